@@ -1,0 +1,56 @@
+"""Runs the passes on a module, or adds them to a pass manager."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
+
+from ._extension import native
+from .report import Report, report_from_native
+
+Target = Literal["linalg", "tosa", "stablehlo"]
+Absorb = Literal["none", "auto", "all"]
+
+
+def optimize(
+    module: ir.Module,
+    *,
+    target: Target = "linalg",
+    absorb: Absorb = "auto",
+    pointwise_ops: Sequence[str] = (),
+    channels_last_io: bool = False,
+) -> Report:
+    """Decompose channel shuffles and fold permutes in torch-dialect IR, in place.
+
+    Args:
+        module: Raw or backend torch-dialect IR.
+        target: The lowering that will follow; it decides which layout convolutions and pools want.
+        absorb: How far matmuls and convolutions take in permutes: "none", "auto" (what is measured
+            to run no slower) or "all" (fewest bytes moved).
+        pointwise_ops: Further ops to treat as pointwise, by op name or `torch.operator` name.
+        channels_last_io: Change rank-4 arguments and results of public functions to NHWC.
+
+    Raises:
+        ValueError: An option has an unknown value.
+        torch_mlir.ir.MLIRError: The module holds an invalid channel shuffle. It is left unchanged.
+    """
+    options = native.Options(target, absorb, pointwise_ops, channels_last_io)
+    decompose = PassManager("any", module.context)
+    native.add_decompose_channel_shuffle(decompose, [])
+    decompose.run(module.operation)
+    return report_from_native(native.fold_permutes(module.operation, options))
+
+
+def add_passes(
+    pass_manager: PassManager,
+    *,
+    target: Target = "linalg",
+    absorb: Absorb = "auto",
+    pointwise_ops: Sequence[str] = (),
+    channels_last_io: bool = False,
+) -> None:
+    """Append the passes that `optimize` runs to a pass manager on modules or on functions."""
+    options = native.Options(target, absorb, pointwise_ops, channels_last_io)
+    native.add_decompose_channel_shuffle(pass_manager, [])
+    native.add_fold_permutes(pass_manager, [], options)
