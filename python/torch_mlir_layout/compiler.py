@@ -1,0 +1,95 @@
+"""Compiles a PyTorch model with the layout passes between the stock steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+import torch_mlir
+from torch_mlir import ir
+
+from . import lowering
+from ._extension import native
+from .passes import Absorb, Target, optimize
+from .stages import stage
+
+if TYPE_CHECKING:
+    from .importer import ExampleArgs, Model
+
+_TARGETS: dict[str, Target] = {"tosa": "tosa", "stablehlo": "stablehlo"}
+
+
+def compile(
+    model: Model,
+    example_args: ExampleArgs = (),
+    output_type: str | Enum = "torch",
+    *,
+    fold_permutes: bool = True,
+    absorb: Absorb = "auto",
+    verify: bool = False,
+    pointwise_ops: Sequence[str] = (),
+    channels_last_io: bool = False,
+    backend_legal_ops: Sequence[str] | None = None,
+    allow_non_finites: bool = True,
+    verbose: bool = False,
+    enable_ir_printing: bool = False,
+    **import_options: Any,
+) -> ir.Module:
+    """Import `model`, take out needless data movement, and lower it to `output_type`.
+
+    Args:
+        model: An `nn.Module` or an `ExportedProgram`. It is not changed.
+        example_args: A tensor or a sequence of arguments. An `ExportedProgram` has its own.
+        output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo".
+        fold_permutes: Whether to run the layout optimiser. Channel shuffles are decomposed either way.
+        absorb: See `optimize`, as for `pointwise_ops` and `channels_last_io`.
+        verify: Run the result on the example arguments and compare it with eager PyTorch.
+
+    The other keywords are those of `torch_mlir.fx.export_and_import`.
+
+    Raises:
+        ValueError: An option has an unknown value.
+        CompileError: A stage failed; the message names it and the op.
+        VerificationError: With `verify`, the results differ from eager PyTorch's.
+    """
+    # Importing torch takes seconds, which users of the passes alone should not pay.
+    from .importer import import_model
+
+    output_type = lowering.output_type_name(output_type)
+    target = _TARGETS.get(output_type, "linalg")
+    # Refuse bad options before the slow part.
+    native.Options(target, absorb, pointwise_ops, channels_last_io)
+    if channels_last_io and not fold_permutes:
+        raise ValueError("channels_last_io needs fold_permutes=True")
+
+    def show(title: str) -> None:
+        if verbose:
+            print(f"// {title}\n{module}")
+
+    module = import_model(model, example_args, output_type=output_type, **import_options)
+    show("imported IR")
+    if output_type == "raw":
+        lowering.decompose_shuffles(module)
+    else:
+        lowering.to_backend(
+            module, backend_legal_ops=backend_legal_ops, enable_ir_printing=enable_ir_printing
+        )
+        show("backend torch IR")
+    if fold_permutes:
+        with stage("folding permutes", module.context):
+            optimize(
+                module,
+                target=target,
+                absorb=absorb,
+                pointwise_ops=pointwise_ops,
+                channels_last_io=channels_last_io,
+            )
+    lowering.lower(module, output_type, allow_non_finites=allow_non_finites)
+    show(f"{output_type} output")
+    return module
+
+
+def install() -> None:
+    """Define `torch_mlir.compile` as this package's `compile`, for this process."""
+    torch_mlir.compile = compile

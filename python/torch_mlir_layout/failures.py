@@ -1,0 +1,26 @@
+"""The errors that compiling, running and verifying raise."""
+
+
+class CompileError(RuntimeError):
+    """A stage of import or lowering failed. The message names the stage and, where known, the op."""
+
+    def __init__(self, stage: str, cause: str) -> None:
+        super().__init__(stage, cause)
+        self.stage = stage
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.stage} failed: {self.cause}"
+
+
+class ExecutionError(RuntimeError):
+    """Compiled code failed one of its own run-time checks."""
+
+
+class VerificationError(RuntimeError):
+    """The compiled module's results differ from the reference's."""
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, whose full text may run to pages."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

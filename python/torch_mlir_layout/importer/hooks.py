@@ -1,0 +1,72 @@
+"""Extends the stock FX importer: quick literals, and locations that name the layer."""
+
+from typing import Any
+
+import torch
+from torch_mlir import ir
+from torch_mlir.extras.fx_importer import (
+    ContextCache,
+    FxImporter,
+    FxImporterHooks,
+    GraphNodeImporter,
+    create_mlir_tensor_type,
+)
+
+from ..modules import new_context
+from ..tensors import to_numpy
+
+
+def new_importer(hooks: FxImporterHooks | None) -> FxImporter:
+    context = new_context()
+    importer = FxImporter(context=context, hooks=_DirectLiterals(hooks or FxImporterHooks()))
+    # The importer has no hook for locations, but asks its cache for each.
+    importer._cc = _LayerLocations(context)
+    return importer
+
+
+class _DirectLiterals:
+    """Hands each weight over as one buffer; the stock importer goes through a Python list.
+
+    The user's own hooks come first.
+    """
+
+    def __init__(self, hooks: FxImporterHooks) -> None:
+        self._hooks = hooks
+        # Holding the tensor keeps its id from being reused by another.
+        self._attributes: dict[int, tuple[torch.Tensor, ir.Attribute]] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._hooks, name)
+
+    def resolve_literal(self, importer: GraphNodeImporter, literal: Any, info: Any) -> ir.Value | None:
+        value = self._hooks.resolve_literal(importer, literal, info)
+        if value is not None or not isinstance(literal, torch.Tensor) or literal.layout != torch.strided:
+            return value
+        if id(literal) not in self._attributes:
+            self._attributes[id(literal)] = (literal, _elements(literal))
+        return ir.Operation.create(
+            "torch.vtensor.literal",
+            results=[importer._cc.tensor_to_vtensor_type(literal)],
+            attributes={"value": self._attributes[id(literal)][1]},
+        ).result
+
+
+def _elements(tensor: torch.Tensor) -> ir.Attribute:
+    data = to_numpy(tensor).reshape(-1).view("uint8")
+    tensor_type = create_mlir_tensor_type(tensor)
+    # Stock folders read a single element only from a dense attribute.
+    if tensor.numel() <= 1:
+        return ir.DenseElementsAttr.get(data, type=tensor_type)
+    name = f"torch_tensor_{'_'.join(map(str, tensor.shape))}_{tensor.dtype}"
+    return ir.DenseResourceElementsAttr.get_from_buffer(
+        data, name, tensor_type, alignment=tensor.element_size()
+    )
+
+
+class _LayerLocations(ContextCache):
+    """Wraps the stock call-stack location in the path of the submodule that made the op."""
+
+    def get_node_location(self, node: torch.fx.Node) -> ir.Location | None:
+        location = super().get_node_location(node)
+        paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
+        return ir.Location.name(paths[-1], location, self._c) if paths and paths[-1] else location

@@ -1,0 +1,40 @@
+"""Reads the place in the PyTorch source out of a printed MLIR location."""
+
+import re
+from dataclasses import dataclass
+
+_STRING = r'"((?:[^"\\]|\\.)*)"'
+# A string is a file when a line number follows it; otherwise it is a name.
+_PART = re.compile(_STRING + r"(?::(\d+))?")
+_TORCH_FILE = re.compile(r"(^|/)(site|dist)-packages/torch/")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an op came from. A part that the location does not give is empty."""
+
+    layer: str
+    """The submodule's path, or the ONNX node's name."""
+    source: str
+    """`file:line` of the innermost call that is not in PyTorch itself."""
+
+    def __str__(self) -> str:
+        return f"{self.source} ({self.layer})" if self.source and self.layer else self.source or self.layer
+
+
+def place_of(location: str) -> Place:
+    parts = [(_unescape(text), line) for text, line in _PART.findall(location)]
+    names = [text for text, line in parts if not line]
+    frames = [f"{text}:{line}" for text, line in parts if line]
+    users_frames = [frame for frame in frames if not _TORCH_FILE.search(frame)]
+    return Place(layer=next(iter(names), ""), source=next(iter(users_frames or frames), ""))
+
+
+def _unescape(text: str) -> str:
+    """Undo MLIR's string escapes: two hex digits for a byte, or a doubled backslash."""
+    raw = re.sub(
+        rb"\\([0-9A-F]{2})|\\(.)",
+        lambda match: bytes.fromhex(match[1].decode()) if match[1] else match[2],
+        text.encode(),
+    )
+    return raw.decode(errors="replace")

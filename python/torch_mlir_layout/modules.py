@@ -1,0 +1,42 @@
+"""Small questions about, and copies of, MLIR modules."""
+
+from torch_mlir import ir
+from torch_mlir.dialects import torch as torch_dialect
+
+
+def new_context() -> ir.Context:
+    context = ir.Context()
+    torch_dialect.register_dialect(context)
+    return context
+
+
+def clone(module: ir.Module) -> ir.Module:
+    """Copy a module within its context. Weights are shared, not copied."""
+    copy = ir.Module.create(module.operation.location)
+    for name in module.operation.attributes:
+        copy.operation.attributes[name] = module.operation.attributes[name]
+    for op in module.body.operations:
+        op.operation.clone(ir.InsertionPoint(copy.body))
+    return copy
+
+
+def find_ops(module: ir.Module, prefix: str = "") -> list[ir.Operation]:
+    """The ops, at any depth, whose name starts with `prefix`."""
+    found = []
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        if op.name.startswith(prefix):
+            found.append(op)
+        return ir.WalkResult.ADVANCE
+
+    module.operation.walk(visit)
+    return found
+
+
+def public_functions(module: ir.Module) -> dict[str, ir.OpView]:
+    return {
+        op.sym_name.value: op
+        for op in module.body.operations
+        if op.operation.name == "func.func"
+        and (op.sym_visibility is None or op.sym_visibility.value == "public")
+    }

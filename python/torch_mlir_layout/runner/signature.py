@@ -1,0 +1,91 @@
+"""A function's argument and result types, in numpy's terms."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from torch_mlir import ir
+
+_DTYPES: dict[str, Any] = {
+    "i1": np.bool_,
+    **{f"{sign}i{bits}": f"int{bits}" for sign in ("", "s") for bits in (8, 16, 32, 64)},
+    **{f"ui{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    "bf16": ml_dtypes.bfloat16,
+    "f16": np.float16,
+    "f32": np.float32,
+    "f64": np.float64,
+    "complex<f32>": np.complex64,
+    "complex<f64>": np.complex128,
+    "index": np.int64,
+    "!torch.bool": np.bool_,
+    "!torch.int": np.int64,
+    "!torch.float": np.float64,
+    "!torch.qint8": np.int8,
+    "!torch.quint8": np.uint8,
+    "!torch.qint32": np.int32,
+}
+# The bindings have no class for torch types, so both kinds of tensor are read from their text.
+_TORCH_TENSOR = re.compile(r"!torch\.vtensor<\[(.*)\],(.+)>")
+_BUILTIN_TENSOR = re.compile(r"tensor<((?:[\d?]+x)*)(.+)>")
+
+
+@dataclass(frozen=True)
+class ValueType:
+    shape: tuple[int | None, ...]
+    """None stands for a dynamic size."""
+    dtype: np.dtype
+    is_tensor: bool
+    is_signless: bool
+    """Lowering drops an integer's sign, so such a value takes signed and unsigned arrays alike."""
+
+    @classmethod
+    def of(cls, mlir_type: ir.Type) -> "ValueType":
+        text = str(mlir_type)
+        match = _TORCH_TENSOR.fullmatch(text) or _BUILTIN_TENSOR.fullmatch(text)
+        sizes, element = match.groups() if match else ("", text)
+        if element not in _DTYPES:
+            raise ValueError(f"cannot run a function that takes or returns {text}")
+        shape = tuple(None if size == "?" else int(size) for size in re.findall(r"\d+|\?", sizes))
+        return cls(
+            shape, np.dtype(_DTYPES[element]), match is not None, element in ("i8", "i16", "i32", "i64")
+        )
+
+    def accepts(self, array: np.ndarray) -> bool:
+        same_width_integer = array.dtype.kind == "u" and array.itemsize == self.dtype.itemsize
+        return (
+            (array.dtype == self.dtype or (self.is_signless and same_width_integer))
+            and array.ndim == len(self.shape)
+            and all(size in (None, given) for size, given in zip(self.shape, array.shape, strict=True))
+        )
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{', '.join('?' if size is None else str(size) for size in self.shape)}]"
+
+
+@dataclass(frozen=True)
+class Signature:
+    arguments: tuple[ValueType, ...]
+    results: tuple[ValueType, ...]
+
+    @classmethod
+    def of(cls, function: ir.OpView) -> "Signature":
+        return cls(
+            tuple(map(ValueType.of, function.type.inputs)), tuple(map(ValueType.of, function.type.results))
+        )
+
+    def check(self, values: Sequence[Any]) -> list[np.ndarray]:
+        """Return the arguments as contiguous arrays. Compiled code would misread any that do not fit."""
+        if len(values) != len(self.arguments):
+            raise ValueError(f"the function takes {len(self.arguments)} arguments, but got {len(values)}")
+        arrays = []
+        for index, (value, expected) in enumerate(zip(values, self.arguments, strict=True)):
+            array = np.asarray(value, order="C")
+            if not expected.accepts(array):
+                raise ValueError(
+                    f"argument {index} must be {expected}, but is {array.dtype}{list(array.shape)}"
+                )
+            arrays.append(array)
+        return arrays
