@@ -1,0 +1,139 @@
+"""Opens the input and output files of the commands. The path "-" is the standard stream."""
+
+from __future__ import annotations
+
+import codecs
+import errno
+import mmap
+import os
+import secrets
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from torch_mlir import ir
+
+from . import limits
+
+_BYTECODE_MAGIC = b"ML\xefR"
+_BLOCK_BYTES = 1 << 20
+
+
+class FileError(ValueError):
+    """A file cannot be read or written. The message names the file and the cause."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """MLIR text or bytecode that is ready to parse."""
+
+    name: str
+    """What messages call it."""
+    content: bytes | mmap.mmap
+    path: str | None = None
+    """A file with the same content. MLIR maps it, so that weights in bytecode are not copied."""
+
+    @property
+    def is_bytecode(self) -> bool:
+        return self.content[: len(_BYTECODE_MAGIC)] == _BYTECODE_MAGIC
+
+    def parse(self, context: ir.Context) -> ir.Module:
+        """Raises LimitError for nesting past the limit, and ir.MLIRError for invalid IR."""
+        if not self.is_bytecode:
+            limits.check_text_nesting(self.name, self.content)
+        if self.path is None:
+            return ir.Module.parse(self.content[:], context)
+        module = ir.Module.parseFile(self.path, context)
+        if self.is_bytecode:
+            limits.check_region_nesting(self.name, module)
+        return module
+
+
+@contextmanager
+def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
+    """Open a file or a stream of MLIR. Raises FileError or LimitError."""
+    path = os.fspath(path)
+    name = "<stdin>" if path == "-" else path
+    with ExitStack() as stack:
+        try:
+            file: IO[bytes] = stack.enter_context(open(0 if path == "-" else path, "rb", closefd=path != "-"))
+            named = path != "-" and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            head = file.read(4096)
+            _check_kind(name, head)
+            if not named:
+                stream, file = file, stack.enter_context(tempfile.TemporaryFile())
+                _spool(name, head, stream, file)
+            size = os.fstat(file.fileno()).st_size
+            limits.check_file_size(name, size)
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b""
+        except OSError as error:
+            raise FileError(f"cannot read {name}: {error.strerror}") from error
+
+        if head.startswith(_BYTECODE_MAGIC):
+            yield Source(name, content, descriptor_path(file))
+        elif head.startswith(codecs.BOM_UTF8):
+            yield Source(name, content[len(codecs.BOM_UTF8) :])
+        else:
+            # The path becomes part of every location, and MLIR takes only one that is valid Unicode.
+            yield Source(name, content, path if named and path.isprintable() else None)
+
+
+def descriptor_path(file: IO[bytes]) -> str:
+    """A path by which native code can open a file that has no name."""
+    return f"/dev/fd/{file.fileno()}"
+
+
+@contextmanager
+def atomic_output(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """Yield a file that takes the place of `path` only if the block ends without an exception.
+
+    Standard output, devices and pipes cannot be replaced, and are written directly.
+    An OSError, from the block too, becomes a FileError; a closed pipe stays a BrokenPipeError.
+    """
+    path = os.fspath(path)
+    try:
+        # Replace the file that a link points to, not the link.
+        target = Path(os.path.realpath(path))
+        if path == "-" or (os.path.exists(path) and not target.is_file()):
+            with open(1 if path == "-" else path, "wb", closefd=path != "-") as file:
+                yield file
+        else:
+            with _replacement(target) as file:
+                yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise FileError(f"cannot write {'<stdout>' if path == '-' else path}: {error.strerror}") from error
+
+
+@contextmanager
+def _replacement(target: Path) -> Iterator[IO[bytes]]:
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    draft = target.with_name(f".torch-layout-{secrets.token_hex(8)}")
+    try:
+        with open(draft, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _check_kind(name: str, head: bytes) -> None:
+    if b"\0" in head and not head.startswith(_BYTECODE_MAGIC):
+        raise FileError(f"{name} is neither MLIR text in UTF-8 nor MLIR bytecode")
+
+
+def _spool(name: str, head: bytes, stream: IO[bytes], file: IO[bytes]) -> None:
+    file.write(head)
+    while block := stream.read(_BLOCK_BYTES):
+        limits.check_stream_size(name, file.tell() + len(block))
+        file.write(block)
+    file.flush()

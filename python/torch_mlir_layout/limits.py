@@ -1,0 +1,64 @@
+"""Bounds on input, far above real use, so that an absurd file is refused before it does harm."""
+
+from __future__ import annotations
+
+import re
+from array import array
+from itertools import accumulate, compress, count
+from mmap import mmap
+
+from torch_mlir import ir
+
+# MLIR's parser, verifier and printer recurse once per level, and overflow the stack in the thousands.
+MAX_NESTING = 500
+MAX_FILE_BYTES = 256 << 30
+# Lower, because the only way to learn that a stream is too long is to store that much of it.
+MAX_STREAM_BYTES = 4 << 30
+
+# Strings, comments, arrows and comparisons hold bracket characters that open and close nothing.
+_NOT_BRACKETS = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"?|//.*+|->|<=|>=')
+_DEPTH_CHANGE = bytes.maketrans(b"([{<)]}>\n", b"\x01" * 4 + b"\xff" * 4 + b"\x00")
+_OTHER_BYTES = bytes(byte for byte in range(256) if byte not in b"([{<)]}>\n")
+
+
+class LimitError(ValueError):
+    """The input is past one of the limits above."""
+
+
+def check_file_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise LimitError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
+
+
+def check_stream_size(name: str, size: int) -> None:
+    if size > MAX_STREAM_BYTES:
+        raise LimitError(
+            f"{name} is longer than the limit of {MAX_STREAM_BYTES >> 30} GiB for a stream; "
+            "save it to a file and pass the path"
+        )
+
+
+def check_text_nesting(name: str, text: bytes | mmap) -> None:
+    """Refuse MLIR text whose brackets nest too deeply, before the parser sees it."""
+    # No Python code runs per bracket: a large model has millions of them.
+    changes = _NOT_BRACKETS.sub(b"", text).translate(_DEPTH_CHANGE, _OTHER_BYTES)
+    too_deep = map(MAX_NESTING.__lt__, accumulate(array("b", changes)))
+    position = next(compress(count(), too_deep), None)
+    if position is not None:
+        line = changes.count(0, 0, position) + 1
+        raise LimitError(f"{name}:{line}: brackets nest deeper than the limit of {MAX_NESTING}")
+
+
+def check_region_nesting(name: str, module: ir.Module) -> None:
+    """Refuse a module whose regions nest too deeply. Bytecode has no brackets to count."""
+    level = [module.operation]
+    for _ in range(MAX_NESTING + 1):
+        level = [
+            inner
+            for outer in level
+            for region in outer.regions
+            for block in region.blocks
+            for inner in block.operations
+        ]
+    if level:
+        raise LimitError(f"{name}: regions nest deeper than the limit of {MAX_NESTING}")
