@@ -1,0 +1,1 @@
+"""Cases, real networks, fuzzers and benchmarks. Eager PyTorch is the oracle throughout."""

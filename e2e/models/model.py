@@ -1,0 +1,85 @@
+"""One entry of the model suite."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch_mlir import ir
+
+from torch_mlir_layout import compile
+from torch_mlir_layout.modules import clone
+
+from .quantize import quantize_int8
+from .weights import perturb
+
+
+@dataclass(frozen=True)
+class Model:
+    """A network and its input. Building, importing and running eagerly each happen once a process."""
+
+    name: str
+    make: Callable[[], nn.Module]
+    input_shapes: tuple[tuple[int, ...], ...]
+    vocabulary: int | None = None
+    """If set, the inputs are token ids below this number."""
+    int8: bool = False
+    quick: bool = False
+    """Whether the default test run includes it."""
+
+    @property
+    def tolerance(self) -> float:
+        """The largest error allowed, as a share of the largest output."""
+        # Integer kernels round differently from eager's float emulation, by a few steps of 1/255.
+        return 3e-2 if self.int8 else 1e-3
+
+    def draw_inputs(self, seed: int) -> tuple[torch.Tensor, ...]:
+        generator = torch.Generator().manual_seed(seed)
+        if self.vocabulary:
+            return tuple(torch.randint(self.vocabulary, s, generator=generator) for s in self.input_shapes)
+        return tuple(_signal(shape, generator) for shape in self.input_shapes)
+
+    @cached_property
+    def inputs(self) -> tuple[torch.Tensor, ...]:
+        return self.draw_inputs(seed=1)
+
+    @cached_property
+    def network(self) -> nn.Module:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            network = self.make().eval()
+            perturb(network, self.inputs)
+        return quantize_int8(network, self.inputs) if self.int8 else network
+
+    @cached_property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return tuple(tensor.numpy() for tensor in self.inputs)
+
+    @cached_property
+    def expected(self) -> tuple[np.ndarray, ...]:
+        with torch.no_grad():
+            return (self.network(*self.inputs).numpy(),)
+
+    @cached_property
+    def _module(self) -> ir.Module:
+        return compile(self.network, self.inputs, "torch", fold_permutes=False)
+
+    def imported(self) -> ir.Module:
+        """Return a fresh copy of the unoptimised backend torch IR."""
+        return clone(self._module)
+
+    def release(self) -> None:
+        """Drop what is cached, since the whole suite's weights take gigabytes."""
+        for name in ("network", "_module"):
+            self.__dict__.pop(name, None)
+
+
+def _signal(shape: tuple[int, ...], generator: torch.Generator) -> torch.Tensor:
+    noise = torch.randn(shape, generator=generator)
+    if shape[:2] != (1, 3):
+        return noise
+    # An image needs coarse features too: after global pooling, all pure noise looks alike.
+    return noise + F.interpolate(torch.randn(1, 3, 3, 3, generator=generator), shape[2:], mode="bilinear")

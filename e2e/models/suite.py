@@ -1,0 +1,113 @@
+"""The model suite. Libraries load only when a model is built, since each takes seconds to import."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from torch import nn
+
+from . import layers
+from .model import Model
+
+
+def _torchvision(name: str) -> Callable[[], nn.Module]:
+    def make() -> nn.Module:
+        import torchvision
+
+        return torchvision.models.get_model(name)
+
+    return make
+
+
+def _timm(name: str, **options: Any) -> Callable[[], nn.Module]:
+    def make() -> nn.Module:
+        import timm
+
+        return timm.create_model(name, **options)
+
+    return make
+
+
+def _transformers(
+    family: str, head: str = "Model", part: str | None = None, **config: Any
+) -> Callable[[], nn.Module]:
+    def make() -> nn.Module:
+        import transformers
+
+        network = getattr(transformers, family + head)(getattr(transformers, f"{family}Config")(**config))
+        return layers.FirstOutput(getattr(network, part) if part else network)
+
+    return make
+
+
+_IMAGE = ((1, 3, 224, 224),)
+_MEL = ((1, 80, 24),)
+# Four new tokens, 16 heads of size 64, and a cache of 1024 keys in 4 heads.
+_DECODE = ((1, 4, 1024), (1, 4, 1024, 64), (1, 4, 1024, 64), (1, 1, 4, 1024))
+
+_SUITE = [
+    Model("convnextv2_atto", _timm("convnextv2_atto"), _IMAGE, quick=True),
+    Model("convnext_tiny", _torchvision("convnext_tiny"), _IMAGE),
+    Model("segformer_b0", _transformers("Segformer", head="ForSemanticSegmentation"), _IMAGE),
+    Model("swin_t", _torchvision("swin_t"), _IMAGE),
+    Model("mobilevit_xxs", _timm("mobilevit_xxs"), ((1, 3, 256, 256),)),
+    Model("vit_tiny", _timm("vit_tiny_patch16_224"), _IMAGE),
+    Model(
+        "wav2vec2",
+        _transformers("Wav2Vec2", num_hidden_layers=2, feat_extract_norm="layer", do_stable_layer_norm=True),
+        ((1, 16000),),
+        quick=True,
+    ),
+    # Whisper-tiny's encoder, on 5 seconds of audio.
+    Model(
+        "whisper_encoder",
+        _transformers("Whisper", part="encoder", max_source_positions=250, decoder_layers=1),
+        ((1, 80, 500),),
+    ),
+    # BERT-mini's dimensions.
+    Model(
+        "bert",
+        _transformers(
+            "Bert",
+            num_hidden_layers=4,
+            hidden_size=256,
+            num_attention_heads=4,
+            intermediate_size=1024,
+            vocab_size=2000,
+        ),
+        ((1, 128),),
+        vocabulary=2000,
+    ),
+    Model(
+        "llama_gqa",
+        _transformers(
+            "Llama",
+            num_hidden_layers=2,
+            hidden_size=512,
+            num_attention_heads=8,
+            num_key_value_heads=2,
+            intermediate_size=1376,
+            vocab_size=2000,
+            use_cache=False,
+        ),
+        ((1, 128),),
+        vocabulary=2000,
+        quick=True,
+    ),
+    Model("gqa_decode", partial(layers.GroupedQueryAttention, 16, 64, fused=False), _DECODE, quick=True),
+    Model("gqa_decode_sdpa", partial(layers.GroupedQueryAttention, 16, 64, fused=True), _DECODE, quick=True),
+    Model("shufflenet_v2", _torchvision("shufflenet_v2_x0_5"), _IMAGE, quick=True),
+    Model("shuffle_block", layers.shuffle_block, ((1, 24, 28, 28),), quick=True),
+    Model("wavernn_wrapped", partial(layers.WaveRNNUpsampler, channels_last=True), _MEL, quick=True),
+    Model("wavernn", layers.WaveRNNUpsampler, _MEL, quick=True),
+    Model("resnet18", _torchvision("resnet18"), _IMAGE, quick=True),
+    Model("mobilenet_v2", _torchvision("mobilenet_v2"), _IMAGE),
+    # Squeeze-and-excite blocks.
+    Model("mobilenet_v3_small", _torchvision("mobilenet_v3_small"), _IMAGE),
+    # Concatenates after every pair of convolutions.
+    Model("squeezenet", _torchvision("squeezenet1_1"), _IMAGE),
+    Model("int8_cnn", layers.small_classifier, ((1, 3, 64, 64),), int8=True, quick=True),
+    Model("layer_norm_2d", partial(layers.LayerNorm2d, 96), ((1, 96, 56, 56),), quick=True),
+]
+
+MODELS = {model.name: model for model in _SUITE}
