@@ -6,7 +6,6 @@ import codecs
 import errno
 import mmap
 import os
-import secrets
 import shutil
 import stat
 import tempfile
@@ -115,7 +114,7 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 def _replacement(target: Path) -> Iterator[IO[bytes]]:
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    draft = target.with_name(f".torch-layout-{secrets.token_hex(8)}")
+    draft = target.with_name(f".torch-layout-{os.urandom(8).hex()}")
     try:
         with open(draft, "xb") as file:
             if target.exists():

@@ -1,0 +1,36 @@
+"""Provides a folder in which this driver goes by the name `torch-mlir-opt`."""
+
+import hashlib
+import os
+import shlex
+import sys
+from pathlib import Path
+
+
+def bin_dir() -> Path:
+    """Return a folder to put first on PATH, so that `torch-mlir-opt` runs this driver.
+
+    The folder is in the user's cache, one for each Python environment: the environment's own
+    `torch-mlir-opt` belongs to torch-mlir, and the environment may be read-only.
+
+    Raises:
+        FileError: The cache cannot be written.
+    """
+    from ..files import FileError, atomic_output  # Loads MLIR; see `main`.
+
+    # -P keeps Python files in the working folder from shadowing the installed ones.
+    script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m {__package__} "$@"\n')
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+    folder = cache / "torch-mlir-layout" / hashlib.sha256(script).hexdigest()[:16] / "bin"
+    launcher = folder / "torch-mlir-opt"
+    if not os.access(launcher, os.X_OK):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise FileError(
+                f"cannot create {folder}: {error.strerror}; set XDG_CACHE_HOME to a folder that you can write"
+            ) from error
+        with atomic_output(launcher) as file:
+            file.write(script)
+            os.fchmod(file.fileno(), 0o755)
+    return folder
