@@ -1,0 +1,115 @@
+import codecs
+import os
+import resource
+import signal
+import subprocess
+
+import pytest
+
+from torch_mlir_layout.files import atomic_output
+from torch_mlir_layout.opt.worker import Crash, run_in_child
+
+FOLD = "--torch-fold-permutes"
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text, bytecode: text[:150], "model.mlir:2:"),
+        (lambda text, bytecode: bytecode[: len(bytecode) // 2], "truncated or damaged"),
+        (lambda text, bytecode: b"PK\x03\x04\x00\x00 a zip archive", "neither MLIR text in UTF-8 nor"),
+        (lambda text, bytecode: b"import torch\n", "custom op 'import' is unknown"),
+        (lambda text, bytecode: b'"caf\xe9.op"() : () -> ()', "unregistered dialect"),
+    ],
+)
+def test_bad_input_that_is_also_the_output_is_left_whole(opt, stock_opt, model, damage, cause):
+    content = damage(model.read_bytes(), stock_opt.output("--emit-bytecode", model))
+    model.write_bytes(content)
+    message = opt.refusal(FOLD, model, "-o", model)
+    assert cause in message
+    assert "model.mlir" in message
+    assert model.read_bytes() == content
+    assert os.listdir(model.parent) == [model.name]
+
+
+def test_missing_paths(opt, model, tmp_path):
+    assert "cannot read absent.mlir: No such file" in opt.refusal(FOLD, "absent.mlir")
+    assert "Is a directory" in opt.refusal(FOLD, tmp_path)
+    assert "cannot write absent/out.mlir: No such file" in opt.refusal(FOLD, model, "-o", "absent/out.mlir")
+
+
+def test_a_full_disk(opt, model):
+    with open("/dev/full", "wb") as full:
+        assert "cannot write <stdout>: No space left" in opt.refusal(FOLD, model, stdout=full)
+
+
+def test_a_write_that_fails_half_way_leaves_the_old_file(opt, model, tmp_path):
+    output = tmp_path / "out.mlir"
+    output.write_text("old")
+    message = opt.refusal(
+        FOLD, model, "-o", output, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+    )
+    assert f"cannot write {output}: File too large" in message
+    assert output.read_text() == "old"
+    assert sorted(os.listdir(tmp_path)) == ["model.mlir", "out.mlir"]
+
+
+def test_a_closed_pipe_ends_the_run_quietly(opt, model):
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    result = opt(FOLD, model, stdout=write_end)
+    os.close(write_end)
+    assert (result.returncode, result.stderr) == (1, b"")
+
+
+def test_bytecode_can_be_rewritten_in_place(opt, stock_opt, model):
+    expected = opt.output(FOLD, model)
+    model.write_bytes(stock_opt.output("--emit-bytecode", model))
+    opt.output(FOLD, model, "--emit-bytecode", "-o", model)
+    assert stock_opt.output(model) == expected
+
+
+def test_files_from_windows_and_odd_paths(opt, model, tmp_path):
+    expected = opt.output(FOLD, model)
+    source, output = tmp_path / "mon modèle.mlir", tmp_path / "résultat final.mlir"
+    source.write_bytes(codecs.BOM_UTF8 + model.read_bytes().replace(b"\n", b"\r\n"))
+    opt.output(FOLD, source, f"-o={output}")
+    assert output.read_bytes() == expected
+    assert opt.output(FOLD, model.rename(tmp_path / os.fsdecode(b"latin \xe9.mlir"))) == expected
+
+
+def test_errors_on_standard_input_name_it(opt):
+    assert opt.refusal(FOLD, input=b"\nnonsense").startswith("<stdin>:2:1: error:")
+
+
+def test_output_keeps_links_and_permissions(tmp_path):
+    target, link = tmp_path / "target", tmp_path / "link"
+    target.touch(mode=0o600)
+    link.symlink_to(target)
+    with atomic_output(link) as file:
+        file.write(b"new")
+    assert link.is_symlink()
+    assert target.read_bytes() == b"new"
+    assert target.stat().st_mode & 0o777 == 0o600
+
+
+def test_output_to_a_pipe_does_not_replace_it(tmp_path):
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    with subprocess.Popen(["cat", fifo], stdout=subprocess.PIPE) as reader:
+        with atomic_output(fifo) as file:
+            file.write(b"new")
+        assert reader.stdout.read() == b"new"
+    assert fifo.is_fifo()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_crash_in_the_child_leaves_the_old_file(model):
+    def job(pipe):
+        pipe.write(b"half")
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    before = model.read_bytes()
+    with pytest.raises(Crash, match="Killed"), atomic_output(model) as file:
+        run_in_child(job, file)
+    assert model.read_bytes() == before
