@@ -85,7 +85,7 @@ def to_linalg(module: ir.Module) -> ir.Module:
 
 
 def dialects_in(module: ir.Module) -> set[str]:
-    dialects = {op.name.partition(".")[0] for op in find_ops(module)}
+    dialects = {op.name.partition(".")[0] for op in find_ops(module.operation)}
     # A function that only returns its arguments shows its dialect in its types alone.
     if any("!torch." in str(function.type) for function in public_functions(module).values()):
         dialects.add("torch")

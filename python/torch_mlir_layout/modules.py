@@ -20,8 +20,8 @@ def clone(module: ir.Module) -> ir.Module:
     return copy
 
 
-def find_ops(module: ir.Module, prefix: str = "") -> list[ir.Operation]:
-    """The ops, at any depth, whose name starts with `prefix`."""
+def find_ops(root: ir.Operation, prefix: str = "") -> list[ir.Operation]:
+    """The ops whose name starts with `prefix`, from the innermost out to `root` itself."""
     found = []
 
     def visit(op: ir.Operation) -> ir.WalkResult:
@@ -29,7 +29,7 @@ def find_ops(module: ir.Module, prefix: str = "") -> list[ir.Operation]:
             found.append(op)
         return ir.WalkResult.ADVANCE
 
-    module.operation.walk(visit)
+    root.walk(visit)
     return found
 
 

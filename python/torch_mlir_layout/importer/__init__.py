@@ -93,6 +93,9 @@ def as_arguments(example_args: ExampleArgs) -> tuple[Any, ...]:
 def _copy_graph_module(original: torch.fx.GraphModule) -> torch.fx.GraphModule:
     graph = torch.fx.Graph()
     graph.output(graph.graph_copy(original.graph, {}))
+    # The two are the same function, and the torch dialect has an op only for the second.
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.native_channel_shuffle.default):
+        node.target = torch.ops.aten.channel_shuffle.default
     graph_module = torch.fx.GraphModule(original, graph)
     for name, child in original.named_children():
         if isinstance(child, torch.fx.GraphModule):

@@ -13,13 +13,14 @@ from ..failures import CompileError, ExecutionError, first_line
 from ..modules import find_ops, public_functions
 from ..stages import run_pipeline
 from .signature import Signature, ValueType
+from .weights import extract_weights
 
 _STAGE = "compiling for the JIT"
 
 _TO_BUFFERS = (
     "inline",
     "func.func(refback-generalize-tensor-pad,refback-generalize-tensor-concat)",
-    "func.func(convert-elementwise-to-linalg,linalg-generalize-named-ops,linalg-fuse-elementwise-ops)",
+    "func.func(convert-elementwise-to-linalg,linalg-generalize-named-ops)",
     "func.func(tm-tensor-bufferize)",
     # Copying before each write spares the in-place analysis and keeps the caller's arrays intact.
     "one-shot-bufferize{copy-before-write bufferize-function-boundaries"
@@ -27,14 +28,16 @@ _TO_BUFFERS = (
     "refback-mlprogram-bufferize",
     "buffer-deallocation-pipeline",
     "convert-bufferization-to-memref",
-    "func.func(optimize-allocation-liveness)",
+    "func.func(optimize-allocation-liveness,tm-tensor-to-loops)",
+    # A strided memref.copy would call a runtime library that the wheel lacks.
+    "func.func(refback-munge-memref-copy)",
 )
 _TO_LLVM = (
-    # A strided memref.copy would call a runtime library that the wheel lacks.
-    "func.func(tm-tensor-to-loops,refback-munge-memref-copy,convert-linalg-to-loops)",
+    "func.func(convert-linalg-to-loops)",
     "func.func(refback-expand-ops-for-llvm,convert-complex-to-standard)",
     # LLVM would call helpers for bf16 that the process may not have, so compute it as f32.
-    "func.func(math-extend-to-supported-types,arith-emulate-unsupported-floats{source-types=bf16 target-type=f32})",
+    "func.func(math-extend-to-supported-types)",
+    "func.func(arith-emulate-unsupported-floats{source-types=bf16 target-type=f32})",
     "func.func(arith-expand{include-bf16})",
     "convert-math-to-funcs",
     "expand-strided-metadata",
@@ -70,14 +73,19 @@ class JitEngine:
 
     def __init__(self, module: ir.Module) -> None:
         self._symbols = _export_functions(module)
-        run_pipeline(module, _STAGE, ",".join(_TO_BUFFERS + _TO_LLVM))
+        run_pipeline(module, _STAGE, ",".join(_TO_BUFFERS))
+        self._weights = extract_weights(module)
+        run_pipeline(module, _STAGE, ",".join(_TO_LLVM))
         _refuse_unlowered_ops(module)
         _return_from_failed_checks(module)
         try:
-            self._engine = ExecutionEngine(module, opt_level=1)
+            # On a real network LLVM's optimiser takes a hundred times as long as it then saves in a run.
+            self._engine = ExecutionEngine(module, opt_level=0)
         except RuntimeError as error:
             raise CompileError(_STAGE, first_line(error)) from None
         self._engine.raw_register_runtime(_REPORT_FAILURE, ctypes.cast(_report_failure, ctypes.c_void_p))
+        for symbol, weight in self._weights.items():
+            self._engine.raw_register_runtime(symbol, ctypes.c_void_p(weight.ctypes.data))
         self._engine.initialize()
 
     def call(self, name: str, signature: Signature, arrays: list[np.ndarray]) -> tuple[np.ndarray, ...]:
@@ -104,7 +112,7 @@ class JitEngine:
 def _export_functions(module: ir.Module) -> dict[str, str]:
     """Give each public function a C interface, under a name that no C library function has."""
     symbols = {}
-    has_calls = bool(find_ops(module, "func.call"))
+    has_calls = bool(find_ops(module.operation, "func.call"))
     for index, (name, function) in enumerate(public_functions(module).items()):
         symbols[name] = f"torch_layout_entry_{index}"
         if has_calls:
@@ -115,7 +123,9 @@ def _export_functions(module: ir.Module) -> dict[str, str]:
 
 
 def _refuse_unlowered_ops(module: ir.Module) -> None:
-    left = [op.name for op in find_ops(module) if not op.name.startswith(("llvm.", "builtin.module"))]
+    left = [
+        op.name for op in find_ops(module.operation) if not op.name.startswith(("llvm.", "builtin.module"))
+    ]
     if left:
         culprit = next((name for name in left if not name.startswith("builtin.")), left[0])
         raise CompileError(_STAGE, f"{culprit} has no lowering to LLVM")
@@ -128,7 +138,7 @@ def _return_from_failed_checks(module: ir.Module) -> None:
         return
     ir.SymbolTable.replace_all_symbol_uses("puts", _REPORT_FAILURE, module.operation)
     ir.SymbolTable.set_symbol_name(symbols["puts"], _REPORT_FAILURE)
-    for unreachable in find_ops(module, "llvm.unreachable"):
+    for unreachable in find_ops(module.operation, "llvm.unreachable"):
         abort = list(unreachable.block.operations)[-2]
         # What the function returns is never read, so zeros of the right type will do.
         result = str(unreachable.parent.attributes["function_type"].value).removeprefix("!llvm.func<")

@@ -1,0 +1,36 @@
+"""Keeps weights out of the code that the JIT compiles.
+
+LLVM builds an object for each innermost row of a constant, which for 1x1 convolutions is one for
+each element, and takes longer over that than over all the code.
+"""
+
+import re
+
+import numpy as np
+from torch_mlir import ir
+
+from ..modules import find_ops
+
+# A printed blob starts with four bytes that give its alignment.
+_BLOB = re.compile(r'"0x[0-9A-F]{8}([0-9A-F]*)"')
+
+
+def extract_weights(module: ir.Module) -> dict[str, np.ndarray]:
+    """Turn each constant global that holds a resource into an external symbol; return their bytes."""
+    weights = {}
+    for op in find_ops(module.operation, "memref.global"):
+        attributes = op.attributes
+        if "initial_value" in attributes and str(attributes["initial_value"]).startswith("dense_resource"):
+            weights[attributes["sym_name"].value] = _read_resource(op)
+            for name in ("initial_value", "sym_visibility", "alignment"):
+                if name in attributes:
+                    del attributes[name]
+    return weights
+
+
+def _read_resource(op: ir.Operation) -> np.ndarray:
+    # The bindings cannot read a resource, but print the ones that a detached op uses.
+    blob = _BLOB.search(op.clone(ip=False).operation.get_asm(assume_verified=True))
+    if blob is None:
+        raise ValueError(f"cannot run a module whose weights are missing: {op.attributes['initial_value']}")
+    return np.frombuffer(bytes.fromhex(blob[1]), np.uint8).copy()
