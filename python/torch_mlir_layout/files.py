@@ -6,6 +6,7 @@ import codecs
 import errno
 import mmap
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -21,6 +22,8 @@ from . import limits
 
 _BYTECODE_MAGIC = b"ML\xefR"
 _BLOCK_BYTES = 1 << 20
+# These may lead to an ordinary file, but one that the caller holds open and goes on writing.
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|(/dev|/proc/self)/fd/\d+")
 
 
 class FileError(ValueError):
@@ -91,15 +94,15 @@ def descriptor_path(file: IO[bytes]) -> str:
 def atomic_output(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """Yield a file that takes the place of `path` only if the block ends without an exception.
 
-    Standard output, devices and pipes cannot be replaced, and are written directly.
+    Open descriptors, devices and pipes cannot be replaced, and are written directly.
     An OSError, from the block too, becomes a FileError; a closed pipe stays a BrokenPipeError.
     """
     path = os.fspath(path)
     try:
         # Replace the file that a link points to, not the link.
         target = Path(os.path.realpath(path))
-        if path == "-" or (os.path.exists(path) and not target.is_file()):
-            with open(1 if path == "-" else path, "wb", closefd=path != "-") as file:
+        if path == "-" or _DESCRIPTOR.fullmatch(path) or (target.exists() and not target.is_file()):
+            with open(1 if path == "-" else path, "ab", closefd=path != "-") as file:
                 yield file
         else:
             with _replacement(target) as file:

@@ -51,14 +51,14 @@ def check_text_nesting(name: str, text: bytes | mmap) -> None:
 
 def check_region_nesting(name: str, module: ir.Module) -> None:
     """Refuse a module whose regions nest too deeply. Bytecode has no brackets to count."""
-    level = [module.operation]
-    for _ in range(MAX_NESTING + 1):
-        level = [
-            inner
-            for outer in level
-            for region in outer.regions
-            for block in region.blocks
-            for inner in block.operations
-        ]
-    if level:
+    depths: dict[ir.Operation | None, int] = {None: 0}
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        if not len(op.regions):
+            return ir.WalkResult.ADVANCE
+        depths[op] = depths[op.parent] + 1
+        return ir.WalkResult.INTERRUPT if depths[op] > MAX_NESTING else ir.WalkResult.ADVANCE
+
+    module.operation.walk(visit, ir.WalkOrder.PRE_ORDER)
+    if max(depths.values()) > MAX_NESTING:
         raise LimitError(f"{name}: regions nest deeper than the limit of {MAX_NESTING}")

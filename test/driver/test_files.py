@@ -19,7 +19,7 @@ FOLD = "--torch-fold-permutes"
         (lambda text, bytecode: bytecode[: len(bytecode) // 2], "truncated or damaged"),
         (lambda text, bytecode: b"PK\x03\x04\x00\x00 a zip archive", "neither MLIR text in UTF-8 nor"),
         (lambda text, bytecode: b"import torch\n", "custom op 'import' is unknown"),
-        (lambda text, bytecode: b'"caf\xe9.op"() : () -> ()', "unregistered dialect"),
+        (lambda text, bytecode: bytecode.replace(b"relu", b"re\xe9u"), "a name that is not UTF-8"),
     ],
 )
 def test_bad_input_that_is_also_the_output_is_left_whole(opt, stock_opt, model, damage, cause):
@@ -78,6 +78,11 @@ def test_files_from_windows_and_odd_paths(opt, model, tmp_path):
     assert opt.output(FOLD, model.rename(tmp_path / os.fsdecode(b"latin \xe9.mlir"))) == expected
 
 
+def test_an_error_in_a_source_file_whose_name_is_not_utf8(opt):
+    text = b'func.func @f() { return } "func.return"() : () -> () loc("caf\\E9.py":3:4)'
+    assert ".py:3:4: error:" in opt.refusal(FOLD, input=text)
+
+
 def test_errors_on_standard_input_name_it(opt):
     assert opt.refusal(FOLD, input=b"\nnonsense").startswith("<stdin>:2:1: error:")
 
@@ -91,6 +96,18 @@ def test_output_keeps_links_and_permissions(tmp_path):
     assert link.is_symlink()
     assert target.read_bytes() == b"new"
     assert target.stat().st_mode & 0o777 == 0o600
+
+
+def test_output_to_an_open_descriptor_follows_what_it_holds(tmp_path):
+    with open(tmp_path / "log", "wb", buffering=0) as log:
+        log.write(b"old ")
+        with atomic_output(f"/dev/fd/{log.fileno()}") as file:
+            file.write(b"new")
+    assert (tmp_path / "log").read_bytes() == b"old new"
+
+
+def test_an_unknown_bytecode_version(opt, model):
+    assert "must be in range" in opt.refusal(FOLD, model, "--emit-bytecode", "--emit-bytecode-version=99")
 
 
 def test_output_to_a_pipe_does_not_replace_it(tmp_path):

@@ -34,7 +34,7 @@ def test_deep_text_is_refused(opt):
 
 
 def test_deep_bytecode_is_refused(opt, stock_opt):
-    bytecode = stock_opt.output("--emit-bytecode", input=nested_modules(MAX_NESTING + 2))
+    bytecode = stock_opt.output("--emit-bytecode", input=nested_modules(MAX_NESTING + 1))
     assert "regions nest deeper than the limit" in opt.refusal(FOLD, input=bytecode, **CAPPED)
 
 

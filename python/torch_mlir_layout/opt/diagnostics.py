@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from torch_mlir import ir
 
 from ..files import Source
+from ..locations import place_of
 from .settings import Diagnostics
 
 _SHOWN = {
@@ -79,8 +80,8 @@ def show(diagnostic: Diagnostic, source: Source) -> None:
 def _message(diagnostic: ir.Diagnostic) -> str:
     try:
         return str(diagnostic.message)
-    except UnicodeDecodeError as error:  # It quotes bytes from a damaged file.
-        return error.object.decode(errors="replace")
+    except RuntimeError:  # The bindings cannot convert a message that quotes such bytes.
+        return "invalid IR, with a name that is not UTF-8"
 
 
 def _place(location: ir.Location, source: Source) -> Place | None:
@@ -89,9 +90,7 @@ def _place(location: ir.Location, source: Source) -> Place | None:
     while pending:
         match location := pending.pop():
             case ir.FileLineColLoc():
-                # MLIR calls text that it parses from memory "-".
-                file = source.name if location.filename in ("-", source.path) else location.filename
-                return Place(file, location.start_line, location.start_col)
+                return Place(_file_name(location, source), location.start_line, location.start_col)
             case ir.NameLoc():
                 pending.append(location.child_loc)
             case ir.CallSiteLoc():
@@ -99,6 +98,13 @@ def _place(location: ir.Location, source: Source) -> Place | None:
             case ir.FusedLoc():
                 pending += reversed(location.locations)
     return None
+
+
+def _file_name(location: ir.FileLineColLoc, source: Source) -> str:
+    # From the printed form, because `location.filename` aborts on a name that is not UTF-8.
+    name = place_of(str(location)).source.rpartition(":")[0]
+    # MLIR calls text that it parses from memory "-".
+    return source.name if name in ("-", source.path) else name
 
 
 def _source_line(place: Place, source: Source) -> str | None:

@@ -18,14 +18,25 @@ def write_module(module: ir.Module, settings: Output, pipe: IO[bytes]) -> bool:
         return _write_with_stock_tool(module, settings, pipe)
     # Given a path, the bindings write from C++. Given a file, they copy each weight into Python first.
     if settings.bytecode:
-        try:
-            module.operation.write_bytecode(descriptor_path(pipe), settings.bytecode_version)
-        except ValueError as error:
-            raise DriverError(f"cannot write bytecode of version {settings.bytecode_version}") from error
+        _write_bytecode(module, settings.bytecode_version, descriptor_path(pipe))
     else:
-        module.operation.print(file=descriptor_path(pipe), **settings.print_options)
+        module.operation.print(file=descriptor_path(pipe), binary=True, **settings.print_options)
         pipe.write(b"\n")
     return True
+
+
+def _write_bytecode(module: ir.Module, version: int | None, path: str) -> None:
+    causes = []
+
+    def keep(diagnostic: ir.Diagnostic) -> bool:
+        causes.append(diagnostic.message)
+        return True
+
+    with module.context.attach_diagnostic_handler(keep):
+        try:
+            module.operation.write_bytecode(path, version)
+        except ValueError as error:
+            raise DriverError(f"cannot write bytecode: {'; '.join(causes) or error}") from error
 
 
 def _write_with_stock_tool(module: ir.Module, settings: Output, pipe: IO[bytes]) -> bool:
