@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from .stages import stage
 
 if TYPE_CHECKING:
     from .importer import ExampleArgs, Model
+    from .runner import Engine
 
 _TARGETS: dict[str, Target] = {"tosa": "tosa", "stablehlo": "stablehlo"}
 
@@ -27,7 +29,8 @@ def compile(
     *,
     fold_permutes: bool = True,
     absorb: Absorb = "auto",
-    verify: bool = False,
+    verify: bool | Engine = False,
+    verify_tolerance: float | None = None,
     pointwise_ops: Sequence[str] = (),
     channels_last_io: bool = False,
     backend_legal_ops: Sequence[str] | None = None,
@@ -44,7 +47,9 @@ def compile(
         output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo".
         fold_permutes: Whether to run the layout optimiser. Channel shuffles are decomposed either way.
         absorb: See `optimize`, as for `pointwise_ops` and `channels_last_io`.
-        verify: Run the result on the example arguments and compare it with eager PyTorch.
+        verify: Run the result, compare it with eager PyTorch, and print the largest error to standard
+            error. True uses torch-mlir's own JIT; "iree" uses IREE.
+        verify_tolerance: The relative error that `verify` allows. The default goes by dtype.
 
     The other keywords are those of `torch_mlir.fx.export_and_import`.
 
@@ -54,7 +59,7 @@ def compile(
         VerificationError: With `verify`, the results differ from eager PyTorch's.
     """
     # Importing torch takes seconds, which users of the passes alone should not pay.
-    from .importer import import_model
+    from .importer import example_inputs, import_model
 
     output_type = lowering.output_type_name(output_type)
     target = _TARGETS.get(output_type, "linalg")
@@ -62,6 +67,8 @@ def compile(
     native.Options(target, absorb, pointwise_ops, channels_last_io)
     if channels_last_io and not fold_permutes:
         raise ValueError("channels_last_io needs fold_permutes=True")
+    if verify not in (False, True, "jit", "iree"):
+        raise ValueError(f"unknown verify {verify!r}; expected True, False, jit or iree")
 
     def show(title: str) -> None:
         if verbose:
@@ -87,6 +94,19 @@ def compile(
             )
     lowering.lower(module, output_type, allow_non_finites=allow_non_finites)
     show(f"{output_type} output")
+    if verify:
+        from .eager import verify_against_eager
+
+        difference = verify_against_eager(
+            module,
+            model,
+            example_inputs(model, example_args, import_options),
+            function=import_options.get("func_name", "main"),
+            engine="iree" if verify == "iree" else "jit",
+            channels_last_io=channels_last_io,
+            tolerance=verify_tolerance,
+        )
+        print(f"results match eager PyTorch, {difference}", file=sys.stderr)
     return module
 
 

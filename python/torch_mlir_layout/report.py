@@ -71,6 +71,35 @@ class Report:
     nodes: tuple[Node, ...] = field(repr=False)
     edges: tuple[Edge, ...] = field(repr=False)
 
+    # The renderers are imported on use: they need rich, which would slow the start of torch-layout-opt.
+
+    def to_table(self, *, width: int = 110) -> str:
+        """The totals, then each permute left with the reason, as `torch-layout explain` prints them."""
+        from .explain.table import to_table
+
+        return to_table(self, width=width)
+
+    def to_json(self) -> str:
+        """What the table says, as JSON."""
+        from .explain.document import to_json
+
+        return to_json(self)
+
+    def to_dot(self) -> str:
+        """The graph, coloured by layout, as Graphviz source."""
+        from .explain.picture import to_dot
+
+        return to_dot(self)
+
+    def to_svg(self) -> str:
+        """The same graph as SVG. Needs Graphviz's `dot` on PATH."""
+        from .explain.picture import to_svg
+
+        return to_svg(self)
+
+    def __str__(self) -> str:
+        return self.to_table()
+
 
 def report_from_native(raw: dict[str, Any]) -> Report:
     """Build a `Report` from the dictionary that the extension returns."""

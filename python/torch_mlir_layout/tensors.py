@@ -1,7 +1,10 @@
-"""Turns PyTorch tensors into numpy arrays."""
+"""Turns a model's tensors, arguments and results into numpy arrays."""
+
+from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_leaves
 from torch_mlir.extras.fx_importer import TORCH_DTYPE_TO_NPY_TYPE
 
 
@@ -12,3 +15,16 @@ def to_numpy(tensor: torch.Tensor) -> np.ndarray:
     flat = torch.empty(tensor.numel(), dtype=tensor.dtype)
     flat.view(tensor.shape).copy_(tensor.detach())
     return flat.view(torch.uint8).numpy().view(TORCH_DTYPE_TO_NPY_TYPE[tensor.dtype]).reshape(tensor.shape)
+
+
+def is_passed(value: Any) -> bool:
+    """Whether a leaf of a model's arguments or results is also one of the compiled function's."""
+    return isinstance(
+        value, torch.Tensor | bool | int | float | torch.SymInt | torch.SymFloat | torch.SymBool
+    )
+
+
+def to_arrays(nest: Any) -> list[np.ndarray]:
+    """A model's arguments or results, nested in any way, as the compiled function takes or returns them."""
+    leaves = filter(is_passed, tree_leaves(nest))
+    return [to_numpy(leaf) if isinstance(leaf, torch.Tensor) else np.asarray(leaf) for leaf in leaves]

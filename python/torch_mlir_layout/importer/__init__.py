@@ -1,22 +1,26 @@
 """Imports a PyTorch model as raw torch-dialect IR, leaving the model as it was."""
 
 import copy
+import inspect
 import traceback
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.export.graph_signature import InputKind
+from torch.utils._pytree import tree_leaves
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter, FxImporterHooks
 
 from ..failures import CompileError, first_line
+from ..tensors import is_passed
 from .decompositions import Decompositions, default_decompositions
+from .graph import copy_graph_module, drop_valueless_io, freeze_state
 from .hooks import new_importer
 
-__all__ = ["import_model"]
+__all__ = ["example_inputs", "import_model"]
 
 Model = torch.nn.Module | ExportedProgram
 ExampleArgs = torch.Tensor | Sequence[Any]
@@ -47,12 +51,16 @@ def import_model(
     Raises:
         CompileError: A stage failed. PyTorch's own error is its `__cause__`.
     """
+    arguments = _as_arguments(example_args)
     if isinstance(model, ExportedProgram):
+        unknown = model_kwargs.keys() - set(model.call_spec.in_spec.child(1).context)
+        if unknown:
+            raise TypeError(f"unknown keyword: {', '.join(sorted(unknown))}")
         program = model
     elif isinstance(model, torch.nn.Module):
-        with _stage("torch.export"):
+        with _stage("torch.export"), model.register_forward_hook(_without_opaque_results):
             program = torch.export.export(
-                model, as_arguments(example_args), model_kwargs, dynamic_shapes=dynamic_shapes, strict=strict
+                model, arguments, model_kwargs, dynamic_shapes=dynamic_shapes, strict=strict
             )
     else:
         raise TypeError(f"the model must be an nn.Module or an ExportedProgram, not {type(model).__name__}")
@@ -68,21 +76,35 @@ def import_model(
     importer = fx_importer or new_importer(hooks)
     options = {"func_name": func_name, "import_symbolic_shape_expressions": import_symbolic_shape_expressions}
     with _stage("import"):
-        # The importer edits the graph that it reads.
-        graph_module = _copy_graph_module(program.graph_module)
+        graph_module = copy_graph_module(program.graph_module)
         if experimental_support_mutation:
             program = copy.copy(program)
             program._graph_module = graph_module
             importer.import_program(program, **options)
         else:
-            _freeze_state(graph_module, program)
+            freeze_state(graph_module, program)
+            drop_valueless_io(graph_module.graph)
             if import_symbolic_shape_expressions:
                 importer._cc.set_symbolic_guards(program)
             importer.import_graph_module(graph_module, **options)
     return importer.module
 
 
-def as_arguments(example_args: ExampleArgs) -> tuple[Any, ...]:
+def example_inputs(
+    model: Model, example_args: ExampleArgs, import_options: Mapping[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The (args, kwargs) of `forward` that a call of `import_model` with these values stands for."""
+    arguments = _as_arguments(example_args)
+    own = inspect.signature(import_model).parameters
+    keywords = {name: value for name, value in import_options.items() if name not in own}
+    if isinstance(model, ExportedProgram) and not arguments and not keywords:
+        if model.example_inputs is None:
+            raise ValueError("the ExportedProgram holds no example inputs; pass example_args")
+        return model.example_inputs
+    return arguments, keywords
+
+
+def _as_arguments(example_args: ExampleArgs) -> tuple[Any, ...]:
     if isinstance(example_args, torch.Tensor):
         return (example_args,)
     if not isinstance(example_args, Sequence):
@@ -90,49 +112,18 @@ def as_arguments(example_args: ExampleArgs) -> tuple[Any, ...]:
     return tuple(example_args)
 
 
-def _copy_graph_module(original: torch.fx.GraphModule) -> torch.fx.GraphModule:
-    graph = torch.fx.Graph()
-    graph.output(graph.graph_copy(original.graph, {}))
-    # The two are the same function, and the torch dialect has an op only for the second.
-    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.native_channel_shuffle.default):
-        node.target = torch.ops.aten.channel_shuffle.default
-    graph_module = torch.fx.GraphModule(original, graph)
-    for name, child in original.named_children():
-        if isinstance(child, torch.fx.GraphModule):
-            setattr(graph_module, name, _copy_graph_module(child))
-    return graph_module
-
-
-def _freeze_state(graph_module: torch.fx.GraphModule, program: ExportedProgram) -> None:
-    """Replace the inputs that stand for parameters, buffers and constants with attribute reads.
-
-    The stock importer puts bare tensors there instead, which it then cannot read inside a list, and
-    it does not look among the constants, where non-persistent buffers are.
-    """
-    graph = graph_module.graph
-    state: Mapping[Any, Any] = {**program.constants, **program.state_dict}
-    attributes = {}
-    for node, spec in zip(
-        graph.find_nodes(op="placeholder"), program.graph_signature.input_specs, strict=True
-    ):
-        if spec.kind in (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR):
-            attributes[node] = f"frozen_{node.name}"
-            setattr(graph_module, attributes[node], state[spec.target])
-
-    def read(node: torch.fx.Node) -> torch.fx.Node:
-        if node not in attributes:
-            return node
-        # The importer binds an attribute node at each use, and refuses to bind one twice.
-        attribute = graph.create_node("get_attr", attributes[node])
-        attribute.meta = {"val": node.meta["val"]}
-        return attribute
-
-    for user in list(graph.nodes):
-        with graph.inserting_before(user):
-            user.args = torch.fx.map_arg(user.args, read)
-            user.kwargs = torch.fx.map_arg(user.kwargs, read)
-    for node in attributes:
-        graph.erase_node(node)
+def _without_opaque_results(model: torch.nn.Module, arguments: Any, results: Any) -> Any:
+    """A forward hook that leaves out objects such as a key-value cache, which export cannot return."""
+    leaves = tree_leaves(results)
+    opaque = [leaf for leaf in leaves if not (is_passed(leaf) or leaf is None or isinstance(leaf, str))]
+    if not opaque:
+        return results
+    names = ", ".join(sorted({type(leaf).__name__ for leaf in opaque}))
+    kept = tuple(filter(is_passed, leaves))
+    if not kept:
+        raise TypeError(f"the model returns {names}, which is not a tensor or a registered pytree of tensors")
+    warnings.warn(f"the model returns {names}, which is left out of the compiled results", stacklevel=1)
+    return kept
 
 
 @contextmanager

@@ -37,9 +37,12 @@ def load(
 
 
 def load_all(
-    module: ir.Module, *, engine: Engine = "jit", iree_flags: Sequence[str] = ()
+    module: ir.Module, *, engine: Engine = "jit", iree_flags: Sequence[str] = (), check_bounds: bool = False
 ) -> dict[str, Function]:
-    """Like `load`, but return every public function, by name, from one compilation."""
+    """Like `load`, but return every public function, by name, from one compilation.
+
+    With `check_bounds`, the JIT raises `ExecutionError` rather than read outside a tensor.
+    """
     if engine not in ("jit", "iree"):
         raise ValueError(f"unknown engine {engine!r}; expected jit or iree")
     if iree_flags and engine != "iree":
@@ -47,7 +50,7 @@ def load_all(
     # Read before lowering, which forgets which integers are unsigned.
     signatures = {name: Signature.of(function) for name, function in public_functions(module).items()}
     lowered = to_linalg(clone(module))
-    compiled = JitEngine(lowered) if engine == "jit" else IreeEngine(lowered, iree_flags)
+    compiled = JitEngine(lowered, check_bounds) if engine == "jit" else IreeEngine(lowered, iree_flags)
 
     def bind(name: str, signature: Signature) -> Function:
         def call(*arguments: Any) -> tuple[np.ndarray, ...]:

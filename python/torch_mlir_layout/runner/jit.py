@@ -71,9 +71,11 @@ def _report_failure(message: bytes) -> None:
 class JitEngine:
     """A compiled module. Compiling consumes the IR."""
 
-    def __init__(self, module: ir.Module) -> None:
+    def __init__(self, module: ir.Module, check_bounds: bool) -> None:
         self._symbols = _export_functions(module)
         run_pipeline(module, _STAGE, ",".join(_TO_BUFFERS))
+        if check_bounds:
+            run_pipeline(module, _STAGE, "generate-runtime-verification{verbose-level=0},canonicalize")
         self._weights = extract_weights(module)
         run_pipeline(module, _STAGE, ",".join(_TO_LLVM))
         _refuse_unlowered_ops(module)

@@ -1,0 +1,110 @@
+"""What each subcommand of `torch-layout` does."""
+
+import shutil
+import sys
+from argparse import Namespace
+
+from torch_mlir import ir
+
+from .. import lowering, opt
+from ..explain.table import to_table
+from ..explain.wording import plain
+from ..failures import VerificationError
+from ..files import atomic_output
+from ..modules import clone, public_functions
+from ..passes import optimize
+from ..progress import steps
+from ..report import Report
+from ..runner import choose_function
+from ..runner.signature import Signature
+from ..stages import stage
+from ..verification import Trial, load_checked, run_trial
+from .reading import read_model
+from .samples import Sampler
+
+_OUTPUT_TYPES = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
+
+
+def bin_dir(arguments: Namespace) -> None:
+    _write("-", str(opt.bin_dir()))
+
+
+def explain(arguments: Namespace) -> None:
+    with steps(2) as step:
+        step("reading the model")
+        module = read_model(arguments.file, _OUTPUT_TYPES[arguments.target]).module
+        step("planning layouts")
+        report = _optimize(module, arguments)
+    if arguments.format:
+        text = {"json": report.to_json, "dot": report.to_dot, "svg": report.to_svg}[arguments.format]()
+    elif arguments.output == "-" and sys.stdout.isatty():
+        text = to_table(report, width=shutil.get_terminal_size().columns, color=True)
+    else:
+        text = report.to_table()
+    _write(arguments.output, text)
+
+
+def verify(arguments: Namespace) -> None:
+    output_type = _OUTPUT_TYPES[arguments.target]
+    with steps(5) as step:
+        step("reading the model")
+        model = read_model(arguments.file, output_type)
+        sampler = Sampler(
+            arguments.seed,
+            arguments.dynamic_size,
+            dict(arguments.shape),
+            dict(arguments.input),
+            model.examples,
+        )
+        functions = public_functions(model.module)
+        if arguments.function is not None or not functions:
+            name = choose_function(model.module, arguments.function)
+            functions = {name: functions[name]}
+        inputs = {name: sampler.arguments(Signature.of(function)) for name, function in functions.items()}
+
+        step("planning layouts")
+        optimized = clone(model.module)
+        report = _optimize(optimized, arguments)
+
+        # Both sides take the target's lowering, so that its own rounding and faults cancel.
+        step("compiling the original")
+        before = load_checked(
+            lowering.lower(lowering.to_backend(model.module), output_type), arguments.engine
+        )
+        step("compiling the optimised model")
+        if arguments.raw:
+            lowering.to_backend(optimized)
+        after = load_checked(lowering.lower(optimized, output_type), arguments.engine)
+
+        step("running both")
+        lines = [f"Permutes: {report.permutes_before} -> {report.permutes_after}"]
+        for name, values in inputs.items():
+            try:
+                difference = run_trial(
+                    after[name],
+                    Trial(values, before[name](*values)),
+                    channels_last_io=arguments.channels_last_io,
+                    tolerance=arguments.tolerance,
+                )
+            except VerificationError as error:
+                raise VerificationError(f"{name}: {error}") from None
+            lines.append(f"{plain(name)}: results match, {difference}")
+    _write("-", "\n".join(lines))
+
+
+def _optimize(module: ir.Module, arguments: Namespace) -> Report:
+    if not arguments.raw:
+        lowering.to_backend(module)
+    with stage("folding permutes", module.context):
+        return optimize(
+            module,
+            target=arguments.target,
+            absorb=arguments.absorb,
+            pointwise_ops=arguments.pointwise_ops,
+            channels_last_io=arguments.channels_last_io,
+        )
+
+
+def _write(path: str, text: str) -> None:
+    with atomic_output(path) as file:
+        file.write(f"{text}\n".encode(errors="surrogateescape"))

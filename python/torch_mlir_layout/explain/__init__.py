@@ -1,0 +1,1 @@
+"""Presents a `Report` as a table, as JSON or as a picture."""

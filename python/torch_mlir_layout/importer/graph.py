@@ -1,0 +1,66 @@
+"""Turns an exported program's graph into one that the stock importer can read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind
+
+from ..tensors import is_passed
+
+
+def copy_graph_module(original: torch.fx.GraphModule) -> torch.fx.GraphModule:
+    """Copy the graph, which the importer edits, and those of its control flow. Tensors are shared."""
+    graph = torch.fx.Graph()
+    graph.output(graph.graph_copy(original.graph, {}))
+    # The two are the same function, and the torch dialect has an op only for the second.
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.native_channel_shuffle.default):
+        node.target = torch.ops.aten.channel_shuffle.default
+    graph_module = torch.fx.GraphModule(original, graph)
+    for name, child in original.named_children():
+        if isinstance(child, torch.fx.GraphModule):
+            setattr(graph_module, name, copy_graph_module(child))
+    return graph_module
+
+
+def freeze_state(graph_module: torch.fx.GraphModule, program: ExportedProgram) -> None:
+    """Replace the inputs that stand for parameters, buffers and constants with attribute reads.
+
+    The stock importer puts bare tensors there instead, which it then cannot read inside a list, and
+    it does not look among the constants, where non-persistent buffers are.
+    """
+    graph = graph_module.graph
+    state: Mapping[Any, Any] = {**program.constants, **program.state_dict}
+    inputs = graph.find_nodes(op="placeholder")
+    attributes = {}
+    for node, spec in zip(inputs, program.graph_signature.input_specs, strict=True):
+        if spec.kind in (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR):
+            attributes[node] = f"frozen_{node.name}"
+            setattr(graph_module, attributes[node], state[spec.target])
+
+    def read(node: torch.fx.Node) -> torch.fx.Node:
+        if node not in attributes:
+            return node
+        # The importer binds an attribute node at each use, and refuses to bind one twice.
+        attribute = graph.create_node("get_attr", attributes[node])
+        attribute.meta = {"val": node.meta["val"]}
+        return attribute
+
+    for user in list(graph.nodes):
+        with graph.inserting_before(user):
+            user.args = torch.fx.map_arg(user.args, read)
+            user.kwargs = torch.fx.map_arg(user.kwargs, read)
+    for node in attributes:
+        graph.erase_node(node)
+
+
+def drop_valueless_io(graph: torch.fx.Graph) -> None:
+    """Remove arguments and results such as None and strings, for which no backend has a type."""
+    for node in graph.find_nodes(op="placeholder"):
+        if not node.users and not is_passed(node.meta.get("val")):
+            graph.erase_node(node)
+    (output,) = graph.find_nodes(op="output")
+    output.args = (
+        tuple(item for item in output.args[0] if isinstance(item, torch.fx.Node) or is_passed(item)),
+    )
