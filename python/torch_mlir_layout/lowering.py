@@ -10,12 +10,12 @@ from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
 from ._extension import native
+from .custom_ops import custom_ops_hidden, find_operators
 from .modules import find_ops, public_functions
 from .stages import run_pipeline, stage
 
 OUTPUT_TYPES = ("raw", "torch", "linalg-on-tensors", "tosa", "stablehlo")
 
-_TO_BACKEND = "lowering to backend torch IR"
 
 _TOSA_TO_LINALG = (
     "func.func(tosa-to-scf,tosa-optional-decompositions,canonicalize,tosa-make-broadcastable,"
@@ -49,17 +49,17 @@ def to_backend(
 ) -> ir.Module:
     """Lower raw torch IR, from the FX or the ONNX importer, to backend torch IR."""
     decompose_shuffles(module)
-    from_onnx = any(
-        "torch.onnx_meta.opset_version" in f.attributes for f in public_functions(module).values()
-    )
-    pipeline = (
-        "torch-onnx-to-torch-backend-pipeline"
-        if from_onnx
-        else "func.func(torch-match-quantized-custom-ops),torchdynamo-export-to-torch-backend-pipeline"
-    )
-    if backend_legal_ops:
-        pipeline += f"{{backend-legal-ops={','.join(backend_legal_ops)}}}"
-    run_pipeline(module, _TO_BACKEND, pipeline, print_ir=enable_ir_printing)
+    options = f"{{backend-legal-ops={','.join(backend_legal_ops)}}}" if backend_legal_ops else ""
+
+    def run(pipeline: str) -> None:
+        run_pipeline(module, "lowering to backend torch IR", pipeline, print_ir=enable_ir_printing)
+
+    if any(op.attributes["name"].value.startswith("onnx.") for op in find_operators(module)):
+        run(f"torch-onnx-to-torch-backend-pipeline{options}")
+    else:
+        run("func.func(torch-match-quantized-custom-ops)")
+        with custom_ops_hidden(module):
+            run(f"torchdynamo-export-to-torch-backend-pipeline{options}")
     return module
 
 

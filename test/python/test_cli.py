@@ -1,0 +1,249 @@
+"""`torch-layout`, on each kind of input and each kind of bad input."""
+
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from onnx import helper, numpy_helper
+from torch_mlir import ir
+
+from torch_mlir_layout.cli import main
+from torch_mlir_layout.modules import new_context
+
+
+def sandwich(body="torch.aten.relu %0 : {last} -> {last}", *, sizes="2,3,4", dtype="f32", name="main"):
+    """A function that applies `body` between a permute and its inverse."""
+    a, b, c = sizes.split(",")
+    first, last = f"!torch.vtensor<[{a},{b},{c}],{dtype}>", f"!torch.vtensor<[{b},{c},{a}],{dtype}>"
+    three_ints = "(!torch.int, !torch.int, !torch.int) -> !torch.list<int>"
+    return f"""func.func @{name}(%x: {first}) -> {first} {{
+      %i0 = torch.constant.int 0
+      %i1 = torch.constant.int 1
+      %i2 = torch.constant.int 2
+      %there = torch.prim.ListConstruct %i1, %i2, %i0 : {three_ints}
+      %back = torch.prim.ListConstruct %i2, %i0, %i1 : {three_ints}
+      %0 = torch.aten.permute %x, %there : {first}, !torch.list<int> -> {last}
+      %1 = {body.format(last=last)}
+      %2 = torch.aten.permute %1, %back : {last}, !torch.list<int> -> {first}
+      return %2 : {first}
+    }}
+    """
+
+
+def bytecode(text):
+    with open("whole.mlirbc", "wb") as file:
+        ir.Module.parse(text, new_context()).operation.write_bytecode(file)
+    return Path("whole.mlirbc").read_bytes()
+
+
+def write(content, name="model.mlir"):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return name
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(capfd):
+    """Run the command; return its output, or its one-line message if `status` is not 0."""
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        try:
+            got = main(arguments)
+        except SystemExit as stop:
+            got = stop.code
+        output, message = capfd.readouterr()
+        assert got == status, message
+        if status == 0:
+            return output
+        assert output == "" and message.startswith("torch-layout: ") and message.count("\n") == 1
+        return message
+
+    return run
+
+
+@pytest.fixture
+def permutes(run):
+    def permutes(*arguments):
+        document = json.loads(run("explain", "--json", *arguments))
+        return document["permutes_before"], document["permutes_after"]
+
+    return permutes
+
+
+def test_the_installed_command_reads_standard_input():
+    command = [Path(sys.executable).with_name("torch-layout"), "explain", "-"]
+    assert "Permutes: 2 -> 0" in subprocess.check_output(command, input=sandwich(), text=True)
+
+
+def test_bin_dir(run):
+    assert Path(run("bin-dir").strip(), "torch-mlir-opt").exists()
+
+
+def test_text_in_any_dress_and_bytecode(run, permutes):
+    dressed = write("\ufeff" + sandwich().replace("\n", "\r\n"), "mon modèle.mlir")
+    for path in (dressed, write(bytecode(sandwich()), "model.mlirbc")):
+        assert permutes(path) == (2, 0)
+        assert "main: results match, largest error 0 " in run("verify", path)
+
+
+def test_pictures_go_to_a_file(run):
+    assert run("explain", write(sandwich()), "--svg", "-o", "graph.svg") == ""
+    assert "<svg" in Path("graph.svg").read_text()
+    assert run("explain", "model.mlir", "--dot").startswith("digraph")
+
+
+def test_pointwise_ops(run, permutes):
+    path = write(sandwich('torch.operator "my.op"(%0) : ({last}) -> {last}'))
+    assert "No rule for my.op" in run("explain", path)
+    assert permutes(path, "--pointwise-ops", "other.op,my.op") == (2, 0)
+    assert "my.op" in run("verify", path, status=2)
+
+
+def test_verify_catches_an_op_wrongly_declared_pointwise(run):
+    body = "torch.aten.tril %0, %i0 : {last}, !torch.int -> {last}"
+    path = write(sandwich(body, sizes="3,3,3"))
+    assert "results match" in run("verify", path)
+    assert "mismatch: main: result 0 differs" in run(
+        "verify", path, "--pointwise-ops=torch.aten.tril", status=1
+    )
+
+
+def test_pt2_supplies_its_own_integers_and_sizes(run, permutes):
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = torch.nn.Embedding(5, 4)
+
+        def forward(self, ids):
+            return self.table(ids).transpose(1, 2).tanh().transpose(1, 2)
+
+    dynamic = ({1: torch.export.Dim("length")},)
+    torch.export.save(
+        torch.export.export(Model(), (torch.randint(5, (2, 3)),), dynamic_shapes=dynamic), "m.pt2"
+    )
+    assert permutes("m.pt2") == (2, 0)
+    assert "results match" in run("verify", "m.pt2")
+    np.save("ids.npy", [[0, 9], [1, 2]])
+    assert "run-time check" in run("verify", "m.pt2", "--input", "0=ids.npy", status=2)
+
+
+def save_nhwc_onnx(path, layers=3):
+    """An NHWC network with a Transpose pair around each Conv, as converters from TensorFlow write it."""
+    random, nodes, weights = np.random.default_rng(0), [], []
+    for i in range(layers):
+        weights.append(numpy_helper.from_array(random.standard_normal((4, 4, 3, 3), "f"), f"w{i}"))
+        weights.append(numpy_helper.from_array(random.standard_normal(4, "f"), f"b{i}"))
+        nodes += [
+            helper.make_node("Transpose", [f"x{i}"], [f"nchw{i}"], f"to_nchw_{i}", perm=[0, 3, 1, 2]),
+            helper.make_node("Conv", [f"nchw{i}", f"w{i}"], [f"conv{i}"], f"conv_{i}", pads=[1] * 4),
+            helper.make_node("Transpose", [f"conv{i}"], [f"nhwc{i}"], f"to_nhwc_{i}", perm=[0, 2, 3, 1]),
+            helper.make_node("Add", [f"nhwc{i}", f"b{i}"], [f"sum{i}"], f"bias_{i}"),
+            helper.make_node("Relu", [f"sum{i}"], [f"x{i + 1}"], f"relu_{i}"),
+        ]
+    ends = [
+        [helper.make_tensor_value_info(f"x{i}", onnx.TensorProto.FLOAT, [1, 5, 6, 4])] for i in (0, layers)
+    ]
+    graph = helper.make_graph(nodes, "network", *ends, weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
+
+
+def test_onnx_keeps_only_the_outer_transposes(run, permutes):
+    save_nhwc_onnx("nhwc.onnx")
+    assert permutes("nhwc.onnx")[1] == 2
+    assert "to_nchw_0" in run("explain", "nhwc.onnx")
+    assert "network: results match" in run("verify", "nhwc.onnx", "--engine", "iree", "--absorb", "all")
+    assert "results match" in run("verify", "nhwc.onnx", "--target", "tosa", "--channels-last-io")
+
+
+def test_dynamic_sizes(run):
+    path = write(sandwich(sizes="?,3,?"))
+    assert "--dynamic-size" in run("verify", path, status=2)
+    assert "results match" in run("verify", path, "--dynamic-size", "5")
+    assert "results match" in run("verify", path, "--shape", "0=2x3x7")
+    assert "must be float32[?, 3, ?]" in run("verify", path, "--shape", "0=2x4x7", status=2)
+    assert "no argument 1" in run("verify", path, "--shape", "1=2", status=2)
+
+
+def test_integer_inputs(run):
+    path = write(sandwich(dtype="si32"))
+    assert "--input 0=FILE.npy" in run("verify", path, status=2)
+    np.save("ints.npy", np.arange(24).reshape(2, 3, 4) - 9)
+    np.save("floats.npy", np.full((2, 3, 4), 0.5))
+    assert "results match" in run("verify", path, "--input", "0=ints.npy")
+    assert "not int32" in run("verify", path, "--input", "0=floats.npy", status=2)
+    assert "not a .npy array" in run("verify", path, "--input", f"0={path}", status=2)
+    assert "cannot read none.npy" in run("verify", path, "--input", "0=none.npy", status=2)
+
+
+def test_several_functions(run):
+    path = write(sandwich(name="one") + sandwich(name="two"))
+    assert run("verify", path).count("results match") == 2
+    assert "one" not in run("verify", path, "--function", "two")
+    assert "it has: one, two" in run("verify", path, "--function", "three", status=2)
+
+
+def archive():
+    with zipfile.ZipFile("other.zip", "w") as file:
+        file.writestr("notes/notes.txt", "no model here")
+    return Path("other.zip").read_bytes()
+
+
+@pytest.mark.parametrize("command", ["explain", "verify"])
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("absent.mlir", None, "No such file"),
+        ("absent.pt2", None, "No such file"),
+        (".", None, "Is a directory"),
+        ("empty.mlir", lambda: "", "no torch-dialect IR"),
+        ("cut.mlir", lambda: sandwich()[:300], "cut.mlir:5"),
+        ("cut.mlirbc", lambda: bytecode(sandwich())[:200], "reading cut.mlirbc failed"),
+        ("binary.mlir", archive, "neither MLIR text"),
+        ("deep.mlir", lambda: "module {" * 5000, "limit"),
+        ("lowered.mlir", lambda: "func.func @f() { return }", "no torch-dialect IR"),
+        ("cut.pt2", lambda: archive()[:40], "not a .pt2 archive"),
+        ("other.pt2", archive, "cannot read other.pt2"),
+        ("text.onnx", sandwich, "not a valid ONNX model"),
+        ("empty.onnx", lambda: "", "not a valid ONNX model"),
+    ],
+)
+def test_bad_files(run, command, name, content, cause):
+    if content:
+        write(content(), name)
+    assert cause in run(command, name, status=2)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("explain", "--colour"),
+        ("explain", "--target", "gpu"),
+        ("verify", "--absorb", "most"),
+        ("verify", "--shape", "2x3"),
+        ("verify", "--tolerance", "nan"),
+    ],
+)
+def test_bad_options(run, arguments):
+    assert arguments[-1] in run(*arguments, write(sandwich()), status=2)
+
+
+def test_a_failure_leaves_the_output_file_whole(run):
+    broken = sandwich()[:300]
+    run("explain", write(broken), "-o", "model.mlir", status=2)
+    assert [path.read_text() for path in Path().iterdir()] == [broken]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk(run):
+    assert "No space left" in run("explain", write(sandwich()), "-o", "/dev/full", status=2)
