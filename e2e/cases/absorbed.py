@@ -86,7 +86,7 @@ ABSORBED = [
     Case(
         "bmm_identity",
         {"x": (4, 4, 4), "y": (4, 4, 4)},
-        lambda x, y: torch.bmm(x.mT, y.mT).mT,
+        lambda x, y: torch.bmm(x.transpose(1, 2), y.transpose(1, 2)).transpose(1, 2),
         lambda x, y: torch.bmm(y, x),
     ),
     Case(

@@ -44,6 +44,9 @@ class Case:
     tosa_transposes: int | None = None
     """The most transposes of activations that the TOSA output may keep."""
 
+    def __repr__(self) -> str:
+        return f"Case({self.name})"
+
     def arguments(self, growth: int = 0) -> tuple[torch.Tensor, ...]:
         """Return seeded inputs whose dynamic dims are `growth` larger than in `inputs`."""
         generator = torch.Generator().manual_seed(0)

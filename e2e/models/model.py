@@ -30,11 +30,14 @@ class Model:
     quick: bool = False
     """Whether the default test run includes it."""
 
+    def __repr__(self) -> str:
+        return f"Model({self.name})"
+
     @property
     def tolerance(self) -> float:
         """The largest error allowed, as a share of the largest output."""
-        # Integer kernels round differently from eager's float emulation, by a few steps of 1/255.
-        return 3e-2 if self.int8 else 1e-3
+        # A last-bit difference before a quantizer can become a whole step of 1/255.
+        return 5e-3 if self.int8 else 1e-3
 
     def draw_inputs(self, seed: int) -> tuple[torch.Tensor, ...]:
         generator = torch.Generator().manual_seed(seed)

@@ -10,10 +10,13 @@ def perturb(network: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
 
     A layer scale of 1e-6 hides its whole branch, and norm weights of 1 are the same in any order.
     """
-    for name, parameter in network.named_parameters():
-        if parameter.numel() > 1 and parameter.min() == parameter.max():
+    for layer in network.modules():
+        for name, parameter in layer.named_parameters(recurse=False):
+            if parameter.numel() == 1 or parameter.min() != parameter.max():
+                continue
             if name.endswith("bias"):
-                parameter.normal_(0, 0.1)
+                # A bias much larger than the weights would drown the signal.
+                parameter.normal_(0, layer.weight.std().item() if isinstance(layer, nn.Linear) else 0.1)
             else:
                 parameter.uniform_(0.5, 1.5)
     _calibrate_batch_norms(network, inputs)

@@ -1,0 +1,71 @@
+"""The steps of a check that touch MLIR. Each takes and returns plain data, to run in the sandbox."""
+
+import itertools
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from torch_mlir import ir
+
+from torch_mlir_layout import lowering, optimize, runner
+from torch_mlir_layout.modules import new_context
+from torch_mlir_layout.tensors import to_numpy
+
+from ..movement import Movement, measure
+from .interpreter import Interpreter, to_tensor
+
+Runs = list[list[np.ndarray]]
+"""The arguments, or the results, of each run of a program."""
+
+_PARSES_PER_CONTEXT = 500
+_parses = itertools.count()
+
+
+@dataclass(frozen=True)
+class Optimized:
+    text: str
+    before: Movement
+    after: Movement
+    reported_bytes: tuple[int, int]
+    settled: bool
+    """Whether a second run changed nothing."""
+
+
+@lru_cache(maxsize=1)
+def _context(generation: int) -> ir.Context:
+    """A context is slow to make but never frees a constant, so each serves for a while."""
+    context = new_context()
+    context.enable_multithreading(False)
+    return context
+
+
+def _parse(text: str) -> ir.Module:
+    return ir.Module.parse(text, _context(next(_parses) // _PARSES_PER_CONTEXT))
+
+
+def to_backend(text: str) -> str:
+    return str(lowering.to_backend(_parse(text)))
+
+
+def optimize_twice(text: str, target: str, absorb: str) -> Optimized:
+    module = _parse(text)
+    before = measure(module)
+    report = optimize(module, target=target, absorb=absorb)
+    module.operation.verify()
+    once, after = str(module), measure(module)
+    optimize(module, target=target, absorb=absorb)
+    return Optimized(once, before, after, (report.bytes_before, report.bytes_after), str(module) == once)
+
+
+def interpret(text: str, inputs: Runs, function: str = "main") -> Runs:
+    interpreter = Interpreter(_parse(text))
+    return [list(map(to_numpy, interpreter.call(function, list(map(to_tensor, run))))) for run in inputs]
+
+
+def compile_and_run(text: str, target: str, inputs: Runs) -> tuple[Runs, Movement]:
+    """Return the results, and what the lowered module moves if the target has a transpose op to count."""
+    module = _parse(text)
+    if target != "linalg":
+        lowering.lower(lowering.to_backend(module), target)
+    function = runner.load(module)
+    return [list(function(*run)) for run in inputs], measure(module)

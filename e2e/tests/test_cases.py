@@ -1,0 +1,135 @@
+"""Every case, under both import spellings, as raw and as backend IR, and lowered for each target."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pytest
+from torch_mlir import ir
+
+from e2e.cases import ABSORBED, CASES, SPELLINGS, Case
+from e2e.fuzz.interpreter import Interpreter
+from e2e.movement import Movement, measure
+from e2e.values import assert_matches, relative_error
+from torch_mlir_layout import CompileError, Report, lowering, optimize, runner
+from torch_mlir_layout.modules import clone
+
+TOLERANCE = 1e-5
+
+# Module scope runs all the tests of one case together, so that it is imported once.
+pytestmark = [
+    pytest.mark.parametrize("case", CASES, ids=lambda case: case.name, scope="module"),
+    pytest.mark.parametrize("spelling", SPELLINGS),
+]
+both_forms = pytest.mark.parametrize("form", ["raw", "backend"])
+
+
+@dataclass
+class Optimized:
+    module: ir.Module
+    report: Report
+
+
+@cache
+def imported(case: Case, spelling: str, form: str) -> ir.Module:
+    if form == "raw":
+        return case.raw(spelling)
+    return lowering.to_backend(clone(imported(case, spelling, "raw")))
+
+
+@cache
+def optimized(case: Case, spelling: str, form: str, target: str = "linalg") -> Optimized:
+    module = clone(imported(case, spelling, form))
+    return Optimized(module, optimize(module, target=target, absorb=absorb_level(case)))
+
+
+@cache
+def best_movement(case: Case) -> Movement:
+    return measure(lowering.to_backend(case.raw("undecomposed", case.best)))
+
+
+def absorb_level(case: Case) -> str:
+    return "all" if case in ABSORBED else "auto"
+
+
+def tolerance(case: Case, growth: int) -> float:
+    """Zero for a program that only moves, picks and pads its inputs."""
+    sources = np.concatenate([[0.0], *(tensor.flatten() for tensor in case.arguments(growth))])
+    return 0.0 if all(np.isin(result, sources).all() for result in case.eager(growth)) else TOLERANCE
+
+
+def run(module: ir.Module, case: Case) -> dict[int, tuple[np.ndarray, ...]]:
+    """Return the results at each size that the case is run at."""
+    function = runner.load(module)
+    growths = (0, 2) if case.dynamic else (0,)
+    return {growth: function(*(tensor.numpy() for tensor in case.arguments(growth))) for growth in growths}
+
+
+def skip_if_stock_fails(module: ir.Module, case: Case) -> None:
+    try:
+        results = run(module, case)
+    except CompileError as error:
+        pytest.skip(f"the unoptimised module does not run either: {error}")
+    if any(relative_error(actual, case.eager(growth)) > TOLERANCE for growth, actual in results.items()):
+        pytest.skip("the stock lowering miscompiles the unoptimised module")
+
+
+def assert_matches_eager(module: ir.Module, unoptimized: ir.Module, case: Case) -> None:
+    try:
+        for growth, actual in run(module, case).items():
+            assert_matches(actual, case.eager(growth), tolerance(case, growth))
+    except (AssertionError, CompileError):
+        skip_if_stock_fails(unoptimized, case)
+        raise
+
+
+@both_forms
+def test_values_equal_eager(case, spelling, form):
+    module = optimized(case, spelling, form).module
+    # Interpreting checks the rewrite even where the stock lowering cannot run the case.
+    results = Interpreter(module).call("main", case.arguments())
+    assert_matches([result.numpy() for result in results], case.eager(), tolerance(case, 0))
+    assert_matches_eager(module, imported(case, spelling, form), case)
+
+
+@both_forms
+def test_moves_no_more_than_the_best_form(case, spelling, form):
+    before = measure(imported(case, spelling, form))
+    after = measure(optimized(case, spelling, form).module)
+    assert after.bytes <= before.bytes
+    assert after.gathers <= before.gathers, "a gather or a strided copy is a shuffle too"
+    assert (
+        after.constant_permutes - after.weight_permutes <= before.constant_permutes - before.weight_permutes
+    )
+    if case.best:
+        assert_matches(case.eager(function=case.best), case.eager(), TOLERANCE)
+        assert after.elements <= best_movement(case).elements
+        if case in ABSORBED:
+            assert after.broadcast_elements <= best_movement(case).broadcast_elements
+
+
+@both_forms
+def test_second_run_changes_nothing_and_the_report_is_true(case, spelling, form):
+    once = optimized(case, spelling, form)
+    twice = clone(once.module)
+    optimize(twice, absorb=absorb_level(case))
+    assert str(twice) == str(once.module)
+    left = measure(once.module)
+    assert once.report.permutes_after == len(once.report.permutes) == left.permutes
+    if not case.dynamic:
+        assert once.report.bytes_after == left.bytes
+
+
+@pytest.mark.parametrize("target", ["tosa", "stablehlo"])
+def test_lowers_with_no_more_transposes(case, spelling, target):
+    try:
+        stock = lowering.lower(clone(imported(case, spelling, "backend")), target)
+    except CompileError as error:
+        pytest.skip(f"the stock lowering refuses the case: {error}")
+    lowered = lowering.lower(clone(optimized(case, spelling, "backend", target).module), target)
+    left = measure(lowered)
+    assert left.permutes <= measure(stock).permutes
+    if target == "tosa" and case.tosa_transposes is not None:
+        assert left.permutes <= case.tosa_transposes
+        assert left.constant_permutes == 0
+    assert_matches_eager(lowered, stock, case)

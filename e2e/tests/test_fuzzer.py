@@ -1,0 +1,67 @@
+"""The fuzzer notices a wrong rewrite, blames the right party, shrinks, and outlives a crash."""
+
+import os
+import re
+from dataclasses import replace
+from random import Random
+
+import pytest
+import torch
+
+from e2e.fuzz import sandwich, steps
+from e2e.fuzz.check import Checker, Settings
+from e2e.fuzz.generate import random_program
+from e2e.fuzz.oracle import Oracle
+from e2e.fuzz.shrink import shrink
+
+optimize_twice = steps.optimize_twice
+
+
+def keeps_the_old_axis(text, target, absorb):
+    """Drops every permute without remapping anything, which on a cube still verifies."""
+    wrong = re.sub(
+        r'"torch.aten.permute"\((%\w+), %\w+\) : \((\S+), \S+', r'"torch.aten.neg"(\1) : (\2)', text
+    )
+    return replace(optimize_twice(text, target, absorb), text=wrong)
+
+
+def crashes(*_):
+    os.abort()
+
+
+def cumsum_between_permutes():
+    return sandwich.one_op(Random(0), "aten.cumsum", (1, 2, 0), "equal")
+
+
+def test_a_stale_axis_is_the_plugins_fault(monkeypatch):
+    monkeypatch.setattr(steps, "optimize_twice", keeps_the_old_axis)
+    with Checker() as checker:
+        fault = checker.check(cumsum_between_permutes(), Settings()).fault
+    assert (fault.blame, fault.detail) == ("plugin", "result 0 has wrong values")
+
+
+@pytest.mark.parametrize(("step", "blame"), [("optimize_twice", "plugin"), ("compile_and_run", "stock")])
+def test_a_crash_is_blamed_and_survived(monkeypatch, step, blame):
+    with Checker() as checker:
+        with monkeypatch.context() as patch:
+            patch.setattr(steps, step, crashes)
+            assert checker.check(cumsum_between_permutes(), Settings(compiled=True)).fault.blame == blame
+        assert checker.check(cumsum_between_permutes(), Settings(compiled=True)).compiled
+
+
+def test_shrinking_leaves_only_the_culprit():
+    def has_permute(program):
+        return any(node.op == "aten.permute" for node in program.nodes)
+
+    programs = (random_program(Random(seed)) for seed in range(100))
+    large = next(program for program in programs if len(program.nodes) > 15 and has_permute(program))
+    assert [node.op for node in shrink(large, has_permute).nodes if not node.is_source] == ["aten.permute"]
+
+
+def test_rounding_is_excused_but_two_swapped_elements_are_not():
+    program = cumsum_between_permutes()
+    result = program.outputs[0].tensors[0]
+    assert Oracle(program).disagreement([[torch.nextafter(result, result + 1).numpy()]]) is None
+    swapped = result.clone()
+    swapped[0, 0, :2] = result[0, 0, :2].flip(0)
+    assert Oracle(program).disagreement([[swapped.numpy()]]) is not None

@@ -1,0 +1,88 @@
+"""Executes every row of the op table between permutes, so that no row can land unchecked.
+
+A seeded sample of layouts runs by default, and all of them up to rank 4 with `--all-permutations`.
+"""
+
+import itertools
+from random import Random
+
+import pytest
+import torch
+
+from e2e.fuzz import eager, sandwich, table
+from e2e.fuzz.calls import recipe_for
+from e2e.fuzz.check import Settings
+from e2e.fuzz.emit import dialect_ops
+from e2e.fuzz.program import Unsuitable
+
+# None but the first is its own inverse.
+SAMPLE = [(1, 0), (1, 2, 0), (2, 0, 1), (0, 2, 3, 1), (3, 0, 1, 2), (2, 3, 1, 0), (0, 4, 1, 2, 3)]
+EXTENTS = ("equal", "unequal", "unit")
+
+
+def layouts(random, everything):
+    if not everything:
+        return SAMPLE
+    higher = [tuple(random.sample(range(rank), rank)) for rank in (5, 5, 5, 5, 6, 6)]
+    return [order for rank in range(1, 5) for order in itertools.permutations(range(rank))] + higher
+
+
+def programs_for(op, everything):
+    random, programs, refusals = Random(op), [], set()
+    variants = [*((extents, False) for extents in EXTENTS), ("unequal", True)]
+    for order, (extents, dynamic) in itertools.product(layouts(random, everything), variants):
+        if recipe_for(op).rank(op) in (None, len(order)):
+            try:
+                programs.append(sandwich.one_op(random, op, order, extents, dynamic))
+            except Unsuitable as refusal:
+                refusals.add(str(refusal)[:120])
+    assert programs, f"no way to call {op}; give it a recipe in e2e/fuzz/calls: {refusals}"
+    return programs
+
+
+@pytest.mark.parametrize("op", table.rows())
+def test_row_matches_eager_and_is_crossed(op, checker, request):
+    programs = programs_for(op, request.config.getoption("--all-permutations"))
+    crossable = not table.is_barrier(op)
+    had_permutes = 0
+    for index, program in enumerate(programs):
+        assert op in {node.op for node in program.nodes}
+        # One program of each row is also lowered and compiled, if the stock pipeline can do that.
+        verdict = checker.check(program, Settings(compiled=index == len(programs) // 2))
+        shown = f"{verdict.source}\nbecame\n{verdict.optimized.text if verdict.optimized else 'an error'}"
+        assert verdict.interpreted, f"{verdict.fault}\n{shown}"
+        assert not verdict.fault or verdict.fault.blame != "plugin", f"{verdict.fault}\n{shown}"
+        had_permutes += verdict.optimized.before.permutes > 0
+        if crossable:
+            assert verdict.optimized.after.permutes == 0, f"the permutes were not crossed\n{shown}"
+    assert had_permutes
+
+
+def test_a_row_with_no_way_to_call_it_fails():
+    with pytest.raises(AssertionError, match="no way to call"):
+        programs_for("aten.embedding_bag.padding_idx", everything=False)
+
+
+def test_every_pointwise_op_of_the_dialect_has_a_row():
+    tagged = {op for op in dialect_ops() if is_value_semantic_pointwise(op)}
+    assert len(tagged) > 130
+    assert tagged - set(table.rows()) == set()
+
+
+def test_every_barrier_says_why():
+    barriers = [row for op, row in table.rows().items() if table.is_barrier(op)]
+    assert barriers
+    assert [row["name"] for row in barriers if not row.get("reason")] == []
+
+
+def test_only_random_pointwise_ops_are_barriers():
+    blocked = {op for op in table.rows() if table.is_barrier(op) and is_value_semantic_pointwise(op)}
+    assert {op for op in blocked if not eager.is_random(op)} == set()
+
+
+def is_value_semantic_pointwise(op):
+    try:
+        overload = eager.overload(op)
+    except (AttributeError, ValueError):
+        return False  # The op exists only in the dialect.
+    return torch.Tag.pointwise in overload.tags and not overload._schema.is_mutable
