@@ -1,0 +1,68 @@
+"""Compiles linalg IR with IREE for the host, keeps the binaries under build/, and times them."""
+
+import hashlib
+import io
+import platform
+import time
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+from iree import compiler, runtime
+from torch_mlir import ir
+
+CACHE = Path(__file__).resolve().parents[2] / "build" / "iree-cache"
+
+_HOST = (
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+    "--iree-input-demote-f64-to-f32=false",
+)
+PRESETS = {"default": _HOST, "O3": (*_HOST, "--iree-opt-level=O3", "--iree-opt-data-tiling")}
+
+
+def compile_cached(module: ir.Module, preset: str) -> Path:
+    """Return the module's binary. The IR itself is the key, so a changed pass finds no stale entry."""
+    stream = io.BytesIO()
+    module.operation.write_bytecode(stream)
+    key = hashlib.sha256(stream.getbuffer())
+    processor = _processor_features()
+    key.update(repr((PRESETS[preset], metadata.version("iree-base-compiler"), processor)).encode())
+    path = CACHE / f"{key.hexdigest()[:24]}.vmfb"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        compiler.compile_str(stream.getvalue(), extra_args=PRESETS[preset], output_file=str(partial))
+        partial.replace(path)
+    return path
+
+
+def _processor_features() -> str:
+    """Binaries use all the host's instructions, so they must not be reused on another kind of processor."""
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    return next((line for line in lines if line.startswith(("flags", "Features"))), platform.processor())
+
+
+class LoadedModel:
+    """A binary on one CPU thread, with its inputs already on the device."""
+
+    def __init__(self, path: Path, inputs: Sequence[np.ndarray]) -> None:
+        config = runtime.Config("local-sync")
+        self._context = runtime.SystemContext(config=config)
+        module = runtime.VmModule.copy_buffer(config.vm_instance, path.read_bytes())
+        self._context.add_vm_module(module)
+        self._main = self._context.modules[module.name]["main"]
+        self._inputs = [runtime.asdevicearray(config.device, array) for array in inputs]
+
+    def result(self) -> np.ndarray:
+        return np.array(self._main(*self._inputs).to_host())
+
+    def seconds(self, calls: int) -> float:
+        """The mean time of that many calls in a row."""
+        start = time.perf_counter()
+        for _ in range(calls):
+            self._main(*self._inputs)
+        return (time.perf_counter() - start) / calls
