@@ -79,6 +79,18 @@ def test_every_dtype(engine):
         assert got.tolist() == (a * b).tolist()
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_the_jit_narrows_doubles_and_does_math_in_16_bits(dtype):
+    class Narrow(torch.nn.Module):
+        def forward(self, x):
+            return x.to(dtype), x.to(dtype).erf(), x.to(dtype).tanh()
+
+    x = torch.linspace(-2, 2, 11, dtype=torch.float64)
+    results = load(torch_mlir_layout.compile(Narrow(), x))(x.numpy())
+    for got, wanted in zip(results, Narrow()(x), strict=True):
+        np.testing.assert_allclose(got.astype(np.float32), wanted.float(), atol=torch.finfo(dtype).eps)
+
+
 @engines
 def test_dynamic_empty_and_rank_zero(engine):
     shapes = {"dynamic": "?,?", "empty": "2,0", "rank_zero": ""}

@@ -34,7 +34,7 @@ _TO_BUFFERS = (
 )
 _TO_LLVM = (
     "func.func(convert-linalg-to-loops)",
-    "func.func(refback-expand-ops-for-llvm,convert-complex-to-standard)",
+    "func.func(convert-complex-to-standard)",
     # LLVM would call helpers for bf16 that the process may not have, so compute it as f32.
     "func.func(math-extend-to-supported-types)",
     "func.func(arith-emulate-unsupported-floats{source-types=bf16 target-type=f32})",
@@ -77,6 +77,7 @@ class JitEngine:
         if check_bounds:
             run_pipeline(module, _STAGE, "generate-runtime-verification{verbose-level=0},canonicalize")
         self._weights = extract_weights(module)
+        _narrow_doubles_in_two_steps(module)
         run_pipeline(module, _STAGE, ",".join(_TO_LLVM))
         _refuse_unlowered_ops(module)
         _return_from_failed_checks(module)
@@ -89,6 +90,9 @@ class JitEngine:
         for symbol, weight in self._weights.items():
             self._engine.raw_register_runtime(symbol, ctypes.c_void_p(weight.ctypes.data))
         self._engine.initialize()
+        # The first look-up generates and links the code, which should not wait for the first call.
+        if not all(self._engine.raw_lookup(symbol) for symbol in self._symbols.values()):
+            raise CompileError(_STAGE, "the code calls a function that this process does not have")
 
     def call(self, name: str, signature: Signature, arrays: list[np.ndarray]) -> tuple[np.ndarray, ...]:
         arguments = [_pass(array, kind) for array, kind in zip(arrays, signature.arguments, strict=True)]
@@ -122,6 +126,16 @@ def _export_functions(module: ir.Module) -> dict[str, str]:
         ir.SymbolTable.set_symbol_name(function, symbols[name])
         function.attributes["llvm.emit_c_interface"] = ir.UnitAttr.get(module.context)
     return symbols
+
+
+def _narrow_doubles_in_two_steps(module: ir.Module) -> None:
+    """Go from f64 to 16 bits through f32, as PyTorch does. One step needs a helper that may be absent."""
+    single = ir.F32Type.get(module.context)
+    for op in find_ops(module.operation, "arith.truncf"):
+        if isinstance(op.operands[0].type, ir.F64Type) and op.result.type != single:
+            op.operands[0] = ir.Operation.create(
+                "arith.truncf", [single], [op.operands[0]], loc=op.location, ip=ir.InsertionPoint(op)
+            ).result
 
 
 def _refuse_unlowered_ops(module: ir.Module) -> None:
@@ -198,6 +212,8 @@ def _pass(array: np.ndarray, kind: ValueType) -> Any:
 def _read(field: Any, kind: ValueType) -> np.ndarray:
     """Copy a result out of the compiled code's memory. Results have the identity layout."""
     if kind.is_tensor:
+        if any(size < 0 for size in field.shape):
+            raise ExecutionError(f"a result has the sizes {list(field.shape)}: the arguments are too small")
         array, address = np.empty(tuple(field.shape), kind.dtype), field.aligned
     else:
         array, address = np.empty((), kind.dtype), ctypes.addressof(field)
