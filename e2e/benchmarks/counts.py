@@ -24,13 +24,13 @@ def plugin(model: Model, absorb: str | None) -> Left:
     return Left(movement.bytes, movement.permutes)
 
 
-def peers() -> dict[str, Callable[[Model], Left]]:
+def peers(propagate: bool) -> dict[str, Callable[[Model], Left]]:
     try:
         from .peers import executorch_passes, onnxruntime_optimizer
     except ImportError as error:
         sys.exit(f"{error}; install the peers extra, or pass --no-peers")
     return {
-        "ExecuTorch": lambda model: executorch_passes.run(model).left,
+        "ExecuTorch": lambda model: executorch_passes.run(model, propagate).left,
         "ONNX Runtime": onnxruntime_optimizer.run,
     }
 
@@ -51,9 +51,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_models_option(parser)
     parser.add_argument("--no-peers", action="store_true", help="leave out ExecuTorch and ONNX Runtime")
+    parser.add_argument(
+        "--propagate",
+        action="store_true",
+        help="also run ExecuTorch's propagation passes, which take minutes on a large model",
+    )
     options = parser.parse_args()
 
-    others = {} if options.no_peers else peers()
+    others = {} if options.no_peers else peers(options.propagate)
     rows = [
         [
             model.name,

@@ -66,7 +66,7 @@ def suite(names: Sequence[str], repeats: int, with_peer: bool) -> list[str]:
         if ours >= stock:
             missed.append(f"{model.name}: no faster than the lowering to linalg")
         if with_peer:
-            peer = executorch_passes.run(model, propagate=False).seconds
+            peer = executorch_passes.run(model).seconds
             row += [f"{1e3 * peer:.0f}", f"{peer / ours:.0f}x"]
             if peer < LEAST_LEAD_OVER_EXECUTORCH * ours:
                 missed.append(f"{model.name}: under {LEAST_LEAD_OVER_EXECUTORCH}x faster than ExecuTorch")

@@ -6,6 +6,7 @@ fixes the program and its settings. The exit status is 1 if the plugin is at fau
 
 import argparse
 import itertools
+import re
 import sys
 import time
 import warnings
@@ -44,7 +45,7 @@ class Campaign:
             compiled=verdict.compiled,
         )
         if verdict.interpreted:
-            self._ops.update(node.op for node in program.nodes)
+            self._ops.update(re.findall(r"torch\.([\w.]+)", verdict.source))
         if fault:
             self.totals[fault.blame] += 1
             self._kinds[fault.kind] += 1

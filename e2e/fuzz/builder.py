@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from . import eager
-from .program import INPUT, LITERALS, DynamicSize, Node, Program, Size, Unsuitable, Value, concrete
+from .program import INPUT, LITERALS, Node, Program, Size, Unsuitable, Value, concrete
 
 _HIGHEST_RANK = 7
 _MOST_ELEMENTS = 4000
@@ -49,10 +49,6 @@ class Builder:
         if bound < 1:
             raise Unsuitable("an empty dim has no index")
         return self.one("aten.remainder.Scalar", self.operand(sizes, torch.int64), bound)
-
-    def run_time_size(self, x: Value, dim: int) -> DynamicSize:
-        """A size that is read with `size.int` even if it is static."""
-        return DynamicSize(((x, dim),))
 
     def chance(self, probability: float) -> bool:
         # High draws, so that hypothesis, which shrinks towards zero, turns features off.

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from torch_mlir_layout import CompileError
 
 from ..movement import Movement
-from . import eager, steps
+from . import steps
 from .emit import emit
 from .interpreter import InterpreterError
 from .oracle import Oracle
@@ -81,7 +81,7 @@ class Checker:
     def _first_fault(self, program: Program, settings: Settings, verdict: Verdict) -> Fault | None:
         oracle = Oracle(program)
         # Decomposed or compiled, a random op draws other numbers than in eager PyTorch.
-        if any(eager.is_random(node.op) for node in program.nodes if not node.is_source):
+        if any(node.is_random for node in program.nodes):
             settings = replace(settings, form="raw", compiled=False)
         if settings.form == "backend":
             try:

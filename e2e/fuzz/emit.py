@@ -10,7 +10,7 @@ from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir_layout.tensors import to_numpy
 
 from . import eager
-from .program import INPUT, LITERALS, DynamicSize, Node, Program, Value
+from .program import BIND_SHAPE, INPUT, LITERALS, DynamicSize, Node, Program, Query, Value
 
 _Operand = tuple[str, str]
 """An SSA name and its type."""
@@ -64,6 +64,8 @@ class _Function:
         for node in program.nodes:
             if node.op in LITERALS:
                 self._values[node.results[0]] = self._literal(node)
+            elif node.op == BIND_SHAPE:
+                self._bind_shape(node.arguments[0])
             elif node.op != INPUT:
                 self._values.update(zip(node.results, self._call(node), strict=True))
         arguments = ", ".join(": ".join(self._values[value]) for value in program.inputs)
@@ -73,7 +75,7 @@ class _Function:
 
     def _define(self, text: str, types: list[str]) -> list[_Operand]:
         names = [f"%v{len(self._lines)}_{index}" for index in range(len(types))]
-        self._lines.append(f"{', '.join(names)} = {text}")
+        self._lines.append(f"{', '.join(names)} = {text}" if names else text)
         return list(zip(names, types, strict=True))
 
     def _share(self, text: str, kind: str) -> _Operand:
@@ -97,13 +99,29 @@ class _Function:
         shape = "".join(f"{size}x" for size in tensor.shape) + eager.DTYPE_NAMES[tensor.dtype]
         return self._define(f"torch.vtensor.literal({contents} : tensor<{shape}>) : {kind}", [kind])[0]
 
+    def _bind_shape(self, value: Value) -> None:
+        symbols, dims = [], []
+        for extents in zip(value.tensors[0].shape, value.tensors[-1].shape, strict=True):
+            low, high = sorted(extents)
+            dims.append(str(low) if low == high else f"s{len(symbols)}")
+            if low != high:
+                text = (
+                    f'torch.symbolic_int "s{extents[0]}_{extents[1]}" {{min_val = {low}, max_val = {high}}}'
+                )
+                symbols.append(self._share(f"{text} : !torch.int", "!torch.int"))
+        if symbols:
+            name, kind = self._values[value]
+            names = ", ".join(f"s{index}" for index in range(len(symbols)))
+            shape = f"affine_map<()[{names}] -> ({', '.join(dims)})>"
+            self._define(f"torch.{BIND_SHAPE} {name}, [{_joined(symbols)[0]}], {shape} : {kind}", [])
+
     def _call(self, node: Node) -> list[_Operand]:
         pairs = zip(node.arguments, eager.parameters(node.op), strict=True)
         names, types = _joined(
             [self._operand(argument, str(parameter.type)) for argument, parameter in pairs]
         )
         tensors = [_tensor_type(result) for result in node.results]
-        returns_list = str(eager.overload(node.op)._schema.returns[0].type) == "List[Tensor]"
+        returns_list = any(str(r.type) == "List[Tensor]" for r in eager.overload(node.op)._schema.returns)
         results = ["!torch.list<vtensor>"] if returns_list else tensors
         head = f'"torch.{node.op}"' if node.op in dialect_ops() else f'torch.operator "torch.{node.op}"'
         defined = self._define(f"{head}({names}) : ({types}) -> ({', '.join(results)})", results)
@@ -119,6 +137,10 @@ class _Function:
                 return self._values[argument]
             case DynamicSize():
                 return self._size(argument)
+            case Query():
+                return self._scalar_op(
+                    argument.op, [self._operand(a) for a in (argument.value, *argument.rest)]
+                )
             case None:
                 return self._share("torch.constant.none", "!torch.none")
             case bool():
@@ -142,16 +164,17 @@ class _Function:
 
     def _size(self, size: DynamicSize) -> _Operand:
         factors = [
-            self._integer_op("size.int", [self._values[value], self._operand(dim)])
+            self._scalar_op("aten.size.int", [self._values[value], self._operand(dim)])
             for value, dim in size.dims
         ]
         if size.factor != 1:
             factors.append(self._operand(size.factor))
         product = factors[0]
         for factor in factors[1:]:
-            product = self._integer_op("mul.int", [product, factor])
+            product = self._scalar_op("aten.mul.int", [product, factor])
         return product
 
-    def _integer_op(self, name: str, operands: list[_Operand]) -> _Operand:
+    def _scalar_op(self, name: str, operands: list[_Operand]) -> _Operand:
         names, types = _joined(operands)
-        return self._share(f"torch.aten.{name} {names} : {types} -> !torch.int", "!torch.int")
+        kind = "!torch.Device" if name == "prim.device" else "!torch.int"
+        return self._share(f"torch.{name} {names} : {types} -> {kind}", kind)

@@ -3,8 +3,10 @@
 It takes a millisecond where compiling takes a hundred, and it runs the ops that have no lowering.
 """
 
+import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,13 @@ class InterpreterError(Exception):
 
 class IllTyped(Exception):
     """A result does not have the shape that its type gives."""
+
+
+@dataclass
+class _Symbol:
+    low: int
+    high: int
+    size: int | None = None
 
 
 def to_tensor(array: np.ndarray) -> torch.Tensor:
@@ -85,6 +94,11 @@ class Interpreter:
                 if not operands[0]:
                     raise ValueError(op.attributes["message"].value)
                 return []
+            case "symbolic_int":
+                return [_Symbol(op.attributes["min_val"].value, op.attributes["max_val"].value)]
+            case "bind_symbolic_shape":
+                _check_binding(operands[0], op.attributes["shape_expressions"].value, operands[1:])
+                return []
             case "operator":
                 name = op.attributes["name"].value.removeprefix("torch.")
         for index, parameter in enumerate(eager.parameters(name)):
@@ -93,7 +107,7 @@ class Interpreter:
                 operands[index] = operands[index] or [0]
             # Ops written in Python do not take a dtype's code for the dtype, as those in C++ do.
             if parameter.name.endswith("dtype") and operands[index] is not None:
-                operands[index] = _DTYPE_CODES[operands[index]]
+                operands[index] = _DTYPE_CODES.get(operands[index], operands[index])
         result = eager.execute(name, operands)
         return [result] if len(op.results) == 1 else result or []
 
@@ -109,3 +123,15 @@ def _conform(tensor: torch.Tensor, kind: ir.Type) -> torch.Tensor:
         raise IllTyped(f"the result has shape {list(tensor.shape)} but type {kind}")
     # The stock decompositions lean on the lowerings, which convert each result to its declared dtype.
     return tensor if tensor.is_quantized else tensor.to(_DTYPES.get(match[2], tensor.dtype))
+
+
+def _check_binding(tensor: torch.Tensor, shape: ir.AffineMap, symbols: list[_Symbol]) -> None:
+    """Each size is a product of symbols and constants. A symbol takes the first size that it is bound to."""
+    for expression, size in zip(shape.results, tensor.shape, strict=True):
+        names = str(expression).split(" * ")
+        factors = [symbols[int(name[1:])] if name[0] == "s" else int(name) for name in names]
+        only = factors[0] if len(factors) == 1 else None
+        if isinstance(only, _Symbol) and only.size is None and only.low <= size <= only.high:
+            only.size = size
+        if math.prod(f if isinstance(f, int) else f.size or 0 for f in factors) != size:
+            raise IllTyped(f"shape {list(tensor.shape)} is bound to {shape}")

@@ -15,6 +15,7 @@ import torch
 from . import eager
 
 INPUT = "input"
+BIND_SHAPE = "bind_symbolic_shape"
 LITERALS = ("dense", "dense_resource")
 
 
@@ -71,10 +72,19 @@ class DynamicSize:
 Size = int | DynamicSize
 
 
+@dataclass(frozen=True)
+class Query:
+    """An argument that an op such as `aten.numel` reads from a tensor."""
+
+    op: str
+    value: Value
+    rest: tuple[int, ...] = ()
+
+
 @dataclass(eq=False)
 class Node:
     op: str
-    """An op's name without "torch.", or `INPUT`, or one of `LITERALS`."""
+    """An op's name without "torch.", or `INPUT`, `BIND_SHAPE` or one of `LITERALS`."""
     arguments: list[Any]
     results: list[Value]
 
@@ -82,11 +92,17 @@ class Node:
     def is_source(self) -> bool:
         return self.op == INPUT or self.op in LITERALS
 
+    @property
+    def is_random(self) -> bool:
+        return not self.is_source and self.op != BIND_SHAPE and eager.is_random(self.op)
+
     def operands(self) -> Iterator[Value]:
         for argument in self.arguments:
             for item in argument if isinstance(argument, list) else [argument]:
                 if isinstance(item, Value):
                     yield item
+                elif isinstance(item, Query):
+                    yield item.value
                 elif isinstance(item, DynamicSize):
                     yield from (value for value, _ in item.dims)
 
@@ -107,6 +123,9 @@ class Program:
             runs = [eager.execute(op, concrete(arguments, run)) for run in range(self.runs)]
         except eager.EAGER_ERRORS as error:
             raise Unsuitable(f"{op}: {error}") from None
+        if runs[0] is None:
+            self.nodes.append(Node(op, arguments, []))
+            return []
         runs = [[result] if isinstance(result, torch.Tensor) else result for result in runs]
         if not isinstance(runs[0], list | tuple) or any(tensor is None for tensor in runs[0]):
             raise Unsuitable(f"{op} does not return tensors")
@@ -123,7 +142,9 @@ class Program:
             if live.intersection(node.results):
                 live.update(node.operands())
                 nodes.append(node)
-        return Program(self.runs, nodes[::-1], self.outputs)
+        # Assertions about values that stay, stay too.
+        kept = {*nodes, *(n for n in self.nodes if not n.results and live.issuperset(n.operands()))}
+        return Program(self.runs, [node for node in self.nodes if node in kept], self.outputs)
 
     def replay(self, visit: Callable[[Program, Node], list[Value]], runs: int | None = None) -> Program:
         """Build a new program. `visit` gets each node, its operands already mapped, and adds its image."""
@@ -133,6 +154,8 @@ class Program:
         def image(argument: Any) -> Any:
             if isinstance(argument, list):
                 return [image(item) for item in argument]
+            if isinstance(argument, Query):
+                return Query(argument.op, images[argument.value], argument.rest)
             if isinstance(argument, DynamicSize):
                 return math.prod(
                     (images[value].sizes[dim] for value, dim in argument.dims), start=argument.factor
@@ -149,9 +172,10 @@ class Program:
 
     def add(self, node: Node) -> list[Value]:
         """Append a copy of another program's node, whose operands belong to this one."""
-        if not node.is_source:
+        if not node.is_source and node.op != BIND_SHAPE:
             return self.call(node.op, node.arguments)
-        self.nodes.append(Node(node.op, [], [Value(node.results[0].tensors[: self.runs])]))
+        results = [Value(value.tensors[: self.runs]) for value in node.results]
+        self.nodes.append(Node(node.op, node.arguments, results))
         return self.nodes[-1].results
 
 
@@ -160,4 +184,6 @@ def concrete(argument: Any, run: int) -> Any:
         return [concrete(item, run) for item in argument]
     if isinstance(argument, DynamicSize):
         return argument.factor * math.prod(value.tensors[run].shape[dim] for value, dim in argument.dims)
+    if isinstance(argument, Query):
+        return eager.execute(argument.op, [argument.value.tensors[run], *argument.rest])
     return argument.tensors[run] if isinstance(argument, Value) else argument

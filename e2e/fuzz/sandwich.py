@@ -46,8 +46,10 @@ class SandwichBuilder(Builder):
 
     def wrap(self, op: str, x: Value, order: Sequence[int]) -> list[Value]:
         """Apply `op` to `x` in the layout `order`, and return its results in the layout of `x`."""
-        self._order = list(order)
         recipe = recipe_for(op)
+        if recipe.crossing == "matmul":
+            order = [*(dim for dim in order if dim < x.rank - 2), x.rank - 1, x.rank - 2]
+        self._order = list(order)
         if recipe.crossing in ("channels", "weights"):
             return self._between_shuffles(op, x)
         moved = self.permute(x, order)
@@ -59,7 +61,7 @@ class SandwichBuilder(Builder):
             results = [self.one("aten.view", self.one("aten.add.Tensor", reshaped, marks), moved.sizes)]
         if recipe.crossing == "permute":
             return [self._undo_reordering(op, results[0], order)]
-        call = next((node for node in reversed(self.program.nodes) if node.op == op), None)
+        call = next((node for node in reversed(self.program.nodes) if node.op == op and node.results), None)
         return [self.permute(result, inverse(self._labels(call, result))) for result in results]
 
     def _labels(self, call: Node | None, result: Value) -> list[float]:

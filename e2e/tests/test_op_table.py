@@ -4,6 +4,7 @@ A seeded sample of layouts runs by default, and all of them up to rank 4 with `-
 """
 
 import itertools
+import re
 from random import Random
 
 import pytest
@@ -44,18 +45,18 @@ def programs_for(op, everything):
 def test_row_matches_eager_and_is_crossed(op, checker, request):
     programs = programs_for(op, request.config.getoption("--all-permutations"))
     crossable = not table.is_barrier(op)
-    had_permutes = 0
+    exercised = 0
     for index, program in enumerate(programs):
-        assert op in {node.op for node in program.nodes}
         # One program of each row is also lowered and compiled, if the stock pipeline can do that.
         verdict = checker.check(program, Settings(compiled=index == len(programs) // 2))
         shown = f"{verdict.source}\nbecame\n{verdict.optimized.text if verdict.optimized else 'an error'}"
         assert verdict.interpreted, f"{verdict.fault}\n{shown}"
         assert not verdict.fault or verdict.fault.blame != "plugin", f"{verdict.fault}\n{shown}"
-        had_permutes += verdict.optimized.before.permutes > 0
+        is_there = re.search(rf'torch\.{re.escape(op)}[" ]', verdict.source)
+        exercised += bool(is_there and verdict.optimized.before.permutes)
         if crossable:
             assert verdict.optimized.after.permutes == 0, f"the permutes were not crossed\n{shown}"
-    assert had_permutes
+    assert exercised, "no program has both the op and a permute"
 
 
 def test_a_row_with_no_way_to_call_it_fails():

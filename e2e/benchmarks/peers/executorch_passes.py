@@ -1,6 +1,5 @@
-"""ExecuTorch's backend-independent permute passes, in the two orders that its backends use them."""
+"""ExecuTorch's backend-independent permute passes, run directly on the edge-dialect graph."""
 
-import copy
 import time
 from dataclasses import dataclass
 
@@ -19,6 +18,7 @@ from executorch.backends.transforms.propagate_view_copy_permute_pass import (
     PropagateViewCopyPermuteDownPass,
     PropagateViewCopyPermuteUpPass,
 )
+from executorch.backends.transforms.remove_clone_ops import RemoveCloneOpsTransform
 from executorch.backends.transforms.remove_permutes_around_elementwise_ops import (
     RemovePermutesAroundElementwiseOps,
 )
@@ -48,17 +48,18 @@ _PROPAGATION = (
 @dataclass(frozen=True)
 class Outcome:
     left: Left
-    """The least left after the region passes, or after the propagation passes as well."""
+    """After the region passes; with `propagate`, after the propagation passes too if that is less."""
     seconds: float
     """The time of the region passes alone, without export."""
 
 
-def run(model: Model, propagate: bool = True) -> Outcome:
+def run(model: Model, propagate: bool = False) -> Outcome:
     exported = torch.export.export(model.network, model.inputs)
     config = EdgeCompileConfig(_check_ir_validity=False, _skip_dim_order=True)
     program = to_edge(exported, compile_config=config).exported_program()
     inputs = set(program.graph_signature.user_inputs)
-    graph_module = copy.copy(program.graph_module)
+    # The passes cross no clone, which every `contiguous` leaves, so ExecuTorch's backends remove them first.
+    graph_module = RemoveCloneOpsTransform()(program.graph_module).graph_module
 
     start = time.perf_counter()
     for kind in _REGIONS:

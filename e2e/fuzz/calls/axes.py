@@ -208,8 +208,3 @@ def primitive_reduction(b: Builder, op: str, x: Value) -> list[Value]:
 @recipe("dropout native_dropout")
 def dropout(b: Builder, op: str, x: Value) -> list[Value]:
     return b.call(op, x, 0.5, b.wild and b.chance(0.3))
-
-
-@recipe("size.int")
-def read_size(b: Builder, op: str, x: Value) -> list[Value]:
-    return [b.one("aten.mul.Scalar", x, b.run_time_size(x, b.axis(x.rank)))]

@@ -2,6 +2,8 @@
 
 import math
 
+import torch
+
 from ..builder import Builder
 from ..program import Unsuitable, Value
 from .registry import recipe
@@ -32,3 +34,48 @@ def group_norm(b: Builder, op: str, x: Value) -> list[Value]:
     if x.rank < 2:
         raise Unsuitable("there is no channel dim")
     return b.call(op, x, b.divisor(x.sizes[1]), b.operand(x.sizes[1:2], x.dtype), eps=1e-2)
+
+
+@recipe("multinomial", rank=2)
+def multinomial(b: Builder, op: str, x: Value) -> list[Value]:
+    return b.call(op, b.one("aten.sigmoid", x), 2, True)
+
+
+@recipe("random.from")
+def random_in_range(b: Builder, op: str, x: Value) -> list[Value]:
+    return b.call(op, x, 1, 9)
+
+
+@recipe("rrelu_with_noise rrelu_with_noise_functional")
+def rrelu_with_noise(b: Builder, op: str, x: Value) -> list[Value]:
+    return b.call(op, x, b.one("aten.zeros_like", x), training=op.endswith("functional"))[:1]
+
+
+@recipe("view.dtype")
+def reinterpret(b: Builder, op: str, x: Value) -> list[Value]:
+    if b.wild and any(not node.is_source and node.op != "aten.permute" for node in b.program.nodes):
+        raise Unsuitable("the bits of a computed value are not reproducible")
+    return b.call(op, x, torch.int32)
+
+
+@recipe("view_as_complex")
+def view_as_complex(b: Builder, op: str, x: Value) -> list[Value]:
+    pairs = b.one("aten.stack", [x, b.one("aten.sin", x)], -1)
+    return b.call("aten.imag", b.one(op, pairs))
+
+
+@recipe("masked_select masked_scatter")
+def masked(b: Builder, op: str, x: Value) -> list[Value]:
+    mask = b.operand(x.sizes, torch.bool)
+    return b.call(op, x, mask, source=b.one("aten.flatten.using_ints", x))
+
+
+@recipe("embedding", rank=2)
+def embedding(b: Builder, op: str, x: Value) -> list[Value]:
+    return b.call(op, x, b.indices([2, 3], x.shape[0]))
+
+
+@recipe("index.Tensor index.Tensor_hacked_twin index_put index_put.hacked_twin")
+def index(b: Builder, op: str, x: Value) -> list[Value]:
+    indices = [b.indices([1 if "put" in op else 3], x.shape[0])]
+    return b.call(op, x, indices, values=b.operand([1, *x.sizes[1:]], x.dtype))

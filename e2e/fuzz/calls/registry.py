@@ -41,7 +41,7 @@ def recipe(
 
     def register(call: Call) -> Call:
         for name in names.split():
-            key = name.replace("::", ".") if "::" in name else f"aten.{name}"
+            key = name.replace("::", ".").lstrip(".") if "::" in name else f"aten.{name}"
             _RECIPES[key] = Recipe(call, crossing, rank if callable(rank) else lambda _: rank)
         return call
 
