@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.21)
+project(torch_mlir_layout LANGUAGES CXX)
+
+option(TORCH_LAYOUT_TESTS "Build the C++ unit tests" OFF)
+option(TORCH_LAYOUT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# -O3 doubles the build time of `pip install` and gains nothing.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+if(TORCH_LAYOUT_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+# torch_mlir is a namespace package, so only its __path__ tells where it is.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c "import torch_mlir; print(';'.join(torch_mlir.__path__), end='')"
+  OUTPUT_VARIABLE TORCH_MLIR_PATHS COMMAND_ERROR_IS_FATAL ANY)
+find_library(TORCH_MLIR_CAPI TorchMLIRAggregateCAPI
+  PATHS ${TORCH_MLIR_PATHS} PATH_SUFFIXES _mlir_libs NO_DEFAULT_PATH NO_CACHE REQUIRED)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+function(add_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS "lib/${name}/*.cpp")
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC include)
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+add_layer(Core)
+add_layer(IR "${TORCH_MLIR_CAPI}")
+add_layer(Torch Core IR)
+add_layer(Transforms Torch)
+
+# The library is found by its SONAME, once torch_mlir.ir has loaded it. It is never bundled.
+nanobind_add_module(_native NB_DOMAIN torch_mlir_layout NB_SUPPRESS_WARNINGS python/bindings/Module.cpp)
+target_link_libraries(_native PRIVATE Transforms)
+install(TARGETS _native LIBRARY DESTINATION torch_mlir_layout)
+
+if(TORCH_LAYOUT_TESTS)
+  add_subdirectory(test/Core)
+endif()

@@ -1,0 +1,86 @@
+// Short sequences of small indices: permutations, and parts of them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+namespace torch_layout {
+
+/// Distinct indices in some order. Read as a permutation it follows torch.permute: entry i names
+/// the old dimension that becomes dimension i.
+class Order {
+public:
+  static constexpr int kCapacity = 32;
+
+  Order() = default;
+  Order(std::initializer_list<int> indices) {
+    for (int index : indices)
+      push_back(index);
+  }
+
+  static Order identity(int size);
+  /// Wraps negative axes; nothing unless every dimension is named exactly once.
+  static std::optional<Order> fromAxes(const std::vector<int64_t> &axes);
+
+  int size() const { return count; }
+  bool empty() const { return count == 0; }
+  int operator[](int position) const { return entries[position]; }
+  const uint8_t *begin() const { return entries.data(); }
+  const uint8_t *end() const { return entries.data() + count; }
+  uint8_t *begin() { return entries.data(); }
+  uint8_t *end() { return entries.data() + count; }
+
+  /// Throws std::length_error past kCapacity.
+  void push_back(int index) {
+    if (count == kCapacity)
+      throw std::length_error("too many dimensions");
+    entries[count++] = static_cast<uint8_t>(index);
+  }
+  void append(const Order &other) {
+    for (int index : other)
+      push_back(index);
+  }
+
+  /// The position of `index`, or size() if it is absent.
+  int find(int index) const { return static_cast<int>(std::find(begin(), end(), index) - begin()); }
+  bool contains(int index) const { return find(index) != count; }
+  Order without(const Order &removed) const;
+
+  bool isIdentity() const;
+  /// {1, 2, 0} gives {2, 0, 1}.
+  Order inverse() const;
+  /// Permuting by this order and then by `next`: {1, 2, 0} twice gives {2, 0, 1}.
+  Order then(const Order &next) const;
+
+  /// {1, 2, 0} turns {a, b, c} into {b, c, a}.
+  template <typename T> std::vector<T> apply(const std::vector<T> &values) const {
+    std::vector<T> result;
+    result.reserve(count);
+    for (int index : *this)
+      result.push_back(values[index]);
+    return result;
+  }
+
+  bool operator==(const Order &) const = default;
+  auto operator<=>(const Order &) const = default;
+
+private:
+  uint8_t count = 0;
+  std::array<uint8_t, kCapacity> entries{};
+};
+
+/// Indices grouped into the dimensions of a tensor. An empty group is a dimension of size 1.
+using Dims = std::vector<Order>;
+
+Order flatten(const Dims &dims);
+
+/// `axis` counted from the front; nothing if it is outside [-rank, rank).
+std::optional<int> wrapAxis(int64_t axis, int rank);
+
+} // namespace torch_layout

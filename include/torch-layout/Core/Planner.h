@@ -1,0 +1,23 @@
+// Chooses a layout for every node of a graph. It sees no IR.
+#pragma once
+
+#include "torch-layout/Core/Graph.h"
+
+namespace torch_layout {
+
+struct Plan {
+  /// For each node.
+  std::vector<Order> layouts;
+  /// For each tensor, whether its reshapes and permutes are to be built anew.
+  std::vector<bool> rebuilt;
+  bool provenMinimal = true;
+};
+
+/// `permutes` counts those that run on each tensor today. A region changes only if it gets
+/// strictly cheaper, and needs no permute of a rank above `maxRank`.
+Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, int maxRank);
+
+/// Whether a permute runs on the way to this operand that could be done at compile time.
+bool hasFoldablePermute(const Graph &graph, const Node &node, const Port &port);
+
+} // namespace torch_layout

@@ -1,0 +1,27 @@
+// The parts of a graph whose layouts can be chosen independently.
+#pragma once
+
+#include "torch-layout/Core/Cost.h"
+#include "torch-layout/Core/Graph.h"
+
+namespace torch_layout {
+
+/// Tensors that are joined by nodes with a choice of layout, and those nodes, in program order.
+struct Region {
+  std::vector<int> nodes;
+  std::vector<int> tensors;
+
+  /// Positions in the lists above; -1 for what lies outside.
+  int positionOfNode(int node) const;
+  int positionOfTensor(int tensor) const;
+};
+
+/// Every tensor that is not flexible lies in exactly one region.
+std::vector<Region> findRegions(const Graph &graph);
+
+Cost permuteCost(const Tensor &tensor);
+
+/// The order in which `tensor` is produced, followed by each other order that a user needs.
+std::vector<Order> ordersNeeded(const Graph &graph, const Tensor &tensor, const std::vector<Order> &layouts);
+
+} // namespace torch_layout

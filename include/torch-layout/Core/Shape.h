@@ -1,0 +1,29 @@
+// Size arithmetic that cannot overflow.
+#pragma once
+
+#include "torch-layout/Core/Order.h"
+
+namespace torch_layout {
+
+using Shape = std::vector<int64_t>;
+
+inline constexpr int64_t kDynamic = -1;
+/// What a dynamic size counts as when bytes are compared.
+inline constexpr int64_t kAssumedSize = 64;
+/// Products saturate here, and tensors this large are left alone.
+inline constexpr int64_t kMaxSize = int64_t{1} << 40;
+
+/// kDynamic if either is.
+int64_t multiply(int64_t a, int64_t b);
+int64_t product(const Shape &shape);
+bool isStatic(const Shape &shape);
+int64_t assumedBytes(const Shape &shape, int64_t elementBytes);
+
+/// False for a permute that is only a view: {0, 2, 3, 1} on 1x6x1x1 keeps every element in place.
+bool movesData(const Shape &shape, const Order &permutation);
+
+/// Copies the row-major `source` into `target` with its dimensions permuted.
+void permuteElements(const char *source, char *target, const Shape &shape, const Order &permutation,
+                     int64_t elementBytes);
+
+} // namespace torch_layout

@@ -1,0 +1,77 @@
+// Builds torch-dialect ops.
+#pragma once
+
+#include "torch-layout/Torch/Dialect.h"
+
+namespace torch_layout::torch {
+
+/// Integer constants are shared, so no op may be erased while a builder lives.
+class Builder {
+public:
+  /// New ops go before `point.before`, and take its location.
+  Builder(Dialect &dialect, ir::InsertionPoint point);
+  void moveBefore(ir::Operation op);
+  void setLocation(ir::Location where) { location = where; }
+
+  ir::Operation insert(ir::Operation op) const { return point.insert(op); }
+  /// `name` comes after "torch.".
+  ir::Value op(std::string_view name, const std::vector<ir::Value> &operands, ir::Type result);
+  ir::Type tensorType(const Shape &shape, ir::Type dtype) const;
+  /// The dtype of `like`, in another shape.
+  ir::Type reshaped(ir::Value like, const Shape &shape) const {
+    return tensorType(shape, like.type().tensorDtype());
+  }
+
+  ir::Value integer(int64_t value);
+  ir::Value boolean(bool value);
+  ir::Value real(double value);
+  ir::Value none();
+  ir::Value intList(const std::vector<ir::Value> &items);
+  ir::Value intList(const std::vector<int64_t> &values);
+  ir::Value tensorList(const std::vector<ir::Value> &items);
+  ir::Type tensorListType();
+
+  ir::Value size(ir::Value tensor, int dim);
+  ir::Value times(ir::Value a, ir::Value b);
+  ir::Value quotient(ir::Value a, ir::Value b);
+  /// Stops the program with `message` unless `divisor` is positive and divides `value`.
+  void assertDivides(ir::Value divisor, ir::Value value, std::string_view message);
+
+  ir::Value permute(ir::Value tensor, const Order &permutation);
+  /// To a static shape.
+  ir::Value view(ir::Value tensor, const Shape &shape);
+  ir::Value view(ir::Value tensor, const Shape &shape, const std::vector<ir::Value> &sizes);
+  ir::Value unsqueeze(ir::Value tensor, int dim);
+  ir::Value squeeze(ir::Value tensor, int dim);
+  ir::Value collapse(ir::Value tensor, int first, int last);
+  ir::Value splitDim(ir::Value tensor, int dim, int64_t outer, int64_t inner);
+  ir::Value unflatten(ir::Value tensor, int dim, const Shape &parts, const std::vector<ir::Value> &sizes);
+  /// Adds and removes dimensions of size 1, which must be all that differs.
+  ir::Value matchUnitDims(ir::Value tensor, const Shape &shape);
+  /// Gives `tensor` a type that is more or less refined than its own.
+  ir::Value refine(ir::Value tensor, ir::Type type);
+  ir::Value slice(ir::Value tensor, int dim, int64_t begin, int64_t end);
+  ir::Value cat(const std::vector<ir::Value> &tensors, int dim);
+
+  /// A new literal, with the elements of the readable `literal` rearranged.
+  ir::Value rearrangedLiteral(ir::Operation literal, const Shape &shape,
+                              const ir::Elements::Rearrange &rearrange);
+
+private:
+  ir::Type namedType(std::string_view text);
+  ir::Value constant(std::string_view name, std::string_view type, ir::Attribute value);
+
+  Dialect &dialect;
+  ir::InsertionPoint point;
+  ir::Context context;
+  ir::Location location;
+  /// The constants at the head of the current block.
+  std::unordered_map<int64_t, ir::Value> integers;
+  ir::Block integerBlock;
+  std::unordered_map<std::string_view, ir::Type> namedTypes;
+};
+
+/// The shape of a value tensor of known rank.
+Shape shapeOf(ir::Value tensor);
+
+} // namespace torch_layout::torch

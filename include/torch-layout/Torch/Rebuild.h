@@ -1,0 +1,26 @@
+// Builds an op again in another layout.
+#pragma once
+
+#include "torch-layout/Core/Form.h"
+#include "torch-layout/Torch/Builder.h"
+#include "torch-layout/Torch/Reading.h"
+
+namespace torch_layout::torch {
+
+struct Rebuild {
+  ir::Operation op;
+  const Reading &reading;
+  const Form &form;
+  /// The tensors for the reading's slots, already in `form`.
+  std::vector<ir::Value> operands;
+  std::vector<Shape> resultShapes;
+};
+
+/// Returns the new results. The old op is left as it is.
+std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request);
+
+/// Puts `values` into the slots of `op`. A list of tensors is replaced, as others may share it.
+void setOperands(Builder &builder, ir::Operation op, const std::vector<Slot> &slots,
+                 const std::vector<ir::Value> &values);
+
+} // namespace torch_layout::torch

@@ -1,0 +1,25 @@
+// Reads the ops that only pick and reorder entries along one dimension.
+#pragma once
+
+#include "torch-layout/Torch/Dialect.h"
+
+namespace torch_layout::torch {
+
+struct Routing {
+  int dim = 0;
+  /// Joined along `dim`.
+  std::vector<ir::Value> inputs;
+  std::vector<ir::Value> outputs;
+  /// For each output, the entries of the joined inputs that it holds.
+  std::vector<std::vector<int>> picks;
+  /// The op that has the inputs as its operands: the op itself, its list, or a shuffle's first step.
+  ir::Operation entry;
+  bool shuffles = false;
+  /// Whether the op writes its output, where a slice is a view.
+  bool copies = false;
+};
+
+/// A cat, slice or split of static extent, or the last op of a channel shuffle in any spelling.
+std::optional<Routing> readRouting(Dialect &dialect, ir::Operation op);
+
+} // namespace torch_layout::torch

@@ -1,0 +1,60 @@
+// Gives each tensor of a graph in whatever dimensions a user asks for, building each form once.
+#pragma once
+
+#include "torch-layout/Core/Form.h"
+#include "torch-layout/Torch/Builder.h"
+#include "torch-layout/Transforms/BlockGraph.h"
+
+#include <map>
+
+namespace torch_layout {
+
+/// A value, and the leaves that its dimensions hold.
+struct Held {
+  ir::Value value;
+  Dims dims;
+};
+
+/// New ops go where the builder points, which may only move forward.
+class Materialiser {
+public:
+  Materialiser(torch::Dialect &dialect, torch::Builder &builder, const BlockGraph &block)
+      : dialect(dialect), builder(builder), block(block), states(block.graph.tensors.size()) {}
+
+  /// Builds a node's op in `form`, on operands that are in it already.
+  std::vector<ir::Value> build(int node, const Form &form, std::vector<ir::Value> operands);
+  /// Records that a tensor's producer was rebuilt.
+  void define(int tensor, Held held) { states[tensor].rebuilt = std::move(held); }
+  bool isRebuilt(int tensor) const { return states[tensor].rebuilt.has_value(); }
+  /// The tensor as its producer gives it.
+  Held produced(int tensor) const;
+  /// How the tensor lies in memory once lowered.
+  Dims storedDims(int tensor) const;
+
+  ir::Value get(int tensor, const Dims &dims);
+  /// The product of `factors` at run time.
+  ir::Value size(const Factors &factors);
+
+private:
+  struct State {
+    std::optional<Held> rebuilt;
+    /// The first is the tensor as it lies in memory.
+    std::vector<Held> forms;
+  };
+
+  ir::Value reshape(int tensor, const Held &from, const Dims &to);
+  ir::Value reshapeDynamic(const Tensor &tensor, const Held &from, const Dims &to);
+  Held permuted(int tensor, const Dims &dims);
+  Held rearrangedLiteral(int tensor, const Dims &dims);
+  Held recomputed(int tensor, const Dims &dims);
+  ir::Value measureLeaf(Factor leaf);
+
+  torch::Dialect &dialect;
+  torch::Builder &builder;
+  const BlockGraph &block;
+  std::vector<State> states;
+  /// Each use of a literal is a tensor of its own, so these are shared by what they hold.
+  std::map<std::tuple<const void *, Shape, Order>, ir::Value> literals;
+};
+
+} // namespace torch_layout

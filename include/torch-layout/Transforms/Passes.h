@@ -1,0 +1,23 @@
+// The plugin's passes. Each runs on a function, or on any op that holds functions.
+#pragma once
+
+#include "torch-layout/IR/Pass.h"
+#include "torch-layout/Torch/Options.h"
+#include "torch-layout/Transforms/Report.h"
+
+namespace torch_layout {
+
+/// Returns false, with a located error for each invalid shuffle, before it changes anything.
+bool decomposeChannelShuffles(ir::Operation scope);
+
+/// Fills `report` if there is one. Throws std::invalid_argument before it changes anything.
+void foldPermutes(ir::Operation scope, const Options &options, Report *report = nullptr);
+
+/// The permutes of activations in `scope`.
+Totals measure(ir::Operation scope);
+
+void addDecomposeChannelShufflePass(MlirPassManager manager, const std::vector<std::string> &anchors);
+void addFoldPermutesPass(MlirPassManager manager, const std::vector<std::string> &anchors,
+                         const Options &options);
+
+} // namespace torch_layout

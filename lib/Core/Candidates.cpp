@@ -1,0 +1,120 @@
+#include "torch-layout/Core/Candidates.h"
+
+#include "torch-layout/Core/Layouts.h"
+
+#include <deque>
+
+namespace torch_layout {
+
+namespace {
+
+constexpr size_t kMaxLayoutsPerNode = 24;
+constexpr size_t kMaxOrdersPerTensor = 48;
+constexpr size_t kSmallRegionNodes = 32;
+constexpr size_t kSmallRegionLayouts = 120;
+
+class Spreader {
+public:
+  Spreader(const Graph &graph, const Region &region)
+      : graph(graph), region(region), orders(region.tensors.size()) {
+    result.layouts.resize(region.nodes.size());
+  }
+
+  Candidates run() {
+    // Pinned edges go first, so that the limits cut the less useful layouts.
+    for (int index : region.tensors) {
+      const Tensor &tensor = graph.tensors[index];
+      offerIfPinned(tensor.producer);
+      for (PortRef user : tensor.users)
+        offerIfPinned(user);
+    }
+    spread();
+    for (int position = 0; position < std::ssize(region.nodes); ++position)
+      offerLayout(position, graph.nodes[region.nodes[position]].inputLayout());
+    spread();
+    return std::move(result);
+  }
+
+private:
+  void offerIfPinned(PortRef ref) {
+    const Node &node = graph.nodes[ref.node];
+    const Port &port = graph.port(ref);
+    if (region.positionOfNode(ref.node) < 0 || port.rule.missing == Missing::Held)
+      offerOrder(port.tensor, portOrder(node, port, node.inputLayout()));
+  }
+
+  void offerOrder(int tensor, const Order &order) {
+    std::vector<Order> &known = orders[region.positionOfTensor(tensor)];
+    if (order.size() < 2 || std::ranges::find(known, order) != known.end())
+      return;
+    if (known.size() == kMaxOrdersPerTensor) {
+      result.closed = false;
+      return;
+    }
+    known.push_back(order);
+    queue.emplace_back(tensor, order);
+  }
+
+  void offerLayout(int position, const Order &layout) {
+    std::vector<Order> &known = result.layouts[position];
+    if (std::ranges::find(known, layout) != known.end())
+      return;
+    if (known.size() >= kMaxLayoutsPerNode && !layout.isIdentity()) {
+      result.closed = false;
+      return;
+    }
+    known.push_back(layout);
+    const Node &node = graph.nodes[region.nodes[position]];
+    for (const Port &port : node.ports)
+      if (graph.tensors[port.tensor].source != Source::Flexible)
+        offerOrder(port.tensor, portOrder(node, port, layout));
+  }
+
+  void adopt(PortRef ref, const Order &order) {
+    int position = region.positionOfNode(ref.node);
+    if (position < 0)
+      return;
+    const Node &node = graph.nodes[ref.node];
+    const std::vector<Order> &known = result.layouts[position];
+    for (const Order &layout : layoutsMatching(graph, node, graph.port(ref), order,
+                                               known.empty() ? std::vector{node.inputLayout()} : known))
+      offerLayout(position, layout);
+  }
+
+  void spread() {
+    for (; !queue.empty(); queue.pop_front()) {
+      auto [index, order] = queue.front();
+      const Tensor &tensor = graph.tensors[index];
+      adopt(tensor.producer, order);
+      for (PortRef user : tensor.users)
+        adopt(user, order);
+    }
+  }
+
+  const Graph &graph;
+  const Region &region;
+  std::vector<std::vector<Order>> orders;
+  std::deque<std::pair<int, Order>> queue;
+  Candidates result;
+};
+
+} // namespace
+
+Candidates spreadCandidates(const Graph &graph, const Region &region) {
+  return Spreader(graph, region).run();
+}
+
+std::optional<Candidates> allCandidates(const Graph &graph, const Region &region) {
+  if (region.nodes.size() > kSmallRegionNodes)
+    return std::nullopt;
+  Candidates result;
+  for (int node : region.nodes) {
+    std::optional<std::vector<Order>> layouts = allLayouts(graph, graph.nodes[node], kSmallRegionLayouts);
+    if (!layouts)
+      return std::nullopt;
+    result.layouts.push_back(std::move(*layouts));
+  }
+  return result;
+}
+
+} // namespace torch_layout

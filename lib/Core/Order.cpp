@@ -1,0 +1,62 @@
+#include "torch-layout/Core/Order.h"
+
+namespace torch_layout {
+
+Order Order::identity(int size) {
+  Order result;
+  for (int index = 0; index < size; ++index)
+    result.push_back(index);
+  return result;
+}
+
+std::optional<Order> Order::fromAxes(const std::vector<int64_t> &axes) {
+  if (axes.size() > kCapacity)
+    return std::nullopt;
+  Order result;
+  for (int64_t axis : axes) {
+    std::optional<int> dim = wrapAxis(axis, static_cast<int>(axes.size()));
+    if (!dim || result.contains(*dim))
+      return std::nullopt;
+    result.push_back(*dim);
+  }
+  return result;
+}
+
+Order Order::without(const Order &removed) const {
+  Order result;
+  for (int index : *this)
+    if (!removed.contains(index))
+      result.push_back(index);
+  return result;
+}
+
+bool Order::isIdentity() const { return *this == identity(count); }
+
+Order Order::inverse() const {
+  Order result;
+  for (int index = 0; index < count; ++index)
+    result.push_back(find(index));
+  return result;
+}
+
+Order Order::then(const Order &next) const {
+  Order result;
+  for (int index : next)
+    result.push_back(entries[index]);
+  return result;
+}
+
+Order flatten(const Dims &dims) {
+  Order result;
+  for (const Order &dim : dims)
+    result.append(dim);
+  return result;
+}
+
+std::optional<int> wrapAxis(int64_t axis, int rank) {
+  if (axis < -rank || axis >= rank)
+    return std::nullopt;
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+} // namespace torch_layout

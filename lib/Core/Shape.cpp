@@ -1,0 +1,73 @@
+#include "torch-layout/Core/Shape.h"
+
+#include <cstring>
+
+namespace torch_layout {
+
+int64_t multiply(int64_t a, int64_t b) {
+  if (a < 0 || b < 0)
+    return kDynamic;
+  int64_t result = 0;
+  return __builtin_mul_overflow(a, b, &result) ? kMaxSize : std::min(result, kMaxSize);
+}
+
+int64_t product(const Shape &shape) {
+  int64_t result = 1;
+  for (int64_t size : shape)
+    result = multiply(result, size);
+  return result;
+}
+
+bool isStatic(const Shape &shape) { return product(shape) != kDynamic; }
+
+int64_t assumedBytes(const Shape &shape, int64_t elementBytes) {
+  int64_t bytes = elementBytes;
+  for (int64_t size : shape)
+    bytes = multiply(bytes, size == kDynamic ? kAssumedSize : size);
+  return bytes;
+}
+
+bool movesData(const Shape &shape, const Order &permutation) {
+  int previous = -1;
+  for (int dim : permutation) {
+    if (shape[dim] == 1)
+      continue;
+    if (dim < previous)
+      return true;
+    previous = dim;
+  }
+  return false;
+}
+
+void permuteElements(const char *source, char *target, const Shape &shape, const Order &permutation,
+                     int64_t elementBytes) {
+  int rank = permutation.size();
+  Shape strides(rank);
+  int64_t bytes = elementBytes;
+  for (int dim = rank - 1; dim >= 0; --dim) {
+    strides[dim] = bytes;
+    bytes *= shape[dim];
+  }
+  strides = permutation.apply(strides);
+  Shape sizes = permutation.apply(shape);
+
+  // Trailing dimensions that stay in place are copied as one block.
+  int64_t block = elementBytes;
+  for (; rank > 0 && permutation[rank - 1] == rank - 1; --rank)
+    block *= sizes[rank - 1];
+
+  Shape index(rank, 0);
+  int64_t from = 0;
+  for (int64_t to = 0; to < bytes; to += block) {
+    std::memcpy(target + to, source + from, block);
+    for (int dim = rank - 1; dim >= 0; --dim) {
+      from += strides[dim];
+      if (++index[dim] < sizes[dim])
+        break;
+      from -= strides[dim] * sizes[dim];
+      index[dim] = 0;
+    }
+  }
+}
+
+} // namespace torch_layout

@@ -1,0 +1,207 @@
+#include "torch-layout/Torch/Builder.h"
+
+namespace torch_layout::torch {
+
+namespace {
+
+constexpr std::string_view kInt = "!torch.int";
+constexpr std::string_view kBool = "!torch.bool";
+
+} // namespace
+
+Shape shapeOf(ir::Value tensor) { return tensor.type().tensorShape().value_or(Shape()); }
+
+Builder::Builder(Dialect &dialect, ir::InsertionPoint point)
+    : dialect(dialect), point(point), context(point.before.context()), location(point.before.location()) {}
+
+void Builder::moveBefore(ir::Operation op) {
+  point.before = op;
+  location = op.location();
+}
+
+ir::Type Builder::namedType(std::string_view text) {
+  ir::Type &type = namedTypes[text];
+  if (!type)
+    type = ir::Type::parse(context, text);
+  return type;
+}
+
+ir::Type Builder::tensorType(const Shape &shape, ir::Type dtype) const {
+  return ir::Type::valueTensor(context, shape, dtype);
+}
+
+ir::Type Builder::tensorListType() { return namedType("!torch.list<vtensor>"); }
+
+ir::Value Builder::op(std::string_view name, const std::vector<ir::Value> &operands, ir::Type result) {
+  return insert(ir::Operation::create("torch." + std::string(name), location, operands, {result})).result();
+}
+
+ir::Value Builder::constant(std::string_view name, std::string_view type, ir::Attribute value) {
+  return insert(ir::Operation::create(name, location, {}, {namedType(type)}, "value", value)).result();
+}
+
+ir::Value Builder::integer(int64_t value) {
+  ir::Block block = point.before.block();
+  if (block != integerBlock) {
+    integerBlock = block;
+    integers.clear();
+    for (ir::Operation op = block.front(); op != point.before && op.operandCount() == 0; op = op.next())
+      if (op.name() == "torch.constant.int")
+        integers.try_emplace(constantInt(op.result()).value_or(0), op.result());
+  }
+  ir::Value &shared = integers[value];
+  if (!shared) {
+    ir::Operation op = ir::Operation::create("torch.constant.int", location, {}, {namedType(kInt)}, "value",
+                                             ir::Attribute::integer(context, value));
+    shared = ir::InsertionPoint{block.front(), point.rewriter}.insert(op).result();
+  }
+  return shared;
+}
+
+ir::Value Builder::boolean(bool value) {
+  return constant("torch.constant.bool", kBool, ir::Attribute::integer(context, value ? 1 : 0, /*width=*/1));
+}
+
+ir::Value Builder::real(double value) {
+  return constant("torch.constant.float", "!torch.float", ir::Attribute::real(context, value));
+}
+
+ir::Value Builder::none() { return constant("torch.constant.none", "!torch.none", {}); }
+
+ir::Value Builder::intList(const std::vector<ir::Value> &items) {
+  return op("prim.ListConstruct", items, namedType("!torch.list<int>"));
+}
+
+ir::Value Builder::intList(const std::vector<int64_t> &values) {
+  std::vector<ir::Value> items;
+  items.reserve(values.size());
+  for (int64_t value : values)
+    items.push_back(integer(value));
+  return intList(items);
+}
+
+ir::Value Builder::tensorList(const std::vector<ir::Value> &items) {
+  return op("prim.ListConstruct", items, tensorListType());
+}
+
+ir::Value Builder::size(ir::Value tensor, int dim) {
+  int64_t known = shapeOf(tensor)[dim];
+  return known == kDynamic ? op("aten.size.int", {tensor, integer(dim)}, namedType(kInt)) : integer(known);
+}
+
+ir::Value Builder::times(ir::Value a, ir::Value b) { return op("aten.mul.int", {a, b}, namedType(kInt)); }
+
+ir::Value Builder::quotient(ir::Value a, ir::Value b) {
+  return op("aten.floordiv.int", {a, b}, namedType(kInt));
+}
+
+void Builder::assertDivides(ir::Value divisor, ir::Value value, std::string_view message) {
+  auto require = [&](ir::Value condition) {
+    insert(ir::Operation::create("torch.runtime.assert", location, {condition}, {}, "message",
+                                 ir::Attribute::string(context, message)));
+  };
+  if (!constantInt(divisor))
+    require(op("aten.gt.int", {divisor, integer(0)}, namedType(kBool)));
+  ir::Value remainder = op("aten.remainder.int", {value, divisor}, namedType(kInt));
+  require(op("aten.eq.int", {remainder, integer(0)}, namedType(kBool)));
+}
+
+ir::Value Builder::permute(ir::Value tensor, const Order &permutation) {
+  return op("aten.permute", {tensor, intList(Shape(permutation.begin(), permutation.end()))},
+            reshaped(tensor, permutation.apply(shapeOf(tensor))));
+}
+
+ir::Value Builder::view(ir::Value tensor, const Shape &shape) {
+  return shapeOf(tensor) == shape ? tensor
+                                  : op("aten.view", {tensor, intList(shape)}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::view(ir::Value tensor, const Shape &shape, const std::vector<ir::Value> &sizes) {
+  return op("aten.view", {tensor, intList(sizes)}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::unsqueeze(ir::Value tensor, int dim) {
+  Shape shape = shapeOf(tensor);
+  shape.insert(shape.begin() + dim, 1);
+  return op("aten.unsqueeze", {tensor, integer(dim)}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::squeeze(ir::Value tensor, int dim) {
+  Shape shape = shapeOf(tensor);
+  shape.erase(shape.begin() + dim);
+  return op("aten.squeeze.dim", {tensor, integer(dim)}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::collapse(ir::Value tensor, int first, int last) {
+  Shape shape = shapeOf(tensor);
+  for (int dim = first + 1; dim <= last; ++dim)
+    shape[first] = shape[first] == kDynamic || shape[dim] == kDynamic ? kDynamic : shape[first] * shape[dim];
+  shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
+  return op("prims.collapse", {tensor, integer(first), integer(last)}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::splitDim(ir::Value tensor, int dim, int64_t outer, int64_t inner) {
+  Shape shape = shapeOf(tensor);
+  shape[dim] = inner;
+  shape.insert(shape.begin() + dim, outer);
+  return op("prims.split_dim", {tensor, integer(dim), integer(outer)}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::unflatten(ir::Value tensor, int dim, const Shape &parts,
+                             const std::vector<ir::Value> &sizes) {
+  Shape shape = shapeOf(tensor);
+  shape.insert(shape.erase(shape.begin() + dim), parts.begin(), parts.end());
+  return op("aten.unflatten.int", {tensor, integer(dim), intList(sizes)}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::matchUnitDims(ir::Value tensor, const Shape &shape) {
+  if (isStatic(shape))
+    return view(tensor, shape);
+  for (int dim = 0;;) {
+    Shape current = shapeOf(tensor);
+    bool hasUnit = dim < std::ssize(current) && current[dim] == 1;
+    bool wantsUnit = dim < std::ssize(shape) && shape[dim] == 1;
+    if (hasUnit && !wantsUnit)
+      tensor = squeeze(tensor, dim);
+    else if (wantsUnit && !hasUnit)
+      tensor = unsqueeze(tensor, dim);
+    else if (++dim > std::ssize(shape))
+      return tensor;
+  }
+}
+
+ir::Value Builder::refine(ir::Value tensor, ir::Type type) {
+  return tensor.type() == type ? tensor : op("tensor_static_info_cast", {tensor}, type);
+}
+
+ir::Value Builder::slice(ir::Value tensor, int dim, int64_t begin, int64_t end) {
+  Shape shape = shapeOf(tensor);
+  if (shape[dim] == end - begin)
+    return tensor;
+  shape[dim] = end - begin;
+  return op("aten.slice.Tensor", {tensor, integer(dim), integer(begin), integer(end), integer(1)},
+            reshaped(tensor, shape));
+}
+
+ir::Value Builder::cat(const std::vector<ir::Value> &tensors, int dim) {
+  if (tensors.size() == 1)
+    return tensors.front();
+  Shape shape = shapeOf(tensors.front());
+  for (size_t index = 1; index < tensors.size(); ++index)
+    shape[dim] += shapeOf(tensors[index])[dim];
+  return op("aten.cat", {tensorList(tensors), integer(dim)}, reshaped(tensors.front(), shape));
+}
+
+ir::Value Builder::rearrangedLiteral(ir::Operation literal, const Shape &shape,
+                                     const ir::Elements::Rearrange &rearrange) {
+  ir::Operation function = point.before;
+  while (!isFunction(function))
+    function = function.parent();
+  ir::Attribute value =
+      dialect.elementsOf(literal)->rearranged(shape, rearrange, dialect.newResourceName(function));
+  return insert(ir::Operation::create(literal.name(), literal.location(), {},
+                                      {reshaped(literal.result(), shape)}, "value", value))
+      .result();
+}
+
+} // namespace torch_layout::torch

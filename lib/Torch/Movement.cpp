@@ -1,0 +1,230 @@
+#include "torch-layout/Torch/Movement.h"
+
+#include <numeric>
+
+namespace torch_layout::torch {
+
+namespace {
+
+const Row *rowOfKind(Dialect &dialect, ir::Operation op, Kind kind) {
+  const Row *row = dialect.rowOf(op);
+  return row != nullptr && row->kind == kind ? row : nullptr;
+}
+
+std::optional<int> axisOperand(ir::Operation op, int operand, int rank) {
+  std::optional<int64_t> axis = constantInt(op.operand(operand));
+  return axis ? wrapAxis(*axis, rank) : std::nullopt;
+}
+
+std::vector<int> range(int begin, int end) {
+  std::vector<int> values(std::max(end - begin, 0));
+  std::iota(values.begin(), values.end(), begin);
+  return values;
+}
+
+std::optional<Order> readSpelling(Dialect &dialect, ir::Operation op, char spelling, int rank) {
+  if (spelling == 'P') {
+    std::optional<std::vector<int64_t>> dims = dialect.constantInts(op.operand(1));
+    return dims && std::ssize(*dims) == rank ? Order::fromAxes(*dims) : std::nullopt;
+  }
+  Order order = Order::identity(rank);
+  if (spelling == 'R') {
+    std::ranges::reverse(order);
+    return order;
+  }
+  std::optional<int> first = axisOperand(op, 1, rank);
+  std::optional<int> second = axisOperand(op, 2, rank);
+  if (!first || !second)
+    return std::nullopt;
+  uint8_t *from = order.begin() + *first;
+  uint8_t *to = order.begin() + *second;
+  if (spelling == 'S')
+    std::iter_swap(from, to);
+  else if (from < to)
+    std::rotate(from, from + 1, to + 1);
+  else
+    std::rotate(to, from, from + 1);
+  return order;
+}
+
+/// Pairs the dimensions before and after a changed stretch with the operand's.
+void matchEnds(std::vector<ReshapeDim> &dims, int operandRank, int before, int after) {
+  int rank = static_cast<int>(dims.size());
+  if (before + after > std::min(rank, operandRank))
+    return;
+  for (int dim = 0; dim < before; ++dim)
+    dims[dim].from = {dim};
+  for (int back = 1; back <= after; ++back)
+    dims[rank - back].from = {operandRank - back};
+}
+
+void takeSizes(Dialect &dialect, ir::Value list, std::vector<ReshapeDim> &dims, size_t first) {
+  std::optional<std::vector<ir::Value>> sizes = dialect.listItems(list);
+  if (sizes && first + sizes->size() <= dims.size())
+    for (size_t index = 0; index < sizes->size(); ++index)
+      dims[first + index].size = (*sizes)[index];
+}
+
+std::vector<int> dynamicDims(const Shape &shape) {
+  std::vector<int> dims;
+  for (int dim = 0; dim < std::ssize(shape); ++dim)
+    if (shape[dim] == kDynamic)
+      dims.push_back(dim);
+  return dims;
+}
+
+} // namespace
+
+std::optional<Order> readPermutation(Dialect &dialect, ir::Operation op) {
+  const Row *row = rowOfKind(dialect, op, Kind::Permute);
+  if (row == nullptr)
+    return std::nullopt;
+  std::optional<Shape> shape = op.operand(0).type().tensorShape();
+  if (!shape || shape->size() > Order::kCapacity)
+    return std::nullopt;
+  std::optional<Order> order = readSpelling(dialect, op, row->signature[0], static_cast<int>(shape->size()));
+  // Both types must be exactly what we would build: no cast, no encoding.
+  ir::Type dtype = op.operand(0).type().tensorDtype();
+  if (!order || !dtype || ir::Type::valueTensor(op.context(), *shape, dtype) != op.operand(0).type() ||
+      ir::Type::valueTensor(op.context(), order->apply(*shape), dtype) != op.result().type())
+    return std::nullopt;
+  return order;
+}
+
+std::optional<std::vector<ReshapeDim>> readReshape(Dialect &dialect, ir::Operation op) {
+  const Row *row = rowOfKind(dialect, op, Kind::Reshape);
+  const TensorType *from = row != nullptr ? dialect.tensorType(op.operand(0)) : nullptr;
+  const TensorType *to = from != nullptr ? dialect.tensorType(op.result()) : nullptr;
+  if (to == nullptr || from->dtype != to->dtype || product(from->shape) != product(to->shape))
+    return std::nullopt;
+  std::vector<ReshapeDim> dims(to->rank());
+  if (isStatic(to->shape))
+    return dims;
+
+  char spelling = row->signature[0];
+  if (spelling == 'U') {
+    std::vector<int> before = dynamicDims(from->shape);
+    std::vector<int> after = dynamicDims(to->shape);
+    if (before.size() != after.size())
+      return std::nullopt;
+    for (size_t index = 0; index < after.size(); ++index)
+      dims[after[index]].from = {before[index]};
+    return dims;
+  }
+  if (!dialect.options().reshapesDynamicSizes())
+    return std::nullopt;
+  if (spelling == 'V') {
+    takeSizes(dialect, op.operand(1), dims, 0);
+    return dims;
+  }
+  std::optional<int> first = axisOperand(op, 1, from->rank());
+  std::optional<int> last = spelling == 'J' ? axisOperand(op, 2, from->rank()) : first;
+  if (!first || !last || *first >= to->rank())
+    return std::nullopt;
+  matchEnds(dims, from->rank(), *first, from->rank() - 1 - *last);
+  if (spelling == 'J')
+    dims[*first].from = range(*first, *last + 1);
+  else
+    takeSizes(dialect, op.operand(2), dims, *first);
+  return dims;
+}
+
+std::optional<Shuffle> readShuffle(Dialect &dialect, ir::Operation op) {
+  const Row *row = rowOfKind(dialect, op, Kind::Shuffle);
+  const TensorType *type = row != nullptr ? dialect.tensorType(op.operand(0)) : nullptr;
+  if (type == nullptr || dialect.tensorType(op.result()) == nullptr || type->rank() < 3 ||
+      type->rank() > Order::kCapacity - 2 ||
+      (!isStatic(type->shape) && !dialect.options().reshapesDynamicSizes()))
+    return std::nullopt;
+  int64_t count = constantInt(op.operand(1)).value_or(0);
+  if (count < 1 || count >= kMaxSize)
+    return std::nullopt;
+
+  Shuffle shuffle;
+  bool divides = true;
+  auto keep = [&](int dim) {
+    shuffle.split.push_back(type->shape[dim]);
+    shuffle.from.push_back(dim);
+  };
+  // The one part given as kDynamic takes what the others leave of the dimension.
+  auto split = [&](int dim, Shape parts) {
+    int64_t &rest = *std::ranges::find(parts, kDynamic);
+    rest = 1;
+    int64_t taken = product(parts);
+    divides = divides && (type->shape[dim] == kDynamic || type->shape[dim] % taken == 0);
+    rest = type->shape[dim] == kDynamic ? kDynamic : type->shape[dim] / taken;
+    shuffle.split.insert(shuffle.split.end(), parts.begin(), parts.end());
+    shuffle.from.resize(shuffle.split.size(), -1);
+  };
+
+  char spelling = row->signature[0];
+  int channels = spelling == 'C' ? 1 : type->rank() - 3;
+  Order moved;
+  shuffle.merged.resize(type->rank(), 1);
+  for (int dim = 0; dim < channels; ++dim)
+    keep(dim);
+  if (spelling == 'C') {
+    split(1, {count, kDynamic});
+    std::ranges::for_each(range(2, type->rank()), keep);
+    moved = {1, 0};
+    shuffle.merged[1] = 2;
+  } else if (spelling == 'U') {
+    split(channels, {kDynamic, count, count});
+    keep(channels + 1);
+    keep(channels + 2);
+    moved = {0, 3, 1, 4, 2};
+    shuffle.merged[channels + 1] = shuffle.merged[channels + 2] = 2;
+  } else {
+    keep(channels);
+    split(channels + 1, {kDynamic, count});
+    split(channels + 2, {kDynamic, count});
+    moved = {0, 2, 4, 1, 3};
+    shuffle.merged[channels] = 3;
+  }
+  for (int dim = 0; dim < std::ssize(shuffle.split); ++dim)
+    shuffle.permutation.push_back(
+        dim >= channels && dim < channels + moved.size() ? channels + moved[dim - channels] : dim);
+
+  Shape permuted = shuffle.permutation.apply(shuffle.split);
+  Shape result;
+  auto next = permuted.begin();
+  for (int parts : shuffle.merged) {
+    result.push_back(product({next, next + parts}));
+    next += parts;
+  }
+  if (!divides || ir::Type::valueTensor(op.context(), result, type->dtype) != op.result().type())
+    return std::nullopt;
+  return shuffle;
+}
+
+std::optional<Query> readQuery(Dialect &dialect, ir::Operation op) {
+  const Row *row = rowOfKind(dialect, op, Kind::Query);
+  const TensorType *type = row != nullptr ? dialect.tensorType(op.operand(0)) : nullptr;
+  if (type == nullptr)
+    return std::nullopt;
+  switch (row->signature[0]) {
+  case 'a':
+    if (std::optional<int> dim = axisOperand(op, 1, type->rank()))
+      return Query{Query::Asks::Size, {*dim}};
+    return std::nullopt;
+  case 'n':
+    return Query{Query::Asks::Size, range(0, type->rank())};
+  case 'b':
+    return Query{Query::Asks::Symbols, {}};
+  case 'z':
+    return isNone(op.operand(1)) && isNone(op.operand(2)) ? std::optional(Query{}) : std::nullopt;
+  default:
+    return Query{};
+  }
+}
+
+bool rebindSymbols(ir::Operation binding, ir::Value tensor, const std::vector<int> &from) {
+  ir::Attribute map = binding.attribute("shape_expressions").withMapResults(from);
+  if (!map)
+    return false;
+  binding.setOperand(0, tensor);
+  binding.setAttribute("shape_expressions", map);
+  return true;
+}
+
+} // namespace torch_layout::torch

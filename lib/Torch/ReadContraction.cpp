@@ -1,0 +1,150 @@
+// Readers for matmuls, convolutions and pools.
+#include "torch-layout/Torch/Readers.h"
+
+namespace torch_layout::torch {
+
+namespace {
+
+/// {0, 2, 3, 1} at rank 4; with `channels` = 0, {1, 2, 0} at rank 3.
+Order channelsLast(int rank, int channels = 1) {
+  Order order = Order::identity(rank).without({channels});
+  order.push_back(channels);
+  return order;
+}
+
+bool hasFusableDequantize(const Subject &subject) {
+  return std::ranges::any_of(subject.reading.operands, isFusableDequantize);
+}
+
+/// A permute between a dequantize and its user would cost the user its integer kernel.
+bool lowersChannelsLast(const Subject &subject) {
+  return subject.dialect.options().target == Target::Tosa && subject.row.channelsLastInTosa &&
+         !hasFusableDequantize(subject);
+}
+
+void limitAbsorption(const Subject &subject) {
+  if (subject.dialect.options().absorb == Absorb::None || hasFusableDequantize(subject))
+    subject.reading.rule.freeze();
+}
+
+/// Puts the left operand's port first and the bias last, as the planner expects.
+void sortMatmulPorts(const Subject &subject) {
+  Reading &reading = subject.reading;
+  if (subject.letterOf(0) == 'c') {
+    std::ranges::rotate(reading.slots, reading.slots.begin() + 1);
+    std::ranges::rotate(reading.operands, reading.operands.begin() + 1);
+  }
+}
+
+} // namespace
+
+bool readMatmul(const Subject &subject) {
+  sortMatmulPorts(subject);
+  Reading &reading = subject.reading;
+  Rule &rule = reading.rule;
+  const Options &options = subject.dialect.options();
+  const TensorType &result = subject.resultType();
+  int batchRank = result.rank() - 2;
+  if (subject.operandType(0).rank() < 2 || subject.operandType(1).rank() < 2 || batchRank < 0)
+    return false;
+
+  int row = batchRank;
+  int contracted = batchRank + 1;
+  int column = batchRank + 2;
+  rule.arrangement = Arrangement::Matmul;
+  rule.loops.resize(batchRank, {.size = 1});
+  rule.loops.insert(rule.loops.end(),
+                    {{.role = Role::Row}, {.role = Role::Contracted}, {.role = Role::Column}});
+  Shape batch(result.shape.begin(), result.shape.end() - 2);
+  for (size_t side = 0; side < 2; ++side) {
+    const Shape &shape = subject.operandType(side).shape;
+    std::optional<PortRule> port = broadcastPort({shape.begin(), shape.end() - 2}, batch);
+    if (!port || subject.operandType(side).quantized)
+      return false;
+    port->missing = Missing::Unit;
+    int last = subject.operandType(side).rank() - 1;
+    bool transposed = subject.letterOf(side) == 'w';
+    port->axes.push_back({last - 1, side == 0 ? row : (transposed ? column : contracted)});
+    port->axes.push_back({last, side == 0 || transposed ? contracted : column});
+    rule.operands.push_back(std::move(*port));
+  }
+  // A batch dimension that only one operand has is more rows, or more columns.
+  for (int loop = 0; loop < batchRank; ++loop)
+    if (rule.operands[0].runsOver(loop) != rule.operands[1].runsOver(loop))
+      rule.loops[loop].role = rule.operands[0].runsOver(loop) ? Role::Row : Role::Column;
+  rule.results = {fullPort(result.rank())};
+  rule.results.front().axes.back().loop = column;
+  if (reading.operands.size() > 2) {
+    if (subject.operandType(2).shape != Shape{result.shape.back()})
+      return false;
+    rule.operands.push_back({{{0, column}}, Missing::Unit, {}});
+  }
+
+  rule.maySwap = options.absorb == Absorb::All;
+  // TOSA's lowering transposes the operands of a matmul that broadcasts.
+  rule.mayRepeatConstant = options.target != Target::Tosa;
+  limitAbsorption(subject);
+  return true;
+}
+
+bool readConvolution(const Subject &subject) {
+  const TensorType &input = subject.operandType(0);
+  const Shape &weight = subject.operandType(1).shape;
+  ir::Value flag = subject.operandWith('X');
+  std::optional<int64_t> transposed =
+      flag ? constantInt(flag) : std::ranges::count(subject.row.signature, 'z') - 1 > 0;
+  int64_t groups = constantInt(subject.operandWith('g')).value_or(0);
+  int rank = input.rank();
+  if (!transposed || groups < 1 || rank < 3 || std::ssize(weight) != rank ||
+      subject.resultType().rank() != rank || !isStatic(weight) || weight[0] % groups != 0)
+    return false;
+
+  constexpr int kBatch = 0;
+  constexpr int kGroup = 1;
+  constexpr int kIn = 2;
+  constexpr int kOut = 3;
+  int first = *transposed != 0 ? kIn : kOut;
+  int second = *transposed != 0 ? kOut : kIn;
+  Rule &rule = subject.reading.rule;
+  rule.arrangement = Arrangement::InPlace;
+  rule.loops = {{.freedom = Freedom::Whole}, {.size = groups}, {}, {}};
+  rule.loops[first].size = weight[0] / groups;
+  rule.loops[second].size = weight[1];
+  rule.operands = {{{{0, kBatch}, {1, kGroup}, {1, kIn}}, Missing::Unit, {}},
+                   {{{0, kGroup}, {0, first}, {1, second}}, Missing::Unit, {}}};
+  rule.results = {{{{0, kBatch}, {1, kGroup}, {1, kOut}}, Missing::Unit, {}}};
+  if (subject.reading.operands.size() > 2) {
+    if (subject.operandType(2).rank() != 1)
+      return false;
+    rule.operands.push_back({{{0, kGroup}, {0, kOut}}, Missing::Unit, {}});
+  }
+
+  if (lowersChannelsLast(subject) && rank > 3) {
+    rule.operands[0].lowered = rule.results[0].lowered = channelsLast(rank);
+    bool depthwise = *transposed == 0 && groups > 1 && weight[1] == 1 && rank == 4;
+    rule.operands[1].lowered = depthwise ? Order{2, 3, 0, 1} : channelsLast(rank, *transposed != 0 ? 0 : 1);
+  }
+  limitAbsorption(subject);
+  return true;
+}
+
+bool readWindow(const Subject &subject) {
+  Reading &reading = subject.reading;
+  int rank = subject.operandType(0).rank();
+  int spatialRank = subject.row.signature.back() - '0';
+  int leading = rank - spatialRank;
+  if (leading < 1 || leading > 2 || std::ranges::any_of(reading.results, [&](ir::Value result) {
+        return subject.dialect.tensorType(result)->rank() != rank;
+      }))
+    return false;
+  PortRule port = fullPort(leading);
+  if (lowersChannelsLast(subject) && spatialRank == 2)
+    port.lowered = channelsLast(rank, leading - 1);
+  reading.rule.arrangement = Arrangement::InPlace;
+  reading.rule.loops.resize(leading);
+  reading.rule.operands = {port};
+  reading.rule.results.resize(reading.results.size(), port);
+  return true;
+}
+
+} // namespace torch_layout::torch

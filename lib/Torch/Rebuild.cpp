@@ -1,0 +1,203 @@
+#include "torch-layout/Torch/Rebuild.h"
+
+#include <limits>
+#include <utility>
+
+namespace torch_layout::torch {
+
+namespace {
+
+/// The new dimensions that the op's axes have become, in the order of the old axes.
+std::vector<int64_t> newAxes(const Rebuild &request) {
+  std::vector<int64_t> dims;
+  for (int loop : request.reading.axes)
+    for (int dim = 0; dim < std::ssize(request.form.loops); ++dim)
+      if (request.form.loops[dim] == loop)
+        dims.push_back(dim);
+  // Some lowerings expect the axes of a reduction to ascend.
+  if (request.reading.row->axis == Freedom::Free || request.reading.row->kind == Kind::Norm)
+    std::ranges::sort(dims);
+  return dims;
+}
+
+bool isAxis(const Rebuild &request, int loop) { return std::ranges::count(request.reading.axes, loop) > 0; }
+
+ir::Value newPads(Builder &builder, const Rebuild &request, ir::Value oldList) {
+  std::vector<ir::Value> old = oldList.definingOp().operands();
+  const std::vector<int> &loops = request.form.loops;
+  size_t oldRank = shapeOf(request.reading.results.front()).size();
+  std::vector<ir::Value> pads;
+  size_t needed = 0;
+  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
+    for (size_t side = 0; side < 2; ++side)
+      pads.push_back(isAxis(request, *loop) ? old[(2 * (oldRank - 1 - *loop)) + side] : builder.integer(0));
+    if (isAxis(request, *loop) || needed == 0)
+      needed = pads.size();
+  }
+  pads.resize(needed);
+  return builder.intList(pads);
+}
+
+/// Dynamic sizes are either passed on as they were given, or kept from the operand with -1.
+ir::Value newSizes(Builder &builder, const Rebuild &request, ir::Value oldList) {
+  std::vector<ir::Value> sizes;
+  for (size_t dim = 0; dim < request.form.loops.size(); ++dim) {
+    int loop = request.form.loops[dim];
+    bool given = request.reading.row->kind == Kind::Broadcast && isAxis(request, loop);
+    sizes.push_back(given ? oldList.definingOp().operand(loop)
+                          : builder.integer(request.resultShapes[0][dim]));
+  }
+  return builder.intList(sizes);
+}
+
+ir::Type resultType(Builder &builder, const Rebuild &request, size_t index = 0) {
+  return builder.reshaped(request.reading.results[index], request.resultShapes[index]);
+}
+
+std::vector<ir::Value> rebuildFromSignature(Builder &builder, const Rebuild &request) {
+  ir::Operation copy = request.op.clone();
+  setOperands(builder, copy, request.reading.slots, request.operands);
+  std::string_view letters = request.reading.row->operands();
+  bool permutesDims = !request.form.loops.empty();
+  for (int index = 0; permutesDims && index < std::ssize(letters); ++index) {
+    ir::Value old = copy.operand(index);
+    char letter = letters[index];
+    if ((letter == 'a' || letter == 'A') && !request.reading.axes.empty())
+      copy.setOperand(index, constantInt(old) ? builder.integer(newAxes(request).front())
+                                              : builder.intList(newAxes(request)));
+    else if (letter == 'p')
+      copy.setOperand(index, newPads(builder, request, old));
+    else if (letter == 's')
+      copy.setOperand(index, newSizes(builder, request, old));
+  }
+  builder.insert(copy);
+
+  ir::Operation holder = copy;
+  if (ir::Operation unpack = request.reading.results.front().definingOp(); unpack != request.op) {
+    copy.result().setType(builder.tensorListType());
+    holder = builder.insert(unpack.clone());
+    holder.setOperand(0, copy.result());
+  }
+  for (int index = 0; index < holder.resultCount(); ++index)
+    holder.result(index).setType(resultType(builder, request, index));
+  return holder.results();
+}
+
+ir::Value rebuildBroadcast(Builder &builder, const Rebuild &request) {
+  ir::Value operand = request.operands.front();
+  if (isStatic(request.resultShapes[0]) && shapeOf(operand) == request.resultShapes[0])
+    return operand;
+  return builder.op("aten.broadcast_to", {operand, newSizes(builder, request, request.op.operand(1))},
+                    resultType(builder, request));
+}
+
+ir::Value rebuildMatmul(Builder &builder, const Rebuild &request) {
+  ir::Value left = request.operands[request.form.swapped ? 1 : 0];
+  ir::Value right = request.operands[request.form.swapped ? 0 : 1];
+  size_t leftRank = shapeOf(left).size();
+  std::string_view name = leftRank == 2 ? "aten.mm" : "aten.bmm";
+  ir::Type type = resultType(builder, request);
+  ir::Value result =
+      builder.op(leftRank == shapeOf(right).size() ? name : "aten.matmul", {left, right}, type);
+  if (request.operands.size() > 2)
+    result = builder.op("aten.add.Tensor", {result, request.operands[2], builder.integer(1)}, type);
+  return result;
+}
+
+ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype) {
+  if (tensor.type().tensorDtype() == dtype)
+    return tensor;
+  // c10::ScalarType
+  static const std::unordered_map<std::string, int64_t> codes{
+      {"f16", 5}, {"f32", 6}, {"f64", 7}, {"bf16", 15}};
+  return builder.op("aten.to.dtype",
+                    {tensor, builder.integer(codes.at(dtype.str())), builder.boolean(false),
+                     builder.boolean(false), builder.none()},
+                    builder.tensorType(shapeOf(tensor), dtype));
+}
+
+/// A norm takes only trailing dimensions, so in another layout it is spelled out.
+std::vector<ir::Value> rebuildNorm(Builder &builder, const Rebuild &request) {
+  const Reading &reading = request.reading;
+  bool centres = std::ranges::count(reading.row->signature, 'c') == 2;
+  ir::Type given = request.operands.front().type().tensorDtype();
+  ir::Type dtype = given.bitWidth() < 32 ? ir::Type::parse(given.context(), "f32") : given;
+  std::vector<int64_t> axes = newAxes(request);
+  Shape shape = request.resultShapes.front();
+  ir::Type full = builder.tensorType(shape, dtype);
+  int64_t count = 1;
+  for (int64_t axis : axes)
+    count *= std::exchange(shape[axis], 1);
+  ir::Type reduced = builder.tensorType(shape, dtype);
+  ir::Value one = builder.integer(1);
+  auto meanOf = [&](ir::Value tensor) {
+    ir::Value sum =
+        builder.op("aten.sum.dim_IntList",
+                   {tensor, builder.intList(axes), builder.boolean(true), builder.none()}, reduced);
+    return builder.op("aten.div.Scalar", {sum, builder.integer(count)}, reduced);
+  };
+
+  ir::Value result = castTo(builder, request.operands.front(), dtype);
+  ir::Value mean = centres ? meanOf(result) : ir::Value{};
+  if (centres)
+    result = builder.op("aten.sub.Tensor", {result, mean, one}, full);
+  ir::Value epsilon = request.op.operand(static_cast<int>(reading.row->operands().size()));
+  if (isNone(epsilon))
+    epsilon = builder.real(dtype.bitWidth() == 64 ? std::numeric_limits<double>::epsilon()
+                                                  : std::numeric_limits<float>::epsilon());
+  ir::Value variance = meanOf(builder.op("aten.mul.Tensor", {result, result}, full));
+  ir::Value scale =
+      builder.op("aten.rsqrt", {builder.op("aten.add.Scalar", {variance, epsilon, one}, reduced)}, reduced);
+  result = builder.op("aten.mul.Tensor", {result, scale}, full);
+  for (size_t index = 1; index < request.operands.size(); ++index) {
+    ir::Value operand = castTo(builder, request.operands[index], dtype);
+    bool isWeight = reading.slots[index].operand == reading.row->operandWith('c');
+    result = isWeight ? builder.op("aten.mul.Tensor", {result, operand}, full)
+                      : builder.op("aten.add.Tensor", {result, operand, one}, full);
+  }
+
+  std::vector<ir::Value> results{result, mean, scale};
+  results.resize(reading.results.size());
+  for (size_t index = 0; index < results.size(); ++index)
+    results[index] = castTo(builder, results[index], reading.results[index].type().tensorDtype());
+  return results;
+}
+
+} // namespace
+
+void setOperands(Builder &builder, ir::Operation op, const std::vector<Slot> &slots,
+                 const std::vector<ir::Value> &values) {
+  for (size_t begin = 0, end = 0; begin < slots.size(); begin = end) {
+    int operand = slots[begin].operand;
+    if (slots[begin].item < 0) {
+      op.setOperand(operand, values[end++]);
+      continue;
+    }
+    std::vector<ir::Value> old = op.operand(operand).definingOp().operands();
+    std::vector<ir::Value> items = old;
+    for (; end < slots.size() && slots[end].operand == operand; ++end)
+      items[slots[end].item] = values[end];
+    if (items != old)
+      op.setOperand(operand, builder.tensorList(items));
+  }
+}
+
+std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request) {
+  switch (request.reading.row->kind) {
+  case Kind::Reshape:
+    return request.operands;
+  case Kind::Matmul:
+    return {rebuildMatmul(builder, request)};
+  case Kind::Norm:
+    return rebuildNorm(builder, request);
+  case Kind::Broadcast:
+  case Kind::Repeat:
+    if (!request.operands.empty())
+      return {rebuildBroadcast(builder, request)};
+    [[fallthrough]];
+  default:
+    return rebuildFromSignature(builder, request);
+  }
+}
+
+} // namespace torch_layout::torch

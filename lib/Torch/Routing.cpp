@@ -1,0 +1,120 @@
+#include "torch-layout/Torch/Routing.h"
+
+#include "torch-layout/Torch/Builder.h"
+#include "torch-layout/Torch/Movement.h"
+#include "torch-layout/Torch/Reading.h"
+
+#include <numeric>
+
+namespace torch_layout::torch {
+
+namespace {
+
+/// Entries are listed one by one, so longer dimensions are left to the planner.
+constexpr int64_t kMaxExtent = int64_t{1} << 16;
+
+bool isListable(int64_t extent) { return extent != kDynamic && extent <= kMaxExtent; }
+
+std::optional<Routing> shuffleOf(ir::Operation entry, ir::Value output, const Shape &split,
+                                 const Order &permutation) {
+  Shape shape = shapeOf(output);
+  int dim = static_cast<int>(std::ranges::mismatch(permutation, Order::identity(permutation.size())).in1 -
+                             permutation.begin());
+  if (split.size() != shape.size() + 1 || dim >= std::ssize(shape) ||
+      entry.operand(0).type() != output.type())
+    return std::nullopt;
+  Order swap = Order::identity(permutation.size());
+  std::iter_swap(swap.begin() + dim, swap.begin() + dim + 1);
+  Shape merged = split;
+  merged[dim] = multiply(split[dim], split[dim + 1]);
+  merged.erase(merged.begin() + dim + 1);
+  if (permutation != swap || merged != shape || !isListable(shape[dim]))
+    return std::nullopt;
+  std::vector<int> picks;
+  for (int64_t index = 0; index < shape[dim]; ++index)
+    picks.push_back(static_cast<int>((index % split[dim] * split[dim + 1]) + (index / split[dim])));
+  return Routing{dim, {entry.operand(0)}, {output}, {picks}, entry, /*shuffles=*/true, /*copies=*/true};
+}
+
+/// Whether `op` is a reshape that surely keeps the sizes of the dimensions that it seems to keep.
+bool isPlainReshape(Dialect &dialect, ir::Operation op) {
+  std::optional<std::vector<ReshapeDim>> dims = op ? readReshape(dialect, op) : std::nullopt;
+  return dims &&
+         (dialect.rowOf(op)->signature != "V" || std::ranges::count(shapeOf(op.result()), kDynamic) < 2);
+}
+
+/// The op behind `value`, past the copies that the importer puts before a view.
+ir::Operation onlyProducer(Dialect &dialect, ir::Value value) {
+  for (ir::Operation op = value.definingOp(); op && value.onlyUser(); op = value.definingOp()) {
+    if (!readReshape(dialect, op) || dialect.rowOf(op)->signature != "U" ||
+        op.operand(0).type() != value.type())
+      return op;
+    value = op.operand(0);
+  }
+  return {};
+}
+
+std::optional<Routing> readSpelledOutShuffle(Dialect &dialect, ir::Operation merge) {
+  ir::Operation permute =
+      isPlainReshape(dialect, merge) ? onlyProducer(dialect, merge.operand(0)) : ir::Operation{};
+  std::optional<Order> permutation = permute ? readPermutation(dialect, permute) : std::nullopt;
+  ir::Operation split = permutation ? onlyProducer(dialect, permute.operand(0)) : ir::Operation{};
+  if (!permutation || !isPlainReshape(dialect, split))
+    return std::nullopt;
+  return shuffleOf(split, merge.result(), shapeOf(split.result()), *permutation);
+}
+
+/// Where a slice with a step of 1 begins.
+std::optional<int64_t> sliceStart(ir::Operation op, int64_t extent) {
+  std::optional<int64_t> start = isNone(op.operand(2)) ? 0 : constantInt(op.operand(2));
+  if (!start || (op.operandCount() > 4 && constantInt(op.operand(4)) != 1))
+    return std::nullopt;
+  return *start < 0 ? std::max<int64_t>(*start + extent, 0) : *start;
+}
+
+} // namespace
+
+std::optional<Routing> readRouting(Dialect &dialect, ir::Operation op) {
+  const Row *row = dialect.rowOf(op);
+  if (row == nullptr)
+    return std::nullopt;
+  if (row->kind == Kind::Reshape)
+    return readSpelledOutShuffle(dialect, op);
+  if (std::optional<Shuffle> shuffle = readShuffle(dialect, op))
+    return shuffleOf(op, op.result(), shuffle->split, shuffle->permutation);
+
+  bool joins = row->name == "torch.aten.cat";
+  bool slices = row->name == "torch.aten.slice.Tensor" || row->name == "torch.aten.narrow";
+  if (!joins && !slices && (row->kind != Kind::Along || row->results() != "L"))
+    return std::nullopt;
+  Reading reading = readOp(dialect, op);
+  ir::Operation entry = joins ? op.operand(0).definingOp() : op;
+  if (!reading.understood || (joins && !entry.result().onlyUser()))
+    return std::nullopt;
+  Routing routing{
+      reading.axes.front(), reading.operands, reading.results, {}, entry, /*shuffles=*/false, joins};
+
+  // A cat also promotes types, which slices of its inputs would not.
+  Shape others = shapeOf(reading.results.front());
+  int64_t extent = 0;
+  for (ir::Value input : routing.inputs) {
+    Shape shape = shapeOf(input);
+    others[routing.dim] = shape[routing.dim];
+    if (!isListable(shape[routing.dim]) || shape != others ||
+        input.type().tensorDtype() != reading.results.front().type().tensorDtype())
+      return std::nullopt;
+    extent += shape[routing.dim];
+  }
+  std::optional<int64_t> next = slices ? sliceStart(op, extent) : 0;
+  for (ir::Value output : routing.outputs) {
+    int64_t size = shapeOf(output)[routing.dim];
+    if (!next || !isListable(size) || *next > extent - size)
+      return std::nullopt;
+    std::vector<int> &picks = routing.picks.emplace_back(size);
+    std::iota(picks.begin(), picks.end(), static_cast<int>(*next));
+    *next += size;
+  }
+  return routing;
+}
+
+} // namespace torch_layout::torch

@@ -1,0 +1,227 @@
+#include "torch-layout/Transforms/Explain.h"
+
+#include "torch-layout/Core/Layouts.h"
+#include "torch-layout/Transforms/Census.h"
+
+namespace torch_layout {
+
+namespace {
+
+std::vector<Move> activationMoves(torch::Dialect &dialect, const torch::Constants &constants,
+                                  ir::Block block) {
+  std::vector<Move> moves = findMoves(dialect, block);
+  std::erase_if(moves, [&](const Move &move) { return constants.contains(move.source); });
+  return moves;
+}
+
+/// A dynamic dimension may be a product of factors that only the graph knows.
+int64_t bytesOf(torch::Dialect &dialect, const Move &move, const std::optional<BlockGraph> &block) {
+  if (!movesData(move.shape, move.permutation))
+    return 0;
+  if (int tensor = block ? block->tensorOf(move.source) : -1; block && tensor >= 0)
+    return block->graph.tensors[tensor].bytes();
+  const torch::TensorType *type = dialect.tensorType(move.source);
+  return assumedBytes(move.shape, type != nullptr ? type->elementBytes
+                                                  : (move.source.type().tensorDtype().bitWidth() + 7) / 8);
+}
+
+std::string_view whyFixed(torch::Kind kind, const Options &options) {
+  if (kind == torch::Kind::Matmul)
+    return options.absorb == Absorb::All
+               ? "a matmul needs its batch, rows and columns apart, in this order or transposed"
+               : "a matmul keeps its rows and columns; absorb=all may transpose it";
+  if (kind != torch::Kind::Convolution && kind != torch::Kind::Window)
+    return "its sizes or factors do not line up with those of its operands";
+  return options.target == Target::Tosa ? "its lowering to TOSA fixes where the channels go"
+                                        : "it takes channels before the spatial dims";
+}
+
+/// Finds, on each side of a permute, the nearest op that has no choice of layout.
+class Explainer {
+public:
+  Explainer(torch::Dialect &dialect, const BlockGraph &block)
+      : dialect(dialect), block(block), graph(block.graph), upstream(graph.nodes.size()),
+        downstream(graph.nodes.size()) {
+    for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+      upstream[index] = findUpstream(index);
+      if (block.nodes[index].op)
+        nodeOfOp.try_emplace(block.nodes[index].op.key(), index);
+    }
+    for (int index = static_cast<int>(graph.nodes.size()) - 1; index >= 0; --index)
+      downstream[index] = findDownstream(index);
+  }
+
+  bool isFixed(int node) const { return graph.nodes[node].rule.arrangement != Arrangement::Any; }
+
+  bool isPermuted(PortRef user) const {
+    return orderAt(user) != orderAt(graph.tensors[graph.port(user).tensor].producer);
+  }
+
+  /// The first node that takes what `op` gives, or -1.
+  int nodeAt(ir::Operation op) const {
+    while (!nodeOfOp.contains(op.key())) {
+      std::vector<ir::Use> uses = op.resultCount() > 0 ? op.result().uses() : std::vector<ir::Use>();
+      std::erase_if(uses, [&](ir::Use use) {
+        return torch::readQuery(dialect, use.owner) || use.owner.block() != block.body;
+      });
+      if (uses.empty())
+        return -1;
+      op = uses.back().owner;
+    }
+    return nodeOfOp.at(op.key());
+  }
+
+  Report::Pin before(int tensor) const {
+    return describe(tensor < 0 ? -1 : upstream[graph.tensors[tensor].producer.node]);
+  }
+  Report::Pin after(int node) const { return describe(node < 0 ? -1 : downstream[node]); }
+
+  std::string nameOf(int node) const {
+    return block.nodes[node].op ? std::string(torch::displayName(block.nodes[node].op)) : "argument";
+  }
+
+private:
+  Order orderAt(PortRef ref) const {
+    return portOrder(graph.nodes[ref.node], graph.port(ref), graph.nodes[ref.node].inputLayout());
+  }
+
+  bool carriesLayout(PortRef user) const {
+    const Tensor &tensor = graph.tensors[graph.port(user).tensor];
+    return tensor.source == Source::Activation && tensor.leaves.size() > 1 && !isPermuted(user);
+  }
+
+  int findUpstream(int index) const {
+    for (int port = 0; !isFixed(index) && port < graph.nodes[index].operandCount; ++port)
+      if (carriesLayout({index, port}))
+        if (int pin = upstream[graph.tensors[graph.port({index, port}).tensor].producer.node]; isFixed(pin))
+          return pin;
+    return index;
+  }
+
+  int findDownstream(int index) const {
+    const Node &node = graph.nodes[index];
+    for (size_t port = node.operandCount; !isFixed(index) && port < node.ports.size(); ++port)
+      for (PortRef user : graph.tensors[node.ports[port].tensor].users)
+        if (carriesLayout(user) && isFixed(downstream[user.node]))
+          return downstream[user.node];
+    return index;
+  }
+
+  Report::Pin describe(int index) const {
+    if (index < 0)
+      return {"unknown", "unreadable", "its tensor is empty, too large or used only in another block"};
+    const NodeSource &source = block.nodes[index];
+    const torch::Row *row = source.reading.row;
+    std::string name = nameOf(index);
+    if (!source.op)
+      return {name, "argument", "arguments keep their layout"};
+    if (source.op == block.body.terminator())
+      return {name, "result", "results keep their layout"};
+    if (source.op.hasRegions())
+      return {name, "fixed", "values keep their layout into and out of a branch or loop"};
+    if (!isFixed(index))
+      return {name, "cheapest", "it can change its layout, but no other choice moves fewer bytes"};
+    if (row == nullptr)
+      return {name, "no_rule", "it has no rule"};
+    if (row->kind == torch::Kind::Barrier || row->kind == torch::Kind::Random)
+      return {name, "fixed", std::string(row->note)};
+    if (!source.reading.understood)
+      return {name, "unreadable", "its rule does not cover these axes, sizes or types"};
+    return {name, "fixed", std::string(whyFixed(row->kind, dialect.options()))};
+  }
+
+  torch::Dialect &dialect;
+  const BlockGraph &block;
+  const Graph &graph;
+  std::vector<int> upstream;
+  std::vector<int> downstream;
+  std::unordered_map<const void *, int> nodeOfOp;
+};
+
+/// The report's permutes on one tensor, each with the node that it was made for.
+using PermutesByTensor = std::unordered_map<int, std::vector<std::pair<int, int>>>;
+
+void addGraph(const BlockGraph &block, const Explainer &explainer, const PermutesByTensor &permutes,
+              const std::string &function, const LayoutLog &log, Report &report) {
+  const Graph &graph = block.graph;
+  std::vector<int> ids(graph.nodes.size(), -1);
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    const Node &node = graph.nodes[index];
+    auto isActivation = [&](const Port &port) {
+      return graph.tensors[port.tensor].source == Source::Activation;
+    };
+    if (std::ranges::none_of(node.ports, isActivation))
+      continue;
+    ir::Operation op = block.nodes[index].op;
+    auto layout = log.find(op.key());
+    ids[index] = static_cast<int>(report.nodes.size());
+    report.nodes.push_back(
+        {function, explainer.nameOf(index), (op ? op : block.body.parent()).location().str(),
+         layout == log.end() ? std::vector<int>() : layout->second, explainer.isFixed(index)});
+    for (int port = 0; port < node.operandCount; ++port) {
+      if (!isActivation(node.ports[port]))
+        continue;
+      int tensor = node.ports[port].tensor;
+      Report::Edge &edge =
+          report.edges.emplace_back(Report::Edge{ids[graph.tensors[tensor].producer.node], ids[index], {}});
+      if (auto found = permutes.find(tensor);
+          found != permutes.end() && explainer.isPermuted({index, port})) {
+        auto own = std::ranges::find(found->second, index, &std::pair<int, int>::second);
+        edge.permute = (own == found->second.end() ? found->second.front() : *own).first;
+      }
+    }
+  }
+}
+
+} // namespace
+
+Totals &Totals::operator+=(const Totals &other) {
+  permutes += other.permutes;
+  bytes = __builtin_add_overflow(bytes, other.bytes, &bytes) ? INT64_MAX : bytes;
+  dynamic = dynamic || other.dynamic;
+  return *this;
+}
+
+Totals measureBlock(torch::Dialect &dialect, const torch::Constants &constants, ir::Block block) {
+  std::vector<Move> moves = activationMoves(dialect, constants, block);
+  bool dynamic = std::ranges::any_of(moves, [](const Move &move) { return !isStatic(move.shape); });
+  std::optional<BlockGraph> graph = dynamic ? readBlock(dialect, constants, block) : std::nullopt;
+  Totals totals;
+  for (const Move &move : moves)
+    totals += {1, bytesOf(dialect, move, graph), dynamic};
+  return totals;
+}
+
+void explainBlock(torch::Dialect &dialect, const torch::Constants &constants, ir::Block body,
+                  const std::string &function, const LayoutLog &log, Report &report) {
+  std::optional<BlockGraph> block = readBlock(dialect, constants, body);
+  std::optional<Explainer> explainer;
+  if (block)
+    explainer.emplace(dialect, *block);
+  const Report::Pin unplanned{"unknown", "unreadable", "a tensor of this block has more than 32 factors"};
+  PermutesByTensor permutes;
+  for (const Move &move : activationMoves(dialect, constants, body)) {
+    int64_t bytes = bytesOf(dialect, move, block);
+    report.after += {1, bytes, !isStatic(move.shape)};
+    Report::Permute permute{function,
+                            move.shape,
+                            move.permutation,
+                            move.source.type().tensorDtype().str(),
+                            bytes,
+                            move.op.location().str(),
+                            unplanned,
+                            unplanned};
+    if (block && explainer) {
+      int tensor = block->tensorOf(move.source);
+      int user = explainer->nodeAt(move.op);
+      permute.before = explainer->before(tensor);
+      permute.after = explainer->after(user);
+      permutes[tensor].emplace_back(static_cast<int>(report.permutes.size()), user);
+    }
+    report.permutes.push_back(std::move(permute));
+  }
+  if (block && explainer)
+    addGraph(*block, *explainer, permutes, function, log, report);
+}
+
+} // namespace torch_layout

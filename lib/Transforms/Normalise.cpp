@@ -1,0 +1,72 @@
+#include "torch-layout/Torch/Builder.h"
+#include "torch-layout/Torch/Movement.h"
+#include "torch-layout/Transforms/Rewrites.h"
+
+#include <map>
+
+namespace torch_layout {
+
+namespace {
+
+class Normaliser {
+public:
+  Normaliser(torch::Dialect &dialect, const torch::Constants &constants, ir::Operation first)
+      : dialect(dialect), constants(constants), builder(dialect, {first}) {}
+
+  /// What should replace the permute `op`; its own result if it is in normal form.
+  ir::Value normalForm(ir::Operation op, Order permutation) {
+    ir::Value source = op.operand(0);
+    bool isWeight = constants.contains(source);
+    ir::Operation producer = source.definingOp();
+    std::optional<Order> earlier = producer ? torch::readPermutation(dialect, producer) : std::nullopt;
+    if (earlier) {
+      source = producer.operand(0);
+      permutation = earlier->then(permutation);
+    }
+    if (permutation.isIdentity())
+      return source;
+    // A weight's permute is for the planner to fold or to keep.
+    if (isWeight && !earlier)
+      return op.result();
+
+    builder.moveBefore(op);
+    Shape shape = torch::shapeOf(source);
+    const torch::TensorType *type = dialect.tensorType(source);
+    if (!movesData(shape, permutation) && type != nullptr && !type->quantized &&
+        (isStatic(shape) || dialect.options().reshapesDynamicSizes()))
+      return builder.matchUnitDims(source, permutation.apply(shape));
+
+    ir::Value &shared = known[{op.block().key(), source.key(), permutation}];
+    if (!shared)
+      shared = !earlier && op.name() == torch::kPermute ? op.result() : builder.permute(source, permutation);
+    return shared;
+  }
+
+private:
+  torch::Dialect &dialect;
+  const torch::Constants &constants;
+  torch::Builder builder;
+  std::map<std::tuple<const void *, const void *, Order>, ir::Value> known;
+};
+
+} // namespace
+
+bool normalisePermutes(torch::Dialect &dialect, const torch::Constants &constants, ir::Operation function) {
+  std::vector<ir::Operation> replaced;
+  Normaliser normaliser(dialect, constants, function);
+  for (ir::Block block : torch::plannedBlocks(function)) {
+    for (ir::Operation op = block.front(); op; op = op.next()) {
+      std::optional<Order> permutation = torch::readPermutation(dialect, op);
+      ir::Value replacement = permutation ? normaliser.normalForm(op, *permutation) : ir::Value{};
+      if (replacement && replacement != op.result()) {
+        op.result().replaceAllUsesWith(replacement);
+        replaced.push_back(op);
+      }
+    }
+  }
+  bool changed = !replaced.empty();
+  dialect.eraseDead(std::move(replaced));
+  return changed;
+}
+
+} // namespace torch_layout

@@ -1,0 +1,122 @@
+// The Python extension. Python objects lend their MLIR handles through capsules.
+#include "torch-layout/Torch/OpTable.h"
+#include "torch-layout/Transforms/Passes.h"
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using namespace torch_layout;
+
+namespace {
+
+void *handleOf(nb::handle object, const std::string &type) {
+  nb::object capsule = nb::getattr(object, "_CAPIPtr", nb::none());
+  std::string name = "torch_mlir." + type + "._CAPIPtr";
+  if (PyCapsule_IsValid(capsule.ptr(), name.c_str()) == 0)
+    throw nb::type_error(
+        ("expected a torch_mlir." + type + ", got " + nb::inst_name(object).c_str()).c_str());
+  return PyCapsule_GetPointer(capsule.ptr(), name.c_str());
+}
+
+ir::Operation toOperation(nb::handle object) { return {{{handleOf(object, "ir.Operation")}}}; }
+MlirPassManager toPassManager(nb::handle object) { return {handleOf(object, "passmanager.PassManager")}; }
+
+/// Names and locations come from the model, and need not be UTF-8.
+nb::object toText(const std::string &text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+template <typename Range> nb::tuple toTuple(const Range &values) {
+  nb::list items;
+  for (int64_t value : values)
+    items.append(value == kDynamic ? nb::none() : nb::object(nb::int_(value)));
+  return nb::tuple(items);
+}
+
+nb::dict toDict(const Report::Pin &pin) {
+  nb::dict entry;
+  entry["op"] = toText(pin.op);
+  entry["kind"] = pin.kind;
+  entry["reason"] = pin.reason;
+  return entry;
+}
+
+nb::dict toDict(const Report::Permute &permute) {
+  nb::dict entry;
+  entry["function"] = toText(permute.function);
+  entry["shape"] = toTuple(permute.shape);
+  entry["dims"] = toTuple(permute.dims);
+  entry["dtype"] = permute.dtype;
+  entry["bytes"] = permute.bytes;
+  entry["location"] = toText(permute.location);
+  entry["before"] = toDict(permute.before);
+  entry["after"] = toDict(permute.after);
+  return entry;
+}
+
+nb::dict toDict(const Report &report) {
+  nb::list permutes;
+  nb::list nodes;
+  nb::list edges;
+  for (const Report::Permute &permute : report.permutes)
+    permutes.append(toDict(permute));
+  for (const Report::Node &node : report.nodes)
+    nodes.append(nb::make_tuple(toText(node.function), toText(node.op), toText(node.location),
+                                nb::tuple(nb::cast(node.layout)), node.pinned));
+  for (const Report::Edge &edge : report.edges)
+    edges.append(nb::make_tuple(edge.source, edge.target, edge.permute));
+  nb::dict result;
+  result["permutes_before"] = report.before.permutes;
+  result["permutes_after"] = report.after.permutes;
+  result["bytes_before"] = report.before.bytes;
+  result["bytes_after"] = report.after.bytes;
+  result["proven_minimal"] = report.provenMinimal;
+  result["has_dynamic_sizes"] = report.before.dynamic || report.after.dynamic;
+  result["permutes"] = permutes;
+  result["nodes"] = nodes;
+  result["edges"] = edges;
+  return result;
+}
+
+nb::list opTable() {
+  nb::list rows;
+  for (const torch::Row &row : torch::opTable()) {
+    nb::dict entry;
+    entry["name"] = row.name;
+    entry["kind"] = torch::kindName(row.kind);
+    entry["reason"] = torch::kindName(row.kind) == "barrier" ? row.note : "";
+    rows.append(entry);
+  }
+  return rows;
+}
+
+} // namespace
+
+NB_MODULE(_native, module) { // NOLINT
+  nb::class_<Options>(module, "Options")
+      .def(nb::new_(&Options::parse), "target"_a, "absorb"_a, "pointwise_ops"_a, "channels_last_io"_a);
+
+  module.def("add_decompose_channel_shuffle",
+             [](nb::handle manager, const std::vector<std::string> &anchors) {
+               addDecomposeChannelShufflePass(toPassManager(manager), anchors);
+             });
+  module.def("add_fold_permutes",
+             [](nb::handle manager, const std::vector<std::string> &anchors, const Options &options) {
+               addFoldPermutesPass(toPassManager(manager), anchors, options);
+             });
+  module.def("fold_permutes", [](nb::handle operation, const Options &options) {
+    Report report;
+    foldPermutes(toOperation(operation), options, &report);
+    return toDict(report);
+  });
+  module.def("measure", [](nb::handle operation) {
+    Totals totals = measure(toOperation(operation));
+    return nb::make_tuple(totals.permutes, totals.bytes);
+  });
+  module.def("op_table", opTable);
+}
