@@ -100,7 +100,7 @@ _SUITE = [
     Model("shuffle_block", layers.shuffle_block, ((1, 24, 28, 28),), quick=True),
     Model("wavernn_wrapped", partial(layers.WaveRNNUpsampler, channels_last=True), _MEL, quick=True),
     Model("wavernn", layers.WaveRNNUpsampler, _MEL, quick=True),
-    Model("resnet18", _torchvision("resnet18"), _IMAGE, quick=True),
+    Model("resnet18", _torchvision("resnet18"), _IMAGE),
     Model("mobilenet_v2", _torchvision("mobilenet_v2"), _IMAGE),
     # Squeeze-and-excite blocks.
     Model("mobilenet_v3_small", _torchvision("mobilenet_v3_small"), _IMAGE),

@@ -1,5 +1,8 @@
 """Real networks: values against eager, and the permutes left. `--all-models` runs the whole suite."""
 
+import hashlib
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -30,6 +33,8 @@ MOST_TOSA_TRANSPOSES = {
     "all": {"shufflenet_v2": 2},
 }
 
+_MATCHED = set()
+
 
 def pytest_generate_tests(metafunc):
     everything = metafunc.config.getoption("--all-models")
@@ -57,7 +62,12 @@ def stock(model, target):
 
 
 def assert_matches_eager(module, model):
-    assert_matches(runner.load(module)(*model.arrays), model.expected, model.tolerance)
+    """Running takes seconds, so a module that two options both give runs once."""
+    digest = hashlib.sha256()
+    module.operation.write_bytecode(SimpleNamespace(write=digest.update))
+    if digest.digest() not in _MATCHED:
+        assert_matches(runner.load(module)(*model.arrays), model.expected, model.tolerance)
+        _MATCHED.add(digest.digest())
 
 
 def test_output_depends_on_the_input(model):
