@@ -1,0 +1,63 @@
+# Every target does its own set-up, in $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+# The folder that holds mlir-c/, as Debian's libmlir-22-dev installs it.
+MLIR_INCLUDE ?= /usr/lib/llvm-22/include
+
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+
+PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
+SOURCES := CMakeLists.txt $(shell find include lib python test/Core -type f -not -name '*.pyc')
+CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
+
+.PHONY: demo test install lint check-c-api sanitize benchmark clean
+
+demo: install
+	$(BIN)/python -m e2e.demo
+
+test: install
+	build/release/test/Core/core-tests
+	$(BIN)/python -m pytest -q --numprocesses $(JOBS) --dist loadgroup $(PYTEST_FLAGS)
+
+install: $(VENV)/.installed
+
+$(VENV)/.build-tools: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['build-system']['requires'], sep='\n')" > $@.txt
+	$(PIP) --requirement $@.txt cmake ninja
+	touch $@
+
+# Without isolation the build folder stays valid, so a change rebuilds only what it touches.
+$(VENV)/.installed: $(VENV)/.build-tools $(SOURCES)
+	$(PIP) --no-build-isolation -Cbuild-dir=build/release -Ccmake.define.TORCH_LAYOUT_TESTS=ON ".[test,lint]"
+	touch $@
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	echo $(filter-out test/IR/%,$(filter %.cpp,$(CXX_FILES))) | xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/release
+
+check-c-api: install
+	$(CXX) -std=c++20 -fsyntax-only -Iinclude -isystem $(MLIR_INCLUDE) test/IR/CApiCheck.cpp
+	$(BIN)/clang-tidy --quiet test/IR/CApiCheck.cpp -- -std=c++20 -Iinclude -isystem $(MLIR_INCLUDE)
+
+# Python itself is not instrumented, so the runtime is preloaded, and the memory it keeps is no leak.
+SANITIZED := PYTHONPATH=$(abspath build/sanitize/site) ASAN_OPTIONS=detect_leaks=0 \
+	LD_PRELOAD="$(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX) -print-file-name=libstdc++.so)"
+
+sanitize: install
+	$(PIP) --no-build-isolation --no-deps --upgrade --target build/sanitize/site \
+		-Cbuild-dir=build/sanitize/objects -Ccmake.build-type=Debug -Ccmake.define.TORCH_LAYOUT_SANITIZE=ON .
+	$(SANITIZED) $(BIN)/lit --succinct --verbose test/lit
+	$(SANITIZED) $(BIN)/python -m e2e.fuzz --programs 300 --compile-share 0
+
+benchmark: install
+	$(PIP) matplotlib
+	$(BIN)/python -m e2e.benchmarks.speed
+
+clean:
+	rm -rf build $(VENV)
