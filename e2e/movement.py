@@ -38,6 +38,10 @@ class Movement:
     broadcast_elements: int = 0
     """Elements that broadcasts and repeats add to activations."""
 
+    @property
+    def all_permutes(self) -> int:
+        return self.permutes + self.unit_permutes
+
 
 def measure(module: ir.Module | ir.Operation) -> Movement:
     movement = Movement()

@@ -74,9 +74,9 @@ class Case:
         dims = (dict.fromkeys(self.dynamic.get(name, ()), torch.export.Dim.DYNAMIC) for name in self.inputs)
         return (tuple(dims),)
 
-    def raw(self, spelling: str, function: Callable[..., Any] | None = None) -> ir.Module:
-        network, shapes = self.network(function), self.dynamic_shapes()
-        return import_model(network, self.arguments(), dynamic_shapes=shapes, **SPELLINGS[spelling])
+    def raw(self, spelling: str, function: Callable[..., Any] | None = None, **options: Any) -> ir.Module:
+        options |= {"dynamic_shapes": self.dynamic_shapes(), **SPELLINGS[spelling]}
+        return import_model(self.network(function), self.arguments(), **options)
 
 
 class _Program(torch.nn.Module):

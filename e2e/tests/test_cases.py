@@ -31,7 +31,9 @@ class Optimized:
 
 
 @cache
-def imported(case: Case, spelling: str, form: str) -> ir.Module:
+def imported(case: Case, spelling: str, form: str, target: str = "linalg") -> ir.Module:
+    if target == "tosa" and case.tosa_transposes is not None:
+        return lowering.to_backend(case.raw(spelling, output_type="tosa"))
     if form == "raw":
         return case.raw(spelling)
     return lowering.to_backend(clone(imported(case, spelling, "raw")))
@@ -39,7 +41,7 @@ def imported(case: Case, spelling: str, form: str) -> ir.Module:
 
 @cache
 def optimized(case: Case, spelling: str, form: str, target: str = "linalg") -> Optimized:
-    module = clone(imported(case, spelling, form))
+    module = clone(imported(case, spelling, form, target))
     return Optimized(module, optimize(module, target=target, absorb=absorb_level(case)))
 
 
@@ -94,7 +96,8 @@ def test_values_equal_eager(case, spelling, form):
 
 @both_forms
 def test_moves_no_more_than_the_best_form(case, spelling, form):
-    before = measure(imported(case, spelling, form))
+    # A shuffle's dynamic channels split into a number times a dynamic size, which counts as larger.
+    before = measure(lowering.decompose_shuffles(clone(imported(case, spelling, form))))
     after = measure(optimized(case, spelling, form).module)
     assert after.bytes <= before.bytes
     assert after.gathers <= before.gathers, "a gather or a strided copy is a shuffle too"
@@ -115,7 +118,7 @@ def test_second_run_changes_nothing_and_the_report_is_true(case, spelling, form)
     optimize(twice, absorb=absorb_level(case))
     assert str(twice) == str(once.module)
     left = measure(once.module)
-    assert once.report.permutes_after == len(once.report.permutes) == left.permutes
+    assert once.report.permutes_after == len(once.report.permutes) == left.all_permutes
     if not case.dynamic:
         assert once.report.bytes_after == left.bytes
 
@@ -123,7 +126,7 @@ def test_second_run_changes_nothing_and_the_report_is_true(case, spelling, form)
 @pytest.mark.parametrize("target", ["tosa", "stablehlo"])
 def test_lowers_with_no_more_transposes(case, spelling, target):
     try:
-        stock = lowering.lower(clone(imported(case, spelling, "backend")), target)
+        stock = lowering.lower(clone(imported(case, spelling, "backend", target)), target)
     except CompileError as error:
         pytest.skip(f"the stock lowering refuses the case: {error}")
     lowered = lowering.lower(clone(optimized(case, spelling, "backend", target).module), target)

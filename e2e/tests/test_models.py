@@ -88,17 +88,17 @@ def test_permutes_left(model, absorb):
     before = measure(module)
     report = optimize(module, absorb=absorb)
     after = measure(module)
-    assert (report.permutes_before, report.bytes_before) == (before.permutes, before.bytes)
-    assert (report.permutes_after, report.bytes_after) == (after.permutes, after.bytes)
+    assert (report.permutes_before, report.bytes_before) == (before.all_permutes, before.bytes)
+    assert (report.permutes_after, report.bytes_after) == (after.all_permutes, after.bytes)
     assert after.bytes <= before.bytes
     assert after.gathers <= before.gathers, "a gather or a strided copy is a shuffle too"
     assert (
         after.constant_permutes - after.weight_permutes <= before.constant_permutes - before.weight_permutes
     )
     if model.name in PERMUTES_BEFORE:
-        assert before.permutes + before.unit_permutes == PERMUTES_BEFORE[model.name]
+        assert before.all_permutes == PERMUTES_BEFORE[model.name]
     if model.name in MOST_PERMUTES.get(absorb, {}):
-        assert after.permutes + after.unit_permutes <= MOST_PERMUTES[absorb][model.name]
+        assert after.all_permutes <= MOST_PERMUTES[absorb][model.name]
     if model.name.startswith("gqa_decode") and absorb != "none":
         keys = model.inputs[1].numel()
         assert after.broadcast_elements < keys < before.broadcast_elements

@@ -28,7 +28,7 @@ bool areInnermostBatchItems(const Node &node, const Order &items) {
   return true;
 }
 
-/// Follows a broadcast through pointwise ops. Fails unless every path ends at a matmul that can do
+/// Follows a broadcast through pointwise ops and other broadcasts. Fails unless every path ends at a matmul that can do
 /// without it.
 bool follow(const Graph &graph, std::vector<Repeats> &path, std::vector<Repeats> &matmuls) {
   for (size_t next = 0; next != path.size();) {
@@ -45,7 +45,7 @@ bool follow(const Graph &graph, std::vector<Repeats> &path, std::vector<Repeats>
         matmuls.push_back({user.node, *items});
         continue;
       }
-      if (node.rule.behaviour != Behaviour::Pointwise || std::ssize(node.ports) != node.operandCount + 1)
+      if (node.rule.behaviour == Behaviour::Other || std::ssize(node.ports) != node.operandCount + 1)
         return false;
       for (int other = 0; other < node.operandCount; ++other)
         if (other != user.port && !leavesOf(node.ports[other], *items).empty())
@@ -78,14 +78,14 @@ void dropItems(Node &node, const Order &items) {
 }
 
 /// The static items that a broadcast adds.
-Order addedItems(const Graph &graph, const Node &node) {
+Order addedItems(const Node &node) {
   const Port &result = node.ports.back();
   Order items;
   for (int item = 0; item < std::ssize(node.items); ++item)
     if (node.ports.front().itemLeaves[item].empty() && result.itemLeaves[item].size() == 1 &&
         node.rule.loops[node.items[item].loop].freedom == Freedom::Free)
       items.push_back(item);
-  return graph.tensors[result.tensor].source == Source::Activation ? items : Order();
+  return items;
 }
 
 } // namespace
@@ -94,7 +94,7 @@ void regroupRepeatedOperands(Graph &graph) {
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     if (graph.nodes[index].rule.behaviour != Behaviour::Broadcast || graph.nodes[index].operandCount != 1)
       continue;
-    std::vector<Repeats> path{{index, addedItems(graph, graph.nodes[index])}};
+    std::vector<Repeats> path{{index, addedItems(graph.nodes[index])}};
     std::vector<Repeats> matmuls;
     if (path.front().items.empty() || !follow(graph, path, matmuls))
       continue;

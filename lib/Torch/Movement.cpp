@@ -129,6 +129,14 @@ std::optional<std::vector<ReshapeDim>> readReshape(Dialect &dialect, ir::Operati
   return dims;
 }
 
+bool isFilled(Dialect &dialect, ir::Value tensor) {
+  ir::Operation op = tensor.definingOp();
+  while (op && readReshape(dialect, op))
+    op = op.operand(0).definingOp();
+  const Row *row = op ? dialect.rowOf(op) : nullptr;
+  return row != nullptr && row->fills;
+}
+
 std::optional<Shuffle> readShuffle(Dialect &dialect, ir::Operation op) {
   const Row *row = rowOfKind(dialect, op, Kind::Shuffle);
   const TensorType *type = row != nullptr ? dialect.tensorType(op.operand(0)) : nullptr;

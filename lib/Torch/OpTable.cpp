@@ -12,6 +12,8 @@ using enum Freedom;
 constexpr Row pointwise(std::string_view name, std::string_view signature = "") {
   return {name, Kind::Pointwise, signature, Free, {}};
 }
+constexpr Row fill(std::string_view name) { return {name, Kind::Pointwise, "", Free, {}, false, true}; }
+
 constexpr Row row(Kind kind, std::string_view name, std::string_view signature, Freedom axis = Whole) {
   return {name, kind, signature, axis, {}};
 }
@@ -236,11 +238,11 @@ constexpr Row kRows[] = { // NOLINT(modernize-avoid-c-arrays)
     pointwise("torch.aten.type_as", "tx"),
     pointwise("torch.prims.convert_element_type"),
     pointwise("torch.aten.copy"),
-    pointwise("torch.aten.fill.Scalar"),
-    pointwise("torch.aten.fill.Tensor"),
-    pointwise("torch.aten.full_like"),
-    pointwise("torch.aten.ones_like"),
-    pointwise("torch.aten.zeros_like"),
+    fill("torch.aten.fill.Scalar"),
+    fill("torch.aten.fill.Tensor"),
+    fill("torch.aten.full_like"),
+    fill("torch.aten.ones_like"),
+    fill("torch.aten.zeros_like"),
 
     // Quantization.
     pointwise("torch.aten.quantize_per_tensor"),

@@ -165,6 +165,16 @@ std::vector<ir::Value> rebuildNorm(Builder &builder, const Rebuild &request) {
 
 } // namespace
 
+ir::Value spellOutPrelu(Builder &builder, ir::Value input, ir::Value weight) {
+  Shape shape = shapeOf(input);
+  for (int dim = 1; dim < std::ssize(shape) - 1; ++dim)
+    weight = builder.unsqueeze(weight, dim);
+  ir::Type flags = builder.tensorType(shape, ir::Type::parse(input.type().context(), "i1"));
+  ir::Value negative = builder.op("aten.lt.Scalar", {input, builder.integer(0)}, flags);
+  ir::Value scaled = builder.op("aten.mul.Tensor", {input, weight}, input.type());
+  return builder.op("aten.where.self", {negative, scaled, input}, input.type());
+}
+
 void setOperands(Builder &builder, ir::Operation op, const std::vector<Slot> &slots,
                  const std::vector<ir::Value> &values) {
   for (size_t begin = 0, end = 0; begin < slots.size(); begin = end) {
@@ -183,6 +193,9 @@ void setOperands(Builder &builder, ir::Operation op, const std::vector<Slot> &sl
 }
 
 std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request) {
+  if (request.op.name() == kPrelu && request.resultShapes[0].size() > 2 &&
+      product(shapeOf(request.operands[1])) != 1)
+    return {spellOutPrelu(builder, request.operands[0], request.operands[1])};
   switch (request.reading.row->kind) {
   case Kind::Reshape:
     return request.operands;

@@ -37,7 +37,7 @@ public:
         updateNode(index);
     }
     for (auto [op, tensor] : block.movements)
-      if (plan.rebuilt[tensor])
+      if (plan.rebuilt[tensor] || tensors.isRebuilt(tensor))
         retired.push_back(op);
     return std::move(retired);
   }
@@ -75,11 +75,12 @@ private:
 
   bool isUpToDate(const Node &node, const Port &port) const {
     const Tensor &tensor = graph.tensors[port.tensor];
+    if (tensors.isRebuilt(port.tensor) || graph.nodes[tensor.producer.node].stale)
+      return false;
     if (tensor.source == Source::Flexible)
       return !hasFoldablePermute(graph, node, port);
-    return !plan.rebuilt[port.tensor] ||
-           (!tensors.isRebuilt(port.tensor) && port.permutes == 0 && port.rule.lowered.empty() &&
-            graph.port(tensor.producer).rule.lowered.empty());
+    return !plan.rebuilt[port.tensor] || (port.permutes == 0 && port.rule.lowered.empty() &&
+                                          graph.port(tensor.producer).rule.lowered.empty());
   }
 
   /// The permute that should stand right before the op: one that cancels the lowering's own, or a
@@ -161,7 +162,7 @@ private:
 
   /// Keeps an op that needs only a shape from holding on to a value that is otherwise dead.
   void updateQuery(const QuerySource &source) {
-    if (!plan.rebuilt[source.tensor] || (!source.permuted && !tensors.isRebuilt(source.tensor)))
+    if (!tensors.isRebuilt(source.tensor) && !(plan.rebuilt[source.tensor] && source.permuted))
       return;
     ir::Value old = source.op.operand(0);
     retireProducer(old);

@@ -147,7 +147,8 @@ Held Materialiser::recomputed(int tensor, const Dims &dims) {
 ir::Value Materialiser::get(int index, const Dims &dims) {
   const Tensor &tensor = block.graph.tensors[index];
   std::vector<Held> &forms = states[index].forms;
-  if (forms.empty() && !tensor.hidesPermute) {
+  bool isFlexible = tensor.source == Source::Flexible;
+  if (forms.empty() && !tensor.hidesPermute && !(isFlexible && block.graph.nodes[tensor.producer.node].stale)) {
     // This permute only undoes the one that the lowering puts after the producer.
     const Order &lowered = block.graph.port(tensor.producer).rule.lowered;
     ir::Value value = produced(index).value;
@@ -160,7 +161,7 @@ ir::Value Materialiser::get(int index, const Dims &dims) {
   auto held = std::ranges::find_if(forms, [&](const Held &form) { return flatten(form.dims) == order; });
   if (held == forms.end()) {
     Held made;
-    if (tensor.source != Source::Flexible)
+    if (!isFlexible)
       made = permuted(index, dims);
     else
       made = block.nodes[tensor.producer.node].op ? recomputed(index, dims) : rearrangedLiteral(index, dims);

@@ -25,13 +25,15 @@ public:
     }
     if (permutation.isIdentity())
       return source;
+    builder.moveBefore(op);
+    Shape shape = torch::shapeOf(source);
+    const torch::TensorType *type = dialect.tensorType(source);
+    if (isWeight && type != nullptr && isStatic(shape) && torch::isFilled(dialect, source))
+      return builder.view(source, permutation.apply(shape));
     // A weight's permute is for the planner to fold or to keep.
     if (isWeight && !earlier)
       return op.result();
 
-    builder.moveBefore(op);
-    Shape shape = torch::shapeOf(source);
-    const torch::TensorType *type = dialect.tensorType(source);
     if (!movesData(shape, permutation) && type != nullptr && !type->quantized &&
         (isStatic(shape) || dialect.options().reshapesDynamicSizes()))
       return builder.matchUnitDims(source, permutation.apply(shape));

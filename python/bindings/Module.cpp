@@ -114,6 +114,7 @@ NB_MODULE(_native, module) { // NOLINT
     foldPermutes(toOperation(operation), options, &report);
     return toDict(report);
   });
+  module.def("decompose_prelus", [](nb::handle operation) { decomposePrelus(toOperation(operation)); });
   module.def("measure", [](nb::handle operation) {
     Totals totals = measure(toOperation(operation));
     return nb::make_tuple(totals.permutes, totals.bytes);

@@ -57,6 +57,8 @@ def to_backend(
     if any(op.attributes["name"].value.startswith("onnx.") for op in find_operators(module)):
         run(f"torch-onnx-to-torch-backend-pipeline{options}")
     else:
+        if "aten.prelu" not in (backend_legal_ops or ()):
+            native.decompose_prelus(module.operation)
         run("func.func(torch-match-quantized-custom-ops)")
         with custom_ops_hidden(module):
             run(f"torchdynamo-export-to-torch-backend-pipeline{options}")

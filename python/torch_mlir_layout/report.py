@@ -58,7 +58,7 @@ class Edge:
 
 @dataclass(frozen=True)
 class Report:
-    """Counts cover permutes of activations: a permute of a constant or of unit dims moves nothing."""
+    """Counts cover permutes of activations. One that moves only unit dims counts, with 0 bytes."""
 
     permutes_before: int
     permutes_after: int

@@ -21,6 +21,9 @@ struct ReshapeDim {
 /// Nothing unless `op` is a reshape between tensors that can be planned.
 std::optional<std::vector<ReshapeDim>> readReshape(Dialect &dialect, ir::Operation op);
 
+/// Whether `tensor` is made by filling it with one value, so that any order of it is the same.
+bool isFilled(Dialect &dialect, ir::Value tensor);
+
 /// A channel or pixel shuffle: a reshape to `split`, a permute, and a reshape to the result.
 struct Shuffle {
   Shape split;

@@ -55,6 +55,8 @@ struct Row {
   std::string_view note;
   /// Whether TOSA's lowering transposes the op's tensors to channels-last and back.
   bool channelsLastInTosa = false;
+  /// Whether the op gives one value everywhere, whatever its first operand holds.
+  bool fills = false;
 
   std::string_view operands() const { return signature.substr(0, signature.find('>')); }
   std::string_view results() const;

@@ -7,6 +7,8 @@
 
 namespace torch_layout::torch {
 
+inline constexpr std::string_view kPrelu = "torch.aten.prelu";
+
 struct Rebuild {
   ir::Operation op;
   const Reading &reading;
@@ -18,6 +20,10 @@ struct Rebuild {
 
 /// Returns the new results. The old op is left as it is.
 std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request);
+
+/// A prelu as pointwise ops, with `weight` along dimension 1. The stock decomposition puts it along
+/// the last one, so only at rank 2 may a prelu be left to it.
+ir::Value spellOutPrelu(Builder &builder, ir::Value input, ir::Value weight);
 
 /// Puts `values` into the slots of `op`. A list of tensors is replaced, as others may share it.
 void setOperands(Builder &builder, ir::Operation op, const std::vector<Slot> &slots,

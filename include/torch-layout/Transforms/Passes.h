@@ -10,6 +10,9 @@ namespace torch_layout {
 /// Returns false, with a located error for each invalid shuffle, before it changes anything.
 bool decomposeChannelShuffles(ir::Operation scope);
 
+/// Decomposes the prelus that the stock pattern would get wrong.
+void decomposePrelus(ir::Operation scope);
+
 /// Fills `report` if there is one. Throws std::invalid_argument before it changes anything.
 void foldPermutes(ir::Operation scope, const Options &options, Report *report = nullptr);
 
