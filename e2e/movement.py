@@ -48,7 +48,8 @@ def measure(module: ir.Module | ir.Operation) -> Movement:
     activations: set[ir.Value] = set()
     for op in _walk(module.operation):
         activations.update(a for region in op.regions for block in region.blocks for a in block.arguments)
-        on_activations = len(op.regions) > 0 or any(operand in activations for operand in op.operands)
+        is_random = op.name.startswith("torch.aten.rand")
+        on_activations = is_random or len(op.regions) > 0 or any(operand in activations for operand in op.operands)
         if on_activations:
             activations.update(op.results)
         name = op.name.removeprefix("torch.aten.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -97,10 +98,11 @@ class Checker:
         def interpret(text: str) -> None:
             _compare(oracle, self._step(steps.interpret, text, oracle.inputs))
 
-        def run(text: str) -> Movement:
-            results, movement = self._step(steps.compile_and_run, text, settings.target, oracle.inputs)
+        lowered: dict[str, Movement] = {}
+
+        def run(text: str) -> None:
+            results, lowered[text] = self._step(steps.compile_and_run, text, settings.target, oracle.inputs)
             _compare(oracle, results)
-            return movement
 
         if fault := _differential("interpreting", interpret, verdict.source, optimized.text):
             return fault
@@ -114,6 +116,12 @@ class Checker:
             ):
                 return fault
             verdict.compiled = True
+            if settings.target != "linalg" and program.runs == 1:
+                with suppress(_StepFailed):
+                    run(verdict.source)
+                    before, after = lowered[verdict.source].bytes, lowered[optimized.text].bytes
+                    if after > before:
+                        return Fault("plugin", "lowering", f"transposed bytes rose from {before} to {after}")
         return None
 
     def _step(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -156,11 +164,12 @@ def _stock_fault(step: str, failure: _StepFailed) -> Fault:
 def _broken_promise(optimized: steps.Optimized, settings: Settings, static: bool) -> str | None:
     if not optimized.settled:
         return "a second run changed the module"
-    if static and optimized.reported_bytes[1] != optimized.after.bytes:
+    # For TOSA, permutes are added on purpose, to cancel those of the lowering, which the report counts.
+    counts_permutes = static and settings.target != "tosa"
+    if counts_permutes and optimized.reported_bytes[1] != optimized.after.bytes:
         return f"the report counts {optimized.reported_bytes[1]} bytes left, not {optimized.after.bytes}"
     # Which dynamic plan is cheaper depends on the sizes assumed, so there the report's own figures count.
-    before, after = (optimized.before.bytes, optimized.after.bytes) if static else optimized.reported_bytes
-    # For TOSA, permutes are added on purpose, to cancel those of the lowering.
-    if after > before and settings.target != "tosa":
+    before, after = (optimized.before.bytes, optimized.after.bytes) if counts_permutes else optimized.reported_bytes
+    if after > before:
         return f"bytes moved rose from {before} to {after}"
     return None

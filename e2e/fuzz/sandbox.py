@@ -14,7 +14,7 @@ import torch
 
 Result = TypeVar("Result")
 
-_SECONDS_PER_CALL = 60
+_SECONDS_PER_CALL = 10
 
 
 class Crash(Exception):

@@ -93,6 +93,8 @@ class SandwichBuilder(Builder):
         moved, *settings = call.arguments
         result = self.one("aten.neg", result)
         if "channel_shuffle" in op:
+            if not isinstance(moved.sizes[1], int):
+                raise Unsuitable("no constant number of groups undoes a shuffle of dynamic channels")
             result = self.one("aten.channel_shuffle", result, moved.shape[1] // settings[0])
         elif "pixel" in op:
             result = self.one(
@@ -124,7 +126,7 @@ def one_op(random: Random, op: str, order: Sequence[int], extents: str, dynamic:
     """Return `op` between permutes by `order` and its inverse, or raise why no call was found."""
     for attempt in range(24):
         b = SandwichBuilder(
-            random, dynamic, non_finite=attempt == 0 and table.rows()[op]["kind"] == "pointwise"
+            random, dynamic, non_finite=attempt == 0 and table.rows().get(op, {}).get("kind") == "pointwise"
         )
         x = b.first_input(draw_shape(random, len(order), extents), DTYPES[max(attempt - 6, 0) % len(DTYPES)])
         if results := b.attempt(partial(b.wrap, op, x, order)):

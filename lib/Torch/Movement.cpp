@@ -152,7 +152,7 @@ std::optional<Shuffle> readShuffle(Dialect &dialect, ir::Operation op) {
   bool divides = true;
   auto keep = [&](int dim) {
     shuffle.split.push_back(type->shape[dim]);
-    shuffle.from.push_back(dim);
+    shuffle.parts.push_back(1);
   };
   // The one part given as kDynamic takes what the others leave of the dimension.
   auto split = [&](int dim, Shape parts) {
@@ -162,7 +162,7 @@ std::optional<Shuffle> readShuffle(Dialect &dialect, ir::Operation op) {
     divides = divides && (type->shape[dim] == kDynamic || type->shape[dim] % taken == 0);
     rest = type->shape[dim] == kDynamic ? kDynamic : type->shape[dim] / taken;
     shuffle.split.insert(shuffle.split.end(), parts.begin(), parts.end());
-    shuffle.from.resize(shuffle.split.size(), -1);
+    shuffle.parts.push_back(static_cast<int>(parts.size()));
   };
 
   char spelling = row->signature[0];
@@ -206,6 +206,9 @@ std::optional<Shuffle> readShuffle(Dialect &dialect, ir::Operation op) {
 }
 
 std::optional<Query> readQuery(Dialect &dialect, ir::Operation op) {
+  if (const Row *row = rowOfKind(dialect, op, Kind::Pointwise))
+    if (int model = row->operandWith('q'); model >= 0 && dialect.tensorType(op.operand(model)) != nullptr)
+      return Query{Query::Asks::Dtype, {}, model};
   const Row *row = rowOfKind(dialect, op, Kind::Query);
   const TensorType *type = row != nullptr ? dialect.tensorType(op.operand(0)) : nullptr;
   if (type == nullptr)

@@ -235,7 +235,7 @@ constexpr Row kRows[] = { // NOLINT(modernize-avoid-c-arrays)
     pointwise("torch.aten.to.dtype"),
     pointwise("torch.aten.to.dtype_layout"),
     pointwise("torch.aten.to.device"),
-    pointwise("torch.aten.type_as", "tx"),
+    pointwise("torch.aten.type_as", "tq"),
     pointwise("torch.prims.convert_element_type"),
     pointwise("torch.aten.copy"),
     fill("torch.aten.fill.Scalar"),

@@ -89,8 +89,7 @@ bool readPointwise(const Subject &subject) {
   for (int64_t size : shape)
     reading.rule.loops.push_back({.size = size == 1 ? 1 : kDynamic});
   for (size_t index = 0; index < reading.operands.size(); ++index) {
-    bool held = !subject.row.signature.empty() && subject.letterOf(index) == 'x';
-    std::optional<PortRule> port = held ? heldPort() : broadcastPort(subject.operandType(index).shape, shape);
+    std::optional<PortRule> port = broadcastPort(subject.operandType(index).shape, shape);
     if (!port)
       return false;
     reading.rule.operands.push_back(std::move(*port));
@@ -100,8 +99,7 @@ bool readPointwise(const Subject &subject) {
       return false;
     reading.rule.results.push_back(fullPort(subject.resultType().rank()));
   }
-  return std::ranges::any_of(reading.rule.operands,
-                             [](const PortRule &port) { return port.missing != Missing::Held; });
+  return !reading.operands.empty();
 }
 
 bool readAxisOp(const Subject &subject) {

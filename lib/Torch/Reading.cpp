@@ -22,6 +22,8 @@ bool collectTensors(Dialect &dialect, ir::Operation op, Reading &reading) {
   for (int index = 0; index < op.operandCount(); ++index) {
     ir::Value operand = op.operand(index);
     char letter = index < std::ssize(letters) ? letters[index] : '.';
+    if (letter == 'q')
+      continue;
     if (isListLetter(letter)) {
       bool open = isOperandList(dialect, operand);
       std::vector<ir::Value> items = open ? operand.definingOp().operands() : std::vector<ir::Value>();

@@ -164,17 +164,17 @@ private:
   void updateQuery(const QuerySource &source) {
     if (!tensors.isRebuilt(source.tensor) && !(plan.rebuilt[source.tensor] && source.permuted))
       return;
-    ir::Value old = source.op.operand(0);
+    ir::Value old = source.op.operand(source.query.operand);
     retireProducer(old);
     builder.moveBefore(source.op);
     Held held = tensors.produced(source.tensor);
     switch (source.query.asks) {
     case torch::Query::Asks::Size:
-      source.op.result().replaceAllUsesWith(tensors.size(source.size));
+      source.op.result().replaceAllUsesWith(tensors.size(source.tensor, source.size));
       retired.push_back(source.op);
       return;
     case torch::Query::Asks::Dtype:
-      source.op.setOperand(0, held.value);
+      source.op.setOperand(source.query.operand, held.value);
       return;
     case torch::Query::Asks::Symbols:
       std::vector<int> from = matchDims(graph.port(graph.tensors[source.tensor].producer).dims, held.dims);

@@ -115,17 +115,18 @@ private:
     return true;
   }
 
+  /// Returns whether the op is nothing more than a query.
   bool readQuery(ir::Operation op) {
     std::optional<torch::Query> query = torch::readQuery(dialect, op);
     if (!query)
       return false;
-    View view = viewOf(op.operand(0));
+    View view = viewOf(op.operand(query->operand));
     Factors size = factorsOfDims(view, query->dims);
     if (query->asks == torch::Query::Asks::Size)
       products[op.result().key()] = {1, size};
     result.queries.push_back(
         {op, *query, view.tensor, view.permutes > 0, std::move(size), builder.nodeCount()});
-    return true;
+    return query->operand == 0;
   }
 
   std::optional<View> reshaped(ir::Operation op, const View &view,
@@ -152,16 +153,18 @@ private:
   }
 
   std::optional<View> shuffled(const View &view, const torch::Shuffle &shuffle) {
-    std::vector<WantedDim> wanted;
-    for (size_t dim = 0; dim < shuffle.split.size(); ++dim) {
-      wanted.push_back({shuffle.split[dim], std::nullopt});
-      if (shuffle.from[dim] >= 0)
-        wanted.back().known = Product{1, factorsOfDims(view, {shuffle.from[dim]})};
+    // One dimension at a time, so that dynamic sizes cannot be mistaken for each other.
+    View split{view.tensor, {}, view.permutes};
+    for (size_t dim = 0; dim < view.dims.size(); ++dim) {
+      std::vector<WantedDim> wanted(shuffle.parts[dim]);
+      for (size_t part = 0; part < wanted.size(); ++part)
+        wanted[part].size = shuffle.split[split.dims.size() + part];
+      std::optional<View> parts = builder.reshape({view.tensor, {view.dims[dim]}}, wanted);
+      if (!parts)
+        return std::nullopt;
+      split.dims.insert(split.dims.end(), parts->dims.begin(), parts->dims.end());
     }
-    std::optional<View> split = builder.reshape(view, wanted);
-    if (!split)
-      return std::nullopt;
-    View permuted = GraphBuilder::permute(*split, shuffle.permutation);
+    View permuted = GraphBuilder::permute(split, shuffle.permutation);
     View merged{permuted.tensor, {}, permuted.permutes};
     auto part = permuted.dims.begin();
     for (int parts : shuffle.merged) {

@@ -62,7 +62,8 @@ public:
     while (!nodeOfOp.contains(op.key())) {
       std::vector<ir::Use> uses = op.resultCount() > 0 ? op.result().uses() : std::vector<ir::Use>();
       std::erase_if(uses, [&](ir::Use use) {
-        return torch::readQuery(dialect, use.owner) || use.owner.block() != block.body;
+        std::optional<torch::Query> query = torch::readQuery(dialect, use.owner);
+        return (query && query->operand == use.operand) || use.owner.block() != block.body;
       });
       if (uses.empty())
         return -1;

@@ -62,7 +62,14 @@ ir::Value Materialiser::measureLeaf(Factor leaf) {
   throw std::logic_error("a dynamic size has no dimension to be measured on");
 }
 
-ir::Value Materialiser::size(const Factors &factors) {
+ir::Value Materialiser::size(int tensor, const Factors &factors) {
+  Factors leaves = block.factors.leaves(factors);
+  if (block.graph.tensors[tensor].source != Source::Flexible) {
+    Held held = produced(tensor);
+    for (int dim = 0; dim < std::ssize(held.dims); ++dim)
+      if (std::ranges::is_permutation(held.dims[dim].apply(block.graph.tensors[tensor].leaves), leaves))
+        return builder.size(held.value, dim);
+  }
   Product product = block.factors.simplify({1, factors});
   ir::Value result = product.coefficient != 1 || product.factors.empty()
                          ? builder.integer(product.coefficient)
@@ -73,7 +80,8 @@ ir::Value Materialiser::size(const Factors &factors) {
 }
 
 /// The stock lowering has to guess how a view's dynamic sizes line up. These ops leave it no doubt.
-ir::Value Materialiser::reshapeDynamic(const Tensor &tensor, const Held &from, const Dims &to) {
+ir::Value Materialiser::reshapeDynamic(int index, const Held &from, const Dims &to) {
+  const Tensor &tensor = block.graph.tensors[index];
   Dims source = withoutUnits(from.dims);
   Dims target = withoutUnits(to);
   if (source == target)
@@ -86,7 +94,7 @@ ir::Value Materialiser::reshapeDynamic(const Tensor &tensor, const Held &from, c
     if (cut.size() > 1) {
       std::vector<ir::Value> sizes;
       for (const Order &part : cut)
-        sizes.push_back(size(part.apply(tensor.leaves)));
+        sizes.push_back(size(index, part.apply(tensor.leaves)));
       value = builder.unflatten(value, static_cast<int>(parts.size()), tensor.shape(cut), sizes);
     }
     parts.insert(parts.end(), cut.begin(), cut.end());
@@ -105,7 +113,7 @@ ir::Value Materialiser::reshapeDynamic(const Tensor &tensor, const Held &from, c
 ir::Value Materialiser::reshape(int index, const Held &from, const Dims &to) {
   const Tensor &tensor = block.graph.tensors[index];
   return isStatic(tensor.leafSizes) ? builder.view(from.value, tensor.shape(to))
-                                    : reshapeDynamic(tensor, from, to);
+                                    : reshapeDynamic(index, from, to);
 }
 
 Held Materialiser::permuted(int tensor, const Dims &dims) {

@@ -44,6 +44,16 @@ public:
     return shared;
   }
 
+  /// A view, if `op` is a shuffle that moves nothing; or null.
+  ir::Value asView(ir::Operation op) {
+    std::optional<torch::Shuffle> shuffle = torch::readShuffle(dialect, op);
+    if (!shuffle || !isStatic(shuffle->split) || movesData(shuffle->split, shuffle->permutation) ||
+        dialect.tensorType(op.result())->quantized)
+      return {};
+    builder.moveBefore(op);
+    return builder.view(op.operand(0), torch::shapeOf(op.result()));
+  }
+
 private:
   torch::Dialect &dialect;
   const torch::Constants &constants;
@@ -59,7 +69,7 @@ bool normalisePermutes(torch::Dialect &dialect, const torch::Constants &constant
   for (ir::Block block : torch::plannedBlocks(function)) {
     for (ir::Operation op = block.front(); op; op = op.next()) {
       std::optional<Order> permutation = torch::readPermutation(dialect, op);
-      ir::Value replacement = permutation ? normaliser.normalForm(op, *permutation) : ir::Value{};
+      ir::Value replacement = permutation ? normaliser.normalForm(op, *permutation) : normaliser.asView(op);
       if (replacement && replacement != op.result()) {
         op.result().replaceAllUsesWith(replacement);
         replaced.push_back(op);

@@ -29,7 +29,7 @@ def device(b: Builder, op: str, x: Value) -> list[Value]:
 
 @recipe("_assert_tensor_metadata")
 def assert_metadata(b: Builder, op: str, x: Value) -> list[Value]:
-    b.call(op, x, x.sizes if b.chance(0.5) else None, dtype=x.dtype)
+    b.call(op, x, x.sizes if b.wild and b.chance(0.5) else None, dtype=x.dtype)
     return [b.one("aten.mul.Scalar", x, 2)]
 
 

@@ -27,15 +27,15 @@ bool isFilled(Dialect &dialect, ir::Value tensor);
 /// A channel or pixel shuffle: a reshape to `split`, a permute, and a reshape to the result.
 struct Shuffle {
   Shape split;
-  /// For each dimension of `split`, the operand's dimension that it is all of; or -1.
-  std::vector<int> from;
+  /// How many dimensions of `split` each dimension of the operand becomes.
+  std::vector<int> parts;
   Order permutation;
   /// How many permuted dimensions merge into each dimension of the result.
   std::vector<int> merged;
 };
 std::optional<Shuffle> readShuffle(Dialect &dialect, ir::Operation op);
 
-/// An op that needs the shape of its first operand, and not its elements.
+/// An op that needs the shape or the dtype of an operand, and not its elements.
 struct Query {
   enum class Asks : uint8_t {
     Size,    ///< The product of `dims`.
@@ -44,6 +44,7 @@ struct Query {
   };
   Asks asks = Asks::Dtype;
   std::vector<int> dims;
+  int operand = 0;
 };
 std::optional<Query> readQuery(Dialect &dialect, ir::Operation op);
 

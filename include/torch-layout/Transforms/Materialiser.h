@@ -32,8 +32,8 @@ public:
   Dims storedDims(int tensor) const;
 
   ir::Value get(int tensor, const Dims &dims);
-  /// The product of `factors` at run time.
-  ir::Value size(const Factors &factors);
+  /// The product at run time of `factors`, which are some of the tensor's.
+  ir::Value size(int tensor, const Factors &factors);
 
 private:
   struct State {
@@ -43,7 +43,7 @@ private:
   };
 
   ir::Value reshape(int tensor, const Held &from, const Dims &to);
-  ir::Value reshapeDynamic(const Tensor &tensor, const Held &from, const Dims &to);
+  ir::Value reshapeDynamic(int tensor, const Held &from, const Dims &to);
   Held permuted(int tensor, const Dims &dims);
   Held rearrangedLiteral(int tensor, const Dims &dims);
   Held recomputed(int tensor, const Dims &dims);
