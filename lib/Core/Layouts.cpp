@@ -22,6 +22,11 @@ Order slice(const Order &order, int begin, int end) {
   return result;
 }
 
+bool maySwap(const Graph &graph, const Node &node) {
+  auto isActivation = [&](int port) { return graph.tensors[node.ports[port].tensor].source == Source::Activation; };
+  return node.rule.maySwapConstant || (isActivation(0) && isActivation(1));
+}
+
 bool isLegalInAnyOrder(const Node &node, const Order &layout) {
   const Rule &rule = node.rule;
   uint64_t seen = 0;
@@ -37,8 +42,6 @@ bool isLegalInAnyOrder(const Node &node, const Order &layout) {
     seen |= uint64_t{1} << loop;
     previous = loop;
   }
-  if (rule.innermostLoop >= 0 && previous != rule.innermostLoop)
-    return false;
   return rank <= std::max(rule.maxRank, static_cast<int>(rule.loops.size()));
 }
 
@@ -64,6 +67,8 @@ Order refill(const Order &model, const Order &items) {
 } // namespace
 
 bool isPinned(const Node &node) {
+  if (node.held)
+    return true;
   if (node.rule.arrangement != Arrangement::InPlace)
     return node.items.size() < 2;
   return std::ranges::adjacent_find(node.items, {}, &Item::loop) == node.items.end();
@@ -82,7 +87,7 @@ std::optional<MatmulGroups> matmulGroups(const Graph &graph, const Node &node, c
                                           : node.items[groups.columns[0]].role == Role::Row;
   Role columnRole = groups.swapped ? Role::Row : Role::Column;
   groups.rows = itemsWithRole(node, layout, groups.swapped ? Role::Column : Role::Row);
-  if ((groups.swapped && !node.rule.maySwap) || groups.rows.size() > begin ||
+  if ((groups.swapped && !maySwap(graph, node)) || groups.rows.size() > begin ||
       itemsWithRole(node, groups.columns, columnRole) != groups.columns ||
       slice(layout, begin - groups.rows.size(), begin) != groups.rows)
     return std::nullopt;

@@ -12,10 +12,13 @@ struct Tally {
   Cost cost;
   /// Of constants and activations alike.
   double bytes = 0;
+  Traffic traffic;
 
   void add(const Tensor &tensor, int permutes) {
     cost += permuteCost(tensor) * permutes;
     bytes += static_cast<double>(tensor.bytes()) * permutes;
+    if (tensor.source == Source::Activation)
+      traffic = {saturatingSum(traffic.bytes, multiply(tensor.bytes(), permutes)), traffic.permutes + permutes};
   }
 };
 
@@ -64,6 +67,8 @@ Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, int maxRa
         plan.layouts[node] = graph.nodes[node].inputLayout();
     for (int index : region.tensors)
       plan.rebuilt[index] = better || stale;
+    Traffic left = (better ? *planned : today).traffic;
+    plan.traffic = {saturatingSum(plan.traffic.bytes, left.bytes), plan.traffic.permutes + left.permutes};
   }
   return plan;
 }

@@ -11,6 +11,8 @@ int64_t multiply(int64_t a, int64_t b) {
   return __builtin_mul_overflow(a, b, &result) ? kMaxSize : std::min(result, kMaxSize);
 }
 
+int64_t saturatingSum(int64_t a, int64_t b) { return a + std::min(b, INT64_MAX - a); }
+
 int64_t product(const Shape &shape) {
   int64_t result = 1;
   for (int64_t size : shape)

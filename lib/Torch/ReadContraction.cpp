@@ -80,19 +80,26 @@ bool readMatmul(const Subject &subject) {
     rule.operands.push_back({{{0, column}}, Missing::Unit, {}});
   }
 
-  rule.maySwap = options.absorb == Absorb::All;
+  // A product with a weight is measured to run slower as often as faster when it is transposed.
+  rule.maySwapConstant = options.absorb == Absorb::All;
   // TOSA's lowering transposes the operands of a matmul that broadcasts.
   rule.mayRepeatConstant = options.target != Target::Tosa;
   limitAbsorption(subject);
   return true;
 }
 
+std::optional<bool> isTransposedConvolution(ir::Operation op, const Row &row) {
+  int flag = row.operandWith('X');
+  if (flag < 0)
+    return std::ranges::count(row.signature, 'z') > 1;
+  std::optional<int64_t> value = constantInt(op.operand(flag));
+  return value ? std::optional(*value != 0) : std::nullopt;
+}
+
 bool readConvolution(const Subject &subject) {
   const TensorType &input = subject.operandType(0);
   const Shape &weight = subject.operandType(1).shape;
-  ir::Value flag = subject.operandWith('X');
-  std::optional<int64_t> transposed =
-      flag ? constantInt(flag) : std::ranges::count(subject.row.signature, 'z') - 1 > 0;
+  std::optional<bool> transposed = isTransposedConvolution(subject.op, subject.row);
   int64_t groups = constantInt(subject.operandWith('g')).value_or(0);
   int rank = input.rank();
   if (!transposed || groups < 1 || rank < 3 || std::ssize(weight) != rank ||
@@ -103,8 +110,8 @@ bool readConvolution(const Subject &subject) {
   constexpr int kGroup = 1;
   constexpr int kIn = 2;
   constexpr int kOut = 3;
-  int first = *transposed != 0 ? kIn : kOut;
-  int second = *transposed != 0 ? kOut : kIn;
+  int first = *transposed ? kIn : kOut;
+  int second = *transposed ? kOut : kIn;
   Rule &rule = subject.reading.rule;
   rule.arrangement = Arrangement::InPlace;
   rule.loops = {{.freedom = Freedom::Whole}, {.size = groups}, {}, {}};
@@ -121,8 +128,8 @@ bool readConvolution(const Subject &subject) {
 
   if (lowersChannelsLast(subject) && rank > 3) {
     rule.operands[0].lowered = rule.results[0].lowered = channelsLast(rank);
-    bool depthwise = *transposed == 0 && groups > 1 && weight[1] == 1 && rank == 4;
-    rule.operands[1].lowered = depthwise ? Order{2, 3, 0, 1} : channelsLast(rank, *transposed != 0 ? 0 : 1);
+    bool depthwise = !*transposed && groups > 1 && weight[1] == 1 && rank == 4;
+    rule.operands[1].lowered = depthwise ? Order{2, 3, 0, 1} : channelsLast(rank, *transposed ? 0 : 1);
   }
   limitAbsorption(subject);
   return true;

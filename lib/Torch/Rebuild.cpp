@@ -119,7 +119,7 @@ ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype) {
 /// A norm takes only trailing dimensions, so in another layout it is spelled out.
 std::vector<ir::Value> rebuildNorm(Builder &builder, const Rebuild &request) {
   const Reading &reading = request.reading;
-  bool centres = std::ranges::count(reading.row->signature, 'c') == 2;
+  bool centres = reading.row->centres();
   ir::Type given = request.operands.front().type().tensorDtype();
   ir::Type dtype = given.bitWidth() < 32 ? ir::Type::parse(given.context(), "f32") : given;
   std::vector<int64_t> axes = newAxes(request);

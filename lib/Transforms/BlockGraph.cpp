@@ -19,11 +19,16 @@ public:
   BlockReader(torch::Dialect &dialect, const torch::Constants &constants, ir::Block block)
       : dialect(dialect), constants(constants), block(block) {}
 
-  BlockGraph run() {
+  BlockGraph run(const std::vector<ir::Operation> &ignored) {
     mayBeCaptured = block.parent().blocks().size() > 1;
     for (ir::Operation op = block.front(); op && !mayBeCaptured; op = op.next())
       mayBeCaptured = op.hasRegions();
+    auto skipped = ignored.begin();
     for (ir::Operation op = block.front(); op; op = op.next()) {
+      if (skipped != ignored.end() && *skipped == op) {
+        ++skipped;
+        continue;
+      }
       addCaptures(op);
       if (!readMovement(op) && !readQuery(op) && !readArithmetic(op) && !isReadElsewhere(op))
         addNode(op);
@@ -34,6 +39,8 @@ public:
     result.tensors.reserve(views.size());
     for (const auto &[value, view] : views)
       result.tensors.emplace(value, view.tensor);
+    if (dialect.options().target == Target::Linalg && dialect.options().absorb == Absorb::Auto)
+      holdLoneNorms(result);
     return std::move(result);
   }
 
@@ -258,9 +265,9 @@ ir::Value BlockGraph::valueOf(int tensor) const {
 }
 
 std::optional<BlockGraph> readBlock(torch::Dialect &dialect, const torch::Constants &constants,
-                                    ir::Block block) {
+                                    ir::Block block, const std::vector<ir::Operation> &ignored) {
   try {
-    return BlockReader(dialect, constants, block).run();
+    return BlockReader(dialect, constants, block).run(ignored);
   } catch (const std::length_error &) {
     return std::nullopt;
   }

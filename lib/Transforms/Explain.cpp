@@ -29,7 +29,7 @@ std::string_view whyFixed(torch::Kind kind, const Options &options) {
   if (kind == torch::Kind::Matmul)
     return options.absorb == Absorb::All
                ? "a matmul needs its batch, rows and columns apart, in this order or transposed"
-               : "a matmul keeps its rows and columns; absorb=all may transpose it";
+               : "a matmul needs its batch, rows and columns apart; only absorb=all transposes one with a weight";
   if (kind != torch::Kind::Convolution && kind != torch::Kind::Window)
     return "its sizes or factors do not line up with those of its operands";
   return options.target == Target::Tosa ? "its lowering to TOSA fixes where the channels go"
@@ -51,7 +51,9 @@ public:
       downstream[index] = findDownstream(index);
   }
 
-  bool isFixed(int node) const { return graph.nodes[node].rule.arrangement != Arrangement::Any; }
+  bool isFixed(int node) const {
+    return graph.nodes[node].rule.arrangement != Arrangement::Any || graph.nodes[node].held;
+  }
 
   bool isPermuted(PortRef user) const {
     return orderAt(user) != orderAt(graph.tensors[graph.port(user).tensor].producer);
@@ -122,6 +124,8 @@ private:
       return {name, "fixed", "values keep their layout into and out of a branch or loop"};
     if (!isFixed(index))
       return {name, "cheapest", "it can change its layout, but no other choice moves fewer bytes"};
+    if (graph.nodes[index].held)
+      return {name, "fixed", "a large norm with no convolution beside it runs faster with its axis last; absorb=all moves it"};
     if (row == nullptr)
       return {name, "no_rule", "it has no rule"};
     if (row->kind == torch::Kind::Barrier || row->kind == torch::Kind::Random)
@@ -178,7 +182,7 @@ void addGraph(const BlockGraph &block, const Explainer &explainer, const Permute
 
 Totals &Totals::operator+=(const Totals &other) {
   permutes += other.permutes;
-  bytes = __builtin_add_overflow(bytes, other.bytes, &bytes) ? INT64_MAX : bytes;
+  bytes = saturatingSum(bytes, other.bytes);
   dynamic = dynamic || other.dynamic;
   return *this;
 }

@@ -4,9 +4,8 @@
 // Each round normalises permutes, reads each block into a graph, plans a layout for every op and
 // applies the plan where it is strictly cheaper. Rounds repeat until nothing changes, which is what
 // makes a second run of the pass change nothing. Signatures stay as they are unless the user asks.
-#include "torch-layout/Core/Regroup.h"
 #include "torch-layout/Torch/Lift.h"
-#include "torch-layout/Transforms/Census.h"
+#include "torch-layout/Transforms/BlockPlan.h"
 #include "torch-layout/Transforms/Explain.h"
 #include "torch-layout/Transforms/Passes.h"
 #include "torch-layout/Transforms/Rewrites.h"
@@ -95,19 +94,14 @@ private:
   }
 
   bool planAndApply(ir::Block body) {
-    std::optional<BlockGraph> block = readBlock(dialect, currentConstants(), body);
-    if (!block) {
-      provenMinimal = false;
+    std::optional<BlockPlan> planned = planBlock(dialect, currentConstants(), body);
+    provenMinimal = provenMinimal && planned && planned->plan.provenMinimal;
+    if (!planned)
       return false;
-    }
-    regroupRepeatedOperands(block->graph);
-    std::vector<int> permutes(block->graph.tensors.size());
-    for (const Move &move : findMoves(dialect, body))
-      if (int tensor = block->tensorOf(move.source); tensor >= 0 && movesData(move.shape, move.permutation))
-        ++permutes[tensor];
-    Plan plan = planLayouts(block->graph, permutes, options.maxRank());
-    provenMinimal = provenMinimal && plan.provenMinimal;
-    return applyPlan(dialect, *block, plan, report != nullptr ? &log : nullptr);
+    if (applyPlan(dialect, planned->block, planned->plan, report != nullptr ? &log : nullptr))
+      return true;
+    return options.target == Target::Linalg && options.absorb != Absorb::None &&
+           absorbIntoConvolutions(dialect, function, body, planned->plan.traffic);
   }
 
   bool runRound() {

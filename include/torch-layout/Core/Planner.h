@@ -5,11 +5,19 @@
 
 namespace torch_layout {
 
+/// Permutes of activations.
+struct Traffic {
+  int64_t bytes = 0;
+  int64_t permutes = 0;
+};
+
 struct Plan {
   /// For each node.
   std::vector<Order> layouts;
   /// For each tensor, whether its reshapes and permutes are to be built anew.
   std::vector<bool> rebuilt;
+  /// What is left once the plan is applied.
+  Traffic traffic;
   bool provenMinimal = true;
 };
 

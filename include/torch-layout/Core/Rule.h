@@ -66,10 +66,8 @@ struct Rule {
   int maxRank = Order::kCapacity;
   /// A loop that must be dimension 1, as batch norm's channels must; or -1.
   int secondLoop = -1;
-  /// A loop that must stay innermost; or -1.
-  int innermostLoop = -1;
-  /// Whether a matmul may use (AB)' = B'A'.
-  bool maySwap = false;
+  /// Whether a matmul may use (AB)' = B'A' even if A or B is a constant.
+  bool maySwapConstant = false;
   /// Whether a matmul may repeat a constant operand over a batch.
   bool mayRepeatConstant = false;
   /// Whether a permute of a constant operand is better left for the backend to fuse.

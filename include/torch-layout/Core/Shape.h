@@ -15,6 +15,8 @@ inline constexpr int64_t kMaxSize = int64_t{1} << 40;
 
 /// kDynamic if either is.
 int64_t multiply(int64_t a, int64_t b);
+/// Of two counts that are not negative.
+int64_t saturatingSum(int64_t a, int64_t b);
 int64_t product(const Shape &shape);
 bool isStatic(const Shape &shape);
 int64_t assumedBytes(const Shape &shape, int64_t elementBytes);

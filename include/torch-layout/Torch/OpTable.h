@@ -63,6 +63,8 @@ struct Row {
   std::string_view results() const;
   /// The first operand with this letter, or -1.
   int operandWith(char letter) const;
+  /// For a norm, whether it subtracts the mean.
+  bool centres() const { return operands().ends_with("cc"); }
   bool isMovement() const { return kind <= Kind::Shuffle; }
   bool hasRule() const { return kind >= Kind::Pointwise && kind <= Kind::Window; }
 };

@@ -30,6 +30,9 @@ struct Reading {
 /// Falls back to a barrier over the op's tensors: when unsure, the op stays as it is.
 Reading readOp(Dialect &dialect, ir::Operation op);
 
+/// Nothing if the flag is not constant.
+std::optional<bool> isTransposedConvolution(ir::Operation op, const Row &row);
+
 /// Whether every user of the tensor list `list` is an op whose row takes such a list. Its items are
 /// then operands of those users, and the list itself is no barrier.
 bool isOperandList(Dialect &dialect, ir::Value list);

@@ -43,8 +43,12 @@ struct BlockGraph {
   ir::Value valueOf(int tensor) const;
 };
 
-/// Nothing if a tensor of the block has more factors than can be planned.
+/// Keeps a large layer norm in its layout, where no convolution or matmul is beside it.
+void holdLoneNorms(BlockGraph &block);
+
+/// Nothing if a tensor of the block has more factors than can be planned. `ignored` lists ops in
+/// program order.
 std::optional<BlockGraph> readBlock(torch::Dialect &dialect, const torch::Constants &constants,
-                                    ir::Block block);
+                                    ir::Block block, const std::vector<ir::Operation> &ignored = {});
 
 } // namespace torch_layout
