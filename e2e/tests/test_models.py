@@ -6,10 +6,12 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from e2e.integer_program import fewest_bytes
 from e2e.models import MODELS
 from e2e.movement import measure
 from e2e.values import assert_matches, relative_error
 from torch_mlir_layout import CompileError, lowering, optimize, runner
+from torch_mlir_layout._extension import native
 
 PERMUTES_BEFORE = {"convnextv2_atto": 34, "wav2vec2": 31, "segformer_b0": 100}
 MOST_PERMUTES = {
@@ -130,6 +132,18 @@ def test_tosa(model, absorb):
         assert measure(nhwc).permutes == 0
         actual = runner.load(nhwc)(model.arrays[0].transpose(0, 2, 3, 1))
         assert_matches(actual, model.expected, model.tolerance)
+
+
+@pytest.mark.parametrize(("target", "absorb"), [("linalg", "auto"), ("linalg", "all"), ("tosa", "all")])
+def test_plan_costs_what_an_integer_program_finds(model, target, absorb):
+    module = model.imported()
+    try:
+        planned, prices, ops = native.planning_problem(
+            module.body.operations[0].operation, native.Options(target, absorb, [], False)
+        )
+    except ValueError as error:
+        pytest.skip(str(error))
+    assert planned == fewest_bytes(prices, ops)
 
 
 def test_stablehlo(model):

@@ -127,7 +127,7 @@ std::vector<int> Labelling::firstGuess() const {
       int produced = labelAt(tensor.producer, producer, producer < 0 ? 0 : guess[producer]);
       for (int choice = 0; choice < std::ssize(costs); ++choice)
         if (labelAt({region.nodes[position], port}, position, choice) != produced)
-          costs[choice] += permuteCost(tensor);
+          costs[choice] += permuteCost(region, tensor);
     }
     guess.push_back(static_cast<int>(std::ranges::min_element(costs) - costs.begin()));
   }
@@ -139,7 +139,7 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
   const Tensor &tensor = graph.tensors[index];
   if (tensor.leaves.size() < 2)
     return true;
-  Cost price = permuteCost(tensor);
+  Cost price = permuteCost(region, tensor);
 
   // The producer comes first. A pinned port has one label and no variable.
   struct End {

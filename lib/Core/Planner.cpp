@@ -11,65 +11,89 @@ namespace {
 struct Tally {
   Cost cost;
   /// Of constants and activations alike.
-  double bytes = 0;
+  int64_t bytes = 0;
   Traffic traffic;
+  int highestRank = 0;
 
-  void add(const Tensor &tensor, int permutes) {
-    cost += permuteCost(tensor) * permutes;
-    bytes += static_cast<double>(tensor.bytes()) * permutes;
+  void add(const Region &region, const Tensor &tensor, int permutes) {
+    int64_t moved = tensor.bytes() * std::min(permutes, 1 << 20);
+    cost += permuteCost(region, tensor) * permutes;
+    bytes = saturatingSum(bytes, moved);
     if (tensor.source == Source::Activation)
-      traffic = {saturatingSum(traffic.bytes, multiply(tensor.bytes(), permutes)), traffic.permutes + permutes};
+      traffic += {moved, permutes};
   }
 };
 
-/// Nothing if the layouts need a permute of too high a rank.
-std::optional<Tally> tally(const Graph &graph, const Region &region, const std::vector<Order> &layouts,
-                           int maxRank) {
-  Tally total;
-  for (int index : region.tensors) {
-    std::vector<Order> orders = ordersNeeded(graph, graph.tensors[index], layouts);
-    for (const Order &order : orders)
-      if (permuteRank(orders.front(), order) > maxRank)
-        return std::nullopt;
-    total.add(graph.tensors[index], static_cast<int>(orders.size()) - 1);
-  }
-  return total;
-}
+class RegionPlanner {
+public:
+  RegionPlanner(const Graph &graph, Region region, const PlanOptions &options, Plan &plan)
+      : graph(graph), region(std::move(region)), options(options), plan(plan) {}
 
-} // namespace
-
-Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, int maxRank) {
-  Plan plan;
-  plan.rebuilt.resize(graph.tensors.size());
-  for (const Node &node : graph.nodes)
-    plan.layouts.push_back(node.inputLayout());
-
-  for (const Region &region : findRegions(graph)) {
-    Tally today;
+  void run(const std::vector<int> &permutes) {
     bool stale = false;
     for (int index : region.tensors) {
-      const Tensor &tensor = graph.tensors[index];
-      today.add(tensor, permutes[index]);
-      stale = stale || graph.nodes[tensor.producer.node].stale;
+      today.add(region, graph.tensors[index], permutes[index]);
+      stale = stale || graph.nodes[graph.tensors[index].producer.node].stale;
     }
     if (today.cost == Cost() && !stale)
-      continue;
+      return;
 
-    RegionPlan best = solveRegion(graph, region);
-    for (size_t position = 0; position < region.nodes.size(); ++position)
-      plan.layouts[region.nodes[position]] = best.layouts[position];
-    std::optional<Tally> planned = tally(graph, region, plan.layouts, maxRank);
-    bool better = planned && planned->cost < today.cost && planned->bytes <= today.bytes;
-    plan.provenMinimal =
-        plan.provenMinimal && best.provenMinimal && planned && (better || planned->cost >= today.cost);
+    RegionPlan best = solveRegion(graph, region, today.cost, options.prove);
+    Tally planned = adopt(best);
+    plan.provenMinimal = plan.provenMinimal && best.provenMinimal && (isBetter(planned) || planned.cost >= today.cost);
+    if (addsTooMany(planned)) {
+      Region counted = region;
+      counted.countFirst = true;
+      planned = adopt(solveRegion(graph, counted, {}, /*prove=*/false));
+    }
+    bool better = isBetter(planned);
     if (!better)
       for (int node : region.nodes)
         plan.layouts[node] = graph.nodes[node].inputLayout();
     for (int index : region.tensors)
       plan.rebuilt[index] = better || stale;
-    Traffic left = (better ? *planned : today).traffic;
-    plan.traffic = {saturatingSum(plan.traffic.bytes, left.bytes), plan.traffic.permutes + left.permutes};
+    plan.traffic += (better ? planned : today).traffic;
   }
+
+private:
+  Tally adopt(const RegionPlan &chosen) {
+    for (size_t position = 0; position < region.nodes.size(); ++position)
+      plan.layouts[region.nodes[position]] = chosen.layouts[position];
+    Tally total;
+    for (int index : region.tensors) {
+      std::vector<Order> orders = ordersNeeded(graph, graph.tensors[index], plan.layouts);
+      for (const Order &order : orders)
+        total.highestRank = std::max(total.highestRank, permuteRank(orders.front(), order));
+      total.add(region, graph.tensors[index], static_cast<int>(orders.size()) - 1);
+    }
+    return total;
+  }
+
+  bool addsTooMany(const Tally &planned) const {
+    return !options.mayAddPermutes && planned.traffic.permutes > today.traffic.permutes;
+  }
+
+  bool isBetter(const Tally &planned) const {
+    return planned.cost < today.cost && planned.bytes <= today.bytes && planned.highestRank <= options.maxRank &&
+           !addsTooMany(planned);
+  }
+
+  const Graph &graph;
+  Region region;
+  const PlanOptions &options;
+  Plan &plan;
+  Tally today;
+};
+
+} // namespace
+
+Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, const PlanOptions &options) {
+  Plan plan;
+  plan.rebuilt.resize(graph.tensors.size());
+  for (const Node &node : graph.nodes)
+    plan.layouts.push_back(node.inputLayout());
+  for (Region &region : findRegions(graph))
+    RegionPlanner(graph, std::move(region), options, plan).run(permutes);
   return plan;
 }
 

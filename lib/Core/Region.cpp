@@ -52,10 +52,10 @@ std::vector<Region> findRegions(const Graph &graph) {
   return regions;
 }
 
-Cost permuteCost(const Tensor &tensor) {
+Cost permuteCost(const Region &region, const Tensor &tensor) {
   if (tensor.rigid)
     return Cost::forbidden();
-  return tensor.source == Source::Activation ? Cost::activationPermute(tensor.bytes())
+  return tensor.source == Source::Activation ? Cost::activationPermute(tensor.bytes() + (region.countFirst ? kMaxSize : 0))
                                              : Cost::constantPermute();
 }
 

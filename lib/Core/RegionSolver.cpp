@@ -15,14 +15,15 @@ std::vector<Order> layoutsOf(const Candidates &candidates, const CostSolution &s
 
 } // namespace
 
-RegionPlan solveRegion(const Graph &graph, const Region &region) {
+RegionPlan solveRegion(const Graph &graph, const Region &region, Cost today, bool prove) {
   Candidates candidates = spreadCandidates(graph, region);
   Labelling labelling(graph, region, candidates);
   CostSolution best = labelling.solve();
   Cost cost = best.cost.withoutChanges();
   RegionPlan plan{layoutsOf(candidates, best), cost == Cost()};
 
-  if (!plan.provenMinimal && best.exact && candidates.closed) {
+  // A large region that gets cheaper is proven when it is solved again, after its rewrite.
+  if (!plan.provenMinimal && best.exact && candidates.closed && (isSmall(region) || (prove && cost >= today))) {
     labelling.addStandIns();
     CostSolution bound = labelling.solve();
     plan.provenMinimal = bound.exact && bound.cost.withoutChanges() == cost;

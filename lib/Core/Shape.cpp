@@ -58,11 +58,17 @@ void permuteElements(const char *source, char *target, const Shape &shape, const
   for (; rank > 0 && permutation[rank - 1] == rank - 1; --rank)
     block *= sizes[rank - 1];
 
+  int64_t length = rank > 0 ? sizes[rank - 1] : 1;
+  int64_t step = rank > 0 ? strides[rank - 1] : 0;
   Shape index(rank, 0);
   int64_t from = 0;
-  for (int64_t to = 0; to < bytes; to += block) {
-    std::memcpy(target + to, source + from, block);
-    for (int dim = rank - 1; dim >= 0; --dim) {
+  for (int64_t to = 0; to < bytes; to += block * length) {
+    // A size that the compiler knows makes the copy one instruction.
+    for (int64_t at = 0; block == 4 && at < length; ++at)
+      std::memcpy(target + to + (at * 4), source + from + (at * step), 4);
+    for (int64_t at = 0; block != 4 && at < length; ++at)
+      std::memcpy(target + to + (at * block), source + from + (at * step), block);
+    for (int dim = rank - 2; dim >= 0; --dim) {
       from += strides[dim];
       if (++index[dim] < sizes[dim])
         break;

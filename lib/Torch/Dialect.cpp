@@ -57,6 +57,11 @@ bool isLiteral(ir::Operation op) { return op.name() == "torch.vtensor.literal"; 
 bool isListConstruct(ir::Operation op) { return op.name() == "torch.prim.ListConstruct"; }
 bool isNone(ir::Value value) { return static_cast<bool>(definedBy(value, "torch.constant.none")); }
 
+bool isZero(ir::Value value) {
+  ir::Operation op = definedBy(value, "torch.constant.float");
+  return op && op.attribute("value") == ir::Attribute::real(op.context(), 0);
+}
+
 bool isFusableDequantize(ir::Value value) {
   // The stock fusion looks through a few ops of these kinds.
   constexpr int kFusionDepth = 5;

@@ -22,6 +22,15 @@ bool lowersChannelsLast(const Subject &subject) {
          !hasFusableDequantize(subject);
 }
 
+/// The lowering drops such a pool or resize, and its transposes with it.
+bool isIdentityWindow(const Subject &subject) {
+  std::string_view name = subject.row.name;
+  bool hasKernel = name.starts_with("torch.aten.max_pool") || name.starts_with("torch.aten.avg_pool");
+  std::optional<Shape> kernel = hasKernel ? subject.dialect.constantInts(subject.op.operand(1)) : Shape();
+  return subject.operandType(0).shape == subject.resultType().shape && isStatic(subject.resultType().shape) &&
+         kernel && product(*kernel) == 1;
+}
+
 void limitAbsorption(const Subject &subject) {
   if (subject.dialect.options().absorb == Absorb::None || hasFusableDequantize(subject))
     subject.reading.rule.freeze();
@@ -145,7 +154,7 @@ bool readWindow(const Subject &subject) {
       }))
     return false;
   PortRule port = fullPort(leading);
-  if (lowersChannelsLast(subject) && spatialRank == 2)
+  if (lowersChannelsLast(subject) && spatialRank == 2 && !isIdentityWindow(subject))
     port.lowered = channelsLast(rank, leading - 1);
   reading.rule.arrangement = Arrangement::InPlace;
   reading.rule.loops.resize(leading);

@@ -3,12 +3,13 @@
 // planned, and taken back unless it does.
 
 #include "torch-layout/Torch/ConvolutionAsMatmuls.h"
-#include "torch-layout/Transforms/BlockPlan.h"
 #include "torch-layout/Transforms/Rewrites.h"
 
 namespace torch_layout {
 
-bool absorbIntoConvolutions(torch::Dialect &dialect, ir::Operation function, ir::Block block, Traffic today) {
+bool absorbIntoConvolutions(torch::Dialect &dialect, ir::Operation function, BlockPlan &planned) {
+  ir::Block block = planned.block.body;
+  Traffic today = planned.plan.traffic;
   if (today.bytes == 0)
     return false;
   std::vector<ir::Operation> convolutions;
@@ -24,11 +25,13 @@ bool absorbIntoConvolutions(torch::Dialect &dialect, ir::Operation function, ir:
   if (convolutions.empty())
     return false;
 
-  std::optional<BlockPlan> trial = planBlock(dialect, torch::Constants(dialect, function), block, convolutions);
+  std::optional<BlockPlan> trial = planBlock(dialect, torch::Constants(dialect, function), block, /*prove=*/false, convolutions);
   bool saves = trial && trial->plan.traffic.bytes < today.bytes && trial->plan.traffic.permutes <= today.permutes;
   for (size_t index = 0; !saves && index < convolutions.size(); ++index)
     replacements[index].result().replaceAllUsesWith(convolutions[index].result());
   dialect.eraseDead(saves ? convolutions : replacements);
+  if (saves)
+    planned = std::move(*trial);
   return saves;
 }
 

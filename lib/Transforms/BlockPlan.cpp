@@ -5,7 +5,7 @@
 
 namespace torch_layout {
 
-std::optional<BlockPlan> planBlock(torch::Dialect &dialect, const torch::Constants &constants, ir::Block body,
+std::optional<BlockPlan> planBlock(torch::Dialect &dialect, const torch::Constants &constants, ir::Block body, bool prove,
                                    const std::vector<ir::Operation> &ignored) {
   std::optional<BlockGraph> block = readBlock(dialect, constants, body, ignored);
   if (!block)
@@ -15,7 +15,9 @@ std::optional<BlockPlan> planBlock(torch::Dialect &dialect, const torch::Constan
   for (const Move &move : findMoves(dialect, body))
     if (int tensor = block->tensorOf(move.source); tensor >= 0 && movesData(move.shape, move.permutation))
       ++permutes[tensor];
-  Plan plan = planLayouts(block->graph, permutes, dialect.options().maxRank());
+  // In TOSA and StableHLO each transpose is an op of its own, with a price beyond its bytes.
+  const Options &options = dialect.options();
+  Plan plan = planLayouts(block->graph, permutes, {options.maxRank(), options.target == Target::Linalg, prove});
   return BlockPlan{std::move(*block), std::move(plan)};
 }
 

@@ -4,6 +4,7 @@
 // Each round normalises permutes, reads each block into a graph, plans a layout for every op and
 // applies the plan where it is strictly cheaper. Rounds repeat until nothing changes, which is what
 // makes a second run of the pass change nothing. Signatures stay as they are unless the user asks.
+#include "torch-layout/Torch/Attention.h"
 #include "torch-layout/Torch/Lift.h"
 #include "torch-layout/Transforms/BlockPlan.h"
 #include "torch-layout/Transforms/Explain.h"
@@ -43,7 +44,7 @@ public:
 
   void run() {
     if (options.target == Target::Tosa)
-      liftOneDimensionalOps();
+      replaceOps(torch::liftTo2d);
     if (report != nullptr)
       report->before += measure();
     if (options.channelsLastIo)
@@ -79,36 +80,37 @@ private:
     return changed;
   }
 
-  void liftOneDimensionalOps() {
-    std::vector<ir::Operation> lifted;
+  /// `replacementOf` builds what takes an op's place, or returns null.
+  bool replaceOps(ir::Value (*replacementOf)(torch::Dialect &, torch::Builder &, ir::Operation)) {
+    std::vector<ir::Operation> replaced;
     torch::Builder builder(dialect, {function});
     for (ir::Block block : blocks) {
       for (ir::Operation op = block.front(); op; op = op.next()) {
-        if (ir::Value replacement = torch::liftTo2d(dialect, builder, op)) {
+        if (ir::Value replacement = replacementOf(dialect, builder, op)) {
           op.result().replaceAllUsesWith(replacement);
-          lifted.push_back(op);
+          replaced.push_back(op);
         }
       }
     }
-    dialect.eraseDead(std::move(lifted));
+    dialect.eraseDead(replaced);
+    return changedBy(!replaced.empty());
   }
 
   bool planAndApply(ir::Block body) {
-    std::optional<BlockPlan> planned = planBlock(dialect, currentConstants(), body);
+    std::optional<BlockPlan> planned = planBlock(dialect, currentConstants(), body, /*prove=*/report != nullptr);
     provenMinimal = provenMinimal && planned && planned->plan.provenMinimal;
     if (!planned)
       return false;
-    if (applyPlan(dialect, planned->block, planned->plan, report != nullptr ? &log : nullptr))
-      return true;
-    return options.target == Target::Linalg && options.absorb != Absorb::None &&
-           absorbIntoConvolutions(dialect, function, body, planned->plan.traffic);
+    bool absorbed = options.target == Target::Linalg && options.absorb != Absorb::None &&
+                    absorbIntoConvolutions(dialect, function, *planned);
+    return applyPlan(dialect, planned->block, planned->plan, report != nullptr ? &log : nullptr) || absorbed;
   }
 
   bool runRound() {
     provenMinimal = true;
     // One sweep reaches the normal form, so it calls for no further round by itself.
     changedBy(normalisePermutes(dialect, currentConstants(), function));
-    bool changed = false;
+    bool changed = options.absorb != Absorb::None && replaceOps(torch::regroupAttention);
     // An inner block goes first, since it may stop using a value of the block around it.
     for (ir::Block block : std::views::reverse(blocks)) {
       while (options.absorb != Absorb::None && changedBy(routeChannels(dialect, currentConstants(), block)))

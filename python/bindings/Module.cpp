@@ -1,5 +1,7 @@
 // The Python extension. Python objects lend their MLIR handles through capsules.
+#include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Torch/OpTable.h"
+#include "torch-layout/Transforms/BlockPlan.h"
 #include "torch-layout/Transforms/Passes.h"
 
 #include <nanobind/nanobind.h>
@@ -83,6 +85,36 @@ nb::dict toDict(const Report &report) {
   return result;
 }
 
+/// For tests that solve it another way: the bytes that the plan leaves, the price of a permute of each
+/// tensor, and for each op every legal layout, as the order that it needs of each of its tensors.
+nb::tuple planningProblem(nb::handle function, const Options &options) {
+  torch::Dialect dialect(options);
+  ir::Operation op = toOperation(function);
+  std::optional<BlockPlan> planned = planBlock(dialect, torch::Constants(dialect, op), op.blocks().at(0), false);
+  if (!planned)
+    throw nb::value_error("the function cannot be planned");
+  const Graph &graph = planned->block.graph;
+  nb::list prices;
+  for (const Tensor &tensor : graph.tensors)
+    prices.append(tensor.source == Source::Activation ? tensor.bytes() : 0);
+  nb::list nodes;
+  for (const Node &node : graph.nodes) {
+    std::optional<std::vector<Order>> layouts =
+        isPinned(node) ? std::vector{node.inputLayout()} : allLayouts(graph, node, SIZE_MAX);
+    if (!layouts)
+      throw nb::value_error("an op has too many layouts to list");
+    nb::list choices;
+    for (const Order &layout : *layouts) {
+      nb::list needs;
+      for (const Port &port : node.ports)
+        needs.append(nb::make_tuple(port.tensor, toTuple(portOrder(node, port, layout))));
+      choices.append(needs);
+    }
+    nodes.append(choices);
+  }
+  return nb::make_tuple(planned->plan.traffic.bytes, prices, nodes);
+}
+
 nb::list opTable() {
   nb::list rows;
   for (const torch::Row &row : torch::opTable()) {
@@ -119,5 +151,6 @@ NB_MODULE(_native, module) { // NOLINT
     Totals totals = measure(toOperation(operation));
     return nb::make_tuple(totals.permutes, totals.bytes);
   });
+  module.def("planning_problem", planningProblem);
   module.def("op_table", opTable);
 }

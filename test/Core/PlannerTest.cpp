@@ -69,7 +69,7 @@ int64_t bruteForce(const Graph &graph) {
 }
 
 /// As if each tensor were permuted so often today that any plan is better.
-Plan planAfresh(const Graph &graph) { return planLayouts(graph, std::vector(graph.tensors.size(), 9), kRank); }
+Plan planAfresh(const Graph &graph) { return planLayouts(graph, std::vector(graph.tensors.size(), 9), {.prove = true}); }
 
 TEST(planEqualsBruteForce) {
   for (int seed = 0; seed < 150; ++seed) {
@@ -95,8 +95,8 @@ TEST(aPlanThatIsNoCheaperIsNotApplied) {
   View input = builder.addInput({{2, 3}, 4}, Source::Activation);
   builder.addOp(Rule::barrier(1, 0), {GraphBuilder::permute(input, {1, 0})}, {});
   Graph graph = builder.finish();
-  check(planLayouts(graph, {1}, kRank).rebuilt == std::vector{false});
-  check(planLayouts(graph, {2}, kRank).rebuilt == std::vector{true});
+  check(planLayouts(graph, {1}, {.prove = true}).rebuilt == std::vector{false});
+  check(planLayouts(graph, {2}, {.prove = true}).rebuilt == std::vector{true});
 }
 
 } // namespace

@@ -14,6 +14,9 @@ struct Candidates {
 
 /// Spreads layouts inward from the region's pinned edges, and from the layouts that ops came in.
 Candidates spreadCandidates(const Graph &graph, const Region &region);
+/// Whether it may be worth trying every layout of every node.
+bool isSmall(const Region &region);
+
 /// Every legal layout of every node; nothing unless the region is small.
 std::optional<Candidates> allCandidates(const Graph &graph, const Region &region);
 

@@ -9,6 +9,10 @@ namespace torch_layout {
 struct Traffic {
   int64_t bytes = 0;
   int64_t permutes = 0;
+
+  Traffic &operator+=(Traffic other) {
+    return *this = {saturatingSum(bytes, other.bytes), permutes + other.permutes};
+  }
 };
 
 struct Plan {
@@ -21,9 +25,18 @@ struct Plan {
   bool provenMinimal = true;
 };
 
+struct PlanOptions {
+  /// The highest rank that a new permute may have.
+  int maxRank = Order::kCapacity;
+  /// Whether fewer bytes may be bought with more permutes.
+  bool mayAddPermutes = true;
+  /// Whether `provenMinimal` is worth further time.
+  bool prove = false;
+};
+
 /// `permutes` counts those that run on each tensor today. A region changes only if it gets
-/// strictly cheaper, and needs no permute of a rank above `maxRank`.
-Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, int maxRank);
+/// strictly cheaper.
+Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, const PlanOptions &options);
 
 /// Whether a permute runs on the way to this operand that could be done at compile time.
 bool hasFoldablePermute(const Graph &graph, const Node &node, const Port &port);

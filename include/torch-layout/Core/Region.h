@@ -11,6 +11,9 @@ struct Region {
   std::vector<int> nodes;
   std::vector<int> tensors;
 
+  /// Whether the number of permutes weighs more than their bytes.
+  bool countFirst = false;
+
   /// Positions in the lists above; -1 for what lies outside.
   int positionOfNode(int node) const;
   int positionOfTensor(int tensor) const;
@@ -19,7 +22,7 @@ struct Region {
 /// Every tensor that is not flexible lies in exactly one region.
 std::vector<Region> findRegions(const Graph &graph);
 
-Cost permuteCost(const Tensor &tensor);
+Cost permuteCost(const Region &region, const Tensor &tensor);
 
 /// The order in which `tensor` is produced, followed by each other order that a user needs.
 std::vector<Order> ordersNeeded(const Graph &graph, const Tensor &tensor, const std::vector<Order> &layouts);

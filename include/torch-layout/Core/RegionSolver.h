@@ -12,6 +12,7 @@ struct RegionPlan {
   bool provenMinimal = false;
 };
 
-RegionPlan solveRegion(const Graph &graph, const Region &region);
+/// The layouts do not depend on `prove`, which only spends more time on `provenMinimal`.
+RegionPlan solveRegion(const Graph &graph, const Region &region, Cost today, bool prove);
 
 } // namespace torch_layout

@@ -25,6 +25,8 @@ bool isReturn(ir::Operation op);
 bool isLiteral(ir::Operation op);
 bool isListConstruct(ir::Operation op);
 bool isNone(ir::Value value);
+/// Whether `value` is the float constant 0.
+bool isZero(ir::Value value);
 /// Whether the linalg and TOSA pipelines would fuse the producer of `value` into an integer kernel.
 bool isFusableDequantize(ir::Value value);
 /// The op's name, or the name that a `torch.operator` carries.

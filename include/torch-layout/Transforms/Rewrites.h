@@ -1,8 +1,7 @@
 // The rewrites that run around the planner. Each returns whether it changed the IR.
 #pragma once
 
-#include "torch-layout/Core/Planner.h"
-#include "torch-layout/Torch/Dialect.h"
+#include "torch-layout/Transforms/BlockPlan.h"
 
 namespace torch_layout {
 
@@ -13,8 +12,9 @@ bool normalisePermutes(torch::Dialect &dialect, const torch::Constants &constant
 /// Removes channel shuffles that pass through cats and slices, by reordering the weights after them.
 bool routeChannels(torch::Dialect &dialect, const torch::Constants &constants, ir::Block block);
 
-/// Spells the block's convolutions as matmuls where it can, if a plan then moves less than `today`.
-bool absorbIntoConvolutions(torch::Dialect &dialect, ir::Operation function, ir::Block block, Traffic today);
+/// Spells the block's convolutions as matmuls where it can, if the plan then moves less than
+/// `planned`, and replaces `planned` by that plan.
+bool absorbIntoConvolutions(torch::Dialect &dialect, ir::Operation function, BlockPlan &planned);
 
 /// Makes the rank-4 arguments and results of a public function NHWC, once.
 bool makeSignatureChannelsLast(torch::Dialect &dialect, ir::Operation function);

@@ -1,0 +1,51 @@
+"""Grouped-query attention that reaches the passes as one op."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from e2e.cases import Case
+from e2e.fuzz.interpreter import Interpreter
+from e2e.movement import measure, shape_and_dtype
+from e2e.values import assert_matches
+from torch_mlir_layout import lowering, optimize
+from torch_mlir_layout.modules import find_ops
+
+INPUTS = {"q": (2, 6, 2, 8), "k": (2, 2, 5, 8), "v": (2, 2, 5, 8)}
+SHARINGS = {
+    "flag": lambda t: t,
+    "interleave": lambda t: t.repeat_interleave(3, 1),
+    "expand": lambda t: t[:, :, None].expand(-1, -1, 3, -1, -1).flatten(1, 2),
+}
+
+
+def heads_of_keys_after_optimising(share, mask_shape, form, **options):
+    def program(q, k, v, mask=None):
+        k, v = share(k), share(v)
+        return F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=k.shape[1] < 6, **options)
+
+    case = Case("attention", INPUTS | ({"mask": mask_shape} if mask_shape else {}), program)
+    module = case.raw("undecomposed")
+    optimize(lowering.to_backend(module) if form == "backend" else module)
+    results = Interpreter(module).call("main", case.arguments())
+    assert_matches([result.numpy() for result in results], case.eager(), 1e-5)
+    (attention,) = (op for op in find_ops(module.operation) if "attention" in op.name)
+    queries, keys = (shape_and_dtype(attention.operands[index])[0][1] for index in (0, 1))
+    return queries, keys, measure(module).broadcast_elements
+
+
+@pytest.mark.parametrize("form", ["raw", "backend"])
+@pytest.mark.parametrize("mask_shape", [None, (2, 5), (2, 1, 1, 5), (1, 6, 2, 5), (6, 1, 5)])
+@pytest.mark.parametrize("sharing", SHARINGS)
+def test_queries_are_regrouped_and_keys_not_copied(sharing, mask_shape, form):
+    queries, keys, copied = heads_of_keys_after_optimising(SHARINGS[sharing], mask_shape, form)
+    assert (queries, keys) == (2, 2)
+    assert copied < torch.Size(INPUTS["k"]).numel()
+
+
+def test_tiled_keys_are_not_a_group():
+    assert heads_of_keys_after_optimising(lambda t: t.repeat(1, 3, 1, 1), None, "raw")[:2] == (6, 6)
+
+
+def test_a_causal_mask_depends_on_the_place_of_each_query():
+    assert heads_of_keys_after_optimising(SHARINGS["flag"], None, "raw", is_causal=True)[:2] == (6, 2)
