@@ -49,7 +49,9 @@ def measure(module: ir.Module | ir.Operation) -> Movement:
     for op in _walk(module.operation):
         activations.update(a for region in op.regions for block in region.blocks for a in block.arguments)
         is_random = op.name.startswith("torch.aten.rand")
-        on_activations = is_random or len(op.regions) > 0 or any(operand in activations for operand in op.operands)
+        on_activations = (
+            is_random or len(op.regions) > 0 or any(operand in activations for operand in op.operands)
+        )
         if on_activations:
             activations.update(op.results)
         name = op.name.removeprefix("torch.aten.")

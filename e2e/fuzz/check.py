@@ -169,7 +169,9 @@ def _broken_promise(optimized: steps.Optimized, settings: Settings, static: bool
     if counts_permutes and optimized.reported_bytes[1] != optimized.after.bytes:
         return f"the report counts {optimized.reported_bytes[1]} bytes left, not {optimized.after.bytes}"
     # Which dynamic plan is cheaper depends on the sizes assumed, so there the report's own figures count.
-    before, after = (optimized.before.bytes, optimized.after.bytes) if counts_permutes else optimized.reported_bytes
+    before, after = (
+        (optimized.before.bytes, optimized.after.bytes) if counts_permutes else optimized.reported_bytes
+    )
     if after > before:
         return f"bytes moved rose from {before} to {after}"
     return None

@@ -70,13 +70,14 @@ def test_a_value_that_a_branch_captures_keeps_its_layout(condition):
         "%condition: !torch.bool",
         f"""{round_trip("%x", 0)}
             %result = torch.prim.If %condition -> ({TENSOR}) {{
-              torch.prim.If.yield %summed : {TENSOR}
+              %negated = torch.aten.neg %summed : {TENSOR} -> {TENSOR}
+              torch.prim.If.yield %negated : {TENSOR}
             }} else {{
               torch.prim.If.yield %restored : {TENSOR}
             }}""",
     )
     summed = X.permute(1, 2, 0).cumsum(0)
-    expected = summed if condition else summed.permute(2, 0, 1)
+    expected = -summed if condition else summed.permute(2, 0, 1)
     assert_matches(runner.load(module)(X.numpy(), np.bool_(condition)), [expected.numpy()], 1e-6)
 
 

@@ -23,7 +23,9 @@ Order slice(const Order &order, int begin, int end) {
 }
 
 bool maySwap(const Graph &graph, const Node &node) {
-  auto isActivation = [&](int port) { return graph.tensors[node.ports[port].tensor].source == Source::Activation; };
+  auto isActivation = [&](int port) {
+    return graph.tensors[node.ports[port].tensor].source == Source::Activation;
+  };
   return node.rule.maySwapConstant || (isActivation(0) && isActivation(1));
 }
 

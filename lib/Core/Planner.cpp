@@ -40,7 +40,8 @@ public:
 
     RegionPlan best = solveRegion(graph, region, today.cost, options.prove);
     Tally planned = adopt(best);
-    plan.provenMinimal = plan.provenMinimal && best.provenMinimal && (isBetter(planned) || planned.cost >= today.cost);
+    plan.provenMinimal =
+        plan.provenMinimal && best.provenMinimal && (isBetter(planned) || planned.cost >= today.cost);
     if (addsTooMany(planned)) {
       Region counted = region;
       counted.countFirst = true;
@@ -74,8 +75,8 @@ private:
   }
 
   bool isBetter(const Tally &planned) const {
-    return planned.cost < today.cost && planned.bytes <= today.bytes && planned.highestRank <= options.maxRank &&
-           !addsTooMany(planned);
+    return planned.cost < today.cost && planned.bytes <= today.bytes &&
+           planned.highestRank <= options.maxRank && !addsTooMany(planned);
   }
 
   const Graph &graph;
@@ -99,7 +100,8 @@ Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, const Pla
 
 bool hasFoldablePermute(const Graph &graph, const Node &node, const Port &port) {
   const Tensor &tensor = graph.tensors[port.tensor];
-  if (tensor.source != Source::Flexible || node.flexible || node.rule.keepsConstantPermutes)
+  if (tensor.source != Source::Flexible || node.flexible ||
+      (node.rule.keepsConstantPermutes && port.permutes < 2))
     return false;
   // One permute may stay, to cancel the lowering's own.
   int allowed = port.rule.lowered.empty() ? 0 : 1;

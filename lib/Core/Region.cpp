@@ -55,8 +55,9 @@ std::vector<Region> findRegions(const Graph &graph) {
 Cost permuteCost(const Region &region, const Tensor &tensor) {
   if (tensor.rigid)
     return Cost::forbidden();
-  return tensor.source == Source::Activation ? Cost::activationPermute(tensor.bytes() + (region.countFirst ? kMaxSize : 0))
-                                             : Cost::constantPermute();
+  return tensor.source == Source::Activation
+             ? Cost::activationPermute(tensor.bytes() + (region.countFirst ? kMaxSize : 0))
+             : Cost::constantPermute();
 }
 
 std::vector<Order> ordersNeeded(const Graph &graph, const Tensor &tensor, const std::vector<Order> &layouts) {

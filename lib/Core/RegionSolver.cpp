@@ -23,7 +23,8 @@ RegionPlan solveRegion(const Graph &graph, const Region &region, Cost today, boo
   RegionPlan plan{layoutsOf(candidates, best), cost == Cost()};
 
   // A large region that gets cheaper is proven when it is solved again, after its rewrite.
-  if (!plan.provenMinimal && best.exact && candidates.closed && (isSmall(region) || (prove && cost >= today))) {
+  if (!plan.provenMinimal && best.exact && candidates.closed &&
+      (isSmall(region) || (prove && cost >= today))) {
     labelling.addStandIns();
     CostSolution bound = labelling.solve();
     plan.provenMinimal = bound.exact && bound.cost.withoutChanges() == cost;

@@ -28,8 +28,8 @@ bool areInnermostBatchItems(const Node &node, const Order &items) {
   return true;
 }
 
-/// Follows a broadcast through pointwise ops and other broadcasts. Fails unless every path ends at a matmul that can do
-/// without it.
+/// Follows a broadcast through pointwise ops and other broadcasts. Fails unless every path ends at a matmul
+/// that can do without it.
 bool follow(const Graph &graph, std::vector<Repeats> &path, std::vector<Repeats> &matmuls) {
   for (size_t next = 0; next != path.size();) {
     Repeats from = path[next++];

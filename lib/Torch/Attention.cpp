@@ -95,7 +95,8 @@ ir::Value regroupAttention(Dialect &dialect, Builder &builder, ir::Operation op)
   int64_t group = query[1] / key[1];
   bool masked = !isNone(operands[kMask]);
   if (group < 2 || query[1] % key[1] != 0 ||
-      (masked && !isWorthRepeating(dialect, operands[kMask], {query[0], query[1], query[2], key[2]}, group, saved)))
+      (masked &&
+       !isWorthRepeating(dialect, operands[kMask], {query[0], query[1], query[2], key[2]}, group, saved)))
     return {};
 
   builder.moveBefore(op);

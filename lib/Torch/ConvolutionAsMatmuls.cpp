@@ -23,7 +23,8 @@ std::optional<Shape> readWindow(Dialect &dialect, ir::Value list, size_t spatial
 }
 
 bool isStaticF32(ir::Value tensor) {
-  return isStatic(shapeOf(tensor)) && tensor.type().tensorDtype().str() == "f32" && !isFusableDequantize(tensor);
+  return isStatic(shapeOf(tensor)) && tensor.type().tensorDtype().str() == "f32" &&
+         !isFusableDequantize(tensor);
 }
 
 std::optional<Convolution> readPlainConvolution(Dialect &dialect, ir::Operation op) {
@@ -46,7 +47,8 @@ std::optional<Convolution> readPlainConvolution(Dialect &dialect, ir::Operation 
   Shape input = shapeOf(reading.operands[0]);
   Shape result{input[0], weight[0]};
   for (size_t dim = 0; dim < kernel.size(); ++dim) {
-    if ((*stride)[dim] < 1 || (*padding)[dim] < 0 || (*padding)[dim] > kernel[dim] || input[dim + 2] < kernel[dim])
+    if ((*stride)[dim] < 1 || (*padding)[dim] < 0 || (*padding)[dim] > kernel[dim] ||
+        input[dim + 2] < kernel[dim])
       return std::nullopt;
     result.push_back(((input[dim + 2] + (2 * (*padding)[dim]) - kernel[dim]) / (*stride)[dim]) + 1);
   }
@@ -102,7 +104,8 @@ ir::Value overRuns(Builder &builder, const Convolution &convolution, int64_t win
   ir::Value filters = builder.permute(convolution.weight, {0, 2, 1});
   Shape shape = shapeOf(input);
   if (int64_t padding = convolution.padding[0]; padding > 0)
-    input = builder.op("aten.constant_pad_nd", {input, builder.intList(Shape{0, 0, padding, padding}), builder.real(0)},
+    input = builder.op("aten.constant_pad_nd",
+                       {input, builder.intList(Shape{0, 0, padding, padding}), builder.real(0)},
                        builder.reshaped(input, {shape[0], shape[1] + (2 * padding), shape[2]}));
   ir::Value sum;
   for (int64_t first = 0; first < kernel; first += stride) {

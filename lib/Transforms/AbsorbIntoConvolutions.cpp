@@ -25,8 +25,10 @@ bool absorbIntoConvolutions(torch::Dialect &dialect, ir::Operation function, Blo
   if (convolutions.empty())
     return false;
 
-  std::optional<BlockPlan> trial = planBlock(dialect, torch::Constants(dialect, function), block, /*prove=*/false, convolutions);
-  bool saves = trial && trial->plan.traffic.bytes < today.bytes && trial->plan.traffic.permutes <= today.permutes;
+  std::optional<BlockPlan> trial =
+      planBlock(dialect, torch::Constants(dialect, function), block, /*prove=*/false, convolutions);
+  bool saves =
+      trial && trial->plan.traffic.bytes < today.bytes && trial->plan.traffic.permutes <= today.permutes;
   for (size_t index = 0; !saves && index < convolutions.size(); ++index)
     replacements[index].result().replaceAllUsesWith(convolutions[index].result());
   dialect.eraseDead(saves ? convolutions : replacements);

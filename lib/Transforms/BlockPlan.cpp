@@ -5,8 +5,8 @@
 
 namespace torch_layout {
 
-std::optional<BlockPlan> planBlock(torch::Dialect &dialect, const torch::Constants &constants, ir::Block body, bool prove,
-                                   const std::vector<ir::Operation> &ignored) {
+std::optional<BlockPlan> planBlock(torch::Dialect &dialect, const torch::Constants &constants, ir::Block body,
+                                   bool prove, const std::vector<ir::Operation> &ignored) {
   std::optional<BlockGraph> block = readBlock(dialect, constants, body, ignored);
   if (!block)
     return std::nullopt;
@@ -17,7 +17,8 @@ std::optional<BlockPlan> planBlock(torch::Dialect &dialect, const torch::Constan
       ++permutes[tensor];
   // In TOSA and StableHLO each transpose is an op of its own, with a price beyond its bytes.
   const Options &options = dialect.options();
-  Plan plan = planLayouts(block->graph, permutes, {options.maxRank(), options.target == Target::Linalg, prove});
+  Plan plan =
+      planLayouts(block->graph, permutes, {options.maxRank(), options.target == Target::Linalg, prove});
   return BlockPlan{std::move(*block), std::move(plan)};
 }
 

@@ -29,7 +29,8 @@ std::string_view whyFixed(torch::Kind kind, const Options &options) {
   if (kind == torch::Kind::Matmul)
     return options.absorb == Absorb::All
                ? "a matmul needs its batch, rows and columns apart, in this order or transposed"
-               : "a matmul needs its batch, rows and columns apart; only absorb=all transposes one with a weight";
+               : "a matmul needs its batch, rows and columns apart; only absorb=all transposes one with a "
+                 "weight";
   if (kind != torch::Kind::Convolution && kind != torch::Kind::Window)
     return "its sizes or factors do not line up with those of its operands";
   return options.target == Target::Tosa ? "its lowering to TOSA fixes where the channels go"
@@ -125,7 +126,9 @@ private:
     if (!isFixed(index))
       return {name, "cheapest", "it can change its layout, but no other choice moves fewer bytes"};
     if (graph.nodes[index].held)
-      return {name, "fixed", "a large norm with no convolution beside it runs faster with its axis last; absorb=all moves it"};
+      return {
+          name, "fixed",
+          "a large norm with no convolution beside it runs faster with its axis last; absorb=all moves it"};
     if (row == nullptr)
       return {name, "no_rule", "it has no rule"};
     if (row->kind == torch::Kind::Barrier || row->kind == torch::Kind::Random)

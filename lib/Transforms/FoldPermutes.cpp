@@ -97,7 +97,8 @@ private:
   }
 
   bool planAndApply(ir::Block body) {
-    std::optional<BlockPlan> planned = planBlock(dialect, currentConstants(), body, /*prove=*/report != nullptr);
+    std::optional<BlockPlan> planned =
+        planBlock(dialect, currentConstants(), body, /*prove=*/report != nullptr);
     provenMinimal = provenMinimal && planned && planned->plan.provenMinimal;
     if (!planned)
       return false;

@@ -156,7 +156,8 @@ ir::Value Materialiser::get(int index, const Dims &dims) {
   const Tensor &tensor = block.graph.tensors[index];
   std::vector<Held> &forms = states[index].forms;
   bool isFlexible = tensor.source == Source::Flexible;
-  if (forms.empty() && !tensor.hidesPermute && !(isFlexible && block.graph.nodes[tensor.producer.node].stale)) {
+  if (forms.empty() && !tensor.hidesPermute &&
+      !(isFlexible && block.graph.nodes[tensor.producer.node].stale)) {
     // This permute only undoes the one that the lowering puts after the producer.
     const Order &lowered = block.graph.port(tensor.producer).rule.lowered;
     ir::Value value = produced(index).value;

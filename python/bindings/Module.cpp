@@ -90,7 +90,8 @@ nb::dict toDict(const Report &report) {
 nb::tuple planningProblem(nb::handle function, const Options &options) {
   torch::Dialect dialect(options);
   ir::Operation op = toOperation(function);
-  std::optional<BlockPlan> planned = planBlock(dialect, torch::Constants(dialect, op), op.blocks().at(0), false);
+  std::optional<BlockPlan> planned =
+      planBlock(dialect, torch::Constants(dialect, op), op.blocks().at(0), false);
   if (!planned)
     throw nb::value_error("the function cannot be planned");
   const Graph &graph = planned->block.graph;

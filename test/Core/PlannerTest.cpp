@@ -27,8 +27,11 @@ Graph randomGraph(Random &random, int ops) {
   for (int index = 0; index < ops; ++index) {
     std::vector<View> operands(1 + random.below(3));
     std::ranges::generate(operands, pick);
-    Rule rule{Arrangement::Any, Behaviour::Pointwise, std::vector<Loop>(kRank),
-              std::vector(operands.size(), port), {port}};
+    Rule rule{Arrangement::Any,
+              Behaviour::Pointwise,
+              std::vector<Loop>(kRank),
+              std::vector(operands.size(), port),
+              {port}};
     values.push_back(builder.addOp(rule, operands, {cube()}).front());
   }
   builder.addOp(Rule::barrier(3, 0), {values.back(), pick(), pick()}, {});
@@ -69,7 +72,9 @@ int64_t bruteForce(const Graph &graph) {
 }
 
 /// As if each tensor were permuted so often today that any plan is better.
-Plan planAfresh(const Graph &graph) { return planLayouts(graph, std::vector(graph.tensors.size(), 9), {.prove = true}); }
+Plan planAfresh(const Graph &graph) {
+  return planLayouts(graph, std::vector(graph.tensors.size(), 9), {.prove = true});
+}
 
 TEST(planEqualsBruteForce) {
   for (int seed = 0; seed < 150; ++seed) {

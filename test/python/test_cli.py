@@ -111,11 +111,11 @@ def test_pointwise_ops(run, permutes):
 
 
 def test_verify_catches_an_op_wrongly_declared_pointwise(run):
-    body = "torch.aten.tril %0, %i0 : {last}, !torch.int -> {last}"
+    body = "torch.aten.flipud %0 : {last} -> {last}"
     path = write(sandwich(body, sizes="3,3,3"))
-    assert "results match" in run("verify", path)
+    assert "results match" in run("verify", path, "--raw")
     assert "mismatch: main: result 0 differs" in run(
-        "verify", path, "--pointwise-ops=torch.aten.tril", status=1
+        "verify", path, "--raw", "--pointwise-ops=torch.aten.flipud", status=1
     )
 
 

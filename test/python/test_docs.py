@@ -18,6 +18,8 @@ from pathlib import Path
 import pytest
 import torch_mlir
 
+from e2e import op_list
+
 ROOT = Path(__file__).parents[2]
 SHELLS = ("sh", "bash", "shell")
 BLOCK = re.compile(r"^(?:<!-- ([^\n]*?) -->\n+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -58,3 +60,9 @@ def test_examples(page, tmp_path, monkeypatch, capfd):
             shell = subprocess.run(["bash", "-euo", "pipefail", "-c", code], capture_output=True, text=True)
             assert shell.returncode == 0, f"{code}\n{shell.stderr}"
             printed = shell.stdout
+
+
+def test_the_list_of_ops_is_the_table():
+    assert (ROOT / "docs" / "ops.md").read_text() == op_list.page(), (
+        "run: python -m e2e.op_list > docs/ops.md"
+    )

@@ -12,7 +12,7 @@ struct BlockPlan {
 };
 
 /// Nothing if the block cannot be read. It is planned as if the unused ops in `ignored` were gone.
-std::optional<BlockPlan> planBlock(torch::Dialect &dialect, const torch::Constants &constants, ir::Block body, bool prove,
-                                   const std::vector<ir::Operation> &ignored = {});
+std::optional<BlockPlan> planBlock(torch::Dialect &dialect, const torch::Constants &constants, ir::Block body,
+                                   bool prove, const std::vector<ir::Operation> &ignored = {});
 
 } // namespace torch_layout

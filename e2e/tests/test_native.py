@@ -1,0 +1,104 @@
+"""The extension under threads, over many runs, and beside a torch-mlir that it was not built for."""
+
+import hashlib
+import io
+import os
+import subprocess
+import sys
+from random import Random
+
+import pytest
+from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
+
+from e2e.benchmarks.synthetic_graphs import GRAPHS, build
+from e2e.fuzz.emit import emit_module
+from e2e.fuzz.generate import random_program
+from e2e.movement import measure
+from torch_mlir_layout import optimize
+from torch_mlir_layout._extension import native
+from torch_mlir_layout.modules import new_context
+
+_REPEATED_RUNS = """
+import resource, sys
+from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
+from torch_mlir_layout import add_passes, optimize
+from torch_mlir_layout.modules import new_context
+
+text = sys.stdin.read()
+for run in range(1100):
+    module = ir.Module.parse(text, new_context())
+    if run % 2:
+        optimize(module, absorb="all")
+    else:
+        passes = PassManager("builtin.module", module.context)
+        add_passes(passes, target="tosa")
+        passes.run(module.operation)
+    if run in (99, 1099):
+        print(int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize())
+"""
+
+
+def many_functions(count):
+    return emit_module({f"f{seed}": random_program(Random(seed)) for seed in range(count)})
+
+
+def python(code, text="", **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, input=text, capture_output=True, text=True, env=os.environ | environment)
+
+
+def test_threads_give_the_bytes_that_one_thread_gives():
+    text = many_functions(150)
+
+    def digest(threads):
+        module = ir.Module.parse(text, new_context())
+        module.context.enable_multithreading(threads)
+        passes = PassManager("builtin.module", module.context)
+        native.add_fold_permutes(passes, ["func.func"], native.Options("linalg", "all", [], False))
+        passes.run(module.operation)
+        assert "layout_f" in str(module), "no weight was rewritten"
+        stream = io.BytesIO()
+        module.operation.write_bytecode(stream)
+        return hashlib.sha256(stream.getvalue()).digest()
+
+    assert {digest(threads=True) for _ in range(5)} == {digest(threads=False)}
+
+
+def test_each_process_writes_the_same_bytes():
+    command = [
+        sys.executable,
+        "-m",
+        "torch_mlir_layout.opt",
+        "--torch-fold-permutes=absorb=all",
+        "--emit-bytecode",
+    ]
+    text = many_functions(40).encode()
+    assert len({subprocess.check_output(command, input=text) for _ in range(3)}) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_thousand_runs_do_not_grow_memory():
+    result = python(_REPEATED_RUNS, many_functions(3))
+    assert result.returncode == 0, result.stderr
+    warm, last = map(int, result.stdout.split())
+    assert last - warm < 1 << 20
+
+
+@pytest.mark.parametrize("graph", GRAPHS)
+def test_a_long_graph_needs_no_deep_stack(graph):
+    module = build(graph, 20_000)
+    assert optimize(module).proven_minimal
+    assert measure(module).permutes == 0
+
+
+def test_another_torch_mlir_is_an_import_error(tmp_path):
+    (tmp_path / "torch_mlir-20250101.dist-info").mkdir()
+    (tmp_path / "torch_mlir-20250101.dist-info" / "METADATA").write_text(
+        "Name: torch-mlir\nVersion: 20250101\n"
+    )
+    message = python("import torch_mlir_layout", PYTHONPATH=str(tmp_path)).stderr.splitlines()[-1]
+    assert message.startswith(
+        "ImportError: torch-mlir-layout was built for torch-mlir 20261001, but 20250101"
+    )
