@@ -71,8 +71,8 @@ MUTATIONS = [
     Mutation(
         "the two sides of a pad swapped",
         "Torch/Rebuild",
-        "*loop)) + side]",
-        "*loop)) + 1 - side]",
+        "loop)) + side]",
+        "loop)) + 1 - side]",
         "constant_pad_nd",
     ),
     Mutation(

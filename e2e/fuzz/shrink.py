@@ -49,4 +49,7 @@ def _by_inputs(program: Program, node: Node) -> list[Value]:
 
 
 def _by_operand(_: Program, node: Node) -> list[Value]:
-    return list(node.operands())[:1]
+    operands = list(node.operands())[:1]
+    if any(value.tensors[0].is_quantized for value in operands):
+        raise Unsuitable("a quantized tensor cannot be a result")
+    return operands

@@ -141,14 +141,20 @@ private:
       buckets[first].push_back(&table);
   }
 
-  Choice eliminate(size_t position) {
-    int variable = order[position];
-    const std::vector<const CostTable *> &tables = buckets[position];
+  /// The variables that share a table with `variable`, and are not held.
+  std::vector<int> neighboursIn(const std::vector<const CostTable *> &tables, int variable) const {
     std::vector<int> scope;
     for (const CostTable *table : tables)
       for (int other : table->scope)
         if (other != variable && rank[other] != kHeld && std::ranges::find(scope, other) == scope.end())
           scope.push_back(other);
+    return scope;
+  }
+
+  Choice eliminate(size_t position) {
+    int variable = order[position];
+    const std::vector<const CostTable *> &tables = buckets[position];
+    std::vector<int> scope = neighboursIn(tables, variable);
 
     // Each table's cursor moves by its own stride for each variable; the eliminated one comes last.
     size_t width = scope.size() + 1;

@@ -16,6 +16,10 @@ constexpr int64_t kMaxStep = int64_t{1} << 21;
 constexpr int kMaxSetLabels = 8;
 constexpr size_t kMaxExactStandIns = 48;
 
+/// A stand-in's label: some order that no candidate uses, or possibly any order.
+constexpr int kOther = -1;
+constexpr int kAny = -2;
+
 int64_t stepLimit(const Region &region) {
   return std::clamp(kWorkLimit / std::max<int64_t>(std::ssize(region.nodes), 1), kMinStep, kMaxStep);
 }
@@ -35,6 +39,58 @@ void addTable(CostProblem &problem, const std::vector<int> &scope, const CostOf 
     }
   }
   problem.tables.push_back(std::move(table));
+}
+
+/// A port of a tensor. A pinned one has one label and no variable.
+struct End {
+  int variable;
+  std::vector<int> labels;
+};
+
+void addJointTable(CostProblem &problem, const std::vector<End> &ends, Cost price) {
+  std::vector<int> scope;
+  std::vector<std::ptrdiff_t> slots;
+  for (const End &end : ends) {
+    if (end.variable >= 0 && std::ranges::find(scope, end.variable) == scope.end())
+      scope.push_back(end.variable);
+    slots.push_back(end.variable < 0 ? -1 : std::ranges::find(scope, end.variable) - scope.begin());
+  }
+  std::vector<int> distinct;
+  addTable(problem, scope, [&](const std::vector<int> &values) {
+    distinct.clear();
+    for (size_t at = 0; at < ends.size(); ++at) {
+      int label = ends[at].labels[slots[at] < 0 ? 0 : values[slots[at]]];
+      if (label != kAny && std::ranges::find(distinct, label) == distinct.end())
+        distinct.push_back(label);
+    }
+    return price * (static_cast<int>(distinct.size()) - 1);
+  });
+}
+
+/// Keeps many users apart, by a variable for the set of orders that the tensor is kept in. Returns
+/// the value of that variable that agrees with `start`.
+int addSetTables(CostProblem &problem, const std::vector<End> &ends, Cost price, int labelCount,
+                 const std::vector<int> &start) {
+  int set = static_cast<int>(problem.domains.size());
+  problem.domains.push_back(1 << labelCount);
+  auto bitOf = [](int label) { return label == kAny ? 0 : 1 << (label - kOther); };
+  int pinnedBits = 0;
+  int startBits = 0;
+  for (const End &end : ends) {
+    startBits |= bitOf(end.labels[end.variable < 0 ? 0 : start[end.variable]]);
+    if (end.variable < 0) {
+      pinnedBits |= bitOf(end.labels.front());
+      continue;
+    }
+    addTable(problem, {set, end.variable}, [&](const std::vector<int> &values) {
+      return (bitOf(end.labels[values[1]]) & ~values[0]) == 0 ? Cost() : Cost::forbidden();
+    });
+  }
+  addTable(problem, {set}, [&](const std::vector<int> &values) {
+    return (pinnedBits & ~values[0]) == 0 ? price * (std::popcount(static_cast<unsigned>(values[0])) - 1)
+                                          : Cost::forbidden();
+  });
+  return startBits;
 }
 
 } // namespace
@@ -141,11 +197,7 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
     return true;
   Cost price = permuteCost(region, tensor);
 
-  // The producer comes first. A pinned port has one label and no variable.
-  struct End {
-    int variable;
-    std::vector<int> labels;
-  };
+  // The producer comes first.
   std::vector<End> ends;
   auto addEnd = [&](PortRef ref) {
     int position = region.positionOfNode(ref.node);
@@ -158,26 +210,6 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
   addEnd(tensor.producer);
   std::ranges::for_each(tensor.users, addEnd);
 
-  auto addJointTable = [&](const std::vector<const End *> &group) {
-    std::vector<int> scope;
-    std::vector<std::ptrdiff_t> slots;
-    for (const End *end : group) {
-      if (end->variable >= 0 && std::ranges::find(scope, end->variable) == scope.end())
-        scope.push_back(end->variable);
-      slots.push_back(end->variable < 0 ? -1 : std::ranges::find(scope, end->variable) - scope.begin());
-    }
-    std::vector<int> distinct;
-    addTable(problem, scope, [&](const std::vector<int> &values) {
-      distinct.clear();
-      for (size_t at = 0; at < group.size(); ++at) {
-        int label = group[at]->labels[slots[at] < 0 ? 0 : values[slots[at]]];
-        if (label != kAny && std::ranges::find(distinct, label) == distinct.end())
-          distinct.push_back(label);
-      }
-      return price * (static_cast<int>(distinct.size()) - 1);
-    });
-  };
-
   int64_t jointSize = 1;
   for (size_t at = 0; at < ends.size(); ++at)
     if (ends[at].variable >= 0 && (at == 0 || ends[at].variable != ends[at - 1].variable))
@@ -186,40 +218,14 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
   bool setFits = labelCount <= kMaxSetLabels;
   if (ends.size() == 2 ||
       jointSize <= (setFits ? std::min(int64_t{16} << labelCount, kMinStep) : stepLimit(region))) {
-    std::vector<const End *> group;
-    for (const End &end : ends)
-      group.push_back(&end);
-    addJointTable(group);
+    addJointTable(problem, ends, price);
     return true;
   }
-  if (!setFits) {
-    for (size_t at = 1; at < ends.size(); ++at)
-      addJointTable({ends.data(), &ends[at]});
-    return false;
-  }
-
-  // A variable for the set of orders that the tensor is kept in keeps the users apart.
-  int set = static_cast<int>(problem.domains.size());
-  problem.domains.push_back(1 << labelCount);
-  auto bitOf = [](int label) { return label == kAny ? 0 : 1 << (label - kOther); };
-  int pinnedBits = 0;
-  int startBits = 0;
-  for (const End &end : ends) {
-    startBits |= bitOf(end.labels[end.variable < 0 ? 0 : start[end.variable]]);
-    if (end.variable < 0) {
-      pinnedBits |= bitOf(end.labels.front());
-      continue;
-    }
-    addTable(problem, {set, end.variable}, [&](const std::vector<int> &values) {
-      return (bitOf(end.labels[values[1]]) & ~values[0]) == 0 ? Cost() : Cost::forbidden();
-    });
-  }
-  addTable(problem, {set}, [&](const std::vector<int> &values) {
-    return (pinnedBits & ~values[0]) == 0 ? price * (std::popcount(static_cast<unsigned>(values[0])) - 1)
-                                          : Cost::forbidden();
-  });
-  start.push_back(startBits);
-  return true;
+  if (setFits)
+    start.push_back(addSetTables(problem, ends, price, labelCount, start));
+  for (size_t at = 1; !setFits && at < ends.size(); ++at)
+    addJointTable(problem, {ends.front(), ends[at]}, price);
+  return setFits;
 }
 
 CostSolution Labelling::solve() const {

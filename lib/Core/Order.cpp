@@ -34,7 +34,7 @@ bool Order::isIdentity() const { return *this == identity(count); }
 
 Order Order::inverse() const {
   Order result;
-  for (int index = 0; index < count; ++index)
+  for (int index = 0; index < size(); ++index)
     result.push_back(find(index));
   return result;
 }

@@ -8,6 +8,7 @@ namespace {
 
 std::vector<Order> layoutsOf(const Candidates &candidates, const CostSolution &solution) {
   std::vector<Order> layouts;
+  layouts.reserve(solution.assignment.size());
   for (size_t position = 0; position < solution.assignment.size(); ++position)
     layouts.push_back(candidates.layouts[position][solution.assignment[position]]);
   return layouts;

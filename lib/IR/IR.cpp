@@ -1,5 +1,7 @@
 #include "torch-layout/IR/IR.h"
 
+#include <ranges>
+
 namespace torch_layout::ir {
 
 namespace {
@@ -198,9 +200,9 @@ std::vector<Operation> Operation::descendants() const {
     if (!op.hasRegions())
       continue;
     std::vector<Block> inner = op.blocks();
-    for (auto block = inner.rbegin(); block != inner.rend(); ++block)
-      if (block->front())
-        stack.push_back(block->front());
+    for (Block block : std::views::reverse(inner))
+      if (block.front())
+        stack.push_back(block.front());
   }
   return result;
 }

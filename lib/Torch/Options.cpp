@@ -10,7 +10,7 @@ namespace {
 
 template <typename Enum>
 Enum choose(const std::string &option, const std::string &value, const std::array<std::string, 3> &names) {
-  auto found = std::ranges::find(names, value);
+  const auto *found = std::ranges::find(names, value);
   if (found == names.end())
     throw std::invalid_argument("unknown " + option + " '" + value + "': expected " + names[0] + ", " +
                                 names[1] + " or " + names[2]);

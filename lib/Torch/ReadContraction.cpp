@@ -73,7 +73,8 @@ bool readMatmul(const Subject &subject) {
     port->missing = Missing::Unit;
     int last = subject.operandType(side).rank() - 1;
     bool transposed = subject.letterOf(side) == 'w';
-    port->axes.push_back({last - 1, side == 0 ? row : (transposed ? column : contracted)});
+    int outer = transposed ? column : contracted;
+    port->axes.push_back({last - 1, side == 0 ? row : outer});
     port->axes.push_back({last, side == 0 || transposed ? contracted : column});
     rule.operands.push_back(std::move(*port));
   }

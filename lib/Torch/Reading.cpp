@@ -6,11 +6,9 @@ namespace {
 
 bool isListLetter(char letter) { return letter == 'L' || letter == 'D'; }
 
-/// Lists every tensor of the op. Returns false if some of them cannot be planned.
-bool collectTensors(Dialect &dialect, ir::Operation op, Reading &reading) {
-  const Row *row = reading.row != nullptr && reading.row->hasRule() ? reading.row : nullptr;
-  std::string_view letters = row != nullptr ? row->operands() : "";
-  bool complete = row != nullptr && op.resultCount() > 0;
+/// Returns false if some operand is not what its letter says, or cannot be planned.
+bool collectOperands(Dialect &dialect, ir::Operation op, std::string_view letters, Reading &reading) {
+  bool complete = true;
   auto add = [&](ir::Value value, Slot slot) {
     if (dialect.tensorType(value) == nullptr)
       return false;
@@ -39,6 +37,14 @@ bool collectTensors(Dialect &dialect, ir::Operation op, Reading &reading) {
     }
   }
 
+  return complete;
+}
+
+/// Lists every tensor of the op. Returns false if some of them cannot be planned.
+bool collectTensors(Dialect &dialect, ir::Operation op, Reading &reading) {
+  const Row *row = reading.row != nullptr && reading.row->hasRule() ? reading.row : nullptr;
+  bool complete = collectOperands(dialect, op, row != nullptr ? row->operands() : "", reading) &&
+                  row != nullptr && op.resultCount() > 0;
   ir::Operation holder = op;
   if (complete && isListLetter(row->results().front())) {
     holder = onlyUnpack(op) ? onlyUnpack(op) : op;

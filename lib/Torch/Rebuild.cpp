@@ -1,6 +1,7 @@
 #include "torch-layout/Torch/Rebuild.h"
 
 #include <limits>
+#include <ranges>
 #include <utility>
 
 namespace torch_layout::torch {
@@ -28,10 +29,10 @@ ir::Value newPads(Builder &builder, const Rebuild &request, ir::Value oldList) {
   size_t oldRank = shapeOf(request.reading.results.front()).size();
   std::vector<ir::Value> pads;
   size_t needed = 0;
-  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
+  for (int loop : std::views::reverse(loops)) {
     for (size_t side = 0; side < 2; ++side)
-      pads.push_back(isAxis(request, *loop) ? old[(2 * (oldRank - 1 - *loop)) + side] : builder.integer(0));
-    if (isAxis(request, *loop) || needed == 0)
+      pads.push_back(isAxis(request, loop) ? old[(2 * (oldRank - 1 - loop)) + side] : builder.integer(0));
+    if (isAxis(request, loop) || needed == 0)
       needed = pads.size();
   }
   pads.resize(needed);

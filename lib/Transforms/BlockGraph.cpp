@@ -231,6 +231,7 @@ private:
     operands.reserve(reading.operands.size());
     for (ir::Value operand : reading.operands)
       operands.push_back(viewOf(operand));
+    results.reserve(reading.results.size());
     for (ir::Value value : reading.results)
       results.push_back(infoOf(value));
     if (reading.understood && reading.row->kind == torch::Kind::Broadcast)

@@ -162,13 +162,14 @@ private:
     for (Exit &exit : exits) {
       builder.moveBefore(exit.value.definingOp());
       std::vector<ir::Value> parts;
+      parts.reserve(exit.slices.size());
       for (Slice slice : exit.slices)
         parts.push_back(builder.slice(sources[slice.source], dim, slice.begin, slice.end));
       ir::Value sorted = builder.cat(parts, dim);
       for (ir::Use use : exit.uses)
         use.set(sorted);
-      if (exit.reordering)
-        exit.reordering->apply(builder, retired);
+      if (std::optional<ChannelOrder> &reordering = exit.reordering)
+        reordering->apply(builder, retired);
     }
     for (ir::Value value : network.values)
       retired.push_back(value.definingOp());

@@ -89,9 +89,8 @@ TEST(aTangleIsPlannedButNotCalledMinimal) {
   Random random(0);
   Graph graph = randomGraph(random, 300);
   Plan plan = planAfresh(graph);
-  std::vector<Order> given;
-  for (const Node &node : graph.nodes)
-    given.push_back(node.inputLayout());
+  std::vector<Order> given(graph.nodes.size());
+  std::ranges::transform(graph.nodes, given.begin(), &Node::inputLayout);
   check(!plan.provenMinimal && bytesMoved(graph, plan.layouts) < bytesMoved(graph, given));
 }
 

@@ -15,9 +15,9 @@ public:
   constexpr Cost() = default;
 
   static constexpr Cost activationPermute(int64_t bytes) {
-    return Cost((Packed(bytes) << (3 * kFieldBits)) + (Packed(1) << (2 * kFieldBits)));
+    return Cost((static_cast<Packed>(bytes) << (3 * kFieldBits)) + (Packed{1} << (2 * kFieldBits)));
   }
-  static constexpr Cost constantPermute() { return Cost(Packed(1) << kFieldBits); }
+  static constexpr Cost constantPermute() { return Cost(Packed{1} << kFieldBits); }
   static constexpr Cost change() { return Cost(1); }
   static constexpr Cost forbidden() { return Cost(kLimit); }
 
@@ -37,7 +37,7 @@ public:
 private:
   __extension__ using Packed = unsigned __int128;
   static constexpr int kFieldBits = 22;
-  static constexpr Packed kLimit = Packed(1) << 126;
+  static constexpr Packed kLimit = Packed{1} << 126;
 
   constexpr explicit Cost(Packed packed) : packed(packed) {}
 

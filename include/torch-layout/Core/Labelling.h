@@ -20,15 +20,11 @@ public:
   CostSolution solve() const;
 
 private:
-  /// A stand-in's label: some order that no candidate uses, or possibly any order.
-  static constexpr int kOther = -1;
-  static constexpr int kAny = -2;
-
   int labelOf(const Port &port, const Order &order, bool add);
   int choiceCount(int position) const;
   int labelAt(PortRef ref, int position, int choice) const;
   std::vector<int> firstGuess() const;
-  bool addTables(int tensor, CostProblem &problem, std::vector<int> &start) const;
+  bool addTables(int index, CostProblem &problem, std::vector<int> &start) const;
 
   const Graph &graph;
   const Region &region;

@@ -48,7 +48,7 @@ public:
   }
 
   /// The position of `index`, or size() if it is absent.
-  int find(int index) const { return static_cast<int>(std::find(begin(), end(), index) - begin()); }
+  int find(int index) const { return static_cast<int>(std::ranges::find(*this, index) - begin()); }
   bool contains(int index) const { return find(index) != count; }
   Order without(const Order &removed) const;
 

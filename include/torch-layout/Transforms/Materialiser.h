@@ -22,7 +22,7 @@ public:
       : dialect(dialect), builder(builder), block(block), states(block.graph.tensors.size()) {}
 
   /// Builds a node's op in `form`, on operands that are in it already.
-  std::vector<ir::Value> build(int node, const Form &form, std::vector<ir::Value> operands);
+  std::vector<ir::Value> build(int index, const Form &form, std::vector<ir::Value> operands);
   /// Records that a tensor's producer was rebuilt.
   void define(int tensor, Held held) { states[tensor].rebuilt = std::move(held); }
   bool isRebuilt(int tensor) const { return states[tensor].rebuilt.has_value(); }
@@ -31,7 +31,7 @@ public:
   /// How the tensor lies in memory once lowered.
   Dims storedDims(int tensor) const;
 
-  ir::Value get(int tensor, const Dims &dims);
+  ir::Value get(int index, const Dims &dims);
   /// The product at run time of `factors`, which are some of the tensor's.
   ir::Value size(int tensor, const Factors &factors);
 
@@ -42,10 +42,10 @@ private:
     std::vector<Held> forms;
   };
 
-  ir::Value reshape(int tensor, const Held &from, const Dims &to);
-  ir::Value reshapeDynamic(int tensor, const Held &from, const Dims &to);
+  ir::Value reshape(int index, const Held &from, const Dims &to);
+  ir::Value reshapeDynamic(int index, const Held &from, const Dims &to);
   Held permuted(int tensor, const Dims &dims);
-  Held rearrangedLiteral(int tensor, const Dims &dims);
+  Held rearrangedLiteral(int index, const Dims &dims);
   Held recomputed(int tensor, const Dims &dims);
   ir::Value measureLeaf(Factor leaf);
 
