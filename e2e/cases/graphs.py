@@ -92,6 +92,13 @@ GRAPHS = [
         lambda x, c: torch.where(x > 0, x, x * c),
         {"c": (4,)},
     ),
+    Case(
+        "position_embedding",
+        {"x": (2, 3, 4)},
+        lambda x, table: (x.transpose(1, 2) + F.embedding(torch.arange(1, 5), table)).transpose(1, 2),
+        lambda x, table: x + table.t()[:, 1:5],
+        {"table": (6, 3)},
+    ),
     Case("two_become_one", XY, lambda x, y: last(x) + last(y), lambda x, y: last(x + y)),
     Case(
         "after_the_slice",

@@ -10,10 +10,7 @@ namespace {
 
 constexpr size_t kMaxLayoutsPerNode = 24;
 constexpr size_t kMaxOrdersPerTensor = 48;
-constexpr size_t kSmallRegionNodes = 32;
-constexpr size_t kSmallRegionLayouts = 120;
-/// Bounds the tables between neighbours: 32 ops of rank 4 fit, or one of rank 5.
-constexpr size_t kSmallRegionPairs = 20000;
+constexpr size_t kMaxListedLayouts = 120;
 
 class Spreader {
 public:
@@ -106,17 +103,13 @@ Candidates spreadCandidates(const Graph &graph, const Region &region) {
   return Spreader(graph, region).run();
 }
 
-bool isSmall(const Region &region) { return region.nodes.size() <= kSmallRegionNodes; }
-
-std::optional<Candidates> allCandidates(const Graph &graph, const Region &region) {
-  if (!isSmall(region))
-    return std::nullopt;
+std::optional<Candidates> allCandidates(const Graph &graph, const Region &region, size_t maxPairs) {
   Candidates result;
   size_t pairs = 0;
   for (int node : region.nodes) {
-    std::optional<std::vector<Order>> layouts = allLayouts(graph, graph.nodes[node], kSmallRegionLayouts);
+    std::optional<std::vector<Order>> layouts = allLayouts(graph, graph.nodes[node], kMaxListedLayouts);
     pairs += layouts ? layouts->size() * layouts->size() : 0;
-    if (!layouts || pairs > kSmallRegionPairs)
+    if (!layouts || pairs > maxPairs)
       return std::nullopt;
     result.layouts.push_back(std::move(*layouts));
   }

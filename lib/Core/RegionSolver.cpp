@@ -6,6 +6,11 @@ namespace torch_layout {
 
 namespace {
 
+constexpr size_t kSmallRegionNodes = 32;
+/// Bounds on the work of trying every layout. The first fits 32 ops of rank 4, or one of rank 5.
+constexpr size_t kSmallPairs = 20'000;
+constexpr size_t kProofPairs = 500'000;
+
 std::vector<Order> layoutsOf(const Candidates &candidates, const CostSolution &solution) {
   std::vector<Order> layouts;
   layouts.reserve(solution.assignment.size());
@@ -24,8 +29,11 @@ RegionPlan solveRegion(const Graph &graph, const Region &region, Cost today, boo
   RegionPlan plan{layoutsOf(candidates, best), cost == Cost()};
 
   // A large region that gets cheaper is proven when it is solved again, after its rewrite.
-  if (!plan.provenMinimal && best.exact && candidates.closed &&
-      (isSmall(region) || (prove && cost >= today))) {
+  bool isSmall = region.nodes.size() <= kSmallRegionNodes;
+  bool wantsProof = prove && cost >= today;
+  if (plan.provenMinimal || (!isSmall && !wantsProof))
+    return plan;
+  if (best.exact && candidates.closed) {
     labelling.addStandIns();
     CostSolution bound = labelling.solve();
     plan.provenMinimal = bound.exact && bound.cost.withoutChanges() == cost;
@@ -33,11 +41,14 @@ RegionPlan solveRegion(const Graph &graph, const Region &region, Cost today, boo
   if (plan.provenMinimal)
     return plan;
 
-  if (std::optional<Candidates> all = allCandidates(graph, region)) {
+  if (std::optional<Candidates> all = isSmall ? allCandidates(graph, region, kSmallPairs) : std::nullopt) {
     CostSolution solution = Labelling(graph, region, *all).solve();
     plan.provenMinimal = solution.exact;
     if (solution.cost < best.cost)
       plan.layouts = layoutsOf(*all, solution);
+  } else if (all = wantsProof ? allCandidates(graph, region, kProofPairs) : std::nullopt; all) {
+    CostSolution solution = Labelling(graph, region, *all).solve();
+    plan.provenMinimal = solution.exact && solution.cost.withoutChanges() == cost;
   }
   return plan;
 }

@@ -16,9 +16,7 @@ bool isStaticOfRank4(Dialect &dialect, ir::Value tensor) {
 
 /// The tensor whose heads `tensor` interleaves; or null.
 ir::Value beforeInterleave(Dialect &dialect, ir::Value tensor) {
-  ir::Operation op = tensor.definingOp();
-  while (op && readReshape(dialect, op))
-    op = op.operand(0).definingOp();
+  ir::Operation op = producerBeforeReshapes(dialect, tensor);
   Reading reading = op ? readOp(dialect, op) : Reading();
   if (!reading.understood || reading.rule.behaviour != Behaviour::Broadcast || reading.operands.empty())
     return {};

@@ -129,10 +129,15 @@ std::optional<std::vector<ReshapeDim>> readReshape(Dialect &dialect, ir::Operati
   return dims;
 }
 
-bool isFilled(Dialect &dialect, ir::Value tensor) {
+ir::Operation producerBeforeReshapes(Dialect &dialect, ir::Value tensor) {
   ir::Operation op = tensor.definingOp();
   while (op && readReshape(dialect, op))
     op = op.operand(0).definingOp();
+  return op;
+}
+
+bool isFilled(Dialect &dialect, ir::Value tensor) {
+  ir::Operation op = producerBeforeReshapes(dialect, tensor);
   const Row *row = op ? dialect.rowOf(op) : nullptr;
   return row != nullptr && row->fills;
 }

@@ -30,6 +30,8 @@ public:
     const torch::TensorType *type = dialect.tensorType(source);
     if (isWeight && type != nullptr && isStatic(shape) && torch::isFilled(dialect, source))
       return builder.view(source, permutation.apply(shape));
+    if (ir::Value rows = isWeight ? selectedRows(source) : ir::Value{})
+      return builder.permute(rows, permutation);
     // A weight's permute is for the planner to fold or to keep.
     if (isWeight && !earlier)
       return op.result();
@@ -55,6 +57,24 @@ public:
   }
 
 private:
+  /// An embedding as an index_select, across which the planner can fold a permute into the table.
+  ir::Value selectedRows(ir::Value constant) {
+    ir::Operation op = torch::producerBeforeReshapes(dialect, constant);
+    if (!op || op.name() != "torch.aten.embedding" || dialect.options().target != Target::Linalg ||
+        dialect.elementsOf(op.operand(0).definingOp()) == nullptr ||
+        dialect.tensorType(op.operand(1)) == nullptr)
+      return {};
+    Shape table = torch::shapeOf(op.operand(0));
+    Shape shape = torch::shapeOf(constant);
+    int64_t count = product(torch::shapeOf(op.operand(1)));
+    if (table.size() != 2 || count == kDynamic || multiply(count, table[1]) != product(shape))
+      return {};
+    ir::Value rows = builder.op("aten.index_select",
+                                {op.operand(0), builder.integer(0), builder.view(op.operand(1), {count})},
+                                builder.reshaped(constant, {count, table[1]}));
+    return builder.view(rows, shape);
+  }
+
   torch::Dialect &dialect;
   const torch::Constants &constants;
   torch::Builder builder;

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import torch_mlir
 from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
 
 from . import lowering
 from ._extension import native
-from .passes import Absorb, Target, optimize
+from .passes import Absorb, Target, add_passes
 from .stages import stage
 
 if TYPE_CHECKING:
@@ -84,14 +85,16 @@ def compile(
         )
         show("backend torch IR")
     if fold_permutes:
+        passes = PassManager("builtin.module", module.context)
+        add_passes(
+            passes,
+            target=target,
+            absorb=absorb,
+            pointwise_ops=pointwise_ops,
+            channels_last_io=channels_last_io,
+        )
         with stage("folding permutes", module.context):
-            optimize(
-                module,
-                target=target,
-                absorb=absorb,
-                pointwise_ops=pointwise_ops,
-                channels_last_io=channels_last_io,
-            )
+            passes.run(module.operation)
     lowering.lower(module, output_type, allow_non_finites=allow_non_finites)
     show(f"{output_type} output")
     if verify:

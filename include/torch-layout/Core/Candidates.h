@@ -14,10 +14,7 @@ struct Candidates {
 
 /// Spreads layouts inward from the region's pinned edges, and from the layouts that ops came in.
 Candidates spreadCandidates(const Graph &graph, const Region &region);
-/// Whether it may be worth trying every layout of every node.
-bool isSmall(const Region &region);
-
-/// Every legal layout of every node; nothing unless the region is small.
-std::optional<Candidates> allCandidates(const Graph &graph, const Region &region);
+/// Every legal layout of every node; nothing if the squares of their numbers add up to over `maxPairs`.
+std::optional<Candidates> allCandidates(const Graph &graph, const Region &region, size_t maxPairs);
 
 } // namespace torch_layout

@@ -21,6 +21,9 @@ struct ReshapeDim {
 /// Nothing unless `op` is a reshape between tensors that can be planned.
 std::optional<std::vector<ReshapeDim>> readReshape(Dialect &dialect, ir::Operation op);
 
+/// The op that made the elements of `tensor`; null for an argument.
+ir::Operation producerBeforeReshapes(Dialect &dialect, ir::Value tensor);
+
 /// Whether `tensor` is made by filling it with one value, so that any order of it is the same.
 bool isFilled(Dialect &dialect, ir::Value tensor);
 

@@ -98,6 +98,8 @@ def _box(number: int, repeats: list[Run], color: str) -> str:
     if hidden := sum(counts[name] for name in names[_OPS_SHOWN:]):
         ops.append(f"{hidden} more")
     layout = f"now in order {order(run[0].layout)}" if run[0].layout else "layout as written"
+    if run[0].layout and list(run[0].layout) == sorted(run[0].layout):
+        layout = "entries reordered within dims"
     lines = [title, *textwrap.wrap(", ".join(ops), _LINE_WIDTH), layout]
     return f'box{number} [label={_label(lines)} fillcolor="{color}"]'
 
