@@ -19,7 +19,7 @@ demo: install
 
 test: install
 	build/release/test/Core/core-tests
-	$(BIN)/python -m pytest -q --numprocesses $(JOBS) --dist loadgroup $(PYTEST_FLAGS)
+	$(BIN)/python -m pytest -q --numprocesses $(JOBS) --dist worksteal $(PYTEST_FLAGS)
 
 install: $(VENV)/.installed
 
