@@ -27,6 +27,9 @@ def draw_speedups(series: dict[str, dict[str, Quartiles]], path: Path) -> None:
         for place, median, high in zip(places, medians, highs, strict=True):
             anchor = (max(high, 1), place)
             axes.annotate(f"{median:.2f}", anchor, (4, 0), textcoords="offset points", va="center", size=8)
+    # On a log scale a gain and a loss of one size are equally long, and one outlier hides nothing.
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}x")
     axes.axvline(1, color="#333333", linewidth=0.8)
     axes.set_yticks(range(len(models)), models)
     axes.set_xlabel("Speed-up over stock torch-mlir (median and quartiles, one CPU thread)")

@@ -84,11 +84,12 @@ class Checker:
         # Decomposed or compiled, a random op draws other numbers than in eager PyTorch.
         if any(node.is_random for node in program.nodes):
             settings = replace(settings, form="raw", compiled=False)
-        if settings.form == "backend":
-            try:
+        try:
+            self._step(steps.check_parses, verdict.source)
+            if settings.form == "backend":
                 verdict.source = self._step(steps.to_backend, verdict.source)
-            except _StepFailed as failure:
-                return _stock_fault("decomposing", failure)
+        except _StepFailed as failure:
+            return _stock_fault("importing", failure)
         try:
             optimized = self._step(steps.optimize_twice, verdict.source, settings.target, settings.absorb)
         except _StepFailed as failure:

@@ -43,6 +43,11 @@ def _parse(text: str) -> ir.Module:
     return ir.Module.parse(text, _context(next(_parses) // _PARSES_PER_CONTEXT))
 
 
+def check_parses(text: str) -> None:
+    """The dialect's verifiers refuse a few calls that eager PyTorch takes."""
+    _parse(text)
+
+
 def to_backend(text: str) -> str:
     return str(lowering.to_backend(_parse(text)))
 

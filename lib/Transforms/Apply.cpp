@@ -130,6 +130,7 @@ private:
         size_t port = node.operandCount + at;
         tensors.define(node.ports[port].tensor, {results[at], form->ports[port]});
         retireProducer(source.reading.results[at]);
+        retireProducer(results[at]);
       }
       logLayout(index, results.front().definingOp(), *form);
       return;

@@ -96,7 +96,25 @@ private:
     return changedBy(!replaced.empty());
   }
 
+  /// Reading a block takes far longer than seeing that it has no permute, and no repeat for a matmul.
+  bool mayGain(ir::Block body) {
+    bool repeats = false;
+    for (ir::Operation op = body.front(); op; op = op.next()) {
+      const torch::Row *row = dialect.rowOf(op);
+      if (row == nullptr)
+        continue;
+      repeats = repeats || row->kind == torch::Kind::Broadcast || row->kind == torch::Kind::Repeat;
+      if (row->kind == torch::Kind::Permute || row->kind == torch::Kind::Shuffle ||
+          (row->kind == torch::Kind::Matmul && repeats) ||
+          (row->channelsLastInTosa && options.target == Target::Tosa))
+        return true;
+    }
+    return false;
+  }
+
   bool planAndApply(ir::Block body) {
+    if (!mayGain(body))
+      return false;
     std::optional<BlockPlan> planned =
         planBlock(dialect, currentConstants(), body, /*prove=*/report != nullptr);
     provenMinimal = provenMinimal && planned && planned->plan.provenMinimal;

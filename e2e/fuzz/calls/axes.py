@@ -163,6 +163,8 @@ def layer_norm(b: Builder, op: str, x: Value) -> list[Value]:
     shape = x.sizes[-b.random.randint(1, max(x.rank - 1, 1)) :]
     if not b.wild and not all(isinstance(size, int) for size in shape):
         raise Unsuitable("no layout crosses a norm over a dynamic dim")
+    if "native" in op and any(tensor.isinf().any() for tensor in x.tensors):
+        raise Unsuitable("eager's running mean of an infinity is NaN, where every lowering gives infinity")
     weight, bias = (None if b.chance(0.2) else b.operand(shape, x.dtype) for _ in range(2))
     return b.call(op, x, shape, weight, bias=bias, eps=1e-2)
 
