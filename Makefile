@@ -49,9 +49,12 @@ check-c-api: install
 SANITIZED := PYTHONPATH=$(abspath build/sanitize/site) ASAN_OPTIONS=detect_leaks=0 \
 	LD_PRELOAD="$(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX) -print-file-name=libstdc++.so)"
 
-sanitize: install
+build/sanitize/.installed: $(VENV)/.build-tools $(SOURCES)
 	$(PIP) --no-build-isolation --no-deps --upgrade --target build/sanitize/site \
-		-Cbuild-dir=build/sanitize/objects -Ccmake.build-type=Debug -Ccmake.define.TORCH_LAYOUT_SANITIZE=ON .
+		-Cbuild-dir=build/sanitize/objects -Ccmake.build-type=None -Ccmake.define.TORCH_LAYOUT_SANITIZE=ON .
+	touch $@
+
+sanitize: install build/sanitize/.installed
 	$(SANITIZED) $(BIN)/lit --succinct --verbose test/lit
 	$(SANITIZED) $(BIN)/python -m e2e.fuzz --programs 300 --compile-share 0
 

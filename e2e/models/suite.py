@@ -1,6 +1,7 @@
 """The model suite. Libraries load only when a model is built, since each takes seconds to import."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -40,6 +41,10 @@ def _transformers(
     return make
 
 
+_wav2vec2 = partial(
+    _transformers, "Wav2Vec2", num_hidden_layers=2, feat_extract_norm="layer", do_stable_layer_norm=True
+)
+
 _IMAGE = ((1, 3, 224, 224),)
 _MEL = ((1, 80, 24),)
 # Four new tokens, 16 heads of size 64, and a cache of 1024 keys in 4 heads.
@@ -54,7 +59,7 @@ _SUITE = [
     Model("vit_tiny", _timm("vit_tiny_patch16_224"), _IMAGE),
     Model(
         "wav2vec2",
-        _transformers("Wav2Vec2", num_hidden_layers=2, feat_extract_norm="layer", do_stable_layer_norm=True),
+        _wav2vec2(),
         ((1, 16000),),
         quick=True,
     ),
@@ -111,3 +116,11 @@ _SUITE = [
 ]
 
 MODELS = {model.name: model for model in _SUITE}
+
+NARROW = {
+    "wav2vec2": replace(
+        MODELS["wav2vec2"],
+        make=_wav2vec2(conv_dim=(64,) * 7, hidden_size=128, num_attention_heads=4, intermediate_size=256),
+    )
+}
+"""The same graphs with fewer channels, which the default test run takes in their place."""

@@ -107,7 +107,8 @@ def test_moves_no_more_than_the_best_form(case, spelling, form):
     if case.best:
         assert_matches(case.eager(function=case.best), case.eager(), TOLERANCE)
         assert after.elements <= best_movement(case).elements
-        if case in ABSORBED:
+        # An attention that stays one op has to repeat its mask; test_attention.py bounds that.
+        if case in ABSORBED and "dot_product_attention" not in str(optimized(case, spelling, form).module):
             assert after.broadcast_elements <= best_movement(case).broadcast_elements
 
 

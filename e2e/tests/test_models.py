@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from e2e.integer_program import fewest_bytes
-from e2e.models import MODELS
+from e2e.models.suite import MODELS, NARROW
 from e2e.movement import measure
 from e2e.values import assert_matches, relative_error
 from torch_mlir_layout import CompileError, lowering, optimize, runner
@@ -46,8 +46,9 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="module")
 def model(request):
-    yield MODELS[request.param]
-    MODELS[request.param].release()
+    model = (MODELS if request.config.getoption("--all-models") else MODELS | NARROW)[request.param]
+    yield model
+    model.release()
 
 
 def optimized(model, **options):
