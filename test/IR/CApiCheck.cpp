@@ -18,7 +18,7 @@ namespace ours {
 #define SAME_SIZE(type) static_assert(sizeof(ours::type) == sizeof(::type))
 #define SAME_FIELD(type, field)                                                                              \
   static_assert(offsetof(ours::type, field) == offsetof(::type, field) &&                                    \
-                sizeof(ours::type::field) == sizeof(::type::field))
+                sizeof(decltype(ours::type::field)) == sizeof(decltype(::type::field)))
 
 SAME_SIZE(MlirAffineExpr);
 SAME_SIZE(MlirAffineMap);
