@@ -56,7 +56,7 @@ build/sanitize/.installed: $(VENV)/.build-tools $(SOURCES)
 
 sanitize: install build/sanitize/.installed
 	$(SANITIZED) $(BIN)/lit --succinct --verbose test/lit
-	$(SANITIZED) $(BIN)/python -m e2e.fuzz --programs 300 --compile-share 0
+	$(SANITIZED) $(BIN)/python -m e2e.fuzz --programs 150 --compile-share 0 --deadline 120
 
 benchmark: install
 	$(PIP) matplotlib

@@ -133,10 +133,10 @@ MUTATIONS = [
     ),
     Mutation(
         "a convolution's last taps off by a run",
-        "Torch/ConvolutionAsMatmuls",
+        "Torch/ConvolutionAsMatmul",
         "run, 2, first - start, stride",
         "run, 2, 0, stride - (first - start)",
-        "convolution_as_matmuls",
+        "convolution_as_matmul",
     ),
 ]
 

@@ -20,7 +20,9 @@ _HOST = (
     "--iree-llvmcpu-target-cpu=host",
     "--iree-input-demote-f64-to-f32=false",
 )
-PRESETS = {"default": _HOST, "O3": (*_HOST, "--iree-opt-level=O3", "--iree-opt-data-tiling")}
+# With data tiling, some attention layers pass IREE's default limit on the stack, which is 32 KiB.
+_O3 = ("--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-llvmcpu-stack-allocation-limit=1048576")
+PRESETS = {"default": _HOST, "O3": (*_HOST, *_O3)}
 
 
 def compile_cached(module: ir.Module, preset: str) -> Path:

@@ -22,6 +22,7 @@ from . import table
 from .check import ABSORB_LEVELS, FORMS, TARGETS, Checker, Fault, Settings
 from .generate import random_program
 from .program import Program
+from .sandbox import DEADLINE
 from .shrink import shrink
 
 
@@ -96,6 +97,7 @@ def main() -> None:
     parser.add_argument("--compile-share", type=float, default=0.1, help="from 0 to 1")
     parser.add_argument("--shrinks", type=int, default=10, help="failures of each kind to shrink and save")
     parser.add_argument("--shrink-stock", action="store_true", help="shrink and save stock faults too")
+    parser.add_argument("--deadline", type=float, default=DEADLINE, help="seconds after which a step hangs")
     parser.add_argument("--out", type=Path, default=Path("build/fuzz"), help="the folder for reproducers")
     options = parser.parse_args()
 
@@ -104,7 +106,7 @@ def main() -> None:
     combinations = list(itertools.product(options.form, options.target, options.absorb))
     seeds = range(options.seed, options.seed + options.programs)
     start = time.perf_counter()
-    with Checker() as checker:
+    with Checker(options.deadline) as checker:
         campaign = Campaign(checker, options.out, options.shrinks, options.shrink_stock)
         for seed in track(seeds, "Fuzzing", console=Console(stderr=True), transient=True):
             compiled = Random(f"compile {seed}").random() < options.compile_share

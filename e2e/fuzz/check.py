@@ -14,7 +14,7 @@ from .emit import emit
 from .interpreter import InterpreterError
 from .oracle import Oracle
 from .program import Program
-from .sandbox import Crash, Sandbox
+from .sandbox import DEADLINE, Crash, Sandbox
 
 TARGETS = ("linalg", "tosa", "stablehlo")
 ABSORB_LEVELS = ("none", "auto", "all")
@@ -65,8 +65,8 @@ class _StepFailed(Exception):
 
 
 class Checker:
-    def __init__(self) -> None:
-        self._sandbox = Sandbox()
+    def __init__(self, deadline: float = DEADLINE) -> None:
+        self._sandbox = Sandbox(deadline)
 
     def __enter__(self) -> "Checker":
         return self

@@ -14,7 +14,8 @@ import torch
 
 Result = TypeVar("Result")
 
-_SECONDS_PER_CALL = 10
+DEADLINE = 10
+"""Seconds of processor time for each call, so that a busy machine is not taken for a hang."""
 
 
 class Crash(Exception):
@@ -24,13 +25,14 @@ class Crash(Exception):
 class Sandbox:
     """One child at a time, forked so that replacing it does not mean importing PyTorch again."""
 
-    def __init__(self) -> None:
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
         self._pool: ProcessPoolExecutor | None = None
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("fork"), _prepare_child)
         try:
-            return self._pool.submit(_call_with_deadline, function, *arguments).result()
+            return self._pool.submit(_call_with_deadline, self._deadline, function, *arguments).result()
         except BrokenProcessPool:
             self.close()
             raise Crash("the process crashed or hung") from None
@@ -46,14 +48,14 @@ def _prepare_child() -> None:
     torch.set_num_threads(1)
     faulthandler.disable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
     # Stock passes print pages on the programs that they refuse; a saved reproducer shows it all again.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
-def _call_with_deadline(function: Callable[..., Result], *arguments: Any) -> Result:
-    signal.alarm(_SECONDS_PER_CALL)
+def _call_with_deadline(seconds: float, function: Callable[..., Result], *arguments: Any) -> Result:
+    signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
         return function(*arguments)
     finally:
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_PROF, 0)

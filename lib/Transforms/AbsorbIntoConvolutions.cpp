@@ -2,7 +2,7 @@
 // matmuls, which do. Whether that saves permutes depends on the whole block, so it is spelled out,
 // planned, and taken back unless it does.
 
-#include "torch-layout/Torch/ConvolutionAsMatmuls.h"
+#include "torch-layout/Torch/ConvolutionAsMatmul.h"
 #include "torch-layout/Transforms/Rewrites.h"
 
 namespace torch_layout {
@@ -16,7 +16,7 @@ bool absorbIntoConvolutions(torch::Dialect &dialect, ir::Operation function, Blo
   std::vector<ir::Operation> replacements;
   torch::Builder builder(dialect, {block.front()});
   for (ir::Operation op = block.front(); op; op = op.next()) {
-    if (ir::Value result = torch::convolutionAsMatmuls(dialect, builder, op)) {
+    if (ir::Value result = torch::convolutionAsMatmul(dialect, builder, op)) {
       op.result().replaceAllUsesWith(result);
       convolutions.push_back(op);
       replacements.push_back(result.definingOp());

@@ -1,4 +1,4 @@
-#include "torch-layout/Torch/ConvolutionAsMatmuls.h"
+#include "torch-layout/Torch/ConvolutionAsMatmul.h"
 
 #include "torch-layout/Torch/Reading.h"
 
@@ -8,7 +8,7 @@ namespace {
 
 /// Below this many multiplications, the further ops cost more than the permutes did.
 constexpr int64_t kMinMultiplications = int64_t{1} << 16;
-constexpr int64_t kMaxMatmuls = 4;
+constexpr int64_t kMaxRuns = 4;
 
 struct Convolution {
   ir::Value input, weight, bias;
@@ -77,10 +77,6 @@ ir::Value applyFilters(Builder &builder, ir::Value windows, ir::Value filters) {
   return builder.op("aten.mm", {left, right}, builder.reshaped(windows, {rows, columns}));
 }
 
-ir::Value add(Builder &builder, ir::Value sum, ir::Value term) {
-  return builder.op("aten.add.Tensor", {sum, term, builder.integer(1)}, sum.type());
-}
-
 ir::Value overTiles(Builder &builder, const Convolution &convolution) {
   Shape input = shapeOf(convolution.input);
   Shape split{input[0], input[1]};
@@ -107,37 +103,36 @@ ir::Value overRuns(Builder &builder, const Convolution &convolution, int64_t win
     input = builder.op("aten.constant_pad_nd",
                        {input, builder.intList(Shape{0, 0, padding, padding}), builder.real(0)},
                        builder.reshaped(input, {shape[0], shape[1] + (2 * padding), shape[2]}));
-  ir::Value sum;
+  std::vector<ir::Value> runs;
   for (int64_t first = 0; first < kernel; first += stride) {
     // The last run is drawn back to end with the input, and the taps that it repeats are cut.
     int64_t start = std::min(first, kernel - stride);
     ir::Value run = builder.view(builder.slice(input, 1, start, start + (windows * stride)),
                                  {shape[0], windows, stride, shape[2]});
-    ir::Value taps = builder.slice(run, 2, first - start, stride);
-    ir::Value term = applyFilters(builder, taps, builder.slice(filters, 1, first, start + stride));
-    sum = sum ? add(builder, sum, term) : term;
+    runs.push_back(builder.slice(run, 2, first - start, stride));
   }
-  return sum;
+  // A sum of one product for each run would copy less, but IREE cannot compile it with data tiling.
+  return applyFilters(builder, builder.cat(runs, 2), filters);
 }
 
 } // namespace
 
-ir::Value convolutionAsMatmuls(Dialect &dialect, Builder &builder, ir::Operation op) {
+ir::Value convolutionAsMatmul(Dialect &dialect, Builder &builder, ir::Operation op) {
   std::optional<Convolution> convolution = readPlainConvolution(dialect, op);
   if (!convolution)
     return {};
   bool tiles = tilesInput(*convolution);
-  // A backend that does not fuse would copy the runs, so they are not for those who count bytes.
+  // Joining the runs is a copy, so they are not for those who count bytes.
   bool runs = convolution->kernel.size() == 1 && dialect.options().absorb == Absorb::Auto &&
               convolution->stride[0] <= convolution->kernel[0] &&
-              convolution->kernel[0] <= kMaxMatmuls * convolution->stride[0];
+              convolution->kernel[0] <= kMaxRuns * convolution->stride[0];
   if (!tiles && !runs)
     return {};
   builder.moveBefore(op);
   Shape shape = shapeOf(op.result());
   ir::Value result = tiles ? overTiles(builder, *convolution) : overRuns(builder, *convolution, shape[2]);
   if (convolution->bias)
-    result = add(builder, result, convolution->bias);
+    result = builder.op("aten.add.Tensor", {result, convolution->bias, builder.integer(1)}, result.type());
   Order channelsLast = Order::identity(static_cast<int>(shape.size())).without({1});
   channelsLast.push_back(1);
   return builder.permute(builder.view(result, channelsLast.apply(shape)), channelsLast.inverse());
