@@ -134,6 +134,31 @@ def one_op(random: Random, op: str, order: Sequence[int], extents: str, dynamic:
     raise Unsuitable(b.last_refusal)
 
 
+def _reorder_within_dims(b: Builder, x: Value, outer: int) -> Value:
+    """Shuffle each dim of size 6 in `outer` groups."""
+    split: list[int] = []
+    order: list[int] = []
+    for size in x.shape:
+        order += [len(split) + 1, len(split)] if size == 6 else [len(split)]
+        split += [outer, 6 // outer] if size == 6 else [size]
+    return b.one("aten.view", b.permute(b.one("aten.view", x, split), order), list(x.shape))
+
+
+def between_reorderings(random: Random, op: str) -> Program:
+    """Return `op` between a shuffle within each dim and its inverse, which only some ops let cancel."""
+    for attempt in range(12):
+        b = SandwichBuilder(random)
+        x = b.first_input([6] * (recipe_for(op).rank(op) or 2), DTYPES[attempt % len(DTYPES)])
+
+        def wrap(b: Builder = b, x: Value = x) -> list[Value]:
+            results = recipe_for(op).call(b, op, _reorder_within_dims(b, x, 2))
+            return [_reorder_within_dims(b, result, 3) for result in results]
+
+        if results := b.attempt(wrap):
+            return b.finish(results)
+    raise Unsuitable(b.last_refusal)
+
+
 def scrambled(random: Random, ops: Sequence[str]) -> Program:
     """Return a permute-free graph of some of `ops`, with each op put in a layout of its own."""
     b = SandwichBuilder(random, dynamic=random.randrange(5) == 4)

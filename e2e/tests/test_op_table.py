@@ -5,6 +5,7 @@ A seeded sample of layouts runs by default, and all of them up to rank 4 with `-
 
 import itertools
 import re
+from contextlib import suppress
 from random import Random
 
 import pytest
@@ -57,6 +58,10 @@ def test_row_matches_eager_and_is_crossed(op, checker, request):
         if crossable:
             assert verdict.optimized.after.permutes == 0, f"the permutes were not crossed\n{shown}"
     assert exercised, "no program has both the op and a permute"
+
+    with suppress(Unsuitable):
+        verdict = checker.check(sandwich.between_reorderings(Random(op), op), Settings())
+        assert not verdict.fault or verdict.fault.blame != "plugin", f"{verdict.fault}\n{verdict.source}"
 
 
 def test_a_row_with_no_way_to_call_it_fails():
