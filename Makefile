@@ -7,6 +7,8 @@ MLIR_INCLUDE ?= /usr/lib/llvm-22/include
 
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
+# Packages are installed uncompiled, so without this each process would compile PyTorch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 SOURCES := CMakeLists.txt $(shell find include lib python test/Core -type f -not -name '*.pyc')

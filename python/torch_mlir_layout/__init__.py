@@ -1,8 +1,35 @@
 """Takes needless data movement out of PyTorch models compiled with torch-mlir."""
 
-from .compiler import compile, install
-from .failures import CompileError, VerificationError
-from .passes import add_passes, optimize
-from .report import Report
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import _pin  # noqa: F401
+
+if TYPE_CHECKING:
+    from .compiler import compile, install
+    from .failures import CompileError, VerificationError
+    from .passes import add_passes, optimize
+    from .report import Report
 
 __all__ = ["CompileError", "Report", "VerificationError", "add_passes", "compile", "install", "optimize"]
+
+_HOMES = {
+    "CompileError": "failures",
+    "Report": "report",
+    "VerificationError": "failures",
+    "add_passes": "passes",
+    "compile": "compiler",
+    "install": "compiler",
+    "optimize": "passes",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, since torch-layout-opt needs none of these and would start twice as slowly."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
