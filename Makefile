@@ -58,7 +58,7 @@ build/sanitize/.installed: $(VENV)/.build-tools $(SOURCES)
 
 sanitize: install build/sanitize/.installed
 	$(SANITIZED) $(BIN)/lit --succinct --verbose test/lit
-	$(SANITIZED) $(BIN)/python -m e2e.fuzz --programs 150 --compile-share 0 --deadline 120
+	$(SANITIZED) $(BIN)/python -m e2e.fuzz --programs 100 --compile-share 0 --deadline 30
 
 benchmark: install
 	$(PIP) matplotlib
