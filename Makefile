@@ -14,7 +14,7 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-c
 SOURCES := CMakeLists.txt $(shell find include lib python test/Core -type f -not -name '*.pyc')
 CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
 
-.PHONY: demo test install lint check-c-api sanitize benchmark clean
+.PHONY: demo test install lint check-c-api sanitize sanitize-fuzz benchmark clean
 
 demo: install
 	$(BIN)/python -m e2e.demo
@@ -58,6 +58,8 @@ build/sanitize/.installed: $(VENV)/.build-tools $(SOURCES)
 
 sanitize: install build/sanitize/.installed
 	$(SANITIZED) $(BIN)/lit --succinct --verbose test/lit
+
+sanitize-fuzz: install build/sanitize/.installed
 	$(SANITIZED) $(BIN)/python -m e2e.fuzz --programs 100 --compile-share 0 --deadline 30
 
 benchmark: install
