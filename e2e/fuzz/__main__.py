@@ -19,7 +19,7 @@ from rich.console import Console
 from rich.progress import track
 
 from . import table
-from .check import ABSORB_LEVELS, FORMS, TARGETS, Checker, Fault, Settings
+from .check import ABSORB_LEVELS, FORMS, ODDNESSES, TARGETS, Checker, Fault, Settings
 from .generate import random_program
 from .program import Program
 from .sandbox import DEADLINE
@@ -38,10 +38,10 @@ class Campaign:
     def run(self, seed: int, settings: Settings) -> None:
         program = random_program(Random(seed))
         verdict = self._checker.check(program, settings)
-        optimized, fault = verdict.optimized, verdict.fault
+        fault = verdict.fault
         self.totals.update(
             programs=1,
-            rewritten=bool(optimized and optimized.after != optimized.before),
+            rewritten=verdict.rewritten,
             interpreted=verdict.interpreted,
             compiled=verdict.compiled,
         )
@@ -95,6 +95,7 @@ def main() -> None:
     parser.add_argument("--absorb", nargs="+", choices=ABSORB_LEVELS, default=ABSORB_LEVELS)
     parser.add_argument("--form", nargs="+", choices=FORMS, default=FORMS)
     parser.add_argument("--compile-share", type=float, default=0.1, help="from 0 to 1")
+    parser.add_argument("--odd-share", type=float, default=0, help="of programs to spoil, from 0 to 1")
     parser.add_argument("--shrinks", type=int, default=10, help="failures of each kind to shrink and save")
     parser.add_argument("--shrink-stock", action="store_true", help="shrink and save stock faults too")
     parser.add_argument("--deadline", type=float, default=DEADLINE, help="seconds after which a step hangs")
@@ -108,9 +109,12 @@ def main() -> None:
     start = time.perf_counter()
     with Checker(options.deadline) as checker:
         campaign = Campaign(checker, options.out, options.shrinks, options.shrink_stock)
-        for seed in track(seeds, "Fuzzing", console=Console(stderr=True), transient=True):
-            compiled = Random(f"compile {seed}").random() < options.compile_share
-            campaign.run(seed, Settings(*combinations[seed % len(combinations)], compiled))
+        # Without a thread to refresh the bar; see `sandbox`.
+        for seed in track(seeds, "Fuzzing", auto_refresh=False, console=Console(stderr=True), transient=True):
+            random = Random(f"compile {seed}")
+            compiled = random.random() < options.compile_share
+            oddness = random.choice(ODDNESSES) if random.random() < options.odd_share else None
+            campaign.run(seed, Settings(*combinations[seed % len(combinations)], compiled, oddness, seed))
     campaign.print_summary(time.perf_counter() - start)
     sys.exit(1 if campaign.totals["plugin"] else 0)
 

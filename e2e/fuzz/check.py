@@ -12,6 +12,7 @@ from ..movement import Movement
 from . import steps
 from .emit import emit
 from .interpreter import InterpreterError
+from .oddities import Oddness
 from .oracle import Oracle
 from .program import Program
 from .sandbox import DEADLINE, Crash, Sandbox
@@ -19,6 +20,7 @@ from .sandbox import DEADLINE, Crash, Sandbox
 TARGETS = ("linalg", "tosa", "stablehlo")
 ABSORB_LEVELS = ("none", "auto", "all")
 FORMS = ("raw", "backend")
+ODDNESSES = ("vague", "senseless")
 
 Blame = Literal["plugin", "stock", "unsupported"]
 
@@ -30,6 +32,9 @@ class Settings:
     absorb: str = "all"
     compiled: bool = False
     """Whether to lower the result and run it on the JIT, as well as interpreting it."""
+    oddness: Oddness | None = None
+    """How to spoil the program before it is optimised. It is then never compiled."""
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Verdict:
     optimized: steps.Optimized | None = None
     source: str = ""
     """The IR that the optimiser was given."""
+    rewritten: bool = False
     interpreted: bool = False
     compiled: bool = False
 
@@ -85,19 +91,32 @@ class Checker:
         if any(node.is_random for node in program.nodes):
             settings = replace(settings, form="raw", compiled=False)
         try:
-            self._step(steps.check_parses, verdict.source)
             if settings.form == "backend":
                 verdict.source = self._step(steps.to_backend, verdict.source)
+            else:
+                self._step(steps.check_parses, verdict.source)
+            if settings.oddness:
+                verdict.source = self._step(steps.spoil, verdict.source, settings.oddness, settings.seed)
         except _StepFailed as failure:
             return _stock_fault("importing", failure)
+        find_fault = self._fault_on_odd_ir if settings.oddness else self._fault_on_sound_ir
+        return find_fault(oracle, settings, verdict)
+
+    def _fault_on_odd_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
+        try:
+            text = self._step(steps.optimize_or_refuse, verdict.source, settings.target, settings.absorb)
+        except _StepFailed as failure:
+            return Fault("plugin", "optimising", failure.detail)
+        verdict.rewritten = text != verdict.source
+        return self._interpret(oracle, verdict, text) if settings.oddness == "vague" else None
+
+    def _fault_on_sound_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
         try:
             optimized = self._step(steps.optimize_twice, verdict.source, settings.target, settings.absorb)
         except _StepFailed as failure:
             return Fault("plugin", "optimising", failure.detail)
-        verdict.optimized = optimized
-
-        def interpret(text: str) -> None:
-            _compare(oracle, self._step(steps.interpret, text, oracle.inputs))
+        verdict.optimized, verdict.rewritten = optimized, optimized.after != optimized.before
+        static = len(oracle.inputs) == 1
 
         lowered: dict[str, Movement] = {}
 
@@ -105,10 +124,9 @@ class Checker:
             results, lowered[text] = self._step(steps.compile_and_run, text, settings.target, oracle.inputs)
             _compare(oracle, results)
 
-        if fault := _differential("interpreting", interpret, verdict.source, optimized.text):
+        if fault := self._interpret(oracle, verdict, optimized.text):
             return fault
-        verdict.interpreted = True
-        if broken := _broken_promise(optimized, settings, static=program.runs == 1):
+        if broken := _broken_promise(optimized, settings, static):
             return Fault("plugin", "optimising", broken)
 
         if settings.compiled:
@@ -117,13 +135,21 @@ class Checker:
             ):
                 return fault
             verdict.compiled = True
-            if settings.target != "linalg" and program.runs == 1:
+            if settings.target != "linalg" and static:
                 with suppress(_StepFailed):
                     run(verdict.source)
                     before, after = lowered[verdict.source].bytes, lowered[optimized.text].bytes
                     if after > before:
                         return Fault("plugin", "lowering", f"transposed bytes rose from {before} to {after}")
         return None
+
+    def _interpret(self, oracle: Oracle, verdict: Verdict, optimized: str) -> Fault | None:
+        def interpret(text: str) -> None:
+            _compare(oracle, self._step(steps.interpret, text, oracle.inputs))
+
+        fault = _differential("interpreting", interpret, verdict.source, optimized)
+        verdict.interpreted = fault is None
+        return fault
 
     def _step(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:

@@ -1,4 +1,8 @@
-"""Runs functions in a child process, because MLIR passes and compiled code can crash or hang."""
+"""Runs functions in a child process, because MLIR passes and compiled code can crash or hang.
+
+A process pool would do, but for its threads: a lock that one holds during a fork stays locked in the
+child. AddressSanitizer's allocator has such locks.
+"""
 
 import faulthandler
 import multiprocessing
@@ -6,8 +10,9 @@ import os
 import resource
 import signal
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 import torch
@@ -16,6 +21,9 @@ Result = TypeVar("Result")
 
 DEADLINE = 10
 """Seconds of processor time for each call, so that a busy machine is not taken for a hang."""
+
+_WAIT_PER_DEADLINE = 10
+"""A child that is blocked takes no processor time, so the clock on the wall has to end it."""
 
 
 class Crash(Exception):
@@ -27,23 +35,44 @@ class Sandbox:
 
     def __init__(self, deadline: float) -> None:
         self._deadline = deadline
-        self._pool: ProcessPoolExecutor | None = None
+        self._child: tuple[BaseProcess, Connection] | None = None
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("fork"), _prepare_child)
-        try:
-            return self._pool.submit(_call_with_deadline, self._deadline, function, *arguments).result()
-        except BrokenProcessPool:
-            self.close()
-            raise Crash("the process crashed or hung") from None
+        process, pipe = self._child = self._child or self._fork()
+        with suppress(EOFError, ConnectionError):
+            pipe.send((function, arguments))
+            if not pipe.poll(self._deadline * _WAIT_PER_DEADLINE):
+                self.close()
+                raise Crash("the process hung")
+            raised, outcome = pipe.recv()
+            if raised:
+                raise outcome
+            return outcome
+        process.join()
+        hung = process.exitcode == -signal.SIGPROF
+        self.close()
+        raise Crash("the process hung" if hung else "the process crashed")
 
     def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown()
-        self._pool = None
+        if self._child:
+            process, pipe = self._child
+            process.kill()
+            process.join()
+            pipe.close()
+        self._child = None
+
+    def _fork(self) -> tuple[BaseProcess, Connection]:
+        ours, theirs = multiprocessing.Pipe()
+        process = multiprocessing.get_context("fork").Process(
+            target=_serve, args=(theirs, ours, self._deadline), daemon=True
+        )
+        process.start()
+        theirs.close()
+        return process, ours
 
 
-def _prepare_child() -> None:
+def _serve(pipe: Connection, parents_end: Connection, deadline: float) -> None:
+    parents_end.close()
     # The parent's OpenMP threads do not survive a fork.
     torch.set_num_threads(1)
     faulthandler.disable()
@@ -51,11 +80,12 @@ def _prepare_child() -> None:
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     # Stock passes print pages on the programs that they refuse; a saved reproducer shows it all again.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-
-
-def _call_with_deadline(seconds: float, function: Callable[..., Result], *arguments: Any) -> Result:
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    try:
-        return function(*arguments)
-    finally:
+    while True:
+        function, arguments = pipe.recv()
+        signal.setitimer(signal.ITIMER_PROF, deadline)
+        try:
+            reply = False, function(*arguments)
+        except Exception as error:
+            reply = True, error
         signal.setitimer(signal.ITIMER_PROF, 0)
+        pipe.send(reply)

@@ -13,6 +13,7 @@ from torch_mlir_layout.tensors import to_numpy
 
 from ..movement import Movement, measure
 from .interpreter import Interpreter, to_tensor
+from .oddities import Oddness, spoiled
 
 Runs = list[list[np.ndarray]]
 """The arguments, or the results, of each run of a program."""
@@ -60,6 +61,25 @@ def optimize_twice(text: str, target: str, absorb: str) -> Optimized:
     once, after = str(module), measure(module)
     optimize(module, target=target, absorb=absorb)
     return Optimized(once, before, after, (report.bytes_before, report.bytes_after), str(module) == once)
+
+
+def spoil(text: str, oddness: Oddness, seed: int) -> str:
+    return str(spoiled(_parse(text), oddness, seed))
+
+
+def optimize_or_refuse(text: str, target: str, absorb: str) -> str:
+    """For odd IR. The result must verify, and a refusal must say where, and change nothing."""
+    module = _parse(text)
+    before = str(module)
+    try:
+        report = optimize(module, target=target, absorb=absorb)
+    except ir.MLIRError as error:
+        assert error.error_diagnostics, "a refusal names no place"
+        assert str(module) == before, "a refusal changed the module"
+        return before
+    module.operation.verify()
+    report.to_json()
+    return str(module)
 
 
 def interpret(text: str, inputs: Runs, function: str = "main") -> Runs:
