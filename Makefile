@@ -4,6 +4,8 @@ VENV ?= .venv
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 # The folder that holds mlir-c/, as Debian's libmlir-22-dev installs it.
 MLIR_INCLUDE ?= /usr/lib/llvm-22/include
+# The folder that holds torch-mlir-c/, if there is a checkout of torch-mlir.
+TORCH_MLIR_INCLUDE ?=
 
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
@@ -44,7 +46,7 @@ lint: install
 	echo $(filter-out test/IR/%,$(filter %.cpp,$(CXX_FILES))) | xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/release
 
 check-c-api: install
-	$(CXX) -std=c++20 -fsyntax-only -Iinclude -isystem $(MLIR_INCLUDE) test/IR/CApiCheck.cpp
+	$(CXX) -std=c++20 -fsyntax-only -Iinclude $(addprefix -isystem ,$(MLIR_INCLUDE) $(TORCH_MLIR_INCLUDE)) test/IR/CApiCheck.cpp
 	$(BIN)/clang-tidy --quiet test/IR/CApiCheck.cpp -- -std=c++20 -Iinclude -isystem $(MLIR_INCLUDE)
 
 # Python itself is not instrumented, so the runtime is preloaded, and the memory it keeps is no leak.
@@ -60,7 +62,7 @@ sanitize: install build/sanitize/.installed
 	$(SANITIZED) $(BIN)/lit --succinct --verbose test/lit
 
 sanitize-fuzz: install build/sanitize/.installed
-	$(SANITIZED) $(BIN)/python -m e2e.fuzz --programs 100 --compile-share 0 --deadline 30
+	$(SANITIZED) $(BIN)/python -m e2e.fuzz --programs 600 --seed 100 --compile-share 0 --odd-share 0.4 --deadline 30
 
 benchmark: install
 	$(PIP) matplotlib

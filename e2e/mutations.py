@@ -3,6 +3,7 @@
 import argparse
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -138,6 +139,34 @@ MUTATIONS = [
         "run, 2, 0, stride - (first - start)",
         "convolution_as_matmul",
     ),
+    Mutation(
+        "a matmul's addend taken along the columns",
+        "Torch/ReadContraction",
+        "axis.loop == row ? row : column",
+        "axis.loop == row ? column : row",
+        "aten.addmm",
+    ),
+    Mutation(
+        "an axis out of range believed",
+        "Core/Order",
+        "axis < -rank || axis >= rank",
+        "rank == 0",
+        "spoiled",
+    ),
+    Mutation(
+        "a missing weight blob read",
+        "IR/Elements",
+        "isResource && BytecodeHead",
+        "false && BytecodeHead",
+        "spoiled",
+    ),
+    Mutation(
+        "a failed pass not undone",
+        "IR/Checkpoint",
+        "std::uncaught_exceptions() > exceptions",
+        "false",
+        "half_way",
+    ),
 ]
 
 
@@ -167,8 +196,12 @@ def first_failure(suspects: str) -> str | None:
             text=True,
         )
         failed = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("FAILED ")]
-        if failed or result.returncode < 0:
-            return failed[0].rpartition("::")[2] if failed else "a crash"
+        if failed:
+            return failed[0].rpartition("::")[2]
+        if -result.returncode in (signal.SIGSEGV, signal.SIGABRT):
+            return "a crash"
+        if result.returncode != 0:
+            sys.exit(f"pytest ended with status {result.returncode} and no verdict:\n{result.stdout}")
     return None
 
 

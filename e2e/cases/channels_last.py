@@ -35,6 +35,8 @@ CHANNELS_LAST = [
     between_convolutions("cat_between", lambda t: torch.cat([t[:, 1:].relu(), t[:, :1]], 1)),
     between_convolutions("pad_between", lambda t: F.pad(t, (1, 0, 0, 2))),
     between_convolutions("layer_norm_between", lambda t: first(F.layer_norm(last(t), (4,)))),
+    # The lowering drops this pool, so a permute put before it would have nothing to cancel.
+    Case("identity_pool", _IMAGE, lambda x: F.max_pool2d(x, 1).amax((2, 3)), tosa_transposes=0),
     Case(
         "conv1d_chain",
         {"x": (2, 4, 9)},

@@ -44,7 +44,7 @@ def heads(module):
 def test_queries_are_regrouped_and_keys_not_copied(sharing, mask_shape, form):
     module = optimized(SHARINGS[sharing], mask_shape, form)
     # The stock pipeline decomposes some forms of the op.
-    assert heads(module) in ([2, 2], [])
+    assert heads(module) == [2, 2] or (form == "backend" and heads(module) == [])
     assert measure(module).broadcast_elements < torch.Size(INPUTS["k"]).numel()
 
 

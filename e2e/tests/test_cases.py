@@ -30,13 +30,19 @@ class Optimized:
     report: Report
 
 
-@cache
 def imported(case: Case, spelling: str, form: str, target: str = "linalg") -> ir.Module:
-    if target == "tosa" and case.tosa_transposes is not None:
+    return _imported(
+        case, spelling, "tosa" if target == "tosa" and case.tosa_transposes is not None else form
+    )
+
+
+@cache
+def _imported(case: Case, spelling: str, form: str) -> ir.Module:
+    if form == "tosa":
         return lowering.to_backend(case.raw(spelling, output_type="tosa"))
     if form == "raw":
         return case.raw(spelling)
-    return lowering.to_backend(clone(imported(case, spelling, "raw")))
+    return lowering.to_backend(clone(_imported(case, spelling, "raw")))
 
 
 @cache

@@ -2,6 +2,8 @@
 
 import os
 import re
+import signal
+from contextlib import closing
 from dataclasses import replace
 from random import Random
 
@@ -12,6 +14,7 @@ from e2e.fuzz import sandwich, steps
 from e2e.fuzz.check import Checker, Settings
 from e2e.fuzz.generate import random_program
 from e2e.fuzz.oracle import Oracle
+from e2e.fuzz.sandbox import Crash, Sandbox
 from e2e.fuzz.shrink import shrink
 
 optimize_twice = steps.optimize_twice
@@ -47,6 +50,19 @@ def test_a_crash_is_blamed_and_survived(monkeypatch, step, blame):
             patch.setattr(steps, step, crashes)
             assert checker.check(cumsum_between_permutes(), Settings(compiled=True)).fault.blame == blame
         assert checker.check(cumsum_between_permutes(), Settings(compiled=True)).compiled
+
+
+def spins():
+    while True:
+        pass
+
+
+@pytest.mark.parametrize("hang", [spins, signal.pause])
+def test_a_hang_is_ended_whether_or_not_it_takes_processor_time(hang):
+    with closing(Sandbox(deadline=0.2)) as sandbox:
+        with pytest.raises(Crash, match="hung"):
+            sandbox.call(hang)
+        assert sandbox.call(abs, -1) == 1
 
 
 def test_shrinking_leaves_only_the_culprit():

@@ -53,6 +53,12 @@ Order flatten(const Dims &dims) {
   return result;
 }
 
+Order channelsLast(int rank, int channels) {
+  Order order = Order::identity(rank).without({channels});
+  order.push_back(channels);
+  return order;
+}
+
 std::optional<int> wrapAxis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank)
     return std::nullopt;

@@ -1,6 +1,7 @@
 #include "torch-layout/IR/Pass.h"
 
 #include <memory>
+#include <new>
 
 namespace torch_layout::ir {
 
@@ -14,10 +15,12 @@ void doNothing(void * /*data*/) noexcept {}
 template <typename Body> bool guarded(Operation op, const Body &body) noexcept {
   try {
     return body();
+  } catch (const std::bad_alloc &) {
+    mlirEmitError(op.location().raw, "out of memory");
   } catch (const std::exception &error) {
     mlirEmitError(op.location().raw, error.what());
-    return false;
   }
+  return false;
 }
 
 void runPass(MlirOperation raw, MlirExternalPass pass, void *body) noexcept {

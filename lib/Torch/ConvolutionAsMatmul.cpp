@@ -39,7 +39,8 @@ std::optional<Convolution> readPlainConvolution(Dialect &dialect, ir::Operation 
   Shape kernel(weight.begin() + 2, weight.end());
   std::optional<Shape> stride = readWindow(dialect, op.operand(3), kernel.size());
   std::optional<Shape> padding = readWindow(dialect, op.operand(4), kernel.size());
-  if (!stride || !padding || product(kernel) == 1 ||
+  // Tiling splits each spatial dimension in two.
+  if (!stride || !padding || 2 * weight.size() > Order::kCapacity || product(kernel) == 1 ||
       readWindow(dialect, op.operand(5), kernel.size()) != Shape(kernel.size(), 1) ||
       !std::ranges::all_of(reading.operands, isStaticF32) || !isStaticF32(op.result()))
     return std::nullopt;
@@ -133,9 +134,8 @@ ir::Value convolutionAsMatmul(Dialect &dialect, Builder &builder, ir::Operation 
   ir::Value result = tiles ? overTiles(builder, *convolution) : overRuns(builder, *convolution, shape[2]);
   if (convolution->bias)
     result = builder.op("aten.add.Tensor", {result, convolution->bias, builder.integer(1)}, result.type());
-  Order channelsLast = Order::identity(static_cast<int>(shape.size())).without({1});
-  channelsLast.push_back(1);
-  return builder.permute(builder.view(result, channelsLast.apply(shape)), channelsLast.inverse());
+  Order layout = channelsLast(static_cast<int>(shape.size()));
+  return builder.permute(builder.view(result, layout.apply(shape)), layout.inverse());
 }
 
 } // namespace torch_layout::torch

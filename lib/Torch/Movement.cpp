@@ -234,6 +234,11 @@ std::optional<Query> readQuery(Dialect &dialect, ir::Operation op) {
   }
 }
 
+bool isQuery(Dialect &dialect, ir::Use use) {
+  std::optional<Query> query = readQuery(dialect, use.owner);
+  return query && query->operand == use.operand;
+}
+
 bool rebindSymbols(ir::Operation binding, ir::Value tensor, const std::vector<int> &from) {
   ir::Attribute map = binding.attribute("shape_expressions").withMapResults(from);
   if (!map)

@@ -383,11 +383,11 @@ constexpr Row kRows[] = { // NOLINT(modernize-avoid-c-arrays)
 
     // Ops that work on each channel's image by itself. The digit counts the spatial dims.
     channelsLast(Kind::Window, "torch.aten.max_pool1d", "toozo>t1", "torch.aten.max_pool2d"),
-    channelsLast(Kind::Window, "torch.aten.max_pool2d", "t>t2"),
+    channelsLast(Kind::Window, "torch.aten.max_pool2d", "tK>t2"),
     row(Kind::Window, "torch.aten.max_pool3d", "t>t3"),
     row(Kind::Window, "torch.aten.max_pool2d_with_indices", "t>tt2"),
     channelsLast(Kind::Window, "torch.aten.avg_pool1d", "tooz>t1", "torch.aten.avg_pool2d"),
-    channelsLast(Kind::Window, "torch.aten.avg_pool2d", "t>t2"),
+    channelsLast(Kind::Window, "torch.aten.avg_pool2d", "tK>t2"),
     row(Kind::Window, "torch.aten.avg_pool3d", "t>t3"),
     row(Kind::Window, "torch.aten.adaptive_avg_pool1d", "t>t1"),
     channelsLast(Kind::Window, "torch.aten.adaptive_avg_pool2d", "t>t2"),

@@ -5,13 +5,6 @@ namespace torch_layout::torch {
 
 namespace {
 
-/// {0, 2, 3, 1} at rank 4; with `channels` = 0, {1, 2, 0} at rank 3.
-Order channelsLast(int rank, int channels = 1) {
-  Order order = Order::identity(rank).without({channels});
-  order.push_back(channels);
-  return order;
-}
-
 bool hasFusableDequantize(const Subject &subject) {
   return std::ranges::any_of(subject.reading.operands, isFusableDequantize);
 }
@@ -24,9 +17,8 @@ bool lowersChannelsLast(const Subject &subject) {
 
 /// The lowering drops such a pool or resize, and its transposes with it.
 bool isIdentityWindow(const Subject &subject) {
-  std::string_view name = subject.row.name;
-  bool hasKernel = name.starts_with("torch.aten.max_pool") || name.starts_with("torch.aten.avg_pool");
-  std::optional<Shape> kernel = hasKernel ? subject.dialect.constantInts(subject.op.operand(1)) : Shape();
+  int index = subject.row.operandWith('K');
+  std::optional<Shape> kernel = index < 0 ? Shape() : subject.dialect.constantInts(subject.op.operand(index));
   return subject.operandType(0).shape == subject.resultType().shape && isStatic(subject.resultType().shape) &&
          kernel && product(*kernel) == 1;
 }
@@ -85,9 +77,15 @@ bool readMatmul(const Subject &subject) {
   rule.results = {fullPort(result.rank())};
   rule.results.front().axes.back().loop = column;
   if (reading.operands.size() > 2) {
-    if (subject.operandType(2).shape != Shape{result.shape.back()})
+    // Batch dimensions may merge with the rows, so with any of them an addend must have no rows.
+    const Shape &shape = subject.operandType(2).shape;
+    std::optional<PortRule> addend = broadcastPort(shape, result.shape);
+    if (!addend || (batchRank > 0 && shape.size() > 1))
       return false;
-    rule.operands.push_back({{{0, column}}, Missing::Unit, {}});
+    addend->missing = Missing::Unit;
+    for (Axis &axis : addend->axes)
+      axis.loop = axis.loop == row ? row : column;
+    rule.operands.push_back(std::move(*addend));
   }
 
   // A product with a weight is measured to run slower as often as faster when it is transposed.

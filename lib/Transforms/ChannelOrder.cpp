@@ -87,8 +87,7 @@ bool ChannelOrder::crossRule(ir::Operation op, torch::Slot slot, ChannelPlace pl
 
 bool ChannelOrder::cross(ir::Use use, ChannelPlace place) {
   ir::Operation op = use.owner;
-  if (std::optional<torch::Query> query = torch::readQuery(dialect, op);
-      query && query->operand == use.operand)
+  if (torch::isQuery(dialect, use))
     return true;
   if (std::optional<Order> permutation = torch::readPermutation(dialect, op))
     return reach(op.result(), {permutation->find(place.dim), place.inner});

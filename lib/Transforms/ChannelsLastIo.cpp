@@ -38,9 +38,10 @@ void checkSignaturesMayChange(ir::Operation scope) {
     if (torch::isFunction(op) && shouldChange(op))
       changing.insert(op.attribute("sym_name").asString());
   for (ir::Operation op : ops) {
-    std::string_view callee = op.attribute("callee").asString();
-    if (changing.contains(callee) &&
-        (std::ranges::any_of(op.operands(), isImage) || std::ranges::any_of(op.results(), isImage)))
+    bool takesAddress = op.name() == "func.constant";
+    std::string_view callee = op.attribute(takesAddress ? "value" : "callee").asString();
+    if (changing.contains(callee) && (takesAddress || std::ranges::any_of(op.operands(), isImage) ||
+                                      std::ranges::any_of(op.results(), isImage)))
       throw std::invalid_argument("channels_last_io would change the signature of @" + std::string(callee) +
                                   ", which is called at " + op.location().str() + "; make it private");
   }

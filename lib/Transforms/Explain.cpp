@@ -64,10 +64,8 @@ public:
   int nodeAt(ir::Operation op) const {
     while (!nodeOfOp.contains(op.key())) {
       std::vector<ir::Use> uses = op.resultCount() > 0 ? op.result().uses() : std::vector<ir::Use>();
-      std::erase_if(uses, [&](ir::Use use) {
-        std::optional<torch::Query> query = torch::readQuery(dialect, use.owner);
-        return (query && query->operand == use.operand) || use.owner.block() != block.body;
-      });
+      std::erase_if(
+          uses, [&](ir::Use use) { return torch::isQuery(dialect, use) || use.owner.block() != block.body; });
       if (uses.empty())
         return -1;
       op = uses.back().owner;

@@ -4,6 +4,7 @@
 // Each round normalises permutes, reads each block into a graph, plans a layout for every op and
 // applies the plan where it is strictly cheaper. Rounds repeat until nothing changes, which is what
 // makes a second run of the pass change nothing. Signatures stay as they are unless the user asks.
+#include "torch-layout/IR/Checkpoint.h"
 #include "torch-layout/Torch/Attention.h"
 #include "torch-layout/Torch/Lift.h"
 #include "torch-layout/Transforms/BlockPlan.h"
@@ -11,6 +12,7 @@
 #include "torch-layout/Transforms/Passes.h"
 #include "torch-layout/Transforms/Rewrites.h"
 
+#include <deque>
 #include <ranges>
 
 namespace torch_layout {
@@ -151,11 +153,18 @@ private:
 
 } // namespace
 
-void foldPermutes(ir::Operation scope, const Options &options, Report *report) {
+void checkOptionsApply(ir::Operation scope, const Options &options) {
   if (options.channelsLastIo)
     checkSignaturesMayChange(scope);
-  for (ir::Operation function : functionsIn(scope))
+}
+
+void foldPermutes(ir::Operation scope, const Options &options, Report *report) {
+  checkOptionsApply(scope, options);
+  std::deque<ir::Checkpoint> checkpoints;
+  for (ir::Operation function : functionsIn(scope)) {
+    checkpoints.emplace_back(function);
     FunctionFolder(function, options, report).run();
+  }
 }
 
 Totals measure(ir::Operation scope) {

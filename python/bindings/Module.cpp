@@ -142,6 +142,9 @@ NB_MODULE(_native, module) { // NOLINT
              [](nb::handle manager, const std::vector<std::string> &anchors, const Options &options) {
                addFoldPermutesPass(toPassManager(manager), anchors, options);
              });
+  module.def("check_options_apply", [](nb::handle operation, const Options &options) {
+    checkOptionsApply(toOperation(operation), options);
+  });
   module.def("fold_permutes", [](nb::handle operation, const Options &options) {
     Report report;
     foldPermutes(toOperation(operation), options, &report);

@@ -32,10 +32,13 @@ def optimize(
         channels_last_io: Change rank-4 arguments and results of public functions to NHWC.
 
     Raises:
-        ValueError: An option has an unknown value.
-        torch_mlir.ir.MLIRError: The module holds an invalid channel shuffle. It is left unchanged.
+        ValueError: An option has an unknown value, or cannot apply to this module.
+        torch_mlir.ir.MLIRError: The module holds an invalid channel shuffle.
+
+    Either error leaves the module unchanged.
     """
     options = native.Options(target, absorb, pointwise_ops, channels_last_io)
+    native.check_options_apply(module.operation, options)
     decompose = PassManager("any", module.context)
     native.add_decompose_channel_shuffle(decompose, [])
     decompose.run(module.operation)

@@ -8,6 +8,10 @@
 #include <mlir-c/IR.h>
 #include <mlir-c/Pass.h>
 #include <mlir-c/Rewrite.h>
+// No package holds this one, only torch-mlir's source.
+#if __has_include(<torch-mlir-c/TorchTypes.h>)
+#include <torch-mlir-c/TorchTypes.h>
+#endif
 
 #include "torch-layout/IR/CApi.h"
 

@@ -1,6 +1,8 @@
 """`torch-layout`, on each kind of input and each kind of bad input."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -15,6 +17,8 @@ from torch_mlir import ir
 
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.modules import new_context
+
+INSTALLED = Path(sys.executable).with_name("torch-layout")
 
 
 def sandwich(body="torch.aten.relu %0 : {last} -> {last}", *, sizes="2,3,4", dtype="f32", name="main"):
@@ -82,7 +86,7 @@ def permutes(run):
 
 
 def test_the_installed_command_reads_standard_input():
-    command = [Path(sys.executable).with_name("torch-layout"), "explain", "-"]
+    command = [INSTALLED, "explain", "-"]
     assert "Permutes: 2 -> 0" in subprocess.check_output(command, input=sandwich(), text=True)
 
 
@@ -236,6 +240,26 @@ def test_bad_files(run, command, name, content, cause):
 )
 def test_bad_options(run, arguments):
     assert arguments[-1] in run(*arguments, write(sandwich()), status=2)
+
+
+@pytest.mark.parametrize("command", ["explain", "verify"])
+def test_a_crash_of_mlir_is_one_message(command):
+    overflows_the_stack = f"#map = affine_map<(d0) -> ({'- ' * 1_000_000}d0)>"
+    result = subprocess.run([INSTALLED, command, write(overflows_the_stack)], capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert result.stderr.startswith("torch-layout: error: MLIR crashed (Segmentation fault")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_stops_the_command_quietly(send, number):
+    os.mkfifo("fifo")
+    with subprocess.Popen([INSTALLED, "explain", "fifo"], stderr=subprocess.PIPE, process_group=0) as process:
+        # Opening returns once the command reads, and its standard error ends once no child holds it.
+        with open("fifo", "wb"):
+            send(process.pid, number)
+            assert process.stderr.read() == b""
+        assert process.wait() == 128 + number
 
 
 def test_a_failure_leaves_the_output_file_whole(run):

@@ -27,8 +27,10 @@ def product(b: Builder, op: str, x: Value) -> list[Value]:
     else:
         pair = [x, b.weight([*batch, x.sizes[-1], columns], x.dtype)]
         result = [x.sizes[-2], columns]
-    addend = [b.weight(result[b.random.randint(0, 1) :], x.dtype)] if "add" in op else []
-    return b.call(op, *addend, *pair)
+    if "add" not in op:
+        return b.call(op, *pair)
+    sizes = [1 if b.chance(0.2) else size for size in result[b.random.choice((0, 0, 1, 1, 2)) :]]
+    return b.call(op, b.weight(sizes, x.dtype), *pair)
 
 
 @recipe("linear", "matmul")

@@ -80,6 +80,9 @@ using Dims = std::vector<Order>;
 
 Order flatten(const Dims &dims);
 
+/// {0, 2, 3, 1} at rank 4; with `channels` = 0, {1, 2, 0} at rank 3.
+Order channelsLast(int rank, int channels = 1);
+
 /// `axis` counted from the front; nothing if it is outside [-rank, rank).
 std::optional<int> wrapAxis(int64_t axis, int rank);
 

@@ -36,11 +36,15 @@ intptr_t mlirOperationGetNumResults(MlirOperation);
 MlirValue mlirOperationGetResult(MlirOperation, intptr_t);
 intptr_t mlirOperationGetNumRegions(MlirOperation);
 MlirRegion mlirOperationGetRegion(MlirOperation, intptr_t);
+intptr_t mlirOperationGetNumAttributes(MlirOperation);
+MlirNamedAttribute mlirOperationGetAttribute(MlirOperation, intptr_t);
 MlirAttribute mlirOperationGetAttributeByName(MlirOperation, MlirStringRef);
+bool mlirOperationRemoveAttributeByName(MlirOperation, MlirStringRef);
 void mlirOperationSetAttributeByName(MlirOperation, MlirStringRef, MlirAttribute);
 void mlirOperationWriteBytecode(MlirOperation, MlirStringCallback, void *);
 
 MlirBlock mlirRegionGetFirstBlock(MlirRegion);
+void mlirRegionTakeBody(MlirRegion, MlirRegion);
 MlirBlock mlirBlockGetNextInRegion(MlirBlock);
 MlirOperation mlirBlockGetFirstOperation(MlirBlock);
 MlirOperation mlirBlockGetTerminator(MlirBlock);

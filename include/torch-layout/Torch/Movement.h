@@ -50,6 +50,8 @@ struct Query {
   int operand = 0;
 };
 std::optional<Query> readQuery(Dialect &dialect, ir::Operation op);
+/// Whether this use reads none of the tensor's elements.
+bool isQuery(Dialect &dialect, ir::Use use);
 
 /// Moves a symbolic shape to `tensor`, whose dimension i was dimension `from[i]`. False if it cannot.
 bool rebindSymbols(ir::Operation binding, ir::Value tensor, const std::vector<int> &from);

@@ -42,7 +42,7 @@ enum class Kind : uint8_t {
 ///   x  tensor that keeps its layout      n  count                g  groups
 ///   L  list of t                         o  window, list of 1s   X  transposed flag
 ///   D  list of d                         z  window, list of 0s   .  anything else
-///   q  tensor that gives only its dtype
+///   q  tensor that gives only its dtype  K  kernel of a pool
 ///
 /// Matmul, Permute, Reshape and Shuffle rows name their variant with letters of their own, which
 /// the table explains.

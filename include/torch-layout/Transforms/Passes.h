@@ -13,7 +13,10 @@ bool decomposeChannelShuffles(ir::Operation scope);
 /// Decomposes the prelus that the stock pattern would get wrong.
 void decomposePrelus(ir::Operation scope);
 
-/// Fills `report` if there is one. Throws std::invalid_argument before it changes anything.
+/// Throws std::invalid_argument if `foldPermutes` would refuse `scope` with these options.
+void checkOptionsApply(ir::Operation scope, const Options &options);
+
+/// Fills `report` if there is one. If it throws, `scope` is as it was.
 void foldPermutes(ir::Operation scope, const Options &options, Report *report = nullptr);
 
 /// The permutes of activations in `scope`.

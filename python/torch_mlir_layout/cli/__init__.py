@@ -8,6 +8,7 @@ from ..explain.wording import plain
 from ..failures import CompileError, ExecutionError, VerificationError
 from . import commands
 from .arguments import parse_arguments
+from .supervisor import Crash, supervise
 
 _MISMATCH = 1
 _FAILURE = 2
@@ -34,6 +35,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     return 0
+
+
+def supervised_main() -> int:
+    """`main` on the process's own command line, with a crash of native code turned into a message."""
+    try:
+        return supervise(main)
+    except Crash as crash:
+        return _fail(
+            f"error: MLIR crashed ({crash}); the file may be damaged, hold an "
+            "op that torch-mlir mishandles, or need more memory than there is",
+            _FAILURE,
+        )
 
 
 def _fail(message: str, status: int) -> int:

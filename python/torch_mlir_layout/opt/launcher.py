@@ -6,6 +6,8 @@ import shlex
 import sys
 from pathlib import Path
 
+_START = "import sys, _torch_layout_scripts as scripts; sys.exit(scripts.opt())"
+
 
 def bin_dir() -> Path:
     """Return a folder to put first on PATH, so that `torch-mlir-opt` runs this driver.
@@ -19,7 +21,7 @@ def bin_dir() -> Path:
     from ..files import FileError, atomic_output  # Loads MLIR; see `main`.
 
     # -P keeps Python files in the working folder from shadowing the installed ones.
-    script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m {__package__} "$@"\n')
+    script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -c {shlex.quote(_START)} "$@"\n')
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
     folder = cache / "torch-mlir-layout" / hashlib.sha256(script).hexdigest()[:16] / "bin"
     launcher = folder / "torch-mlir-opt"
