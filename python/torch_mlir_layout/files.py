@@ -14,11 +14,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
-
-from torch_mlir import ir
+from typing import IO, TYPE_CHECKING
 
 from . import limits
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
 
 _BYTECODE_MAGIC = b"ML\xefR"
 _BLOCK_BYTES = 1 << 20
@@ -46,6 +47,8 @@ class Source:
 
     def parse(self, context: ir.Context) -> ir.Module:
         """Raises LimitError for nesting past the limit, and ir.MLIRError for invalid IR."""
+        from torch_mlir import ir  # A run of the stock tool does not wait for MLIR to load.
+
         if not self.is_bytecode:
             limits.check_text_nesting(self.name, self.content)
         if self.path is None:

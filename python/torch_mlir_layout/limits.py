@@ -6,8 +6,10 @@ import re
 from array import array
 from itertools import accumulate, compress, count
 from mmap import mmap
+from typing import TYPE_CHECKING
 
-from torch_mlir import ir
+if TYPE_CHECKING:
+    from torch_mlir import ir
 
 # MLIR's parser, verifier and printer recurse once per level, and overflow the stack in the thousands.
 MAX_NESTING = 500
@@ -51,6 +53,8 @@ def check_text_nesting(name: str, text: bytes | mmap) -> None:
 
 def check_region_nesting(name: str, module: ir.Module) -> None:
     """Refuse a module whose regions nest too deeply. Bytecode has no brackets to count."""
+    from torch_mlir import ir  # See `Source.parse`.
+
     depths: dict[ir.Operation | None, int] = {None: 0}
 
     def visit(op: ir.Operation) -> ir.WalkResult:

@@ -10,6 +10,8 @@ from torch_mlir_layout.files import atomic_output
 from torch_mlir_layout.opt.worker import Crash, run_in_child
 
 FOLD = "--torch-fold-permutes"
+# Without one of our passes, the stock executable does the work.
+either_path = pytest.mark.parametrize("step", [FOLD, "--canonicalize"])
 
 
 @pytest.mark.parametrize(
@@ -43,11 +45,29 @@ def test_a_full_disk(opt, model):
         assert "cannot write <stdout>: No space left" in opt.refusal(FOLD, model, stdout=full)
 
 
-def test_a_write_that_fails_half_way_leaves_the_old_file(opt, model, tmp_path):
+@pytest.mark.parametrize(
+    "content", [b"func.func @cut(", b"ML\xefR\x0d cut", b"PK\x03\x04\x00\x00", b"{" * 100_000], ids=range(4)
+)
+@pytest.mark.parametrize("output", [["-o", "model.mlir"], ["--o=model.mlir", "--"]])
+def test_the_stock_tool_cannot_delete_its_input(opt, model, content, output):
+    model.write_bytes(content)
+    assert "model.mlir" in opt.refusal("--canonicalize", *output, model, cwd=model.parent)
+    assert [path.read_bytes() for path in model.parent.iterdir()] == [content]
+
+
+@pytest.mark.parametrize("flag", ["--no-such-flag", "--canonicalize=top-down=maybe", "--version"])
+def test_a_stock_run_that_writes_nothing_leaves_the_old_file(opt, stock_opt, model, flag):
+    before = model.read_bytes()
+    assert opt(flag, model, "-o", model).returncode == stock_opt(flag, model).returncode
+    assert model.read_bytes() == before
+
+
+@either_path
+def test_a_write_that_fails_half_way_leaves_the_old_file(opt, model, tmp_path, step):
     output = tmp_path / "out.mlir"
     output.write_text("old")
     message = opt.refusal(
-        FOLD, model, "-o", output, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        step, model, "-o", output, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
     )
     assert f"cannot write {output}: File too large" in message
     assert output.read_text() == "old"
@@ -62,20 +82,22 @@ def test_a_closed_pipe_ends_the_run_quietly(opt, model):
     assert (result.returncode, result.stderr) == (1, b"")
 
 
-def test_bytecode_can_be_rewritten_in_place(opt, stock_opt, model):
-    expected = opt.output(FOLD, model)
+@either_path
+def test_bytecode_can_be_rewritten_in_place(opt, stock_opt, model, step):
+    expected = opt.output(step, model)
     model.write_bytes(stock_opt.output("--emit-bytecode", model))
-    opt.output(FOLD, model, "--emit-bytecode", "-o", model)
+    opt.output(step, model, "--emit-bytecode", "-o", model)
     assert stock_opt.output(model) == expected
 
 
-def test_files_from_windows_and_odd_paths(opt, model, tmp_path):
-    expected = opt.output(FOLD, model)
+@either_path
+def test_files_from_windows_and_odd_paths(opt, model, tmp_path, step):
+    expected = opt.output(step, model)
     source, output = tmp_path / "mon modèle.mlir", tmp_path / "résultat final.mlir"
     source.write_bytes(codecs.BOM_UTF8 + model.read_bytes().replace(b"\n", b"\r\n"))
-    opt.output(FOLD, source, f"-o={output}")
+    opt.output(step, source, f"-o={output}")
     assert output.read_bytes() == expected
-    assert opt.output(FOLD, model.rename(tmp_path / os.fsdecode(b"latin \xe9.mlir"))) == expected
+    assert opt.output(step, model.rename(tmp_path / os.fsdecode(b"latin \xe9.mlir"))) == expected
 
 
 def test_an_error_in_a_source_file_whose_name_is_not_utf8(opt):

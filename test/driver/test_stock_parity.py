@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from torch_mlir_layout.opt.arguments import names_our_pass
+from torch_mlir_layout.opt.arguments import named_files, names_our_pass
 from torch_mlir_layout.opt.library import is_pass
 
 # It has nothing to do on these inputs, but takes the run away from the stock executable.
@@ -31,6 +31,14 @@ def test_a_command_without_our_passes_is_the_stock_tool(opt, stock_opt, model, w
 )
 def test_what_counts_as_naming_our_pass(words, ours):
     assert names_our_pass(words) == ours
+
+
+def test_the_value_of_no_stock_flag_is_taken_for_the_input(stock_opt):
+    names = set(re.findall(r"^  --?([\w-]+)[= ]<", stock_opt.output("--help").decode(), re.MULTILINE))
+    assert "load-pass-plugin" in names
+    # Its value is optional, so it has to follow "=".
+    names.remove("verify-diagnostics")
+    assert [name for name in names if named_files([f"--{name}", __file__])[0]] == []
 
 
 def test_every_stock_pass_and_pipeline_is_available(stock_opt):

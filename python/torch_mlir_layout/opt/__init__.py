@@ -1,7 +1,7 @@
 """`torch-layout-opt`: `torch-mlir-opt` plus this package's passes.
 
 The stock executable cannot load plugins. So a command line that names none of our passes is handed
-to it untouched, and any other runs on torch-mlir's library, which has the same passes.
+to it, and any other runs on torch-mlir's library, which has the same passes.
 """
 
 import sys
@@ -17,7 +17,12 @@ def main() -> int:
     """Run the command line in `sys.argv` and return the exit status."""
     words = arguments.expand_response_files(sys.argv[1:])
     if not arguments.names_our_pass(words):
-        stock.replace_process(sys.argv[1:])
+        files = arguments.named_files(words)
+        if not any(files) or arguments.question(words):
+            stock.replace_process(sys.argv[1:])
+        from . import handover
+
+        return handover.run(words, *files)
 
     # MLIR's bindings take NumPy as optional. Nothing here needs it, and it is a third of the start-up time.
     sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]

@@ -14,10 +14,18 @@ _NEED_A_VALUE = frozenset(
     {
         "emit-bytecode-producer",
         "emit-bytecode-version",
+        "irdl-file",
+        "load-dialect-plugin",
+        "load-pass-plugin",
+        "log-actions-to",
+        "log-mlir-actions-filter",
+        "mlir-debug-counter",
         "mlir-diagnostic-verbosity-level",
         "mlir-elide-elementsattrs-if-larger",
         "mlir-elide-resource-strings-if-larger",
+        "mlir-generate-reproducer",
         "mlir-output-format",
+        "mlir-pass-pipeline-crash-reproducer",
         "mlir-pass-statistics-display",
         "mlir-print-elementsattrs-with-hex-if-larger",
         "mlir-print-ir-after",
@@ -28,9 +36,20 @@ _NEED_A_VALUE = frozenset(
         "output-split-marker",
         "p",
         "pass-pipeline",
+        "profile-actions-to",
+        "remark-format",
+        "remark-policy",
+        "remarks-filter",
+        "remarks-filter-analyse",
+        "remarks-filter-failed",
+        "remarks-filter-missed",
+        "remarks-filter-passed",
+        "remarks-output-file",
     }
 )
 PIPELINE_FLAGS = ("pass-pipeline", "p")
+HELP_FLAGS = ("h", "help", "help-hidden", "help-list", "help-list-hidden", "list-passes")
+_QUESTIONS = (*HELP_FLAGS, "version", "show-dialects")
 
 
 @dataclass(frozen=True)
@@ -68,6 +87,20 @@ def split(words: Sequence[str]) -> Iterator[Flag | str]:
                 yield Flag(name, value)
             else:
                 yield Flag(name, next(rest, None) if name in _NEED_A_VALUE else None)
+
+
+def question(words: Sequence[str]) -> Flag | None:
+    """The first flag that asks about the tool itself, so that nothing is read or written."""
+    return next((flag for flag in split(words) if isinstance(flag, Flag) and flag.name in _QUESTIONS), None)
+
+
+def named_files(words: Sequence[str]) -> tuple[str | None, str | None]:
+    """The input, if it is one ordinary file, and the output, unless it is standard output."""
+    items = list(split(words))
+    paths = [item for item in items if isinstance(item, str)]
+    outputs = ["-", *(item.value for item in items if isinstance(item, Flag) and item.name == "o")]
+    is_file = len(paths) == 1 and paths[0] != "-" and os.path.isfile(paths[0])
+    return paths[0] if is_file else None, None if outputs[-1] == "-" else outputs[-1]
 
 
 def names_our_pass(words: Sequence[str]) -> bool:
