@@ -156,8 +156,8 @@ MUTATIONS = [
     Mutation(
         "a missing weight blob read",
         "IR/Elements",
-        "isResource && BytecodeHead",
-        "false && BytecodeHead",
+        "isResource && !readBlob",
+        "false && !readBlob",
         "spoiled",
     ),
     Mutation(

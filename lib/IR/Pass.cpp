@@ -61,7 +61,8 @@ void addPass(MlirPassManager manager, const std::vector<std::string> &anchors, c
       .construct = doNothing,
       .destruct = [](void *data) noexcept { delete static_cast<SharedBody *>(data); },
       .initialize = nullptr,
-      .clone = [](void *data) -> void * { return new SharedBody(*static_cast<SharedBody *>(data)); },
+      // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): the C API has no way to fail here.
+      .clone = [](void *data) noexcept -> void * { return new SharedBody(*static_cast<SharedBody *>(data)); },
       .run = runPass,
   };
   auto *data = new SharedBody(std::make_shared<const PassBody>(std::move(body)));

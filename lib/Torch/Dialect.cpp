@@ -147,7 +147,7 @@ const ir::Elements *Dialect::elementsOf(ir::Operation op) {
   auto [entry, isNew] = elements.try_emplace(value.key());
   std::optional<ir::Elements> &known = entry->second;
   if (isNew)
-    known = ir::Elements::read(value, op);
+    known = ir::Elements::read(value);
   return known ? &*known : nullptr;
 }
 

@@ -25,7 +25,6 @@ void mlirOperationDestroy(MlirOperation);
 MlirContext mlirOperationGetContext(MlirOperation);
 MlirIdentifier mlirOperationGetName(MlirOperation);
 MlirLocation mlirOperationGetLocation(MlirOperation);
-void mlirOperationSetLocation(MlirOperation, MlirLocation);
 MlirBlock mlirOperationGetBlock(MlirOperation);
 MlirOperation mlirOperationGetParentOperation(MlirOperation);
 MlirOperation mlirOperationGetNextInBlock(MlirOperation);
@@ -112,9 +111,6 @@ MlirAttribute mlirDenseElementsAttrRawBufferGet(MlirType, size_t, const void *);
 bool mlirDenseElementsAttrGetBoolValue(MlirAttribute, intptr_t);
 MlirAttribute mlirDenseElementsAttrBoolGet(MlirType, intptr_t, const int *);
 bool mlirAttributeIsADenseResourceElements(MlirAttribute);
-int8_t mlirDenseInt8ResourceElementsAttrGetValue(MlirAttribute, intptr_t);
-int16_t mlirDenseInt16ResourceElementsAttrGetValue(MlirAttribute, intptr_t);
-int32_t mlirDenseInt32ResourceElementsAttrGetValue(MlirAttribute, intptr_t);
 MlirAttribute mlirUnmanagedDenseResourceElementsAttrGet(MlirType, MlirStringRef, void *, size_t, size_t, bool,
                                                         void (*)(void *, const void *, size_t, size_t),
                                                         void *);

@@ -8,8 +8,7 @@ namespace torch_layout::ir {
 class Elements {
 public:
   /// Nothing for a sparse attribute, a dtype of part of a byte, or a blob that is missing or short.
-  /// `holder` is an op with no operands whose attribute this is.
-  static std::optional<Elements> read(Attribute attribute, Operation holder);
+  static std::optional<Elements> read(Attribute attribute);
 
   bool isSplat() const;
   int64_t elementBytes() const { return bytesPerElement; }
@@ -23,8 +22,6 @@ public:
 private:
   Elements(Attribute attribute, int64_t bytesPerElement)
       : attribute(attribute), bytesPerElement(bytesPerElement) {}
-
-  std::vector<char> bytes() const;
 
   Attribute attribute;
   int64_t bytesPerElement;
