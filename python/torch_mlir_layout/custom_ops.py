@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from torch_mlir import ir
 
-from .modules import find_ops
+from .modules import find_ops, text_of
 
 _OPERATOR = "torch.operator"
 _DISGUISE = "torch_layout.operator"
@@ -38,7 +38,7 @@ def custom_ops_hidden(module: ir.Module) -> Iterator[None]:
 
 
 def _can_pass_through(op: ir.Operation) -> bool:
-    if len(op.regions) or op.attributes["name"].value == _REWRITTEN_BY_STOCK:
+    if len(op.regions) or text_of(op.attributes["name"]) == _REWRITTEN_BY_STOCK:
         return False
     return not any(re.search(r"\btensor\b", str(value.type)) for value in (*op.operands, *op.results))
 

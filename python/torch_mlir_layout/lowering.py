@@ -11,7 +11,7 @@ from torch_mlir.passmanager import PassManager
 
 from ._extension import native
 from .custom_ops import custom_ops_hidden, find_operators
-from .modules import find_ops, public_functions
+from .modules import find_ops, public_functions, text_of
 from .stages import run_pipeline, stage
 
 OUTPUT_TYPES = ("raw", "torch", "linalg-on-tensors", "tosa", "stablehlo")
@@ -54,7 +54,7 @@ def to_backend(
     def run(pipeline: str) -> None:
         run_pipeline(module, "lowering to backend torch IR", pipeline, print_ir=enable_ir_printing)
 
-    if any(op.attributes["name"].value.startswith("onnx.") for op in find_operators(module)):
+    if any(text_of(op.attributes["name"]).startswith("onnx.") for op in find_operators(module)):
         run(f"torch-onnx-to-torch-backend-pipeline{options}")
     else:
         if "aten.prelu" not in (backend_legal_ops or ()):

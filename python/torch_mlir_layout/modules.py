@@ -33,9 +33,14 @@ def find_ops(root: ir.Operation, prefix: str = "") -> list[ir.Operation]:
     return found
 
 
+def text_of(attribute: ir.StringAttr) -> str:
+    """A name in a file may hold any bytes, on which `attribute.value` fails."""
+    return str(attribute.value_bytes.decode(errors="backslashreplace"))
+
+
 def public_functions(module: ir.Module) -> dict[str, ir.OpView]:
     return {
-        op.sym_name.value: op
+        text_of(op.sym_name): op
         for op in module.body.operations
         if op.operation.name == "func.func"
         and (op.sym_visibility is None or op.sym_visibility.value == "public")

@@ -46,11 +46,19 @@ def run_pipeline(module: ir.Module, name: str, pipeline: str, *, print_ir: bool 
         manager.run(module.operation)
 
 
+def message_of(diagnostic: ir.Diagnostic) -> str:
+    try:
+        return str(diagnostic.message)
+    except RuntimeError:  # The bindings cannot convert a message that quotes such bytes.
+        return "invalid IR, with a name that is not UTF-8"
+
+
 def _describe(diagnostic: ir.Diagnostic) -> str:
     # Conversion errors end with a dump of the op, which is too long for a message.
-    text = re.split(r"\n|: %\S+ = ", diagnostic.message, maxsplit=1)[0]
+    text = re.split(r"\n|: %\S+ = ", message_of(diagnostic), maxsplit=1)[0]
     for note in diagnostic.notes:
-        if (match := _CURRENT_OP.match(note.message)) and (op := match[2] or match[1]) not in text:
+        if (match := _CURRENT_OP.match(message_of(note))) and (op := match[2] or match[1]) not in text:
             text = f"{op}: {text}"
     place = str(place_of(str(diagnostic.location)))
-    return f"{text}, at {place}" if place else text
+    # Bytecode has no lines, and is read through a descriptor.
+    return f"{text}, at {place}" if place and not re.fullmatch(r"/dev/fd/\d+:0", place) else text

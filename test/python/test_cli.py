@@ -213,6 +213,7 @@ def archive():
         ("empty.mlir", lambda: "", "no torch-dialect IR"),
         ("cut.mlir", lambda: sandwich()[:300], "cut.mlir:5"),
         ("cut.mlirbc", lambda: bytecode(sandwich())[:200], "reading cut.mlirbc failed"),
+        ("latin.mlirbc", lambda: bytecode(sandwich()).replace(b"relu", b"re\xe9u"), "not UTF-8"),
         ("binary.mlir", archive, "neither MLIR text"),
         ("deep.mlir", lambda: "module {" * 5000, "limit"),
         ("lowered.mlir", lambda: "func.func @f() { return }", "no torch-dialect IR"),
@@ -225,7 +226,13 @@ def archive():
 def test_bad_files(run, command, name, content, cause):
     if content:
         write(content(), name)
-    assert cause in run(command, name, status=2)
+    message = run(command, name, status=2)
+    assert cause in message and "/dev/fd" not in message
+
+
+def test_names_that_are_not_utf8(run, permutes):
+    assert "caf\\xe9: results match" in run("verify", write(sandwich(name='"caf\\E9"')))
+    assert permutes(write(sandwich('torch.operator "caf\\E9"(%0) : ({last}) -> {last}'))) == (2, 2)
 
 
 @pytest.mark.parametrize(

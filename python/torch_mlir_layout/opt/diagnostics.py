@@ -11,6 +11,7 @@ from torch_mlir import ir
 
 from ..files import Source
 from ..locations import place_of
+from ..stages import message_of
 from .settings import Diagnostics
 
 _SHOWN = {
@@ -49,7 +50,7 @@ def collecting(context: ir.Context, source: Source, settings: Diagnostics) -> It
             if settings.current_op or not note.message.startswith("see current operation: ")
         )
         severity = diagnostic.severity.name.lower()
-        return Diagnostic(severity, _message(diagnostic), _place(diagnostic.location, source), notes)
+        return Diagnostic(severity, message_of(diagnostic), _place(diagnostic.location, source), notes)
 
     def handle(diagnostic: ir.Diagnostic) -> bool:
         if diagnostic.severity.name.lower() in _SHOWN[settings.verbosity]:
@@ -75,13 +76,6 @@ def show(diagnostic: Diagnostic, source: Source) -> None:
         print(line, "^".rjust(place.column), sep="\n", file=sys.stderr)
     for note in diagnostic.notes:
         show(note, source)
-
-
-def _message(diagnostic: ir.Diagnostic) -> str:
-    try:
-        return str(diagnostic.message)
-    except RuntimeError:  # The bindings cannot convert a message that quotes such bytes.
-        return "invalid IR, with a name that is not UTF-8"
 
 
 def _place(location: ir.Location, source: Source) -> Place | None:

@@ -119,7 +119,7 @@ class JitEngine:
 def _drop_stride_checks(module: ir.Module) -> None:
     """They also fail on a dim of size 1, whose stride no access uses. The checks of bounds remain."""
     for check in find_ops(module.operation, "cf.assert"):
-        if "stride mismatch" in check.attributes["msg"].value:
+        if b"stride mismatch" in check.attributes["msg"].value_bytes:
             check.erase()
 
 
