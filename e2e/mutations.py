@@ -156,8 +156,8 @@ MUTATIONS = [
     Mutation(
         "a missing weight blob read",
         "IR/Elements",
-        "isResource && !readBlob",
-        "false && !readBlob",
+        "!readBlob(attribute, mlirElementsAttrGetNumElements",
+        "false && !readBlob(attribute, mlirElementsAttrGetNumElements",
         "spoiled",
     ),
     Mutation(
@@ -168,6 +168,10 @@ MUTATIONS = [
         "half_way",
     ),
 ]
+
+
+def outdated() -> list[Mutation]:
+    return [m for m in MUTATIONS if (ROOT / "lib" / f"{m.file}.cpp").read_text().count(m.right) != 1]
 
 
 def build() -> None:
@@ -210,6 +214,8 @@ def main() -> None:
     parser.add_argument("--only", default="", help="try the faults whose description has these words")
     options = parser.parse_args()
 
+    if stale := outdated():
+        sys.exit(f"{stale[0].file}.cpp must hold this once: {stale[0].right}")
     for folder in ("include", "lib", "python"):
         shutil.rmtree(WORK / folder, ignore_errors=True)
         shutil.copytree(ROOT / folder, WORK / folder, copy_function=shutil.copy)
@@ -223,8 +229,6 @@ def main() -> None:
     for mutation in track([m for m in MUTATIONS if options.only in m.fault], "Breaking", transient=True):
         path = WORK / "lib" / f"{mutation.file}.cpp"
         source = path.read_text()
-        if source.count(mutation.right) != 1:
-            sys.exit(f"{mutation.file}.cpp must hold this once: {mutation.right}")
         path.write_text(source.replace(mutation.right, mutation.wrong))
         build()
         path.write_text(source)

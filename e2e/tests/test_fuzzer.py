@@ -10,6 +10,7 @@ from random import Random
 import pytest
 import torch
 
+from e2e import mutations
 from e2e.fuzz import sandwich, steps
 from e2e.fuzz.check import Checker, Settings
 from e2e.fuzz.generate import random_program
@@ -63,6 +64,10 @@ def test_a_hang_is_ended_whether_or_not_it_takes_processor_time(hang):
         with pytest.raises(Crash, match="hung"):
             sandbox.call(hang)
         assert sandbox.call(abs, -1) == 1
+
+
+def test_each_deliberate_break_still_finds_its_line():
+    assert mutations.outdated() == []
 
 
 def test_shrinking_leaves_only_the_culprit():

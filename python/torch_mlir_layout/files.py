@@ -49,14 +49,15 @@ class Source:
         """Raises LimitError for nesting past the limit, and ir.MLIRError for invalid IR."""
         from torch_mlir import ir  # A run of the stock tool does not wait for MLIR to load.
 
-        if not self.is_bytecode:
-            limits.check_text_nesting(self.name, self.content)
+        if self.is_bytecode:
+            with limits.reading_deadline(len(self.content)):
+                module = ir.Module.parseFile(self.path, context)
+            limits.check_region_nesting(self.name, module)
+            return module
+        limits.check_text_nesting(self.name, self.content)
         if self.path is None:
             return ir.Module.parse(self.content[:], context)
-        module = ir.Module.parseFile(self.path, context)
-        if self.is_bytecode:
-            limits.check_region_nesting(self.name, module)
-        return module
+        return ir.Module.parseFile(self.path, context)
 
 
 @contextmanager

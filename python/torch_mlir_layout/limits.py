@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+import signal
 from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate, compress, count
 from mmap import mmap
 from typing import TYPE_CHECKING
@@ -16,6 +19,8 @@ MAX_NESTING = 500
 MAX_FILE_BYTES = 256 << 30
 # Lower, because the only way to learn that a stream is too long is to store that much of it.
 MAX_STREAM_BYTES = 4 << 30
+# Seconds of processor time to read bytecode: this many, and one more for each MiB.
+READING_SECONDS = 10
 
 # Strings, comments, arrows and comparisons hold bracket characters that open and close nothing.
 _NOT_BRACKETS = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"?|//.*+|->|<=|>=')
@@ -38,6 +43,21 @@ def check_stream_size(name: str, size: int) -> None:
             f"{name} is longer than the limit of {MAX_STREAM_BYTES >> 30} GiB for a stream; "
             "save it to a file and pass the path"
         )
+
+
+@contextmanager
+def reading_deadline(size: int) -> Iterator[None]:
+    """MLIR's bytecode reader never returns from an entry that refers to itself, so end the process."""
+    signal.setitimer(signal.ITIMER_VIRTUAL, READING_SECONDS + (size >> 20))
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def cause_of_death(number: int) -> str:
+    """For a child process that a signal has ended."""
+    return "its reader ran out of time" if number == signal.SIGVTALRM else str(signal.strsignal(number))
 
 
 def check_text_nesting(name: str, text: bytes | mmap) -> None:

@@ -1,5 +1,7 @@
 import os
 import resource
+import subprocess
+import sys
 
 import pytest
 
@@ -41,6 +43,22 @@ def test_deep_bytecode_is_refused(opt, stock_opt):
 def test_nesting_that_overflows_the_stack_without_brackets_is_refused(opt):
     text = b"#map = affine_map<(d0) -> (" + b"- " * 1_000_000 + b"d0)>"
     assert "MLIR crashed on <stdin>" in opt.refusal(FOLD, input=text, **CAPPED)
+
+
+@pytest.mark.parametrize(("script", "word"), [("opt", FOLD), ("layout", "explain")])
+def test_bytecode_that_refers_to_itself_is_given_up_on(stock_opt, script, word):
+    sound = stock_opt.output("--emit-bytecode", input=b"module attributes {x.a = [[[unit]]]} {}")
+    # An array of one item, and that item's index. The outer array comes to hold itself.
+    looped = sound.replace(b"\x01\x03\x07\x01\x03\x09", b"\x01\x03\x05\x01\x03\x09")
+    impatient = (
+        "import sys, _torch_layout_scripts, torch_mlir_layout.limits as limits; "
+        f"limits.READING_SECONDS = 0.5; sys.exit(_torch_layout_scripts.{script}())"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", impatient, word, "-"], input=looped, capture_output=True, **CAPPED
+    )
+    assert result.returncode > 0
+    assert b"its reader ran out of time" in result.stderr and result.stderr.count(b"\n") == 1
 
 
 def test_only_real_brackets_count():

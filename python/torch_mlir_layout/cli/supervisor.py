@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from rich.console import Console
 
+from ..limits import cause_of_death
+
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -38,7 +40,7 @@ def supervise(command: Callable[[], int]) -> int:
     Console(stderr=True).show_cursor()
     if -status in _STOP_SIGNALS:
         return 128 - status
-    raise Crash(signal.strsignal(-status))
+    raise Crash(cause_of_death(-status))
 
 
 def _interrupt_once(number: int, _: object) -> None:

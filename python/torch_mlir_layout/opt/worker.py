@@ -12,6 +12,8 @@ import traceback
 from collections.abc import Callable
 from typing import IO, NoReturn
 
+from ..limits import cause_of_death
+
 Job = Callable[[IO[bytes]], bool]
 
 
@@ -36,7 +38,7 @@ def run_in_child(job: Job, output: IO[bytes]) -> bool:
         finally:
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if status < 0:
-        raise Crash(signal.strsignal(-status))
+        raise Crash(cause_of_death(-status))
     return status == 0
 
 
