@@ -29,13 +29,16 @@ ir::Value beforeInterleave(Dialect &dialect, ir::Value tensor) {
     if (size == kDynamic)
       return {};
     if (reading.rule.operands.front().runsOver(loop))
-      inner *= size;
+      inner = multiply(inner, size);
     else if (size > 1 && inner != shape[2] * shape[3])
       return {};
     else
-      repeats *= size;
+      repeats = multiply(repeats, size);
   }
-  return repeats > 1 && shape[1] % repeats == 0 ? reading.operands.front() : ir::Value{};
+  ir::Value source = reading.operands.front();
+  bool typesAgree = source.type().tensorDtype() == tensor.type().tensorDtype() &&
+                    multiply(product(shapeOf(source)), repeats) == product(shape);
+  return typesAgree && repeats > 1 && shape[1] % repeats == 0 ? source : ir::Value{};
 }
 
 /// The mask for `shape`: batch, shared heads, heads in a group, queries, keys.
@@ -82,7 +85,7 @@ ir::Value regroupAttention(Dialect &dialect, Builder &builder, ir::Operation op)
       (key[1] != query[1] && constantInt(operands[kSharesHeads]) != 1))
     return {};
 
-  int64_t saved = (product(key) + product(value)) / key[1] * query[1];
+  int64_t saved = multiply((product(key) + product(value)) / key[1], query[1]);
   ir::Value keys = beforeInterleave(dialect, operands[kKey]);
   ir::Value values = beforeInterleave(dialect, operands[kValue]);
   if (keys && values && product(key) / product(shapeOf(keys)) == product(value) / product(shapeOf(values))) {

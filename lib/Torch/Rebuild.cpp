@@ -86,7 +86,7 @@ std::vector<ir::Value> rebuildFromSignature(Builder &builder, const Rebuild &req
 
 ir::Value rebuildBroadcast(Builder &builder, const Rebuild &request) {
   ir::Value operand = request.operands.front();
-  if (isStatic(request.resultShapes[0]) && shapeOf(operand) == request.resultShapes[0])
+  if (isStatic(request.resultShapes[0]) && operand.type() == resultType(builder, request))
     return operand;
   return builder.op("aten.broadcast_to", {operand, newSizes(builder, request, request.op.operand(1))},
                     resultType(builder, request));

@@ -96,20 +96,23 @@ std::optional<Routing> readRouting(Dialect &dialect, ir::Operation op) {
       reading.axes.front(), reading.operands, reading.results, {}, entry, /*shuffles=*/false, joins};
 
   // A cat also promotes types, which slices of its inputs would not.
-  Shape others = shapeOf(reading.results.front());
-  int64_t extent = 0;
-  for (ir::Value input : routing.inputs) {
-    Shape shape = shapeOf(input);
+  auto differsOnlyAlongDim = [&](ir::Value tensor) {
+    Shape shape = shapeOf(tensor);
+    Shape others = shapeOf(reading.results.front());
     others[routing.dim] = shape[routing.dim];
-    if (!isListable(shape[routing.dim]) || shape != others ||
-        input.type().tensorDtype() != reading.results.front().type().tensorDtype())
-      return std::nullopt;
-    extent += shape[routing.dim];
-  }
+    return isListable(shape[routing.dim]) && shape == others &&
+           tensor.type().tensorDtype() == reading.results.front().type().tensorDtype();
+  };
+  if (!std::ranges::all_of(routing.inputs, differsOnlyAlongDim) ||
+      !std::ranges::all_of(routing.outputs, differsOnlyAlongDim))
+    return std::nullopt;
+  int64_t extent = 0;
+  for (ir::Value input : routing.inputs)
+    extent += shapeOf(input)[routing.dim];
   std::optional<int64_t> next = slices ? sliceStart(op, extent) : 0;
   for (ir::Value output : routing.outputs) {
     int64_t size = shapeOf(output)[routing.dim];
-    if (!next || !isListable(size) || *next > extent - size)
+    if (!next || *next > extent - size)
       return std::nullopt;
     std::vector<int> &picks = routing.picks.emplace_back(size);
     std::iota(picks.begin(), picks.end(), static_cast<int>(*next));
