@@ -96,7 +96,7 @@ private:
     if (auto found = products.find(size.key()); found != products.end())
       return found->second;
     std::optional<int64_t> value = size ? torch::constantInt(size) : std::nullopt;
-    return value && *value > 0 ? std::optional(Product{*value, {}}) : std::nullopt;
+    return value && *value > 0 && *value < kMaxSize ? std::optional(Product{*value, {}}) : std::nullopt;
   }
 
   bool readArithmetic(ir::Operation op) {
