@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from torch_mlir_layout import CompileError
 
@@ -20,7 +20,7 @@ from .sandbox import DEADLINE, Crash, Sandbox
 TARGETS = ("linalg", "tosa", "stablehlo")
 ABSORB_LEVELS = ("none", "auto", "all")
 FORMS = ("raw", "backend")
-ODDNESSES = ("vague", "senseless")
+ODDNESSES = get_args(Oddness)
 
 Blame = Literal["plugin", "stock", "unsupported"]
 

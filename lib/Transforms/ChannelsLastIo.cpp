@@ -50,7 +50,7 @@ void checkSignaturesMayChange(ir::Operation scope) {
 bool makeSignatureChannelsLast(torch::Dialect &dialect, ir::Operation function) {
   if (!shouldChange(function))
     return false;
-  const Order toLast{0, 2, 3, 1};
+  const Order toLast = channelsLast(4);
   ir::Block body = function.blocks().front();
   torch::Builder builder(dialect, {body.front()});
   for (ir::Value argument : body.arguments()) {

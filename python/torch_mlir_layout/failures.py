@@ -1,5 +1,7 @@
 """The errors that compiling, running and verifying raise."""
 
+import signal
+
 
 class CompileError(RuntimeError):
     """A stage of import or lowering failed. The message names the stage and, where known, the op."""
@@ -19,6 +21,15 @@ class ExecutionError(RuntimeError):
 
 class VerificationError(RuntimeError):
     """The compiled module's results differ from the reference's."""
+
+
+class Crash(Exception):
+    """A signal ended the child process that ran MLIR. SIGVTALRM is that of `limits.reading_deadline`."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(
+            "its reader ran out of time" if number == signal.SIGVTALRM else signal.strsignal(number)
+        )
 
 
 def first_line(error: BaseException) -> str:

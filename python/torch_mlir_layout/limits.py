@@ -55,11 +55,6 @@ def reading_deadline(size: int) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def cause_of_death(number: int) -> str:
-    """For a child process that a signal has ended."""
-    return "its reader ran out of time" if number == signal.SIGVTALRM else str(signal.strsignal(number))
-
-
 def check_text_nesting(name: str, text: bytes | mmap) -> None:
     """Refuse MLIR text whose brackets nest too deeply, before the parser sees it."""
     # No Python code runs per bracket: a large model has millions of them.

@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Sequence
 
 from ..explain.wording import plain
-from ..failures import CompileError, ExecutionError, VerificationError
+from ..failures import CompileError, Crash, ExecutionError, VerificationError
 from . import commands
 from .arguments import parse_arguments
-from .supervisor import Crash, supervise
+from .supervisor import supervise
 
 _MISMATCH = 1
 _FAILURE = 2

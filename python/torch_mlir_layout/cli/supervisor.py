@@ -7,13 +7,9 @@ from contextlib import suppress
 
 from rich.console import Console
 
-from ..limits import cause_of_death
+from ..failures import Crash
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-class Crash(Exception):
-    """The child was killed by the signal that the message describes."""
 
 
 def supervise(command: Callable[[], int]) -> int:
@@ -40,7 +36,7 @@ def supervise(command: Callable[[], int]) -> int:
     Console(stderr=True).show_cursor()
     if -status in _STOP_SIGNALS:
         return 128 - status
-    raise Crash(cause_of_death(-status))
+    raise Crash(-status)
 
 
 def _interrupt_once(number: int, _: object) -> None:

@@ -4,10 +4,11 @@ import signal
 import sys
 from collections.abc import Callable
 
+from ..failures import Crash
 from ..files import FileError, atomic_output
 from ..limits import MAX_NESTING, LimitError
 from .errors import DriverError, print_error
-from .worker import Crash, Job, run_in_child
+from .worker import Job, run_in_child
 
 EXPLAINED = (DriverError, FileError, LimitError)
 

@@ -12,13 +12,9 @@ import traceback
 from collections.abc import Callable
 from typing import IO, NoReturn
 
-from ..limits import cause_of_death
+from ..failures import Crash
 
 Job = Callable[[IO[bytes]], bool]
-
-
-class Crash(Exception):
-    """The child was killed by the signal that the message describes."""
 
 
 def run_in_child(job: Job, output: IO[bytes]) -> bool:
@@ -38,7 +34,7 @@ def run_in_child(job: Job, output: IO[bytes]) -> bool:
         finally:
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if status < 0:
-        raise Crash(cause_of_death(-status))
+        raise Crash(-status)
     return status == 0
 
 
