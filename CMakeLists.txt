@@ -42,8 +42,8 @@ function(add_layer name)
 endfunction()
 
 add_layer(Core)
-add_layer(IR "${TORCH_MLIR_CAPI}")
-add_layer(Torch Core IR)
+add_layer(MLIR "${TORCH_MLIR_CAPI}")
+add_layer(Torch Core MLIR)
 add_layer(Transforms Torch)
 
 # The library is found by its SONAME, once torch_mlir.ir has loaded it. It is never bundled.

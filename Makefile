@@ -19,7 +19,7 @@ CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
 .PHONY: demo test install lint check-c-api sanitize sanitize-fuzz benchmark clean
 
 demo: install
-	$(BIN)/python -m e2e.demo
+	$(BIN)/python -m tools.demo
 
 test: install
 	build/release/test/Core/core-tests
@@ -43,11 +43,11 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
-	echo $(filter-out test/IR/%,$(filter %.cpp,$(CXX_FILES))) | xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/release
+	echo $(filter-out test/MLIR/%,$(filter %.cpp,$(CXX_FILES))) | xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/release
 
 check-c-api: install
-	$(CXX) -std=c++20 -fsyntax-only -Iinclude $(addprefix -isystem ,$(MLIR_INCLUDE) $(TORCH_MLIR_INCLUDE)) test/IR/CApiCheck.cpp
-	$(BIN)/clang-tidy --quiet test/IR/CApiCheck.cpp -- -std=c++20 -Iinclude -isystem $(MLIR_INCLUDE)
+	$(CXX) -std=c++20 -fsyntax-only -Iinclude $(addprefix -isystem ,$(MLIR_INCLUDE) $(TORCH_MLIR_INCLUDE)) test/MLIR/CApiCheck.cpp
+	$(BIN)/clang-tidy --quiet test/MLIR/CApiCheck.cpp -- -std=c++20 -Iinclude -isystem $(MLIR_INCLUDE)
 
 # Python itself is not instrumented, so the runtime is preloaded, and the memory it keeps is no leak.
 SANITIZED := PYTHONPATH=$(abspath build/sanitize/site) ASAN_OPTIONS=detect_leaks=0 \
@@ -62,11 +62,11 @@ sanitize: install build/sanitize/.installed
 	$(SANITIZED) $(BIN)/lit --succinct --verbose test/lit
 
 sanitize-fuzz: install build/sanitize/.installed
-	$(SANITIZED) $(BIN)/python -m e2e.fuzz --programs 600 --seed 100 --compile-share 0 --odd-share 0.4 --deadline 30
+	$(SANITIZED) $(BIN)/python -m tools.fuzz --programs 600 --seed 100 --compile-share 0 --odd-share 0.4 --deadline 30
 
 benchmark: install
 	$(PIP) matplotlib
-	$(BIN)/python -m e2e.benchmarks.speed
+	$(BIN)/python -m tools.benchmarks.speed
 
 clean:
 	rm -rf build $(VENV)

@@ -11,7 +11,7 @@ from torch import nn
 from torch_mlir import ir
 
 from torch_mlir_layout import compile
-from torch_mlir_layout.modules import clone
+from torch_mlir_layout.mlir.modules import clone
 
 from .quantize import quantize_int8
 from .weights import perturb

@@ -1,6 +1,6 @@
 import pytest
 
-from e2e.fuzz.check import Checker
+from tools.fuzz.check import Checker
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,11 @@ import torch
 import torch.nn.functional as F
 
 from e2e.cases import Case
-from e2e.fuzz.interpreter import Interpreter
 from e2e.movement import measure, shape_and_dtype
 from e2e.values import assert_matches
+from tools.fuzz.interpreter import Interpreter
 from torch_mlir_layout import lowering, optimize
-from torch_mlir_layout.modules import find_ops
+from torch_mlir_layout.mlir.modules import find_ops
 
 INPUTS = {"q": (2, 6, 2, 8), "k": (2, 2, 5, 8), "v": (2, 2, 5, 8)}
 SHARINGS = {

@@ -8,11 +8,11 @@ import pytest
 from torch_mlir import ir
 
 from e2e.cases import ABSORBED, CASES, SPELLINGS, Case
-from e2e.fuzz.interpreter import Interpreter
 from e2e.movement import Movement, measure
 from e2e.values import assert_matches, relative_error
+from tools.fuzz.interpreter import Interpreter
 from torch_mlir_layout import CompileError, Report, lowering, optimize, runner
-from torch_mlir_layout.modules import clone
+from torch_mlir_layout.mlir.modules import clone
 
 TOLERANCE = 1e-5
 

@@ -9,7 +9,7 @@ from torch_mlir import ir
 from e2e.cases import SHUFFLES
 from e2e.values import assert_matches
 from torch_mlir_layout import compile, lowering, runner
-from torch_mlir_layout.modules import new_context
+from torch_mlir_layout.mlir.modules import new_context
 
 # TOSA has no empty tensors.
 LOWERINGS = [

@@ -7,13 +7,13 @@ import pytest
 import torch
 from torch_mlir import ir
 
-from e2e.fuzz import sandwich, steps
-from e2e.fuzz.emit import emit_module
-from e2e.fuzz.oracle import Oracle
 from e2e.movement import measure
 from e2e.values import assert_matches
+from tools.fuzz import sandwich, steps
+from tools.fuzz.emit import emit_module
+from tools.fuzz.oracle import Oracle
 from torch_mlir_layout import optimize, runner
-from torch_mlir_layout.modules import new_context
+from torch_mlir_layout.mlir.modules import new_context
 
 TENSOR = "!torch.vtensor<[3,3,3],f32>"
 LIST = ": (!torch.int, !torch.int, !torch.int) -> !torch.list<int>"

@@ -10,13 +10,13 @@ from random import Random
 import pytest
 import torch
 
-from e2e import mutations
-from e2e.fuzz import sandwich, steps
-from e2e.fuzz.check import Checker, Settings
-from e2e.fuzz.generate import random_program
-from e2e.fuzz.oracle import Oracle
-from e2e.fuzz.sandbox import Crash, Sandbox
-from e2e.fuzz.shrink import shrink
+from tools import mutations
+from tools.fuzz import sandwich, steps
+from tools.fuzz.check import Checker, Settings
+from tools.fuzz.generate import random_program
+from tools.fuzz.oracle import Oracle
+from tools.fuzz.sandbox import Crash, Sandbox
+from tools.fuzz.shrink import shrink
 
 optimize_twice = steps.optimize_twice
 

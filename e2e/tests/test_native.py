@@ -12,13 +12,13 @@ import pytest
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
-from e2e.benchmarks.synthetic_graphs import GRAPHS, build
-from e2e.fuzz.emit import emit_module
-from e2e.fuzz.generate import random_program
 from e2e.movement import measure
+from tools.benchmarks.synthetic_graphs import GRAPHS, build
+from tools.fuzz.emit import emit_module
+from tools.fuzz.generate import random_program
 from torch_mlir_layout import optimize
 from torch_mlir_layout._extension import native
-from torch_mlir_layout.modules import new_context
+from torch_mlir_layout.mlir.modules import new_context
 
 _WRONG_VERSION = "torch-mlir-layout was built for torch-mlir 20261001, but 20250101"
 
@@ -27,7 +27,7 @@ import resource, sys
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 from torch_mlir_layout import add_passes, optimize
-from torch_mlir_layout.modules import new_context
+from torch_mlir_layout.mlir.modules import new_context
 
 text = sys.stdin.read()
 for run in range(1100):

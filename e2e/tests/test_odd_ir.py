@@ -8,10 +8,10 @@ from random import Random
 import pytest
 from torch_mlir import ir
 
-from e2e.fuzz.check import ABSORB_LEVELS, ODDNESSES, TARGETS, Settings
-from e2e.fuzz.generate import random_program
+from tools.fuzz.check import ABSORB_LEVELS, ODDNESSES, TARGETS, Settings
+from tools.fuzz.generate import random_program
 from torch_mlir_layout import optimize
-from torch_mlir_layout.modules import new_context
+from torch_mlir_layout.mlir.modules import new_context
 
 _WITH_TOO_LITTLE_MEMORY = """
 import resource, sys
@@ -19,7 +19,7 @@ import numpy as np
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 from torch_mlir_layout import add_passes, optimize
-from torch_mlir_layout.modules import find_ops, new_context
+from torch_mlir_layout.mlir.modules import find_ops, new_context
 
 module = ir.Module.parse(sys.stdin.read(), new_context())
 module.context.enable_multithreading(False)

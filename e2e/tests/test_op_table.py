@@ -11,11 +11,11 @@ from random import Random
 import pytest
 import torch
 
-from e2e.fuzz import eager, sandwich, table
-from e2e.fuzz.calls import recipe_for
-from e2e.fuzz.check import Settings
-from e2e.fuzz.emit import dialect_ops
-from e2e.fuzz.program import Unsuitable
+from tools.fuzz import eager, sandwich, table
+from tools.fuzz.calls import recipe_for
+from tools.fuzz.check import Settings
+from tools.fuzz.emit import dialect_ops
+from tools.fuzz.program import Unsuitable
 
 # None but the first is its own inverse.
 SAMPLE = [(1, 0), (1, 2, 0), (2, 0, 1), (0, 2, 3, 1), (3, 0, 1, 2), (2, 3, 1, 0), (0, 4, 1, 2, 3)]
@@ -38,7 +38,7 @@ def programs_for(op, everything):
                 programs.append(sandwich.one_op(random, op, order, extents, dynamic))
             except Unsuitable as refusal:
                 refusals.add(str(refusal)[:120])
-    assert programs, f"no way to call {op}; give it a recipe in e2e/fuzz/calls: {refusals}"
+    assert programs, f"no way to call {op}; give it a recipe in tools/fuzz/calls: {refusals}"
     return programs
 
 

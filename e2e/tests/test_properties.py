@@ -1,12 +1,12 @@
-"""Seeded properties of the optimiser over random graphs. `python -m e2e.fuzz` runs far more of them."""
+"""Seeded properties of the optimiser over random graphs. `python -m tools.fuzz` runs far more of them."""
 
 import pytest
 from hypothesis import HealthCheck, given, note, settings, strategies
 
-from e2e.fuzz import sandwich, table
-from e2e.fuzz.calls import recipe_for
-from e2e.fuzz.check import ABSORB_LEVELS, FORMS, TARGETS, Settings
-from e2e.fuzz.generate import random_program
+from tools.fuzz import sandwich, table
+from tools.fuzz.calls import recipe_for
+from tools.fuzz.check import ABSORB_LEVELS, FORMS, TARGETS, Settings
+from tools.fuzz.generate import random_program
 
 RANDOMS = strategies.randoms(use_true_random=False)
 

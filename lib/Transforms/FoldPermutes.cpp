@@ -4,7 +4,7 @@
 // Each round normalises permutes, reads each block into a graph, plans a layout for every op and
 // applies the plan where it is strictly cheaper. Rounds repeat until nothing changes, which is what
 // makes a second run of the pass change nothing. Signatures stay as they are unless the user asks.
-#include "torch-layout/IR/Checkpoint.h"
+#include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Torch/Attention.h"
 #include "torch-layout/Torch/Lift.h"
 #include "torch-layout/Transforms/BlockPlan.h"

@@ -13,8 +13,8 @@ from torch_mlir.passmanager import PassManager
 
 from . import lowering
 from ._extension import native
+from .mlir.stages import stage
 from .passes import Absorb, Target, add_passes
-from .stages import stage
 
 if TYPE_CHECKING:
     from .importer import ExampleArgs, Model
@@ -98,7 +98,7 @@ def compile(
     lowering.lower(module, output_type, allow_non_finites=allow_non_finites)
     show(f"{output_type} output")
     if verify:
-        from .eager import verify_against_eager
+        from .verification.eager import verify_against_eager
 
         difference = verify_against_eager(
             module,

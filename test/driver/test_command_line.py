@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from torch_mlir_layout.files import FileError
 from torch_mlir_layout.opt import bin_dir
 from torch_mlir_layout.opt.errors import DriverError
 from torch_mlir_layout.opt.library import new_context
 from torch_mlir_layout.opt.managers import build_managers
 from torch_mlir_layout.opt.pipeline import Pipeline, Step, parse_pipeline
 from torch_mlir_layout.opt.settings import parse_settings
+from torch_mlir_layout.system.files import FileError
 
 FOLD = "--torch-fold-permutes"
 

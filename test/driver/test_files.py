@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from torch_mlir_layout.failures import Crash
-from torch_mlir_layout.files import atomic_output
 from torch_mlir_layout.opt.worker import run_in_child
+from torch_mlir_layout.system.files import atomic_output
 
 FOLD = "--torch-fold-permutes"
 # Without one of our passes, the stock executable does the work.

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from torch_mlir_layout import limits
-from torch_mlir_layout.files import open_source
-from torch_mlir_layout.limits import MAX_FILE_BYTES, MAX_NESTING, LimitError, check_text_nesting
+from torch_mlir_layout.system import limits
+from torch_mlir_layout.system.files import open_source
+from torch_mlir_layout.system.limits import MAX_FILE_BYTES, MAX_NESTING, LimitError, check_text_nesting
 
 FOLD = "--torch-fold-permutes"
 
@@ -51,7 +51,7 @@ def test_bytecode_that_refers_to_itself_is_given_up_on(stock_opt, script, word):
     # An array of one item, and that item's index. The outer array comes to hold itself.
     looped = sound.replace(b"\x01\x03\x07\x01\x03\x09", b"\x01\x03\x05\x01\x03\x09")
     impatient = (
-        "import sys, _torch_layout_scripts, torch_mlir_layout.limits as limits; "
+        "import sys, _torch_layout_scripts, torch_mlir_layout.system.limits as limits; "
         f"limits.READING_SECONDS = 0.5; sys.exit(_torch_layout_scripts.{script}())"
     )
     result = subprocess.run(

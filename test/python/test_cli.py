@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 from torch_mlir import ir
 
 from torch_mlir_layout.cli import main
-from torch_mlir_layout.modules import new_context
+from torch_mlir_layout.mlir.modules import new_context
 
 INSTALLED = Path(sys.executable).with_name("torch-layout")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from torch_mlir_layout import VerificationError
-from torch_mlir_layout.comparison import compare, default_tolerance
+from torch_mlir_layout.verification.comparison import compare, default_tolerance
 
 
 def test_reports_the_largest_error_of_all_results():

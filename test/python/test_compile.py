@@ -13,7 +13,7 @@ from torch_mlir.compiler_utils import OutputType
 import torch_mlir_layout
 from torch_mlir_layout import CompileError, VerificationError, compile
 from torch_mlir_layout.importer import import_model
-from torch_mlir_layout.modules import find_ops
+from torch_mlir_layout.mlir.modules import find_ops
 from torch_mlir_layout.runner import load
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 import torch_mlir
 
-from e2e import op_list
+from tools import op_list
 
 ROOT = Path(__file__).parents[2]
 SHELLS = ("sh", "bash", "shell")
@@ -39,7 +39,7 @@ PAGES = [
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch, capfd):
-    for folder in ("e2e", "test", "docs"):
+    for folder in ("e2e", "test", "tools", "docs"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -64,5 +64,5 @@ def test_examples(page, tmp_path, monkeypatch, capfd):
 
 def test_the_list_of_ops_is_the_table():
     assert (ROOT / "docs" / "ops.md").read_text() == op_list.page(), (
-        "run: python -m e2e.op_list > docs/ops.md"
+        "run: python -m tools.op_list > docs/ops.md"
     )

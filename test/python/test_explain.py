@@ -9,8 +9,8 @@ import torch
 from torch_mlir import ir
 
 from torch_mlir_layout import compile, optimize
-from torch_mlir_layout.locations import Place, place_of
-from torch_mlir_layout.modules import new_context
+from torch_mlir_layout.mlir.locations import Place, place_of
+from torch_mlir_layout.mlir.modules import new_context
 
 
 @torch.library.custom_op("layout_tests::opaque", mutates_args=())

@@ -9,10 +9,10 @@ from torch_mlir.extras.fx_importer import FxImporterHooks
 
 from torch_mlir_layout import compile
 from torch_mlir_layout.importer import import_model
-from torch_mlir_layout.locations import place_of
-from torch_mlir_layout.modules import find_ops
+from torch_mlir_layout.importer.tensors import to_arrays
+from torch_mlir_layout.mlir.locations import place_of
+from torch_mlir_layout.mlir.modules import find_ops
 from torch_mlir_layout.runner import load
-from torch_mlir_layout.tensors import to_arrays
 
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 4, "intermediate_size": 8}
 

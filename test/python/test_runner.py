@@ -8,9 +8,9 @@ from torch_mlir import ir
 import torch_mlir_layout
 from torch_mlir_layout import CompileError
 from torch_mlir_layout.failures import ExecutionError
-from torch_mlir_layout.modules import new_context
+from torch_mlir_layout.importer.tensors import to_arrays, to_numpy
+from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.runner import load, load_all
-from torch_mlir_layout.tensors import to_arrays, to_numpy
 
 engines = pytest.mark.parametrize("engine", ["jit", "iree"])
 

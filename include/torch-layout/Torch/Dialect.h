@@ -1,7 +1,7 @@
 // Reads the torch dialect's types, constants and lists.
 #pragma once
 
-#include "torch-layout/IR/Elements.h"
+#include "torch-layout/MLIR/Elements.h"
 #include "torch-layout/Torch/OpTable.h"
 #include "torch-layout/Torch/Options.h"
 

@@ -1,7 +1,7 @@
 // The plugin's passes. Each runs on a function, or on any op that holds functions.
 #pragma once
 
-#include "torch-layout/IR/Pass.h"
+#include "torch-layout/MLIR/Pass.h"
 #include "torch-layout/Torch/Options.h"
 #include "torch-layout/Transforms/Report.h"
 

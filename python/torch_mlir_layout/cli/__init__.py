@@ -4,11 +4,11 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from ..explain.wording import plain
 from ..failures import CompileError, Crash, ExecutionError, VerificationError
+from ..report.wording import plain
+from ..system.supervisor import supervise
 from . import commands
 from .arguments import parse_arguments
-from .supervisor import supervise
 
 _MISMATCH = 1
 _FAILURE = 2

@@ -7,18 +7,18 @@ from argparse import Namespace
 from torch_mlir import ir
 
 from .. import lowering, opt
-from ..explain.table import to_table
-from ..explain.wording import plain
 from ..failures import VerificationError
-from ..files import atomic_output
-from ..modules import clone, public_functions
+from ..mlir.modules import clone, public_functions
+from ..mlir.stages import stage
 from ..passes import optimize
-from ..progress import steps
 from ..report import Report
+from ..report.table import to_table
+from ..report.wording import plain
 from ..runner import choose_function
 from ..runner.signature import Signature
-from ..stages import stage
-from ..verification import Trial, load_checked, run_trial
+from ..system.files import atomic_output
+from ..system.progress import steps
+from ..verification.trials import Trial, load_checked, run_trial
 from .reading import read_model
 from .samples import Sampler
 

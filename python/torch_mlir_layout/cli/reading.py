@@ -11,10 +11,10 @@ import numpy as np
 from torch_mlir import ir
 
 from ..failures import CompileError, first_line
-from ..files import FileError, open_source
 from ..lowering import dialects_in
-from ..modules import new_context
-from ..stages import stage
+from ..mlir.modules import new_context
+from ..mlir.stages import stage
+from ..system.files import FileError, open_source
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _read_pt2(path: str, output_type: str) -> ModelFile:
     import torch.ao.quantization.fx._decomposed
 
     from ..importer import import_model
-    from ..tensors import to_arrays
+    from ..importer.tensors import to_arrays
 
     try:
         with _logged_errors("torch.export") as causes:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..failures import first_line
-from ..files import FileError
 from ..runner.signature import Signature, ValueType
+from ..system.files import FileError
 
 
 @dataclass(frozen=True)

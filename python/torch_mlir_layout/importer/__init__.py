@@ -15,10 +15,10 @@ from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter, FxImporterHooks
 
 from ..failures import CompileError, first_line
-from ..tensors import is_passed
 from .decompositions import Decompositions, default_decompositions
 from .graph import copy_graph_module, drop_valueless_io, freeze_state
 from .hooks import new_importer
+from .tensors import is_passed
 
 __all__ = ["example_inputs", "import_model"]
 

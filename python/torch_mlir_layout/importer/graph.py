@@ -7,7 +7,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 
-from ..tensors import is_passed
+from .tensors import is_passed
 
 
 def copy_graph_module(original: torch.fx.GraphModule) -> torch.fx.GraphModule:

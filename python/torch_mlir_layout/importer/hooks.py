@@ -12,8 +12,8 @@ from torch_mlir.extras.fx_importer import (
     create_mlir_tensor_type,
 )
 
-from ..modules import new_context
-from ..tensors import to_numpy
+from ..mlir.modules import new_context
+from .tensors import to_numpy
 
 
 def new_importer(hooks: FxImporterHooks | None) -> FxImporter:

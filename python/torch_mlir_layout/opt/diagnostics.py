@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from ..files import Source
-from ..locations import place_of
-from ..stages import message_of
+from ..mlir.locations import place_of
+from ..mlir.stages import message_of
+from ..system.files import Source
 from .settings import Diagnostics
 
 _SHOWN = {

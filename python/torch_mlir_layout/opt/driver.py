@@ -8,7 +8,7 @@ from typing import IO
 
 from torch_mlir import ir
 
-from ..files import Source, open_source
+from ..system.files import Source, open_source
 from . import arguments, our_passes, stock
 from .errors import print_error
 from .managers import build_managers

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..files import Source
+from ..system.files import Source
 from .diagnostics import Diagnostic, Place
 from .errors import DriverError
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import IO, NoReturn
 
-from ..files import descriptor_path, open_source
-from ..limits import check_text_nesting
+from ..system.files import descriptor_path, open_source
+from ..system.limits import check_text_nesting
 from . import stock
 from .outcome import exit_status_of, write_output
 

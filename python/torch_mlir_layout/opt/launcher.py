@@ -18,7 +18,7 @@ def bin_dir() -> Path:
     Raises:
         FileError: The cache cannot be written.
     """
-    from ..files import FileError, atomic_output  # Not on the way to the stock tool; see `main`.
+    from ..system.files import FileError, atomic_output  # Not on the way to the stock tool; see `main`.
 
     # -P keeps Python files in the working folder from shadowing the installed ones.
     script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -c {shlex.quote(_START)} "$@"\n')

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 
 from ..failures import Crash
-from ..files import FileError, atomic_output
-from ..limits import MAX_NESTING, LimitError
+from ..system.files import FileError, atomic_output
+from ..system.limits import MAX_NESTING, LimitError
 from .errors import DriverError, print_error
 from .worker import Job, run_in_child
 

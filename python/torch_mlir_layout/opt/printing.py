@@ -6,7 +6,7 @@ from typing import IO
 
 from torch_mlir import ir
 
-from ..files import descriptor_path
+from ..system.files import descriptor_path
 from . import stock
 from .errors import DriverError
 from .settings import Output

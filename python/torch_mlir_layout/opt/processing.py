@@ -8,7 +8,7 @@ from typing import IO
 
 from torch_mlir import ir
 
-from ..files import Source
+from ..system.files import Source
 from . import diagnostics
 from .errors import DriverError
 from .expectations import mismatches

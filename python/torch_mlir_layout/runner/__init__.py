@@ -7,7 +7,7 @@ import numpy as np
 from torch_mlir import ir
 
 from ..lowering import to_linalg
-from ..modules import clone, public_functions
+from ..mlir.modules import clone, public_functions
 from .iree import IreeEngine
 from .jit import JitEngine
 from .signature import Signature

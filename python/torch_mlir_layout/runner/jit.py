@@ -10,8 +10,8 @@ from torch_mlir import ir
 from torch_mlir.execution_engine import ExecutionEngine
 
 from ..failures import CompileError, ExecutionError, first_line
-from ..modules import find_ops, public_functions
-from ..stages import run_pipeline
+from ..mlir.modules import find_ops, public_functions
+from ..mlir.stages import run_pipeline
 from .signature import Signature, ValueType
 from .weights import extract_weights
 

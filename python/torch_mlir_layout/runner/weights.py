@@ -9,7 +9,7 @@ import re
 import numpy as np
 from torch_mlir import ir
 
-from ..modules import find_ops
+from ..mlir.modules import find_ops
 
 # A printed blob starts with four bytes that give its alignment.
 _BLOB = re.compile(r'"0x[0-9A-F]{8}([0-9A-F]*)"')

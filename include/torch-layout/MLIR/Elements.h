@@ -1,0 +1,30 @@
+// The bytes of constant tensors, held as `dense` or as `dense_resource`.
+#pragma once
+
+#include "torch-layout/MLIR/IR.h"
+
+namespace torch_layout::ir {
+
+class Elements {
+public:
+  /// Nothing for a sparse attribute, a dtype of part of a byte, or a blob that is missing or short.
+  static std::optional<Elements> read(Attribute attribute);
+
+  bool isSplat() const;
+  int64_t elementBytes() const { return bytesPerElement; }
+
+  /// Fills the second buffer from the first. Both have the size of the whole tensor.
+  using Rearrange = std::function<void(const char *, char *)>;
+  /// An attribute of the same kind and size. A new resource is called `name`.
+  Attribute rearranged(const std::vector<int64_t> &shape, const Rearrange &rearrange,
+                       const std::string &name) const;
+
+private:
+  Elements(Attribute attribute, int64_t bytesPerElement)
+      : attribute(attribute), bytesPerElement(bytesPerElement) {}
+
+  Attribute attribute;
+  int64_t bytesPerElement;
+};
+
+} // namespace torch_layout::ir

@@ -1,0 +1,144 @@
+// Value-type wrappers over MLIR's C API. They own nothing.
+#pragma once
+
+#include "torch-layout/MLIR/CApi.h"
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace torch_layout::ir {
+
+template <typename Raw> struct Handle {
+  Raw raw{};
+
+  explicit operator bool() const { return raw.ptr != nullptr; }
+  bool operator==(const Handle &other) const { return raw.ptr == other.raw.ptr; }
+  /// A key for hash maps. Nothing may be ordered by it, or output would differ between runs.
+  const void *key() const { return raw.ptr; }
+};
+
+inline MlirStringRef toRef(std::string_view text) { return {text.data(), text.size()}; }
+
+struct Context : Handle<MlirContext> {};
+
+struct Location : Handle<MlirLocation> {
+  std::string str() const;
+  void emitError(const std::string &message) const { mlirEmitError(raw, message.c_str()); }
+};
+
+struct Type : Handle<MlirType> {
+  static Type parse(Context context, std::string_view text);
+  static Type valueTensor(Context context, const std::vector<int64_t> &shape, Type dtype);
+  static Type function(Context context, const std::vector<Type> &inputs, const std::vector<Type> &results);
+
+  Context context() const { return {mlirTypeGetContext(raw)}; }
+  std::string str() const;
+  bool isFloat() const { return mlirTypeIsAFloat(raw); }
+  bool isValueTensor() const { return torchMlirTypeIsATorchValueTensor(raw); }
+  /// A value tensor, a mutable one, or an optional that may hold either.
+  bool isTensor() const;
+  /// For integers, floats and complex numbers; 0 for others.
+  int bitWidth() const;
+  /// Nothing unless this is a value tensor of known rank.
+  std::optional<std::vector<int64_t>> tensorShape() const;
+  /// Null unless this is a value tensor of known dtype.
+  Type tensorDtype() const;
+};
+
+struct Attribute : Handle<MlirAttribute> {
+  static Attribute integer(Context context, int64_t value, unsigned width = 64);
+  static Attribute real(Context context, double value);
+  static Attribute string(Context context, std::string_view value);
+  static Attribute type(Type value) { return {mlirTypeAttrGet(value.raw)}; }
+  static Attribute unit(Context context) { return {mlirUnitAttrGet(context.raw)}; }
+
+  std::optional<int64_t> asInteger() const;
+  /// A string or a symbol's name; empty for all else.
+  std::string_view asString() const;
+  /// An affine map with its results in the order `picked`; null if their numbers differ.
+  Attribute withMapResults(const std::vector<int> &picked) const;
+};
+
+struct Operation;
+struct Use;
+
+struct Value : Handle<MlirValue> {
+  Type type() const { return {mlirValueGetType(raw)}; }
+  void setType(Type type) const { mlirValueSetType(raw, type.raw); }
+  /// Null for a block argument.
+  Operation definingOp() const;
+  bool isUsed() const { return mlirValueGetFirstUse(raw).ptr != nullptr; }
+  /// Null unless there is exactly one use.
+  Operation onlyUser() const;
+  std::vector<Use> uses() const;
+  void replaceAllUsesWith(Value other) const { mlirValueReplaceAllUsesOfWith(raw, other.raw); }
+};
+
+struct Block;
+
+struct Operation : Handle<MlirOperation> {
+  /// The new op is in no block.
+  static Operation create(std::string_view name, Location location, const std::vector<Value> &operands,
+                          const std::vector<Type> &results, std::string_view attributeName = {},
+                          Attribute attribute = {});
+  Operation clone() const { return {mlirOperationClone(raw)}; }
+  void erase() const { mlirOperationDestroy(raw); }
+
+  Context context() const { return {mlirOperationGetContext(raw)}; }
+  Location location() const { return {mlirOperationGetLocation(raw)}; }
+  std::string_view name() const;
+  const void *nameKey() const { return mlirOperationGetName(raw).ptr; }
+  Block block() const;
+  Operation parent() const { return {mlirOperationGetParentOperation(raw)}; }
+  Operation next() const { return {mlirOperationGetNextInBlock(raw)}; }
+
+  int operandCount() const { return static_cast<int>(mlirOperationGetNumOperands(raw)); }
+  Value operand(int index) const { return {mlirOperationGetOperand(raw, index)}; }
+  std::vector<Value> operands() const;
+  void setOperand(int index, Value value) const { mlirOperationSetOperand(raw, index, value.raw); }
+  int resultCount() const { return static_cast<int>(mlirOperationGetNumResults(raw)); }
+  Value result(int index = 0) const { return {mlirOperationGetResult(raw, index)}; }
+  std::vector<Value> results() const;
+  bool isUsed() const;
+
+  Attribute attribute(std::string_view name) const {
+    return {mlirOperationGetAttributeByName(raw, toRef(name))};
+  }
+  void setAttribute(std::string_view name, Attribute value) const {
+    mlirOperationSetAttributeByName(raw, toRef(name), value.raw);
+  }
+
+  bool hasRegions() const { return mlirOperationGetNumRegions(raw) > 0; }
+  /// The blocks of its own regions.
+  std::vector<Block> blocks(bool entryOnly = false) const;
+  /// This op and all within it; an op comes before those that it holds.
+  std::vector<Operation> descendants() const;
+};
+
+struct Use {
+  Operation owner;
+  int operand = 0;
+
+  Value get() const { return owner.operand(operand); }
+  void set(Value value) const { owner.setOperand(operand, value); }
+};
+
+struct Block : Handle<MlirBlock> {
+  Operation front() const { return {mlirBlockGetFirstOperation(raw)}; }
+  Operation terminator() const { return {mlirBlockGetTerminator(raw)}; }
+  Operation parent() const { return {mlirBlockGetParentOperation(raw)}; }
+  std::vector<Value> arguments() const;
+};
+
+/// Puts new ops before `before`, through a pattern's rewriter if there is one.
+struct InsertionPoint {
+  Operation before;
+  MlirRewriterBase rewriter{};
+
+  Operation insert(Operation op) const;
+};
+
+} // namespace torch_layout::ir

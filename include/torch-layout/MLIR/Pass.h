@@ -1,0 +1,28 @@
+// Runs C++ functions as MLIR passes and rewrite patterns. No exception gets past these adapters.
+#pragma once
+
+#include "torch-layout/MLIR/IR.h"
+
+namespace torch_layout::ir {
+
+struct PassInfo {
+  std::string_view name;
+  std::string_view argument;
+  std::string_view description;
+};
+
+/// Returns false to fail the pass, having emitted an error.
+using PassBody = std::function<bool(Operation)>;
+
+/// Adds a pass that runs on any op, nested under each of `anchors` in turn. `info` must be static:
+/// its address is the pass's identity.
+void addPass(MlirPassManager manager, const std::vector<std::string> &anchors, const PassInfo &info,
+             PassBody body);
+
+/// Builds the value that replaces an op's one result, or returns null having built nothing.
+using Pattern = std::function<Value(Operation, InsertionPoint)>;
+
+/// Rewrites each op called `rootName` inside `scope` with MLIR's greedy driver, folding nothing.
+bool applyPattern(Operation scope, std::string_view rootName, const Pattern &pattern);
+
+} // namespace torch_layout::ir

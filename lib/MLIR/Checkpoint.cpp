@@ -1,0 +1,33 @@
+#include "torch-layout/MLIR/Checkpoint.h"
+
+#include <exception>
+
+namespace torch_layout::ir {
+
+namespace {
+
+void restore(MlirOperation op, MlirOperation copy) {
+  for (intptr_t index = 0; index < mlirOperationGetNumRegions(op); ++index)
+    mlirRegionTakeBody(mlirOperationGetRegion(op, index), mlirOperationGetRegion(copy, index));
+  for (intptr_t index = mlirOperationGetNumAttributes(op) - 1; index >= 0; --index) {
+    MlirStringRef name = mlirIdentifierStr(mlirOperationGetAttribute(op, index).name);
+    if (mlirOperationGetAttributeByName(copy, name).ptr == nullptr)
+      mlirOperationRemoveAttributeByName(op, name);
+  }
+  for (intptr_t index = 0; index < mlirOperationGetNumAttributes(copy); ++index) {
+    MlirNamedAttribute old = mlirOperationGetAttribute(copy, index);
+    mlirOperationSetAttributeByName(op, mlirIdentifierStr(old.name), old.attribute);
+  }
+}
+
+} // namespace
+
+Checkpoint::Checkpoint(Operation op) : op(op), copy(op.clone()), exceptions(std::uncaught_exceptions()) {}
+
+Checkpoint::~Checkpoint() {
+  if (std::uncaught_exceptions() > exceptions)
+    restore(op.raw, copy.raw);
+  copy.erase();
+}
+
+} // namespace torch_layout::ir

@@ -1,0 +1,82 @@
+#include "torch-layout/MLIR/Elements.h"
+
+#include "torch-layout/MLIR/Blob.h"
+
+#include <bit>
+#include <memory>
+#include <new>
+#include <stdexcept>
+
+namespace torch_layout::ir {
+
+namespace {
+
+constexpr std::align_val_t kBlobAlignment{64};
+
+Type elementTypeOf(Attribute attribute) {
+  return {mlirShapedTypeGetElementType(mlirAttributeGetType(attribute.raw))};
+}
+
+struct FreeBlob {
+  void operator()(void *blob) const { operator delete(blob, kBlobAlignment); }
+};
+
+void freeBlob(void *blob, const void * /*data*/, size_t /*size*/, size_t /*alignment*/) noexcept {
+  FreeBlob()(blob);
+}
+
+} // namespace
+
+std::optional<Elements> Elements::read(Attribute attribute) {
+  bool isResource = attribute && mlirAttributeIsADenseResourceElements(attribute.raw);
+  if (!isResource && !(attribute && mlirAttributeIsADenseElements(attribute.raw)))
+    return std::nullopt;
+  MlirType type = mlirAttributeGetType(attribute.raw);
+  if (!mlirTypeIsARankedTensor(type) || mlirRankedTensorTypeGetEncoding(type).ptr != nullptr)
+    return std::nullopt;
+  auto bits = static_cast<unsigned>(elementTypeOf(attribute).bitWidth());
+  if (bits != 1 && (bits < 8 || !std::has_single_bit(bits)))
+    return std::nullopt;
+  int64_t width = (bits + 7) / 8;
+  if (isResource &&
+      !readBlob(attribute, mlirElementsAttrGetNumElements(attribute.raw) * width, [](const char *) {}))
+    return std::nullopt;
+  return Elements(attribute, width);
+}
+
+bool Elements::isSplat() const {
+  return mlirAttributeIsADenseElements(attribute.raw) && mlirDenseElementsAttrIsSplat(attribute.raw);
+}
+
+Attribute Elements::rearranged(const std::vector<int64_t> &shape, const Rearrange &rearrange,
+                               const std::string &name) const {
+  Type elementType = elementTypeOf(attribute);
+  MlirType type = mlirRankedTensorTypeGet(std::ssize(shape), shape.data(), elementType.raw, {});
+  if (isSplat())
+    return {mlirDenseElementsAttrReshapeGet(attribute.raw, type)};
+
+  size_t size = mlirElementsAttrGetNumElements(attribute.raw) * bytesPerElement;
+  if (!mlirAttributeIsADenseElements(attribute.raw)) {
+    std::unique_ptr<void, FreeBlob> blob(operator new(size, kBlobAlignment));
+    if (!readBlob(attribute, size,
+                  [&](const char *source) { rearrange(source, static_cast<char *>(blob.get())); }))
+      throw std::logic_error("a weight can no longer be read");
+    void *data = blob.release();
+    // Declare only the element's own alignment, as the importer does.
+    return {mlirUnmanagedDenseResourceElementsAttrGet(type, toRef(name), data, size, bytesPerElement,
+                                                      /*dataIsMutable=*/false, freeBlob, data)};
+  }
+  std::vector<char> target(size);
+  if (elementType.bitWidth() != 1) {
+    rearrange(static_cast<const char *>(mlirDenseElementsAttrGetRawData(attribute.raw)), target.data());
+    return {mlirDenseElementsAttrRawBufferGet(type, target.size(), target.data())};
+  }
+  std::vector<char> source(size);
+  for (intptr_t index = 0; index < std::ssize(source); ++index)
+    source[index] = static_cast<char>(mlirDenseElementsAttrGetBoolValue(attribute.raw, index));
+  rearrange(source.data(), target.data());
+  std::vector<int> flags(target.begin(), target.end());
+  return {mlirDenseElementsAttrBoolGet(type, std::ssize(flags), flags.data())};
+}
+
+} // namespace torch_layout::ir

@@ -1,1 +1,0 @@
-"""Presents a `Report` as a table, as JSON or as a picture."""

@@ -1,0 +1,94 @@
+"""The stock lowering steps: raw torch IR to backend torch IR to linalg, TOSA or StableHLO.
+
+Every function here changes its module in place, returns it, and raises `CompileError` on failure.
+"""
+
+from collections.abc import Sequence
+from enum import Enum
+
+from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
+
+from .._extension import native
+from ..mlir.modules import find_ops, public_functions, text_of
+from ..mlir.stages import run_pipeline, stage
+from .custom_ops import custom_ops_hidden, find_operators
+
+OUTPUT_TYPES = ("raw", "torch", "linalg-on-tensors", "tosa", "stablehlo")
+
+
+_TOSA_TO_LINALG = (
+    "func.func(tosa-to-scf,tosa-optional-decompositions,canonicalize,tosa-make-broadcastable,"
+    "tosa-to-linalg-named,tosa-to-linalg,tosa-to-tensor,tosa-to-arith{include-apply-rescale},canonicalize)"
+)
+_STABLEHLO_TO_LINALG = (
+    "func.func(stablehlo-aggressive-simplification),stablehlo-legalize-to-linalg,"
+    "stablehlo-convert-to-signless,convert-shape-to-std,canonicalize"
+)
+
+
+def output_type_name(output_type: str | Enum) -> str:
+    """One of `OUTPUT_TYPES`, from any spelling that torch-mlir accepts or from its `OutputType`."""
+    name = str(output_type.value if isinstance(output_type, Enum) else output_type).lower().replace("_", "-")
+    if name not in OUTPUT_TYPES:
+        raise ValueError(f"unknown output_type {output_type!r}; expected one of {', '.join(OUTPUT_TYPES)}")
+    return name
+
+
+def decompose_shuffles(module: ir.Module) -> ir.Module:
+    """Decompose channel shuffles with this package's pattern, before the stock one sees them."""
+    manager = PassManager("any", module.context)
+    native.add_decompose_channel_shuffle(manager, [])
+    with stage("decomposing channel shuffles", module.context):
+        manager.run(module.operation)
+    return module
+
+
+def to_backend(
+    module: ir.Module, *, backend_legal_ops: Sequence[str] | None = None, enable_ir_printing: bool = False
+) -> ir.Module:
+    """Lower raw torch IR, from the FX or the ONNX importer, to backend torch IR."""
+    decompose_shuffles(module)
+    options = f"{{backend-legal-ops={','.join(backend_legal_ops)}}}" if backend_legal_ops else ""
+
+    def run(pipeline: str) -> None:
+        run_pipeline(module, "lowering to backend torch IR", pipeline, print_ir=enable_ir_printing)
+
+    if any(text_of(op.attributes["name"]).startswith("onnx.") for op in find_operators(module)):
+        run(f"torch-onnx-to-torch-backend-pipeline{options}")
+    else:
+        if "aten.prelu" not in (backend_legal_ops or ()):
+            native.decompose_prelus(module.operation)
+        run("func.func(torch-match-quantized-custom-ops)")
+        with custom_ops_hidden(module):
+            run(f"torchdynamo-export-to-torch-backend-pipeline{options}")
+    return module
+
+
+def lower(module: ir.Module, output_type: str | Enum, *, allow_non_finites: bool = True) -> ir.Module:
+    """Lower backend torch IR to `output_type`. For "raw" and "torch" there is nothing to do."""
+    name = output_type_name(output_type)
+    if name not in ("raw", "torch"):
+        options = "" if name == "tosa" else f"{{allow-non-finites={str(allow_non_finites).lower()}}}"
+        run_pipeline(module, f"lowering to {name}", f"torch-backend-to-{name}-backend-pipeline{options}")
+    return module
+
+
+def to_linalg(module: ir.Module) -> ir.Module:
+    """Lower torch IR of either form, TOSA or StableHLO to linalg-on-tensors."""
+    dialects = dialects_in(module)
+    if "torch" in dialects:
+        lower(to_backend(module), "linalg-on-tensors")
+    elif "tosa" in dialects:
+        run_pipeline(module, "lowering TOSA to linalg", _TOSA_TO_LINALG)
+    elif "stablehlo" in dialects:
+        run_pipeline(module, "lowering StableHLO to linalg", _STABLEHLO_TO_LINALG)
+    return module
+
+
+def dialects_in(module: ir.Module) -> set[str]:
+    dialects = {op.name.partition(".")[0] for op in find_ops(module.operation)}
+    # A function that only returns its arguments shows its dialect in its types alone.
+    if any("!torch." in str(function.type) for function in public_functions(module).values()):
+        dialects.add("torch")
+    return dialects

@@ -1,0 +1,1 @@
+"""Helpers over torch-mlir's bindings: modules, locations and pass pipelines."""

@@ -1,0 +1,62 @@
+"""A report as text for a terminal."""
+
+import io
+
+from rich import box
+from rich.console import Console
+from rich.filesize import decimal
+from rich.table import Table
+from rich.text import Text
+
+from . import Pin, Report
+from .groups import Group, group_permutes, ops_without_a_rule
+from .wording import order, plain, shape_of, short_op, summary
+
+
+def to_table(report: Report, *, width: int, color: bool = False) -> str:
+    output = io.StringIO()
+    # Everything is printed as Text, in which rich looks for no markup.
+    console = Console(file=output, width=width, force_terminal=color, force_jupyter=False)
+    console.print(Text("\n".join(summary(report))))
+    if report.permutes:
+        console.print(_table(report))
+    for op, size in ops_without_a_rule(report).items():
+        advice = (
+            f"No rule for {plain(op)}, which pins {decimal(size)}. If it is pointwise, declare it so with "
+        )
+        console.print(Text(advice + "--pointwise-ops or pointwise_ops=.", style="yellow"))
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+
+
+def _table(report: Report) -> Table:
+    table = Table(box=box.HORIZONTALS, show_lines=True, pad_edge=False)
+    table.add_column("Bytes", justify="right", no_wrap=True)
+    table.add_column("Count", justify="right", no_wrap=True)
+    table.add_column("Permute", overflow="fold")
+    table.add_column("Why it stays", overflow="fold")
+    several_functions = len({node.function for node in report.nodes}) > 1
+    for group in group_permutes(report):
+        permute = group.permute
+        table.add_row(
+            decimal(group.total_bytes),
+            str(len(group.places)),
+            Text(f"{shape_of(permute)}\nby {order(permute.dims)}"),
+            Text("\n").join(
+                [_pin("from", permute.before), _pin("to", permute.after), *_where(group, several_functions)]
+            ),
+        )
+    return table
+
+
+def _pin(side: str, pin: Pin) -> Text:
+    style = "bold yellow" if pin.kind == "no_rule" else "bold"
+    return Text.assemble(f"{side} ", (plain(short_op(pin.op)), style), f": {plain(pin.reason)}")
+
+
+def _where(group: Group, name_function: bool) -> list[Text]:
+    parts = {
+        "in function": group.permute.function if name_function else "",
+        "in": group.place.layer,
+        "at": group.place.source,
+    }
+    return [Text(f"{word} {plain(part)}", style="dim") for word, part in parts.items() if part]

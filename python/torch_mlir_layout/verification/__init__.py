@@ -1,0 +1,1 @@
+"""Runs a compiled module and holds its results against a reference's."""

@@ -1,0 +1,75 @@
+"""Checks a compiled module against eager PyTorch."""
+
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.utils._pytree import tree_map_only
+from torch_mlir import ir
+
+from ..failures import VerificationError
+from ..importer import Model
+from ..importer.tensors import to_arrays
+from ..runner import Engine
+from ..system.progress import steps
+from .comparison import Difference
+from .trials import Trial, load_checked, run_trial
+
+
+def verify_against_eager(
+    module: ir.Module,
+    model: Model,
+    inputs: tuple[tuple[Any, ...], dict[str, Any]],
+    *,
+    function: str,
+    engine: Engine,
+    channels_last_io: bool,
+    tolerance: float | None,
+) -> Difference:
+    """Compare on `inputs`, the model's (args, kwargs), and on seeded values of the same shapes.
+
+    The examples alone would not do: with zeros or ones, every layout gives the same answer.
+    """
+    eager = model.module() if isinstance(model, ExportedProgram) else model
+    generator = torch.Generator().manual_seed(0)
+    seeded = tree_map_only(torch.Tensor, lambda tensor: _random_like(tensor, generator), inputs)
+    largest = Difference()
+    with steps(3) as step:
+        step("compiling for the host")
+        compiled = load_checked(module, engine)[function]
+        for name, values in (("the example inputs", inputs), ("seeded inputs", seeded)):
+            step(f"running on {name}")
+            trial = _run_eagerly(eager, values)
+
+            def user_results(*arguments: Any, count: int = len(trial.results)) -> Any:
+                # Buffers and inputs that the model updates come first among the compiled results.
+                results = compiled(*arguments)
+                return results[len(results) - count :]
+
+            try:
+                largest |= run_trial(
+                    user_results, trial, channels_last_io=channels_last_io, tolerance=tolerance
+                )
+            except VerificationError as error:
+                training = any(
+                    layer.training and "Dropout" in type(layer).__name__ for layer in eager.modules()
+                )
+                hint = "; the model is in training mode, where dropout is random" if training else ""
+                raise VerificationError(f"against eager PyTorch on {name}, {error}{hint}") from None
+    return largest
+
+
+def _run_eagerly(model: torch.nn.Module, inputs: Any) -> Trial:
+    # The model may write to its arguments and buffers, so it gets copies.
+    args, kwargs = tree_map_only(torch.Tensor, torch.clone, inputs)
+    buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
+    with torch.no_grad():
+        return Trial(to_arrays(inputs), to_arrays(torch.func.functional_call(model, buffers, args, kwargs)))
+
+
+def _random_like(example: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """Integers stay, being mostly indices. Floats stay positive if they were, for logs and roots."""
+    if not example.is_floating_point():
+        return example
+    values = torch.randn(example.shape, generator=generator)
+    return (values.abs() if (example >= 0).all() else values).to(example.dtype)

@@ -1,0 +1,43 @@
+"""Executes a module and holds its results against a reference's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch_mlir import ir
+
+from .. import runner
+from .comparison import Difference, compare, default_tolerance
+
+_TO_NHWC = (0, 2, 3, 1)
+_TO_NCHW = (0, 3, 1, 2)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Arguments and the reference's results for them, both as the original signature has them."""
+
+    arguments: Sequence[np.ndarray]
+    results: Sequence[np.ndarray]
+
+
+def load_checked(module: ir.Module, engine: runner.Engine) -> dict[str, runner.Function]:
+    """Load a module for arguments that come from a user, whose sizes and indices may not fit."""
+    return runner.load_all(module, engine=engine, check_bounds=engine == "jit")
+
+
+def run_trial(
+    function: runner.Function, trial: Trial, *, channels_last_io: bool, tolerance: float | None
+) -> Difference:
+    """Return the largest error of `function` on `trial`, or raise `VerificationError`."""
+    if channels_last_io:
+        results = _permute_rank_4(function(*_permute_rank_4(trial.arguments, _TO_NHWC)), _TO_NCHW)
+    else:
+        results = function(*trial.arguments)
+    if tolerance is None:
+        tolerance = default_tolerance([*trial.arguments, *trial.results])
+    return compare(results, trial.results, tolerance)
+
+
+def _permute_rank_4(arrays: Sequence[np.ndarray], dims: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    return tuple(array.transpose(dims) if array.ndim == 4 else array for array in arrays)

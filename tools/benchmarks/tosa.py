@@ -1,0 +1,89 @@
+"""Counts the tosa.transpose ops left on activations, and on constants, after lowering each model.
+
+The peer is the stock pipeline with the literals inlined as dense attributes, which lets its own
+transpose reduction see through weights.
+"""
+
+import argparse
+import sys
+
+from torch_mlir import ir
+
+from e2e.literals import LiteralReader
+from e2e.models import Model
+from e2e.movement import measure
+from e2e.values import relative_error
+from torch_mlir_layout import CompileError, lowering, optimize, runner
+from torch_mlir_layout.mlir.modules import find_ops
+from torch_mlir_layout.mlir.stages import run_pipeline
+
+from ..tables import add_models_option, each_model, print_table
+
+_PLUGIN = {
+    "Plugin": {},
+    "absorb=all": {"absorb": "all"},
+    "channels_last_io": {"channels_last_io": True},
+}
+
+
+def inline_literals(module: ir.Module) -> ir.Module:
+    reader = LiteralReader(module)
+    with module.context:
+        for op in find_ops(module.operation, "torch.vtensor.literal"):
+            value = op.attributes["value"]
+            op.attributes["value"] = ir.DenseElementsAttr.get(reader.read(value), type=value.type)
+    # Views of dense literals fold, as they would have on the way to backend IR.
+    run_pipeline(module, "folding the inlined literals", "canonicalize")
+    return module
+
+
+def cell(module: ir.Module) -> str:
+    movement = measure(module)
+    return str(movement.permutes) + (f" + {movement.constant_permutes}" if movement.constant_permutes else "")
+
+
+def error_against_eager(module: ir.Module, model: Model, channels_last_io: bool) -> float:
+    inputs, expected = model.arrays, model.expected
+    if channels_last_io:
+        inputs, expected = (
+            [array.transpose(0, 2, 3, 1) if array.ndim == 4 else array for array in arrays]
+            for arrays in (inputs, expected)
+        )
+    return relative_error(runner.load(module)(*inputs), expected)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_models_option(parser)
+    parser.add_argument("--no-check", action="store_true", help="count only; do not run the TOSA output")
+    options = parser.parse_args()
+
+    rows, refused, wrong = [], [], []
+    for model in each_model(options.models):
+        try:
+            stock = lowering.lower(model.imported(), "tosa")
+        except CompileError:
+            refused.append(model.name)
+            continue
+        row = [model.name, cell(stock), cell(lowering.lower(inline_literals(model.imported()), "tosa"))]
+        errors = []
+        for settings in _PLUGIN.values():
+            module = model.imported()
+            optimize(module, target="tosa", **settings)
+            row.append(cell(lowering.lower(module, "tosa")))
+            if not options.no_check:
+                errors.append(error_against_eager(module, model, "channels_last_io" in settings))
+        if errors and max(errors) > model.tolerance:
+            wrong.append(model.name)
+        rows.append([*row, f"{max(errors):.0e}" if errors else "not run"])
+
+    print("tosa.transpose ops on activations (+ on constants, where any are left)\n")
+    print_table(["Model", "Stock", "Stock, inlined", *_PLUGIN, "Error against eager"], rows)
+    if refused:
+        print(f"\nThe stock pipeline does not lower: {', '.join(refused)}")
+    if wrong:
+        sys.exit(f"results differ from eager PyTorch: {', '.join(wrong)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,204 @@
+"""Checks one program, and tells the plugin's faults from those of the stock pipeline."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+from e2e.movement import Movement
+from torch_mlir_layout import CompileError
+
+from . import steps
+from .emit import emit
+from .interpreter import InterpreterError
+from .oddities import Oddness
+from .oracle import Oracle
+from .program import Program
+from .sandbox import DEADLINE, Crash, Sandbox
+
+TARGETS = ("linalg", "tosa", "stablehlo")
+ABSORB_LEVELS = ("none", "auto", "all")
+FORMS = ("raw", "backend")
+ODDNESSES = get_args(Oddness)
+
+Blame = Literal["plugin", "stock", "unsupported"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    form: str = "raw"
+    target: str = "linalg"
+    absorb: str = "all"
+    compiled: bool = False
+    """Whether to lower the result and run it on the JIT, as well as interpreting it."""
+    oddness: Oddness | None = None
+    """How to spoil the program before it is optimised. It is then never compiled."""
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Fault:
+    blame: Blame
+    """If the unoptimised program fails too it is "stock", or for a clean refusal, "unsupported"."""
+    step: str
+    detail: str
+
+    @property
+    def kind(self) -> tuple[str, str, str]:
+        """What must stay the same while a program shrinks."""
+        return self.blame, self.step, re.sub(r"[^a-zA-Z]+", " ", self.detail)[:24]
+
+    def __str__(self) -> str:
+        return f"{self.step}: {self.detail}"
+
+
+@dataclass
+class Verdict:
+    fault: Fault | None = None
+    optimized: steps.Optimized | None = None
+    source: str = ""
+    """The IR that the optimiser was given."""
+    rewritten: bool = False
+    interpreted: bool = False
+    compiled: bool = False
+
+
+class _StepFailed(Exception):
+    def __init__(self, detail: str, refused: bool = False) -> None:
+        super().__init__(detail)
+        self.detail, self.refused = detail, refused
+
+
+class Checker:
+    def __init__(self, deadline: float = DEADLINE) -> None:
+        self._sandbox = Sandbox(deadline)
+
+    def __enter__(self) -> "Checker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._sandbox.close()
+
+    def check(self, program: Program, settings: Settings) -> Verdict:
+        verdict = Verdict(source=emit(program))
+        verdict.fault = self._first_fault(program, settings, verdict)
+        return verdict
+
+    def _first_fault(self, program: Program, settings: Settings, verdict: Verdict) -> Fault | None:
+        oracle = Oracle(program)
+        # Decomposed or compiled, a random op draws other numbers than in eager PyTorch.
+        if any(node.is_random for node in program.nodes):
+            settings = replace(settings, form="raw", compiled=False)
+        try:
+            if settings.form == "backend":
+                verdict.source = self._step(steps.to_backend, verdict.source)
+            else:
+                self._step(steps.check_parses, verdict.source)
+            if settings.oddness:
+                verdict.source = self._step(steps.spoil, verdict.source, settings.oddness, settings.seed)
+        except _StepFailed as failure:
+            return _stock_fault("importing", failure)
+        find_fault = self._fault_on_odd_ir if settings.oddness else self._fault_on_sound_ir
+        return find_fault(oracle, settings, verdict)
+
+    def _fault_on_odd_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
+        try:
+            text = self._step(steps.optimize_or_refuse, verdict.source, settings.target, settings.absorb)
+        except _StepFailed as failure:
+            return Fault("plugin", "optimising", failure.detail)
+        verdict.rewritten = text != verdict.source
+        return self._interpret(oracle, verdict, text) if settings.oddness == "vague" else None
+
+    def _fault_on_sound_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
+        try:
+            optimized = self._step(steps.optimize_twice, verdict.source, settings.target, settings.absorb)
+        except _StepFailed as failure:
+            return Fault("plugin", "optimising", failure.detail)
+        verdict.optimized, verdict.rewritten = optimized, optimized.after != optimized.before
+        static = len(oracle.inputs) == 1
+
+        lowered: dict[str, Movement] = {}
+
+        def run(text: str) -> None:
+            results, lowered[text] = self._step(steps.compile_and_run, text, settings.target, oracle.inputs)
+            _compare(oracle, results)
+
+        if fault := self._interpret(oracle, verdict, optimized.text):
+            return fault
+        if broken := _broken_promise(optimized, settings, static):
+            return Fault("plugin", "optimising", broken)
+
+        if settings.compiled:
+            if fault := _differential(
+                f"running through {settings.target}", run, verdict.source, optimized.text
+            ):
+                return fault
+            verdict.compiled = True
+            if settings.target != "linalg" and static:
+                with suppress(_StepFailed):
+                    run(verdict.source)
+                    before, after = lowered[verdict.source].bytes, lowered[optimized.text].bytes
+                    if after > before:
+                        return Fault("plugin", "lowering", f"transposed bytes rose from {before} to {after}")
+        return None
+
+    def _interpret(self, oracle: Oracle, verdict: Verdict, optimized: str) -> Fault | None:
+        def interpret(text: str) -> None:
+            _compare(oracle, self._step(steps.interpret, text, oracle.inputs))
+
+        fault = _differential("interpreting", interpret, verdict.source, optimized)
+        verdict.interpreted = fault is None
+        return fault
+
+    def _step(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return self._sandbox.call(_reporting_errors, function, *arguments)
+        except Crash as crash:
+            raise _StepFailed(str(crash)) from None
+
+
+def _reporting_errors(function: Callable[..., Any], *arguments: Any) -> Any:
+    """MLIR's own exceptions cannot be pickled, so only their text leaves the sandbox."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        refused = isinstance(error, CompileError | InterpreterError)
+        raise _StepFailed(" ".join(str(error).split())[:300], refused) from None
+
+
+def _compare(oracle: Oracle, results: steps.Runs) -> None:
+    if disagreement := oracle.disagreement(results):
+        raise _StepFailed(disagreement)
+
+
+def _differential(step: str, attempt: Callable[[str], object], source: str, optimized: str) -> Fault | None:
+    try:
+        attempt(optimized)
+    except _StepFailed as failure:
+        try:
+            attempt(source)
+        except _StepFailed as stock_failure:
+            return _stock_fault(step, stock_failure)
+        return Fault("plugin", step, failure.detail)
+    return None
+
+
+def _stock_fault(step: str, failure: _StepFailed) -> Fault:
+    return Fault("unsupported" if failure.refused else "stock", step, failure.detail)
+
+
+def _broken_promise(optimized: steps.Optimized, settings: Settings, static: bool) -> str | None:
+    if not optimized.settled:
+        return "a second run changed the module"
+    # For TOSA, permutes are added on purpose, to cancel those of the lowering, which the report counts.
+    counts_permutes = static and settings.target != "tosa"
+    if counts_permutes and optimized.reported_bytes[1] != optimized.after.bytes:
+        return f"the report counts {optimized.reported_bytes[1]} bytes left, not {optimized.after.bytes}"
+    # Which dynamic plan is cheaper depends on the sizes assumed, so there the report's own figures count.
+    before, after = (
+        (optimized.before.bytes, optimized.after.bytes) if counts_permutes else optimized.reported_bytes
+    )
+    if after > before:
+        return f"bytes moved rose from {before} to {after}"
+    return None

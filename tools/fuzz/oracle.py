@@ -1,0 +1,100 @@
+"""Decides whether results agree with a program's eager values."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from torch_mlir_layout.importer.tensors import to_numpy
+
+from .program import Node, Program, Unsuitable, Value
+from .steps import Runs
+
+_NOISY_REPLAYS = 24
+
+
+class Oracle:
+    """Allows for rounding, and for what rounding can flip.
+
+    A new layout may sum in another order, and a `floor` or an `argmax` after that turns the last bit
+    into a whole step. So an element that differs is excused if it also moves about as far when the
+    program is replayed in eager PyTorch with rounding noise.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.inputs = _arrays(program.inputs, program.runs)
+        self._expected = _arrays(program.outputs, program.runs)
+        dtypes = {value.dtype for node in program.nodes for value in node.results}
+        self._epsilon = max(torch.finfo(t).eps for t in {torch.float32, *dtypes} if t.is_floating_point)
+
+    def disagreement(self, actual: Runs) -> str | None:
+        for run, results in enumerate(actual):
+            for index, (result, expected) in enumerate(zip(results, self._expected[run], strict=True)):
+                # Lowering drops the sign of an integer type.
+                if result.dtype == np.int8 and expected.dtype == np.uint8:
+                    result = result.view(np.uint8)
+                if (result.shape, result.dtype) != (expected.shape, expected.dtype):
+                    return f"result {index} has the wrong type, {result.dtype}{list(result.shape)}"
+                distance = _distance(result, expected)
+                allowed = self._rounding(expected)
+                if (distance > allowed).any() and (distance > allowed + 4 * self._spread[run][index]).any():
+                    return f"result {index} has wrong values"
+        return None
+
+    def _rounding(self, expected: np.ndarray) -> np.ndarray:
+        if expected.dtype.kind in "biu":
+            return np.zeros(expected.shape)
+        magnitude = np.abs(np.nan_to_num(expected.astype(np.complex128), nan=0, posinf=0, neginf=0))
+        return max(2e-5, 2 * self._epsilon) * (magnitude + 0.1)
+
+    @cached_property
+    def _spread(self) -> Runs:
+        generator = torch.Generator().manual_seed(0)
+
+        def add_with_noise(program: Program, node: Node) -> list[Value]:
+            results = program.add(node)
+            for value in [] if node.is_source else results:
+                for run, tensor in enumerate(value.tensors):
+                    operands = [operand.tensors[run] for operand in node.operands()]
+                    value.tensors[run] = _with_noise(tensor, operands, generator)
+            return results
+
+        spread = [[np.zeros(array.shape) for array in run] for run in self._expected]
+        for _ in range(_NOISY_REPLAYS):
+            try:
+                noisy = self._program.replay(add_with_noise)
+            except Unsuitable:
+                continue
+            for run, results in enumerate(_arrays(noisy.outputs, noisy.runs)):
+                for index, (result, expected) in enumerate(zip(results, self._expected[run], strict=True)):
+                    if result.shape == expected.shape:
+                        spread[run][index] = np.maximum(spread[run][index], _distance(result, expected))
+        return spread
+
+
+def _arrays(values: list[Value], runs: int) -> Runs:
+    return [[to_numpy(value.tensors[run]) for value in values] for run in range(runs)]
+
+
+def _distance(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Elementwise; zero between two NaNs, and infinite between a NaN and anything else."""
+    with np.errstate(all="ignore"):
+        actual, expected = actual.astype(np.complex128), expected.astype(np.complex128)
+        same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+        return np.where(same, 0, np.nan_to_num(np.abs(actual - expected), nan=np.inf, posinf=np.inf))
+
+
+def _with_noise(
+    result: torch.Tensor, operands: list[torch.Tensor], generator: torch.Generator
+) -> torch.Tensor:
+    if not result.is_floating_point() or not result.numel():
+        return result
+    read = torch.cat([torch.zeros(1), *(o.flatten().double() for o in operands if o.is_floating_point())])
+    if torch.isin(result.double().nan_to_num(), read.nan_to_num()).all():
+        return result  # The op only moved or picked elements, which rounds nothing.
+    # A sum that cancels is off by a share of its terms, not of its result.
+    scale = result.double().abs().nan_to_num(0, 0, 0) + read.abs().nan_to_num(0, 0, 0).median()
+    noise = torch.randn(result.shape, generator=generator, dtype=torch.float64)
+    epsilon = max(torch.finfo(result.dtype).eps, torch.finfo(torch.float32).eps)
+    return (result + epsilon * scale * noise).to(result.dtype)
