@@ -18,7 +18,7 @@ CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
 
 .PHONY: demo test install lint check-c-api sanitize sanitize-fuzz benchmark clean
 
-demo: install
+demo: $(VENV)/.demo
 	$(BIN)/python -m tools.demo
 
 test: install
@@ -34,9 +34,15 @@ $(VENV)/.build-tools: pyproject.toml
 	touch $@
 
 # Without isolation the build folder stays valid, so a change rebuilds only what it touches.
-$(VENV)/.installed: $(VENV)/.build-tools $(SOURCES)
-	$(PIP) --no-build-isolation -Cbuild-dir=build/release -Ccmake.define.TORCH_LAYOUT_TESTS=ON ".[test,lint]"
+BUILD := $(PIP) --no-build-isolation -Cbuild-dir=build/release
+
+$(VENV)/.demo: $(VENV)/.build-tools $(SOURCES)
+	$(BUILD) -Ccmake.define.TORCH_LAYOUT_TESTS=OFF ".[demo]"
 	touch $@
+
+$(VENV)/.installed: $(VENV)/.build-tools $(SOURCES)
+	$(BUILD) -Ccmake.define.TORCH_LAYOUT_TESTS=ON ".[test,lint]"
+	touch $@ $(VENV)/.demo
 
 lint: install
 	$(BIN)/ruff check

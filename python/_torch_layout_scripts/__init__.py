@@ -1,21 +1,18 @@
 """Where the commands start: outside the package, so that its refusal to load is a message too."""
 
 import sys
+from functools import partial
+from importlib import import_module
 
 
-def layout() -> int:
+def _start(command: str, package: str, function: str, failure: int) -> int:
     try:
-        from torch_mlir_layout.cli import supervised_main
+        main = getattr(import_module(f"torch_mlir_layout.{package}"), function)
     except ImportError as error:
-        print(f"torch-layout: error: {error}", file=sys.stderr)
-        return 2
-    return supervised_main()
-
-
-def opt() -> int:
-    try:
-        from torch_mlir_layout.opt import main
-    except ImportError as error:
-        print(f"torch-layout-opt: error: {error}", file=sys.stderr)
-        return 1
+        print(f"{command}: error: {error}", file=sys.stderr)
+        return failure
     return main()
+
+
+layout = partial(_start, "torch-layout", "cli", "supervised_main", 2)
+opt = partial(_start, "torch-layout-opt", "opt", "main", 1)

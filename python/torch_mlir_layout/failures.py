@@ -1,6 +1,4 @@
-"""The errors that compiling, running and verifying raise."""
-
-import signal
+"""The errors that compiling, running and verifying raise, and the wording of messages."""
 
 
 class CompileError(RuntimeError):
@@ -23,13 +21,9 @@ class VerificationError(RuntimeError):
     """The compiled module's results differ from the reference's."""
 
 
-class Crash(Exception):
-    """A signal ended the child process that ran MLIR. SIGVTALRM is that of `limits.reading_deadline`."""
-
-    def __init__(self, number: int) -> None:
-        super().__init__(
-            "its reader ran out of time" if number == signal.SIGVTALRM else signal.strsignal(number)
-        )
+def plain(text: str) -> str:
+    """Spell out control characters, so that a name from a model cannot steer a terminal."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def first_line(error: BaseException) -> str:

@@ -53,7 +53,7 @@ def opt():
 
 @pytest.fixture
 def stock_opt():
-    return Tool(stock.executable())
+    return Tool(stock.EXECUTABLE)
 
 
 @pytest.fixture

@@ -6,11 +6,9 @@ import sys
 import pytest
 
 from torch_mlir_layout.opt import bin_dir
-from torch_mlir_layout.opt.errors import DriverError
-from torch_mlir_layout.opt.library import new_context
-from torch_mlir_layout.opt.managers import build_managers
+from torch_mlir_layout.opt.arguments import split
+from torch_mlir_layout.opt.driver import Driver
 from torch_mlir_layout.opt.pipeline import Pipeline, Step, parse_pipeline
-from torch_mlir_layout.opt.settings import parse_settings
 from torch_mlir_layout.system.files import FileError
 
 FOLD = "--torch-fold-permutes"
@@ -57,8 +55,8 @@ def test_pipeline_text_is_flattened():
     ],
 )
 def test_a_bad_command_line_names_its_cause(words, cause):
-    with pytest.raises(DriverError, match=cause):
-        build_managers(parse_settings(words), new_context())
+    with pytest.raises(ValueError, match=cause):
+        Driver(*split(words))
 
 
 def test_a_bad_option_is_refused_before_the_input_is_read(opt):

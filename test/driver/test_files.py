@@ -1,13 +1,11 @@
 import codecs
 import os
 import resource
-import signal
 import subprocess
+import sys
 
 import pytest
 
-from torch_mlir_layout.failures import Crash
-from torch_mlir_layout.opt.worker import run_in_child
 from torch_mlir_layout.system.files import atomic_output
 
 FOLD = "--torch-fold-permutes"
@@ -143,13 +141,17 @@ def test_output_to_a_pipe_does_not_replace_it(tmp_path):
     assert fifo.is_fifo()
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_crash_in_the_child_leaves_the_old_file(model):
-    def job(pipe):
-        pipe.write(b"half")
-        os.kill(os.getpid(), signal.SIGKILL)
+    script = """if True:
+        import os, signal, sys
+        from torch_mlir_layout.system.supervisor import Command
 
+        def job(pipe):
+            os.write(pipe.fileno(), b"half")
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        sys.exit(Command("tool", failure=3, closed_pipe=4).supervise(job, "input", sys.argv[1]))"""
     before = model.read_bytes()
-    with pytest.raises(Crash, match="Killed"), atomic_output(model) as file:
-        run_in_child(job, file)
-    assert model.read_bytes() == before
+    result = subprocess.run([sys.executable, "-c", script, model], capture_output=True, text=True)
+    assert result.returncode == 3 and "MLIR crashed on input (Killed)" in result.stderr
+    assert [path.read_bytes() for path in model.parent.iterdir()] == [before]

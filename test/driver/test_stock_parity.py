@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from torch_mlir_layout.opt.arguments import named_files, names_our_pass
-from torch_mlir_layout.opt.library import is_pass
+from torch_mlir_layout.opt.arguments import names_our_pass, split
+from torch_mlir_layout.opt.passes import is_pass
 
 # It has nothing to do on these inputs, but takes the run away from the stock executable.
 IDLE_PASS = "--torch-decompose-channel-shuffle"
@@ -38,7 +38,7 @@ def test_the_value_of_no_stock_flag_is_taken_for_the_input(stock_opt):
     assert "load-pass-plugin" in names
     # Its value is optional, so it has to follow "=".
     names.remove("verify-diagnostics")
-    assert [name for name in names if named_files([f"--{name}", __file__])[0]] == []
+    assert [name for name in names if split([f"--{name}", __file__])[1]] == []
 
 
 def test_every_stock_pass_and_pipeline_is_available(stock_opt):

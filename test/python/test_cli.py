@@ -254,7 +254,7 @@ def test_a_crash_of_mlir_is_one_message(command):
     overflows_the_stack = f"#map = affine_map<(d0) -> ({'- ' * 1_000_000}d0)>"
     result = subprocess.run([INSTALLED, command, write(overflows_the_stack)], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
-    assert result.stderr.startswith("torch-layout: error: MLIR crashed (Segmentation fault")
+    assert result.stderr.startswith("torch-layout: error: MLIR crashed on model.mlir (Segmentation fault")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

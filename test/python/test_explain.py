@@ -80,10 +80,9 @@ def test_the_picture_does_not_grow_with_depth(report):
     assert any("blocks.*" in text for text in texts_in(deep.to_svg()))
 
 
-def test_svg_without_graphviz(report, monkeypatch):
+def test_svg_needs_no_program_on_the_path(report, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(FileNotFoundError, match="needs Graphviz"):
-        report.to_svg()
+    assert "Permutes: 4 -> 4" in texts_in(report.to_svg())
 
 
 def test_names_stay_plain_text(report):

@@ -1,54 +1,47 @@
 """The `torch-layout` command."""
 
+import signal
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
+from typing import IO
 
-from ..failures import CompileError, Crash, ExecutionError, VerificationError
-from ..report.wording import plain
-from ..system.supervisor import supervise
+from rich.console import Console
+
+from ..failures import VerificationError, plain
+from ..system.files import source_name
+from ..system.supervisor import Command
 from . import commands
 from .arguments import parse_arguments
 
-_MISMATCH = 1
-_FAILURE = 2
-_INTERRUPTED = 130
-_CLOSED_PIPE = 141
+_COMMAND = Command("torch-layout", failure=2, closed_pipe=128 + signal.SIGPIPE)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
-    run = {"bin-dir": commands.bin_dir, "explain": commands.explain, "verify": commands.verify}
-    try:
-        with warnings.catch_warnings():
-            # PyTorch's warnings about its own internals are nothing that a user can act on.
-            warnings.simplefilter("ignore")
-            run[arguments.command](arguments)
-    except VerificationError as error:
-        return _fail(f"mismatch: {error}", _MISMATCH)
-    except BrokenPipeError:
-        return _CLOSED_PIPE
-    except (CompileError, ExecutionError, ImportError, OSError, ValueError) as error:
-        return _fail(f"error: {error}", _FAILURE)
-    except MemoryError:
-        return _fail("error: out of memory", _FAILURE)
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    return 0
+    return _COMMAND.run(partial(_run, arguments), arguments.output)
 
 
 def supervised_main() -> int:
     """`main` on the process's own command line, with a crash of native code turned into a message."""
-    try:
-        return supervise(main)
-    except Crash as crash:
-        return _fail(
-            f"error: MLIR crashed ({crash}); the file may be damaged, hold an "
-            "op that torch-mlir mishandles, or need more memory than there is",
-            _FAILURE,
-        )
-
-
-def _fail(message: str, status: int) -> int:
-    print(f"torch-layout: {plain(message)}", file=sys.stderr)
+    arguments = parse_arguments(None)
+    status = _COMMAND.supervise(partial(_run, arguments), source_name(arguments.file), arguments.output)
+    if status:
+        # The child's progress bar may have had no chance to do this.
+        Console(stderr=True).show_cursor()
     return status
+
+
+def _run(arguments: Namespace, output: IO[bytes]) -> int:
+    run = {"bin-dir": commands.bin_dir, "explain": commands.explain, "verify": commands.verify}
+    try:
+        # PyTorch's warnings about its own internals are nothing that a user can act on.
+        with warnings.catch_warnings(action="ignore"):
+            text = run[arguments.command](arguments)
+    except VerificationError as error:
+        print(f"torch-layout: mismatch: {plain(str(error))}", file=sys.stderr)
+        return 1
+    output.write(f"{text}\n".encode(errors="surrogateescape"))
+    return 0

@@ -19,6 +19,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(
         prog="torch-layout", description="See and check what the layout optimiser does to a model."
     )
+    parser.set_defaults(file="-", output="-")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add_command(name: str, purpose: str) -> argparse.ArgumentParser:
@@ -32,7 +33,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     for name, purpose in {
         "json": "write JSON instead of a table",
         "dot": "write the graph, coloured by layout, as Graphviz source",
-        "svg": "write that graph as SVG (needs Graphviz)",
+        "svg": "write that graph as SVG",
     }.items():
         formats.add_argument(f"--{name}", dest="format", action="store_const", const=name, help=purpose)
     explain.add_argument("-o", "--output", default="-", metavar="PATH", help="default: standard output")

@@ -7,16 +7,14 @@ from argparse import Namespace
 from torch_mlir import ir
 
 from .. import lowering, opt
-from ..failures import VerificationError
+from ..failures import VerificationError, plain
 from ..mlir.modules import clone, public_functions
 from ..mlir.stages import stage
 from ..passes import optimize
 from ..report import Report
 from ..report.table import to_table
-from ..report.wording import plain
 from ..runner import choose_function
 from ..runner.signature import Signature
-from ..system.files import atomic_output
 from ..system.progress import steps
 from ..verification.trials import Trial, load_checked, run_trial
 from .reading import read_model
@@ -25,26 +23,24 @@ from .samples import Sampler
 _OUTPUT_TYPES = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
 
 
-def bin_dir(arguments: Namespace) -> None:
-    _write("-", str(opt.bin_dir()))
+def bin_dir(arguments: Namespace) -> str:
+    return str(opt.bin_dir())
 
 
-def explain(arguments: Namespace) -> None:
+def explain(arguments: Namespace) -> str:
     with steps(2) as step:
         step("reading the model")
         module = read_model(arguments.file, _OUTPUT_TYPES[arguments.target]).module
         step("planning layouts")
         report = _optimize(module, arguments)
     if arguments.format:
-        text = {"json": report.to_json, "dot": report.to_dot, "svg": report.to_svg}[arguments.format]()
-    elif arguments.output == "-" and sys.stdout.isatty():
-        text = to_table(report, width=shutil.get_terminal_size().columns, color=True)
-    else:
-        text = report.to_table()
-    _write(arguments.output, text)
+        return {"json": report.to_json, "dot": report.to_dot, "svg": report.to_svg}[arguments.format]()
+    if arguments.output == "-" and sys.stdout.isatty():
+        return to_table(report, width=shutil.get_terminal_size().columns, color=True)
+    return report.to_table()
 
 
-def verify(arguments: Namespace) -> None:
+def verify(arguments: Namespace) -> str:
     output_type = _OUTPUT_TYPES[arguments.target]
     with steps(5) as step:
         step("reading the model")
@@ -89,7 +85,7 @@ def verify(arguments: Namespace) -> None:
             except VerificationError as error:
                 raise VerificationError(f"{name}: {error}") from None
             lines.append(f"{plain(name)}: results match, {difference}")
-    _write("-", "\n".join(lines))
+    return "\n".join(lines)
 
 
 def _optimize(module: ir.Module, arguments: Namespace) -> Report:
@@ -103,8 +99,3 @@ def _optimize(module: ir.Module, arguments: Namespace) -> Report:
             pointwise_ops=arguments.pointwise_ops,
             channels_last_io=arguments.channels_last_io,
         )
-
-
-def _write(path: str, text: str) -> None:
-    with atomic_output(path) as file:
-        file.write(f"{text}\n".encode(errors="surrogateescape"))

@@ -17,11 +17,8 @@ from .tensors import to_numpy
 
 
 def new_importer(hooks: FxImporterHooks | None) -> FxImporter:
-    context = new_context()
-    importer = FxImporter(context=context, hooks=_DirectLiterals(hooks or FxImporterHooks()))
-    # The importer has no hook for locations, but asks its cache for each.
-    importer._cc = _LayerLocations(context)
-    return importer
+    literals = _DirectLiterals(hooks or FxImporterHooks())
+    return FxImporter(context=new_context(), hooks=literals, graph_node_importer_cls=_NodeImporter)
 
 
 class _DirectLiterals:
@@ -38,7 +35,7 @@ class _DirectLiterals:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._hooks, name)
 
-    def resolve_literal(self, importer: GraphNodeImporter, literal: Any, info: Any) -> ir.Value | None:
+    def resolve_literal(self, importer: "_NodeImporter", literal: Any, info: Any) -> ir.Value | None:
         value = self._hooks.resolve_literal(importer, literal, info)
         if value is not None or not isinstance(literal, torch.Tensor) or literal.layout != torch.strided:
             return value
@@ -46,7 +43,7 @@ class _DirectLiterals:
             self._attributes[id(literal)] = (literal, _elements(literal))
         return ir.Operation.create(
             "torch.vtensor.literal",
-            results=[importer._cc.tensor_to_vtensor_type(literal)],
+            results=[importer.cache.tensor_to_vtensor_type(literal)],
             attributes={"value": self._attributes[id(literal)][1]},
         ).result
 
@@ -63,10 +60,24 @@ def _elements(tensor: torch.Tensor) -> ir.Attribute:
     )
 
 
-class _LayerLocations(ContextCache):
-    """Wraps the stock call-stack location in the path of the submodule that made the op."""
+class _LayerLocations:
+    """The importer's cache, with the path of the submodule that made an op around the op's location."""
+
+    def __init__(self, cache: ContextCache, context: ir.Context) -> None:
+        self._cache, self._context = cache, context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
 
     def get_node_location(self, node: torch.fx.Node) -> ir.Location | None:
-        location = super().get_node_location(node)
+        location = self._cache.get_node_location(node)
         paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-        return ir.Location.name(paths[-1], location, self._c) if paths and paths[-1] else location
+        return ir.Location.name(paths[-1], location, self._context) if paths and paths[-1] else location
+
+
+class _NodeImporter(GraphNodeImporter):
+    def __init__(
+        self, importer: FxImporter, context: ir.Context, cache: ContextCache, block: ir.Block
+    ) -> None:
+        self.cache = _LayerLocations(cache, context)
+        super().__init__(importer, context, self.cache, block)

@@ -6,25 +6,21 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from torch_mlir import ir
 
 from ..mlir.locations import place_of
 from ..mlir.stages import message_of
 from ..system.files import Source
-from .settings import Diagnostics
+from .flags import Values
 
-_SHOWN = {
-    "errors": ("error",),
-    "warnings": ("error", "warning"),
-    "remarks": ("error", "warning", "remark"),
-}
+_SEVERITIES = ("error", "warning", "remark")
 # A line that holds a weight can be gigabytes long.
 _LONGEST_QUOTED_LINE = 4096
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     file: str
     line: int
     column: int
@@ -39,21 +35,24 @@ class Diagnostic:
 
 
 @contextmanager
-def collecting(context: ir.Context, source: Source, settings: Diagnostics) -> Iterator[list[Diagnostic]]:
-    """Yield a list that grows by each diagnostic that the settings let through."""
+def collecting(context: ir.Context, source: Source, values: Values) -> Iterator[list[Diagnostic]]:
+    """Yield a list that grows by each diagnostic that the flags let through."""
     collected: list[Diagnostic] = []
+
+    shown = _SEVERITIES[: _SEVERITIES.index(values["mlir-diagnostic-verbosity-level"][:-1]) + 1]
+    current_op = values["mlir-print-op-on-diagnostic"] and not values["verify-diagnostics"]
 
     def copy(diagnostic: ir.Diagnostic) -> Diagnostic:
         notes = tuple(
             note
-            for note in map(copy, diagnostic.notes if settings.notes else ())
-            if settings.current_op or not note.message.startswith("see current operation: ")
+            for note in map(copy, () if values["mlir-disable-diagnostic-notes"] else diagnostic.notes)
+            if current_op or not note.message.startswith("see current operation: ")
         )
         severity = diagnostic.severity.name.lower()
         return Diagnostic(severity, message_of(diagnostic), _place(diagnostic.location, source), notes)
 
     def handle(diagnostic: ir.Diagnostic) -> bool:
-        if diagnostic.severity.name.lower() in _SHOWN[settings.verbosity]:
+        if diagnostic.severity.name.lower() in shown:
             collected.append(copy(diagnostic))
         return True
 

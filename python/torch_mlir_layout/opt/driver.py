@@ -1,48 +1,157 @@
-"""Runs a command line that names one of our passes."""
+"""Takes the input of a command line that names one of our passes through parsing, passes and printing."""
 
+import os
 import signal
 import subprocess
-from collections.abc import Sequence
-from functools import partial
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import IO
 
 from torch_mlir import ir
 
-from ..system.files import Source, open_source
-from . import arguments, our_passes, stock
-from .errors import print_error
-from .managers import build_managers
-from .outcome import EXPLAINED, exit_status_of, write_output
-from .processing import process
-from .settings import Settings, parse_settings
+# The public module that wraps this takes long to import.
+from torch_mlir._mlir_libs import _torchMlir
+from torch_mlir.passmanager import PassManager
+
+from ..system.files import Source, descriptor_path, open_source, source_name
+from ..system.supervisor import Command
+from . import arguments, diagnostics, passes, stock
+from .expectations import mismatches
+from .flags import PRINT_LIMITS, PRINT_SWITCHES, STOCK_PRINTER, Flag, print_options, read_values
+from .timing import Stopwatch
 
 
-def run(words: Sequence[str]) -> int:
-    if question := arguments.question(words):
-        return _describe(question)
-    return exit_status_of(lambda: _transform(parse_settings(words)))
+def run(command: Command, words: Sequence[str]) -> int:
+    flags, paths = arguments.split(words)
+    if question := arguments.question(flags):
+        status = subprocess.run([stock.EXECUTABLE, str(question)]).returncode
+        if status == 0 and question.name in arguments.HELP_FLAGS:
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            print(passes.HELP, end="")
+        return status
+    driver = Driver(flags, paths)
+    return command.supervise(driver.write, source_name(driver.path), driver.values["o"] or "-")
 
 
-def _describe(flag: arguments.Flag) -> int:
-    status = subprocess.run([stock.executable(), str(flag)]).returncode
-    if status == 0 and flag.name in arguments.HELP_FLAGS:
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        print(our_passes.HELP, end="")
-    return status
+class Driver:
+    def __init__(self, flags: Sequence[Flag], paths: Sequence[str]) -> None:
+        """Refuses a bad command line now, not after a large model has been read."""
+        self.flags, self.values = flags, read_values(flags)
+        self.pipeline = passes.pipeline_of(flags, self.values)
+        # Only now, since the value of an unknown flag looks like a path.
+        if len(paths) > 1:
+            raise ValueError(f"expected one input file, but got {len(paths)}: {', '.join(paths)}")
+        self.path = paths[0] if paths else "-"
+        passes.build_managers(self.pipeline, self.values, ir.Context(load_on_create_dialects=[]))
+
+    def write(self, pipe: IO[bytes]) -> int:
+        """Returns 1 if any part of the input failed. Its errors have been printed by then."""
+        succeeded = True
+        with open_source(self.path) as source:
+            for index, part in enumerate(_parts(source, self.values["split-input-file"])):
+                if index and (marker := self.values["output-split-marker"]):
+                    pipe.write(os.fsencode(marker) + b"\n")
+                pipe.flush()
+                stopwatch = Stopwatch()
+                succeeded &= self._process(part, pipe, stopwatch)
+                if self.values["mlir-timing"]:
+                    stopwatch.print_report(
+                        self.values["mlir-timing-display"], self.values["mlir-output-format"]
+                    )
+        return 0 if succeeded else 1
+
+    def _process(self, source: Source, pipe: IO[bytes], stopwatch: Stopwatch) -> bool:
+        # A context of its own, or resources would be renamed to differ from those of earlier parts.
+        context = _new_context()
+        context.allow_unregistered_dialects = self.values["allow-unregistered-dialect"]
+        context.enable_multithreading(not self.values["mlir-disable-threading"])
+
+        module = None
+        with diagnostics.collecting(context, source, self.values) as emitted, suppress(ir.MLIRError):
+            with stopwatch.measuring("Parser"):
+                parsed = _parse(source, context, emitted)
+            managers = passes.build_managers(self.pipeline, self.values, context)
+            if self.values["dump-pass-pipeline"]:
+                print(*managers, sep="\n", file=sys.stderr)
+            stopwatch.run_passes(managers, parsed, timed=self.values["mlir-timing"])
+            module = parsed
+
+        if verify := self.values["verify-diagnostics"]:
+            emitted = mismatches(source, emitted, only_expected=verify == "only-expected")
+        elif module is None and not any(diagnostic.severity == "error" for diagnostic in emitted):
+            emitted.append(diagnostics.unexplained_failure(source))
+        for diagnostic in emitted:
+            diagnostics.show(diagnostic, source)
+
+        succeeded = not emitted if verify else module is not None
+        if module is not None:
+            with stopwatch.measuring("Output"):
+                succeeded &= self._print(module, pipe)
+        return succeeded
+
+    def _print(self, module: ir.Module, pipe: IO[bytes]) -> bool:
+        if any(flag.name in STOCK_PRINTER for flag in self.flags):
+            return self._print_with_stock_tool(module, pipe)
+        # Given a path, the bindings write from C++. Given a file, they copy each weight into Python first.
+        if self.values["emit-bytecode"]:
+            _write_bytecode(module, self.values["emit-bytecode-version"], descriptor_path(pipe))
+        else:
+            module.operation.print(file=descriptor_path(pipe), binary=True, **print_options(self.values))
+            pipe.write(b"\n")
+        return True
+
+    def _print_with_stock_tool(self, module: ir.Module, pipe: IO[bytes]) -> bool:
+        names = {*STOCK_PRINTER, *PRINT_SWITCHES, *PRINT_LIMITS, "emit-bytecode", "emit-bytecode-version"}
+        words = [str(flag) for flag in self.flags if flag.name in {*names, "allow-unregistered-dialect"}]
+        with tempfile.TemporaryFile() as bytecode:
+            module.operation.write_bytecode(bytecode)
+            bytecode.seek(0)
+            command = [stock.EXECUTABLE, descriptor_path(bytecode), *words]
+            return subprocess.run(command, stdout=pipe, pass_fds=[bytecode.fileno()]).returncode == 0
 
 
-def _transform(settings: Settings) -> None:
-    # Refuse a bad pass option now, not after a large model has been read.
-    build_managers(settings, ir.Context(load_on_create_dialects=[]))
-    with open_source(settings.input_path) as source:
-        write_output(partial(_process_or_explain, source, settings), source.name, settings.output_path)
+def _new_context() -> ir.Context:
+    context = ir.Context()
+    _torchMlir.register_dialect(context)
+    # CHLO has no binding, but a pass loads the dialects that it may produce, even with nothing to do.
+    loader = PassManager.parse("builtin.module(func.func(convert-torch-to-stablehlo))", context)
+    loader.run(ir.Module.parse("", context).operation)
+    return context
 
 
-def _process_or_explain(source: Source, settings: Settings, pipe: IO[bytes]) -> bool:
+def _parts(source: Source, marker: str | None) -> Iterator[Source]:
+    if marker is None or source.is_bytecode or source.content.find(os.fsencode(marker)) < 0:
+        yield source
+        return
+    lines_above = 0
+    for text in source.content[:].split(os.fsencode(marker)):
+        # The padding keeps line numbers those of the whole file.
+        yield Source(source.name, b"\n" * lines_above + text)
+        lines_above += text.count(b"\n")
+
+
+def _parse(source: Source, context: ir.Context, emitted: Sequence[diagnostics.Diagnostic]) -> ir.Module:
     try:
-        return process(source, settings, pipe)
-    except EXPLAINED as error:
-        print_error(error)
-    except MemoryError:
-        print_error(f"out of memory on {source.name}")
-    return False
+        return source.parse(context)
+    except ir.MLIRError as error:
+        if not source.is_bytecode:
+            raise
+        # The reader's errors speak of sections and byte counts, and all but the first follow from it.
+        cause = f": {emitted[0].message}" if emitted else ""
+        raise ValueError(f"the bytecode in {source.name} is truncated or damaged{cause}") from error
+
+
+def _write_bytecode(module: ir.Module, version: int | None, path: str) -> None:
+    causes = []
+
+    def keep(diagnostic: ir.Diagnostic) -> bool:
+        causes.append(diagnostic.message)
+        return True
+
+    with module.context.attach_diagnostic_handler(keep):
+        try:
+            module.operation.write_bytecode(path, version)
+        except ValueError as error:
+            raise ValueError(f"cannot write bytecode: {'; '.join(causes) or error}") from error

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from ..system.files import Source
 from .diagnostics import Diagnostic, Place
-from .errors import DriverError
 
 _COMMENT = re.compile(
     r"expected-(?P<severity>error|note|remark|warning)(?P<regex>-re)? *"
@@ -81,6 +80,4 @@ def _pattern(match: re.Match[str], comment: Place) -> re.Pattern[str]:
     try:
         return re.compile("".join(f"({part})" if i % 2 else re.escape(part) for i, part in enumerate(parts)))
     except re.error as error:
-        raise DriverError(
-            f"{comment.file}:{comment.line}: invalid regular expression: {error.msg}"
-        ) from error
+        raise ValueError(f"{comment.file}:{comment.line}: invalid regular expression: {error.msg}") from error

@@ -1,71 +1,111 @@
-"""Reads the values of flags, and refuses bad ones."""
+"""The stock flags that the driver knows, other than passes, and the values that each takes."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from .arguments import Flag
-from .errors import DriverError
+# Each with its keyword of `Operation.print`.
+PRINT_SWITCHES = {
+    "mlir-print-debuginfo": "enable_debug_info",
+    "mlir-pretty-debuginfo": "pretty_debug_info",
+    "mlir-print-op-generic": "print_generic_op_form",
+    "mlir-print-local-scope": "use_local_scope",
+    "mlir-use-nameloc-as-prefix": "use_name_loc_as_prefix",
+    "mlir-print-assume-verified": "assume_verified",
+    "mlir-print-skip-regions": "skip_regions",
+}
+PRINT_LIMITS = {
+    "mlir-elide-elementsattrs-if-larger": "large_elements_limit",
+    "mlir-elide-resource-strings-if-larger": "large_resource_limit",
+}
+# Output flags that MLIR's Python bindings have no equivalent for.
+_STOCK_SWITCHES = ("elide-resource-data-from-bytecode", "verify-roundtrip")
+_STOCK_SWITCHES_TO_PRINT = ("mlir-print-unique-ssa-ids", "mlir-print-value-users")
+_STOCK_TEXTS = ("emit-bytecode-producer", "mlir-print-elementsattrs-with-hex-if-larger")
+STOCK_PRINTER = (*_STOCK_SWITCHES, *_STOCK_SWITCHES_TO_PRINT, *_STOCK_TEXTS)
 
-_TRUE = (None, "", "1", "true", "True", "TRUE")
-_FALSE = ("0", "false", "False", "FALSE")
+_SPLIT_MARKER = "// -----"
+_DUMPS = ("before-all", "after-all", "after-change", "after-failure", "module-scope")
+_SWITCHES = {
+    **dict.fromkeys((*PRINT_SWITCHES, *_STOCK_SWITCHES, *_STOCK_SWITCHES_TO_PRINT), False),
+    **dict.fromkeys((f"mlir-print-ir-{name}" for name in _DUMPS), False),
+    **dict.fromkeys(("allow-unregistered-dialect", "color", "dump-pass-pipeline", "emit-bytecode"), False),
+    **dict.fromkeys(("mlir-disable-diagnostic-notes", "mlir-disable-threading"), False),
+    **dict.fromkeys(("mlir-pass-statistics", "mlir-timing"), False),
+    **dict.fromkeys(("mlir-print-op-on-diagnostic", "verify-each"), True),
+}
+# The first choice is the default.
+_CHOICES = {
+    "mlir-diagnostic-verbosity-level": ("remarks", "warnings", "errors"),
+    "mlir-output-format": ("text", "json"),
+    "mlir-pass-statistics-display": ("pipeline", "list"),
+    "mlir-timing-display": ("tree", "list"),
+}
+_NUMBERS = ("emit-bytecode-version", *PRINT_LIMITS)
+_LISTS = ("mlir-print-ir-after", "mlir-print-ir-before")
+_WITH_A_VALUE = {
+    **dict.fromkeys((*_NUMBERS, *_STOCK_TEXTS, "mlir-print-ir-tree-dir", "pass-pipeline")),
+    **dict.fromkeys(_LISTS, ()),
+    **{name: choices[0] for name, choices in _CHOICES.items()},
+    "o": "-",
+    "output-split-marker": _SPLIT_MARKER,
+}
+# What these mean when they stand alone.
+_BARE = {"split-input-file": _SPLIT_MARKER, "verify-diagnostics": "all"}
+DEFAULTS: dict[str, Any] = {**_SWITCHES, **_WITH_A_VALUE, **dict.fromkeys(_BARE)}
+
+# These take the next word as their value when they have no "=". Only the stock tool acts on the latter ones.
+NEED_A_VALUE = {
+    *_WITH_A_VALUE,
+    *("irdl-file", "load-dialect-plugin", "load-pass-plugin", "log-actions-to", "log-mlir-actions-filter"),
+    *("mlir-debug-counter", "mlir-generate-reproducer", "mlir-pass-pipeline-crash-reproducer"),
+    *("profile-actions-to", "remark-format", "remark-policy", "remarks-output-file"),
+    *(f"remarks-filter{kind}" for kind in ("", "-analyse", "-failed", "-missed", "-passed")),
+}
+
+Values = dict[str, Any]
+"""The value of every flag in `DEFAULTS`, by name."""
 
 
-class Flags:
-    """Hands out flags by name and remembers which were asked for. The others must be passes."""
+class Flag(NamedTuple):
+    name: str
+    value: str | None
 
-    def __init__(self, flags: Sequence[Flag]) -> None:
-        self._flags = flags
-        self._asked: set[str] = set()
+    def __str__(self) -> str:
+        name = f"-{self.name}" if len(self.name) == 1 else f"--{self.name}"
+        return name if self.value is None else f"{name}={self.value}"
 
-    def named(self, *names: str) -> list[Flag]:
-        self._asked.update(names)
-        return [flag for flag in self._flags if flag.name in names]
 
-    def unasked(self) -> list[Flag]:
-        return [flag for flag in self._flags if flag.name not in self._asked]
+def read_values(flags: Sequence[Flag]) -> Values:
+    values = dict(DEFAULTS)
+    for flag in flags:
+        if flag.name in values:
+            value = _read(*flag)
+            values[flag.name] = (*values[flag.name], *value.split(",")) if flag.name in _LISTS else value
+    if values["emit-bytecode-version"] is not None and not values["emit-bytecode"]:
+        raise ValueError("--emit-bytecode-version needs --emit-bytecode")
+    return values
 
-    def switch(self, name: str, default: bool = False) -> bool:
-        values = [parse_boolean(f"--{name}", flag.value) for flag in self.named(name)]
-        return values[-1] if values else default
 
-    def texts(self, *names: str) -> list[str]:
-        values = []
-        for flag in self.named(*names):
-            if flag.value is None:
-                raise DriverError(f"{flag} needs a value")
-            values.append(flag.value)
-        return values
-
-    def text(self, *names: str) -> str | None:
-        values = self.texts(*names)
-        return values[-1] if values else None
-
-    def optional_text(self, name: str, bare: str) -> str | None:
-        """The value of a flag that may also stand alone, in which case it means `bare`."""
-        flags = self.named(name)
-        return (flags[-1].value or bare) if flags else None
-
-    def names(self, name: str) -> frozenset[str]:
-        return frozenset(item for value in self.texts(name) for item in value.split(","))
-
-    def number(self, name: str) -> int | None:
-        value = self.text(name)
-        if value is not None and not (value.isdecimal() and len(value) < 19):
-            raise DriverError(f"--{name} takes a whole number of up to 18 digits, not '{value}'")
-        return None if value is None else int(value)
-
-    def choice(self, name: str, *choices: str) -> str:
-        """The first choice is the default."""
-        value = self.text(name)
-        return choices[0] if value is None else one_of(name, value, *choices)
+def print_options(values: Values) -> dict[str, Any]:
+    return {keyword: values[name] for name, keyword in (PRINT_SWITCHES | PRINT_LIMITS).items()}
 
 
 def parse_boolean(what: str, value: str | None) -> bool:
-    if value not in _TRUE + _FALSE:
-        raise DriverError(f"{what} takes true or false, not '{value}'")
-    return value in _TRUE
+    if value not in (None, "", "1", "true", "True", "TRUE", "0", "false", "False", "FALSE"):
+        raise ValueError(f"{what} takes true or false, not '{value}'")
+    return not value or value[0] in "1tT"
 
 
-def one_of(name: str, value: str, *choices: str) -> str:
-    if value not in choices:
-        raise DriverError(f"--{name} takes {' or '.join(choices)}, not '{value}'")
-    return value
+def _read(name: str, value: str | None) -> Any:
+    if name in _SWITCHES:
+        return parse_boolean(f"--{name}", value)
+    if name in _BARE:
+        value = value or _BARE[name]
+    if value is None:
+        raise ValueError(f"{Flag(name, None)} needs a value")
+    choices = ("all", "only-expected") if name == "verify-diagnostics" else _CHOICES.get(name)
+    if choices and value not in choices:
+        raise ValueError(f"--{name} takes {' or '.join(choices)}, not '{value}'")
+    if name in _NUMBERS and not (value.isdecimal() and len(value) < 19):
+        raise ValueError(f"--{name} takes a whole number of up to 18 digits, not '{value}'")
+    return int(value) if name in _NUMBERS else value

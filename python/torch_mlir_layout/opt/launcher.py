@@ -6,6 +6,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from ..system.files import FileError, atomic_output
+
 _START = "import sys, _torch_layout_scripts as scripts; sys.exit(scripts.opt())"
 
 
@@ -18,8 +20,6 @@ def bin_dir() -> Path:
     Raises:
         FileError: The cache cannot be written.
     """
-    from ..system.files import FileError, atomic_output  # Not on the way to the stock tool; see `main`.
-
     # -P keeps Python files in the working folder from shadowing the installed ones.
     script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -c {shlex.quote(_START)} "$@"\n')
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()

@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from .errors import DriverError
-
 DECOMPOSE_SHUFFLE = "torch-decompose-channel-shuffle"
 DECOMPOSE_ALL = "decompose-complex-ops"
 FOLD_PERMUTES = "torch-fold-permutes"
@@ -40,7 +38,7 @@ def parse_pipeline(text: str) -> Pipeline:
     """Read the likes of `builtin.module(func.func(cse, torch-fold-permutes{absorb=all}))`."""
     anchor, position = _read_name(text, 0)
     if not anchor or not text.startswith("(", position):
-        raise DriverError("the pass pipeline must be wrapped in its anchor op, as in 'builtin.module(...)'")
+        raise ValueError("the pass pipeline must be wrapped in its anchor op, as in 'builtin.module(...)'")
     steps = []
     nesting = [anchor]
     position += 1
@@ -86,5 +84,5 @@ def _skip_space(text: str, position: int) -> int:
     return len(text) - len(text[position:].lstrip())
 
 
-def _expected(what: str, position: int) -> DriverError:
-    return DriverError(f"expected {what} at column {position + 1} of the pass pipeline")
+def _expected(what: str, position: int) -> ValueError:
+    return ValueError(f"expected {what} at column {position + 1} of the pass pipeline")

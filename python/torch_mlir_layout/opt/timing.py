@@ -14,7 +14,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from .settings import Timing
+from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
 
 # With threads there are two columns of times. The last is wall time.
 _MLIR_ROW = re.compile(r"([\d.]+) \( *[\d.]+%\)  ( *)([^\s\d].*)")
@@ -41,20 +42,27 @@ class Stopwatch:
         finally:
             self._rows.append(_Row(name, time.perf_counter() - start))
 
-    @contextmanager
-    def reading_mlir_report(self) -> Iterator[None]:
-        """Take in the report that a timed pass manager prints as the block destroys it.
+    def run_passes(self, managers: list[PassManager], module: ir.Module, *, timed: bool) -> None:
+        """Run the managers, and use them up."""
+        while managers:
+            if timed:
+                managers[0].enable_timing()
+            try:
+                managers[0].run(module.operation)
+            finally:
+                if timed:
+                    self._destroy_first(managers)
+                else:
+                    del managers[0]
 
-        The C API offers pass times in no other way, and only as a tree in text.
-        """
+    def _destroy_first(self, managers: list[PassManager]) -> None:
+        """Take in the report that it prints then. The C API offers pass times in no other way."""
         with tempfile.TemporaryFile("w+") as report:
             stderr = os.dup(2)
             os.dup2(report.fileno(), 2)
-            try:
-                yield
-            finally:
-                os.dup2(stderr, 2)
-                os.close(stderr)
+            del managers[0]
+            os.dup2(stderr, 2)
+            os.close(stderr)
             report.seek(0)
             levels = [self._rows]
             for seconds, indent, name in _MLIR_ROW.findall(report.read()):
@@ -64,12 +72,12 @@ class Stopwatch:
                     levels[-1].append(row)
                     levels.append(row.children)
 
-    def print_report(self, settings: Timing) -> None:
+    def print_report(self, display: str, form: str) -> None:
         total = time.perf_counter() - self._start
         rest = max(0.0, total - sum(row.seconds for row in self._rows))
-        rows = self._rows if settings.display == "tree" else _summed_by_name(self._rows)
+        rows = self._rows if display == "tree" else _summed_by_name(self._rows)
         rows = [*rows, _Row("Rest", rest), _Row("Total", total)]
-        if settings.format == "json":
+        if form == "json":
             print(json.dumps([_as_json(row, total) for row in rows], indent=2), file=sys.stderr)
             return
         lines = [_RULE, " " * 25 + "... Execution time report ...", _RULE]

@@ -1,20 +1,16 @@
 """A report as JSON."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
-from . import Report
+from .facts import Facts
 from .groups import group_permutes, ops_without_a_rule
 
 
-def to_json(report: Report) -> str:
+def to_json(report: Facts) -> str:
     permutes = [
         {
-            "function": group.permute.function,
-            "shape": group.permute.shape,
-            "dims": group.permute.dims,
-            "dtype": group.permute.dtype,
-            "bytes": group.permute.bytes,
+            **{key: getattr(group.permute, key) for key in ("function", "shape", "dims", "dtype", "bytes")},
             "count": len(group.places),
             "total_bytes": group.total_bytes,
             "before": asdict(group.permute.before),
@@ -25,12 +21,7 @@ def to_json(report: Report) -> str:
         for group in group_permutes(report)
     ]
     document = {
-        "permutes_before": report.permutes_before,
-        "permutes_after": report.permutes_after,
-        "bytes_before": report.bytes_before,
-        "bytes_after": report.bytes_after,
-        "proven_minimal": report.proven_minimal,
-        "has_dynamic_sizes": report.has_dynamic_sizes,
+        **{field.name: getattr(report, field.name) for field in fields(report) if field.repr},
         "permutes": permutes,
         "ops_without_a_rule": list(ops_without_a_rule(report)),
     }

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from ..mlir.locations import Place, place_of
-from . import Permute, Report
+from .facts import Facts, Permute
 from .wording import any_index
 
 
@@ -25,7 +25,7 @@ class Group:
         return first if len(set(self.places)) == 1 else replace(first, layer=any_index(first.layer))
 
 
-def group_permutes(report: Report) -> list[Group]:
+def group_permutes(report: Facts) -> list[Group]:
     """The groups, most bytes first."""
     members: dict[object, list[Permute]] = defaultdict(list)
     for permute in report.permutes:
@@ -35,7 +35,7 @@ def group_permutes(report: Report) -> list[Group]:
     return sorted(groups, key=lambda group: -group.total_bytes)
 
 
-def ops_without_a_rule(report: Report) -> dict[str, int]:
+def ops_without_a_rule(report: Facts) -> dict[str, int]:
     """The ops that pin a permute only for want of a rule, with the bytes that each pins, most first."""
     pinned: dict[str, int] = defaultdict(int)
     for permute in report.permutes:

@@ -4,16 +4,17 @@ A network has hundreds of ops, so a box stands for a run of ops in one layout wi
 between them, and the runs that repeated layers have in common are drawn once.
 """
 
-import subprocess
 import textwrap
 from collections import Counter, defaultdict
 from itertools import cycle
 
+from pygraphviz import AGraph
 from rich.filesize import decimal
 
+from ..failures import plain
 from ..mlir.locations import place_of
-from . import Node, Permute, Report
-from .wording import any_index, order, plain, short_op, summary
+from .facts import Facts, Node, Permute
+from .wording import any_index, order, short_op, summary
 
 _UNCHANGED = "#eeeeee"
 # Light tints of the Okabe-Ito palette, which stay distinct under colour blindness.
@@ -25,7 +26,7 @@ _LINE_WIDTH = 44
 Run = list[Node]
 
 
-def to_dot(report: Report) -> str:
+def to_dot(report: Facts) -> str:
     runs, run_of_node = _split_into_runs(report)
     repeats: dict[object, list[Run]] = defaultdict(list)
     for run in runs:
@@ -52,17 +53,11 @@ def to_dot(report: Report) -> str:
     return "digraph layouts {\n" + "".join(f"  {line}\n" for line in lines) + "}"
 
 
-def to_svg(report: Report) -> str:
-    try:
-        dot = subprocess.run(["dot", "-Tsvg"], input=to_dot(report), capture_output=True, encoding="utf-8")
-    except FileNotFoundError:
-        raise FileNotFoundError("SVG needs Graphviz's `dot` on PATH; DOT output does not") from None
-    if dot.returncode != 0:
-        raise ChildProcessError(f"Graphviz's `dot` failed: {dot.stderr.strip()}")
-    return dot.stdout.rstrip()
+def to_svg(report: Facts) -> str:
+    return AGraph(string=to_dot(report)).draw(format="svg", prog="dot").decode().rstrip()
 
 
-def _split_into_runs(report: Report) -> tuple[list[Run], list[int]]:
+def _split_into_runs(report: Facts) -> tuple[list[Run], list[int]]:
     """Cut the nodes, which are in program order, where the layout changes or a permute arrives."""
     after_permute = {edge.target for edge in report.edges if edge.permute is not None}
     runs: list[Run] = []

@@ -8,12 +8,13 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from . import Pin, Report
+from ..failures import plain
+from .facts import Facts, Pin
 from .groups import Group, group_permutes, ops_without_a_rule
-from .wording import order, plain, shape_of, short_op, summary
+from .wording import order, shape_of, short_op, summary
 
 
-def to_table(report: Report, *, width: int, color: bool = False) -> str:
+def to_table(report: Facts, *, width: int, color: bool = False) -> str:
     output = io.StringIO()
     # Everything is printed as Text, in which rich looks for no markup.
     console = Console(file=output, width=width, force_terminal=color, force_jupyter=False)
@@ -28,7 +29,7 @@ def to_table(report: Report, *, width: int, color: bool = False) -> str:
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
 
-def _table(report: Report) -> Table:
+def _table(report: Facts) -> Table:
     table = Table(box=box.HORIZONTALS, show_lines=True, pad_edge=False)
     table.add_column("Bytes", justify="right", no_wrap=True)
     table.add_column("Count", justify="right", no_wrap=True)

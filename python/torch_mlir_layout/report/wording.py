@@ -4,12 +4,7 @@ import re
 
 from rich.filesize import decimal
 
-from . import Permute, Report
-
-
-def plain(text: str) -> str:
-    """Spell out control characters, so that a name from a model cannot steer a terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+from .facts import Facts, Permute
 
 
 def short_op(name: str) -> str:
@@ -29,7 +24,7 @@ def order(dims: tuple[int, ...]) -> str:
     return f"({','.join(map(str, dims))})"
 
 
-def summary(report: Report) -> list[str]:
+def summary(report: Facts) -> list[str]:
     moved = f"Bytes moved: {decimal(report.bytes_before)} -> {decimal(report.bytes_after)}"
     return [
         f"Permutes: {report.permutes_before} -> {report.permutes_after}",

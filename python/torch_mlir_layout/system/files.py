@@ -64,7 +64,7 @@ class Source:
 def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
     """Open a file or a stream of MLIR. Raises FileError or LimitError."""
     path = os.fspath(path)
-    name = "<stdin>" if path == "-" else path
+    name = source_name(path)
     with ExitStack() as stack:
         try:
             file: IO[bytes] = stack.enter_context(open(0 if path == "-" else path, "rb", closefd=path != "-"))
@@ -87,6 +87,10 @@ def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
         else:
             # The path becomes part of every location, and MLIR takes only one that is valid Unicode.
             yield Source(name, content, path if named and path.isprintable() else None)
+
+
+def source_name(path: str) -> str:
+    return "<stdin>" if path == "-" else path
 
 
 def descriptor_path(file: IO[bytes]) -> str:

@@ -1,0 +1,181 @@
+"""Builds the pass managers that run a command line's passes, ours and the stock ones."""
+
+import re
+import shlex
+import subprocess
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from torch_mlir import ir
+
+# This registers passes. The public module that wraps it takes long to import.
+from torch_mlir._mlir_libs import _stablehlo
+from torch_mlir.passmanager import PassDisplayMode, PassManager
+
+from .._extension import native
+from . import stock
+from .flags import DEFAULTS, Flag, Values, parse_boolean, print_options
+from .pipeline import (
+    DECOMPOSE_ALL,
+    DECOMPOSE_SHUFFLE,
+    FOLD_PERMUTES,
+    OUR_PASSES,
+    Pipeline,
+    Step,
+    parse_pipeline,
+)
+
+_stablehlo.register_stablehlo_passes()
+
+HELP = f"""
+torch-mlir-layout passes:
+
+  --{DECOMPOSE_SHUFFLE}  - Decompose aten.channel_shuffle into split_dim, permute and collapse
+  --{DECOMPOSE_ALL}            - The same, then torch-decompose-complex-ops, with its options
+  --{FOLD_PERMUTES}              - Choose the layouts that move the fewest bytes
+    --target=<value>                 - The lowering that follows: linalg (default), tosa or stablehlo
+    --absorb=<value>                 - What matmuls and convolutions take in: none, auto (default) or all
+    --pointwise-ops=<names>          - Further ops to treat as pointwise, separated by commas
+    --channels-last-io               - Change rank-4 arguments and results to NHWC
+"""
+_FOLD_DEFAULTS = {"target": "linalg", "absorb": "auto", "pointwise-ops": (), "channels-last-io": False}
+# The print options that the bindings can apply to dumps.
+_DUMP_OPTIONS = ("large_elements_limit", "large_resource_limit", "enable_debug_info", "print_generic_op_form")
+
+
+def is_pass(name: str) -> bool:
+    """Whether a pass or a pipeline has this name."""
+    try:
+        if name not in OUR_PASSES:
+            PassManager("any", ir.Context(load_on_create_dialects=[])).add(name)
+    except (ValueError, TypeError):
+        return False
+    return re.fullmatch(r"[\w-]+", name) is not None
+
+
+def pipeline_of(flags: Sequence[Flag], values: Values) -> Pipeline:
+    others = [flag for flag in flags if flag.name not in DEFAULTS]
+    for flag in others:
+        if not is_pass(flag.name):
+            usage = subprocess.run([stock.EXECUTABLE, "--help-hidden"], capture_output=True, text=True).stdout
+            if flag.name not in re.findall(r"^  --?([\w-]+)", usage, re.MULTILINE):
+                raise ValueError(f"unknown flag '{flag}'")
+            raise ValueError(
+                f"--{flag.name} cannot be used with torch-mlir-layout's passes; "
+                "run those in a command of their own"
+            )
+    if values["pass-pipeline"] is None:
+        return Pipeline("builtin.module", tuple(Step(name, value or "") for name, value in others), True)
+    if others:
+        raise ValueError(f"--pass-pipeline cannot be used with a pass flag such as --{others[0].name}")
+    return parse_pipeline(values["pass-pipeline"])
+
+
+def build_managers(pipeline: Pipeline, values: Values, context: ir.Context) -> list[PassManager]:
+    """Return pass managers to run in order.
+
+    One is enough unless the IR is printed around named passes: the bindings print around every pass
+    of a manager or around none.
+    """
+    dump = {name.removeprefix("mlir-print-ir-"): value for name, value in values.items()}
+    before, after = _pass_names(dump["before"]), _pass_names(dump["after"])
+    steps = [part for step in pipeline.steps for part in _expand(step)]
+    if before or after:
+        steps = [part for step in steps for part in _passes_in(step, pipeline, context)]
+
+    def dumped(step: Step) -> tuple[bool, bool]:
+        return (
+            dump["before-all"] or step.name in before,
+            dump["after-all"] or dump["after-failure"] or step.name in after,
+        )
+
+    managers = []
+    for (dump_before, dump_after), group in groupby(steps, dumped):
+        manager = _new_manager(list(group), pipeline, context)
+        manager.enable_verifier(values["verify-each"])
+        if values["mlir-pass-statistics"]:
+            manager.enable_statistics(PassDisplayMode[values["mlir-pass-statistics-display"].upper()])
+        if dump_before or dump_after:
+            # Printing the whole module while another thread changes a function is unsafe.
+            context.enable_multithreading(False)
+            manager.enable_ir_printing(
+                print_before_all=dump_before,
+                print_after_all=dump_after,
+                print_module_scope=dump["module-scope"],
+                print_after_change=dump["after-change"],
+                print_after_failure=dump["after-failure"],
+                tree_printing_dir_path=dump["tree-dir"],
+                **{name: print_options(values)[name] for name in _DUMP_OPTIONS},
+            )
+        managers.append(manager)
+    return managers
+
+
+def _pass_names(names: Sequence[str]) -> set[str]:
+    for name in names:
+        if not is_pass(name):
+            raise ValueError(f"cannot print the IR around '{name}': there is no such pass")
+    return {part.name for name in names for part in _expand(Step(name))}
+
+
+def _expand(step: Step) -> list[Step]:
+    """Replace `decompose-complex-ops` by the two passes that it stands for."""
+    if step.name != DECOMPOSE_ALL:
+        return [step]
+    on_function = step.anchors[-1:] in (("func.func",), ("any",))
+    anchors = step.anchors if on_function else (*step.anchors, "func.func")
+    return [Step(DECOMPOSE_SHUFFLE, "", anchors), Step("torch-decompose-complex-ops", step.options, anchors)]
+
+
+def _passes_in(step: Step, pipeline: Pipeline, context: ir.Context) -> Sequence[Step]:
+    if step.name in OUR_PASSES:
+        return [step]
+    return parse_pipeline(str(_new_manager([step], pipeline, context))).steps
+
+
+def _new_manager(steps: Sequence[Step], pipeline: Pipeline, context: ir.Context) -> PassManager:
+    manager = PassManager(pipeline.anchor, context)
+    for step in steps:
+        if step.name not in OUR_PASSES:
+            _add_stock(manager, step, pipeline.from_flags)
+            continue
+        try:
+            if step.name == FOLD_PERMUTES:
+                options = native.Options(*_read_options(step.options, _FOLD_DEFAULTS))
+                native.add_fold_permutes(manager, step.anchors, options)
+            else:
+                native.add_decompose_channel_shuffle(manager, step.anchors, *_read_options(step.options, {}))
+        except ValueError as error:
+            raise ValueError(f"{step.name}: {error}") from error
+    return manager
+
+
+def _add_stock(manager: PassManager, step: Step, may_nest: bool) -> None:
+    # The bindings have no implicit nesting. Under "any", a pass runs on whichever ops it is for.
+    for nesting in ((), ("func.func",), ("any",)) if may_nest else ((),):
+        try:
+            return manager.add(str(replace(step, anchors=(*step.anchors, *nesting))))
+        except ValueError as error:
+            cause = "; ".join(filter(None, str(error).splitlines()))
+    raise ValueError(cause if is_pass(step.name) else f"unknown pass '{step.name}'")
+
+
+def _read_options(text: str, defaults: dict[str, Any]) -> list[Any]:
+    """The values of a pass's options, in the order of `defaults`, whose types say how each is read."""
+    options = dict(defaults)
+    # MLIR quotes a value with braces as well as with quotation marks.
+    for option in shlex.split(re.sub(r"\{([^{}]*)\}", lambda match: shlex.quote(match[1]), text)):
+        key, _, value = option.partition("=")
+        match options.get(key):
+            case None:
+                known = f"expected {', '.join(defaults)}" if defaults else "the pass has no options"
+                raise ValueError(f"unknown option '{key}'; {known}")
+            case bool():
+                options[key] = parse_boolean(key, value)
+            case tuple():
+                options[key] += tuple(value.replace(",", " ").split())
+            case _:
+                options[key] = value
+    return list(options.values())

@@ -1,0 +1,70 @@
+"""The data of a report."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+PinKind = Literal["argument", "result", "no_rule", "fixed", "unreadable", "cheapest"]
+
+
+@dataclass(frozen=True)
+class Pin:
+    """An op that holds the layout on one side of a permute."""
+
+    op: str
+    kind: PinKind
+    reason: str
+    """A clause in plain words, such as "it reads element positions"."""
+
+
+@dataclass(frozen=True)
+class Permute:
+    """A permute of activations that is left in the module."""
+
+    function: str
+    shape: tuple[int | None, ...]
+    """The operand's shape; None stands for a dynamic size."""
+    dims: tuple[int, ...]
+    dtype: str
+    bytes: int
+    location: str
+    """The permute's MLIR location, as printed."""
+    before: Pin
+    after: Pin
+
+
+@dataclass(frozen=True)
+class Node:
+    """An op on activations in the planned graph. Reshapes and permutes are edges, not nodes."""
+
+    function: str
+    op: str
+    location: str
+    layout: tuple[int, ...]
+    """The order in which the op now holds its factors; () when it is as the input had it."""
+    pinned: bool
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A value that flows between two entries of `Report.nodes`."""
+
+    source: int
+    target: int
+    permute: int | None
+    """The entry of `Report.permutes` that lies on this edge, if any."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Counts cover permutes of activations. One that moves only unit dims counts, with 0 bytes."""
+
+    permutes_before: int
+    permutes_after: int
+    bytes_before: int
+    bytes_after: int
+    proven_minimal: bool
+    has_dynamic_sizes: bool
+    """Whether some byte counts rest on the size assumed for dynamic dims."""
+    permutes: tuple[Permute, ...] = field(repr=False)
+    nodes: tuple[Node, ...] = field(repr=False)
+    edges: tuple[Edge, ...] = field(repr=False)
