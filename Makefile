@@ -13,6 +13,8 @@ export PATH := $(BIN):$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
 PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
+# CMake needs it for Core's tests, so it comes before the build.
+GOOGLETEST := ros-gtest-vendor==1.15.1
 SOURCES := CMakeLists.txt $(shell find include lib python test/Core -type f -not -name '*.pyc')
 CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
 
@@ -41,6 +43,7 @@ $(VENV)/.demo: $(VENV)/.build-tools $(SOURCES)
 	touch $@
 
 $(VENV)/.installed: $(VENV)/.build-tools $(SOURCES)
+	$(PIP) $(GOOGLETEST)
 	$(BUILD) -Ccmake.define.TORCH_LAYOUT_TESTS=ON ".[test,lint]"
 	touch $@ $(VENV)/.demo
 
