@@ -43,12 +43,15 @@ endfunction()
 
 add_layer(Core)
 add_layer(MLIR "${TORCH_MLIR_CAPI}")
-add_layer(Torch Core MLIR)
-add_layer(Transforms Torch)
+add_layer(Target Core)
+add_layer(Torch Target MLIR)
+add_layer(Layout Torch)
+add_layer(Rewrites Layout)
+add_layer(Passes Rewrites)
 
 # The library is found by its SONAME, once torch_mlir.ir has loaded it. It is never bundled.
 nanobind_add_module(_native NB_DOMAIN torch_mlir_layout NB_SUPPRESS_WARNINGS python/bindings/Module.cpp)
-target_link_libraries(_native PRIVATE Transforms)
+target_link_libraries(_native PRIVATE Passes)
 install(TARGETS _native LIBRARY DESTINATION torch_mlir_layout)
 
 if(TORCH_LAYOUT_TESTS)

@@ -14,22 +14,22 @@ constexpr size_t kMaxListedLayouts = 120;
 
 class Spreader {
 public:
-  Spreader(const Graph &graph, const Region &region)
-      : graph(graph), region(region), orders(region.tensors.size()) {
-    result.layouts.resize(region.nodes.size());
+  Spreader(const Graph &graph, const Cluster &cluster)
+      : graph(graph), cluster(cluster), orders(cluster.tensors.size()) {
+    result.layouts.resize(cluster.nodes.size());
   }
 
   Candidates run() {
     // Pinned edges go first, so that the limits cut the less useful layouts.
-    for (int index : region.tensors) {
+    for (int index : cluster.tensors) {
       const Tensor &tensor = graph.tensors[index];
       offerIfPinned(tensor.producer);
       for (PortRef user : tensor.users)
         offerIfPinned(user);
     }
     spread();
-    for (int position = 0; position < std::ssize(region.nodes); ++position)
-      offerLayout(position, graph.nodes[region.nodes[position]].inputLayout());
+    for (int position = 0; position < std::ssize(cluster.nodes); ++position)
+      offerLayout(position, graph.nodes[cluster.nodes[position]].inputLayout());
     spread();
     return std::move(result);
   }
@@ -38,12 +38,12 @@ private:
   void offerIfPinned(PortRef ref) {
     const Node &node = graph.nodes[ref.node];
     const Port &port = graph.port(ref);
-    if (region.positionOfNode(ref.node) < 0 || port.rule.missing == Missing::Held)
+    if (cluster.positionOfNode(ref.node) < 0 || port.rule.missing == Missing::OwnLayout)
       offerOrder(port.tensor, portOrder(node, port, node.inputLayout()));
   }
 
   void offerOrder(int tensor, const Order &order) {
-    std::vector<Order> &known = orders[region.positionOfTensor(tensor)];
+    std::vector<Order> &known = orders[cluster.positionOfTensor(tensor)];
     if (order.size() < 2 || std::ranges::find(known, order) != known.end())
       return;
     if (known.size() == kMaxOrdersPerTensor) {
@@ -63,14 +63,14 @@ private:
       return;
     }
     known.push_back(layout);
-    const Node &node = graph.nodes[region.nodes[position]];
+    const Node &node = graph.nodes[cluster.nodes[position]];
     for (const Port &port : node.ports)
       if (graph.tensors[port.tensor].source != Source::Flexible)
         offerOrder(port.tensor, portOrder(node, port, layout));
   }
 
   void adopt(PortRef ref, const Order &order) {
-    int position = region.positionOfNode(ref.node);
+    int position = cluster.positionOfNode(ref.node);
     if (position < 0)
       return;
     const Node &node = graph.nodes[ref.node];
@@ -91,7 +91,7 @@ private:
   }
 
   const Graph &graph;
-  const Region &region;
+  const Cluster &cluster;
   std::vector<std::vector<Order>> orders;
   std::deque<std::pair<int, Order>> queue;
   Candidates result;
@@ -99,14 +99,14 @@ private:
 
 } // namespace
 
-Candidates spreadCandidates(const Graph &graph, const Region &region) {
-  return Spreader(graph, region).run();
+Candidates spreadCandidates(const Graph &graph, const Cluster &cluster) {
+  return Spreader(graph, cluster).run();
 }
 
-std::optional<Candidates> allCandidates(const Graph &graph, const Region &region, size_t maxPairs) {
+std::optional<Candidates> allCandidates(const Graph &graph, const Cluster &cluster, size_t maxPairs) {
   Candidates result;
   size_t pairs = 0;
-  for (int node : region.nodes) {
+  for (int node : cluster.nodes) {
     std::optional<std::vector<Order>> layouts = allLayouts(graph, graph.nodes[node], kMaxListedLayouts);
     pairs += layouts ? layouts->size() * layouts->size() : 0;
     if (!layouts || pairs > maxPairs)

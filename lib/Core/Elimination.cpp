@@ -1,5 +1,7 @@
 #include "torch-layout/Core/Elimination.h"
 
+#include "torch-layout/Core/Order.h"
+
 #include <cmath>
 #include <cstddef>
 #include <queue>
@@ -24,7 +26,7 @@ public:
       connect(table.scope);
   }
 
-  /// The variables to eliminate. Any others are to be held at their value.
+  /// The variables to eliminate. Any others are to stay at their value.
   std::vector<int> run() {
     for (int variable = 0; variable < std::ssize(scores); ++variable)
       queue.emplace(scores[variable], variable);
@@ -34,7 +36,7 @@ public:
       if (gone[variable] || score != scores[variable]) {
         queue.pop();
       } else if (score > limit && !live(variable).empty()) {
-        remove(variableToHold(variable), /*eliminate=*/false);
+        remove(variableToFix(variable), /*eliminate=*/false);
       } else {
         remove(variable, /*eliminate=*/true);
         order.push_back(variable);
@@ -65,7 +67,7 @@ private:
   }
 
   /// The busiest neighbour on the first turn, and others later, so that each gets to move.
-  int variableToHold(int blocked) {
+  int variableToFix(int blocked) {
     std::vector<int> choices = live(blocked);
     choices.push_back(blocked);
     std::ranges::stable_sort(choices, std::greater<>(), [&](int variable) { return scores[variable]; });
@@ -112,7 +114,7 @@ class Eliminator {
 public:
   Eliminator(const CostProblem &problem, std::vector<int> order, std::vector<int> start)
       : domains(problem.domains), order(std::move(order)), assignment(std::move(start)),
-        rank(domains.size(), kHeld), buckets(this->order.size()), messages(this->order.size()) {
+        rank(domains.size(), kFixed), buckets(this->order.size()), messages(this->order.size()) {
     for (size_t position = 0; position < this->order.size(); ++position)
       rank[this->order[position]] = position;
     for (const CostTable &table : problem.tables)
@@ -131,22 +133,22 @@ public:
   }
 
 private:
-  static constexpr size_t kHeld = SIZE_MAX;
+  static constexpr size_t kFixed = SIZE_MAX;
 
   void file(const CostTable &table) {
-    size_t first = kHeld;
+    size_t first = kFixed;
     for (int variable : table.scope)
       first = std::min(first, rank[variable]);
-    if (first != kHeld)
+    if (first != kFixed)
       buckets[first].push_back(&table);
   }
 
-  /// The variables that share a table with `variable`, and are not held.
+  /// The variables that share a table with `variable`, and are not fixed.
   std::vector<int> neighboursIn(const std::vector<const CostTable *> &tables, int variable) const {
     std::vector<int> scope;
     for (const CostTable *table : tables)
       for (int other : table->scope)
-        if (other != variable && rank[other] != kHeld && std::ranges::find(scope, other) == scope.end())
+        if (other != variable && rank[other] != kFixed && std::ranges::find(scope, other) == scope.end())
           scope.push_back(other);
     return scope;
   }
@@ -165,7 +167,7 @@ private:
       std::ptrdiff_t stride = 1;
       for (size_t at = tables[index]->scope.size(); at-- > 0;) {
         int other = tables[index]->scope[at];
-        if (rank[other] == kHeld)
+        if (rank[other] == kFixed)
           cursor += stride * assignment[other];
         else
           strides[(index * width) + (std::ranges::find(scope, other) - scope.begin())] = stride;
@@ -231,6 +233,7 @@ Cost CostProblem::evaluate(const std::vector<int> &assignment) const {
 }
 
 CostSolution minimise(const CostProblem &problem, const std::vector<int> &start, int64_t stepLimit) {
+  require(start.size() == problem.domains.size(), "each variable has a first value");
   CostSolution solution{start, {}, false};
   for (int turn = 0; turn < kImprovementTurns && !solution.exact; ++turn) {
     std::vector<int> order = Ordering(problem, stepLimit, turn).run();

@@ -20,7 +20,7 @@ Order leavesOf(const Port &port, const Order &items) {
 }
 
 Dims dimsOf(const Port &port, const std::vector<Run> &runs) {
-  if (port.rule.missing == Missing::Held)
+  if (port.rule.missing == Missing::OwnLayout)
     return port.dims;
   Dims dims;
   dims.reserve(runs.size());
@@ -81,7 +81,7 @@ void makeSecond(std::vector<Run> &runs, int loop) {
   runs.insert(runs.erase(runs.begin(), second), outer);
 }
 
-Form matmulForm(const Node &node, const MatmulGroups &groups) {
+Form matmulForm(const Graph &graph, const Node &node, const MatmulGroups &groups) {
   Form form;
   form.swapped = groups.swapped;
   for (int index = 0; index < std::ssize(node.ports); ++index) {
@@ -94,6 +94,13 @@ Form matmulForm(const Node &node, const MatmulGroups &groups) {
       dims.insert(dims.begin(), batch);
     form.ports.push_back(std::move(dims));
   }
+  // A weight that is stored with its contracted factors innermost stays so.
+  int right = groups.swapped ? 0 : 1;
+  const Tensor &weight = graph.tensors[node.ports[right].tensor];
+  const Dims &dims = form.ports[right];
+  if (node.rule.keepsConstantPermutes && weight.source == Source::Flexible && !dims.back().empty() &&
+      dims[dims.size() - 2].contains(static_cast<int>(weight.leaves.size()) - 1))
+    form.transposedWeight = right;
   return form;
 }
 
@@ -136,7 +143,7 @@ Dims commonRuns(const Order &from, const Order &to) {
 Form formOf(const Graph &graph, const Node &node, const Order &layout, const FormHint &hint) {
   if (node.rule.arrangement == Arrangement::Matmul)
     if (std::optional<MatmulGroups> groups = matmulGroups(graph, node, layout))
-      return matmulForm(node, *groups);
+      return matmulForm(graph, node, *groups);
 
   Form form;
   form.ports.reserve(node.ports.size());
@@ -166,6 +173,7 @@ Form formOf(const Graph &graph, const Node &node, const Order &layout, const For
 }
 
 Transposition transposition(const Dims &from, const Dims &to) {
+  require(std::ranges::is_permutation(flatten(from), flatten(to)), "a permute keeps its tensor's leaves");
   if (std::optional<Order> permutation = wholeDimPermutation(from, to))
     return {from, *permutation};
   if (std::optional<Order> back = wholeDimPermutation(to, from))

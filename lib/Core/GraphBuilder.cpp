@@ -183,6 +183,8 @@ void GraphBuilder::classify(Node &node, const std::vector<ResultInfo> &results) 
 
 std::vector<View> GraphBuilder::addOp(Rule rule, const std::vector<View> &operands,
                                       const std::vector<ResultInfo> &results) {
+  require(rule.operands.size() == operands.size() && rule.results.size() == results.size(),
+          "a rule has a port for each tensor");
   std::vector<PendingPort> ports;
   if (!bindOperands(rule, operands, ports)) {
     rule.freeze();
@@ -277,9 +279,11 @@ void GraphBuilder::finishNode(int index, const std::vector<std::vector<uint64_t>
   Node &node = graph.nodes[index];
   auto resolve = [&](int tensor, const Pieces &pieces) {
     Order leaves;
-    for (const Piece &leaf : table.leaves(pieces))
-      leaves.push_back(
-          static_cast<int>(std::ranges::find(places[tensor], leaf.place) - places[tensor].begin()));
+    for (const Piece &leaf : table.leaves(pieces)) {
+      auto place = std::ranges::find(places[tensor], leaf.place);
+      require(place != places[tensor].end(), "a view has only its tensor's leaves");
+      leaves.push_back(static_cast<int>(place - places[tensor].begin()));
+    }
     return leaves;
   };
 

@@ -8,7 +8,7 @@ namespace torch_layout {
 
 namespace {
 
-/// Entries that a region may visit in all, and the range of what one step may take of them.
+/// Entries that a cluster may visit in all, and the range of what one step may take of them.
 constexpr int64_t kWorkLimit = int64_t{1} << 27;
 constexpr int64_t kMinStep = int64_t{1} << 12;
 constexpr int64_t kMaxStep = int64_t{1} << 21;
@@ -20,8 +20,8 @@ constexpr size_t kMaxExactStandIns = 48;
 constexpr int kOther = -1;
 constexpr int kAny = -2;
 
-int64_t stepLimit(const Region &region) {
-  return std::clamp(kWorkLimit / std::max<int64_t>(std::ssize(region.nodes), 1), kMinStep, kMaxStep);
+int64_t stepLimit(const Cluster &cluster) {
+  return std::clamp(kWorkLimit / std::max<int64_t>(std::ssize(cluster.nodes), 1), kMinStep, kMaxStep);
 }
 
 /// Fills a table over `scope` from a function of the variables' values.
@@ -95,21 +95,21 @@ int addSetTables(CostProblem &problem, const std::vector<End> &ends, Cost price,
 
 } // namespace
 
-Labelling::Labelling(const Graph &graph, const Region &region, const Candidates &candidates)
-    : graph(graph), region(region), candidates(candidates), orders(region.tensors.size()),
-      labels(region.nodes.size()) {
-  for (size_t position = 0; position < region.nodes.size(); ++position) {
-    const Node &node = graph.nodes[region.nodes[position]];
+Labelling::Labelling(const Graph &graph, const Cluster &cluster, const Candidates &candidates)
+    : graph(graph), cluster(cluster), candidates(candidates), orders(cluster.tensors.size()),
+      labels(cluster.nodes.size()) {
+  for (size_t position = 0; position < cluster.nodes.size(); ++position) {
+    const Node &node = graph.nodes[cluster.nodes[position]];
     for (const Order &layout : candidates.layouts[position])
       for (const Port &port : node.ports)
         labels[position].push_back(labelOf(port, portOrder(node, port, layout), /*add=*/true));
   }
   auto addPinned = [&](PortRef ref) {
     const Node &node = graph.nodes[ref.node];
-    if (region.positionOfNode(ref.node) < 0)
+    if (cluster.positionOfNode(ref.node) < 0)
       labelOf(graph.port(ref), portOrder(node, graph.port(ref), node.inputLayout()), /*add=*/true);
   };
-  for (int tensor : region.tensors) {
+  for (int tensor : cluster.tensors) {
     addPinned(graph.tensors[tensor].producer);
     std::ranges::for_each(graph.tensors[tensor].users, addPinned);
   }
@@ -118,7 +118,7 @@ Labelling::Labelling(const Graph &graph, const Region &region, const Candidates 
 int Labelling::labelOf(const Port &port, const Order &order, bool add) {
   if (graph.tensors[port.tensor].source == Source::Flexible)
     return 0;
-  std::vector<Order> &known = orders[region.positionOfTensor(port.tensor)];
+  std::vector<Order> &known = orders[cluster.positionOfTensor(port.tensor)];
   auto label = std::ranges::find(known, order) - known.begin();
   if (label == std::ssize(known)) {
     if (!add)
@@ -129,21 +129,21 @@ int Labelling::labelOf(const Port &port, const Order &order, bool add) {
 }
 
 int Labelling::choiceCount(int position) const {
-  return static_cast<int>(labels[position].size() / graph.nodes[region.nodes[position]].ports.size());
+  return static_cast<int>(labels[position].size() / graph.nodes[cluster.nodes[position]].ports.size());
 }
 
 int Labelling::labelAt(PortRef ref, int position, int choice) const {
   const Node &node = graph.nodes[ref.node];
   if (position >= 0)
     return labels[position][(choice * node.ports.size()) + ref.port];
-  const std::vector<Order> &known = orders[region.positionOfTensor(graph.port(ref).tensor)];
+  const std::vector<Order> &known = orders[cluster.positionOfTensor(graph.port(ref).tensor)];
   return static_cast<int>(std::ranges::find(known, portOrder(node, graph.port(ref), node.inputLayout())) -
                           known.begin());
 }
 
 void Labelling::addStandIns() {
-  for (size_t position = 0; position < region.nodes.size(); ++position) {
-    const Node &node = graph.nodes[region.nodes[position]];
+  for (size_t position = 0; position < cluster.nodes.size(); ++position) {
+    const Node &node = graph.nodes[cluster.nodes[position]];
     std::vector<int> &known = labels[position];
     auto addChoice = [&](const std::vector<int> &choice) {
       for (auto other = known.begin(); other != known.end(); other += std::ssize(choice))
@@ -172,18 +172,18 @@ void Labelling::addStandIns() {
 /// Lets each node follow its operands, in program order.
 std::vector<int> Labelling::firstGuess() const {
   std::vector<int> guess;
-  for (int position = 0; position < std::ssize(region.nodes); ++position) {
-    const Node &node = graph.nodes[region.nodes[position]];
+  for (int position = 0; position < std::ssize(cluster.nodes); ++position) {
+    const Node &node = graph.nodes[cluster.nodes[position]];
     std::vector<Cost> costs(candidates.layouts[position].size());
     for (int port = 0; port < node.operandCount; ++port) {
       const Tensor &tensor = graph.tensors[node.ports[port].tensor];
       if (tensor.source == Source::Flexible)
         continue;
-      int producer = region.positionOfNode(tensor.producer.node);
+      int producer = cluster.positionOfNode(tensor.producer.node);
       int produced = labelAt(tensor.producer, producer, producer < 0 ? 0 : guess[producer]);
       for (int choice = 0; choice < std::ssize(costs); ++choice)
-        if (labelAt({region.nodes[position], port}, position, choice) != produced)
-          costs[choice] += permuteCost(region, tensor);
+        if (labelAt({cluster.nodes[position], port}, position, choice) != produced)
+          costs[choice] += permuteCost(cluster, tensor);
     }
     guess.push_back(static_cast<int>(std::ranges::min_element(costs) - costs.begin()));
   }
@@ -195,12 +195,12 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
   const Tensor &tensor = graph.tensors[index];
   if (tensor.leaves.size() < 2)
     return true;
-  Cost price = permuteCost(region, tensor);
+  Cost price = permuteCost(cluster, tensor);
 
   // The producer comes first.
   std::vector<End> ends;
   auto addEnd = [&](PortRef ref) {
-    int position = region.positionOfNode(ref.node);
+    int position = cluster.positionOfNode(ref.node);
     End &end = ends.emplace_back(End{position, {}});
     for (int choice = 0; choice < (position < 0 ? 1 : choiceCount(position)); ++choice)
       end.labels.push_back(labelAt(ref, position, choice));
@@ -214,10 +214,10 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
   for (size_t at = 0; at < ends.size(); ++at)
     if (ends[at].variable >= 0 && (at == 0 || ends[at].variable != ends[at - 1].variable))
       jointSize = multiply(jointSize, problem.domains[ends[at].variable]);
-  int labelCount = static_cast<int>(orders[region.positionOfTensor(index)].size()) + 1;
+  int labelCount = static_cast<int>(orders[cluster.positionOfTensor(index)].size()) + 1;
   bool setFits = labelCount <= kMaxSetLabels;
   if (ends.size() == 2 ||
-      jointSize <= (setFits ? std::min(int64_t{16} << labelCount, kMinStep) : stepLimit(region))) {
+      jointSize <= (setFits ? std::min(int64_t{16} << labelCount, kMinStep) : stepLimit(cluster))) {
     addJointTable(problem, ends, price);
     return true;
   }
@@ -230,7 +230,7 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
 
 CostSolution Labelling::solve() const {
   CostProblem problem;
-  for (int position = 0; position < std::ssize(region.nodes); ++position) {
+  for (int position = 0; position < std::ssize(cluster.nodes); ++position) {
     problem.domains.push_back(choiceCount(position));
     const std::vector<Order> &layouts = candidates.layouts[position];
     addTable(problem, {position}, [&](const std::vector<int> &values) {
@@ -241,12 +241,12 @@ CostSolution Labelling::solve() const {
   }
   std::vector<int> start = firstGuess();
   bool faithful = true;
-  for (int tensor : region.tensors)
+  for (int tensor : cluster.tensors)
     faithful = addTables(tensor, problem, start) && faithful;
 
-  CostSolution solution = minimise(problem, start, stepLimit(region));
+  CostSolution solution = minimise(problem, start, stepLimit(cluster));
   solution.exact = solution.exact && faithful;
-  solution.assignment.resize(region.nodes.size());
+  solution.assignment.resize(cluster.nodes.size());
   return solution;
 }
 

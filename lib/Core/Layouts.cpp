@@ -69,7 +69,7 @@ Order refill(const Order &model, const Order &items) {
 } // namespace
 
 bool isPinned(const Node &node) {
-  if (node.held)
+  if (node.rule.pinned)
     return true;
   if (node.rule.arrangement != Arrangement::InPlace)
     return node.items.size() < 2;
@@ -130,7 +130,7 @@ Dims inPlaceDims(const Node &node, const Port &port, const Order &layout) {
 }
 
 Order portOrder(const Node &node, const Port &port, const Order &layout) {
-  if (port.rule.missing == Missing::Held)
+  if (port.rule.missing == Missing::OwnLayout)
     return flatten(port.dims);
   if (node.rule.arrangement == Arrangement::InPlace) {
     Dims dims = inPlaceDims(node, port, layout);

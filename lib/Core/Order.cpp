@@ -1,5 +1,7 @@
 #include "torch-layout/Core/Order.h"
 
+#include <numeric>
+
 namespace torch_layout {
 
 Order Order::identity(int size) {
@@ -40,6 +42,7 @@ Order Order::inverse() const {
 }
 
 Order Order::then(const Order &next) const {
+  require(next.size() == size(), "composed permutes have one rank");
   Order result;
   for (int index : next)
     result.push_back(entries[index]);
@@ -53,9 +56,21 @@ Order flatten(const Dims &dims) {
   return result;
 }
 
+std::vector<int> range(int begin, int end) {
+  std::vector<int> values(std::max(end - begin, 0));
+  std::iota(values.begin(), values.end(), begin);
+  return values;
+}
+
 Order channelsLast(int rank, int channels) {
   Order order = Order::identity(rank).without({channels});
   order.push_back(channels);
+  return order;
+}
+
+Order swapWithNext(int rank, int dim) {
+  Order order = Order::identity(rank);
+  std::iter_swap(order.begin() + dim, order.begin() + dim + 1);
   return order;
 }
 

@@ -1,8 +1,8 @@
 #include "torch-layout/Core/Planner.h"
 
+#include "torch-layout/Core/ClusterSolver.h"
 #include "torch-layout/Core/Form.h"
 #include "torch-layout/Core/Layouts.h"
-#include "torch-layout/Core/RegionSolver.h"
 
 namespace torch_layout {
 
@@ -15,57 +15,61 @@ struct Tally {
   Traffic traffic;
   int highestRank = 0;
 
-  void add(const Region &region, const Tensor &tensor, int permutes) {
+  void add(const Cluster &cluster, const Tensor &tensor, int permutes) {
     int64_t moved = tensor.bytes() * std::min(permutes, 1 << 20);
-    cost += permuteCost(region, tensor) * permutes;
+    cost += permuteCost(cluster, tensor) * permutes;
     bytes = saturatingSum(bytes, moved);
     if (tensor.source == Source::Activation)
       traffic += {moved, permutes};
   }
 };
 
-class RegionPlanner {
+class ClusterPlanner {
 public:
-  RegionPlanner(const Graph &graph, Region region, const PlanOptions &options, Plan &plan)
-      : graph(graph), region(std::move(region)), options(options), plan(plan) {}
+  ClusterPlanner(const Graph &graph, Cluster cluster, const PlanOptions &options, Plan &plan)
+      : graph(graph), cluster(std::move(cluster)), options(options), plan(plan) {}
 
   void run(const std::vector<int> &permutes) {
     bool stale = false;
-    for (int index : region.tensors) {
-      today.add(region, graph.tensors[index], permutes[index]);
+    for (int index : cluster.tensors) {
+      today.add(cluster, graph.tensors[index], permutes[index]);
       stale = stale || graph.nodes[graph.tensors[index].producer.node].stale;
     }
     if (today.cost == Cost() && !stale)
       return;
 
-    RegionPlan best = solveRegion(graph, region, today.cost, options.prove);
+    ClusterPlan best = solveCluster(graph, cluster, today.cost, options.prove);
     Tally planned = adopt(best);
     plan.provenMinimal =
         plan.provenMinimal && best.provenMinimal && (isBetter(planned) || planned.cost >= today.cost);
     if (addsTooMany(planned)) {
-      Region counted = region;
+      Cluster counted = cluster;
       counted.countFirst = true;
-      planned = adopt(solveRegion(graph, counted, {}, /*prove=*/false));
+      planned = adopt(solveCluster(graph, counted, {}, /*prove=*/false));
     }
     bool better = isBetter(planned);
     if (!better)
-      for (int node : region.nodes)
+      for (int node : cluster.nodes)
         plan.layouts[node] = graph.nodes[node].inputLayout();
-    for (int index : region.tensors)
+    for (int index : cluster.tensors)
       plan.rebuilt[index] = better || stale;
     plan.traffic += (better ? planned : today).traffic;
   }
 
 private:
-  Tally adopt(const RegionPlan &chosen) {
-    for (size_t position = 0; position < region.nodes.size(); ++position)
-      plan.layouts[region.nodes[position]] = chosen.layouts[position];
+  Tally adopt(const ClusterPlan &chosen) {
+    for (size_t position = 0; position < cluster.nodes.size(); ++position) {
+      int node = cluster.nodes[position];
+      plan.layouts[node] = chosen.layouts[position];
+      plan.candidates[node] = chosen.candidates[position];
+      require(isLegal(graph, graph.nodes[node], plan.layouts[node]), "a chosen layout obeys its op's rule");
+    }
     Tally total;
-    for (int index : region.tensors) {
+    for (int index : cluster.tensors) {
       std::vector<Order> orders = ordersNeeded(graph, graph.tensors[index], plan.layouts);
       for (const Order &order : orders)
         total.highestRank = std::max(total.highestRank, permuteRank(orders.front(), order));
-      total.add(region, graph.tensors[index], static_cast<int>(orders.size()) - 1);
+      total.add(cluster, graph.tensors[index], static_cast<int>(orders.size()) - 1);
     }
     return total;
   }
@@ -80,7 +84,7 @@ private:
   }
 
   const Graph &graph;
-  Region region;
+  Cluster cluster;
   const PlanOptions &options;
   Plan &plan;
   Tally today;
@@ -89,12 +93,14 @@ private:
 } // namespace
 
 Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, const PlanOptions &options) {
+  require(permutes.size() == graph.tensors.size(), "each tensor has a count of permutes");
   Plan plan;
+  plan.candidates.resize(graph.nodes.size());
   plan.rebuilt.resize(graph.tensors.size());
   for (const Node &node : graph.nodes)
     plan.layouts.push_back(node.inputLayout());
-  for (Region &region : findRegions(graph))
-    RegionPlanner(graph, std::move(region), options, plan).run(permutes);
+  for (Cluster &cluster : findClusters(graph))
+    ClusterPlanner(graph, std::move(cluster), options, plan).run(permutes);
   return plan;
 }
 

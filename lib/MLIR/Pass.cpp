@@ -11,10 +11,13 @@ using SharedBody = std::shared_ptr<const PassBody>;
 
 void doNothing(void * /*data*/) noexcept {}
 
-/// False if `body` returned false or threw.
+/// False if `body` threw.
 template <typename Body> bool guarded(Operation op, const Body &body) noexcept {
   try {
-    return body();
+    body();
+    return true;
+  } catch (const ReportedFailure &) {
+    return false;
   } catch (const std::bad_alloc &) {
     mlirEmitError(op.location().raw, "out of memory");
   } catch (const std::exception &error) {
@@ -25,7 +28,7 @@ template <typename Body> bool guarded(Operation op, const Body &body) noexcept {
 
 void runPass(MlirOperation raw, MlirExternalPass pass, void *body) noexcept {
   Operation op{raw};
-  if (!guarded(op, [&] { return (**static_cast<SharedBody *>(body))(op); }))
+  if (!guarded(op, [&] { (**static_cast<SharedBody *>(body))(op); }))
     mlirExternalPassSignalFailure(pass);
 }
 
@@ -40,10 +43,7 @@ MlirLogicalResult matchAndRewrite(MlirRewritePattern /*pattern*/, MlirOperation 
   Operation op{raw};
   MlirRewriterBase rewriter = mlirPatternRewriterAsBase(patternRewriter);
   Value replacement;
-  run.failed = run.failed || !guarded(op, [&] {
-                 replacement = (*run.pattern)(op, {op, rewriter});
-                 return true;
-               });
+  run.failed = run.failed || !guarded(op, [&] { replacement = (*run.pattern)(op, {op, rewriter}); });
   if (!replacement)
     return {0};
   mlirRewriterBaseReplaceOpWithValues(rewriter, raw, 1, &replacement.raw);

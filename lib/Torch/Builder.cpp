@@ -9,10 +9,8 @@ constexpr std::string_view kBool = "!torch.bool";
 
 } // namespace
 
-Shape shapeOf(ir::Value tensor) { return tensor.type().tensorShape().value_or(Shape()); }
-
-Builder::Builder(Dialect &dialect, ir::InsertionPoint point)
-    : dialect(dialect), point(point), context(point.before.context()), location(point.before.location()) {}
+Builder::Builder(Lookup &lookup, ir::InsertionPoint point)
+    : lookup(lookup), point(point), context(point.before.context()), location(point.before.location()) {}
 
 void Builder::moveBefore(ir::Operation op) {
   point.before = op;
@@ -192,13 +190,43 @@ ir::Value Builder::cat(const std::vector<ir::Value> &tensors, int dim) {
   return op("aten.cat", {tensorList(tensors), integer(dim)}, reshaped(tensors.front(), shape));
 }
 
+ir::Value Builder::pad(ir::Value tensor, int dim, int64_t before, int64_t after) {
+  if (before == 0 && after == 0)
+    return tensor;
+  Shape shape = shapeOf(tensor);
+  shape[dim] += before + after;
+  Shape pads(2 * (shape.size() - 1 - dim), 0);
+  pads.insert(pads.end(), {before, after});
+  return op("aten.constant_pad_nd", {tensor, intList(pads), real(0)}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::broadcast(ir::Value tensor, const Shape &shape) {
+  return op("aten.broadcast_to", {tensor, intList(shape)}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::indexSelect(ir::Value tensor, int dim, ir::Value indices) {
+  Shape shape = shapeOf(tensor);
+  shape[dim] = shapeOf(indices).front();
+  return op("aten.index_select", {tensor, integer(dim), indices}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::matmul(ir::Value left, ir::Value right, ir::Type result) {
+  size_t rank = shapeOf(left).size();
+  std::string_view name = rank == 2 ? "aten.mm" : "aten.bmm";
+  return op(rank == shapeOf(right).size() ? name : "aten.matmul", {left, right}, result);
+}
+
+ir::Value Builder::add(ir::Value tensor, ir::Value addend) {
+  return op("aten.add.Tensor", {tensor, addend, integer(1)}, tensor.type());
+}
+
 ir::Value Builder::rearrangedLiteral(ir::Operation literal, const Shape &shape,
                                      const ir::Elements::Rearrange &rearrange) {
   ir::Operation function = point.before;
   while (!isFunction(function))
     function = function.parent();
   ir::Attribute value =
-      dialect.elementsOf(literal)->rearranged(shape, rearrange, dialect.newResourceName(function));
+      lookup.elementsOf(literal)->rearranged(shape, rearrange, lookup.newResourceName(function));
   return insert(ir::Operation::create(literal.name(), literal.location(), {},
                                       {reshaped(literal.result(), shape)}, "value", value))
       .result();

@@ -1,34 +1,16 @@
 #include "torch-layout/Torch/Movement.h"
 
-#include <numeric>
-
 namespace torch_layout::torch {
 
 namespace {
 
-const Row *rowOfKind(Dialect &dialect, ir::Operation op, Kind kind) {
-  const Row *row = dialect.rowOf(op);
-  return row != nullptr && row->kind == kind ? row : nullptr;
-}
-
-std::optional<int> axisOperand(ir::Operation op, int operand, int rank) {
-  std::optional<int64_t> axis = constantInt(op.operand(operand));
-  return axis ? wrapAxis(*axis, rank) : std::nullopt;
-}
-
-std::vector<int> range(int begin, int end) {
-  std::vector<int> values(std::max(end - begin, 0));
-  std::iota(values.begin(), values.end(), begin);
-  return values;
-}
-
-std::optional<Order> readSpelling(Dialect &dialect, ir::Operation op, char spelling, int rank) {
-  if (spelling == 'P') {
-    std::optional<std::vector<int64_t>> dims = dialect.constantInts(op.operand(1));
+std::optional<Order> readSpelling(Lookup &lookup, ir::Operation op, Variant spelling, int rank) {
+  if (spelling == Variant::ByDims) {
+    std::optional<std::vector<int64_t>> dims = lookup.constantInts(op.operand(1));
     return dims && std::ssize(*dims) == rank ? Order::fromAxes(*dims) : std::nullopt;
   }
   Order order = Order::identity(rank);
-  if (spelling == 'R') {
+  if (spelling == Variant::Reverses) {
     std::ranges::reverse(order);
     return order;
   }
@@ -38,7 +20,7 @@ std::optional<Order> readSpelling(Dialect &dialect, ir::Operation op, char spell
     return std::nullopt;
   uint8_t *from = order.begin() + *first;
   uint8_t *to = order.begin() + *second;
-  if (spelling == 'S')
+  if (spelling == Variant::SwapsTwo)
     std::iter_swap(from, to);
   else if (from < to)
     std::rotate(from, from + 1, to + 1);
@@ -58,8 +40,8 @@ void matchEnds(std::vector<ReshapeDim> &dims, int operandRank, int before, int a
     dims[rank - back].from = {operandRank - back};
 }
 
-void takeSizes(Dialect &dialect, ir::Value list, std::vector<ReshapeDim> &dims, size_t first) {
-  std::optional<std::vector<ir::Value>> sizes = dialect.listItems(list);
+void takeSizes(Lookup &lookup, ir::Value list, std::vector<ReshapeDim> &dims, size_t first) {
+  std::optional<std::vector<ir::Value>> sizes = lookup.listItems(list);
   if (sizes && first + sizes->size() <= dims.size())
     for (size_t index = 0; index < sizes->size(); ++index)
       dims[first + index].size = (*sizes)[index];
@@ -75,14 +57,14 @@ std::vector<int> dynamicDims(const Shape &shape) {
 
 } // namespace
 
-std::optional<Order> readPermutation(Dialect &dialect, ir::Operation op) {
-  const Row *row = rowOfKind(dialect, op, Kind::Permute);
+std::optional<Order> readPermutation(Lookup &lookup, ir::Operation op) {
+  const Row *row = lookup.rowOf(op, Kind::Permute);
   if (row == nullptr)
     return std::nullopt;
   std::optional<Shape> shape = op.operand(0).type().tensorShape();
   if (!shape || shape->size() > Order::kCapacity)
     return std::nullopt;
-  std::optional<Order> order = readSpelling(dialect, op, row->signature[0], static_cast<int>(shape->size()));
+  std::optional<Order> order = readSpelling(lookup, op, row->variant, static_cast<int>(shape->size()));
   // Both types must be exactly what we would build: no cast, no encoding.
   ir::Type dtype = op.operand(0).type().tensorDtype();
   if (!order || !dtype || ir::Type::valueTensor(op.context(), *shape, dtype) != op.operand(0).type() ||
@@ -91,18 +73,20 @@ std::optional<Order> readPermutation(Dialect &dialect, ir::Operation op) {
   return order;
 }
 
-std::optional<std::vector<ReshapeDim>> readReshape(Dialect &dialect, ir::Operation op) {
-  const Row *row = rowOfKind(dialect, op, Kind::Reshape);
-  const TensorType *from = row != nullptr ? dialect.tensorType(op.operand(0)) : nullptr;
-  const TensorType *to = from != nullptr ? dialect.tensorType(op.result()) : nullptr;
+bool isCanonicalPermute(ir::Operation op) { return op.name() == "torch.aten.permute"; }
+
+std::optional<std::vector<ReshapeDim>> readReshape(Lookup &lookup, ir::Operation op) {
+  const Row *row = lookup.rowOf(op, Kind::Reshape);
+  const TensorType *from = row != nullptr ? lookup.tensorType(op.operand(0)) : nullptr;
+  const TensorType *to = from != nullptr ? lookup.tensorType(op.result()) : nullptr;
   if (to == nullptr || from->dtype != to->dtype || product(from->shape) != product(to->shape))
     return std::nullopt;
   std::vector<ReshapeDim> dims(to->rank());
   if (isStatic(to->shape))
     return dims;
 
-  char spelling = row->signature[0];
-  if (spelling == 'U') {
+  Variant spelling = row->variant;
+  if (spelling == Variant::ChangesUnitDims) {
     std::vector<int> before = dynamicDims(from->shape);
     std::vector<int> after = dynamicDims(to->shape);
     if (before.size() != after.size())
@@ -111,43 +95,37 @@ std::optional<std::vector<ReshapeDim>> readReshape(Dialect &dialect, ir::Operati
       dims[after[index]].from = {before[index]};
     return dims;
   }
-  if (!dialect.options().reshapesDynamicSizes())
+  if (!lookup.target().reshapesDynamicSizes)
     return std::nullopt;
-  if (spelling == 'V') {
-    takeSizes(dialect, op.operand(1), dims, 0);
+  if (spelling == Variant::ToSizes) {
+    takeSizes(lookup, op.operand(1), dims, 0);
     return dims;
   }
   std::optional<int> first = axisOperand(op, 1, from->rank());
-  std::optional<int> last = spelling == 'J' ? axisOperand(op, 2, from->rank()) : first;
+  std::optional<int> last = spelling == Variant::JoinsDims ? axisOperand(op, 2, from->rank()) : first;
   if (!first || !last || *first >= to->rank())
     return std::nullopt;
   matchEnds(dims, from->rank(), *first, from->rank() - 1 - *last);
-  if (spelling == 'J')
+  if (spelling == Variant::JoinsDims)
     dims[*first].from = range(*first, *last + 1);
   else
-    takeSizes(dialect, op.operand(2), dims, *first);
+    takeSizes(lookup, op.operand(2), dims, *first);
   return dims;
 }
 
-ir::Operation producerBeforeReshapes(Dialect &dialect, ir::Value tensor) {
+ir::Operation producerBeforeReshapes(Lookup &lookup, ir::Value tensor) {
   ir::Operation op = tensor.definingOp();
-  while (op && readReshape(dialect, op))
+  while (op && readReshape(lookup, op))
     op = op.operand(0).definingOp();
   return op;
 }
 
-bool isFilled(Dialect &dialect, ir::Value tensor) {
-  ir::Operation op = producerBeforeReshapes(dialect, tensor);
-  const Row *row = op ? dialect.rowOf(op) : nullptr;
-  return row != nullptr && row->fills;
-}
-
-std::optional<Shuffle> readShuffle(Dialect &dialect, ir::Operation op) {
-  const Row *row = rowOfKind(dialect, op, Kind::Shuffle);
-  const TensorType *type = row != nullptr ? dialect.tensorType(op.operand(0)) : nullptr;
-  if (type == nullptr || dialect.tensorType(op.result()) == nullptr || type->rank() < 3 ||
+std::optional<Shuffle> readShuffle(Lookup &lookup, ir::Operation op) {
+  const Row *row = lookup.rowOf(op, Kind::Shuffle);
+  const TensorType *type = row != nullptr ? lookup.tensorType(op.operand(0)) : nullptr;
+  if (type == nullptr || lookup.tensorType(op.result()) == nullptr || type->rank() < 3 ||
       type->rank() > Order::kCapacity - 2 ||
-      (!isStatic(type->shape) && !dialect.options().reshapesDynamicSizes()))
+      (!isStatic(type->shape) && !lookup.target().reshapesDynamicSizes))
     return std::nullopt;
   int64_t count = constantInt(op.operand(1)).value_or(0);
   if (count < 1 || count >= kMaxSize)
@@ -170,18 +148,18 @@ std::optional<Shuffle> readShuffle(Dialect &dialect, ir::Operation op) {
     shuffle.parts.push_back(static_cast<int>(parts.size()));
   };
 
-  char spelling = row->signature[0];
-  int channels = spelling == 'C' ? 1 : type->rank() - 3;
+  Variant spelling = row->variant;
+  int channels = spelling == Variant::ChannelGroups ? 1 : type->rank() - 3;
   Order moved;
   shuffle.merged.resize(type->rank(), 1);
   for (int dim = 0; dim < channels; ++dim)
     keep(dim);
-  if (spelling == 'C') {
+  if (spelling == Variant::ChannelGroups) {
     split(1, {count, kDynamic});
     std::ranges::for_each(range(2, type->rank()), keep);
     moved = {1, 0};
     shuffle.merged[1] = 2;
-  } else if (spelling == 'U') {
+  } else if (spelling == Variant::ChannelsToPixels) {
     split(channels, {kDynamic, count, count});
     keep(channels + 1);
     keep(channels + 2);
@@ -208,44 +186,6 @@ std::optional<Shuffle> readShuffle(Dialect &dialect, ir::Operation op) {
   if (!divides || ir::Type::valueTensor(op.context(), result, type->dtype) != op.result().type())
     return std::nullopt;
   return shuffle;
-}
-
-std::optional<Query> readQuery(Dialect &dialect, ir::Operation op) {
-  if (const Row *row = rowOfKind(dialect, op, Kind::Pointwise))
-    if (int model = row->operandWith('q'); model >= 0 && dialect.tensorType(op.operand(model)) != nullptr)
-      return Query{Query::Asks::Dtype, {}, model};
-  const Row *row = rowOfKind(dialect, op, Kind::Query);
-  const TensorType *type = row != nullptr ? dialect.tensorType(op.operand(0)) : nullptr;
-  if (type == nullptr)
-    return std::nullopt;
-  switch (row->signature[0]) {
-  case 'a':
-    if (std::optional<int> dim = axisOperand(op, 1, type->rank()))
-      return Query{Query::Asks::Size, {*dim}};
-    return std::nullopt;
-  case 'n':
-    return Query{Query::Asks::Size, range(0, type->rank())};
-  case 'b':
-    return Query{Query::Asks::Symbols, {}};
-  case 'z':
-    return isNone(op.operand(1)) && isNone(op.operand(2)) ? std::optional(Query{}) : std::nullopt;
-  default:
-    return Query{};
-  }
-}
-
-bool isQuery(Dialect &dialect, ir::Use use) {
-  std::optional<Query> query = readQuery(dialect, use.owner);
-  return query && query->operand == use.operand;
-}
-
-bool rebindSymbols(ir::Operation binding, ir::Value tensor, const std::vector<int> &from) {
-  ir::Attribute map = binding.attribute("shape_expressions").withMapResults(from);
-  if (!map)
-    return false;
-  binding.setOperand(0, tensor);
-  binding.setAttribute("shape_expressions", map);
-  return true;
 }
 
 } // namespace torch_layout::torch

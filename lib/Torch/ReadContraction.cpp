@@ -11,27 +11,27 @@ bool hasFusableDequantize(const Subject &subject) {
 
 /// A permute between a dequantize and its user would cost the user its integer kernel.
 bool lowersChannelsLast(const Subject &subject) {
-  return subject.dialect.options().target == Target::Tosa && subject.row.channelsLastInTosa &&
+  return subject.lookup.target().takesImagesChannelsLast && subject.row.imageKernel &&
          !hasFusableDequantize(subject);
 }
 
 /// The lowering drops such a pool or resize, and its transposes with it.
 bool isIdentityWindow(const Subject &subject) {
-  int index = subject.row.operandWith('K');
-  std::optional<Shape> kernel = index < 0 ? Shape() : subject.dialect.constantInts(subject.op.operand(index));
+  int index = subject.row.indexOf(Arg::Kernel);
+  std::optional<Shape> kernel = index < 0 ? Shape() : subject.lookup.constantInts(subject.op.operand(index));
   return subject.operandType(0).shape == subject.resultType().shape && isStatic(subject.resultType().shape) &&
          kernel && product(*kernel) == 1;
 }
 
 void limitAbsorption(const Subject &subject) {
-  if (subject.dialect.options().absorb == Absorb::None || hasFusableDequantize(subject))
+  if (!subject.lookup.target().absorbs || hasFusableDequantize(subject))
     subject.reading.rule.freeze();
 }
 
 /// Puts the left operand's port first and the bias last, as the planner expects.
 void sortMatmulPorts(const Subject &subject) {
   Reading &reading = subject.reading;
-  if (subject.letterOf(0) == 'c') {
+  if (subject.argOf(0) == Arg::Bias) {
     std::ranges::rotate(reading.slots, reading.slots.begin() + 1);
     std::ranges::rotate(reading.operands, reading.operands.begin() + 1);
   }
@@ -43,7 +43,6 @@ bool readMatmul(const Subject &subject) {
   sortMatmulPorts(subject);
   Reading &reading = subject.reading;
   Rule &rule = reading.rule;
-  const Options &options = subject.dialect.options();
   const TensorType &result = subject.resultType();
   int batchRank = result.rank() - 2;
   if (subject.operandType(0).rank() < 2 || subject.operandType(1).rank() < 2 || batchRank < 0)
@@ -64,7 +63,7 @@ bool readMatmul(const Subject &subject) {
       return false;
     port->missing = Missing::Unit;
     int last = subject.operandType(side).rank() - 1;
-    bool transposed = subject.letterOf(side) == 'w';
+    bool transposed = subject.argOf(side) == Arg::RightTransposed;
     int outer = transposed ? column : contracted;
     port->axes.push_back({last - 1, side == 0 ? row : outer});
     port->axes.push_back({last, side == 0 || transposed ? contracted : column});
@@ -88,18 +87,16 @@ bool readMatmul(const Subject &subject) {
     rule.operands.push_back(std::move(*addend));
   }
 
-  // A product with a weight is measured to run slower as often as faster when it is transposed.
-  rule.maySwapConstant = options.absorb == Absorb::All;
-  // TOSA's lowering transposes the operands of a matmul that broadcasts.
-  rule.mayRepeatConstant = options.target != Target::Tosa;
+  rule.maySwapConstant = subject.lookup.target().transposesWeightProducts;
+  rule.mayRepeatConstant = subject.lookup.target().broadcastsMatmulOperands;
   limitAbsorption(subject);
   return true;
 }
 
 std::optional<bool> isTransposedConvolution(ir::Operation op, const Row &row) {
-  int flag = row.operandWith('X');
+  int flag = row.indexOf(Arg::Transposed);
   if (flag < 0)
-    return std::ranges::count(row.signature, 'z') > 1;
+    return row.has(Arg::OutputPadding);
   std::optional<int64_t> value = constantInt(op.operand(flag));
   return value ? std::optional(*value != 0) : std::nullopt;
 }
@@ -108,7 +105,7 @@ bool readConvolution(const Subject &subject) {
   const TensorType &input = subject.operandType(0);
   const Shape &weight = subject.operandType(1).shape;
   std::optional<bool> transposed = isTransposedConvolution(subject.op, subject.row);
-  int64_t groups = constantInt(subject.operandWith('g')).value_or(0);
+  int64_t groups = constantInt(subject.operand(Arg::Groups)).value_or(0);
   int rank = input.rank();
   if (!transposed || groups < 1 || rank < 3 || std::ssize(weight) != rank ||
       subject.resultType().rank() != rank || !isStatic(weight) || weight[0] % groups != 0)
@@ -146,10 +143,10 @@ bool readConvolution(const Subject &subject) {
 bool readWindow(const Subject &subject) {
   Reading &reading = subject.reading;
   int rank = subject.operandType(0).rank();
-  int spatialRank = subject.row.signature.back() - '0';
+  int spatialRank = subject.row.spatialRank;
   int leading = rank - spatialRank;
   if (leading < 1 || leading > 2 || std::ranges::any_of(reading.results, [&](ir::Value result) {
-        return subject.dialect.tensorType(result)->rank() != rank;
+        return subject.lookup.tensorType(result)->rank() != rank;
       }))
     return false;
   PortRule port = fullPort(leading);

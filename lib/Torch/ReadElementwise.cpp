@@ -5,7 +5,7 @@ namespace torch_layout::torch {
 
 namespace {
 
-PortRule heldPort() { return {{}, Missing::Held, {}}; }
+PortRule ownLayoutPort() { return {{}, Missing::OwnLayout, {}}; }
 
 PortRule portWithout(int rank, const std::vector<int> &loops, Missing missing) {
   PortRule port{{}, missing, {}};
@@ -22,7 +22,7 @@ PortRule portWithout(int rank, const std::vector<int> &loops, Missing missing) {
 /// Whether `shape` has the dimensions that `port` describes, among `rank` loops.
 bool fits(const PortRule &port, const Shape &shape, int rank) {
   if (port.missing != Missing::Unit)
-    return port.missing == Missing::Held || port.axes.size() == shape.size();
+    return port.missing == Missing::OwnLayout || port.axes.size() == shape.size();
   if (std::ssize(shape) != rank)
     return false;
   for (int dim = 0; dim < rank; ++dim)
@@ -35,11 +35,11 @@ bool fits(const PortRule &port, const Shape &shape, int rank) {
 std::optional<std::vector<int>> readAxes(const Subject &subject, int rank) {
   if (subject.row.kind == Kind::Channel)
     return rank >= 2 ? std::optional(std::vector{1}) : std::nullopt;
-  ir::Value single = subject.operandWith('a');
-  ir::Value operand = single ? single : subject.operandWith('A');
+  ir::Value single = subject.operand(Arg::Dim);
+  ir::Value operand = single ? single : subject.operand(Arg::DimList);
   if (!operand || isNone(operand))
     return std::vector<int>();
-  std::optional<std::vector<int64_t>> values = subject.dialect.constantInts(operand);
+  std::optional<std::vector<int64_t>> values = subject.lookup.constantInts(operand);
   if (std::optional<int64_t> value = constantInt(operand))
     values = std::vector{*value};
   if (!values)
@@ -106,9 +106,9 @@ bool readAxisOp(const Subject &subject) {
   Reading &reading = subject.reading;
   Rule &rule = reading.rule;
   Kind kind = subject.row.kind;
-  int rank = subject.operandType(0).rank() + (subject.letterOf(0) == 'D' ? 1 : 0);
+  int rank = subject.operandType(0).rank() + (subject.argOf(0) == Arg::Slices ? 1 : 0);
   std::optional<std::vector<int>> axes = readAxes(subject, rank);
-  ir::Value keepOperand = subject.operandWith('k');
+  ir::Value keepOperand = subject.operand(Arg::KeepDim);
   std::optional<int64_t> keepDims = keepOperand ? constantInt(keepOperand) : 0;
   // With no axis, an op that tells positions apart works on the flattened tensor.
   if (!axes || !keepDims || (axes->empty() && (kind != Kind::Reduce || subject.row.axis == Freedom::Whole)))
@@ -124,31 +124,31 @@ bool readAxisOp(const Subject &subject) {
   if (kind == Kind::Channel)
     rule.secondLoop = 1;
 
-  auto addPort = [&](std::vector<PortRule> &ports, char letter, const Shape &shape) {
-    if (letter == 'x' || (letter == 'c' && product(shape) == 1))
-      ports.push_back(heldPort());
-    else if (letter == 'c')
+  auto addPort = [&](std::vector<PortRule> &ports, Arg arg, const Shape &shape) {
+    if (arg == Arg::OwnLayout || (isOptionalTensor(arg) && product(shape) == 1))
+      ports.push_back(ownLayoutPort());
+    else if (isOptionalTensor(arg))
       ports.push_back({{{0, axes->front()}}, Missing::Dropped, {}});
-    else if (letter == 't' || letter == 'L')
+    else if (arg == Arg::Tensor || arg == Arg::Tensors)
       ports.push_back(fullPort(rank));
     else
       ports.push_back(
-          portWithout(rank, *axes, letter == 'r' && *keepDims != 0 ? Missing::Unit : Missing::Dropped));
+          portWithout(rank, *axes, arg == Arg::Reduced && *keepDims != 0 ? Missing::Unit : Missing::Dropped));
     return fits(ports.back(), shape, rank);
   };
   for (size_t index = 0; index < reading.operands.size(); ++index)
-    if (!addPort(rule.operands, subject.letterOf(index), subject.operandType(index).shape))
+    if (!addPort(rule.operands, subject.argOf(index), subject.operandType(index).shape))
       return false;
-  std::string_view letters = subject.row.results();
+  const std::vector<Arg> &args = subject.row.results;
   for (size_t index = 0; index < reading.results.size(); ++index)
-    if (!addPort(rule.results, letters[std::min(index, letters.size() - 1)], subject.resultType(index).shape))
+    if (!addPort(rule.results, args[std::min(index, args.size() - 1)], subject.resultType(index).shape))
       return false;
   return true;
 }
 
 bool readPad(const Subject &subject) {
   int rank = subject.operandType(0).rank();
-  std::optional<std::vector<ir::Value>> pads = subject.dialect.listItems(subject.operandWith('p'));
+  std::optional<std::vector<ir::Value>> pads = subject.lookup.listItems(subject.operand(Arg::Pads));
   if (!pads || pads->size() % 2 != 0 || std::ssize(*pads) / 2 > rank || subject.resultType().rank() != rank)
     return false;
   Reading &reading = subject.reading;
@@ -166,7 +166,7 @@ bool readPad(const Subject &subject) {
 
 bool readBroadcast(const Subject &subject) {
   const Shape &shape = subject.resultType().shape;
-  std::optional<std::vector<ir::Value>> sizes = subject.dialect.listItems(subject.operandWith('s'));
+  std::optional<std::vector<ir::Value>> sizes = subject.lookup.listItems(subject.operand(Arg::Sizes));
   if (!sizes || sizes->size() != shape.size())
     return false;
   Reading &reading = subject.reading;
@@ -196,16 +196,16 @@ bool readRepeat(const Subject &subject) {
   const Shape &from = subject.operandType(0).shape;
   int rank = subject.resultType().rank();
   int offset = rank - static_cast<int>(from.size());
-  bool interleaves = static_cast<bool>(subject.operandWith('n'));
+  bool interleaves = static_cast<bool>(subject.operand(Arg::Count));
   std::optional<Shape> counts;
   if (interleaves) {
     std::optional<std::vector<int>> axes = readAxes(subject, rank);
     if (axes && axes->size() == 1) {
       counts = Shape(rank, 1);
-      (*counts)[axes->front()] = constantInt(subject.operandWith('n')).value_or(0);
+      (*counts)[axes->front()] = constantInt(subject.operand(Arg::Count)).value_or(0);
     }
   } else {
-    counts = subject.dialect.constantInts(subject.operandWith('s'));
+    counts = subject.lookup.constantInts(subject.operand(Arg::Sizes));
   }
   if (!counts || offset < 0 || std::ssize(*counts) > rank ||
       std::ranges::any_of(*counts, [](int64_t count) { return count < 1; }))
@@ -238,7 +238,7 @@ bool readRepeat(const Subject &subject) {
 bool readNorm(const Subject &subject) {
   Reading &reading = subject.reading;
   const TensorType &type = subject.operandType(0);
-  std::optional<std::vector<ir::Value>> trailing = subject.dialect.listItems(subject.operandWith('s'));
+  std::optional<std::vector<ir::Value>> trailing = subject.lookup.listItems(subject.operand(Arg::Sizes));
   if (!trailing || trailing->empty() || std::ssize(*trailing) > type.rank() ||
       subject.resultType().shape != type.shape || !std::ranges::all_of(reading.operands, isWideFloat) ||
       !std::ranges::all_of(reading.results, isWideFloat))

@@ -4,13 +4,11 @@ namespace torch_layout::torch {
 
 namespace {
 
-bool isListLetter(char letter) { return letter == 'L' || letter == 'D'; }
-
-/// Returns false if some operand is not what its letter says, or cannot be planned.
-bool collectOperands(Dialect &dialect, ir::Operation op, std::string_view letters, Reading &reading) {
+/// Returns false if some operand is not what its row says, or cannot be planned.
+bool collectOperands(Lookup &lookup, ir::Operation op, const Row *row, Reading &reading) {
   bool complete = true;
   auto add = [&](ir::Value value, Slot slot) {
-    if (dialect.tensorType(value) == nullptr)
+    if (lookup.tensorType(value) == nullptr)
       return false;
     reading.slots.push_back(slot);
     reading.operands.push_back(value);
@@ -19,21 +17,20 @@ bool collectOperands(Dialect &dialect, ir::Operation op, std::string_view letter
 
   for (int index = 0; index < op.operandCount(); ++index) {
     ir::Value operand = op.operand(index);
-    char letter = index < std::ssize(letters) ? letters[index] : '.';
-    if (letter == 'q')
+    Arg arg = row != nullptr ? row->operand(index) : Arg::Other;
+    if (arg == Arg::DtypeSource)
       continue;
-    if (isListLetter(letter)) {
-      bool open = isOperandList(dialect, operand);
+    if (isTensorList(arg)) {
+      bool open = isOperandList(lookup, operand);
       std::vector<ir::Value> items = open ? operand.definingOp().operands() : std::vector<ir::Value>();
       complete = complete && !items.empty();
       for (int item = 0; item < std::ssize(items); ++item)
         complete = add(items[item], {index, item}) && complete;
     } else if (add(operand, {index, -1})) {
-      complete =
-          complete && (letters.empty() || std::string_view("tdcxlrw").find(letter) != std::string_view::npos);
+      complete = complete && (row == nullptr || row->operands.empty() || isTensor(arg));
     } else {
-      bool needsTensor = std::string_view("tdxlrw").find(letter) != std::string_view::npos;
-      complete = complete && !needsTensor && (letter == 'c' ? isNone(operand) : !operand.type().isTensor());
+      complete = complete &&
+                 (isOptionalTensor(arg) ? isNone(operand) : !isTensor(arg) && !operand.type().isTensor());
     }
   }
 
@@ -41,17 +38,16 @@ bool collectOperands(Dialect &dialect, ir::Operation op, std::string_view letter
 }
 
 /// Lists every tensor of the op. Returns false if some of them cannot be planned.
-bool collectTensors(Dialect &dialect, ir::Operation op, Reading &reading) {
+bool collectTensors(Lookup &lookup, ir::Operation op, Reading &reading) {
   const Row *row = reading.row != nullptr && reading.row->hasRule() ? reading.row : nullptr;
-  bool complete = collectOperands(dialect, op, row != nullptr ? row->operands() : "", reading) &&
-                  row != nullptr && op.resultCount() > 0;
+  bool complete = collectOperands(lookup, op, row, reading) && row != nullptr && op.resultCount() > 0;
   ir::Operation holder = op;
-  if (complete && isListLetter(row->results().front())) {
+  if (complete && isTensorList(row->results.front())) {
     holder = onlyUnpack(op) ? onlyUnpack(op) : op;
     complete = holder != op && holder.resultCount() > 0;
   }
   for (ir::Value result : holder.results()) {
-    if (dialect.tensorType(result) != nullptr)
+    if (lookup.tensorType(result) != nullptr)
       reading.results.push_back(result);
     else
       complete = false;
@@ -62,12 +58,13 @@ bool collectTensors(Dialect &dialect, ir::Operation op, Reading &reading) {
 }
 
 bool flagsHold(const Subject &subject) {
-  std::string_view letters = subject.row.operands();
-  for (int index = 0; index < std::ssize(letters); ++index) {
+  for (int index = 0; index < std::ssize(subject.row.operands); ++index) {
     ir::Value operand = subject.op.operand(index);
-    if ((letters[index] == 'F' && constantInt(operand) != 0) ||
-        (letters[index] == '1' && constantInt(operand) != 1) ||
-        (letters[index] == 'M' && constantString(operand) != "constant"))
+    Arg arg = subject.row.operand(index);
+    if ((arg == Arg::Training && constantInt(operand) != 0) ||
+        (arg == Arg::One && constantInt(operand) != 1) ||
+        (arg == Arg::ConstantMode && constantString(operand) != "constant") ||
+        (arg == Arg::DropoutRate && !isZero(operand)))
       return false;
   }
   return true;
@@ -91,6 +88,8 @@ bool readKind(const Subject &subject) {
     return readConvolution(subject);
   case Kind::Window:
     return readWindow(subject);
+  case Kind::Attention:
+    return readAttention(subject);
   default:
     return readAxisOp(subject);
   }
@@ -98,7 +97,7 @@ bool readKind(const Subject &subject) {
 
 /// Keeps a target that cannot reshape dynamic sizes from needing to.
 void forbidSplits(const Subject &subject) {
-  auto isDynamic = [&](ir::Value value) { return !isStatic(subject.dialect.tensorType(value)->shape); };
+  auto isDynamic = [&](ir::Value value) { return !isStatic(subject.lookup.tensorType(value)->shape); };
   Reading &reading = subject.reading;
   if (std::ranges::none_of(reading.operands, isDynamic) && std::ranges::none_of(reading.results, isDynamic))
     return;
@@ -112,37 +111,31 @@ void forbidSplits(const Subject &subject) {
 
 } // namespace
 
-ir::Value Subject::operandWith(char letter) const {
-  int index = row.operandWith(letter);
-  return index < 0 ? ir::Value{} : op.operand(index);
-}
-
-bool isOperandList(Dialect &dialect, ir::Value list) {
+bool isOperandList(Lookup &lookup, ir::Value list) {
   ir::Operation op = list.definingOp();
   return op && isListConstruct(op) && std::ranges::all_of(list.uses(), [&](ir::Use use) {
-           const Row *row = dialect.rowOf(use.owner);
+           const Row *row = lookup.rowOf(use.owner);
            return row != nullptr && row->hasRule() && use.owner.block() == op.block() &&
-                  use.operand < std::ssize(row->operands()) && isListLetter(row->operands()[use.operand]);
+                  isTensorList(row->operand(use.operand));
          });
 }
 
-Reading readOp(Dialect &dialect, ir::Operation op) {
+Reading readOp(Lookup &lookup, ir::Operation op) {
   Reading reading;
-  reading.row = dialect.rowOf(op);
-  if (collectTensors(dialect, op, reading)) {
-    Subject subject{dialect, op, *reading.row, reading};
+  reading.row = lookup.rowOf(op);
+  if (collectTensors(lookup, op, reading)) {
+    Subject subject{lookup, op, *reading.row, reading};
     reading.rule.arrangement = Arrangement::Any;
-    reading.rule.maxRank = dialect.options().maxRank();
+    reading.rule.maxRank = lookup.target().maxPlannedRank;
     reading.understood =
         flagsHold(subject) && readKind(subject) && reading.rule.loops.size() <= Order::kCapacity;
-    if (reading.understood && !dialect.options().reshapesDynamicSizes())
+    if (reading.understood && !lookup.target().reshapesDynamicSizes)
       forbidSplits(subject);
   }
   if (!reading.understood)
     reading.rule = Rule::barrier(reading.operands.size(), reading.results.size());
-  // A backend fuses a weight's transpose into the matmul, which then runs faster than on a folded one.
   reading.rule.keepsConstantPermutes =
-      reading.row != nullptr && reading.row->kind == Kind::Matmul && dialect.options().target != Target::Tosa;
+      reading.row != nullptr && reading.row->kind == Kind::Matmul && lookup.target().fusesWeightTransposes;
   return reading;
 }
 

@@ -55,20 +55,20 @@ ir::Type resultType(Builder &builder, const Rebuild &request, size_t index = 0) 
   return builder.reshaped(request.reading.results[index], request.resultShapes[index]);
 }
 
-std::vector<ir::Value> rebuildFromSignature(Builder &builder, const Rebuild &request) {
+std::vector<ir::Value> rebuildFromRow(Builder &builder, const Rebuild &request) {
   ir::Operation copy = request.op.clone();
   setOperands(builder, copy, request.reading.slots, request.operands);
-  std::string_view letters = request.reading.row->operands();
+  const std::vector<Arg> &args = request.reading.row->operands;
   bool permutesDims = !request.form.loops.empty();
-  for (int index = 0; permutesDims && index < std::ssize(letters); ++index) {
+  for (int index = 0; permutesDims && index < std::ssize(args); ++index) {
     ir::Value old = copy.operand(index);
-    char letter = letters[index];
-    if ((letter == 'a' || letter == 'A') && !request.reading.axes.empty())
+    Arg arg = args[index];
+    if ((arg == Arg::Dim || arg == Arg::DimList) && !request.reading.axes.empty())
       copy.setOperand(index, constantInt(old) ? builder.integer(newAxes(request).front())
                                               : builder.intList(newAxes(request)));
-    else if (letter == 'p')
+    else if (arg == Arg::Pads)
       copy.setOperand(index, newPads(builder, request, old));
-    else if (letter == 's')
+    else if (arg == Arg::Sizes)
       copy.setOperand(index, newSizes(builder, request, old));
   }
   builder.insert(copy);
@@ -95,14 +95,8 @@ ir::Value rebuildBroadcast(Builder &builder, const Rebuild &request) {
 ir::Value rebuildMatmul(Builder &builder, const Rebuild &request) {
   ir::Value left = request.operands[request.form.swapped ? 1 : 0];
   ir::Value right = request.operands[request.form.swapped ? 0 : 1];
-  size_t leftRank = shapeOf(left).size();
-  std::string_view name = leftRank == 2 ? "aten.mm" : "aten.bmm";
-  ir::Type type = resultType(builder, request);
-  ir::Value result =
-      builder.op(leftRank == shapeOf(right).size() ? name : "aten.matmul", {left, right}, type);
-  if (request.operands.size() > 2)
-    result = builder.op("aten.add.Tensor", {result, request.operands[2], builder.integer(1)}, type);
-  return result;
+  ir::Value result = builder.matmul(left, right, resultType(builder, request));
+  return request.operands.size() > 2 ? builder.add(result, request.operands[2]) : result;
 }
 
 ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype) {
@@ -120,7 +114,7 @@ ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype) {
 /// A norm takes only trailing dimensions, so in another layout it is spelled out.
 std::vector<ir::Value> rebuildNorm(Builder &builder, const Rebuild &request) {
   const Reading &reading = request.reading;
-  bool centres = reading.row->centres();
+  bool centres = reading.row->has(Arg::Bias);
   ir::Type given = request.operands.front().type().tensorDtype();
   ir::Type dtype = given.bitWidth() < 32 ? ir::Type::parse(given.context(), "f32") : given;
   std::vector<int64_t> axes = newAxes(request);
@@ -142,7 +136,7 @@ std::vector<ir::Value> rebuildNorm(Builder &builder, const Rebuild &request) {
   ir::Value mean = centres ? meanOf(result) : ir::Value{};
   if (centres)
     result = builder.op("aten.sub.Tensor", {result, mean, one}, full);
-  ir::Value epsilon = request.op.operand(static_cast<int>(reading.row->operands().size()));
+  ir::Value epsilon = request.op.operand(reading.row->indexOf(Arg::Epsilon));
   if (isNone(epsilon))
     epsilon = builder.real(dtype.bitWidth() == 64 ? std::numeric_limits<double>::epsilon()
                                                   : std::numeric_limits<float>::epsilon());
@@ -152,7 +146,7 @@ std::vector<ir::Value> rebuildNorm(Builder &builder, const Rebuild &request) {
   result = builder.op("aten.mul.Tensor", {result, scale}, full);
   for (size_t index = 1; index < request.operands.size(); ++index) {
     ir::Value operand = castTo(builder, request.operands[index], dtype);
-    bool isWeight = reading.slots[index].operand == reading.row->operandWith('c');
+    bool isWeight = reading.slots[index].operand == reading.row->indexOf(Arg::Weight);
     result = isWeight ? builder.op("aten.mul.Tensor", {result, operand}, full)
                       : builder.op("aten.add.Tensor", {result, operand, one}, full);
   }
@@ -194,7 +188,7 @@ void setOperands(Builder &builder, ir::Operation op, const std::vector<Slot> &sl
 }
 
 std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request) {
-  if (request.op.name() == kPrelu && request.resultShapes[0].size() > 2 &&
+  if (request.reading.row->variant == Variant::Prelu && request.resultShapes[0].size() > 2 &&
       product(shapeOf(request.operands[1])) != 1)
     return {spellOutPrelu(builder, request.operands[0], request.operands[1])};
   switch (request.reading.row->kind) {
@@ -202,6 +196,8 @@ std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request) {
     return request.operands;
   case Kind::Matmul:
     return {rebuildMatmul(builder, request)};
+  case Kind::Attention:
+    return {rebuildAttention(builder, request)};
   case Kind::Norm:
     return rebuildNorm(builder, request);
   case Kind::Broadcast:
@@ -210,7 +206,7 @@ std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request) {
       return {rebuildBroadcast(builder, request)};
     [[fallthrough]];
   default:
-    return rebuildFromSignature(builder, request);
+    return rebuildFromRow(builder, request);
   }
 }
 

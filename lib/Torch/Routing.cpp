@@ -1,6 +1,5 @@
 #include "torch-layout/Torch/Routing.h"
 
-#include "torch-layout/Torch/Builder.h"
 #include "torch-layout/Torch/Movement.h"
 #include "torch-layout/Torch/Reading.h"
 
@@ -23,12 +22,10 @@ std::optional<Routing> shuffleOf(ir::Operation entry, ir::Value output, const Sh
   if (split.size() != shape.size() + 1 || dim >= std::ssize(shape) ||
       entry.operand(0).type() != output.type())
     return std::nullopt;
-  Order swap = Order::identity(permutation.size());
-  std::iter_swap(swap.begin() + dim, swap.begin() + dim + 1);
   Shape merged = split;
   merged[dim] = multiply(split[dim], split[dim + 1]);
   merged.erase(merged.begin() + dim + 1);
-  if (permutation != swap || merged != shape || !isListable(shape[dim]))
+  if (permutation != swapWithNext(permutation.size(), dim) || merged != shape || !isListable(shape[dim]))
     return std::nullopt;
   std::vector<int> picks;
   picks.reserve(shape[dim]);
@@ -38,16 +35,15 @@ std::optional<Routing> shuffleOf(ir::Operation entry, ir::Value output, const Sh
 }
 
 /// Whether `op` is a reshape that surely keeps the sizes of the dimensions that it seems to keep.
-bool isPlainReshape(Dialect &dialect, ir::Operation op) {
-  std::optional<std::vector<ReshapeDim>> dims = op ? readReshape(dialect, op) : std::nullopt;
-  return dims &&
-         (dialect.rowOf(op)->signature != "V" || std::ranges::count(shapeOf(op.result()), kDynamic) < 2);
+bool isPlainReshape(Lookup &lookup, ir::Operation op) {
+  std::optional<std::vector<ReshapeDim>> dims = op ? readReshape(lookup, op) : std::nullopt;
+  return dims && (!lookup.is(op, Variant::ToSizes) || std::ranges::count(shapeOf(op.result()), kDynamic) < 2);
 }
 
 /// The op behind `value`, past the copies that the importer puts before a view.
-ir::Operation onlyProducer(Dialect &dialect, ir::Value value) {
+ir::Operation onlyProducer(Lookup &lookup, ir::Value value) {
   for (ir::Operation op = value.definingOp(); op && value.onlyUser(); op = value.definingOp()) {
-    if (!readReshape(dialect, op) || dialect.rowOf(op)->signature != "U" ||
+    if (!readReshape(lookup, op) || !lookup.is(op, Variant::ChangesUnitDims) ||
         op.operand(0).type() != value.type())
       return op;
     value = op.operand(0);
@@ -55,12 +51,12 @@ ir::Operation onlyProducer(Dialect &dialect, ir::Value value) {
   return {};
 }
 
-std::optional<Routing> readSpelledOutShuffle(Dialect &dialect, ir::Operation merge) {
+std::optional<Routing> readSpelledOutShuffle(Lookup &lookup, ir::Operation merge) {
   ir::Operation permute =
-      isPlainReshape(dialect, merge) ? onlyProducer(dialect, merge.operand(0)) : ir::Operation{};
-  std::optional<Order> permutation = permute ? readPermutation(dialect, permute) : std::nullopt;
-  ir::Operation split = permutation ? onlyProducer(dialect, permute.operand(0)) : ir::Operation{};
-  if (!permutation || !isPlainReshape(dialect, split))
+      isPlainReshape(lookup, merge) ? onlyProducer(lookup, merge.operand(0)) : ir::Operation{};
+  std::optional<Order> permutation = permute ? readPermutation(lookup, permute) : std::nullopt;
+  ir::Operation split = permutation ? onlyProducer(lookup, permute.operand(0)) : ir::Operation{};
+  if (!permutation || !isPlainReshape(lookup, split))
     return std::nullopt;
   return shuffleOf(split, merge.result(), shapeOf(split.result()), *permutation);
 }
@@ -75,20 +71,20 @@ std::optional<int64_t> sliceStart(ir::Operation op, int64_t extent) {
 
 } // namespace
 
-std::optional<Routing> readRouting(Dialect &dialect, ir::Operation op) {
-  const Row *row = dialect.rowOf(op);
+std::optional<Routing> readRouting(Lookup &lookup, ir::Operation op) {
+  const Row *row = lookup.rowOf(op);
   if (row == nullptr)
     return std::nullopt;
   if (row->kind == Kind::Reshape)
-    return readSpelledOutShuffle(dialect, op);
-  if (std::optional<Shuffle> shuffle = readShuffle(dialect, op))
+    return readSpelledOutShuffle(lookup, op);
+  if (std::optional<Shuffle> shuffle = readShuffle(lookup, op))
     return shuffleOf(op, op.result(), shuffle->split, shuffle->permutation);
 
-  bool joins = row->name == "torch.aten.cat";
-  bool slices = row->name == "torch.aten.slice.Tensor" || row->name == "torch.aten.narrow";
-  if (!joins && !slices && (row->kind != Kind::Along || row->results() != "L"))
+  bool joins = row->variant == Variant::Cat;
+  bool slices = row->variant == Variant::Range;
+  if (!joins && !slices && row->results.front() != Arg::Tensors)
     return std::nullopt;
-  Reading reading = readOp(dialect, op);
+  Reading reading = readOp(lookup, op);
   ir::Operation entry = joins ? op.operand(0).definingOp() : op;
   if (!reading.understood || (joins && !entry.result().onlyUser()))
     return std::nullopt;

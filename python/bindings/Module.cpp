@@ -1,8 +1,7 @@
 // The Python extension. Python objects lend their MLIR handles through capsules.
 #include "torch-layout/Core/Layouts.h"
-#include "torch-layout/Torch/OpTable.h"
-#include "torch-layout/Transforms/BlockPlan.h"
-#include "torch-layout/Transforms/Passes.h"
+#include "torch-layout/Passes/Passes.h"
+#include "torch-layout/Rewrites/Workspace.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
@@ -78,7 +77,7 @@ nb::dict toDict(const Report &report) {
   result["bytes_before"] = report.before.bytes;
   result["bytes_after"] = report.after.bytes;
   result["proven_minimal"] = report.provenMinimal;
-  result["has_dynamic_sizes"] = report.before.dynamic || report.after.dynamic;
+  result["has_dynamic_sizes"] = report.hasDynamicSizes;
   result["permutes"] = permutes;
   result["nodes"] = nodes;
   result["edges"] = edges;
@@ -88,13 +87,12 @@ nb::dict toDict(const Report &report) {
 /// For tests that solve it another way: the bytes that the plan leaves, the price of a permute of each
 /// tensor, and for each op every legal layout, as the order that it needs of each of its tensors.
 nb::tuple planningProblem(nb::handle function, const Options &options) {
-  torch::Dialect dialect(options);
-  ir::Operation op = toOperation(function);
-  std::optional<BlockPlan> planned =
-      planBlock(dialect, torch::Constants(dialect, op), op.blocks().at(0), false);
-  if (!planned)
+  Workspace work(toOperation(function), options);
+  std::optional<BlockGraph> block = work.read(work.blocks.at(0));
+  if (!block)
     throw nb::value_error("the function cannot be planned");
-  const Graph &graph = planned->block.graph;
+  BlockPlan planned = planBlock(work.lookup, std::move(*block), /*prove=*/false);
+  const Graph &graph = planned.block.graph;
   nb::list prices;
   for (const Tensor &tensor : graph.tensors)
     prices.append(tensor.source == Source::Activation ? tensor.bytes() : 0);
@@ -113,7 +111,7 @@ nb::tuple planningProblem(nb::handle function, const Options &options) {
     }
     nodes.append(choices);
   }
-  return nb::make_tuple(planned->plan.traffic.bytes, prices, nodes);
+  return nb::make_tuple(planned.plan.traffic.bytes, prices, nodes);
 }
 
 nb::list opTable() {
@@ -121,8 +119,8 @@ nb::list opTable() {
   for (const torch::Row &row : torch::opTable()) {
     nb::dict entry;
     entry["name"] = row.name;
-    entry["kind"] = torch::kindName(row.kind);
-    entry["reason"] = torch::kindName(row.kind) == "barrier" ? row.note : "";
+    entry["kind"] = torch::kindName(row);
+    entry["reason"] = row.reason;
     rows.append(entry);
   }
   return rows;
@@ -131,13 +129,31 @@ nb::list opTable() {
 } // namespace
 
 NB_MODULE(_native, module) { // NOLINT
+  using Names = std::vector<std::string>;
   nb::class_<Options>(module, "Options")
-      .def(nb::new_(&Options::parse), "target"_a, "absorb"_a, "pointwise_ops"_a, "channels_last_io"_a);
+      .def(nb::new_([](const std::string &target, const std::string &absorb, const Names &pointwiseOps,
+                       bool channelsLastIo, bool printPlan, const Names &legalOps) {
+             return Options{Target::preset(target, absorb), pointwiseOps, channelsLastIo, printPlan,
+                            legalOps};
+           }),
+           "target"_a, "absorb"_a, "pointwise_ops"_a, "channels_last_io"_a, "print_plan"_a = false,
+           "legal_ops"_a = Names())
+      .def_prop_rw(
+          "min_matmul_multiplications", [](Options &self) { return self.target.minMatmulMultiplications; },
+          [](Options &self, int64_t value) { self.target.minMatmulMultiplications = value; })
+      .def_prop_rw(
+          "min_pinned_norm_bytes", [](Options &self) { return self.target.minPinnedNormBytes; },
+          [](Options &self, int64_t value) { self.target.minPinnedNormBytes = value; });
 
-  module.def("add_decompose_channel_shuffle",
-             [](nb::handle manager, const std::vector<std::string> &anchors) {
-               addDecomposeChannelShufflePass(toPassManager(manager), anchors);
-             });
+  module.def(
+      "add_decompose_channel_shuffle",
+      [](nb::handle manager, const Names &anchors, const Names &legalOps, bool prelus) {
+        Options options{.legalOps = legalOps};
+        if (!prelus)
+          options.target.rewritesOff = {"decompose-prelu"};
+        addDecomposePass(toPassManager(manager), anchors, options);
+      },
+      "pass_manager"_a, "anchors"_a, "legal_ops"_a = Names(), "prelus"_a = false);
   module.def("add_fold_permutes",
              [](nb::handle manager, const std::vector<std::string> &anchors, const Options &options) {
                addFoldPermutesPass(toPassManager(manager), anchors, options);
@@ -149,11 +165,6 @@ NB_MODULE(_native, module) { // NOLINT
     Report report;
     foldPermutes(toOperation(operation), options, &report);
     return toDict(report);
-  });
-  module.def("decompose_prelus", [](nb::handle operation) { decomposePrelus(toOperation(operation)); });
-  module.def("measure", [](nb::handle operation) {
-    Totals totals = measure(toOperation(operation));
-    return nb::make_tuple(totals.permutes, totals.bytes);
   });
   module.def("planning_problem", planningProblem);
   module.def("op_table", opTable);

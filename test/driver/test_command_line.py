@@ -45,7 +45,7 @@ def test_pipeline_text_is_flattened():
         ([f"{FOLD}=absorb=most"], "most"),
         ([f"{FOLD}=colour=red"], "unknown option 'colour'"),
         ([f"{FOLD}=channels-last-io=maybe"], "true or false"),
-        (["--torch-decompose-channel-shuffle=groups=2"], "has no options"),
+        (["--torch-decompose-channel-shuffle=groups=2"], "unknown option 'groups'"),
         (["-p", "torch-fold-permutes"], "wrapped in its anchor op"),
         (["-p", "builtin.module(torch-fold-permutes"], r"expected ',' or '\)' at column 35"),
         (["-p", "builtin.module(torch-fold-permutes{)"], "expected '}'"),

@@ -13,6 +13,8 @@ struct Form {
   std::vector<Dims> ports;
   /// Whether a matmul's operands trade places.
   bool swapped = false;
+  /// The port of a weight that a matmul is to read through a transpose, for the back end to fuse; or -1.
+  int transposedWeight = -1;
 };
 
 /// Dimensions that one port could have without a reshape. They settle where unit dimensions go.

@@ -64,8 +64,6 @@ struct Node {
   bool flexible = false;
   /// Whether the op no longer matches its ports, and has to be rebuilt in any layout.
   bool stale = false;
-  /// Whether it is to keep its layout, although its rule allows others.
-  bool held = false;
 
   Order inputLayout() const { return Order::identity(static_cast<int>(items.size())); }
 };

@@ -41,7 +41,6 @@ public:
 
   const FactorTable &factors() const { return table; }
   int nodeCount() const { return static_cast<int>(graph.nodes.size()); }
-  Source sourceOf(const View &view) const { return graph.tensors[view.tensor].source; }
 
   /// Resolves every dimension to its final leaves.
   Graph finish();

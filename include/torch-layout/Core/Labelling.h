@@ -1,4 +1,4 @@
-// A region as a labelling problem: each choice for a node puts a label on each of its tensors, and a
+// A cluster as a labelling problem: each choice for a node puts a label on each of its tensors, and a
 // tensor pays one permute for each label that its users need and its producer does not give.
 #pragma once
 
@@ -10,13 +10,13 @@ namespace torch_layout {
 class Labelling {
 public:
   /// Choice i of a node is its candidate i.
-  Labelling(const Graph &graph, const Region &region, const Candidates &candidates);
+  Labelling(const Graph &graph, const Cluster &cluster, const Candidates &candidates);
 
   /// Adds choices that stand for all the layouts that are not candidates, at a cost no higher than
   /// theirs. The minimum is then a lower bound. The candidates must be closed.
   void addStandIns();
 
-  /// The assignment holds one choice for each node of the region.
+  /// The assignment holds one choice for each node of the cluster.
   CostSolution solve() const;
 
 private:
@@ -27,11 +27,11 @@ private:
   bool addTables(int index, CostProblem &problem, std::vector<int> &start) const;
 
   const Graph &graph;
-  const Region &region;
+  const Cluster &cluster;
   const Candidates &candidates;
-  /// For each tensor of the region, the order that each label names.
+  /// For each tensor of the cluster, the order that each label names.
   std::vector<std::vector<Order>> orders;
-  /// For each node of the region, the label at each port, choice after choice.
+  /// For each node of the cluster, the label at each port, choice after choice.
   std::vector<std::vector<int>> labels;
 };
 

@@ -8,9 +8,17 @@
 #include <initializer_list>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 namespace torch_layout {
+
+/// Asserts an invariant in every build. The pass then fails and undoes its work, where `assert` would
+/// end the user's process.
+inline void require(bool holds, const char *invariant) {
+  if (!holds)
+    throw std::logic_error(std::string("internal error: expected that ") + invariant);
+}
 
 /// Distinct indices in some order. Read as a permutation it follows torch.permute: entry i names
 /// the old dimension that becomes dimension i.
@@ -79,9 +87,14 @@ private:
 using Dims = std::vector<Order>;
 
 Order flatten(const Dims &dims);
+/// From `begin` up to but not including `end`.
+std::vector<int> range(int begin, int end);
 
 /// {0, 2, 3, 1} at rank 4; with `channels` = 0, {1, 2, 0} at rank 3.
 Order channelsLast(int rank, int channels = 1);
+
+/// The permute of `rank` dimensions that swaps `dim` with the next.
+Order swapWithNext(int rank, int dim);
 
 /// `axis` counted from the front; nothing if it is outside [-rank, rank).
 std::optional<int> wrapAxis(int64_t axis, int rank);

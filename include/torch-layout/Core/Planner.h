@@ -18,6 +18,8 @@ struct Traffic {
 struct Plan {
   /// For each node.
   std::vector<Order> layouts;
+  /// For each node, the layouts that its neighbours suggested; none if it had no choice.
+  std::vector<std::vector<Order>> candidates;
   /// For each tensor, whether its reshapes and permutes are to be built anew.
   std::vector<bool> rebuilt;
   /// What is left once the plan is applied.
@@ -34,9 +36,12 @@ struct PlanOptions {
   bool prove = false;
 };
 
-/// `permutes` counts those that run on each tensor today. A region changes only if it gets
+/// `permutes` counts those that run on each tensor today. A cluster changes only if it gets
 /// strictly cheaper.
 Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, const PlanOptions &options);
+
+/// The rules, factors, candidates and choices, as docs/planner.md describes. Each node has a name.
+std::string printPlan(const Graph &graph, const Plan &plan, const std::vector<std::string> &names);
 
 /// Whether a permute runs on the way to this operand that could be done at compile time.
 bool hasFoldablePermute(const Graph &graph, const Node &node, const Port &port);

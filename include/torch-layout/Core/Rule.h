@@ -32,9 +32,9 @@ struct Axis {
 
 /// What a tensor holds in place of a loop that it does not run over.
 enum class Missing : uint8_t {
-  Unit,    ///< A dimension of size 1.
-  Dropped, ///< Nothing.
-  Held,    ///< The tensor takes no part in the op's layout, and keeps its own.
+  Unit,      ///< A dimension of size 1.
+  Dropped,   ///< Nothing.
+  OwnLayout, ///< The tensor takes no part in the op's layout, and keeps its own.
 };
 
 struct PortRule {
@@ -72,6 +72,8 @@ struct Rule {
   bool mayRepeatConstant = false;
   /// Whether a permute of a constant operand is better left for the backend to fuse.
   bool keepsConstantPermutes = false;
+  /// Whether the op is to keep the layout that it came in, although its loops allow others.
+  bool pinned = false;
 
   static Rule barrier(size_t operands, size_t results);
   /// Takes every freedom away, but keeps what the rule says of sizes and of the lowering.

@@ -11,8 +11,10 @@ struct PassInfo {
   std::string_view description;
 };
 
-/// Returns false to fail the pass, having emitted an error.
-using PassBody = std::function<bool(Operation)>;
+/// Any exception fails the pass, and becomes an error at the op.
+using PassBody = std::function<void(Operation)>;
+/// Fails a pass that has emitted errors of its own.
+struct ReportedFailure : std::exception {};
 
 /// Adds a pass that runs on any op, nested under each of `anchors` in turn. `info` must be static:
 /// its address is the pass's identity.

@@ -1,7 +1,7 @@
 // Builds torch-dialect ops.
 #pragma once
 
-#include "torch-layout/Torch/Dialect.h"
+#include "torch-layout/Torch/Lookup.h"
 
 namespace torch_layout::torch {
 
@@ -9,9 +9,8 @@ namespace torch_layout::torch {
 class Builder {
 public:
   /// New ops go before `point.before`, and take its location.
-  Builder(Dialect &dialect, ir::InsertionPoint point);
+  Builder(Lookup &lookup, ir::InsertionPoint point);
   void moveBefore(ir::Operation op);
-  void setLocation(ir::Location where) { location = where; }
 
   ir::Operation insert(ir::Operation op) const { return point.insert(op); }
   /// `name` comes after "torch.".
@@ -52,6 +51,13 @@ public:
   ir::Value refine(ir::Value tensor, ir::Type type);
   ir::Value slice(ir::Value tensor, int dim, int64_t begin, int64_t end);
   ir::Value cat(const std::vector<ir::Value> &tensors, int dim);
+  /// With zeros at both ends of `dim`.
+  ir::Value pad(ir::Value tensor, int dim, int64_t before, int64_t after);
+  ir::Value broadcast(ir::Value tensor, const Shape &shape);
+  ir::Value indexSelect(ir::Value tensor, int dim, ir::Value indices);
+  ir::Value matmul(ir::Value left, ir::Value right, ir::Type result);
+  /// `addend` broadcasts against `tensor`.
+  ir::Value add(ir::Value tensor, ir::Value addend);
 
   /// A new literal, with the elements of the readable `literal` rearranged.
   ir::Value rearrangedLiteral(ir::Operation literal, const Shape &shape,
@@ -61,7 +67,7 @@ private:
   ir::Type namedType(std::string_view text);
   ir::Value constant(std::string_view name, std::string_view type, ir::Attribute value);
 
-  Dialect &dialect;
+  Lookup &lookup;
   ir::InsertionPoint point;
   ir::Context context;
   ir::Location location;
@@ -70,8 +76,5 @@ private:
   ir::Block integerBlock;
   std::unordered_map<std::string_view, ir::Type> namedTypes;
 };
-
-/// The shape of a value tensor of known rank.
-Shape shapeOf(ir::Value tensor);
 
 } // namespace torch_layout::torch

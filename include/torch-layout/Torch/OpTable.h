@@ -4,7 +4,7 @@
 #include "torch-layout/Core/Rule.h"
 
 #include <span>
-#include <string_view>
+#include <string>
 
 namespace torch_layout::torch {
 
@@ -26,6 +26,7 @@ enum class Kind : uint8_t {
   Matmul,
   Convolution,
   Window,
+  Attention,
   // Ops that read only a tensor's shape.
   Query,
   // Ops that are left out on purpose.
@@ -33,45 +34,114 @@ enum class Kind : uint8_t {
   Random,
 };
 
-/// `signature` has a letter for each leading operand, then `>` and a letter for each result.
-///
-///   t  tensor of the op's full rank      a  axis                 k  keepdim
-///   d  tensor without the axis           A  axes, or None: all   F  flag that must be false
-///   r  result reduced over the axes      s  sizes                M  mode that must be "constant"
-///   c  vector along the axis             p  pads                 1  scalar that must be 1
-///   x  tensor that keeps its layout      n  count                g  groups
-///   L  list of t                         o  window, list of 1s   X  transposed flag
-///   D  list of d                         z  window, list of 0s   .  anything else
-///   q  tensor that gives only its dtype  K  kernel of a pool
-///
-/// Matmul, Permute, Reshape and Shuffle rows name their variant with letters of their own, which
-/// the table explains.
+/// What an operand or a result is to its op.
+enum class Arg : uint8_t {
+  // Tensors.
+  Tensor,          ///< Of the op's full rank.
+  Slice,           ///< Without the axis.
+  Reduced,         ///< Over the axes.
+  OwnLayout,       ///< It takes no part in the op's layout.
+  Left,            ///< Of a matmul.
+  Right,           ///< Of a matmul.
+  RightTransposed, ///< As `linear` holds it.
+  // Tensors, or None. The first three run along the axis.
+  Vector,
+  Weight,
+  Bias,
+  Mask,
+  // Lists of Tensor and of Slice.
+  Tensors,
+  Slices,
+  // What names or measures dimensions. None for a DimList means all of them.
+  Dim,
+  DimList,
+  KeepDim,
+  Sizes,
+  Pads,
+  Count,
+  // Of a window.
+  Kernel,
+  Stride,
+  Padding,
+  Dilation,
+  OutputPadding,
+  Transposed,
+  Groups,
+  // The rule holds only if these are false, "constant", 1 and 0.
+  Training,
+  ConstantMode,
+  One,
+  DropoutRate,
+  Epsilon,
+  Causal,
+  SharesHeads,
+  DtypeSource, ///< A tensor of which only the dtype is read.
+  Other,
+};
+
+inline bool isTensor(Arg arg) { return arg <= Arg::Mask; }
+inline bool isOptionalTensor(Arg arg) { return arg >= Arg::Vector && arg <= Arg::Mask; }
+inline bool isTensorList(Arg arg) { return arg == Arg::Tensors || arg == Arg::Slices; }
+
+/// Which op of its kind a row is, where a reader or a rewrite has to know.
+enum class Variant : uint8_t {
+  Plain,
+  // Permutes.
+  ByDims,
+  SwapsTwo,
+  MovesOne,
+  Reverses,
+  // Reshapes. The types give the static sizes, and these say how to find the dynamic ones.
+  ToSizes,
+  JoinsDims,
+  SplitsDim,
+  ChangesUnitDims,
+  // Shuffles.
+  ChannelGroups,
+  ChannelsToPixels,
+  PixelsToChannels,
+  // Queries. A plain one reads nothing that a layout changes.
+  OneSize,
+  ElementCount,
+  AssertsSizes,
+  BindsSymbols,
+  Fill, ///< It gives one value everywhere, whatever its first operand holds.
+  Cat,
+  Range,
+  Prelu,
+  Dequantize,
+  AveragePool,
+  Embedding,
+};
+
 struct Row {
-  std::string_view name;
-  Kind kind;
-  std::string_view signature;
+  Kind kind = Kind::Barrier;
+  /// The leading operands. With none, every tensor operand broadcasts against the result.
+  std::vector<Arg> operands;
+  std::vector<Arg> results{Arg::Tensor};
   /// What may happen to the factors of the axis.
   Freedom axis = Freedom::Whole;
-  /// Why a barrier is one; or, for a 1-D convolution or pool, the op that does the same in 2-D.
-  std::string_view note;
-  /// Whether TOSA's lowering transposes the op's tensors to channels-last and back.
-  bool channelsLastInTosa = false;
-  /// Whether the op gives one value everywhere, whatever its first operand holds.
-  bool fills = false;
+  Variant variant = Variant::Plain;
+  int spatialRank = 0;
+  /// Whether a target that takes images channels-last has a kernel for the op.
+  bool imageKernel = false;
+  /// For a 1-D convolution or pool, the op that does the same in 2-D, after "torch.".
+  std::string_view in2d;
+  /// Why no layout crosses the op.
+  std::string_view reason;
+  std::string name;
 
-  std::string_view operands() const { return signature.substr(0, signature.find('>')); }
-  std::string_view results() const;
-  /// The first operand with this letter, or -1.
-  int operandWith(char letter) const;
-  /// For a norm, whether it subtracts the mean.
-  bool centres() const { return operands().ends_with("cc"); }
+  Arg operand(int index) const { return index < std::ssize(operands) ? operands[index] : Arg::Other; }
+  /// The first operand that is `arg`, or -1.
+  int indexOf(Arg arg) const;
+  bool has(Arg arg) const { return indexOf(arg) >= 0; }
   bool isMovement() const { return kind <= Kind::Shuffle; }
-  bool hasRule() const { return kind >= Kind::Pointwise && kind <= Kind::Window; }
+  bool hasRule() const { return kind >= Kind::Pointwise && kind <= Kind::Attention; }
 };
 
 std::span<const Row> opTable();
 /// Null if the op has no row.
 const Row *findRow(std::string_view name);
-std::string_view kindName(Kind kind);
+std::string_view kindName(const Row &row);
 
 } // namespace torch_layout::torch

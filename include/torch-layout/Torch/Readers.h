@@ -7,16 +7,16 @@ namespace torch_layout::torch {
 
 /// An op being read. `reading` already lists its tensors, all of which have a TensorType.
 struct Subject {
-  Dialect &dialect;
+  Lookup &lookup;
   ir::Operation op;
   const Row &row;
   Reading &reading;
 
-  const TensorType &operandType(size_t port) const { return *dialect.tensorType(reading.operands[port]); }
-  const TensorType &resultType(size_t port = 0) const { return *dialect.tensorType(reading.results[port]); }
-  char letterOf(size_t port) const { return row.operands()[reading.slots[port].operand]; }
-  /// The operand with this letter; null if the row has none.
-  ir::Value operandWith(char letter) const;
+  const TensorType &operandType(size_t port) const { return *lookup.tensorType(reading.operands[port]); }
+  const TensorType &resultType(size_t port = 0) const { return *lookup.tensorType(reading.results[port]); }
+  Arg argOf(size_t port) const { return row.operand(reading.slots[port].operand); }
+  /// Null if the row has no such operand.
+  ir::Value operand(Arg arg) const { return row.has(arg) ? op.operand(row.indexOf(arg)) : ir::Value{}; }
 };
 
 bool readPointwise(const Subject &subject);
@@ -30,6 +30,7 @@ bool readNorm(const Subject &subject);
 bool readMatmul(const Subject &subject);
 bool readConvolution(const Subject &subject);
 bool readWindow(const Subject &subject);
+bool readAttention(const Subject &subject);
 
 /// Axes for a tensor whose dimensions line up with the last ones of `full`. Nothing if they do not.
 std::optional<PortRule> broadcastPort(const Shape &shape, const Shape &full);

@@ -1,7 +1,7 @@
 // Turns an op and its table row into a Rule.
 #pragma once
 
-#include "torch-layout/Torch/Dialect.h"
+#include "torch-layout/Torch/Lookup.h"
 
 namespace torch_layout::torch {
 
@@ -23,18 +23,18 @@ struct Reading {
   std::vector<ir::Value> results;
   /// The loops that the op's axis operand names, in its order.
   std::vector<int> axes;
-  /// Whether the row's rule applied. If not, the op is held as it is.
+  /// Whether the row's rule applied. If not, the op stays as it is.
   bool understood = false;
 };
 
 /// Falls back to a barrier over the op's tensors: when unsure, the op stays as it is.
-Reading readOp(Dialect &dialect, ir::Operation op);
+Reading readOp(Lookup &lookup, ir::Operation op);
 
 /// Nothing if the flag is not constant.
 std::optional<bool> isTransposedConvolution(ir::Operation op, const Row &row);
 
 /// Whether every user of the tensor list `list` is an op whose row takes such a list. Its items are
 /// then operands of those users, and the list itself is no barrier.
-bool isOperandList(Dialect &dialect, ir::Value list);
+bool isOperandList(Lookup &lookup, ir::Value list);
 
 } // namespace torch_layout::torch

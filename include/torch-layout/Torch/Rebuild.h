@@ -7,8 +7,6 @@
 
 namespace torch_layout::torch {
 
-inline constexpr std::string_view kPrelu = "torch.aten.prelu";
-
 struct Rebuild {
   ir::Operation op;
   const Reading &reading;
@@ -20,6 +18,9 @@ struct Rebuild {
 
 /// Returns the new results. The old op is left as it is.
 std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request);
+
+/// With each group of heads that share their keys as one head with more queries.
+ir::Value rebuildAttention(Builder &builder, const Rebuild &request);
 
 /// A prelu as pointwise ops, with `weight` along dimension 1. The stock decomposition puts it along
 /// the last one, so only at rank 2 may a prelu be left to it.

@@ -1,7 +1,7 @@
 // Reads the ops that only pick and reorder entries along one dimension.
 #pragma once
 
-#include "torch-layout/Torch/Dialect.h"
+#include "torch-layout/Torch/Lookup.h"
 
 namespace torch_layout::torch {
 
@@ -20,6 +20,6 @@ struct Routing {
 };
 
 /// A cat, slice or split of static extent, or the last op of a channel shuffle in any spelling.
-std::optional<Routing> readRouting(Dialect &dialect, ir::Operation op);
+std::optional<Routing> readRouting(Lookup &lookup, ir::Operation op);
 
 } // namespace torch_layout::torch

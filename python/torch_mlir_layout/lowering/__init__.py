@@ -35,10 +35,12 @@ def output_type_name(output_type: str | Enum) -> str:
     return name
 
 
-def decompose_shuffles(module: ir.Module) -> ir.Module:
-    """Decompose channel shuffles with this package's pattern, before the stock one sees them."""
+def decompose_shuffles(
+    module: ir.Module, legal_ops: Sequence[str] = (), *, prelus: bool = False
+) -> ir.Module:
+    """Decompose channel shuffles, and with `prelus` those too, before the stock patterns see them."""
     manager = PassManager("any", module.context)
-    native.add_decompose_channel_shuffle(manager, [])
+    native.add_decompose_channel_shuffle(manager, [], legal_ops, prelus)
     with stage("decomposing channel shuffles", module.context):
         manager.run(module.operation)
     return module
@@ -48,7 +50,7 @@ def to_backend(
     module: ir.Module, *, backend_legal_ops: Sequence[str] | None = None, enable_ir_printing: bool = False
 ) -> ir.Module:
     """Lower raw torch IR, from the FX or the ONNX importer, to backend torch IR."""
-    decompose_shuffles(module)
+    decompose_shuffles(module, backend_legal_ops or (), prelus=True)
     options = f"{{backend-legal-ops={','.join(backend_legal_ops)}}}" if backend_legal_ops else ""
 
     def run(pipeline: str) -> None:
@@ -57,8 +59,6 @@ def to_backend(
     if any(text_of(op.attributes["name"]).startswith("onnx.") for op in find_operators(module)):
         run(f"torch-onnx-to-torch-backend-pipeline{options}")
     else:
-        if "aten.prelu" not in (backend_legal_ops or ()):
-            native.decompose_prelus(module.operation)
         run("func.func(torch-match-quantized-custom-ops)")
         with custom_ops_hidden(module):
             run(f"torchdynamo-export-to-torch-backend-pipeline{options}")

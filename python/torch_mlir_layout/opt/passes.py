@@ -33,14 +33,24 @@ HELP = f"""
 torch-mlir-layout passes:
 
   --{DECOMPOSE_SHUFFLE}  - Decompose aten.channel_shuffle into split_dim, permute and collapse
+    --legal-ops=<names>              - Ops to leave whole, separated by commas
+    --prelus                         - Also spell out the prelus that the stock pattern gets wrong
   --{DECOMPOSE_ALL}            - The same, then torch-decompose-complex-ops, with its options
   --{FOLD_PERMUTES}              - Choose the layouts that move the fewest bytes
     --target=<value>                 - The lowering that follows: linalg (default), tosa or stablehlo
     --absorb=<value>                 - What matmuls and convolutions take in: none, auto (default) or all
     --pointwise-ops=<names>          - Further ops to treat as pointwise, separated by commas
     --channels-last-io               - Change rank-4 arguments and results to NHWC
+    --print-plan                     - Print rules, factors, candidates and choices to standard error
 """
-_FOLD_DEFAULTS = {"target": "linalg", "absorb": "auto", "pointwise-ops": (), "channels-last-io": False}
+_FOLD_DEFAULTS = {
+    "target": "linalg",
+    "absorb": "auto",
+    "pointwise-ops": (),
+    "channels-last-io": False,
+    "print-plan": False,
+}
+_DECOMPOSE_DEFAULTS = {"legal-ops": (), "prelus": False}
 # The print options that the bindings can apply to dumps.
 _DUMP_OPTIONS = ("large_elements_limit", "large_resource_limit", "enable_debug_info", "print_generic_op_form")
 
@@ -146,7 +156,9 @@ def _new_manager(steps: Sequence[Step], pipeline: Pipeline, context: ir.Context)
                 options = native.Options(*_read_options(step.options, _FOLD_DEFAULTS))
                 native.add_fold_permutes(manager, step.anchors, options)
             else:
-                native.add_decompose_channel_shuffle(manager, step.anchors, *_read_options(step.options, {}))
+                native.add_decompose_channel_shuffle(
+                    manager, step.anchors, *_read_options(step.options, _DECOMPOSE_DEFAULTS)
+                )
         except ValueError as error:
             raise ValueError(f"{step.name}: {error}") from error
     return manager
@@ -170,8 +182,7 @@ def _read_options(text: str, defaults: dict[str, Any]) -> list[Any]:
         key, _, value = option.partition("=")
         match options.get(key):
             case None:
-                known = f"expected {', '.join(defaults)}" if defaults else "the pass has no options"
-                raise ValueError(f"unknown option '{key}'; {known}")
+                raise ValueError(f"unknown option '{key}'; expected {', '.join(defaults)}")
             case bool():
                 options[key] = parse_boolean(key, value)
             case tuple():

@@ -1,0 +1,45 @@
+// What a run did, and why each remaining permute stayed. python/torch_mlir_layout/report mirrors it.
+#pragma once
+
+#include "torch-layout/Core/Planner.h"
+
+#include <set>
+#include <string>
+
+namespace torch_layout {
+
+struct Report {
+  struct Pin {
+    std::string op, kind, reason;
+  };
+  struct Permute {
+    std::string function;
+    Shape shape;
+    Order dims;
+    std::string dtype;
+    int64_t bytes = 0;
+    std::string location;
+    Pin before, after;
+  };
+  struct Node {
+    std::string function, op, location;
+    std::vector<int> layout;
+    bool pinned = false;
+  };
+  struct Edge {
+    int source = 0, target = 0;
+    std::optional<int> permute;
+  };
+
+  Traffic before, after;
+  /// Whether some of those bytes rest on the size assumed for a dynamic dimension.
+  bool hasDynamicSizes = false;
+  /// The names of the rewrites that fired.
+  std::set<std::string> rewrites;
+  bool provenMinimal = true;
+  std::vector<Permute> permutes;
+  std::vector<Node> nodes;
+  std::vector<Edge> edges;
+};
+
+} // namespace torch_layout

@@ -1,0 +1,63 @@
+// What a rewrite works on: one function, and what is known of it.
+#pragma once
+
+#include "torch-layout/Layout/BlockPlan.h"
+#include "torch-layout/Torch/Builder.h"
+
+namespace torch_layout {
+
+/// When a rewrite runs.
+enum class Stage : uint8_t {
+  Decompose, ///< In a pass of its own, before the stock decompositions.
+  Prepare,   ///< Once, before the report counts.
+  Start,     ///< Once, after it.
+  Normalise, ///< First in each round. One sweep is enough, so a change calls for no further round.
+  Round,     ///< In each round.
+  Graph,     ///< On `graph`, between reading a block and planning it. It leaves the IR alone.
+  Planned,   ///< Between planning a block and applying the plan; see `replaceIfCheaper`.
+};
+
+class Workspace {
+public:
+  Workspace(ir::Operation function, const Options &options)
+      : function(function), lookup(options), target(options.target), blocks(torch::plannedBlocks(function)) {}
+
+  /// Runs those of the stage's rewrites that the target has on. Returns whether any fired.
+  bool run(Stage stage);
+  /// Nothing if the block cannot be read. It is read as if the unused ops in `ignored` were gone.
+  std::optional<BlockGraph> read(ir::Block block, const std::vector<ir::Operation> &ignored = {});
+
+  const torch::Constants &constants() { return known ? *known : known.emplace(lookup, function); }
+  /// To be told of each change of the IR, which outdates `constants`. Returns its argument.
+  bool noteChange(bool changed);
+
+  /// Builds what takes the place of an op's one result; or returns null, having built nothing.
+  using Replacement = std::function<ir::Value(torch::Builder &, ir::Operation)>;
+  bool replaceEach(const Replacement &replacementOf);
+  /// Replaces ops in the block of `planned` and plans it again. Takes them all back unless that is cheaper.
+  bool replaceIfCheaper(const Replacement &replacementOf);
+
+  /// For Stage::Decompose, any op that holds functions.
+  ir::Operation function;
+  torch::Lookup lookup;
+  const Target &target;
+  std::vector<ir::Block> blocks;
+  BlockGraph *graph = nullptr;
+  std::optional<BlockPlan> planned;
+  std::set<std::string> fired;
+
+private:
+  /// The ops that were replaced, each with its replacement. None is erased.
+  std::pair<std::vector<ir::Operation>, std::vector<ir::Value>> replaceIn(const std::vector<ir::Block> &where,
+                                                                          const Replacement &replacementOf);
+
+  std::optional<torch::Constants> known;
+};
+
+#define REWRITE(name, stage, function) bool function(Workspace &work);
+#include "torch-layout/Rewrites/Rewrites.def"
+
+/// Throws std::invalid_argument if a change of signatures would break a call inside `scope`.
+void checkSignaturesMayChange(ir::Operation scope);
+
+} // namespace torch_layout

@@ -1,0 +1,59 @@
+// What a back end can run and what it costs there, as data. Only the presets name a back end.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace torch_layout {
+
+struct Target {
+  /// What messages call its lowering.
+  std::string lowering;
+
+  /// The highest rank that a plan may bring in.
+  int maxPlannedRank = 12;
+  /// Whether it lowers the ops that split and merge dynamic dimensions.
+  bool reshapesDynamicSizes = true;
+  /// Whether its lowering transposes the tensors of convolutions, pools and resizes to channels-last.
+  bool takesImagesChannelsLast = false;
+  /// Whether a matmul may repeat an operand over a batch, with no copy.
+  bool broadcastsMatmulOperands = true;
+
+  /// Whether its lowering composes the transposes that meet, and shares equal ones.
+  bool composesTransposes = false;
+  /// Whether a transpose costs only its bytes, so that two small ones may replace a large one.
+  bool mayAddPermutes = true;
+  /// Whether a matmul reads its weight transposed at no cost, and runs faster so.
+  bool fusesWeightTransposes = true;
+
+  /// Whether matmuls and convolutions may change to take in a permute.
+  bool absorbs = true;
+  /// Whether (AB)' = B'A' applies to a product with a weight.
+  bool transposesWeightProducts = false;
+  /// Whether overlapping windows may be copied side by side, to make a convolution a matmul.
+  bool joinsOverlappingWindows = true;
+  /// Below this, the further ops of a convolution as a matmul cost more than its permutes did.
+  int64_t minMatmulMultiplications = int64_t{1} << 16;
+  /// Smaller tensors stay in the first-level cache, in any order.
+  int64_t minPinnedNormBytes = int64_t{1} << 17;
+
+  /// By their names in Rewrites.def.
+  std::set<std::string, std::less<>> rewritesOff;
+
+  /// Throws std::invalid_argument, naming the choices.
+  static Target preset(const std::string &name, const std::string &absorb);
+};
+
+/// What the user asks of the passes.
+struct Options {
+  Target target;
+  std::vector<std::string> pointwiseOps;
+  bool channelsLastIo = false;
+  bool printPlan = false;
+  /// Ops that the back end takes whole, so that none may be spelled out.
+  std::vector<std::string> legalOps;
+};
+
+} // namespace torch_layout

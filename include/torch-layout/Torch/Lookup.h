@@ -1,0 +1,67 @@
+// Looks up the rows, types, lists and weights of a function's ops, and remembers them.
+#pragma once
+
+#include "torch-layout/MLIR/Elements.h"
+#include "torch-layout/Target/Target.h"
+#include "torch-layout/Torch/OpTable.h"
+#include "torch-layout/Torch/Ops.h"
+
+#include <unordered_map>
+
+namespace torch_layout::torch {
+
+/// A dense value tensor of known rank and dtype, not empty, within the limits on rank and size.
+struct TensorType {
+  Shape shape;
+  ir::Type dtype;
+  int64_t elementBytes = 1;
+  bool quantized = false;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+};
+
+/// Look-ups for one run of a pass on one function.
+class Lookup {
+public:
+  explicit Lookup(Options options) : settings(std::move(options)) {}
+
+  const Options &options() const { return settings; }
+  const Target &target() const { return settings.target; }
+  /// Null for an op without a row. Ops that the user declared pointwise have one.
+  const Row *rowOf(ir::Operation op);
+  const Row *rowOf(ir::Operation op, Kind kind) {
+    return op && rowOf(op) != nullptr && rowOf(op)->kind == kind ? rowOf(op) : nullptr;
+  }
+  bool is(ir::Operation op, Variant variant) {
+    return op && rowOf(op) != nullptr && rowOf(op)->variant == variant;
+  }
+  /// Whether the back end takes `op` whole.
+  bool isLegal(ir::Operation op) const;
+  /// Null for any other type.
+  const TensorType *tensorType(ir::Type type);
+  const TensorType *tensorType(ir::Value value) { return tensorType(value.type()); }
+  /// Null unless `op` is a literal whose data can be read.
+  const ir::Elements *elementsOf(ir::Operation op);
+
+  /// Nothing unless `list` is built in one piece and never changed.
+  std::optional<std::vector<ir::Value>> listItems(ir::Value list);
+  std::optional<std::vector<int64_t>> constantInts(ir::Value list);
+
+  /// Whether `op` gives the same results on each run, and does nothing else.
+  bool isPure(ir::Operation op);
+  /// Erases those of `ops` that are pure and unused, then what only they used.
+  void eraseDead(std::vector<ir::Operation> ops);
+
+  /// A name for a new weight blob that does not depend on the order in which threads run.
+  std::string newResourceName(ir::Operation function);
+
+private:
+  Options settings;
+  std::unordered_map<const void *, const Row *> rows;
+  std::unordered_map<const void *, std::optional<TensorType>> types;
+  std::unordered_map<const void *, std::optional<ir::Elements>> elements;
+  std::unordered_map<const void *, bool> stableLists;
+  int resourceCount = 0;
+};
+
+} // namespace torch_layout::torch

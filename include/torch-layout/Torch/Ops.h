@@ -1,0 +1,48 @@
+// Recognises the torch dialect's structure: functions, blocks, constants and lists.
+#pragma once
+
+#include "torch-layout/Core/Shape.h"
+#include "torch-layout/MLIR/IR.h"
+
+namespace torch_layout::torch {
+
+/// The shape of a value tensor of known rank.
+inline Shape shapeOf(ir::Value tensor) { return tensor.type().tensorShape().value_or(Shape()); }
+
+bool isFunction(ir::Operation op);
+/// The functions in `scope`, which may be one itself.
+std::vector<ir::Operation> functionsIn(ir::Operation scope);
+/// The name of the function that `op` calls or takes the address of; or empty.
+std::string_view calleeOf(ir::Operation op);
+bool takesAddress(ir::Operation op);
+bool isReturn(ir::Operation op);
+bool isLiteral(ir::Operation op);
+bool isListConstruct(ir::Operation op);
+bool isNone(ir::Value value);
+/// Whether `value` is the float constant 0.
+bool isZero(ir::Value value);
+/// Whether the linalg and TOSA pipelines would fuse the producer of `value` into an integer kernel.
+bool isFusableDequantize(ir::Value value);
+/// The op's name, or the name that a `torch.operator` carries.
+std::string_view displayName(ir::Operation op);
+
+/// The body of each function in `scope` and of each If and Loop in it, outermost first. Other blocks need not
+/// define values before they use them.
+std::vector<ir::Block> plannedBlocks(ir::Operation scope);
+
+/// Integers and booleans.
+std::optional<int64_t> constantInt(ir::Value value);
+/// Nothing unless the operand is a constant in [-rank, rank).
+std::optional<int> axisOperand(ir::Operation op, int operand, int rank);
+std::string_view constantString(ir::Value value);
+/// The op that unpacks the list that `op` returns, if nothing else uses that list.
+ir::Operation onlyUnpack(ir::Operation op);
+
+/// A product or an exact quotient of two `!torch.int` values.
+struct IntArithmetic {
+  ir::Value left, right;
+  bool divides = false;
+};
+std::optional<IntArithmetic> readIntArithmetic(ir::Operation op);
+
+} // namespace torch_layout::torch

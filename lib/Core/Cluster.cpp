@@ -1,0 +1,74 @@
+#include "torch-layout/Core/Cluster.h"
+
+#include "torch-layout/Core/Layouts.h"
+
+namespace torch_layout {
+
+namespace {
+
+int positionIn(const std::vector<int> &sorted, int value) {
+  auto found = std::ranges::lower_bound(sorted, value);
+  return found != sorted.end() && *found == value ? static_cast<int>(found - sorted.begin()) : -1;
+}
+
+} // namespace
+
+int Cluster::positionOfNode(int node) const { return positionIn(nodes, node); }
+int Cluster::positionOfTensor(int tensor) const { return positionIn(tensors, tensor); }
+
+std::vector<Cluster> findClusters(const Graph &graph) {
+  std::vector<Cluster> clusters;
+  std::vector<bool> seenNode(graph.nodes.size());
+  std::vector<bool> seenTensor(graph.tensors.size());
+  auto visitTensor = [&](int tensor) {
+    if (!seenTensor[tensor] && graph.tensors[tensor].source != Source::Flexible)
+      clusters.back().tensors.push_back(tensor);
+    seenTensor[tensor] = true;
+  };
+  auto visitNode = [&](int index) {
+    const Node &node = graph.nodes[index];
+    if (seenNode[index] || isPinned(node))
+      return;
+    seenNode[index] = true;
+    clusters.back().nodes.push_back(index);
+    for (const Port &port : node.ports)
+      visitTensor(port.tensor);
+  };
+
+  for (int seed = 0; seed < std::ssize(graph.tensors); ++seed) {
+    if (seenTensor[seed] || graph.tensors[seed].source == Source::Flexible)
+      continue;
+    Cluster &cluster = clusters.emplace_back();
+    visitTensor(seed);
+    for (size_t next = 0; next != cluster.tensors.size();) {
+      const Tensor &tensor = graph.tensors[cluster.tensors[next++]];
+      visitNode(tensor.producer.node);
+      for (PortRef user : tensor.users)
+        visitNode(user.node);
+    }
+    std::ranges::sort(cluster.nodes);
+    std::ranges::sort(cluster.tensors);
+  }
+  return clusters;
+}
+
+Cost permuteCost(const Cluster &cluster, const Tensor &tensor) {
+  if (tensor.rigid)
+    return Cost::forbidden();
+  return tensor.source == Source::Activation
+             ? Cost::activationPermute(tensor.bytes() + (cluster.countFirst ? kMaxSize : 0))
+             : Cost::constantPermute();
+}
+
+std::vector<Order> ordersNeeded(const Graph &graph, const Tensor &tensor, const std::vector<Order> &layouts) {
+  auto orderAt = [&](PortRef ref) {
+    return portOrder(graph.nodes[ref.node], graph.port(ref), layouts[ref.node]);
+  };
+  std::vector<Order> orders{orderAt(tensor.producer)};
+  for (PortRef user : tensor.users)
+    if (Order order = orderAt(user); std::ranges::find(orders, order) == orders.end())
+      orders.push_back(order);
+  return orders;
+}
+
+} // namespace torch_layout

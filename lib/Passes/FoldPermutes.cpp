@@ -1,0 +1,126 @@
+// The layout optimiser: removes the permutes that a program can do without, and puts the rest where
+// they move the fewest bytes.
+//
+// Each round normalises permutes, reads each block into a graph, plans a layout for every op and
+// applies the plan where it is strictly cheaper. Rounds repeat until nothing changes, which is what
+// makes a second run of the pass change nothing. Signatures stay as they are unless the user asks.
+#include "torch-layout/Layout/Explain.h"
+#include "torch-layout/MLIR/Checkpoint.h"
+#include "torch-layout/Passes/Passes.h"
+#include "torch-layout/Rewrites/Workspace.h"
+
+#include <deque>
+#include <iostream>
+#include <ranges>
+
+namespace torch_layout {
+
+namespace {
+
+/// Each round lowers the cost, and real programs take two or three. This only bounds the time.
+constexpr int kMaxRounds = 64;
+
+/// Reading a block takes far longer than seeing that it has no permute, and no repeat for a matmul.
+bool mayGain(Workspace &work, ir::Block body) {
+  using enum torch::Kind;
+  bool repeats = false;
+  for (ir::Operation op = body.front(); op; op = op.next()) {
+    const torch::Row *row = work.lookup.rowOf(op);
+    if (row == nullptr)
+      continue;
+    repeats = repeats || row->kind == Broadcast || row->kind == Repeat;
+    if (row->kind == Permute || row->kind == Shuffle || row->kind == Attention ||
+        (row->kind == Matmul && repeats) || (row->imageKernel && work.target.takesImagesChannelsLast))
+      return true;
+  }
+  return false;
+}
+
+class FunctionFolder {
+public:
+  FunctionFolder(ir::Operation function, const Options &options, Report *report)
+      : work(function, options), name(function.attribute("sym_name").asString()), report(report) {}
+
+  void run() {
+    work.run(Stage::Prepare);
+    for (ir::Block block : report != nullptr ? work.blocks : std::vector<ir::Block>())
+      measureBlock(work.lookup, work.constants(), block, *report);
+    work.run(Stage::Start);
+    while (round < kMaxRounds && runRound())
+      ++round;
+    if (report == nullptr)
+      return;
+    report->provenMinimal = report->provenMinimal && provenMinimal && round < kMaxRounds;
+    report->rewrites.merge(work.fired);
+    for (ir::Block block : work.blocks)
+      explainBlock(work.lookup, work.constants(), block, work.read(block), name, log, *report);
+  }
+
+private:
+  void print(const BlockPlan &planned) const {
+    std::vector<std::string> names(planned.block.nodes.size());
+    for (int node = 0; node < std::ssize(names); ++node)
+      names[node] = planned.block.nameOf(node);
+    // In one piece, since functions may be planned in parallel.
+    std::cerr << "plan for @" + name + ", round " + std::to_string(round + 1) + "\n" +
+                     printPlan(planned.block.graph, planned.plan, names);
+  }
+
+  bool planAndApply(ir::Block body) {
+    std::optional<BlockGraph> block = work.read(body);
+    if (!block)
+      return provenMinimal = false;
+    BlockPlan &planned =
+        work.planned.emplace(planBlock(work.lookup, std::move(*block), /*prove=*/report != nullptr));
+    provenMinimal = provenMinimal && planned.plan.provenMinimal;
+    bool changed = work.run(Stage::Planned);
+    if (work.lookup.options().printPlan)
+      print(planned);
+    changed =
+        applyPlan(work.lookup, planned.block, planned.plan, report != nullptr ? &log : nullptr) || changed;
+    work.planned.reset();
+    return work.noteChange(changed);
+  }
+
+  bool runRound() {
+    provenMinimal = true;
+    work.run(Stage::Normalise);
+    bool changed = work.run(Stage::Round);
+    // An inner block goes first, since it may stop using a value of the block around it.
+    for (ir::Block block : std::views::reverse(work.blocks))
+      changed = (mayGain(work, block) && planAndApply(block)) || changed;
+    return changed;
+  }
+
+  Workspace work;
+  std::string name;
+  Report *report;
+  LayoutLog log;
+  int round = 0;
+  bool provenMinimal = true;
+};
+
+} // namespace
+
+void checkOptionsApply(ir::Operation scope, const Options &options) {
+  if (options.channelsLastIo)
+    checkSignaturesMayChange(scope);
+}
+
+void foldPermutes(ir::Operation scope, const Options &options, Report *report) {
+  checkOptionsApply(scope, options);
+  std::deque<ir::Checkpoint> checkpoints;
+  for (ir::Operation function : torch::functionsIn(scope)) {
+    checkpoints.emplace_back(function);
+    FunctionFolder(function, options, report).run();
+  }
+}
+
+void addFoldPermutesPass(MlirPassManager manager, const std::vector<std::string> &anchors,
+                         const Options &options) {
+  static constexpr ir::PassInfo kInfo{"FoldPermutes", "torch-fold-permutes",
+                                      "Remove permutes, and put the rest where they move the fewest bytes"};
+  ir::addPass(manager, anchors, kInfo, [options](ir::Operation scope) { foldPermutes(scope, options); });
+}
+
+} // namespace torch_layout

@@ -1,0 +1,141 @@
+// The dialect has no convolution that takes channels last, but a matmul does. So a large, dense
+// convolution whose windows are views of its input (they do not overlap, or lie along one dimension) is
+// spelled as one. Whether that saves permutes depends on the whole block, so it is planned both ways.
+#include "torch-layout/Rewrites/Workspace.h"
+
+namespace torch_layout {
+
+namespace {
+
+using namespace torch;
+
+constexpr int64_t kMaxRuns = 4;
+
+struct Convolution {
+  ir::Value input, weight, bias;
+  Shape kernel, stride, padding;
+};
+
+std::optional<Shape> readWindow(Lookup &lookup, ir::Value list, size_t spatialRank) {
+  std::optional<Shape> values = lookup.constantInts(list);
+  if (values && values->size() == 1)
+    values->resize(spatialRank, values->front());
+  return values && values->size() == spatialRank ? values : std::nullopt;
+}
+
+bool isStaticF32(ir::Value tensor) {
+  return isStatic(shapeOf(tensor)) && tensor.type().tensorDtype().str() == "f32" &&
+         !isFusableDequantize(tensor);
+}
+
+std::optional<Convolution> readPlainConvolution(Lookup &lookup, ir::Operation op) {
+  const Row *row = lookup.rowOf(op, Kind::Convolution);
+  if (row == nullptr)
+    return std::nullopt;
+  Reading reading = readOp(lookup, op);
+  if (!reading.understood || isTransposedConvolution(op, *row) != false ||
+      constantInt(op.operand(row->indexOf(Arg::Groups))) != 1)
+    return std::nullopt;
+  Shape weight = shapeOf(reading.operands[1]);
+  Shape kernel(weight.begin() + 2, weight.end());
+  std::optional<Shape> stride = readWindow(lookup, op.operand(3), kernel.size());
+  std::optional<Shape> padding = readWindow(lookup, op.operand(4), kernel.size());
+  // Tiling splits each spatial dimension in two.
+  if (!stride || !padding || 2 * weight.size() > Order::kCapacity || product(kernel) == 1 ||
+      readWindow(lookup, op.operand(5), kernel.size()) != Shape(kernel.size(), 1) ||
+      !std::ranges::all_of(reading.operands, isStaticF32) || !isStaticF32(op.result()))
+    return std::nullopt;
+
+  Shape input = shapeOf(reading.operands[0]);
+  Shape result{input[0], weight[0]};
+  for (size_t dim = 0; dim < kernel.size(); ++dim) {
+    if ((*stride)[dim] < 1 || (*padding)[dim] < 0 || (*padding)[dim] > kernel[dim] ||
+        input[dim + 2] < kernel[dim])
+      return std::nullopt;
+    result.push_back(((input[dim + 2] + (2 * (*padding)[dim]) - kernel[dim]) / (*stride)[dim]) + 1);
+  }
+  ir::Value bias = reading.operands.size() > 2 ? reading.operands[2] : ir::Value{};
+  if (result != shapeOf(op.result()) || input[1] != weight[1] || (bias && shapeOf(bias)[0] != weight[0]) ||
+      multiply(product(result), product(weight) / weight[0]) < lookup.target().minMatmulMultiplications)
+    return std::nullopt;
+  return Convolution{reading.operands[0], reading.operands[1], bias, kernel, *stride, *padding};
+}
+
+bool tilesInput(const Convolution &convolution) {
+  Shape input = shapeOf(convolution.input);
+  for (size_t dim = 0; dim < convolution.kernel.size(); ++dim)
+    if (convolution.padding[dim] != 0 || input[dim + 2] % convolution.kernel[dim] != 0)
+      return false;
+  return convolution.kernel == convolution.stride;
+}
+
+/// `windows` holds one window after another, and `filters` one filter for each output channel.
+ir::Value applyFilters(Builder &builder, ir::Value windows, ir::Value filters) {
+  int64_t columns = shapeOf(filters)[0];
+  int64_t depth = product(shapeOf(filters)) / columns;
+  int64_t rows = product(shapeOf(windows)) / depth;
+  ir::Value left = builder.view(windows, {rows, depth});
+  ir::Value right = builder.permute(builder.view(filters, {columns, depth}), {1, 0});
+  return builder.matmul(left, right, builder.reshaped(windows, {rows, columns}));
+}
+
+ir::Value overTiles(Builder &builder, const Convolution &convolution) {
+  Shape input = shapeOf(convolution.input);
+  Shape split{input[0], input[1]};
+  Order positions{0};
+  Order window{1};
+  for (size_t dim = 0; dim < convolution.kernel.size(); ++dim) {
+    positions.push_back(static_cast<int>(split.size()));
+    window.push_back(static_cast<int>(split.size()) + 1);
+    split.insert(split.end(), {input[dim + 2] / convolution.kernel[dim], convolution.kernel[dim]});
+  }
+  positions.append(window);
+  return applyFilters(builder, builder.permute(builder.view(convolution.input, split), positions),
+                      convolution.weight);
+}
+
+/// With channels last, `stride` taps of every window together are a run of the input.
+ir::Value overRuns(Builder &builder, const Convolution &convolution, int64_t windows) {
+  int64_t kernel = convolution.kernel[0];
+  int64_t stride = convolution.stride[0];
+  ir::Value input = builder.permute(convolution.input, {0, 2, 1});
+  ir::Value filters = builder.permute(convolution.weight, {0, 2, 1});
+  Shape shape = shapeOf(input);
+  input = builder.pad(input, 1, convolution.padding[0], convolution.padding[0]);
+  std::vector<ir::Value> runs;
+  for (int64_t first = 0; first < kernel; first += stride) {
+    // The last run is drawn back to end with the input, and the taps that it repeats are cut.
+    int64_t start = std::min(first, kernel - stride);
+    ir::Value run = builder.view(builder.slice(input, 1, start, start + (windows * stride)),
+                                 {shape[0], windows, stride, shape[2]});
+    runs.push_back(builder.slice(run, 2, first - start, stride));
+  }
+  // A sum of one product for each run would copy less, but IREE cannot compile it with data tiling.
+  return applyFilters(builder, builder.cat(runs, 2), filters);
+}
+
+ir::Value asMatmul(Lookup &lookup, Builder &builder, ir::Operation op) {
+  std::optional<Convolution> convolution = readPlainConvolution(lookup, op);
+  if (!convolution)
+    return {};
+  bool tiles = tilesInput(*convolution);
+  bool runs = convolution->kernel.size() == 1 && lookup.target().joinsOverlappingWindows &&
+              convolution->stride[0] <= convolution->kernel[0] &&
+              convolution->kernel[0] <= kMaxRuns * convolution->stride[0];
+  if (!tiles && !runs)
+    return {};
+  Shape shape = shapeOf(op.result());
+  ir::Value result = tiles ? overTiles(builder, *convolution) : overRuns(builder, *convolution, shape[2]);
+  if (convolution->bias)
+    result = builder.add(result, convolution->bias);
+  Order layout = channelsLast(static_cast<int>(shape.size()));
+  return builder.permute(builder.view(result, layout.apply(shape)), layout.inverse());
+}
+
+} // namespace
+
+bool convolutionAsMatmul(Workspace &work) {
+  return work.replaceIfCheaper(std::bind_front(asMatmul, std::ref(work.lookup)));
+}
+
+} // namespace torch_layout

@@ -1,0 +1,49 @@
+#include "torch-layout/Target/Target.h"
+
+#include <stdexcept>
+
+namespace torch_layout {
+
+namespace {
+
+/// The fields' defaults are those of linalg, as measured with IREE on a CPU.
+Target backEnd(const std::string &name) {
+  if (name == "linalg")
+    return {.lowering = "linalg"};
+  Target graphOfKernels{
+      .lowering = "StableHLO",
+      .reshapesDynamicSizes = false,
+      .mayAddPermutes = false,
+      .rewritesOff = {"convolution-as-matmul", "embedding-as-index-select", "pin-lone-norms"}};
+  if (name == "stablehlo")
+    return graphOfKernels;
+  if (name != "tosa")
+    throw std::invalid_argument("unknown target '" + name + "': expected linalg, tosa or stablehlo");
+  Target tosa = graphOfKernels;
+  tosa.lowering = "TOSA";
+  tosa.maxPlannedRank = 6; // That of the 8K level.
+  tosa.takesImagesChannelsLast = tosa.composesTransposes = true;
+  tosa.broadcastsMatmulOperands = tosa.fusesWeightTransposes = false;
+  return tosa;
+}
+
+} // namespace
+
+Target Target::preset(const std::string &name, const std::string &absorb) {
+  Target target = backEnd(name);
+  if (absorb == "none") {
+    target.absorbs = false;
+    target.rewritesOff.insert(
+        {"convolution-as-matmul", "pin-lone-norms", "regroup-queries", "route-channels"});
+  } else if (absorb == "all") {
+    // Bytes alone count.
+    target.transposesWeightProducts = true;
+    target.joinsOverlappingWindows = false;
+    target.rewritesOff.insert("pin-lone-norms");
+  } else if (absorb != "auto") {
+    throw std::invalid_argument("unknown absorb '" + absorb + "': expected none, auto or all");
+  }
+  return target;
+}
+
+} // namespace torch_layout

@@ -1,0 +1,142 @@
+#include "torch-layout/Torch/Lookup.h"
+
+#include <cctype>
+#include <unordered_set>
+
+namespace torch_layout::torch {
+
+namespace {
+
+bool isNamedIn(const std::vector<std::string> &names, ir::Operation op) {
+  return std::ranges::any_of(names, [&](const std::string &name) {
+    return displayName(op) == name || displayName(op) == "torch." + name;
+  });
+}
+
+/// Whether an op of this name leaves the lists that it is given as they are.
+bool onlyReadsLists(std::string_view name) {
+  if (name == "torch.prim.ListUnpack" || name.starts_with("torch.prims."))
+    return true;
+  // The ops that change a list are overloads on `t[]`, or sort it.
+  bool takesAnyList = name.ends_with(".t") && name != "torch.aten.t";
+  bool reads = name == "torch.aten.__getitem__.t" || name == "torch.aten.len.t";
+  return name.starts_with("torch.aten.") && (!takesAnyList || reads) && name != "torch.aten.sort.int";
+}
+
+std::optional<TensorType> readTensorType(ir::Type type) {
+  std::optional<Shape> shape = type.tensorShape();
+  ir::Type dtype = type.tensorDtype();
+  // Building the type again tells whether it has a sparse encoding.
+  if (!shape || !dtype || shape->size() > Order::kCapacity ||
+      ir::Type::valueTensor(type.context(), *shape, dtype) != type)
+    return std::nullopt;
+  TensorType result{*shape, dtype, (dtype.bitWidth() + 7) / 8, dtype.bitWidth() == 0};
+  if (result.quantized) {
+    std::string name = dtype.str();
+    result.elementBytes = name.ends_with("32") ? 4 : 1 + static_cast<int>(name.ends_with("16"));
+  }
+  int64_t staticBytes = result.elementBytes;
+  for (int64_t size : *shape)
+    staticBytes = size == kDynamic ? staticBytes : multiply(staticBytes, size);
+  if (staticBytes <= 0 || staticBytes >= kMaxSize)
+    return std::nullopt;
+  return result;
+}
+
+} // namespace
+
+const Row *Lookup::rowOf(ir::Operation op) {
+  auto [entry, isNew] = rows.try_emplace(op.nameKey());
+  if (isNew)
+    entry->second = findRow(op.name());
+  static const Row declared{Kind::Pointwise};
+  return entry->second == nullptr && isNamedIn(settings.pointwiseOps, op) && !op.hasRegions() ? &declared
+                                                                                              : entry->second;
+}
+
+bool Lookup::isLegal(ir::Operation op) const { return isNamedIn(settings.legalOps, op); }
+
+const TensorType *Lookup::tensorType(ir::Type type) {
+  auto [entry, isNew] = types.try_emplace(type.key());
+  std::optional<TensorType> &known = entry->second;
+  if (isNew)
+    known = readTensorType(type);
+  return known ? &*known : nullptr;
+}
+
+const ir::Elements *Lookup::elementsOf(ir::Operation op) {
+  if (!op || !isLiteral(op) || tensorType(op.result()) == nullptr)
+    return nullptr;
+  ir::Attribute value = op.attribute("value");
+  auto [entry, isNew] = elements.try_emplace(value.key());
+  std::optional<ir::Elements> &known = entry->second;
+  if (isNew)
+    known = ir::Elements::read(value);
+  return known ? &*known : nullptr;
+}
+
+std::optional<std::vector<ir::Value>> Lookup::listItems(ir::Value list) {
+  ir::Operation op = list.definingOp();
+  if (!op || !isListConstruct(op))
+    return std::nullopt;
+  auto [entry, isNew] = stableLists.try_emplace(list.key());
+  if (isNew)
+    entry->second =
+        std::ranges::all_of(list.uses(), [](ir::Use use) { return onlyReadsLists(use.owner.name()); });
+  return entry->second ? std::optional(op.operands()) : std::nullopt;
+}
+
+std::optional<std::vector<int64_t>> Lookup::constantInts(ir::Value list) {
+  std::optional<std::vector<ir::Value>> items = listItems(list);
+  if (!items)
+    return std::nullopt;
+  std::vector<int64_t> values;
+  values.reserve(items->size());
+  for (ir::Value item : *items) {
+    std::optional<int64_t> value = constantInt(item);
+    if (!value)
+      return std::nullopt;
+    values.push_back(*value);
+  }
+  return values;
+}
+
+bool Lookup::isPure(ir::Operation op) {
+  if (const Row *row = rowOf(op)) {
+    int training = row->indexOf(Arg::Training);
+    return row->kind != Kind::Random && op.resultCount() > 0 &&
+           (training < 0 || constantInt(op.operand(training)) == 0);
+  }
+  std::string_view name = op.name();
+  return name.starts_with("torch.constant.") || isLiteral(op) || isListConstruct(op) ||
+         name == "torch.prim.ListUnpack" || readIntArithmetic(op).has_value();
+}
+
+void Lookup::eraseDead(std::vector<ir::Operation> ops) {
+  std::unordered_set<const void *> erased;
+  while (!ops.empty()) {
+    ir::Operation op = ops.back();
+    ops.pop_back();
+    if (erased.contains(op.key()) || op.isUsed() || !isPure(op))
+      continue;
+    for (int index = 0; index < op.operandCount(); ++index)
+      if (ir::Operation producer = op.operand(index).definingOp())
+        ops.push_back(producer);
+    erased.insert(op.key());
+    op.erase();
+  }
+  // A new list may get the address of an erased one.
+  stableLists.clear();
+}
+
+std::string Lookup::newResourceName(ir::Operation function) {
+  std::string name = "layout_";
+  // Other characters are spelled by their code, so that two functions never share a name.
+  for (char letter : function.attribute("sym_name").asString()) {
+    auto code = static_cast<unsigned char>(letter);
+    name += std::isalnum(code) != 0 && code < 128 ? std::string(1, letter) : "_" + std::to_string(code) + "_";
+  }
+  return name + "_" + std::to_string(resourceCount++);
+}
+
+} // namespace torch_layout::torch

@@ -1,0 +1,115 @@
+#include "torch-layout/Torch/Ops.h"
+
+#include "torch-layout/Torch/OpTable.h"
+
+namespace torch_layout::torch {
+
+namespace {
+
+ir::Operation definedBy(ir::Value value, std::string_view name) {
+  ir::Operation op = value.definingOp();
+  return op && op.name() == name ? op : ir::Operation{};
+}
+
+} // namespace
+
+bool isFunction(ir::Operation op) { return op.name() == "func.func"; }
+bool isReturn(ir::Operation op) { return op.name() == "func.return"; }
+bool isLiteral(ir::Operation op) { return op.name() == "torch.vtensor.literal"; }
+bool isListConstruct(ir::Operation op) { return op.name() == "torch.prim.ListConstruct"; }
+bool isNone(ir::Value value) { return static_cast<bool>(definedBy(value, "torch.constant.none")); }
+
+bool isZero(ir::Value value) {
+  ir::Operation op = definedBy(value, "torch.constant.float");
+  return op && op.attribute("value") == ir::Attribute::real(op.context(), 0);
+}
+
+bool isFusableDequantize(ir::Value value) {
+  // The stock fusion looks through a few ops of these kinds.
+  constexpr int kFusionDepth = 5;
+  for (int depth = 0; depth <= kFusionDepth; ++depth) {
+    ir::Operation op = value.definingOp();
+    const Row *row = op ? findRow(op.name()) : nullptr;
+    if (row == nullptr)
+      return false;
+    if (row->variant == Variant::Dequantize)
+      return true;
+    if (!row->isMovement() && row->kind != Kind::Pad && op.name() != "torch.aten.slice.Tensor")
+      return false;
+    value = op.operand(0);
+  }
+  return false;
+}
+
+std::string_view displayName(ir::Operation op) {
+  return op.name() == "torch.operator" ? op.attribute("name").asString() : op.name();
+}
+
+std::vector<ir::Block> plannedBlocks(ir::Operation scope) {
+  std::vector<ir::Block> blocks;
+  for (ir::Operation function : functionsIn(scope))
+    std::ranges::copy(function.blocks(/*entryOnly=*/true), std::back_inserter(blocks));
+  for (size_t next = 0; next != blocks.size();) {
+    for (ir::Operation op = blocks[next++].front(); op; op = op.next()) {
+      if (!op.hasRegions() || (op.name() != "torch.prim.If" && op.name() != "torch.prim.Loop"))
+        continue;
+      std::vector<ir::Block> inner = op.blocks(/*entryOnly=*/true);
+      blocks.insert(blocks.end(), inner.begin(), inner.end());
+    }
+  }
+  return blocks;
+}
+
+std::optional<int64_t> constantInt(ir::Value value) {
+  if (ir::Operation op = definedBy(value, "torch.constant.int"))
+    return op.attribute("value").asInteger();
+  if (ir::Operation op = definedBy(value, "torch.constant.bool"))
+    return op.attribute("value").asInteger() != 0 ? 1 : 0;
+  return std::nullopt;
+}
+
+std::optional<int> axisOperand(ir::Operation op, int operand, int rank) {
+  std::optional<int64_t> axis = constantInt(op.operand(operand));
+  return axis ? wrapAxis(*axis, rank) : std::nullopt;
+}
+
+std::string_view constantString(ir::Value value) {
+  ir::Operation op = definedBy(value, "torch.constant.str");
+  return op ? op.attribute("value").asString() : std::string_view();
+}
+
+ir::Operation onlyUnpack(ir::Operation op) {
+  ir::Operation user = op.resultCount() == 1 ? op.result().onlyUser() : ir::Operation{};
+  return user && user.name() == "torch.prim.ListUnpack" && user.block() == op.block() ? user
+                                                                                      : ir::Operation{};
+}
+
+std::optional<IntArithmetic> readIntArithmetic(ir::Operation op) {
+  bool divides = op.name() == "torch.aten.floordiv.int";
+  if (!divides && op.name() != "torch.aten.mul.int")
+    return std::nullopt;
+  return IntArithmetic{op.operand(0), op.operand(1), divides};
+}
+
+std::vector<ir::Operation> functionsIn(ir::Operation scope) {
+  std::vector<ir::Operation> functions;
+  std::vector<ir::Operation> holders{scope};
+  for (size_t next = 0; next != holders.size();) {
+    ir::Operation holder = holders[next++];
+    if (isFunction(holder)) {
+      functions.push_back(holder);
+      continue;
+    }
+    for (ir::Block block : holder.blocks())
+      for (ir::Operation op = block.front(); op; op = op.next())
+        holders.push_back(op);
+  }
+  return functions;
+}
+
+bool takesAddress(ir::Operation op) { return op.name() == "func.constant"; }
+std::string_view calleeOf(ir::Operation op) {
+  return op.attribute(takesAddress(op) ? "value" : "callee").asString();
+}
+
+} // namespace torch_layout::torch
