@@ -87,6 +87,14 @@ def test_flags_can_come_from_a_response_file(opt, model, tmp_path):
     assert b"[3,2]" not in output
 
 
+def test_response_files_nest_but_not_in_a_circle(opt, model, tmp_path):
+    (tmp_path / "inner").write_text(FOLD)
+    (tmp_path / "outer").write_text("@inner @inner")
+    assert opt.output("@outer", model, cwd=tmp_path) == opt.output(FOLD, model)
+    (tmp_path / "inner").write_text("@outer")
+    assert "@outer includes itself" in opt.refusal("@outer", model, cwd=tmp_path)
+
+
 def test_the_ir_can_be_printed_around_our_pass(opt, model):
     dumps = opt("--cse", FOLD, "--cse", "--mlir-print-ir-after=torch-fold-permutes", model).stderr
     assert dumps.count(b"IR Dump After") == 1

@@ -1,6 +1,7 @@
 import codecs
 import os
 import resource
+import signal
 import subprocess
 import sys
 
@@ -141,17 +142,25 @@ def test_output_to_a_pipe_does_not_replace_it(tmp_path):
     assert fifo.is_fifo()
 
 
-def test_a_crash_in_the_child_leaves_the_old_file(model):
-    script = """if True:
-        import os, signal, sys
+@pytest.mark.parametrize(
+    ("ending", "status", "message"),
+    [
+        ("os.kill(os.getpid(), signal.SIGKILL)", 3, "tool: error: MLIR crashed on input (Killed)"),
+        # Like a long pass, the sum never returns to Python.
+        ("os.kill(os.getppid(), signal.SIGINT); sum(itertools.count())", 128 + signal.SIGINT, ""),
+    ],
+)
+def test_a_crash_or_ctrl_c_in_native_code_leaves_the_old_file(model, ending, status, message):
+    script = f"""if True:
+        import itertools, os, signal, sys
         from torch_mlir_layout.system.supervisor import Command
 
         def job(pipe):
             os.write(pipe.fileno(), b"half")
-            os.kill(os.getpid(), signal.SIGKILL)
+            {ending}
 
         sys.exit(Command("tool", failure=3, closed_pipe=4).supervise(job, "input", sys.argv[1]))"""
     before = model.read_bytes()
     result = subprocess.run([sys.executable, "-c", script, model], capture_output=True, text=True)
-    assert result.returncode == 3 and "MLIR crashed on input (Killed)" in result.stderr
+    assert (result.returncode, result.stderr.partition(";")[0]) == (status, message)
     assert [path.read_bytes() for path in model.parent.iterdir()] == [before]

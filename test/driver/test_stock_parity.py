@@ -55,6 +55,7 @@ def test_every_stock_pass_and_pipeline_is_available(stock_opt):
         "--mlir-elide-elementsattrs-if-larger 1",
         "--mlir-elide-resource-strings-if-larger=4 --mlir-print-skip-regions=false",
         "--mlir-print-value-users --mlir-print-elementsattrs-with-hex-if-larger=1 --mlir-print-debuginfo",
+        "--mlir-elide-elementsattrs-if-larger=0x2 --mlir-elide-resource-strings-if-larger=024",
         "--emit-bytecode",
         "--emit-bytecode --emit-bytecode-version=1",
         "-torch-decompose-complex-ops --canonicalize=top-down=false --inline --convert-torch-to-linalg",

@@ -170,6 +170,41 @@ def test_onnx_keeps_only_the_outer_transposes(run, permutes):
     assert "results match" in run("verify", "nhwc.onnx", "--target", "tosa", "--channels-last-io")
 
 
+def parse_onnx(graph, opset=19):
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}]>\n{graph}')
+
+
+@pytest.mark.parametrize("opset", [11, 19])
+def test_onnx_of_any_opset_with_external_data(run, opset):
+    unsqueeze = "Unsqueeze<axes = [0]>(s)" if opset < 13 else "Unsqueeze(s, axes)"
+    model = parse_onnx(
+        f"""main (float[2,600] x) => (float[40,30,1] y) {{
+          r = Reshape(x, shape)  s = Add(r, w)  u = {unsqueeze}  y = Transpose<perm = [2, 1, 0]>(u) }}""",
+        opset,
+    )
+    arrays = {"shape": np.array([30, 40]), "axes": np.array([0]), "w": np.ones((30, 40), "f")}
+    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays.items())
+    os.mkdir("folder")
+    onnx.save(model, "folder/m.onnx", save_as_external_data=True, size_threshold=0, location="m.data")
+    assert "results match" in run("verify", "folder/m.onnx")
+    assert "would replace the input" in run("explain", "folder/m.onnx", "-o", "folder/m.data", status=2)
+
+
+def test_an_export_under_another_suffix(run):
+    torch.export.save(torch.export.export(torch.nn.ReLU(), (torch.randn(3),)), "m.pt2")
+    for name in ("m.pt", "M.PT2"):
+        assert "results match" in run("verify", write(Path("m.pt2").read_bytes(), name))
+    torch.save(torch.nn.Linear(2, 2).state_dict(), "weights.pt")
+    assert "save the model with torch.export.save" in run("explain", "weights.pt", status=2)
+
+
+def test_the_output_never_replaces_the_model(run):
+    os.symlink(write(sandwich()), "link")
+    for output in ("model.mlir", "./model.mlir", "link"):
+        assert "would replace the input model.mlir" in run("explain", "model.mlir", "-o", output, status=2)
+    assert Path("model.mlir").read_text() == sandwich()
+
+
 def test_dynamic_sizes(run):
     path = write(sandwich(sizes="?,3,?"))
     assert "--dynamic-size" in run("verify", path, status=2)

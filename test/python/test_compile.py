@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -99,6 +100,64 @@ def test_stock_keywords_apply():
 def test_tosa_resizes_gather_only_when_they_must(options, resizes, gathers):
     module = compile(Function(lambda x: F.interpolate(x, **options)), X, "tosa", verify=True)
     assert (count(module, "tosa.resize"), count(module, "tosa.gather") > 0) == (resizes, gathers)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "align_corners", "legal"),
+    [
+        (1, 256, False, True),
+        (1, 300, False, False),
+        (30, 2, False, True),
+        (32, 2, False, False),
+        (224, 7, False, False),
+        (33, 3, True, False),
+        (32, 3, True, True),
+        (1023, 1024, False, True),
+        (1024, 1025, False, False),
+        (8192, 16384, False, False),
+    ],
+)
+def test_a_resize_past_the_limits_of_tosa_is_a_gather(old, new, align_corners, legal):
+    model = Function(lambda x: F.interpolate(x, (2, new), mode="bilinear", align_corners=align_corners))
+    module = compile(model, torch.randn(1, 1, 2, old), "tosa")
+    assert count(module, "tosa.resize") == legal
+
+
+@pytest.mark.parametrize("table", [None, {}])
+def test_ops_along_the_dim_of_a_scalar(table):
+    def along(x):
+        return x.softmax(0), x.log_softmax(-1), x.cumsum(0), x.amax(0, True), x.var(0, False), *x.max(0)
+
+    model, x = Function(along), torch.tensor(3.0)
+    results = load(compile(model, x, decomposition_table=table))(x.numpy())
+    assert [result.tolist() for result in results] == [result.tolist() for result in model(x)]
+
+
+def test_mutation_support_with_an_argument_named_like_a_builtin():
+    model = torch.nn.Sequential(torch.nn.ReLU())
+    module = compile(model, X, experimental_support_mutation=True)
+    np.testing.assert_array_equal(load(module)(X.numpy())[0], X.relu())
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_verify_takes_keywords_and_keys_in_any_order(exported, capsys):
+    class Difference(torch.nn.Module):
+        def forward(self, *, a, b):
+            return a - b["p"] * b["q"].exp()
+
+    a, p, q = torch.randn(3, 4)
+    model = (
+        torch.export.export(Difference(), (), {"a": a, "b": {"p": p, "q": q}}) if exported else Difference()
+    )
+    compile(model, verify=True, b={"q": q, "p": p}, a=a)
+    assert "results match" in capsys.readouterr().err
+
+
+def test_threads_can_compile_one_model_at_once():
+    model = torch.nn.Sequential(torch.nn.Conv2d(6, 3, 1), SANDWICH)
+    with ThreadPoolExecutor(4) as pool:
+        texts = list(pool.map(lambda _: str(compile(model, X, verify=True)), range(4)))
+    assert texts == [str(compile(model, X))] * 4
 
 
 def test_errors_name_the_stage_and_the_op():

@@ -190,3 +190,23 @@ def test_missing_weights_are_refused():
 def test_iree_flags_reach_the_compiler():
     with pytest.raises(CompileError, match=r"IREE.*--no-such-flag"):
         load(parse(binary("f", "maximum", 2, "f32")), engine="iree", iree_flags=["--no-such-flag"])
+
+
+def test_bounds_checks_excuse_only_the_stride_of_a_unit_dim():
+    view = "memref<?x2xf32, strided<[?, 1]>>"
+    module = parse(f"""func.func @f(%x: tensor<4x4xf32>, %rows: index, %step: index) -> f32 {{
+      %all = bufferization.to_buffer %x read_only : tensor<4x4xf32> to memref<4x4xf32>
+      %part = memref.subview %all[0, 0] [%rows, 2] [%step, 1] : memref<4x4xf32> to {view}
+      %dense = memref.cast %part : {view} to memref<?x2xf32>
+      %first = func.call @first(%dense) : (memref<?x2xf32>) -> f32
+      return %first : f32
+    }}
+    func.func private @first(%rows: memref<?x2xf32>) -> f32 attributes {{no_inline}} {{
+      %0 = arith.constant 0 : index
+      %first = memref.load %rows[%0, %0] : memref<?x2xf32>
+      return %first : f32
+    }}""")
+    function, x = load_all(module, check_bounds=True)["f"], np.full((4, 4), 7, np.float32)
+    assert function(x, 1, 1) == (7,)
+    with pytest.raises(ExecutionError, match="stride mismatch"):
+        function(x, 2, 1)

@@ -15,9 +15,10 @@ from ..report import Report
 from ..report.table import to_table
 from ..runner import choose_function
 from ..runner.signature import Signature
+from ..system.files import check_output_spares
 from ..system.progress import steps
 from ..verification.trials import Trial, load_checked, run_trial
-from .reading import read_model
+from .reading import ModelFile, read_model
 from .samples import Sampler
 
 _OUTPUT_TYPES = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
@@ -30,7 +31,7 @@ def bin_dir(arguments: Namespace) -> str:
 def explain(arguments: Namespace) -> str:
     with steps(2) as step:
         step("reading the model")
-        module = read_model(arguments.file, _OUTPUT_TYPES[arguments.target]).module
+        module = _read(arguments).module
         step("planning layouts")
         report = _optimize(module, arguments)
     if arguments.format:
@@ -44,7 +45,7 @@ def verify(arguments: Namespace) -> str:
     output_type = _OUTPUT_TYPES[arguments.target]
     with steps(5) as step:
         step("reading the model")
-        model = read_model(arguments.file, output_type)
+        model = _read(arguments)
         sampler = Sampler(
             arguments.seed,
             arguments.dynamic_size,
@@ -86,6 +87,13 @@ def verify(arguments: Namespace) -> str:
                 raise VerificationError(f"{name}: {error}") from None
             lines.append(f"{plain(name)}: results match, {difference}")
     return "\n".join(lines)
+
+
+def _read(arguments: Namespace) -> ModelFile:
+    check_output_spares(arguments.output, [arguments.file])
+    model = read_model(arguments.file, _OUTPUT_TYPES[arguments.target])
+    check_output_spares(arguments.output, model.data_files)
+    return model
 
 
 def _optimize(module: ir.Module, arguments: Namespace) -> Report:

@@ -2,7 +2,7 @@
 
 import logging
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 from torch_mlir import ir
 
-from ..failures import CompileError, first_line
+from ..failures import first_line
 from ..lowering import dialects_in
 from ..mlir.modules import new_context
 from ..mlir.stages import stage
 from ..system.files import FileError, open_source
+
+_HOW_TO_SAVE = "save the model with torch.export.save(torch.export.export(model, arguments), path)"
 
 
 @dataclass(frozen=True)
@@ -22,18 +24,26 @@ class ModelFile:
     module: ir.Module
     examples: Sequence[np.ndarray] = ()
     """The example arguments that were saved with the model, if any."""
+    data_files: Collection[str] = ()
+    """Further files that belong to the model."""
 
 
 def read_model(path: str, output_type: str) -> ModelFile:
     suffix = Path(path).suffix.lower()
-    if suffix not in (".pt2", ".onnx"):
+    if suffix not in (".pt2", ".pt", ".pth", ".onnx"):
         return ModelFile(_read_mlir(path))
     # Say what is wrong with the path itself, before a library takes seconds to load and blames the content.
     try:
         open(path, "rb").close()
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from error
-    return _read_pt2(path, output_type) if suffix == ".pt2" else ModelFile(_read_onnx(path))
+    if suffix != ".onnx":
+        return _read_pt2(path, output_type)
+
+    from .onnx_files import read_onnx
+
+    module, data_files = read_onnx(path)
+    return ModelFile(module, data_files=data_files)
 
 
 def _read_mlir(path: str) -> ir.Module:
@@ -47,7 +57,7 @@ def _read_mlir(path: str) -> ir.Module:
 
 def _read_pt2(path: str, output_type: str) -> ModelFile:
     if not zipfile.is_zipfile(path):
-        raise FileError(f"{path} is not a .pt2 archive, or is cut short")
+        raise FileError(f"{path} is not a .pt2 archive, or is cut short; {_HOW_TO_SAVE}")
 
     import torch
 
@@ -58,11 +68,12 @@ def _read_pt2(path: str, output_type: str) -> ModelFile:
     from ..importer.tensors import to_arrays
 
     try:
-        with _logged_errors("torch.export") as causes:
-            program = torch.export.load(path)
+        # Given a path, PyTorch insists on the suffix .pt2.
+        with _logged_errors("torch.export") as causes, open(path, "rb") as file:
+            program = torch.export.load(file)
     except Exception as error:
         cause = first_line(causes[0] if causes else error)
-        raise FileError(f"torch.export.load cannot read {path}: {cause}") from error
+        raise FileError(f"torch.export.load cannot read {path}: {cause}; {_HOW_TO_SAVE}") from error
     return ModelFile(import_model(program, output_type=output_type), to_arrays(program.example_inputs))
 
 
@@ -82,31 +93,3 @@ def _logged_errors(name: str) -> Iterator[list[BaseException]]:
         yield errors
     finally:
         logger.removeFilter(collect)
-
-
-def _read_onnx(path: str) -> ir.Module:
-    try:
-        import onnx
-    except ImportError as error:
-        raise ImportError("reading ONNX needs: pip install 'torch-mlir-layout[onnx]'") from error
-    from torch_mlir.extras import onnx_importer
-
-    try:
-        # Weights in external files come last, since shape inference cannot take more than 2 GB.
-        model = onnx.load(path, load_external_data=False)
-        onnx.checker.check_model(path)
-        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
-        onnx.load_external_data_for_model(model, str(Path(path).parent))
-    except Exception as error:
-        raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
-
-    context = new_context()
-    with stage("importing ONNX", context):
-        try:
-            info = onnx_importer.ModelInfo(model)
-            module = info.create_module(context=context)
-            onnx_importer.NodeImporter.define_function(info.main_graph, module.operation).import_all()
-        except Exception as error:
-            raise CompileError("importing ONNX", first_line(error)) from error
-        module.operation.verify()
-    return module

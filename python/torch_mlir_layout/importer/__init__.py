@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import threading
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +25,9 @@ __all__ = ["example_inputs", "import_model"]
 
 Model = torch.nn.Module | ExportedProgram
 ExampleArgs = torch.Tensor | Sequence[Any]
+
+# Tracing patches PyTorch for the whole process, and swaps the model's own tensors for fake ones.
+TRACING = threading.RLock()
 
 
 def import_model(
@@ -97,11 +101,14 @@ def example_inputs(
     arguments = _as_arguments(example_args)
     own = inspect.signature(import_model).parameters
     keywords = {name: value for name, value in import_options.items() if name not in own}
-    if isinstance(model, ExportedProgram) and not arguments and not keywords:
-        if model.example_inputs is None:
-            raise ValueError("the ExportedProgram holds no example inputs; pass example_args")
-        return model.example_inputs
-    return arguments, keywords
+    if not isinstance(model, ExportedProgram):
+        return arguments, keywords
+    inputs = (arguments, keywords) if arguments or keywords else model.example_inputs
+    if inputs is None:
+        raise ValueError("the ExportedProgram holds no example inputs; pass example_args")
+    # Keywords and dictionaries take the order that they had at export, which the compiled function has.
+    structure = model.call_spec.in_spec
+    return structure.unflatten(structure.flatten_up_to(inputs))
 
 
 def _as_arguments(example_args: ExampleArgs) -> tuple[Any, ...]:
@@ -129,7 +136,8 @@ def _without_opaque_results(model: torch.nn.Module, arguments: Any, results: Any
 @contextmanager
 def _stage(name: str) -> Iterator[None]:
     try:
-        yield
+        with TRACING:
+            yield
     except Exception as error:
         raise CompileError(name, _culprit(error) + first_line(error)) from error
 

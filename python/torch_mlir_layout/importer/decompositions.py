@@ -1,5 +1,6 @@
 """Chooses the PyTorch decompositions that run before import."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,14 +33,34 @@ def default_decompositions(output_type: str) -> Decompositions:
 def _bilinear_for_tosa(
     x: torch.Tensor, size: Sequence[int] | None, align_corners: bool, scales: Sequence[float] | None
 ) -> Any:
-    """Keep the op, which lowers to `tosa.resize`, wherever that samples the same points as PyTorch."""
+    """Keep the op, which lowers to `tosa.resize`, wherever that is legal and samples as PyTorch does."""
     exact_sizes = _static_output_sizes(x, size, scales)
     if exact_sizes is not None and x.is_floating_point():
         # tosa.resize takes its scale from the rounded sizes, and ignores align_corners for a size of 1.
         same_points = min(exact_sizes) >= 2 if align_corners else all(s == int(s) for s in exact_sizes)
-        if same_points:
+        sizes = zip(x.shape[2:], map(int, exact_sizes), strict=True)
+        if same_points and all(_within_tosa_limits(old, new, align_corners) for old, new in sizes):
             return NotImplemented
     return _PYTORCH_RESIZE[aten.upsample_bilinear2d.vec](x, size, align_corners, scales)
+
+
+def _within_tosa_limits(old: int, new: int, align_corners: bool) -> bool:
+    """Whether the stock lowering's parameters for one dim pass the checks of RESIZE at TOSA's level 8K."""
+    if old == 1:
+        numerator, denominator, offset = new, 1, 0
+    else:
+        steps = (new - 1, old - 1) if align_corners else (new, old)
+        numerator, denominator = (2 * count // math.gcd(*steps) for count in steps)
+        offset = 0 if align_corners else (denominator - numerator) // 2
+    border = denominator * (new - 1) - numerator * (old - 1) + offset
+    return (
+        max(old, new) < 16384
+        and numerator <= 2048
+        and numerator // denominator <= 256
+        and denominator < 16 * numerator
+        and -numerator <= offset < 16 * numerator
+        and -16 * numerator <= border < numerator
+    )
 
 
 def _nearest_for_tosa(x: torch.Tensor, size: Sequence[int] | None, scales: Sequence[float] | None) -> Any:

@@ -13,7 +13,11 @@ from .tensors import is_passed
 def copy_graph_module(original: torch.fx.GraphModule) -> torch.fx.GraphModule:
     """Copy the graph, which the importer edits, and those of its control flow. Tensors are shared."""
     graph = torch.fx.Graph()
-    graph.output(graph.graph_copy(original.graph, {}))
+    copies: dict[torch.fx.Node, torch.fx.Node] = {}
+    graph.output(graph.graph_copy(original.graph, copies))
+    # The program's signature names its nodes, and a copy is renamed if it shadows a builtin, such as `input`.
+    for node, copy in copies.items():
+        copy.name = node.name
     # The two are the same function, and the torch dialect has an op only for the second.
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.native_channel_shuffle.default):
         node.target = torch.ops.aten.channel_shuffle.default

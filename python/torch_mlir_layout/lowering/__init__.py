@@ -13,6 +13,7 @@ from .._extension import native
 from ..mlir.modules import find_ops, public_functions, text_of
 from ..mlir.stages import run_pipeline, stage
 from .custom_ops import custom_ops_hidden, find_operators
+from .rank_zero import give_scalars_a_dim
 
 OUTPUT_TYPES = ("raw", "torch", "linalg-on-tensors", "tosa", "stablehlo")
 
@@ -51,6 +52,7 @@ def to_backend(
 ) -> ir.Module:
     """Lower raw torch IR, from the FX or the ONNX importer, to backend torch IR."""
     decompose_shuffles(module, backend_legal_ops or (), prelus=True)
+    give_scalars_a_dim(module)
     options = f"{{backend-legal-ops={','.join(backend_legal_ops)}}}" if backend_legal_ops else ""
 
     def run(pipeline: str) -> None:

@@ -12,14 +12,21 @@ from .pipeline import OUR_PASSES
 HELP_FLAGS = ("h", "help", "help-hidden", "help-list", "help-list-hidden", "list-passes")
 
 
-def expand_response_files(words: Sequence[str]) -> list[str]:
+def expand_response_files(words: Sequence[str], within: tuple[str, ...] = ()) -> list[str]:
     """Replace each `@file` by the words in it. As in LLVM, one that cannot be read stays a word."""
     expanded = []
     for word in words:
+        if word[:1] != "@":
+            expanded.append(word)
+            continue
         try:
-            expanded += shlex.split(os.fsdecode(Path(word[1:]).read_bytes())) if word[:1] == "@" else [word]
+            inner = shlex.split(Path(word[1:]).read_text("utf-8-sig", "surrogateescape"))
         except (OSError, ValueError):
             expanded.append(word)
+            continue
+        if (path := os.path.realpath(word[1:])) in within:
+            raise ValueError(f"{word} includes itself")
+        expanded += expand_response_files(inner, (*within, path))
     return expanded
 
 

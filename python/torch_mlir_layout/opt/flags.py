@@ -1,5 +1,6 @@
 """The stock flags that the driver knows, other than passes, and the values that each takes."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -106,6 +107,11 @@ def _read(name: str, value: str | None) -> Any:
     choices = ("all", "only-expected") if name == "verify-diagnostics" else _CHOICES.get(name)
     if choices and value not in choices:
         raise ValueError(f"--{name} takes {' or '.join(choices)}, not '{value}'")
-    if name in _NUMBERS and not (value.isdecimal() and len(value) < 19):
-        raise ValueError(f"--{name} takes a whole number of up to 18 digits, not '{value}'")
-    return int(value) if name in _NUMBERS else value
+    return _read_number(name, value) if name in _NUMBERS else value
+
+
+def _read_number(name: str, text: str) -> int:
+    """As in LLVM, a prefix gives the base, and a leading zero means octal."""
+    if re.fullmatch(r"0[xX][0-9a-fA-F]{1,15}|0[bB][01]{1,60}|0o?[0-7]{1,20}|0|[1-9][0-9]{0,17}", text):
+        return int(text, 8 if text.isdecimal() and text[0] == "0" else 0)
+    raise ValueError(f"--{name} takes a whole number of up to 18 digits, not '{text}'")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from torch_mlir import ir
+from torch_mlir.dialects import arith, memref  # noqa: F401  (memref names its ops' results)
 from torch_mlir.execution_engine import ExecutionEngine
 
 from ..failures import CompileError, ExecutionError, first_line
@@ -75,8 +76,9 @@ class JitEngine:
         self._symbols = _export_functions(module)
         run_pipeline(module, _STAGE, ",".join(_TO_BUFFERS))
         if check_bounds:
-            run_pipeline(module, _STAGE, "generate-runtime-verification{verbose-level=0},canonicalize")
-            _drop_stride_checks(module)
+            run_pipeline(module, _STAGE, "generate-runtime-verification{verbose-level=0}")
+            _excuse_unused_strides(module)
+            run_pipeline(module, _STAGE, "canonicalize")
         self._weights = extract_weights(module)
         _narrow_doubles_in_two_steps(module)
         run_pipeline(module, _STAGE, ",".join(_TO_LLVM))
@@ -116,11 +118,15 @@ class JitEngine:
         return values
 
 
-def _drop_stride_checks(module: ir.Module) -> None:
-    """They also fail on a dim of size 1, whose stride no access uses. The checks of bounds remain."""
-    for check in find_ops(module.operation, "cf.assert"):
-        if b"stride mismatch" in check.attributes["msg"].value_bytes:
-            check.erase()
+def _excuse_unused_strides(module: ir.Module) -> None:
+    """The checks of strides also fail on a dim of size 1, whose stride no access uses."""
+    for metadata in find_ops(module.operation, "memref.extract_strided_metadata"):
+        for size, stride in zip(metadata.opview.sizes, metadata.opview.strides, strict=True):
+            tests = [use.owner.result for use in stride.uses if use.owner.name == "arith.cmpi"]
+            for check in [use.owner for test in tests for use in test.uses if use.owner.name == "cf.assert"]:
+                with check.location, ir.InsertionPoint(check):
+                    unused = arith.cmpi(arith.CmpIPredicate.sle, size, arith.constant(size.type, 1))
+                    check.operands[0] = arith.ori(check.operands[0], unused)
 
 
 def _export_functions(module: ir.Module) -> dict[str, str]:

@@ -10,8 +10,8 @@ import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -119,6 +119,18 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         raise
     except OSError as error:
         raise FileError(f"cannot write {'<stdout>' if path == '-' else path}: {error.strerror}") from error
+
+
+def check_output_spares(output: str, inputs: Iterable[str]) -> None:
+    """Refuse an output that is one of the inputs, under any name."""
+    for path in inputs:
+        with suppress(OSError):
+            if (
+                output != "-"
+                and os.path.isfile(output)
+                and os.path.samestat(os.stat(output), os.stat(0 if path == "-" else path))
+            ):
+                raise FileError(f"the output {output} would replace the input {source_name(path)}")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from torch.utils._pytree import tree_map_only
 from torch_mlir import ir
 
 from ..failures import VerificationError
-from ..importer import Model
+from ..importer import TRACING, Model
 from ..importer.tensors import to_arrays
 from ..runner import Engine
 from ..system.progress import steps
@@ -30,7 +30,8 @@ def verify_against_eager(
 
     The examples alone would not do: with zeros or ones, every layout gives the same answer.
     """
-    eager = model.module() if isinstance(model, ExportedProgram) else model
+    with TRACING:
+        eager = model.module() if isinstance(model, ExportedProgram) else model
     generator = torch.Generator().manual_seed(0)
     seeded = tree_map_only(torch.Tensor, lambda tensor: _random_like(tensor, generator), inputs)
     largest = Difference()
@@ -62,8 +63,8 @@ def verify_against_eager(
 def _run_eagerly(model: torch.nn.Module, inputs: Any) -> Trial:
     # The model may write to its arguments and buffers, so it gets copies.
     args, kwargs = tree_map_only(torch.Tensor, torch.clone, inputs)
-    buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
-    with torch.no_grad():
+    with TRACING, torch.no_grad():
+        buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
         return Trial(to_arrays(inputs), to_arrays(torch.func.functional_call(model, buffers, args, kwargs)))
 
 
