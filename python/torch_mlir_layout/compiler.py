@@ -78,7 +78,7 @@ def compile(
     module = import_model(model, example_args, output_type=output_type, **import_options)
     show("imported IR")
     if output_type == "raw":
-        lowering.decompose_shuffles(module)
+        lowering.decompose_shuffles(module, backend_legal_ops or ())
     else:
         lowering.to_backend(
             module, backend_legal_ops=backend_legal_ops, enable_ir_printing=enable_ir_printing
@@ -92,6 +92,7 @@ def compile(
             absorb=absorb,
             pointwise_ops=pointwise_ops,
             channels_last_io=channels_last_io,
+            legal_ops=backend_legal_ops or (),
         )
         with stage("folding permutes", module.context):
             passes.run(module.operation)

@@ -20,6 +20,7 @@ def optimize(
     absorb: Absorb = "auto",
     pointwise_ops: Sequence[str] = (),
     channels_last_io: bool = False,
+    legal_ops: Sequence[str] = (),
 ) -> Report:
     """Decompose channel shuffles and fold permutes in torch-dialect IR, in place.
 
@@ -30,6 +31,7 @@ def optimize(
             to run no slower) or "all" (fewest bytes moved).
         pointwise_ops: Further ops to treat as pointwise, by op name or `torch.operator` name.
         channels_last_io: Change rank-4 arguments and results of public functions to NHWC.
+        legal_ops: Ops to leave whole, named as in torch-mlir's `backend_legal_ops`: "aten.layer_norm".
 
     Raises:
         ValueError: An option has an unknown value, or cannot apply to this module.
@@ -37,10 +39,10 @@ def optimize(
 
     Either error leaves the module unchanged.
     """
-    options = native.Options(target, absorb, pointwise_ops, channels_last_io)
+    options = native.Options(target, absorb, pointwise_ops, channels_last_io, legal_ops=legal_ops)
     native.check_options_apply(module.operation, options)
     decompose = PassManager("any", module.context)
-    native.add_decompose_channel_shuffle(decompose, [])
+    native.add_decompose_channel_shuffle(decompose, [], legal_ops)
     decompose.run(module.operation)
     return report_from_native(native.fold_permutes(module.operation, options))
 
@@ -52,8 +54,9 @@ def add_passes(
     absorb: Absorb = "auto",
     pointwise_ops: Sequence[str] = (),
     channels_last_io: bool = False,
+    legal_ops: Sequence[str] = (),
 ) -> None:
     """Append the passes that `optimize` runs to a pass manager on modules or on functions."""
-    options = native.Options(target, absorb, pointwise_ops, channels_last_io)
-    native.add_decompose_channel_shuffle(pass_manager, [])
+    options = native.Options(target, absorb, pointwise_ops, channels_last_io, legal_ops=legal_ops)
+    native.add_decompose_channel_shuffle(pass_manager, [], legal_ops)
     native.add_fold_permutes(pass_manager, [], options)

@@ -80,6 +80,19 @@ def test_pass_options_reach_the_pass(opt, model):
     assert opt.output(f"{FOLD}=pointwise-ops={{my.other, my.act}} absorb='none'", model).count(b"[3,2]") == 0
 
 
+@pytest.mark.parametrize(
+    "step", ["--decompose-complex-ops=legal-ops={aten.t, aten.channel_shuffle}", "--decompose-complex-ops"]
+)
+def test_legal_ops_of_the_decomposition_reach_our_passes(opt, step):
+    tensor = "!torch.vtensor<[1,6,5],f32>"
+    text = f"""func.func @f(%x: {tensor}) -> {tensor} {{
+      %two = torch.constant.int 2
+      %0 = torch.aten.channel_shuffle %x, %two : {tensor}, !torch.int -> {tensor}
+      return %0 : {tensor}
+    }}"""
+    assert (b"aten.channel_shuffle" in opt.output(step, FOLD, input=text.encode())) == ("legal" in step)
+
+
 def test_flags_can_come_from_a_response_file(opt, model, tmp_path):
     (tmp_path / "flags").write_text(f"{FOLD}\n'{model}'\n")
     output = opt.output(f"@{tmp_path / 'flags'}")

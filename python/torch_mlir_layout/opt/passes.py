@@ -42,6 +42,7 @@ torch-mlir-layout passes:
     --pointwise-ops=<names>          - Further ops to treat as pointwise, separated by commas
     --channels-last-io               - Change rank-4 arguments and results to NHWC
     --print-plan                     - Print rules, factors, candidates and choices to standard error
+    --legal-ops=<names>              - Ops to leave whole, besides those that the other passes name
 """
 _FOLD_DEFAULTS = {
     "target": "linalg",
@@ -49,7 +50,9 @@ _FOLD_DEFAULTS = {
     "pointwise-ops": (),
     "channels-last-io": False,
     "print-plan": False,
+    "legal-ops": (),
 }
+_LEGAL_OPS = re.compile(r"""(?:^|\s)(?:backend-)?(legal-ops=(?:\{[^}]*\}|"[^"]*"|'[^']*'|\S*))""")
 _DECOMPOSE_DEFAULTS = {"legal-ops": (), "prelus": False}
 # The print options that the bindings can apply to dumps.
 _DUMP_OPTIONS = ("large_elements_limit", "large_resource_limit", "enable_debug_info", "print_generic_op_form")
@@ -136,7 +139,15 @@ def _expand(step: Step) -> list[Step]:
         return [step]
     on_function = step.anchors[-1:] in (("func.func",), ("any",))
     anchors = step.anchors if on_function else (*step.anchors, "func.func")
-    return [Step(DECOMPOSE_SHUFFLE, "", anchors), Step("torch-decompose-complex-ops", step.options, anchors)]
+    return [
+        Step(DECOMPOSE_SHUFFLE, f"prelus {_legal_ops([step])}", anchors),
+        Step("torch-decompose-complex-ops", step.options, anchors),
+    ]
+
+
+def _legal_ops(steps: Sequence[Step]) -> str:
+    """The options of these steps that name ops to leave whole, as our passes spell them."""
+    return " ".join(option for step in steps for option in _LEGAL_OPS.findall(step.options))
 
 
 def _passes_in(step: Step, pipeline: Pipeline, context: ir.Context) -> Sequence[Step]:
@@ -153,7 +164,9 @@ def _new_manager(steps: Sequence[Step], pipeline: Pipeline, context: ir.Context)
             continue
         try:
             if step.name == FOLD_PERMUTES:
-                options = native.Options(*_read_options(step.options, _FOLD_DEFAULTS))
+                # An op that a stock pass is told to keep must not be spelled out by this one.
+                text = f"{step.options} {_legal_ops(pipeline.steps)}"
+                options = native.Options(*_read_options(text, _FOLD_DEFAULTS))
                 native.add_fold_permutes(manager, step.anchors, options)
             else:
                 native.add_decompose_channel_shuffle(
