@@ -1,7 +1,8 @@
-#include "Check.h"
 #include "Random.h"
 
 #include "torch-layout/Core/Elimination.h"
+
+#include <gtest/gtest.h>
 
 namespace torch_layout::test {
 namespace {
@@ -23,8 +24,9 @@ CostProblem randomProblem(Random &random, int variables, int tables) {
   return problem;
 }
 
-TEST(eliminationEqualsBruteForce) {
+TEST(Elimination, EliminationEqualsBruteForce) {
   for (int seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
     Random random(seed);
     CostProblem problem = randomProblem(random, 8, 12);
     std::vector<int> values(problem.domains.size(), 0);
@@ -32,23 +34,26 @@ TEST(eliminationEqualsBruteForce) {
     Cost best = problem.evaluate(values);
     while (advance(values, problem.domains))
       best = std::min(best, problem.evaluate(values));
-    check(solution.exact && solution.cost == best && problem.evaluate(solution.assignment) == best);
+    EXPECT_TRUE(solution.exact);
+    EXPECT_EQ(solution.cost, best);
+    EXPECT_EQ(problem.evaluate(solution.assignment), best);
   }
 }
 
-TEST(aProblemTooWideIsImprovedAndSaysSo) {
+TEST(Elimination, AProblemTooWideIsImprovedAndSaysSo) {
   Random random(0);
   CostProblem problem = randomProblem(random, 30, 200);
   std::vector<int> start(problem.domains.size(), 0);
   CostSolution solution = minimise(problem, start, 16);
-  check(!solution.exact && solution.cost < problem.evaluate(start));
+  EXPECT_FALSE(solution.exact);
+  EXPECT_LT(solution.cost, problem.evaluate(start));
 }
 
-TEST(bytesOutweighTheCountOfPermutes) {
-  check(Cost::activationPermute(1) * 9 < Cost::activationPermute(10));
-  check(Cost::activationPermute(10) < Cost::activationPermute(5) * 2);
-  check(Cost::constantPermute() * 1000 < Cost::activationPermute(1));
-  check(Cost::forbidden() + Cost::forbidden() == Cost::forbidden());
+TEST(Elimination, BytesOutweighTheCountOfPermutes) {
+  EXPECT_LT(Cost::activationPermute(1) * 9, Cost::activationPermute(10));
+  EXPECT_LT(Cost::activationPermute(10), Cost::activationPermute(5) * 2);
+  EXPECT_LT(Cost::constantPermute() * 1000, Cost::activationPermute(1));
+  EXPECT_EQ(Cost::forbidden() + Cost::forbidden(), Cost::forbidden());
 }
 
 } // namespace

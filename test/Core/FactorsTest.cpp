@@ -1,6 +1,6 @@
-#include "Check.h"
-
 #include "torch-layout/Core/Factors.h"
+
+#include <gtest/gtest.h>
 
 namespace torch_layout::test {
 namespace {
@@ -22,41 +22,41 @@ Shape leafSizes(const FactorTable &table, const Factors &factors) {
   return sizes;
 }
 
-TEST(twoViewsRefineOneDimension) {
+TEST(Factors, TwoViewsRefineOneDimension) {
   FactorTable table;
   Factor dim = table.create(24);
-  check(view(table, {dim}, {4, 6}));
-  check(view(table, {dim}, {2, 12}));
-  check(leafSizes(table, {dim}) == Shape{2, 2, 6});
+  EXPECT_TRUE(view(table, {dim}, {4, 6}));
+  EXPECT_TRUE(view(table, {dim}, {2, 12}));
+  EXPECT_EQ(leafSizes(table, {dim}), (Shape{2, 2, 6}));
 }
 
-TEST(aViewThatClashesChangesNothing) {
+TEST(Factors, AViewThatClashesChangesNothing) {
   FactorTable table;
   Factors dims{table.create(8), table.create(2), table.create(3)};
-  check(!view(table, dims, {2, 4, 3, 2}));
-  check(leafSizes(table, dims) == Shape{8, 2, 3});
+  EXPECT_FALSE(view(table, dims, {2, 4, 3, 2}));
+  EXPECT_EQ(leafSizes(table, dims), (Shape{8, 2, 3}));
 }
 
-TEST(unifiedDimensionsShareLaterSplits) {
+TEST(Factors, UnifiedDimensionsShareLaterSplits) {
   FactorTable table;
   Factor whole = table.create(12);
   Factors parts{table.create(2), table.create(6)};
-  check(table.unify({whole}, parts));
-  check(view(table, {whole}, {4, 3}));
-  check(leafSizes(table, parts) == Shape{2, 2, 3});
-  check(!table.unify(parts, {table.create(3), table.create(4)}));
+  EXPECT_TRUE(table.unify({whole}, parts));
+  EXPECT_TRUE(view(table, {whole}, {4, 3}));
+  EXPECT_EQ(leafSizes(table, parts), (Shape{2, 2, 3}));
+  EXPECT_FALSE(table.unify(parts, {table.create(3), table.create(4)}));
 }
 
-TEST(oneDynamicDimensionSplits) {
+TEST(Factors, OneDynamicDimensionSplits) {
   FactorTable table;
   Factors dims{table.create(kDynamic), table.create(2)};
-  check(view(table, dims, {3, kDynamic, 8}));
-  check(leafSizes(table, dims) == Shape{3, kDynamic, 4, 2});
+  EXPECT_TRUE(view(table, dims, {3, kDynamic, 8}));
+  EXPECT_EQ(leafSizes(table, dims), (Shape{3, kDynamic, 4, 2}));
 }
 
-TEST(twoUnnamedDynamicDimensionsAreNotGuessed) {
+TEST(Factors, TwoUnnamedDynamicDimensionsAreNotGuessed) {
   FactorTable table;
-  check(!view(table, {table.create(kDynamic), table.create(kDynamic)}, {kDynamic, kDynamic}));
+  EXPECT_FALSE(view(table, {table.create(kDynamic), table.create(kDynamic)}, {kDynamic, kDynamic}));
 }
 
 } // namespace

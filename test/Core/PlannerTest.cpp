@@ -1,9 +1,10 @@
-#include "Check.h"
 #include "Random.h"
 
 #include "torch-layout/Core/GraphBuilder.h"
 #include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Core/Planner.h"
+
+#include <gtest/gtest.h>
 
 #include <set>
 
@@ -76,31 +77,34 @@ Plan planAfresh(const Graph &graph) {
   return planLayouts(graph, std::vector(graph.tensors.size(), 9), {.prove = true});
 }
 
-TEST(planEqualsBruteForce) {
+TEST(Planner, PlanEqualsBruteForce) {
   for (int seed = 0; seed < 150; ++seed) {
+    SCOPED_TRACE(seed);
     Random random(seed);
     Graph graph = randomGraph(random, 2 + (seed % 4));
     Plan plan = planAfresh(graph);
-    check(plan.provenMinimal && bytesMoved(graph, plan.layouts) == bruteForce(graph));
+    EXPECT_TRUE(plan.provenMinimal);
+    EXPECT_EQ(bytesMoved(graph, plan.layouts), bruteForce(graph));
   }
 }
 
-TEST(aTangleIsPlannedButNotCalledMinimal) {
+TEST(Planner, ATangleIsPlannedButNotCalledMinimal) {
   Random random(0);
   Graph graph = randomGraph(random, 300);
   Plan plan = planAfresh(graph);
   std::vector<Order> given(graph.nodes.size());
   std::ranges::transform(graph.nodes, given.begin(), &Node::inputLayout);
-  check(!plan.provenMinimal && bytesMoved(graph, plan.layouts) < bytesMoved(graph, given));
+  EXPECT_FALSE(plan.provenMinimal);
+  EXPECT_LT(bytesMoved(graph, plan.layouts), bytesMoved(graph, given));
 }
 
-TEST(aPlanThatIsNoCheaperIsNotApplied) {
+TEST(Planner, APlanThatIsNoCheaperIsNotApplied) {
   GraphBuilder builder;
   View input = builder.addInput({{2, 3}, 4}, Source::Activation);
   builder.addOp(Rule::barrier(1, 0), {GraphBuilder::permute(input, {1, 0})}, {});
   Graph graph = builder.finish();
-  check(planLayouts(graph, {1}, {.prove = true}).rebuilt == std::vector{false});
-  check(planLayouts(graph, {2}, {.prove = true}).rebuilt == std::vector{true});
+  EXPECT_EQ(planLayouts(graph, {1}, {.prove = true}).rebuilt, std::vector{false});
+  EXPECT_EQ(planLayouts(graph, {2}, {.prove = true}).rebuilt, std::vector{true});
 }
 
 } // namespace
