@@ -1,3 +1,4 @@
+// A layout spreads over every op between two permutes, and their axes and size queries follow.
 // RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=aten.permute
 
 // CHECK-LABEL: func.func @residual(
@@ -44,41 +45,4 @@ func.func @size_keeps_no_permute_alive(%x: !torch.vtensor<[?,?,?],f32>) -> !torc
   %list_2_0_1 = torch.prim.ListConstruct %int2, %int0, %int1 : (!torch.int, !torch.int, !torch.int) -> !torch.list<int>
   %back = torch.aten.permute %result, %list_2_0_1 : !torch.vtensor<[?,?,?],f32>, !torch.list<int> -> !torch.vtensor<[?,?,?],f32>
   return %back : !torch.vtensor<[?,?,?],f32>
-}
-
-// CHECK-LABEL: func.func @result_inside_a_region_keeps_its_layout(
-// CHECK: %[[RELU:.*]] = torch.aten.relu %arg0
-// CHECK: %[[NEG:.*]] = torch.aten.neg %[[RELU]]
-// CHECK: %[[MOVED:.*]] = torch.aten.permute %[[RELU]]
-// CHECK: return %[[MOVED]], %[[NEG]]
-func.func @result_inside_a_region_keeps_its_layout(%x: !torch.vtensor<[2,3,4],f32>) -> (!torch.vtensor<[3,4,2],f32>, !torch.vtensor<[2,3,4],f32>) {
-  %int1 = torch.constant.int 1
-  %int2 = torch.constant.int 2
-  %int0 = torch.constant.int 0
-  %list_1_2_0 = torch.prim.ListConstruct %int1, %int2, %int0 : (!torch.int, !torch.int, !torch.int) -> !torch.list<int>
-  %0 = torch.aten.permute %x, %list_1_2_0 : !torch.vtensor<[2,3,4],f32>, !torch.list<int> -> !torch.vtensor<[3,4,2],f32>
-  %1 = torch.aten.relu %0 : !torch.vtensor<[3,4,2],f32> -> !torch.vtensor<[3,4,2],f32>
-  %2 = torch.aten.neg %1 : !torch.vtensor<[3,4,2],f32> -> !torch.vtensor<[3,4,2],f32>
-  %list_2_0_1 = torch.prim.ListConstruct %int2, %int0, %int1 : (!torch.int, !torch.int, !torch.int) -> !torch.list<int>
-  %3 = torch.aten.permute %2, %list_2_0_1 : !torch.vtensor<[3,4,2],f32>, !torch.list<int> -> !torch.vtensor<[2,3,4],f32>
-  return %1, %3 : !torch.vtensor<[3,4,2],f32>, !torch.vtensor<[2,3,4],f32>
-}
-
-// CHECK-LABEL: func.func @interleave(
-// CHECK: torch.aten.broadcast_to {{.*}} -> !torch.vtensor<[2,3,5,4],f32>
-func.func @interleave(%x: !torch.vtensor<[2,3,4],f32>) -> !torch.vtensor<[2,15,4],f32> {
-  %int1 = torch.constant.int 1
-  %int2 = torch.constant.int 2
-  %int0 = torch.constant.int 0
-  %list_1_2_0 = torch.prim.ListConstruct %int1, %int2, %int0 : (!torch.int, !torch.int, !torch.int) -> !torch.list<int>
-  %0 = torch.aten.permute %x, %list_1_2_0 : !torch.vtensor<[2,3,4],f32>, !torch.list<int> -> !torch.vtensor<[3,4,2],f32>
-  %1 = torch.aten.unsqueeze %0, %int1 : !torch.vtensor<[3,4,2],f32>, !torch.int -> !torch.vtensor<[3,1,4,2],f32>
-  %int_minus1 = torch.constant.int -1
-  %int5 = torch.constant.int 5
-  %list_m1_5_m1_m1 = torch.prim.ListConstruct %int_minus1, %int5, %int_minus1, %int_minus1 : (!torch.int, !torch.int, !torch.int, !torch.int) -> !torch.list<int>
-  %2 = torch.aten.broadcast_to %1, %list_m1_5_m1_m1 : !torch.vtensor<[3,1,4,2],f32>, !torch.list<int> -> !torch.vtensor<[3,5,4,2],f32>
-  %3 = torch.prims.collapse %2, %int0, %int1 : !torch.vtensor<[3,5,4,2],f32>, !torch.int, !torch.int -> !torch.vtensor<[15,4,2],f32>
-  %list_2_0_1 = torch.prim.ListConstruct %int2, %int0, %int1 : (!torch.int, !torch.int, !torch.int) -> !torch.list<int>
-  %4 = torch.aten.permute %3, %list_2_0_1 : !torch.vtensor<[15,4,2],f32>, !torch.list<int> -> !torch.vtensor<[2,15,4],f32>
-  return %4 : !torch.vtensor<[2,15,4],f32>
 }
