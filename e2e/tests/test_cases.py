@@ -8,8 +8,9 @@ import pytest
 from torch_mlir import ir
 
 from e2e.cases import ABSORBED, CASES, SPELLINGS, Case
+from e2e.cases.stock_failures import NOT_LOWERED, STABLEHLO_NOT_RUN, is_listed
 from e2e.movement import Movement, measure
-from e2e.values import assert_matches, relative_error
+from e2e.values import assert_matches
 from tools.fuzz.interpreter import Interpreter
 from torch_mlir_layout import CompileError, Report, lowering, optimize, runner
 from torch_mlir_layout.mlir.modules import clone
@@ -73,22 +74,9 @@ def run(module: ir.Module, case: Case) -> dict[int, tuple[np.ndarray, ...]]:
     return {growth: function(*(tensor.numpy() for tensor in case.arguments(growth))) for growth in growths}
 
 
-def skip_if_stock_fails(module: ir.Module, case: Case) -> None:
-    try:
-        results = run(module, case)
-    except CompileError as error:
-        pytest.skip(f"the unoptimised module does not run either: {error}")
-    if any(relative_error(actual, case.eager(growth)) > TOLERANCE for growth, actual in results.items()):
-        pytest.skip("the stock lowering miscompiles the unoptimised module")
-
-
-def assert_matches_eager(module: ir.Module, unoptimized: ir.Module, case: Case) -> None:
-    try:
-        for growth, actual in run(module, case).items():
-            assert_matches(actual, case.eager(growth), tolerance(case, growth))
-    except (AssertionError, CompileError):
-        skip_if_stock_fails(unoptimized, case)
-        raise
+def assert_matches_eager(module: ir.Module, case: Case) -> None:
+    for growth, actual in run(module, case).items():
+        assert_matches(actual, case.eager(growth), tolerance(case, growth))
 
 
 @both_forms
@@ -97,7 +85,11 @@ def test_values_equal_eager(case, spelling, form):
     # Interpreting checks the rewrite even where the stock lowering cannot run the case.
     results = Interpreter(module).call("main", case.arguments())
     assert_matches([result.numpy() for result in results], case.eager(), tolerance(case, 0))
-    assert_matches_eager(module, imported(case, spelling, form), case)
+    if is_listed(NOT_LOWERED[form], case, spelling):
+        with pytest.raises(CompileError):
+            runner.load(imported(case, spelling, form))
+    else:
+        assert_matches_eager(module, case)
 
 
 @both_forms
@@ -132,14 +124,20 @@ def test_second_run_changes_nothing_and_the_report_is_true(case, spelling, form)
 
 @pytest.mark.parametrize("target", ["tosa", "stablehlo"])
 def test_lowers_with_no_more_transposes(case, spelling, target):
-    try:
-        stock = lowering.lower(clone(imported(case, spelling, "backend", target)), target)
-    except CompileError as error:
-        pytest.skip(f"the stock lowering refuses the case: {error}")
+    stock = clone(imported(case, spelling, "backend", target))
+    if is_listed(NOT_LOWERED[target], case, spelling):
+        with pytest.raises(CompileError):
+            lowering.lower(stock, target)
+        return
+    lowering.lower(stock, target)
     lowered = lowering.lower(clone(optimized(case, spelling, "backend", target).module), target)
     left = measure(lowered)
     assert left.permutes <= measure(stock).permutes
     if target == "tosa" and case.tosa_transposes is not None:
         assert left.permutes <= case.tosa_transposes
         assert left.constant_permutes == 0
-    assert_matches_eager(lowered, stock, case)
+    if target == "stablehlo" and case.name in STABLEHLO_NOT_RUN:
+        with pytest.raises(CompileError):
+            runner.load(stock)
+    else:
+        assert_matches_eager(lowered, case)

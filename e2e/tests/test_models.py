@@ -1,6 +1,10 @@
-"""Real networks: values against eager, and the permutes left. `--all-models` runs the whole suite."""
+"""Real networks: values against eager, and the permutes left. `--all-models` runs the whole suite.
+
+The bounds are the figures in docs/benchmarks.md.
+"""
 
 import hashlib
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -9,31 +13,17 @@ import torch
 from e2e.integer_program import fewest_bytes
 from e2e.models.suite import MODELS, NARROW
 from e2e.movement import measure
+from e2e.published import published
 from e2e.values import assert_matches, relative_error
 from torch_mlir_layout import CompileError, lowering, optimize, runner
 from torch_mlir_layout._extension import native
 
-PERMUTES_BEFORE = {"convnextv2_atto": 34, "wav2vec2": 31, "segformer_b0": 100}
-MOST_PERMUTES = {
-    "auto": {"convnextv2_atto": 0, "wav2vec2": 11, "segformer_b0": 70, "wavernn_wrapped": 0},
-    "all": {
-        "convnextv2_atto": 0,
-        "convnext_tiny": 0,
-        "segformer_b0": 12,
-        "wav2vec2": 5,
-        "shufflenet_v2": 0,
-        "shuffle_block": 0,
-        "wavernn_wrapped": 0,
-        "layer_norm_2d": 0,
-    },
-}
-STOCK_TOSA_TRANSPOSES = {"resnet18": 38, "mobilenet_v2": 104, "convnextv2_atto": 29, "shufflenet_v2": 125}
-# A network of convolutions needs a transpose on the way in and at most one on the way out.
-_ONLY_AT_THE_ENDS = ["resnet18", "convnextv2_atto", "mobilenet_v3_small", "squeezenet", "wavernn", "int8_cnn"]
-MOST_TOSA_TRANSPOSES = {
-    "auto": {**dict.fromkeys(_ONLY_AT_THE_ENDS, 2), "mobilenet_v2": 1, "shufflenet_v2": 17},
-    "all": {"shufflenet_v2": 2},
-}
+PERMUTES = published("Permutes left")
+TOSA_TRANSPOSES = published("TOSA")
+WITH_UNIT_PERMUTES = {"convnextv2_atto": 34, "segformer_b0": 100}
+
+STOCK_FAILS = {"swin_t": {"tosa": CompileError, "stablehlo": MemoryError}}
+TOO_MANY_LAYOUTS_TO_LIST = {"swin_t", "mobilevit_xxs"}
 
 _MATCHED = set()
 
@@ -58,10 +48,12 @@ def optimized(model, **options):
 
 
 def stock(model, target):
-    try:
-        return lowering.lower(model.imported(), target)
-    except (CompileError, MemoryError) as error:  # StableHLO throws bad_alloc on Swin
-        pytest.skip(f"the stock lowering refuses the model: {error}")
+    """The stock lowering's output, or None once it has failed in the way that it is known to."""
+    if error := STOCK_FAILS.get(model.name, {}).get(target):
+        with pytest.raises(error):
+            lowering.lower(model.imported(), target)
+        return None
+    return lowering.lower(model.imported(), target)
 
 
 def assert_matches_eager(module, model):
@@ -98,10 +90,12 @@ def test_permutes_left(model, absorb):
     assert (
         after.constant_permutes - after.weight_permutes <= before.constant_permutes - before.weight_permutes
     )
-    if model.name in PERMUTES_BEFORE:
-        assert before.all_permutes == PERMUTES_BEFORE[model.name]
-    if model.name in MOST_PERMUTES.get(absorb, {}):
-        assert after.all_permutes <= MOST_PERMUTES[absorb][model.name]
+    # Models with no permute have no row.
+    claimed = PERMUTES.get(model.name, Counter())
+    assert before.permutes == claimed["Stock"]
+    assert after.permutes <= claimed[f"absorb={absorb}"]
+    if model.name in WITH_UNIT_PERMUTES:
+        assert (before.all_permutes, after.unit_permutes) == (WITH_UNIT_PERMUTES[model.name], 0)
     if model.name.startswith("gqa_decode") and absorb != "none":
         keys = model.inputs[1].numel()
         assert after.broadcast_elements < keys < before.broadcast_elements
@@ -116,21 +110,20 @@ def test_second_run_changes_nothing(model, target, absorb):
     assert module.operation.get_asm(large_resource_limit=0) == once
 
 
-@pytest.mark.parametrize("absorb", ["auto", "all"])
-def test_tosa(model, absorb):
-    before = measure(stock(model, "tosa"))
-    module = lowering.lower(optimized(model, target="tosa", absorb=absorb), "tosa")
-    assert_matches_eager(module, model)
-    after = measure(module)
-    assert after.permutes <= before.permutes
-    assert after.constant_permutes == 0
-    if model.name in STOCK_TOSA_TRANSPOSES:
-        assert before.permutes == STOCK_TOSA_TRANSPOSES[model.name]
-    if model.name in MOST_TOSA_TRANSPOSES[absorb]:
-        assert after.permutes <= MOST_TOSA_TRANSPOSES[absorb][model.name]
+def test_tosa(model):
+    if (before := stock(model, "tosa")) is None:
+        return
+    claimed = TOSA_TRANSPOSES[model.name]
+    assert measure(before).permutes == claimed["Stock"]
+    for column, absorb in (("Plugin", "auto"), ("absorb=all", "all")):
+        module = lowering.lower(optimized(model, target="tosa", absorb=absorb), "tosa")
+        assert_matches_eager(module, model)
+        after = measure(module)
+        assert after.permutes <= min(claimed[column], claimed["Stock"])
+        assert after.constant_permutes == 0
+    nhwc = lowering.lower(optimized(model, target="tosa", channels_last_io=True), "tosa")
+    assert measure(nhwc).permutes <= claimed["channels_last_io"]
     if model.name == "mobilenet_v2":
-        nhwc = lowering.lower(optimized(model, target="tosa", absorb=absorb, channels_last_io=True), "tosa")
-        assert measure(nhwc).permutes == 0
         actual = runner.load(nhwc)(model.arrays[0].transpose(0, 2, 3, 1))
         assert_matches(actual, model.expected, model.tolerance)
 
@@ -138,17 +131,18 @@ def test_tosa(model, absorb):
 @pytest.mark.parametrize(("target", "absorb"), [("linalg", "auto"), ("linalg", "all"), ("tosa", "all")])
 def test_plan_costs_what_an_integer_program_finds(model, target, absorb):
     module = model.imported()
-    try:
-        planned, prices, ops = native.planning_problem(
-            module.body.operations[0].operation, native.Options(target, absorb, [], False)
-        )
-    except ValueError as error:
-        pytest.skip(str(error))
-    assert planned == fewest_bytes(prices, ops)
+    function, options = module.body.operations[0].operation, native.Options(target, absorb, [], False)
+    if model.name in TOO_MANY_LAYOUTS_TO_LIST:
+        with pytest.raises(ValueError, match="too many layouts"):
+            native.planning_problem(function, options)
+    else:
+        planned, prices, ops = native.planning_problem(function, options)
+        assert planned == fewest_bytes(prices, ops)
 
 
 def test_stablehlo(model):
-    before = measure(stock(model, "stablehlo"))
+    if (before := stock(model, "stablehlo")) is None:
+        return
     module = lowering.lower(optimized(model, target="stablehlo"), "stablehlo")
-    assert measure(module).permutes <= before.permutes
+    assert measure(module).permutes <= measure(before).permutes
     assert_matches_eager(module, model)

@@ -1,0 +1,48 @@
+"""The cases on which torch-mlir fails without our passes. The tests check that each still does.
+
+An entry is a case's name, or for one import spelling alone, "name/spelling".
+"""
+
+from .case import Case
+
+NOT_LOWERED = {
+    "raw": {"bilinear_resize_between/undecomposed", "unbind_and_stack/undecomposed"},
+    "backend": {"bilinear_resize_between/undecomposed"},
+    "tosa": {
+        "dynamic_cat",
+        "dynamic_channels",
+        "dynamic_interleave",
+        "dynamic_size_is_read",
+        "dynamic_tokens",
+        "nearest_resize_between/undecomposed",
+        "repeated_keys_and_values_fused/undecomposed",
+        "roll",
+        "shuffle_dynamic_channels",
+        "shuffle_dynamic_image",
+        "unbind_and_stack/undecomposed",
+    },
+    "stablehlo": {
+        "bilinear_resize_between/undecomposed",
+        "nearest_resize_between",
+        "repeated_keys_and_values_fused/undecomposed",
+        "shuffle_dynamic_channels",
+        "unbind_and_stack/undecomposed",
+    },
+}
+"""To linalg from raw and from backend IR, and to the other targets."""
+
+STABLEHLO_NOT_RUN = {
+    "bool_constant",
+    "dynamic_channels",
+    "dynamic_interleave",
+    "dynamic_tokens",
+    "shuffle_dynamic_image",
+    "slice_scatter",
+    "sort",
+    "topk",
+}
+"""These lower to StableHLO ops that have no way on to linalg."""
+
+
+def is_listed(entries: set[str], case: Case, spelling: str) -> bool:
+    return not entries.isdisjoint({case.name, f"{case.name}/{spelling}"})
