@@ -61,12 +61,6 @@ GRAPHS = [
         lambda x: x.permute(0, 3, 1, 2).reshape(2, 15, 4).sin(),
     ),
     Case(
-        "shuffle_and_back",
-        {"x": (1, 6, 4, 5)},
-        lambda x: F.channel_shuffle(F.channel_shuffle(x, 2).relu(), 3),
-        lambda x: x.relu(),
-    ),
-    Case(
         "shuffle_channels_last",
         {"x": (1, 6, 6, 6)},
         lambda x: last(F.channel_shuffle(first(x), 2)),

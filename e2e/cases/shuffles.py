@@ -28,6 +28,12 @@ SHUFFLES = [
         lambda x: F.channel_shuffle(x.sin(), 4),
     ),
     Case(
+        "shuffle_and_back",
+        {"x": (1, 6, 4, 5)},
+        lambda x: F.channel_shuffle(F.channel_shuffle(x, 2).relu(), 3),
+        lambda x: x.relu(),
+    ),
+    Case(
         "shuffle_dynamic_image",
         {"x": (2, 6, 4, 5)},
         lambda x: F.channel_shuffle(x, 2),
