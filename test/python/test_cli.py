@@ -15,6 +15,7 @@ import torch
 from onnx import helper, numpy_helper
 from torch_mlir import ir
 
+from torch_mlir_layout import lowering
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.mlir.modules import new_context
 
@@ -88,6 +89,29 @@ def permutes(run):
 def test_the_installed_command_reads_standard_input():
     command = [INSTALLED, "explain", "-"]
     assert "Permutes: 2 -> 0" in subprocess.check_output(command, input=sandwich(), text=True)
+
+
+@pytest.mark.parametrize(("target", "stock"), [("linalg", 2), ("stablehlo", 2), ("tosa", 0)])
+def test_explain_leads_with_the_lowered_counts(run, target, stock):
+    """TOSA's own clean-up removes this pair, so our passes get no credit for it."""
+    path = write(sandwich())
+    first_line = run("explain", path, "--target", target).splitlines()[0]
+    assert f"stock -> ours. Transposes: {stock} -> 0" in first_line
+    lowered = json.loads(run("explain", path, "--target", target, "--json"))["lowered"]
+    assert lowered["stock"]["copies"]["transpose"] == {"count": stock, "bytes": 96 * stock}
+    assert lowered["ours"]["copies"]["transpose"] == {"count": 0, "bytes": 0}
+
+
+def test_explain_says_first_that_a_model_does_not_lower(run):
+    path = write(sandwich('torch.operator "my.op"(%0) : ({last}) -> {last}'))
+    table = run("explain", path, "--target", "tosa")
+    assert table.startswith("The model does not lower to tosa:") and "proven minimal" not in table
+    assert "my.op" in json.loads(run("explain", path, "--json"))["lowered"]["ours"]["error"]
+
+
+def test_a_lowering_that_crashes_is_one_that_fails(run, monkeypatch):
+    monkeypatch.setattr(lowering, "lower", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+    assert "does not lower to linalg-on-tensors: torch-mlir crashed" in run("explain", write(sandwich()))
 
 
 def test_bin_dir(run):

@@ -1,11 +1,14 @@
 """A report as a table, as JSON and as a picture."""
 
 import json
+import re
 from dataclasses import replace
+from graphlib import TopologicalSorter
 from xml.etree import ElementTree
 
 import pytest
 import torch
+from pygraphviz import AGraph
 from torch_mlir import ir
 
 from torch_mlir_layout import compile, optimize
@@ -80,6 +83,33 @@ def test_the_picture_does_not_grow_with_depth(report):
     assert any("blocks.*" in text for text in texts_in(deep.to_svg()))
 
 
+def test_the_claim_names_the_ops_without_a_rule(report):
+    assert "A rule for layout_tests.opaque might allow a better one." in report.to_table(width=300)
+
+
+def test_a_layer_of_a_sequential_has_a_name_and_no_path_inside_pytorch():
+    layers = torch.nn.Sequential(torch.nn.ReLU(), torch.nn.PixelUnshuffle(2))
+    table = report_of(layers).to_table(width=300)
+    assert "in model[1]" in table and "site-packages" not in table
+
+
+def test_the_picture_keeps_like_ops_apart_and_has_no_loop(report):
+    class TwoCats(torch.nn.Module):
+        def forward(self, x):
+            for _ in range(2):
+                x = opaque(opaque(x).permute(1, 2, 0))
+                x = torch.cat([x.permute(1, 2, 0), opaque(x.permute(2, 1, 0))]).permute(1, 0, 2)[:, :4]
+            return x
+
+    for drawn in (report, report_of(TwoCats())):
+        graph = AGraph(string=drawn.to_dot())
+        order = TopologicalSorter({node: graph.predecessors(node) for node in graph}).static_order()
+        assert len(list(order)) == len(graph)
+        counts = [re.search(r"(\d+ )?permute", edge.attr["label"] or "") for edge in graph.edges()]
+        assert sum(int(count[1] or 1) for count in counts if count) >= drawn.permutes_after
+    assert sum("cat" in node.attr["label"] for node in graph) == 2
+
+
 def test_svg_needs_no_program_on_the_path(report, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert "Permutes: 4 -> 4" in texts_in(report.to_svg())
@@ -102,6 +132,7 @@ def test_names_stay_plain_text(report):
 @pytest.mark.parametrize(
     ("location", "place"),
     [
+        ('loc("1"("/x/site-packages/torch/nn/conv.py":9:0))', Place("1", "")),
         ("loc(unknown)", Place("", "")),
         ('loc("model.mlir":3:8)', Place("", "model.mlir:3")),
         ('loc(fused["a.b"("m.py":7:0), "c"])', Place("a.b", "m.py:7")),

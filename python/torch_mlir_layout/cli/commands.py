@@ -3,6 +3,7 @@
 import shutil
 import sys
 from argparse import Namespace
+from dataclasses import replace
 
 from torch_mlir import ir
 
@@ -12,12 +13,14 @@ from ..mlir.modules import clone, public_functions
 from ..mlir.stages import stage
 from ..passes import optimize
 from ..report import Report
+from ..report.facts import Lowered
 from ..report.table import to_table
 from ..runner import choose_function
 from ..runner.signature import Signature
 from ..system.files import check_output_spares
 from ..system.progress import steps
 from ..verification.trials import Trial, load_checked, run_trial
+from .lowered import outcome_of
 from .reading import ModelFile, read_model
 from .samples import Sampler
 
@@ -29,11 +32,17 @@ def bin_dir(arguments: Namespace) -> str:
 
 
 def explain(arguments: Namespace) -> str:
-    with steps(2) as step:
+    output_type = _OUTPUT_TYPES[arguments.target]
+    with steps(4) as step:
         step("reading the model")
         module = _read(arguments).module
+        step("lowering with the stock passes")
+        stock = outcome_of(module, lowering.to_backend_as_stock, output_type)
         step("planning layouts")
         report = _optimize(module, arguments)
+        step("lowering the optimised model")
+        ours = outcome_of(module, lowering.to_backend if arguments.raw else lambda _: None, output_type)
+    report = replace(report, lowered=Lowered(output_type, stock, ours))
     if arguments.format:
         return {"json": report.to_json, "dot": report.to_dot, "svg": report.to_svg}[arguments.format]()
     if arguments.output == "-" and sys.stdout.isatty():

@@ -52,6 +52,15 @@ def to_backend(
 ) -> ir.Module:
     """Lower raw torch IR, from the FX or the ONNX importer, to backend torch IR."""
     decompose_shuffles(module, backend_legal_ops or (), prelus=True)
+    return to_backend_as_stock(
+        module, backend_legal_ops=backend_legal_ops, enable_ir_printing=enable_ir_printing
+    )
+
+
+def to_backend_as_stock(
+    module: ir.Module, *, backend_legal_ops: Sequence[str] | None = None, enable_ir_printing: bool = False
+) -> ir.Module:
+    """Like `to_backend`, with none of this package's decompositions."""
     give_scalars_a_dim(module)
     options = f"{{backend-legal-ops={','.join(backend_legal_ops)}}}" if backend_legal_ops else ""
 

@@ -18,16 +18,20 @@ class Place:
     source: str
     """`file:line` of the innermost call that is not in PyTorch itself."""
 
+    @property
+    def label(self) -> str:
+        """The layer in words. The children of an `nn.Sequential` at the top have only a number for a name."""
+        return re.sub(r"^(\d+|\*)(?=\.|$)", r"model[\1]", self.layer)
+
     def __str__(self) -> str:
-        return f"{self.source} ({self.layer})" if self.source and self.layer else self.source or self.layer
+        return f"{self.source} ({self.label})" if self.source and self.layer else self.source or self.label
 
 
 def place_of(location: str) -> Place:
     parts = [(_unescape(text), line) for text, line in _PART.findall(location)]
     names = [text for text, line in parts if not line]
-    frames = [f"{text}:{line}" for text, line in parts if line]
-    users_frames = [frame for frame in frames if not _TORCH_FILE.search(frame)]
-    return Place(layer=next(iter(names), ""), source=next(iter(users_frames or frames), ""))
+    frames = [f"{text}:{line}" for text, line in parts if line and not _TORCH_FILE.search(text)]
+    return Place(layer=next(iter(names), ""), source=next(iter(frames), ""))
 
 
 def _unescape(text: str) -> str:

@@ -1,9 +1,10 @@
 """A report as JSON."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, fields
 
-from .facts import Facts
+from .facts import Copies, Facts, Lowered
 from .groups import group_permutes, ops_without_a_rule
 
 
@@ -22,7 +23,23 @@ def to_json(report: Facts) -> str:
     ]
     document = {
         **{field.name: getattr(report, field.name) for field in fields(report) if field.repr},
+        "lowered": report.lowered and _lowered(report.lowered),
         "permutes": permutes,
         "ops_without_a_rule": list(ops_without_a_rule(report)),
     }
     return json.dumps(document, indent=2)
+
+
+def _lowered(lowered: Lowered) -> dict[str, object]:
+    sides = {"stock": lowered.stock, "ours": lowered.ours}
+    return {
+        "output_type": lowered.output_type,
+        **{
+            name: {"copies": _copies(side.copies) or None, "error": side.error}
+            for name, side in sides.items()
+        },
+    }
+
+
+def _copies(copies: Mapping[str, Copies]) -> dict[str, object]:
+    return {kind: total._asdict() for kind, total in copies.items()}

@@ -1,7 +1,8 @@
 """The data of a report."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 PinKind = Literal["argument", "result", "no_rule", "fixed", "unreadable", "cheapest"]
 
@@ -54,6 +55,30 @@ class Edge:
     """The entry of `Report.permutes` that lies on this edge, if any."""
 
 
+class Copies(NamedTuple):
+    """Copies of activations of one kind, and the bytes that they write."""
+
+    count: int  # type: ignore[assignment]
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a lowering leaves, by kind of copy, or why it fails."""
+
+    copies: Mapping[str, Copies]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A model lowered by the stock passes alone, and with ours."""
+
+    output_type: str
+    stock: Outcome
+    ours: Outcome
+
+
 @dataclass(frozen=True)
 class Facts:
     """Counts cover permutes of activations. One that moves only unit dims counts, with 0 bytes."""
@@ -68,3 +93,5 @@ class Facts:
     permutes: tuple[Permute, ...] = field(repr=False)
     nodes: tuple[Node, ...] = field(repr=False)
     edges: tuple[Edge, ...] = field(repr=False)
+    lowered: Lowered | None = field(default=None, repr=False, kw_only=True)
+    """Only `torch-layout explain` fills this in."""

@@ -1,11 +1,11 @@
 """Groups the remaining permutes that are repeats of one layer."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from ..mlir.locations import Place, place_of
 from .facts import Facts, Permute
-from .wording import any_index
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,11 @@ class Group:
     def place(self) -> Place:
         first = self.places[0]
         return first if len(set(self.places)) == 1 else replace(first, layer=any_index(first.layer))
+
+
+def any_index(layer: str) -> str:
+    """`blocks.3.norm` becomes `blocks.*.norm`, the name that its repeats share."""
+    return re.sub(r"(?<![A-Za-z\d])\d+(?![A-Za-z\d])", "*", layer)
 
 
 def group_permutes(report: Facts) -> list[Group]:

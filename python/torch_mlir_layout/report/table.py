@@ -18,7 +18,7 @@ def to_table(report: Facts, *, width: int, color: bool = False) -> str:
     output = io.StringIO()
     # Everything is printed as Text, in which rich looks for no markup.
     console = Console(file=output, width=width, force_terminal=color, force_jupyter=False)
-    console.print(Text("\n".join(summary(report))))
+    console.print(Text("\n".join(map(plain, summary(report)))))
     if report.permutes:
         console.print(_table(report))
     for op, size in ops_without_a_rule(report).items():
@@ -57,7 +57,7 @@ def _pin(side: str, pin: Pin) -> Text:
 def _where(group: Group, name_function: bool) -> list[Text]:
     parts = {
         "in function": group.permute.function if name_function else "",
-        "in": group.place.layer,
+        "in": group.place.label,
         "at": group.place.source,
     }
     return [Text(f"{word} {plain(part)}", style="dim") for word, part in parts.items() if part]

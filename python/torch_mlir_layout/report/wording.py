@@ -1,19 +1,15 @@
 """The phrases that the table and the picture share."""
 
-import re
+from collections.abc import Mapping
 
 from rich.filesize import decimal
 
-from .facts import Facts, Permute
+from .facts import Copies, Facts, Lowered, Permute
+from .groups import ops_without_a_rule
 
 
 def short_op(name: str) -> str:
     return name.removeprefix("torch.").removeprefix("aten.")
-
-
-def any_index(layer: str) -> str:
-    """`blocks.3.norm` becomes `blocks.*.norm`, the name that its repeats share."""
-    return re.sub(r"(?<![A-Za-z\d])\d+(?![A-Za-z\d])", "*", layer)
 
 
 def shape_of(permute: Permute) -> str:
@@ -27,7 +23,56 @@ def order(dims: tuple[int, ...]) -> str:
 def summary(report: Facts) -> list[str]:
     moved = f"Bytes moved: {decimal(report.bytes_before)} -> {decimal(report.bytes_after)}"
     return [
+        *(
+            [*lowered_lines(report.lowered), "", "In torch IR, before -> after the passes"]
+            if report.lowered
+            else []
+        ),
         f"Permutes: {report.permutes_before} -> {report.permutes_after}",
         moved + (" (with an assumed size for dynamic dims)" if report.has_dynamic_sizes else ""),
-        "The plan is proven minimal." if report.proven_minimal else "The plan is not proven minimal.",
+        *_claim(report),
     ]
+
+
+def lowered_lines(lowered: Lowered) -> list[str]:
+    name, stock, ours = lowered.output_type, lowered.stock, lowered.ours
+    if ours.error:
+        stock_line = "Nor does it without our passes." if stock.error else "Without our passes it does."
+        return [f"The model does not lower to {name}: {ours.error}", stock_line]
+    if stock.error:
+        return [
+            f"Lowered to {name} with our passes: {copies_in_words(ours.copies)}",
+            f"Without them, {stock.error}",
+        ]
+    first, *others = _changes(stock.copies, ours.copies)
+    return [f"Lowered to {name}, stock -> ours. {first}", *others]
+
+
+def copies_in_words(copies: Mapping[str, Copies]) -> str:
+    return ", ".join(
+        f"{count} {kind.replace('_', ' ')}{'' if count == 1 else 's'} ({decimal(size)})"
+        for kind, (count, size) in copies.items()
+        if count or kind == "transpose"
+    )
+
+
+def _changes(before: Mapping[str, Copies], after: Mapping[str, Copies]) -> list[str]:
+    """A line for transposes, then one for each other kind that either side has."""
+    return [
+        f"{kind.replace('_', ' ').capitalize()}s: {old.count} -> {new.count} "
+        f"({decimal(old.bytes)} -> {decimal(new.bytes)})"
+        for kind, old in before.items()
+        if (new := after[kind]).count or old.count or kind == "transpose"
+    ]
+
+
+def _claim(report: Facts) -> list[str]:
+    if report.lowered and report.lowered.ours.error:
+        return []
+    if report.proven_minimal:
+        lines = ["The plan is proven minimal under the op rules, the target and the absorb level."]
+    else:
+        lines = ["The plan is not proven minimal."]
+    if ops := ops_without_a_rule(report):
+        lines.append(f"A rule for {', '.join(map(short_op, ops))} might allow a better one.")
+    return lines

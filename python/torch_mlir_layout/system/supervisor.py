@@ -4,14 +4,16 @@ MLIR aborts on a write error, and crashes on some damaged bytecode and some odd 
 process exposed to that, the parent can always say what happened and leave the output file whole.
 """
 
+import io
 import os
+import pickle
 import shutil
 import signal
 import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import IO, NoReturn
+from typing import IO, NoReturn, TypeVar
 
 from ..failures import CompileError, ExecutionError, plain
 from .files import atomic_output
@@ -20,7 +22,13 @@ from .limits import MAX_NESTING
 Job = Callable[[IO[bytes]], int]
 """Writes the command's output to the file that it is given, and returns the exit status."""
 
+T = TypeVar("T")
+
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Crash(Exception):
+    """A child process came to no orderly end. The message says how."""
 
 
 @dataclass(frozen=True)
@@ -59,47 +67,74 @@ class Command:
 
     def supervise(self, job: Job, input_name: str, output_path: str) -> int:
         """Run `job` in a child process, which a signal to stop ends at once, even in the midst of a pass."""
-        for number in _STOP_SIGNALS:
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
-        return self.run(lambda output: self._relay(job, input_name, output), output_path)
 
-    def _relay(self, job: Job, input_name: str, output: IO[bytes]) -> int:
-        read_end, write_end = os.pipe()
-        # Until each process is ready for it, a signal would stop the parent alone.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
-        if (child := os.fork()) == 0:
-            os.close(read_end)
-            self._work(job, write_end)
-        os.close(write_end)
-        try:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            with open(read_end, "rb", buffering=0) as pipe:
-                shutil.copyfileobj(pipe, output)
-        except BaseException:
-            os.kill(child, signal.SIGKILL)
-            raise
-        finally:
-            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if status >= 0 or -status in _STOP_SIGNALS:
-            return status if status >= 0 else 128 - status
-        # That signal is the one of `limits.reading_deadline`.
-        cause = "its reader ran out of time" if -status == signal.SIGVTALRM else signal.strsignal(-status)
-        return self.fail(
-            f"MLIR crashed on {input_name} ({cause}); the file may be damaged, hold an op that torch-mlir "
-            f"mishandles, nest deeper than the limit of {MAX_NESTING}, or need more memory than there is"
-        )
+        def relay(output: IO[bytes]) -> int:
+            try:
+                return _run_in_child(lambda pipe: self.guard(lambda: job(pipe)), output)
+            except Crash as crash:
+                return self.fail(
+                    f"MLIR crashed on {input_name} ({crash}); the file may be damaged, hold an op that "
+                    f"torch-mlir mishandles, nest deeper than the limit of {MAX_NESTING}, or need more "
+                    "memory than there is"
+                )
 
-    def _work(self, job: Job, write_end: int) -> NoReturn:
-        for number in _STOP_SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-        status = self.failure
-        try:
-            with open(write_end, "wb", closefd=False) as pipe:
-                status = self.guard(lambda: job(pipe))
-        except Exception:
-            traceback.print_exc()
-        finally:
-            sys.stderr.flush()
-            # Unwinding any further would run the parent's clean-up a second time.
-            os._exit(status)
+        return self.run(relay, output_path)
+
+
+def call_in_child(function: Callable[[], T]) -> T:
+    """Return what `function` returns in a child process, or raise `Crash`."""
+
+    def job(pipe: IO[bytes]) -> int:
+        pickle.dump(function(), pipe)
+        return 0
+
+    _run_in_child(job, result := io.BytesIO())
+    return pickle.loads(result.getvalue())
+
+
+def _run_in_child(job: Job, output: IO[bytes]) -> int:
+    read_end, write_end = os.pipe()
+    # Until each process is ready for it, a signal would stop the parent alone.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    if (child := os.fork()) == 0:
+        os.close(read_end)
+        _work(job, write_end)
+    os.close(write_end)
+    # Unwind on each of them, so that neither the child nor a draft of the output is left behind.
+    handlers = {
+        number: signal.signal(number, lambda number, _: sys.exit(128 + number)) for number in _STOP_SIGNALS
+    }
+    try:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        with open(read_end, "rb", buffering=0) as pipe:
+            shutil.copyfileobj(pipe, output)
+    except BaseException:
+        os.kill(child, signal.SIGTERM)
+        raise
+    finally:
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if -status in _STOP_SIGNALS:
+        sys.exit(128 - status)
+    if status == -signal.SIGVTALRM:  # That of `limits.reading_deadline`.
+        raise Crash("its reader ran out of time")
+    if status < 0 or status == os.EX_SOFTWARE:
+        raise Crash(signal.strsignal(-status) if status < 0 else "an internal error")
+    return status
+
+
+def _work(job: Job, write_end: int) -> NoReturn:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    status = os.EX_SOFTWARE
+    try:
+        with open(write_end, "wb", closefd=False) as pipe:
+            status = job(pipe)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        sys.stderr.flush()
+        # Unwinding any further would run the parent's clean-up a second time.
+        os._exit(status)

@@ -1,0 +1,30 @@
+"""Lowers a module only to count what is left in it."""
+
+from collections.abc import Callable
+
+from torch_mlir import ir
+
+from .. import lowering
+from ..failures import CompileError
+from ..lowering.copies import count_copies
+from ..report.facts import Copies, Outcome
+from ..system.supervisor import Crash, call_in_child
+
+
+def outcome_of(module: ir.Module, to_backend: Callable[[ir.Module], object], output_type: str) -> Outcome:
+    """The module stays as it is. A lowering that crashes is one more that fails."""
+
+    def lower() -> Outcome:
+        try:
+            to_backend(module)
+            counts = count_copies(lowering.lower(module, output_type))
+        except CompileError as error:
+            return Outcome({}, str(error))
+        return Outcome({kind: Copies(*total) for kind, total in counts.items()})
+
+    # The child would wait for threads that only the parent has.
+    module.context.enable_multithreading(False)
+    try:
+        return call_in_child(lower)
+    except Crash as crash:
+        return Outcome({}, f"torch-mlir crashed ({crash})")
