@@ -22,12 +22,6 @@ endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
-# torch_mlir is a namespace package, so only its __path__ tells where it is.
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" -c "import torch_mlir; print(';'.join(torch_mlir.__path__), end='')"
-  OUTPUT_VARIABLE TORCH_MLIR_PATHS COMMAND_ERROR_IS_FATAL ANY)
-find_library(TORCH_MLIR_CAPI TorchMLIRAggregateCAPI
-  PATHS ${TORCH_MLIR_PATHS} PATH_SUFFIXES _mlir_libs NO_DEFAULT_PATH NO_CACHE REQUIRED)
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
@@ -42,15 +36,16 @@ function(add_layer name)
 endfunction()
 
 add_layer(Core)
-add_layer(MLIR "${TORCH_MLIR_CAPI}")
+add_layer(MLIR ${CMAKE_DL_LIBS})
 add_layer(Target Core)
 add_layer(Torch Target MLIR)
 add_layer(Layout Torch)
 add_layer(Rewrites Layout)
 add_layer(Passes Rewrites)
 
-# The library is found by its SONAME, once torch_mlir.ir has loaded it. It is never bundled.
-nanobind_add_module(_native NB_DOMAIN torch_mlir_layout NB_SUPPRESS_WARNINGS python/bindings/Module.cpp)
+# It links no MLIR: the C API is looked up in each host, when that is first used.
+file(GLOB bindings CONFIGURE_DEPENDS python/bindings/*.cpp)
+nanobind_add_module(_native NB_DOMAIN torch_mlir_layout NB_SUPPRESS_WARNINGS ${bindings})
 target_link_libraries(_native PRIVATE Passes)
 install(TARGETS _native LIBRARY DESTINATION torch_mlir_layout)
 

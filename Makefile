@@ -4,8 +4,6 @@ VENV ?= .venv
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 # The folder that holds mlir-c/, as Debian's libmlir-22-dev installs it.
 MLIR_INCLUDE ?= /usr/lib/llvm-22/include
-# The folder that holds torch-mlir-c/, if there is a checkout of torch-mlir.
-TORCH_MLIR_INCLUDE ?=
 
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
@@ -55,7 +53,7 @@ lint: install
 	echo $(filter-out test/MLIR/%,$(filter %.cpp,$(CXX_FILES))) | xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/release
 
 check-c-api: install
-	$(CXX) -std=c++20 -fsyntax-only -Iinclude $(addprefix -isystem ,$(MLIR_INCLUDE) $(TORCH_MLIR_INCLUDE)) test/MLIR/CApiCheck.cpp
+	$(CXX) -std=c++20 -fsyntax-only -Iinclude -isystem $(MLIR_INCLUDE) test/MLIR/CApiCheck.cpp
 	$(BIN)/clang-tidy --quiet test/MLIR/CApiCheck.cpp -- -std=c++20 -Iinclude -isystem $(MLIR_INCLUDE)
 
 # Python itself is not instrumented, so the runtime is preloaded, and the memory it keeps is no leak.

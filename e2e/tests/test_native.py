@@ -1,11 +1,10 @@
-"""The extension under threads, over many runs, and beside a torch-mlir that it was not built for."""
+"""The extension under threads, and over many runs."""
 
 import hashlib
 import io
 import os
 import subprocess
 import sys
-from pathlib import Path
 from random import Random
 
 import pytest
@@ -19,8 +18,6 @@ from tools.fuzz.generate import random_program
 from torch_mlir_layout import optimize
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import new_context
-
-_WRONG_VERSION = "torch-mlir-layout was built for torch-mlir 20261001, but 20250101"
 
 _REPEATED_RUNS = """
 import resource, sys
@@ -94,28 +91,3 @@ def test_a_long_graph_needs_no_deep_stack(graph):
     module = build(graph, 20_000)
     assert optimize(module).proven_minimal
     assert measure(module).permutes == 0
-
-
-@pytest.fixture
-def another_torch_mlir(tmp_path):
-    """A folder to put on PYTHONPATH."""
-    (tmp_path / "torch_mlir-20250101.dist-info").mkdir()
-    (tmp_path / "torch_mlir-20250101.dist-info" / "METADATA").write_text(
-        "Name: torch-mlir\nVersion: 20250101\n"
-    )
-    return str(tmp_path)
-
-
-def test_another_torch_mlir_is_an_import_error(another_torch_mlir):
-    message = python("import torch_mlir_layout", PYTHONPATH=another_torch_mlir).stderr.splitlines()[-1]
-    assert message.startswith(f"ImportError: {_WRONG_VERSION}")
-
-
-@pytest.mark.parametrize("command", ["torch-layout", "torch-layout-opt"])
-def test_the_commands_say_so_in_one_line(another_torch_mlir, command):
-    environment = os.environ | {"PYTHONPATH": another_torch_mlir}
-    result = subprocess.run(
-        [Path(sys.executable).with_name(command)], capture_output=True, text=True, env=environment
-    )
-    assert result.returncode > 0
-    assert result.stderr.startswith(f"{command}: error: {_WRONG_VERSION}") and result.stderr.count("\n") == 1

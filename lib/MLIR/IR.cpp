@@ -42,10 +42,6 @@ Type Type::parse(Context context, std::string_view text) {
   return {mlirTypeParseGet(context.raw, toRef(terminated))};
 }
 
-Type Type::valueTensor(Context context, const std::vector<int64_t> &shape, Type dtype) {
-  return {torchMlirTorchValueTensorTypeGet(context.raw, std::ssize(shape), shape.data(), dtype.raw)};
-}
-
 Type Type::function(Context context, const std::vector<Type> &inputs, const std::vector<Type> &results) {
   return {mlirFunctionTypeGet(context.raw, std::ssize(inputs), unwrap(inputs).data(), std::ssize(results),
                               unwrap(results).data())};
@@ -57,12 +53,6 @@ std::string Type::str() const {
   return text;
 }
 
-bool Type::isTensor() const {
-  MlirType held = torchMlirTypeIsATorchOptional(raw) ? torchMlirTorchOptionalTypeGetContained(raw) : raw;
-  return torchMlirTypeIsATorchValueTensor(held) || torchMlirTypeIsATorchNonValueTensor(held) ||
-         mlirTypeIsAShaped(held);
-}
-
 int Type::bitWidth() const {
   bool isComplex = mlirTypeIsAComplex(raw);
   MlirType part = isComplex ? mlirComplexTypeGetElementType(raw) : raw;
@@ -72,20 +62,6 @@ int Type::bitWidth() const {
   else if (mlirTypeIsAFloat(part))
     width = mlirFloatTypeGetWidth(part);
   return static_cast<int>(isComplex ? 2 * width : width);
-}
-
-std::optional<std::vector<int64_t>> Type::tensorShape() const {
-  if (!isValueTensor() || !torchMlirTorchValueTensorTypeHasSizes(raw))
-    return std::nullopt;
-  std::vector<int64_t> shape(torchMlirTorchValueTensorTypeGetRank(raw));
-  torchMlirTorchValueTensorTypeGetSizes(raw, shape.data());
-  return shape;
-}
-
-Type Type::tensorDtype() const {
-  if (!isValueTensor() || !torchMlirTorchValueTensorTypeHasDtype(raw))
-    return {};
-  return {torchMlirTorchValueTensorTypeGetDtype(raw)};
 }
 
 Attribute Attribute::integer(Context context, int64_t value, unsigned width) {

@@ -7,7 +7,12 @@ namespace torch_layout::ir {
 
 namespace {
 
-using SharedBody = std::shared_ptr<const PassBody>;
+/// A pass may run on any thread, so it carries its host.
+struct HostedBody {
+  const Host *host;
+  PassBody run;
+};
+using SharedBody = std::shared_ptr<const HostedBody>;
 
 void doNothing(void * /*data*/) noexcept {}
 
@@ -26,9 +31,11 @@ template <typename Body> bool guarded(Operation op, const Body &body) noexcept {
   return false;
 }
 
-void runPass(MlirOperation raw, MlirExternalPass pass, void *body) noexcept {
+void runPass(MlirOperation raw, MlirExternalPass pass, void *data) noexcept {
+  const HostedBody &body = **static_cast<SharedBody *>(data);
+  HostScope scope(*body.host);
   Operation op{raw};
-  if (!guarded(op, [&] { (**static_cast<SharedBody *>(body))(op); }))
+  if (!guarded(op, [&] { body.run(op); }))
     mlirExternalPassSignalFailure(pass);
 }
 
@@ -65,7 +72,8 @@ void addPass(MlirPassManager manager, const std::vector<std::string> &anchors, c
       .clone = [](void *data) noexcept -> void * { return new SharedBody(*static_cast<SharedBody *>(data)); },
       .run = runPass,
   };
-  auto *data = new SharedBody(std::make_shared<const PassBody>(std::move(body)));
+  auto *data =
+      new SharedBody(std::make_shared<const HostedBody>(HostedBody{&HostScope::host(), std::move(body)}));
   mlirOpPassManagerAddOwnedPass(target, mlirCreateExternalPass(mlirTypeIDCreate(&info), toRef(info.name),
                                                                toRef(info.argument), toRef(info.description),
                                                                toRef(""), 0, nullptr, callbacks, data));

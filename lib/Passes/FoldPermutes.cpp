@@ -113,6 +113,9 @@ void foldPermutes(ir::Operation scope, const Options &options, Report *report) {
   for (ir::Operation function : torch::functionsIn(scope)) {
     checkpoints.emplace_back(function);
     FunctionFolder(function, options, report).run();
+    if (!ir::HostScope::host().isTested && !function.verify())
+      throw std::runtime_error(
+          "this host refuses an op that the layout optimiser built; nothing was changed");
   }
 }
 

@@ -47,8 +47,10 @@ std::optional<TensorType> readTensorType(ir::Type type) {
 
 const Row *Lookup::rowOf(ir::Operation op) {
   auto [entry, isNew] = rows.try_emplace(op.nameKey());
+  // Nothing is assumed of such an op, not even that it is pure.
+  static const Row changed{.kind = Kind::Random, .reason = "this host defines it with other operands"};
   if (isNew)
-    entry->second = findRow(op.name());
+    entry->second = ir::HostScope::host().changedOps.contains(op.name()) ? &changed : findRow(op.name());
   static const Row declared{Kind::Pointwise};
   return entry->second == nullptr && isNamedIn(settings.pointwiseOps, op) && !op.hasRegions() ? &declared
                                                                                               : entry->second;

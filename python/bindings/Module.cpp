@@ -1,4 +1,5 @@
-// The Python extension. Python objects lend their MLIR handles through capsules.
+// The Python extension.
+#include "Hosts.h"
 #include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Passes/Passes.h"
 #include "torch-layout/Rewrites/Workspace.h"
@@ -14,18 +15,6 @@ using namespace nb::literals;
 using namespace torch_layout;
 
 namespace {
-
-void *handleOf(nb::handle object, const std::string &type) {
-  nb::object capsule = nb::getattr(object, "_CAPIPtr", nb::none());
-  std::string name = "torch_mlir." + type + "._CAPIPtr";
-  if (PyCapsule_IsValid(capsule.ptr(), name.c_str()) == 0)
-    throw nb::type_error(
-        ("expected a torch_mlir." + type + ", got " + nb::inst_name(object).c_str()).c_str());
-  return PyCapsule_GetPointer(capsule.ptr(), name.c_str());
-}
-
-ir::Operation toOperation(nb::handle object) { return {{{handleOf(object, "ir.Operation")}}}; }
-MlirPassManager toPassManager(nb::handle object) { return {handleOf(object, "passmanager.PassManager")}; }
 
 /// Names and locations come from the model, and need not be UTF-8.
 nb::object toText(const std::string &text) {
@@ -87,7 +76,8 @@ nb::dict toDict(const Report &report) {
 /// For tests that solve it another way: the bytes that the plan leaves, the price of a permute of each
 /// tensor, and for each op every legal layout, as the order that it needs of each of its tensors.
 nb::tuple planningProblem(nb::handle function, const Options &options) {
-  Workspace work(toOperation(function), options);
+  Borrowed borrowed(function);
+  Workspace work(borrowed.operation(), options);
   std::optional<BlockGraph> block = work.read(work.blocks.at(0));
   if (!block)
     throw nb::value_error("the function cannot be planned");
@@ -151,21 +141,22 @@ NB_MODULE(_native, module) { // NOLINT
         Options options{.legalOps = legalOps};
         if (!prelus)
           options.target.rewritesOff = {"decompose-prelu"};
-        addDecomposePass(toPassManager(manager), anchors, options);
+        addDecomposePass(Borrowed(manager).passManager(), anchors, options);
       },
       "pass_manager"_a, "anchors"_a, "legal_ops"_a = Names(), "prelus"_a = false);
   module.def("add_fold_permutes",
              [](nb::handle manager, const std::vector<std::string> &anchors, const Options &options) {
-               addFoldPermutesPass(toPassManager(manager), anchors, options);
+               addFoldPermutesPass(Borrowed(manager).passManager(), anchors, options);
              });
   module.def("check_options_apply", [](nb::handle operation, const Options &options) {
-    checkOptionsApply(toOperation(operation), options);
+    checkOptionsApply(Borrowed(operation).operation(), options);
   });
   module.def("fold_permutes", [](nb::handle operation, const Options &options) {
     Report report;
-    foldPermutes(toOperation(operation), options, &report);
+    foldPermutes(Borrowed(operation).operation(), options, &report);
     return toDict(report);
   });
   module.def("planning_problem", planningProblem);
   module.def("op_table", opTable);
+  defineHosts(module);
 }

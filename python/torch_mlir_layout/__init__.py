@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import _pin  # noqa: F401
-
 if TYPE_CHECKING:
     from .compiler import compile, install
     from .failures import CompileError, VerificationError

@@ -1,6 +1,4 @@
-"""Loads the C++ extension, after the torch-mlir library that it links against."""
-
-import torch_mlir.ir  # noqa: F401
+"""The C++ extension. It binds to a host when it is first given one of that host's objects."""
 
 from . import _native as native
 

@@ -1,5 +1,5 @@
-// Compiles only if our declarations agree with MLIR's own headers: a function that is declared
-// again with other parameters is an error, and each struct is compared field by field.
+// Compiles only if our declarations agree with MLIR's own headers: each function is compared by its
+// type, and each struct field by field.
 
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/BuiltinAttributes.h>
@@ -8,12 +8,12 @@
 #include <mlir-c/IR.h>
 #include <mlir-c/Pass.h>
 #include <mlir-c/Rewrite.h>
-// No package holds this one, only torch-mlir's source.
-#if __has_include(<torch-mlir-c/TorchTypes.h>)
-#include <torch-mlir-c/TorchTypes.h>
-#endif
 
-#include "torch-layout/MLIR/CApi.h"
+#include <cstddef>
+#include <type_traits>
+
+#define C_FUNCTION(name, ...) static_assert(std::is_same_v<decltype(name), __VA_ARGS__>);
+#include "torch-layout/MLIR/CApi.def"
 
 namespace ours {
 #include "torch-layout/MLIR/CApiTypes.h"

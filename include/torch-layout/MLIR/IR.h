@@ -37,7 +37,7 @@ struct Type : Handle<MlirType> {
   Context context() const { return {mlirTypeGetContext(raw)}; }
   std::string str() const;
   bool isFloat() const { return mlirTypeIsAFloat(raw); }
-  bool isValueTensor() const { return torchMlirTypeIsATorchValueTensor(raw); }
+  bool isValueTensor() const;
   /// A value tensor, a mutable one, or an optional that may hold either.
   bool isTensor() const;
   /// For integers, floats and complex numbers; 0 for others.
@@ -86,6 +86,8 @@ struct Operation : Handle<MlirOperation> {
                           Attribute attribute = {});
   Operation clone() const { return {mlirOperationClone(raw)}; }
   void erase() const { mlirOperationDestroy(raw); }
+  /// Emits an error if it fails.
+  bool verify() const { return mlirOperationVerify(raw); }
 
   Context context() const { return {mlirOperationGetContext(raw)}; }
   Location location() const { return {mlirOperationGetLocation(raw)}; }

@@ -1,0 +1,77 @@
+"""Compares each row of the op table with its op, by asking the host's verifier.
+
+IREE has no Python classes for torch ops, and the C API cannot list an op's operands.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from .._extension import native
+from . import Host
+
+_MOST_OPERANDS = 16
+# Tried in turn, where a row does not say what an operand or a result is.
+_ANY_TYPE = (
+    "!torch.none",
+    "!torch.vtensor",
+    "!torch.int",
+    "!torch.bool",
+    "!torch.float",
+    "!torch.list<int>",
+    "!torch.str",
+    "!torch.Device",
+    "!torch.list<vtensor>",
+    "!torch.list<bool>",
+    "!torch.list<float>",
+)
+_REFUSED_TYPE = re.compile(r"op (operand|result) #(\d+) must be")
+
+
+def changed_ops(host: Host) -> list[str]:
+    """The ops of the table that the host lacks, or defines with other operands or results."""
+    with host.new_context(), host.ir.Location.unknown():
+        verifier = _Verifier(host.ir)
+        return [name for name, *signature in native.op_signatures() if not verifier.accepts(name, *signature)]
+
+
+class _Verifier:
+    def __init__(self, ir: Any) -> None:
+        self._ir = ir
+        types = [ir.Type.parse(text) for text in _ANY_TYPE]
+        self._source = ir.Operation.create("builtin.unrealized_conversion_cast", types)
+        self._values = dict(zip(_ANY_TYPE, self._source.results, strict=True))
+
+    def accepts(self, name: str, operands: Sequence[str], results: Sequence[str]) -> bool:
+        """Whether the op takes these, followed by any further operands. An empty type is any type."""
+        return self._ir.Context.current.is_registered_operation(name) and any(
+            self._accepts_exactly(name, [*operands, *[""] * further], results)
+            for further in range(_MOST_OPERANDS - len(operands))
+        )
+
+    def _accepts_exactly(self, name: str, operands: Sequence[str], results: Sequence[str]) -> bool:
+        choices = {
+            side: [[text] if text else list(_ANY_TYPE) for text in types]
+            for side, types in (("operand", operands), ("result", results))
+        }
+        while fault := self._fault(name, *([left[0] for left in side] for side in choices.values())):
+            refused = _REFUSED_TYPE.search(fault)
+            if refused is None:
+                return False
+            left = choices[refused[1]][int(refused[2])]
+            del left[0]
+            if not left:
+                return False
+        return True
+
+    def _fault(self, name: str, operands: Sequence[str], results: Sequence[str]) -> str | None:
+        op = self._ir.Operation.create(
+            name, [self._values[text].type for text in results], [self._values[text] for text in operands]
+        )
+        try:
+            op.verify()
+        except self._ir.MLIRError as error:
+            return str(error)
+        finally:
+            op.erase()
+        return None
