@@ -13,6 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 # CMake needs it for Core's tests, so it comes before the build.
 GOOGLETEST := ros-gtest-vendor==1.15.1
+ARM_TOOLS := 'ai-ml-sdk-model-converter==0.11.*' 'tosa-tools==2026.11.*'
 SOURCES := CMakeLists.txt $(shell find include lib python test/Core -type f -not -name '*.pyc')
 CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
 
@@ -25,12 +26,19 @@ test: install
 	build/release/test/Core/core-tests
 	$(BIN)/python -m pytest -q --numprocesses $(JOBS) --dist worksteal $(PYTEST_FLAGS)
 
-install: $(VENV)/.installed
+install: $(VENV)/.installed $(VENV)/.arm-tools
 
 $(VENV)/.build-tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['build-system']['requires'], sep='\n')" > $@.txt
 	$(PIP) --requirement $@.txt cmake ninja
+	touch $@
+
+# Arm's tools pin their own numpy, so they get an environment of their own.
+$(VENV)/.arm-tools: | $(VENV)/.build-tools
+	$(PYTHON) -m venv $(VENV)/arm
+	$(VENV)/arm/bin/python -m pip install --quiet --disable-pip-version-check $(ARM_TOOLS)
+	ln -sf ../arm/bin/model-converter ../arm/bin/tosa_reference_model $(BIN)
 	touch $@
 
 # Without isolation the build folder stays valid, so a change rebuilds only what it touches.

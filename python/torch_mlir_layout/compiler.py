@@ -9,18 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import torch_mlir
 from torch_mlir import ir
-from torch_mlir.passmanager import PassManager
 
 from . import lowering
 from ._extension import native
 from .mlir.stages import stage
-from .passes import Absorb, Target, add_passes
+from .passes import Absorb, optimize, target_for
 
 if TYPE_CHECKING:
     from .importer import ExampleArgs, Model
     from .runner import Engine
-
-_TARGETS: dict[str, Target] = {"tosa": "tosa", "stablehlo": "stablehlo"}
 
 
 def compile(
@@ -49,7 +46,7 @@ def compile(
         fold_permutes: Whether to run the layout optimiser. Channel shuffles are decomposed either way.
         absorb: See `optimize`, as for `pointwise_ops` and `channels_last_io`.
         verify: Run the result, compare it with eager PyTorch, and print the largest error to standard
-            error. True uses torch-mlir's own JIT; "iree" uses IREE.
+            error. True uses torch-mlir's own JIT; "iree" uses IREE, and "tosa" the TOSA reference model.
         verify_tolerance: The relative error that `verify` allows. The default goes by dtype.
 
     The other keywords are those of `torch_mlir.fx.export_and_import`.
@@ -63,13 +60,15 @@ def compile(
     from .importer import example_inputs, import_model
 
     output_type = lowering.output_type_name(output_type)
-    target = _TARGETS.get(output_type, "linalg")
+    target = target_for(output_type, None)
     # Refuse bad options before the slow part.
     native.Options(target, absorb, pointwise_ops, channels_last_io)
     if channels_last_io and not fold_permutes:
         raise ValueError("channels_last_io needs fold_permutes=True")
-    if verify not in (False, True, "jit", "iree"):
-        raise ValueError(f"unknown verify {verify!r}; expected True, False, jit or iree")
+    if verify not in (False, True, "jit", "iree", "tosa"):
+        raise ValueError(f"unknown verify {verify!r}; expected True, False, jit, iree or tosa")
+    if verify == "tosa" and target != "tosa":
+        raise ValueError(f'verify="tosa" cannot run {output_type}')
 
     def show(title: str) -> None:
         if verbose:
@@ -85,17 +84,15 @@ def compile(
         )
         show("backend torch IR")
     if fold_permutes:
-        passes = PassManager("builtin.module", module.context)
-        add_passes(
-            passes,
-            target=target,
-            absorb=absorb,
-            pointwise_ops=pointwise_ops,
-            channels_last_io=channels_last_io,
-            legal_ops=backend_legal_ops or (),
-        )
         with stage("folding permutes", module.context):
-            passes.run(module.operation)
+            optimize(
+                module,
+                target=target,
+                absorb=absorb,
+                pointwise_ops=pointwise_ops,
+                channels_last_io=channels_last_io,
+                legal_ops=backend_legal_ops or (),
+            )
     lowering.lower(module, output_type, allow_non_finites=allow_non_finites)
     show(f"{output_type} output")
     if verify:
@@ -106,7 +103,7 @@ def compile(
             model,
             example_inputs(model, example_args, import_options),
             function=import_options.get("func_name", "main"),
-            engine="iree" if verify == "iree" else "jit",
+            engine="jit" if verify is True else verify,
             channels_last_io=channels_last_io,
             tolerance=verify_tolerance,
         )

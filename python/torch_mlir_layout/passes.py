@@ -12,6 +12,16 @@ from .report import Report, report_from_native
 Target = Literal["linalg", "tosa", "stablehlo"]
 Absorb = Literal["none", "auto", "all"]
 
+LOWERINGS: dict[Target, str] = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
+
+
+def target_for(output_type: str, target: Target | None) -> Target:
+    """The target to plan for, given the output type and the user's wish, if any."""
+    implied = next((name for name, lowering in LOWERINGS.items() if lowering == output_type), None)
+    if target and implied and target != implied:
+        raise ValueError(f"a plan for {target} cannot be lowered to {output_type}")
+    return target or implied or "linalg"
+
 
 def optimize(
     module: ir.Module,

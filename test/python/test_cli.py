@@ -17,7 +17,9 @@ from torch_mlir import ir
 
 from torch_mlir_layout import lowering
 from torch_mlir_layout.cli import main
+from torch_mlir_layout.importer import import_model
 from torch_mlir_layout.mlir.modules import new_context
+from torch_mlir_layout.opt import stock
 
 INSTALLED = Path(sys.executable).with_name("torch-layout")
 
@@ -59,7 +61,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def run(capfd):
-    """Run the command; return its output, or its one-line message if `status` is not 0."""
+    """Run the command; return its output, or its one-line message from `compile` or a failure."""
 
     def run(*arguments, status=0):
         capfd.readouterr()
@@ -70,7 +72,7 @@ def run(capfd):
         output, message = capfd.readouterr()
         assert got == status, message
         if status == 0:
-            return output
+            return message if arguments[0] == "compile" else output
         assert output == "" and message.startswith("torch-layout: ") and message.count("\n") == 1
         return message
 
@@ -91,14 +93,14 @@ def test_the_installed_command_reads_standard_input():
     assert "Permutes: 2 -> 0" in subprocess.check_output(command, input=sandwich(), text=True)
 
 
-@pytest.mark.parametrize(("target", "stock"), [("linalg", 2), ("stablehlo", 2), ("tosa", 0)])
-def test_explain_leads_with_the_lowered_counts(run, target, stock):
+@pytest.mark.parametrize(("target", "count"), [("linalg", 2), ("stablehlo", 2), ("tosa", 0)])
+def test_explain_leads_with_the_lowered_counts(run, target, count):
     """TOSA's own clean-up removes this pair, so our passes get no credit for it."""
     path = write(sandwich())
     first_line = run("explain", path, "--target", target).splitlines()[0]
-    assert f"stock -> ours. Transposes: {stock} -> 0" in first_line
+    assert f"stock -> ours. Transposes: {count} -> 0" in first_line
     lowered = json.loads(run("explain", path, "--target", target, "--json"))["lowered"]
-    assert lowered["stock"]["copies"]["transpose"] == {"count": stock, "bytes": 96 * stock}
+    assert lowered["stock"]["copies"]["transpose"] == {"count": count, "bytes": 96 * count}
     assert lowered["ours"]["copies"]["transpose"] == {"count": 0, "bytes": 0}
 
 
@@ -126,7 +128,7 @@ def test_text_in_any_dress_and_bytecode(run, permutes):
 
 
 def test_pictures_go_to_a_file(run):
-    assert run("explain", write(sandwich()), "--svg", "-o", "graph.svg") == ""
+    assert not run("explain", write(sandwich()), "--svg", "-o", "graph.svg")
     assert "<svg" in Path("graph.svg").read_text()
     assert run("explain", "model.mlir", "--dot").startswith("digraph")
 
@@ -227,6 +229,87 @@ def test_the_output_never_replaces_the_model(run):
     for output in ("model.mlir", "./model.mlir", "link"):
         assert "would replace the input model.mlir" in run("explain", "model.mlir", "-o", output, status=2)
     assert Path("model.mlir").read_text() == sandwich()
+
+
+@pytest.mark.parametrize(
+    ("words", "op"),
+    [
+        ([], "torch.aten.relu"),
+        (["--output-type", "raw"], "torch.aten.relu"),
+        (["--output-type", "linalg-on-tensors"], "linalg.generic"),
+        (["--output-type", "stablehlo", "--emit-bytecode"], "stablehlo.maximum"),
+        (["--target", "tosa"], "tosa.clamp"),
+    ],
+)
+def test_compile_writes_each_output_type(run, words, op):
+    summary = run("compile", write(sandwich()), "-o", "out", "--verify", *words)
+    assert summary.count("\n") == 1 and "results match the original" in summary
+    assert Path("out").read_bytes().startswith(b"ML\xefR") == ("--emit-bytecode" in words)
+    text = subprocess.check_output([stock.EXECUTABLE, "out"], text=True)
+    assert op in text and "permute" not in text and "transpose" not in text
+
+
+def test_compile_keeps_the_old_file_unless_all_is_well(run):
+    write("old", "out")
+    wrong = write(sandwich("torch.aten.flipud %0 : {last} -> {last}", sizes="3,3,3"))
+    words = ["compile", wrong, "-o", "out", "--raw", "--pointwise-ops=torch.aten.flipud"]
+    assert "mismatch" in run(*words, "--verify", status=1)
+    assert "cannot be lowered to tosa" in run(*words, "--target=linalg", "--output-type=tosa", status=2)
+    assert "would replace" in run("compile", wrong, "-o", wrong, status=2)
+    assert sorted(os.listdir()) == ["model.mlir", "out"] and Path("out").read_text() == "old"
+
+
+def save_dynamic(kind):
+    """The sum of two arguments of the shape [n, 3, 4], reshaped by way of its size, and transposed."""
+    if kind == "onnx":
+        graph = """main (float[n,3,4] a, float[n,3,4] b) => (float[12,n] y) {
+          s = Add(a, b)  n = Shape<end = 1>(s)  rest = Constant<value = int64[1] {-1}>()
+          shape = Concat<axis = 0>(n, rest)  r = Reshape(s, shape)  y = Transpose(r) }"""
+        onnx.save(parse_onnx(graph), "m.onnx")
+        return
+
+    class Model(torch.nn.Module):
+        def forward(self, a, b):
+            return (a + b).reshape(a.shape[0], -1).t()
+
+    program = torch.export.export(
+        Model(), tuple(torch.randn(2, 2, 3, 4)), dynamic_shapes=[{0: torch.export.Dim("n")}] * 2
+    )
+    if kind == "pt2":
+        torch.export.save(program, "m.pt2")
+    else:
+        write(str(import_model(program)), "m.mlir")
+
+
+@pytest.mark.parametrize(
+    ("kind", "reference"), [("onnx", "ONNX Runtime"), ("pt2", "eager PyTorch"), ("mlir", "the original")]
+)
+def test_shape_fixes_dynamic_sizes(run, arm_tools, kind, reference):
+    save_dynamic(kind)
+    # MLIR has no names for sizes, so one argument says nothing of another.
+    words = [f"m.{kind}", "--shape", "0=5x3x4", *(["--dynamic-size", "5"] if kind == "mlir" else [])]
+    summary = run("compile", *words, "-o", "out.mlir", "--verify", "--engine", "tosa")
+    assert f"1 transpose (240 bytes); results match {reference}" in summary
+    assert "-> tensor<12x5xf32>" in Path("out.mlir").read_text()
+    assert "1 -> 1 (240 bytes -> 240 bytes)" in run("explain", *words)
+    assert "cannot be [5, 4, 4]" in run("explain", f"m.{kind}", "--shape", "0=5x4x4", status=2)
+
+
+def test_sizes_of_one_name_must_agree(run):
+    save_dynamic("onnx")
+    assert "[n=5, 3, 4]" in run("explain", "m.onnx", "--shape=0=5x3x4", "--shape=1=6x3x4", status=2)
+    assert "--shape" in run("compile", "m.onnx", "-o", "out", "--output-type=tosa", status=2)
+
+
+def test_the_limits_of_explain(run):
+    save_nhwc_onnx("m.onnx")
+    words = ["explain", "m.onnx", "-o", "report"]
+    run(*words, "--max-permutes=2", "--max-bytes=960")
+    assert "2 transposes are left" in run(*words, "--max-permutes=1", status=1)
+    assert "960 bytes" in run(*words, "--max-bytes=959", status=1)
+    unlowered = write(sandwich('torch.operator "my.op"(%0) : ({last}) -> {last}'))
+    assert "does not lower" in run("explain", unlowered, "-o", "report", "--max-permutes=9", status=1)
+    assert Path("report").read_text().startswith("The model does not lower")
 
 
 def test_dynamic_sizes(run):

@@ -38,11 +38,13 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples(page, tmp_path, monkeypatch, capfd):
+def test_examples(page, tmp_path, monkeypatch, capfd, request):
     for folder in ("e2e", "test", "tools", "docs"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    if any("model-converter" in code for *_, code in blocks_of(page)):
+        request.getfixturevalue("arm_tools")
     # Undoes an example's install() afterwards.
     monkeypatch.setattr(torch_mlir, "compile", None, raising=False)
 

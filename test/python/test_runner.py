@@ -42,7 +42,9 @@ class SeveralResults(torch.nn.Module):
     [("jit", name) for name in ("raw", "torch", "linalg-on-tensors", "tosa", "stablehlo")]
     + [("iree", "tosa")],
 )
-def test_runs_every_output_type_and_changes_nothing(engine, output_type):
+def test_runs_every_output_type_and_changes_nothing(engine, output_type, request):
+    if engine == "tosa":
+        request.getfixturevalue("arm_tools")
     torch.manual_seed(0)
     model, x = SeveralResults(), torch.randn(1, 3, 4, 5)
     module = torch_mlir_layout.compile(model, x, output_type)
@@ -185,6 +187,39 @@ def test_missing_weights_are_refused():
     }""")
     with pytest.raises(ValueError, match="weights are missing"):
         load(module)
+
+
+def test_the_tosa_engine_takes_every_dtype_and_several_functions(arm_tools):
+    dtypes = {
+        "ui8": torch.uint8,
+        "si64": torch.int64,
+        "i1": torch.bool,
+        "f16": torch.half,
+        "bf16": torch.bfloat16,
+    }
+    transpose = """func.func @of_T(%a: !torch.vtensor<[2,3],T>) -> !torch.vtensor<[3,2],T> {
+      %0 = torch.aten.t %a : !torch.vtensor<[2,3],T> -> !torch.vtensor<[3,2],T>
+      return %0 : !torch.vtensor<[3,2],T>
+    }"""
+    functions = load_all(parse("".join(transpose.replace("T", name) for name in dtypes)), engine="tosa")
+    for name, dtype in dtypes.items():
+        values = to_numpy(torch.tensor([[0, 1, 2], [3, 200, 5]]).to(dtype))
+        np.testing.assert_array_equal(functions[f"of_{name}"](values)[0], values.T, strict=True)
+    with pytest.raises(ValueError, match="past int32"):
+        functions["of_si64"](np.full((2, 3), 2**40))
+
+
+def test_the_tosa_engine_says_what_it_cannot_run(arm_tools, monkeypatch):
+    with pytest.raises(CompileError, match="dynamic size"):
+        load(parse(binary("f", "maximum", "?", "f32")), engine="tosa")
+    with pytest.raises(ValueError, match="cannot run linalg"):
+        load(torch_mlir_layout.compile(torch.nn.ReLU(), torch.ones(2), "linalg-on-tensors"), engine="tosa")
+    power = load(parse(binary("f", "pow.Tensor_Tensor", 1, "f32")), engine="tosa")
+    with pytest.raises(ExecutionError, match=r"reference model refuses f: .*Pow"):
+        power(np.float32([-1]), np.float32([0.5]))
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(ImportError, match="pip install ai-ml-sdk-model-converter"):
+        load(parse(binary("f", "maximum", 2, "f32")), engine="tosa")
 
 
 def test_iree_flags_reach_the_compiler():

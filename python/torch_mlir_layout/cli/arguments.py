@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import NoReturn, get_args
 
-from ..passes import Absorb, Target
+from ..lowering import OUTPUT_TYPES
+from ..passes import LOWERINGS, Absorb, Target, target_for
 from ..runner import Engine
 
 
@@ -17,9 +18,10 @@ class _Parser(argparse.ArgumentParser):
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(
-        prog="torch-layout", description="See and check what the layout optimiser does to a model."
+        prog="torch-layout",
+        description="Compile a model with the layout optimiser, or see and check what that does.",
     )
-    parser.set_defaults(file="-", output="-")
+    parser.set_defaults(file="-", output="-", input=[], output_type=None, engine="jit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add_command(name: str, purpose: str) -> argparse.ArgumentParser:
@@ -38,22 +40,56 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         formats.add_argument(f"--{name}", dest="format", action="store_const", const=name, help=purpose)
     explain.add_argument("-o", "--output", default="-", metavar="PATH", help="default: standard output")
 
+    for name, what in {"permutes": "transposes", "bytes": "bytes of copies"}.items():
+        purpose = f"exit with 1 if the lowered model has more {what}, or does not lower"
+        explain.add_argument(f"--max-{name}", type=_natural, metavar="N", help=purpose)
+
+    compile = add_command("compile", "write the optimised module")
+    _add_model_options(compile)
+    compile.add_argument("-o", "--output", required=True, metavar="PATH", help="- for standard output")
+    compile.add_argument(
+        "--output-type", choices=OUTPUT_TYPES, help="default: that of --target, or torch if there is none"
+    )
+    compile.add_argument(
+        "--emit-bytecode", action="store_true", help="the default for a PATH ending in .mlirbc"
+    )
+    compile.add_argument(
+        "--verify", action="store_true", help="first compare the results with PyTorch's or ONNX Runtime's"
+    )
+    _add_run_options(compile)
+
     verify = add_command("verify", "run the model before and after, and compare the results")
     _add_model_options(verify)
-    verify.add_argument(
+    _add_run_options(verify)
+
+    arguments = parser.parse_args(argv)
+    if arguments.command != "bin-dir":
+        try:
+            _settle_target(arguments)
+        except ValueError as error:
+            commands.choices[arguments.command].error(str(error))
+    return arguments
+
+
+def _settle_target(arguments: argparse.Namespace) -> None:
+    """The target, the output type and the engine each imply the others."""
+    needed = "tosa" if arguments.engine == "tosa" else None
+    if arguments.output_type is None and arguments.command == "compile" and not (arguments.target or needed):
+        arguments.output_type = "torch"
+    arguments.target = target_for(arguments.output_type or needed or "torch", arguments.target)
+    arguments.lowering = LOWERINGS[arguments.target]
+    arguments.output_type = arguments.output_type or arguments.lowering
+    arguments.raw |= arguments.output_type == "raw"
+    if needed and arguments.lowering != needed:
+        raise ValueError(f"--engine tosa cannot run {arguments.lowering}")
+
+
+def _add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--engine", choices=get_args(Engine), default="jit", help="what runs it; default: jit"
     )
-    verify.add_argument("--function", metavar="NAME", help="the function to run; default: every public one")
-    verify.add_argument("--dynamic-size", type=_natural, metavar="N", help="the size of every dynamic dim")
-    verify.add_argument(
-        "--shape",
-        type=_shape,
-        action="append",
-        default=[],
-        metavar="I=2x3x8",
-        help="the shape of argument I, from 0",
-    )
-    verify.add_argument(
+    parser.add_argument("--function", metavar="NAME", help="the function to run; default: every public one")
+    parser.add_argument(
         "--input",
         type=_input,
         action="append",
@@ -61,11 +97,10 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar="I=FILE.npy",
         help="the values of argument I",
     )
-    verify.add_argument("--seed", type=_natural, default=0, metavar="N", help="for random inputs; default: 0")
-    verify.add_argument(
+    parser.add_argument("--seed", type=_natural, default=0, metavar="N", help="for random inputs; default: 0")
+    parser.add_argument(
         "--tolerance", type=_tolerance, metavar="X", help="the relative error allowed; default: by dtype"
     )
-    return parser.parse_args(argv)
 
 
 def _add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -75,8 +110,7 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target",
         choices=get_args(Target),
-        default="linalg",
-        help="the lowering to plan for; default: linalg",
+        help="the lowering to plan for; default: linalg, or as the output type or the engine needs",
     )
     parser.add_argument(
         "--absorb",
@@ -99,6 +133,17 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         "--raw",
         action="store_true",
         help="optimise the IR as it is, without first lowering it to backend form",
+    )
+    parser.add_argument(
+        "--shape",
+        type=_shape,
+        action="append",
+        default=[],
+        metavar="I=2x3x8",
+        help="the shape of argument I, from 0",
+    )
+    parser.add_argument(
+        "--dynamic-size", type=_natural, metavar="N", help="the size of every other dynamic dim"
     )
 
 

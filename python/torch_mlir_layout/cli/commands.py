@@ -1,106 +1,131 @@
-"""What each subcommand of `torch-layout` does."""
+"""What each subcommand of `torch-layout` does. Each writes to `output`, and returns the exit status."""
 
+import functools
+import operator
 import shutil
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import replace
+from typing import IO
 
 from torch_mlir import ir
 
 from .. import lowering, opt
-from ..failures import VerificationError, plain
+from ..failures import CompileError, plain
+from ..lowering.copies import count_copies
 from ..mlir.modules import clone, public_functions
 from ..mlir.stages import stage
 from ..passes import optimize
 from ..report import Report
-from ..report.facts import Lowered
+from ..report.facts import Lowered, Outcome
 from ..report.table import to_table
-from ..runner import choose_function
-from ..runner.signature import Signature
+from ..report.wording import copies_in_words
+from ..runner import Engine
 from ..system.files import check_output_spares
 from ..system.progress import steps
-from ..verification.trials import Trial, load_checked, run_trial
+from ..verification.trials import load_checked
+from .checking import check, run_reference, sample_inputs
 from .lowered import outcome_of
-from .reading import ModelFile, read_model
-from .samples import Sampler
-
-_OUTPUT_TYPES = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
-
-
-def bin_dir(arguments: Namespace) -> str:
-    return str(opt.bin_dir())
+from .model_file import ModelFile
+from .reading import read_model
+from .sizes import Sizes
 
 
-def explain(arguments: Namespace) -> str:
-    output_type = _OUTPUT_TYPES[arguments.target]
+def bin_dir(arguments: Namespace, output: IO[bytes]) -> int:
+    return _write(output, str(opt.bin_dir()))
+
+
+def explain(arguments: Namespace, output: IO[bytes]) -> int:
+    output_type = arguments.output_type
     with steps(4) as step:
         step("reading the model")
-        module = _read(arguments).module
+        module = _read(arguments, fix_sizes=True).module
         step("lowering with the stock passes")
         stock = outcome_of(module, lowering.to_backend_as_stock, output_type)
         step("planning layouts")
         report = _optimize(module, arguments)
         step("lowering the optimised model")
         ours = outcome_of(module, lowering.to_backend if arguments.raw else lambda _: None, output_type)
+    if ours.error:
+        ours = replace(ours, error=ours.error + _size_advice(module))
     report = replace(report, lowered=Lowered(output_type, stock, ours))
+
     if arguments.format:
-        return {"json": report.to_json, "dot": report.to_dot, "svg": report.to_svg}[arguments.format]()
-    if arguments.output == "-" and sys.stdout.isatty():
-        return to_table(report, width=shutil.get_terminal_size().columns, color=True)
-    return report.to_table()
+        text = {"json": report.to_json, "dot": report.to_dot, "svg": report.to_svg}[arguments.format]()
+    elif arguments.output == "-" and sys.stdout.isatty():
+        text = to_table(report, width=shutil.get_terminal_size().columns, color=True)
+    else:
+        text = report.to_table()
+    _write(output, text)
+    if excess := _excess(ours, arguments.max_permutes, arguments.max_bytes):
+        print(f"torch-layout: over the limit: {plain(excess)}", file=sys.stderr)
+    return 1 if excess else 0
 
 
-def verify(arguments: Namespace) -> str:
-    output_type = _OUTPUT_TYPES[arguments.target]
-    with steps(5) as step:
+def verify(arguments: Namespace, output: IO[bytes]) -> int:
+    with steps(4) as step:
         step("reading the model")
-        model = _read(arguments)
-        sampler = Sampler(
-            arguments.seed,
-            arguments.dynamic_size,
-            dict(arguments.shape),
-            dict(arguments.input),
-            model.examples,
-        )
-        functions = public_functions(model.module)
-        if arguments.function is not None or not functions:
-            name = choose_function(model.module, arguments.function)
-            functions = {name: functions[name]}
-        inputs = {name: sampler.arguments(Signature.of(function)) for name, function in functions.items()}
-
+        # The other lowerings can run with the sizes left dynamic, which tests more.
+        model = _read(arguments, fix_sizes=arguments.output_type == "tosa")
+        inputs = sample_inputs(model, arguments)
         step("planning layouts")
         optimized = clone(model.module)
         report = _optimize(optimized, arguments)
 
-        # Both sides take the target's lowering, so that its own rounding and faults cancel.
-        step("compiling the original")
-        before = load_checked(
-            lowering.lower(lowering.to_backend(model.module), output_type), arguments.engine
-        )
-        step("compiling the optimised model")
-        if arguments.raw:
-            lowering.to_backend(optimized)
-        after = load_checked(lowering.lower(optimized, output_type), arguments.engine)
-
-        step("running both")
-        lines = [f"Permutes: {report.permutes_before} -> {report.permutes_after}"]
-        for name, values in inputs.items():
-            try:
-                difference = run_trial(
-                    after[name],
-                    Trial(values, before[name](*values)),
-                    channels_last_io=arguments.channels_last_io,
-                    tolerance=arguments.tolerance,
-                )
-            except VerificationError as error:
-                raise VerificationError(f"{name}: {error}") from None
-            lines.append(f"{plain(name)}: results match, {difference}")
-    return "\n".join(lines)
+        step("running the original")
+        original = lowering.to_backend(model.module)
+        # Where it can, it takes the target's lowering too, so that the rounding and faults of that cancel.
+        if arguments.engine != "tosa":
+            with suppress(CompileError):
+                original = lowering.lower(clone(original), arguments.output_type)
+        trials = run_reference(load_checked(original, _host_engine(arguments)), inputs)
+        step("running the optimised model")
+        differences = check(_lower(optimized, arguments), trials, arguments)
+    lines = [f"{plain(name)}: results match, {difference}" for name, difference in differences.items()]
+    return _write(
+        output, "\n".join([f"Permutes: {report.permutes_before} -> {report.permutes_after}", *lines])
+    )
 
 
-def _read(arguments: Namespace) -> ModelFile:
-    check_output_spares(arguments.output, [arguments.file])
-    model = read_model(arguments.file, _OUTPUT_TYPES[arguments.target])
+def compile(arguments: Namespace, output: IO[bytes]) -> int:
+    with steps(6 if arguments.verify else 4) as step:
+        step("reading the model")
+        model = _read(arguments, fix_sizes=True)
+        module, reference = model.module, model.oracle.name if model.oracle else "the original"
+        if arguments.verify:
+            step(f"running {reference}")
+            inputs = sample_inputs(model, arguments)
+            if model.oracle:
+                trials = run_reference(dict.fromkeys(inputs, model.oracle.run), inputs)
+            else:
+                trials = run_reference(load_checked(module, _host_engine(arguments)), inputs)
+        step("planning layouts")
+        report = _optimize(module, arguments)
+        step(f"lowering to {arguments.output_type}")
+        _lower(module, arguments)
+        if arguments.output_type in ("raw", "torch"):
+            summary = f"permutes {report.permutes_before} -> {report.permutes_after}"
+        else:
+            summary = copies_in_words(count_copies(module))
+        if arguments.verify:
+            step("running the optimised model")
+            largest = functools.reduce(operator.or_, check(module, trials, arguments).values())
+            summary += f"; results match {reference}, {largest}"
+        step("writing")
+        if arguments.emit_bytecode or arguments.output.endswith(".mlirbc"):
+            module.operation.write_bytecode(output)
+        else:
+            module.operation.print(file=output, binary=True)
+        output.flush()
+    print(f"Compiled to {arguments.output_type}: {summary}", file=sys.stderr)
+    return 0
+
+
+def _read(arguments: Namespace, *, fix_sizes: bool) -> ModelFile:
+    check_output_spares(arguments.output, [arguments.file, *dict(arguments.input).values()])
+    sizes = Sizes(dict(arguments.shape), arguments.dynamic_size) if fix_sizes else Sizes()
+    model = read_model(arguments.file, arguments.lowering, sizes)
     check_output_spares(arguments.output, model.data_files)
     return model
 
@@ -116,3 +141,43 @@ def _optimize(module: ir.Module, arguments: Namespace) -> Report:
             pointwise_ops=arguments.pointwise_ops,
             channels_last_io=arguments.channels_last_io,
         )
+
+
+def _lower(module: ir.Module, arguments: Namespace) -> ir.Module:
+    if arguments.raw and arguments.output_type != "raw":
+        lowering.to_backend(module)
+    advice = _size_advice(module)
+    try:
+        return lowering.lower(module, arguments.output_type)
+    except CompileError as error:
+        raise CompileError(error.stage, error.cause + advice) from None
+
+
+def _size_advice(module: ir.Module) -> str:
+    dynamic = any(
+        "?" in str(kind) for function in public_functions(module).values() for kind in function.type.inputs
+    )
+    return "; the model has dynamic sizes, which --shape or --dynamic-size can fix" if dynamic else ""
+
+
+def _host_engine(arguments: Namespace) -> Engine:
+    """What runs the model as it was read. Arm's tools refuse much of what the stock lowering gives."""
+    return "jit" if arguments.engine == "tosa" else arguments.engine
+
+
+def _excess(outcome: Outcome, max_permutes: int | None, max_bytes: int | None) -> str | None:
+    if max_permutes is None and max_bytes is None:
+        return None
+    if outcome.error:
+        return f"the model does not lower: {outcome.error}"
+    count, size = outcome.copies["transpose"].count, sum(total.bytes for total in outcome.copies.values())
+    if max_permutes is not None and count > max_permutes:
+        return f"{count} transposes are left, and --max-permutes is {max_permutes}"
+    if max_bytes is not None and size > max_bytes:
+        return f"copies write {size} bytes, and --max-bytes is {max_bytes}"
+    return None
+
+
+def _write(output: IO[bytes], text: str) -> int:
+    output.write(f"{text}\n".encode(errors="surrogateescape"))
+    return 0

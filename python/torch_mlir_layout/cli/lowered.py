@@ -7,7 +7,7 @@ from torch_mlir import ir
 from .. import lowering
 from ..failures import CompileError
 from ..lowering.copies import count_copies
-from ..report.facts import Copies, Outcome
+from ..report.facts import Outcome
 from ..system.supervisor import Crash, call_in_child
 
 
@@ -17,10 +17,9 @@ def outcome_of(module: ir.Module, to_backend: Callable[[ir.Module], object], out
     def lower() -> Outcome:
         try:
             to_backend(module)
-            counts = count_copies(lowering.lower(module, output_type))
+            return Outcome(count_copies(lowering.lower(module, output_type)))
         except CompileError as error:
             return Outcome({}, str(error))
-        return Outcome({kind: Copies(*total) for kind, total in counts.items()})
 
     # The child would wait for threads that only the parent has.
     module.context.enable_multithreading(False)

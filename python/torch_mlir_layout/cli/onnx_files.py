@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 try:
     import onnx
@@ -17,6 +20,8 @@ from ..failures import CompileError, first_line
 from ..mlir.modules import new_context
 from ..mlir.stages import stage
 from ..system.files import FileError
+from .model_file import ModelFile, Oracle
+from .sizes import Sizes
 
 # torch-mlir converts many ops only from their version in this opset on.
 _OLDEST_OPSET = 17
@@ -24,8 +29,7 @@ _OLDEST_OPSET = 17
 _SMALL_TENSOR = 1024
 
 
-def read_onnx(path: str) -> tuple[ir.Module, set[str]]:
-    """Return the module, and the files that hold the model's external data."""
+def read_onnx(path: str, sizes: Sizes) -> ModelFile:
     folder = Path(path).parent
     try:
         model = onnx.load(path, format="protobuf", load_external_data=False)
@@ -36,13 +40,51 @@ def read_onnx(path: str) -> tuple[ir.Module, set[str]]:
         for tensor in _external(model.graph):
             if math.prod(tensor.dims) <= _SMALL_TENSOR:
                 external.load_external_data_for_tensor(tensor, str(folder))
-        model = onnx.shape_inference.infer_shapes(_upgraded(model), data_prop=True)
-        onnx.load_external_data_for_model(model, str(folder))
-    except CompileError:
-        raise
     except Exception as error:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
-    return _import(model), files
+    model = _upgraded(model)
+    if sizes:
+        _fix_sizes(model.graph, sizes)
+    try:
+        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+        onnx.load_external_data_for_model(model, str(folder))
+    except Exception as error:
+        raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
+    return ModelFile(_import(model), Oracle("ONNX Runtime", partial(_run, path)), data_files=files)
+
+
+def _fix_sizes(graph: onnx.GraphProto, sizes: Sizes) -> None:
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = [value.type.tensor_type.shape.dim for value in graph.input if value.name not in weights]
+    declared = [
+        tuple(
+            dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
+            for dim in dims
+        )
+        for dims in inputs
+    ]
+    for dims, shape in zip(inputs, sizes.resolve(declared), strict=True):
+        for dim, size in zip(dims, shape, strict=True):
+            if isinstance(size, int):
+                dim.dim_value = size
+
+
+def _run(path: str, *arrays: np.ndarray) -> list[np.ndarray]:
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise ImportError("verifying ONNX needs: pip install 'torch-mlir-layout[onnx]'") from error
+    options = onnxruntime.SessionOptions()
+    # Its fused kernels round otherwise than the ops in the file.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return session.run(
+            None, {value.name: array for value, array in zip(session.get_inputs(), arrays, strict=True)}
+        )
+    except Exception as error:
+        raise ValueError(f"ONNX Runtime cannot run {path}: {first_line(error)}") from error
 
 
 def _external(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:

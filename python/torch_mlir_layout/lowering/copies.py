@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from torch_mlir import ir
 
+from ..report.facts import Copies
+
 KINDS = ("transpose", "gather", "cat", "pad", "strided_slice", "broadcast")
 # What the planner takes a dynamic size to be.
 _ASSUMED_SIZE = 64
@@ -23,9 +25,9 @@ _READ_ONLY_SIZES = ("tensor.dim", "shape.shape_of", "stablehlo.get_dimension_siz
 _WINDOWED = ("linalg.conv", "linalg.depthwise_conv", "linalg.pooling")
 
 
-def count_copies(module: ir.Module) -> dict[str, tuple[int, int]]:
+def count_copies(module: ir.Module) -> dict[str, Copies]:
     """The number of copies of each kind, and the bytes that they write."""
-    totals = dict.fromkeys(KINDS, (0, 0))
+    totals = dict.fromkeys(KINDS, Copies(0, 0))
     activations: set[ir.Value] = set()
 
     def visit(op: ir.Operation) -> bool:
@@ -39,7 +41,7 @@ def count_copies(module: ir.Module) -> dict[str, tuple[int, int]]:
             return False
         activations.update(op.results)
         if kind := _kind(op, activations):
-            totals[kind] = totals[kind][0] + 1, totals[kind][1] + _bytes(op.results[0].type)
+            totals[kind] = Copies(totals[kind].count + 1, totals[kind].bytes + _bytes(op.results[0].type))
         return True
 
     visit(module.operation)

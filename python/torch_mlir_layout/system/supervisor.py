@@ -35,8 +35,9 @@ class Crash(Exception):
 class Command:
     name: str
     failure: int
-    """The exit status of a failure. The output of a job that ends with this or more is discarded."""
     closed_pipe: int
+    keeps_output_on: tuple[int, ...] = ()
+    """With any other exit status but 0, the output file stays as it was."""
 
     def fail(self, message: object) -> int:
         print(f"{self.name}: error: {plain(str(message))}", file=sys.stderr)
@@ -59,7 +60,8 @@ class Command:
 
         def write() -> int:
             with atomic_output(output_path) as output:
-                if (status := job(output)) >= self.failure:
+                status = job(output)
+                if status not in (0, *self.keeps_output_on):
                     sys.exit(status)
             return status
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_map_only
@@ -40,17 +41,9 @@ def verify_against_eager(
         compiled = load_checked(module, engine)[function]
         for name, values in (("the example inputs", inputs), ("seeded inputs", seeded)):
             step(f"running on {name}")
-            trial = _run_eagerly(eager, values)
-
-            def user_results(*arguments: Any, count: int = len(trial.results)) -> Any:
-                # Buffers and inputs that the model updates come first among the compiled results.
-                results = compiled(*arguments)
-                return results[len(results) - count :]
-
+            trial = Trial(to_arrays(values), run_eagerly(eager, values))
             try:
-                largest |= run_trial(
-                    user_results, trial, channels_last_io=channels_last_io, tolerance=tolerance
-                )
+                largest |= run_trial(compiled, trial, channels_last_io=channels_last_io, tolerance=tolerance)
             except VerificationError as error:
                 training = any(
                     layer.training and "Dropout" in type(layer).__name__ for layer in eager.modules()
@@ -60,12 +53,12 @@ def verify_against_eager(
     return largest
 
 
-def _run_eagerly(model: torch.nn.Module, inputs: Any) -> Trial:
+def run_eagerly(model: torch.nn.Module, inputs: Any) -> list[np.ndarray]:
     # The model may write to its arguments and buffers, so it gets copies.
     args, kwargs = tree_map_only(torch.Tensor, torch.clone, inputs)
     with TRACING, torch.no_grad():
         buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
-        return Trial(to_arrays(inputs), to_arrays(torch.func.functional_call(model, buffers, args, kwargs)))
+        return to_arrays(torch.func.functional_call(model, buffers, args, kwargs))
 
 
 def _random_like(example: torch.Tensor, generator: torch.Generator) -> torch.Tensor:

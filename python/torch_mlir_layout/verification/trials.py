@@ -34,6 +34,8 @@ def run_trial(
         results = _permute_rank_4(function(*_permute_rank_4(trial.arguments, _TO_NHWC)), _TO_NCHW)
     else:
         results = function(*trial.arguments)
+    # Buffers and inputs that a PyTorch model updates come first among the compiled results.
+    results = results[max(0, len(results) - len(trial.results)) :]
     if tolerance is None:
         tolerance = default_tolerance([*trial.arguments, *trial.results])
     return compare(results, trial.results, tolerance)

@@ -1,0 +1,25 @@
+"""A model as the commands get it from a file."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from torch_mlir import ir
+
+
+class Oracle(NamedTuple):
+    """Something other than torch-mlir that runs the model."""
+
+    name: str
+    run: Callable[..., Sequence[np.ndarray]]
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    module: ir.Module
+    oracle: Oracle | None = None
+    examples: Sequence[np.ndarray] = ()
+    """The example arguments that were saved with the model, if any."""
+    data_files: Collection[str] = ()
+    """Further files that belong to the model."""

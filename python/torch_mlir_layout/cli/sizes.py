@@ -1,0 +1,67 @@
+"""Fixes the dynamic sizes of a model's arguments."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from torch_mlir import ir
+
+from ..mlir.modules import public_functions
+from ..mlir.stages import run_pipeline
+from ..runner.signature import Signature
+
+Shape = tuple[int | str | None, ...]
+"""A dynamic size is its name, or None if it has none."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What the command line says of the sizes. It is false if it says nothing."""
+
+    shapes: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    dynamic_size: int | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.shapes) or self.dynamic_size is not None
+
+    def resolve(self, declared: Sequence[Shape]) -> list[Shape]:
+        """Fill in what is known. A size with a name is the same in every argument."""
+        named: dict[str, int] = {}
+        for index, shape in self.shapes.items():
+            if index >= len(declared):
+                raise ValueError(
+                    f"there is no argument {index}: the function takes {len(declared)}, counted from 0"
+                )
+            if len(shape) != len(declared[index]) or any(
+                size
+                != (named.setdefault(old, size) if isinstance(old, str) else size if old is None else old)
+                for size, old in zip(shape, declared[index], strict=True)
+            ):
+                sizes = ", ".join(
+                    f"{s}={named[s]}" if s in named else "?" if s is None else str(s) for s in declared[index]
+                )
+                raise ValueError(f"argument {index} has the sizes [{sizes}], so it cannot be {list(shape)}")
+
+        def fill(size: int | str | None) -> int | str | None:
+            known = named.get(size, self.dynamic_size) if isinstance(size, str) else self.dynamic_size
+            return size if isinstance(size, int) or known is None else known
+
+        return [self.shapes.get(index, tuple(map(fill, shape))) for index, shape in enumerate(declared)]
+
+
+def fix_sizes(module: ir.Module, sizes: Sizes) -> None:
+    """Give the arguments of each public function their sizes, and let torch-mlir infer the rest."""
+    for function in public_functions(module).values():
+        body = function.regions[0].blocks[0]
+        declared = [kind.shape for kind in Signature.of(function).arguments]
+        with function.location, ir.InsertionPoint.at_block_begin(body):
+            for argument, old, new in zip(body.arguments, declared, sizes.resolve(declared), strict=True):
+                if new != old:
+                    cast = ir.Operation.create("torch.tensor_static_info_cast", [argument.type], [argument])
+                    argument.replace_all_uses_except(cast.result, cast)
+                    shape = ",".join("?" if size is None else str(size) for size in new)
+                    dtype = str(argument.type).partition("]")[2]
+                    argument.set_type(ir.Type.parse(f"!torch.vtensor<[{shape}]{dtype}"))
+            kind = ir.FunctionType.get([argument.type for argument in body.arguments], function.type.results)
+            function.attributes["function_type"] = ir.TypeAttr.get(kind)
+    refine = "torch-shape-refinement-pipeline{decompose-complex-ops=false},torch-refine-public-return"
+    run_pipeline(module, "fixing the sizes", f"inline,{refine},canonicalize")

@@ -1,0 +1,114 @@
+"""Runs TOSA on the specification's reference model, through Arm's converter."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from torch_mlir import ir
+
+from ..failures import CompileError, ExecutionError
+from ..mlir.modules import clone, public_functions
+from .signature import Signature
+
+_CONVERTER, _REFERENCE_MODEL = "model-converter", "tosa_reference_model"
+_STAGE = "converting to a TOSA flatbuffer"
+
+
+def _check_tools() -> None:
+    if missing := [tool for tool in (_CONVERTER, _REFERENCE_MODEL) if not shutil.which(tool)]:
+        raise ImportError(
+            f"the tosa engine needs {' and '.join(missing)} on PATH; in an environment of their own, "
+            "run: pip install ai-ml-sdk-model-converter tosa-tools"
+        )
+
+
+class TosaEngine:
+    """A module converted to one flatbuffer for each function."""
+
+    def __init__(self, module: ir.Module) -> None:
+        _check_tools()
+        self._graphs = {name: _Graph(clone(module), name) for name in public_functions(module)}
+
+    def call(self, name: str, signature: Signature, arrays: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+        graph = self._graphs[name]
+        values = [*arrays, *graph.run(name, [_narrowed(index, array) for index, array in enumerate(arrays)])]
+        # NumPy reads bfloat16 as untyped bytes.
+        return tuple(
+            value.view(kind.dtype).copy() if value.dtype.kind == "V" else value.astype(kind.dtype)
+            for value, kind in zip((values[i] for i in graph.sources), signature.results, strict=True)
+        )
+
+
+class _Graph:
+    def __init__(self, module: ir.Module, name: str) -> None:
+        functions = public_functions(module)
+        function = functions.pop(name)
+        for other in functions.values():
+            other.erase()
+        if any(None in kind.shape or not kind.is_tensor for kind in Signature.of(function).arguments):
+            raise CompileError(_STAGE, f"{name} takes a scalar or a dynamic size, which TOSA cannot")
+
+        # In a flatbuffer a tensor has one name, so it cannot be two results, or an argument and a result.
+        body = function.regions[0].blocks[0]
+        end = body.operations[len(body.operations) - 1]
+        values = list(dict.fromkeys((*body.arguments, *end.operands)))
+        self.sources = [values.index(value) for value in end.operands]
+        """For each result, its position among the arguments and then the flatbuffer's outputs."""
+        outputs = values[len(body.arguments) :]
+        self._outputs = len(outputs)
+        ir.Operation.create("func.return", operands=outputs, loc=end.location, ip=ir.InsertionPoint(end))
+        end.erase()
+        kind = ir.FunctionType.get(function.type.inputs, [value.type for value in outputs], module.context)
+        function.attributes["function_type"] = ir.TypeAttr.get(kind, module.context)
+        if "res_attrs" in function.attributes:
+            del function.attributes["res_attrs"]
+
+        with tempfile.TemporaryDirectory() as folder:
+            module.operation.write_bytecode(f"{folder}/graph.mlirbc")
+            words = ["-i", "graph.mlirbc", "-o", "graph.tosa", "--tosa-flatbuffer"]
+            if cause := _failure_of([_CONVERTER, *words], folder):
+                raise CompileError(_STAGE, cause)
+            self._flatbuffer = Path(folder, "graph.tosa").read_bytes()
+
+    def run(self, name: str, arrays: list[np.ndarray]) -> list[np.ndarray]:
+        inputs = [f"TosaInput_{index}" for index in range(len(arrays))]
+        outputs = [f"TosaOutput_{index}" for index in range(self._outputs)]
+        if not outputs:
+            return []
+        words = ["--tosa_file", "graph.tosa"]
+        for flag, tensors in (("ifm", inputs), ("ofm", outputs)):
+            words += [
+                f"--{flag}_name={','.join(tensors)}",
+                f"--{flag}_file={','.join(f'{t}.npy' for t in tensors)}",
+            ]
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "graph.tosa").write_bytes(self._flatbuffer)
+            for tensor, array in zip(inputs, arrays, strict=True):
+                np.save(f"{folder}/{tensor}.npy", array)
+            if cause := _failure_of([_REFERENCE_MODEL, *words], folder):
+                raise ExecutionError(f"the TOSA reference model refuses {name}: {cause}")
+            return [np.load(f"{folder}/{tensor}.npy") for tensor in outputs]
+
+
+def _narrowed(index: int, array: np.ndarray) -> np.ndarray:
+    """The converter drops the sign of integers, and makes 64-bit arguments 32 bits wide."""
+    if array.dtype.kind == "u":
+        array = array.view(f"i{array.itemsize}")
+    narrow = array.astype({"int64": np.int32, "float64": np.float32}.get(array.dtype.name, array.dtype))
+    if array.dtype == np.int64 and not np.array_equal(narrow, array):
+        raise ValueError(f"argument {index} holds values past int32, the widest integer that TOSA takes")
+    return narrow
+
+
+def _failure_of(command: list[str], folder: str) -> str | None:
+    """Run a tool, and return the gist of what it prints if it fails."""
+    done = subprocess.run(
+        command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
+    )
+    if done.returncode == 0:
+        return None
+    return (
+        " ".join(done.stderr.strip().splitlines()[:2])[:400] or f"{command[0]} exits with {done.returncode}"
+    )
