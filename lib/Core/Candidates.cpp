@@ -1,5 +1,6 @@
 #include "torch-layout/Core/Candidates.h"
 
+#include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 
 #include <deque>
@@ -82,6 +83,7 @@ private:
 
   void spread() {
     for (; !queue.empty(); queue.pop_front()) {
+      pollInterrupt();
       auto [index, order] = queue.front();
       const Tensor &tensor = graph.tensors[index];
       adopt(tensor.producer, order);

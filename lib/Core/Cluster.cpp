@@ -54,7 +54,7 @@ std::vector<Cluster> findClusters(const Graph &graph) {
 
 Cost permuteCost(const Cluster &cluster, const Tensor &tensor) {
   if (tensor.rigid)
-    return Cost::forbidden();
+    return Cost::violation();
   return tensor.source == Source::Activation
              ? Cost::activationPermute(tensor.bytes() + (cluster.countFirst ? kMaxSize : 0))
              : Cost::constantPermute();

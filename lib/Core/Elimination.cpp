@@ -1,5 +1,6 @@
 #include "torch-layout/Core/Elimination.h"
 
+#include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Order.h"
 
 #include <cmath>
@@ -32,6 +33,7 @@ public:
       queue.emplace(scores[variable], variable);
     std::vector<int> order;
     while (!queue.empty()) {
+      pollInterrupt();
       auto [score, variable] = queue.top();
       if (gone[variable] || score != scores[variable]) {
         queue.pop();
@@ -154,6 +156,7 @@ private:
   }
 
   Choice eliminate(size_t position) {
+    pollInterrupt();
     int variable = order[position];
     const std::vector<const CostTable *> &tables = buckets[position];
     std::vector<int> scope = neighboursIn(tables, variable);

@@ -1,5 +1,6 @@
 #include "torch-layout/Core/GraphBuilder.h"
 
+#include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 
 namespace torch_layout {
@@ -185,6 +186,7 @@ std::vector<View> GraphBuilder::addOp(Rule rule, const std::vector<View> &operan
                                       const std::vector<ResultInfo> &results) {
   require(rule.operands.size() == operands.size() && rule.results.size() == results.size(),
           "a rule has a port for each tensor");
+  pollInterrupt();
   std::vector<PendingPort> ports;
   if (!bindOperands(rule, operands, ports)) {
     rule.freeze();
@@ -203,9 +205,7 @@ std::vector<View> GraphBuilder::addOp(Rule rule, const std::vector<View> &operan
   node.ports.reserve(operands.size() + results.size());
   for (int index = 0; index < node.operandCount; ++index) {
     const View &view = operands[index];
-    Tensor &tensor = graph.tensors[view.tensor];
-    tensor.users.push_back({nodeCount(), index});
-    tensor.rigid = tensor.rigid && view.permutes == 0;
+    graph.tensors[view.tensor].users.push_back({nodeCount(), index});
     node.ports.push_back({view.tensor, std::move(rule.operands[index]), {}, {}, view.permutes});
   }
   std::vector<View> views;
@@ -246,7 +246,9 @@ View GraphBuilder::addOpaqueReshape(const View &view, const Shape &shape) {
   rule.arrangement = Arrangement::Any;
   View grouped{view.tensor, {}, view.permutes};
   const Tensor &tensor = graph.tensors[view.tensor];
-  ResultInfo info{.elementBytes = tensor.elementBytes, .constant = tensor.source != Source::Activation};
+  ResultInfo info{.elementBytes = tensor.elementBytes,
+                  .constant = tensor.source != Source::Activation,
+                  .rigid = tensor.rigid};
 
   // Each loop is the shortest run of dimensions that has one size in both shapes.
   for (size_t from = 0, to = 0; from < view.dims.size();) {

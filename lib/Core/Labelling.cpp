@@ -1,5 +1,6 @@
 #include "torch-layout/Core/Labelling.h"
 
+#include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 
 #include <bit>
@@ -27,6 +28,7 @@ int64_t stepLimit(const Cluster &cluster) {
 /// Fills a table over `scope` from a function of the variables' values.
 template <typename CostOf>
 void addTable(CostProblem &problem, const std::vector<int> &scope, const CostOf &costOf) {
+  pollInterrupt();
   CostTable table{scope, {}};
   std::vector<int> values(scope.size(), 0);
   for (bool more = true; more;) {

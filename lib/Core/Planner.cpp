@@ -14,11 +14,13 @@ struct Tally {
   int64_t bytes = 0;
   Traffic traffic;
   int highestRank = 0;
+  int violations = 0;
 
   void add(const Cluster &cluster, const Tensor &tensor, int permutes) {
     int64_t moved = tensor.bytes() * std::min(permutes, 1 << 20);
     cost += permuteCost(cluster, tensor) * permutes;
     bytes = saturatingSum(bytes, moved);
+    violations += tensor.rigid ? permutes : 0;
     if (tensor.source == Source::Activation)
       traffic += {moved, permutes};
   }
@@ -75,11 +77,13 @@ private:
   }
 
   bool addsTooMany(const Tally &planned) const {
-    return !options.mayAddPermutes && planned.traffic.permutes > today.traffic.permutes;
+    return !options.mayAddPermutes && planned.violations >= today.violations &&
+           planned.traffic.permutes > today.traffic.permutes;
   }
 
   bool isBetter(const Tally &planned) const {
-    return planned.cost < today.cost && planned.bytes <= today.bytes &&
+    return planned.cost < today.cost &&
+           (planned.bytes <= today.bytes || planned.violations < today.violations) &&
            planned.highestRank <= options.maxRank && !addsTooMany(planned);
   }
 

@@ -1,5 +1,6 @@
 #include "torch-layout/Layout/Apply.h"
 
+#include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Layout/Materialiser.h"
 #include "torch-layout/Torch/Rebuild.h"
@@ -108,6 +109,7 @@ private:
   }
 
   void updateNode(int index) {
+    pollInterrupt();
     const Node &node = graph.nodes[index];
     const NodeSource &source = block.nodes[index];
     builder.moveBefore(source.op);

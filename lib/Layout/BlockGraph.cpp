@@ -48,7 +48,7 @@ private:
     return {.shape = type.shape,
             .elementBytes = type.elementBytes,
             .constant = constants.contains(value),
-            .rigid = type.quantized};
+            .rigid = !lookup.mayPermute(type)};
   }
 
   View viewOf(ir::Value value) {

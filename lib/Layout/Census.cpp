@@ -24,7 +24,7 @@ public:
     const torch::Row *row = lookup.rowOf(op);
     if (row != nullptr && row->kind == torch::Kind::Query)
       return;
-    if (row == nullptr || !row->imageKernel) {
+    if (!lookup.hasLoweredOrders(op)) {
       for (int index = 0; index < op.operandCount(); ++index)
         if (aliases.contains(op.operand(index).key()))
           need(op, op.operand(index), {});

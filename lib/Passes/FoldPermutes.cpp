@@ -4,10 +4,12 @@
 // Each round normalises permutes, reads each block into a graph, plans a layout for every op and
 // applies the plan where it is strictly cheaper. Rounds repeat until nothing changes, which is what
 // makes a second run of the pass change nothing. Signatures stay as they are unless the user asks.
+#include "torch-layout/Layout/Census.h"
 #include "torch-layout/Layout/Explain.h"
 #include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Passes/Passes.h"
 #include "torch-layout/Rewrites/Workspace.h"
+#include "torch-layout/Torch/Quantized.h"
 
 #include <deque>
 #include <iostream>
@@ -30,9 +32,21 @@ bool mayGain(Workspace &work, ir::Block body) {
       continue;
     repeats = repeats || row->kind == Broadcast || row->kind == Repeat;
     if (row->kind == Permute || row->kind == Shuffle || row->kind == Attention ||
-        (row->kind == Matmul && repeats) || (row->imageKernel && work.target.takesImagesChannelsLast))
+        (row->kind == Matmul && repeats) || work.lookup.hasLoweredOrders(op))
       return true;
   }
+  return false;
+}
+
+/// A dequantize widens its integers first, which takes that profile too.
+bool needsIntegerProfile(Workspace &work) {
+  for (ir::Operation op : work.ops())
+    if (torch::isDequantize(op) && !work.constants().contains(op.result()))
+      return true;
+  for (ir::Block block : work.blocks)
+    for (const Move &move : findMoves(work.lookup, block))
+      if (!work.constants().contains(move.source) && torch::isInteger(move.source.type().tensorDtype()))
+        return true;
   return false;
 }
 
@@ -42,12 +56,14 @@ public:
       : work(function, options), name(function.attribute("sym_name").asString()), report(report) {}
 
   void run() {
+    work.lookup.movesIntegers = work.target.hasIntegerProfile && needsIntegerProfile(work);
     work.run(Stage::Prepare);
     for (ir::Block block : report != nullptr ? work.blocks : std::vector<ir::Block>())
       measureBlock(work.lookup, work.constants(), block, *report);
     work.run(Stage::Start);
     while (round < kMaxRounds && runRound())
       ++round;
+    work.run(Stage::Finish);
     if (report == nullptr)
       return;
     report->provenMinimal = report->provenMinimal && provenMinimal && round < kMaxRounds;

@@ -2,6 +2,7 @@
 // convolution whose windows are views of its input (they do not overlap, or lie along one dimension) is
 // spelled as one. Whether that saves permutes depends on the whole block, so it is planned both ways.
 #include "torch-layout/Rewrites/Workspace.h"
+#include "torch-layout/Torch/Quantized.h"
 
 namespace torch_layout {
 
@@ -24,8 +25,7 @@ std::optional<Shape> readWindow(Lookup &lookup, ir::Value list, size_t spatialRa
 }
 
 bool isStaticF32(ir::Value tensor) {
-  return isStatic(shapeOf(tensor)) && tensor.type().tensorDtype().str() == "f32" &&
-         !isFusableDequantize(tensor);
+  return isStatic(shapeOf(tensor)) && tensor.type().tensorDtype().str() == "f32" && !isDequantized(tensor);
 }
 
 std::optional<Convolution> readPlainConvolution(Lookup &lookup, ir::Operation op) {

@@ -81,7 +81,7 @@ bool decomposeChannelShuffles(Workspace &work) {
   bool valid = true;
   std::string_view name;
   for (ir::Operation op : work.function.descendants()) {
-    if (!work.lookup.is(op, torch::Variant::ChannelGroups) || work.lookup.isLegal(op))
+    if (!work.lookup.is(op, torch::Variant::ChannelGroups))
       continue;
     name = matchShuffle(op) ? op.name() : name;
     if (std::string fault = findFault(op); !fault.empty()) {

@@ -7,9 +7,9 @@ namespace torch_layout {
 
 bool decomposePrelus(Workspace &work) {
   return work.replaceEach([&](torch::Builder &builder, ir::Operation op) -> ir::Value {
-    if (!work.lookup.is(op, torch::Variant::Prelu) || work.lookup.isLegal(op) ||
-        work.lookup.tensorType(op.operand(0)) == nullptr || op.operand(0).type() != op.result().type() ||
-        torch::shapeOf(op.operand(0)).size() <= 2 || torch::shapeOf(op.operand(1)).size() != 1)
+    if (!work.lookup.is(op, torch::Variant::Prelu) || work.lookup.tensorType(op.operand(0)) == nullptr ||
+        op.operand(0).type() != op.result().type() || torch::shapeOf(op.operand(0)).size() <= 2 ||
+        torch::shapeOf(op.operand(1)).size() != 1 || !torch::readOp(work.lookup, op).understood)
       return {};
     return torch::spellOutPrelu(builder, op.operand(0), op.operand(1));
   });

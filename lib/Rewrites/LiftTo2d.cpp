@@ -14,8 +14,8 @@ ir::Value lifted(torch::Lookup &lookup, torch::Builder &builder, ir::Operation o
     return {};
   torch::Reading reading = torch::readOp(lookup, op);
   Shape shape = torch::shapeOf(op.result());
-  if (!reading.understood || std::ranges::any_of(reading.operands, torch::isFusableDequantize) ||
-      shape.size() != 3 || !isStatic(shape) || !isStatic(torch::shapeOf(op.operand(0))))
+  if (!reading.understood || shape.size() != 3 || !isStatic(shape) ||
+      !isStatic(torch::shapeOf(op.operand(0))))
     return {};
 
   std::vector<Shape> windows(row->operands.size());

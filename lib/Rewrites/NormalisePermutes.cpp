@@ -51,7 +51,7 @@ bool normalisePermutes(Workspace &work) {
       return normalPermute(work, builder, op, *permutation, constants, known);
     std::optional<torch::Shuffle> shuffle = torch::readShuffle(work.lookup, op);
     if (!shuffle || !isStatic(shuffle->split) || movesData(shuffle->split, shuffle->permutation) ||
-        work.lookup.tensorType(op.result())->quantized || work.lookup.isLegal(op))
+        work.lookup.tensorType(op.result())->quantized)
       return {};
     return builder.view(op.operand(0), torch::shapeOf(op.result()));
   });

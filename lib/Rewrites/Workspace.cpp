@@ -39,6 +39,14 @@ std::optional<BlockGraph> Workspace::read(ir::Block block, const std::vector<ir:
   return result;
 }
 
+std::vector<ir::Operation> Workspace::ops() const {
+  std::vector<ir::Operation> all;
+  for (ir::Block block : blocks)
+    for (ir::Operation op = block.front(); op; op = op.next())
+      all.push_back(op);
+  return all;
+}
+
 bool Workspace::noteChange(bool changed) {
   if (changed)
     known.reset();
@@ -52,6 +60,8 @@ Workspace::replaceIn(const std::vector<ir::Block> &where, const Replacement &rep
   torch::Builder builder(lookup, {function});
   for (ir::Block block : where) {
     for (ir::Operation op = block.front(); op; op = op.next()) {
+      if (lookup.isLegal(op) || lookup.fused.contains(op.key()))
+        continue;
       builder.moveBefore(op);
       if (ir::Value replacement = replacementOf(builder, op); replacement && replacement != op.result()) {
         op.result().replaceAllUsesWith(replacement);

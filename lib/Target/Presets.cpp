@@ -13,6 +13,7 @@ Target backEnd(const std::string &name) {
   Target graphOfKernels{
       .lowering = "StableHLO",
       .reshapesDynamicSizes = false,
+      .fusesQuantizedOps = false,
       .mayAddPermutes = false,
       .rewritesOff = {"convolution-as-matmul", "embedding-as-index-select", "pin-lone-norms"}};
   if (name == "stablehlo")
@@ -22,6 +23,7 @@ Target backEnd(const std::string &name) {
   Target tosa = graphOfKernels;
   tosa.lowering = "TOSA";
   tosa.maxPlannedRank = 6; // That of the 8K level.
+  tosa.fusesQuantizedOps = tosa.hasIntegerProfile = true;
   tosa.takesImagesChannelsLast = tosa.composesTransposes = true;
   tosa.broadcastsMatmulOperands = tosa.fusesWeightTransposes = false;
   return tosa;

@@ -13,6 +13,18 @@ bool isNamedIn(const std::vector<std::string> &names, ir::Operation op) {
   });
 }
 
+/// Whether other ops stand for this one in another layout.
+bool isRespelled(const Row &row) {
+  return row.kind == Kind::Shuffle || row.kind == Kind::Norm || row.kind == Kind::Repeat ||
+         row.kind == Kind::Matmul || row.variant == Variant::Prelu;
+}
+
+bool isFromOnnx(ir::Operation op) {
+  while (op && !op.attribute("torch.onnx_meta.opset_version"))
+    op = op.parent();
+  return static_cast<bool>(op);
+}
+
 /// Whether an op of this name leaves the lists that it is given as they are.
 bool onlyReadsLists(std::string_view name) {
   if (name == "torch.prim.ListUnpack" || name.starts_with("torch.prims."))
@@ -51,12 +63,34 @@ const Row *Lookup::rowOf(ir::Operation op) {
   static const Row changed{.kind = Kind::Random, .reason = "this host defines it with other operands"};
   if (isNew)
     entry->second = ir::HostScope::host().changedOps.contains(op.name()) ? &changed : findRow(op.name());
-  static const Row declared{Kind::Pointwise};
-  return entry->second == nullptr && isNamedIn(settings.pointwiseOps, op) && !op.hasRegions() ? &declared
-                                                                                              : entry->second;
+  static const Row pointwise{Kind::Pointwise};
+  static const Row legal{.reason = "the back end takes it whole, as a legal op"};
+  static const Row inKernel{.reason = "it is part of an integer kernel"};
+  const Row *row = entry->second;
+  if (row == nullptr)
+    return isNamedIn(settings.pointwiseOps, op) && !op.hasRegions() ? &pointwise : nullptr;
+  if (!fused.empty() && fused.contains(op.key()) && row->kind != Kind::Convolution &&
+      row->kind != Kind::Matmul)
+    return &inKernel;
+  // ONNX's slope broadcasts as any operand does, and the stock conversion hands it on as it is.
+  if (row->variant == Variant::Prelu && isFromOnnx(op))
+    return &pointwise;
+  return isRespelled(*row) && isNamedIn(settings.legalOps, op) ? &legal : row;
 }
 
-bool Lookup::isLegal(ir::Operation op) const { return isNamedIn(settings.legalOps, op); }
+bool Lookup::isLegal(ir::Operation op) const {
+  const Row *row = isNamedIn(settings.legalOps, op) ? findRow(op.name()) : nullptr;
+  return row != nullptr && row->kind != Kind::Permute && row->kind != Kind::Reshape;
+}
+
+bool Lookup::hasLoweredOrders(ir::Operation op) {
+  const Row *row = rowOf(op);
+  return row != nullptr && target().takesImagesChannelsLast && (row->imageKernel || fused.contains(op.key()));
+}
+
+bool Lookup::mayPermute(const TensorType &type) const {
+  return !type.quantized && (!isInteger(type.dtype) || !target().hasIntegerProfile || movesIntegers);
+}
 
 const TensorType *Lookup::tensorType(ir::Type type) {
   auto [entry, isNew] = types.try_emplace(type.key());
@@ -111,7 +145,8 @@ bool Lookup::isPure(ir::Operation op) {
   }
   std::string_view name = op.name();
   return name.starts_with("torch.constant.") || isLiteral(op) || isListConstruct(op) ||
-         name == "torch.prim.ListUnpack" || readIntArithmetic(op).has_value();
+         name == "torch.prim.ListUnpack" || name == "torch.aten.mul.float" ||
+         readIntArithmetic(op).has_value();
 }
 
 void Lookup::eraseDead(std::vector<ir::Operation> ops) {
@@ -125,6 +160,7 @@ void Lookup::eraseDead(std::vector<ir::Operation> ops) {
       if (ir::Operation producer = op.operand(index).definingOp())
         ops.push_back(producer);
     erased.insert(op.key());
+    fused.erase(op.key());
     op.erase();
   }
   // A new list may get the address of an erased one.

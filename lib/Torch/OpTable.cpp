@@ -74,8 +74,7 @@ std::vector<Ops> listOps() {
     {{"fill.Scalar", "fill.Tensor", "full_like", "ones_like", "zeros_like"}, {.kind = Pointwise, .variant = Fill}},
 
     // Quantization.
-    {{"quantize_per_tensor", "_make_per_tensor_quantized_tensor", "int_repr"}, {Pointwise}},
-    {{"dequantize.self", "dequantize.tensor"}, {.kind = Pointwise, .variant = Dequantize}},
+    {{"quantize_per_tensor", "_make_per_tensor_quantized_tensor", "int_repr", "dequantize.self", "dequantize.tensor"}, {Pointwise}},
     {{"fake_quantize_per_tensor_affine", "torch.quantized_decomposed.quantize_per_tensor",
       "torch.quantized_decomposed.dequantize_per_tensor"}, {Pointwise}},
     {{"quantize_per_channel", "_make_per_channel_quantized_tensor", "fake_quantize_per_channel_affine",

@@ -1,7 +1,5 @@
 #include "torch-layout/Torch/Ops.h"
 
-#include "torch-layout/Torch/OpTable.h"
-
 namespace torch_layout::torch {
 
 namespace {
@@ -22,23 +20,6 @@ bool isNone(ir::Value value) { return static_cast<bool>(definedBy(value, "torch.
 bool isZero(ir::Value value) {
   ir::Operation op = definedBy(value, "torch.constant.float");
   return op && op.attribute("value") == ir::Attribute::real(op.context(), 0);
-}
-
-bool isFusableDequantize(ir::Value value) {
-  // The stock fusion looks through a few ops of these kinds.
-  constexpr int kFusionDepth = 5;
-  for (int depth = 0; depth <= kFusionDepth; ++depth) {
-    ir::Operation op = value.definingOp();
-    const Row *row = op ? findRow(op.name()) : nullptr;
-    if (row == nullptr)
-      return false;
-    if (row->variant == Variant::Dequantize)
-      return true;
-    if (!row->isMovement() && row->kind != Kind::Pad && op.name() != "torch.aten.slice.Tensor")
-      return false;
-    value = op.operand(0);
-  }
-  return false;
 }
 
 std::string_view displayName(ir::Operation op) {

@@ -5,14 +5,8 @@ namespace torch_layout::torch {
 
 namespace {
 
-bool hasFusableDequantize(const Subject &subject) {
-  return std::ranges::any_of(subject.reading.operands, isFusableDequantize);
-}
-
-/// A permute between a dequantize and its user would cost the user its integer kernel.
 bool lowersChannelsLast(const Subject &subject) {
-  return subject.lookup.target().takesImagesChannelsLast && subject.row.imageKernel &&
-         !hasFusableDequantize(subject);
+  return subject.lookup.target().takesImagesChannelsLast && subject.row.imageKernel;
 }
 
 /// The lowering drops such a pool or resize, and its transposes with it.
@@ -24,7 +18,7 @@ bool isIdentityWindow(const Subject &subject) {
 }
 
 void limitAbsorption(const Subject &subject) {
-  if (!subject.lookup.target().absorbs || hasFusableDequantize(subject))
+  if (!subject.lookup.target().absorbs || subject.lookup.fused.contains(subject.op.key()))
     subject.reading.rule.freeze();
 }
 

@@ -123,6 +123,10 @@ bool readAxisOp(const Subject &subject) {
                         .sameSize = subject.row.axis != Freedom::Whole};
   if (kind == Kind::Channel)
     rule.secondLoop = 1;
+  for (size_t index = 1; kind == Kind::Channel && index < reading.operands.size(); ++index)
+    if (int64_t size = product(subject.operandType(index).shape), channels = subject.operandType(0).shape[1];
+        size > 1 && channels != kDynamic && size != channels)
+      return false;
 
   auto addPort = [&](std::vector<PortRule> &ports, Arg arg, const Shape &shape) {
     if (arg == Arg::OwnLayout || (isOptionalTensor(arg) && product(shape) == 1))

@@ -134,8 +134,12 @@ Reading readOp(Lookup &lookup, ir::Operation op) {
   }
   if (!reading.understood)
     reading.rule = Rule::barrier(reading.operands.size(), reading.results.size());
+  auto fused = lookup.fused.find(op.key());
+  bool feedsKernel = fused != lookup.fused.end() && !reading.row->hasRule();
+  if (feedsKernel && !reading.operands.empty() && !reading.results.empty())
+    reading.rule.operands.front().lowered = reading.rule.results.front().lowered = fused->second;
   reading.rule.keepsConstantPermutes =
-      reading.row != nullptr && reading.row->kind == Kind::Matmul && lookup.target().fusesWeightTransposes;
+      (feedsKernel || lookup.rowOf(op, Kind::Matmul) != nullptr) && lookup.target().fusesWeightTransposes;
   return reading;
 }
 

@@ -1,5 +1,6 @@
 // The Python extension.
 #include "Hosts.h"
+#include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Passes/Passes.h"
 #include "torch-layout/Rewrites/Workspace.h"
@@ -72,6 +73,17 @@ nb::dict toDict(const Report &report) {
   result["edges"] = edges;
   return result;
 }
+
+/// While it lives, Python's signal handlers run during the passes, so that Ctrl-C need not wait for them.
+struct SignalPolling {
+  SignalPolling() {
+    interruptCheck = [] {
+      if (PyErr_CheckSignals() != 0)
+        throw nb::python_error();
+    };
+  }
+  ~SignalPolling() { interruptCheck = nullptr; }
+};
 
 /// For tests that solve it another way: the bytes that the plan leaves, the price of a permute of each
 /// tensor, and for each op every legal layout, as the order that it needs of each of its tensors.
@@ -153,6 +165,7 @@ NB_MODULE(_native, module) { // NOLINT
   });
   module.def("fold_permutes", [](nb::handle operation, const Options &options) {
     Report report;
+    SignalPolling polling;
     foldPermutes(Borrowed(operation).operation(), options, &report);
     return toDict(report);
   });

@@ -18,6 +18,8 @@ public:
     return Cost((static_cast<Packed>(bytes) << (3 * kFieldBits)) + (Packed{1} << (2 * kFieldBits)));
   }
   static constexpr Cost constantPermute() { return Cost(Packed{1} << kFieldBits); }
+  /// Of something that the target cannot run. It outweighs any bytes.
+  static constexpr Cost violation() { return activationPermute(int64_t{1} << 50); }
   static constexpr Cost change() { return Cost(1); }
   static constexpr Cost forbidden() { return Cost(kLimit); }
 

@@ -22,7 +22,7 @@ struct PortRef {
 struct Tensor {
   Source source = Source::Activation;
   int64_t elementBytes = 1;
-  /// Whether no permute may be put on it, as between the two halves of a dequantize.
+  /// Whether the target cannot permute it, so that any other place for a permute is cheaper.
   bool rigid = false;
   /// For a flexible tensor, whether a permute runs somewhere in its arithmetic.
   bool hidesPermute = false;

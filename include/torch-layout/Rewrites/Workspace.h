@@ -15,6 +15,7 @@ enum class Stage : uint8_t {
   Round,     ///< In each round.
   Graph,     ///< On `graph`, between reading a block and planning it. It leaves the IR alone.
   Planned,   ///< Between planning a block and applying the plan; see `replaceIfCheaper`.
+  Finish,    ///< Once, after the last round.
 };
 
 class Workspace {
@@ -27,6 +28,8 @@ public:
   /// Nothing if the block cannot be read. It is read as if the unused ops in `ignored` were gone.
   std::optional<BlockGraph> read(ir::Block block, const std::vector<ir::Operation> &ignored = {});
 
+  /// Those of `blocks`, in order.
+  std::vector<ir::Operation> ops() const;
   const torch::Constants &constants() { return known ? *known : known.emplace(lookup, function); }
   /// To be told of each change of the IR, which outdates `constants`. Returns its argument.
   bool noteChange(bool changed);

@@ -20,6 +20,10 @@ struct Target {
   bool takesImagesChannelsLast = false;
   /// Whether a matmul may repeat an operand over a batch, with no copy.
   bool broadcastsMatmulOperands = true;
+  /// Whether its lowering makes an integer kernel of a matmul or convolution of dequantized operands.
+  bool fusesQuantizedOps = true;
+  /// Whether moving integers takes a profile that a model of floats does not, if it only casts them.
+  bool hasIntegerProfile = false;
 
   /// Whether its lowering composes the transposes that meet, and shares equal ones.
   bool composesTransposes = false;

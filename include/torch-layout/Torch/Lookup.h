@@ -27,7 +27,8 @@ public:
 
   const Options &options() const { return settings; }
   const Target &target() const { return settings.target; }
-  /// Null for an op without a row. Ops that the user declared pointwise have one.
+  /// Null for an op without a row. The options, and where the op stands, may give it another than the
+  /// table's.
   const Row *rowOf(ir::Operation op);
   const Row *rowOf(ir::Operation op, Kind kind) {
     return op && rowOf(op) != nullptr && rowOf(op)->kind == kind ? rowOf(op) : nullptr;
@@ -35,8 +36,11 @@ public:
   bool is(ir::Operation op, Variant variant) {
     return op && rowOf(op) != nullptr && rowOf(op)->variant == variant;
   }
-  /// Whether the back end takes `op` whole.
+  /// Whether the back end takes `op` whole, so that nothing else may take its place.
   bool isLegal(ir::Operation op) const;
+  /// Whether the lowering may transpose some of the op's tensors.
+  bool hasLoweredOrders(ir::Operation op);
+  bool mayPermute(const TensorType &type) const;
   /// Null for any other type.
   const TensorType *tensorType(ir::Type type);
   const TensorType *tensorType(ir::Value value) { return tensorType(value.type()); }
@@ -54,6 +58,12 @@ public:
 
   /// A name for a new weight blob that does not depend on the order in which threads run.
   std::string newResourceName(ir::Operation function);
+
+  /// The ops that the stock lowering fuses into integer kernels, which therefore stay as they are. Each op
+  /// before the matmul or convolution has the order in which the kernel will take its tensor.
+  std::unordered_map<const void *, Order> fused;
+  /// Whether the function needed the target's profile for integers from the start.
+  bool movesIntegers = false;
 
 private:
   Options settings;

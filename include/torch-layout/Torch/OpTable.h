@@ -109,7 +109,7 @@ enum class Variant : uint8_t {
   Cat,
   Range,
   Prelu,
-  Dequantize,
+
   AveragePool,
   Embedding,
 };

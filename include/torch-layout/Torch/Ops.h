@@ -9,6 +9,9 @@ namespace torch_layout::torch {
 /// The shape of a value tensor of known rank.
 inline Shape shapeOf(ir::Value tensor) { return tensor.type().tensorShape().value_or(Shape()); }
 
+/// Booleans are not.
+inline bool isInteger(ir::Type dtype) { return !dtype.isFloat() && dtype.bitWidth() > 1; }
+
 bool isFunction(ir::Operation op);
 /// The functions in `scope`, which may be one itself.
 std::vector<ir::Operation> functionsIn(ir::Operation scope);
@@ -21,8 +24,6 @@ bool isListConstruct(ir::Operation op);
 bool isNone(ir::Value value);
 /// Whether `value` is the float constant 0.
 bool isZero(ir::Value value);
-/// Whether the linalg and TOSA pipelines would fuse the producer of `value` into an integer kernel.
-bool isFusableDequantize(ir::Value value);
 /// The op's name, or the name that a `torch.operator` carries.
 std::string_view displayName(ir::Operation op);
 

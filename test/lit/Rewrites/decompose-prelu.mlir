@@ -18,3 +18,11 @@ func.func @rank_2_is_left_to_the_stock_pattern(%x: !torch.vtensor<[2,3],f32>, %w
   %0 = torch.aten.prelu %x, %w : !torch.vtensor<[2,3],f32>, !torch.vtensor<[3],f32> -> !torch.vtensor<[2,3],f32>
   return %0 : !torch.vtensor<[2,3],f32>
 }
+
+// ONNX's slope goes along the last dim, as the stock pattern has it.
+// CHECK-LABEL: func.func @from_onnx(
+// CHECK-NEXT: torch.aten.prelu
+func.func @from_onnx(%x: !torch.vtensor<[2,3,3],f32>, %w: !torch.vtensor<[3],f32>) -> !torch.vtensor<[2,3,3],f32> attributes {torch.onnx_meta.opset_version = 19 : si64} {
+  %0 = torch.aten.prelu %x, %w : !torch.vtensor<[2,3,3],f32>, !torch.vtensor<[3],f32> -> !torch.vtensor<[2,3,3],f32>
+  return %0 : !torch.vtensor<[2,3,3],f32>
+}

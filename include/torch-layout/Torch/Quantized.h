@@ -1,0 +1,42 @@
+// What the stock pass torch-fuse-quantized-ops will make of an op. It runs first in the lowerings to
+// linalg and TOSA, and looks back from each matmul, convolution and relu for a dequantize.
+#pragma once
+
+#include "torch-layout/Torch/Builder.h"
+
+namespace torch_layout::torch {
+
+/// The way from an operand back to its integers.
+struct QuantizedChain {
+  int operand = 0;
+  /// The ops that the pass looks through, the last in the program first.
+  std::vector<ir::Operation> commuting;
+  /// Any relus, the dequantize, and the op that gives the integers their scale; in that order too. A kernel
+  /// that is fused already has only the last.
+  std::vector<ir::Operation> dequantizing;
+  /// Whether the integers are the result of another integer kernel, so that there is no dequantize yet.
+  bool followsKernel = false;
+};
+
+struct Fusion {
+  /// One for each operand, if the op becomes an integer kernel.
+  std::vector<QuantizedChain> chains;
+  /// The operands on whose dequantize the pass crashes, since it has no scale that the pass can read.
+  std::vector<int> crashes;
+};
+
+/// The kernels before `op` must be in `lookup.fused`.
+Fusion readFusion(Lookup &lookup, ir::Operation op);
+
+/// The same values, with the chain's commuting ops run on the integers; null if one of them cannot be.
+ir::Value dequantizeLast(Builder &builder, const QuantizedChain &chain);
+
+/// Does what the pass would to a convolution right after two dequantizes. Returns the one on integers.
+ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vector<QuantizedChain> &chains);
+
+/// In any spelling.
+bool isDequantize(ir::Operation op);
+/// Whether `tensor` comes from a dequantize, through ops that only move its elements.
+bool isDequantized(ir::Value tensor);
+
+} // namespace torch_layout::torch

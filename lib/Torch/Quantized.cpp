@@ -1,0 +1,162 @@
+#include "torch-layout/Torch/Quantized.h"
+
+#include <ranges>
+
+namespace torch_layout::torch {
+
+namespace {
+
+constexpr std::string_view kScaled = "torch.aten._make_per_tensor_quantized_tensor";
+
+/// How many commuting ops the pass looks through, for the op that `op` is once decomposed; or -1.
+int depthFor(ir::Operation op, const Row &row) {
+  std::string_view name = op.name();
+  if (row.kind == Kind::Convolution)
+    return shapeOf(op.operand(0)).size() < 4 ? -1 : 5;
+  if (row.kind != Kind::Matmul)
+    return name == "torch.aten.relu" ? 0 : -1;
+  size_t rank = std::max(shapeOf(op.operand(0)).size(), shapeOf(op.operand(1)).size());
+  if (name == "torch.aten.bmm")
+    return -1;
+  return rank == 2 ? 4 : 2;
+}
+
+/// Those that it names, and those that the stock decompositions turn into them.
+bool commutes(ir::Operation op) {
+  constexpr std::array kNames{"torch.aten.transpose.int",   "torch.aten.reshape", "torch.aten.slice.Tensor",
+                              "torch.prims.collapse",       "torch.aten.view",    "torch.aten.pad",
+                              "torch.aten.constant_pad_nd", "torch.aten.t",       "torch.aten._unsafe_view",
+                              "torch.aten.narrow"};
+  return op && std::ranges::find(kNames, op.name()) != kNames.end();
+}
+
+bool isNamed(ir::Operation op, std::string_view prefix) { return op && op.name().starts_with(prefix); }
+
+bool fillsWithZeros(ir::Operation pad) {
+  ir::Value fill = pad.operand(pad.operandCount() - 1);
+  return isNone(fill) || isZero(fill) || constantInt(fill) == 0;
+}
+
+} // namespace
+
+Fusion readFusion(Lookup &lookup, ir::Operation op) {
+  const Row *row = findRow(op.name());
+  int depth = row != nullptr ? depthFor(op, *row) : -1;
+  if (depth < 0)
+    return {};
+  Fusion fusion;
+  int first = std::max(row->indexOf(Arg::Left), 0);
+  int count = depth == 0 ? 1 : 2;
+  for (int operand = first; operand < first + count; ++operand) {
+    QuantizedChain chain{operand};
+    ir::Operation source = op.operand(operand).definingOp();
+    if (isNamed(source, kScaled) && depth > 0) {
+      fusion.chains.push_back({operand, {}, {source}});
+      continue;
+    }
+    for (; commutes(source) && std::ssize(chain.commuting) < depth; source = source.operand(0).definingOp())
+      chain.commuting.push_back(source);
+    // A relu that is fused ends in a dequantize of its own. No model has many in a row.
+    for (; source && source.name() == "torch.aten.relu" && chain.dequantizing.size() < 8;
+         source = source.operand(0).definingOp())
+      chain.dequantizing.push_back(source);
+    chain.followsKernel = source && lookup.fused.contains(source.key()) && lookup.rowOf(source)->hasRule();
+    if (isNamed(source, "torch.aten.dequantize.")) {
+      ir::Operation scaled = source.operand(0).definingOp();
+      if (!isNamed(scaled, "torch.aten._make_per_") && chain.dequantizing.empty())
+        fusion.crashes.push_back(operand);
+      chain.dequantizing.insert(chain.dequantizing.end(), {source, scaled});
+      if (!isNamed(scaled, kScaled))
+        continue;
+    } else if (!chain.followsKernel) {
+      continue;
+    }
+    fusion.chains.push_back(std::move(chain));
+  }
+  if (std::ssize(fusion.chains) != count)
+    fusion.chains.clear();
+  return fusion;
+}
+
+ir::Value dequantizeLast(Builder &builder, const QuantizedChain &chain) {
+  auto isPad = [](ir::Operation op) { return findRow(op.name())->kind == Kind::Pad; };
+  auto isKnown = [](ir::Operation op) {
+    return op.result().type().tensorShape() && op.result().type().tensorDtype();
+  };
+  if (chain.followsKernel || !std::ranges::all_of(chain.commuting, isKnown) ||
+      !std::ranges::all_of(chain.dequantizing, isKnown) ||
+      std::ranges::any_of(chain.commuting,
+                          [&](ir::Operation op) { return isPad(op) && !fillsWithZeros(op); }))
+    return {};
+  ir::Operation scaled = chain.dequantizing.back();
+  ir::Value value = scaled.operand(0);
+  Shape shape = shapeOf(chain.dequantizing.front().result());
+  auto repeat = [&](ir::Operation op, ir::Value likeDtype) {
+    ir::Operation copy = builder.insert(op.clone());
+    copy.setOperand(0, value);
+    copy.result().setType(builder.reshaped(likeDtype, shape));
+    value = copy.result();
+    return copy;
+  };
+  for (ir::Operation op : std::views::reverse(chain.commuting)) {
+    shape = shapeOf(op.result());
+    // A dequantized zero is the zero point.
+    value = isPad(op) && (op.operandCount() == 3 || constantString(op.operand(2)) == "constant")
+                ? builder.op("aten.constant_pad_nd", {value, op.operand(1), scaled.operand(2)},
+                             builder.reshaped(value, shape))
+                : repeat(op, value).result();
+  }
+  for (size_t relu = 2; relu < chain.dequantizing.size(); ++relu) {
+    ir::Type integers = value.type();
+    repeat(scaled, scaled.result());
+    value = builder.op("aten.int_repr", {builder.op("aten.relu", {value}, value.type())}, integers);
+  }
+  repeat(scaled, scaled.result());
+  if (chain.dequantizing.size() > 1) {
+    ir::Operation dequantize = chain.dequantizing[chain.dequantizing.size() - 2];
+    repeat(dequantize, dequantize.result());
+  }
+  return value;
+}
+
+ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vector<QuantizedChain> &chains) {
+  ir::Context context = op.context();
+  ir::Type integer = ir::Type::parse(context, "si32");
+  ir::Type quantized = ir::Type::parse(context, "!torch.qint32");
+  ir::Operation input = chains[0].dequantizing.back();
+  ir::Operation weight = chains[1].dequantizing.back();
+  ir::Value scale =
+      builder.op("aten.mul.float", {input.operand(1), weight.operand(1)}, input.operand(1).type());
+  ir::Operation fused = op.clone();
+  fused.setOperand(0, input.result());
+  fused.setOperand(1, weight.result());
+  if (ir::Value bias = op.operand(2); !isNone(bias)) {
+    constexpr int64_t kQInt32 = 14; // c10::ScalarType
+    bias = builder.op("aten.quantize_per_tensor", {bias, scale, builder.integer(0), builder.integer(kQInt32)},
+                      builder.tensorType(shapeOf(bias), quantized));
+    fused.setOperand(2, builder.op("aten.int_repr", {bias}, builder.tensorType(shapeOf(bias), integer)));
+  }
+  Shape shape = shapeOf(op.result());
+  builder.insert(fused).result().setType(builder.tensorType(shape, integer));
+  ir::Value sums =
+      builder.op("aten._make_per_tensor_quantized_tensor", {fused.result(), scale, builder.integer(0)},
+                 builder.tensorType(shape, quantized));
+  op.result().replaceAllUsesWith(builder.op("aten.dequantize.tensor", {sums}, op.result().type()));
+  return fused;
+}
+
+bool isDequantize(ir::Operation op) {
+  return op.resultCount() == 1 && displayName(op).find(".dequantize") != std::string_view::npos;
+}
+
+bool isDequantized(ir::Value tensor) {
+  ir::Operation op = tensor.definingOp();
+  for (int depth = 0; op && depth < 8; ++depth, op = op.operand(0).definingOp()) {
+    const Row *row = findRow(op.name());
+    if (row == nullptr || (!row->isMovement() && !commutes(op)))
+      return isNamed(op, kScaled) || isDequantize(op);
+  }
+  return false;
+}
+
+} // namespace torch_layout::torch
