@@ -21,12 +21,12 @@ from tools.fuzz.shrink import shrink
 optimize_twice = steps.optimize_twice
 
 
-def keeps_the_old_axis(text, target, absorb):
+def keeps_the_old_axis(text, *options):
     """Drops every permute without remapping anything, which on a cube still verifies."""
     wrong = re.sub(
         r'"torch.aten.permute"\((%\w+), %\w+\) : \((\S+), \S+', r'"torch.aten.neg"(\1) : (\2)', text
     )
-    return replace(optimize_twice(text, target, absorb), text=wrong)
+    return replace(optimize_twice(text, *options), text=wrong)
 
 
 def crashes(*_):

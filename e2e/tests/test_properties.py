@@ -35,13 +35,6 @@ def test_values_stay_bytes_never_rise_and_a_second_run_changes_nothing(checker, 
     assert_no_plugin_fault(checker.check(random_program(random), Settings(form, target, absorb)))
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@seeded(30)
-@given(random=RANDOMS)
-def test_what_ran_before_still_runs(checker, target, random):
-    assert_no_plugin_fault(checker.check(random_program(random), Settings("backend", target, compiled=True)))
-
-
 @seeded(300)
 @given(random=RANDOMS)
 def test_ops_put_in_random_layouts_come_back_with_no_permute(checker, random):

@@ -134,6 +134,10 @@ class Builder:
             return self.literal(self.draw_tensor([], dtype).expand(sizes).contiguous())
         return self.literal(self.draw_tensor(sizes, dtype))
 
+    def whole_eighths(self, shape: Sequence[int]) -> Value:
+        """A bias that an integer kernel takes without rounding."""
+        return self.literal(self.draw_indices(shape, 17) / 8 - 1)
+
     def broadcastable(self, x: Value, dtype: torch.dtype | None = None) -> Value:
         sizes = x.sizes
         if self.chance(0.3):

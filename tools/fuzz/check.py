@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
-from e2e.movement import Movement
 from torch_mlir_layout import CompileError
 
 from . import steps
 from .emit import emit
+from .emit_onnx import emit_onnx
 from .interpreter import InterpreterError
+from .lowered import Lowered
 from .oddities import Oddness
 from .oracle import Oracle
 from .program import Program
@@ -22,6 +22,7 @@ ABSORB_LEVELS = ("none", "auto", "all")
 FORMS = ("raw", "backend")
 ODDNESSES = get_args(Oddness)
 
+Code = TypeVar("Code", str, Lowered)
 Blame = Literal["plugin", "stock", "unsupported"]
 
 
@@ -31,10 +32,12 @@ class Settings:
     target: str = "linalg"
     absorb: str = "all"
     compiled: bool = False
-    """Whether to lower the result and run it on the JIT, as well as interpreting it."""
+    """Whether to lower the program with and without the passes, compare the two, and run ours on the JIT."""
     oddness: Oddness | None = None
     """How to spoil the program before it is optimised. It is then never compiled."""
     seed: int = 0
+    any_size: bool = False
+    """Whether the rewrites that are meant for large tensors take small ones too."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Fault:
     @property
     def kind(self) -> tuple[str, str, str]:
         """What must stay the same while a program shrinks."""
-        return self.blame, self.step, re.sub(r"[^a-zA-Z]+", " ", self.detail)[:24]
+        return self.blame, self.step, re.sub(r"[^a-zA-Z]+", " ", self.detail)[:40]
 
     def __str__(self) -> str:
         return f"{self.step}: {self.detail}"
@@ -57,6 +60,7 @@ class Fault:
 class Verdict:
     fault: Fault | None = None
     optimized: steps.Optimized | None = None
+    lowered: Lowered | None = None
     source: str = ""
     """The IR that the optimiser was given."""
     rewritten: bool = False
@@ -81,26 +85,30 @@ class Checker:
         self._sandbox.close()
 
     def check(self, program: Program, settings: Settings) -> Verdict:
-        verdict = Verdict(source=emit(program))
+        verdict = Verdict()
         verdict.fault = self._first_fault(program, settings, verdict)
         return verdict
 
     def _first_fault(self, program: Program, settings: Settings, verdict: Verdict) -> Fault | None:
-        oracle = Oracle(program)
+        oracle, is_onnx = Oracle(program), any(node.is_onnx for node in program.nodes)
         # Decomposed or compiled, a random op draws other numbers than in eager PyTorch.
         if any(node.is_random for node in program.nodes):
             settings = replace(settings, form="raw", compiled=False)
         try:
-            if settings.form == "backend":
-                verdict.source = self._step(steps.to_backend, verdict.source)
+            if is_onnx:
+                verdict.source = self._step(steps.import_onnx, emit_onnx(program), settings.form == "raw")
             else:
+                verdict.source = emit(program)
                 self._step(steps.check_parses, verdict.source)
+                if settings.form == "backend":
+                    verdict.source = self._step(steps.to_backend, verdict.source)
             if settings.oddness:
                 verdict.source = self._step(steps.spoil, verdict.source, settings.oddness, settings.seed)
         except _StepFailed as failure:
             return _stock_fault("importing", failure)
-        find_fault = self._fault_on_odd_ir if settings.oddness else self._fault_on_sound_ir
-        return find_fault(oracle, settings, verdict)
+        if settings.oddness:
+            return self._fault_on_odd_ir(oracle, settings, verdict)
+        return self._fault_on_sound_ir(oracle, settings, verdict, is_onnx)
 
     def _fault_on_odd_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
         try:
@@ -110,38 +118,46 @@ class Checker:
         verdict.rewritten = text != verdict.source
         return self._interpret(oracle, verdict, text) if settings.oddness == "vague" else None
 
-    def _fault_on_sound_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
+    def _fault_on_sound_ir(
+        self, oracle: Oracle, settings: Settings, verdict: Verdict, is_onnx: bool
+    ) -> Fault | None:
+        options = settings.target, settings.absorb, settings.any_size
         try:
-            optimized = self._step(steps.optimize_twice, verdict.source, settings.target, settings.absorb)
+            optimized = self._step(steps.optimize_twice, verdict.source, *options)
         except _StepFailed as failure:
             return Fault("plugin", "optimising", failure.detail)
         verdict.optimized, verdict.rewritten = optimized, optimized.after != optimized.before
-        static = len(oracle.inputs) == 1
 
-        lowered: dict[str, Movement] = {}
-
-        def run(text: str) -> None:
-            results, lowered[text] = self._step(steps.compile_and_run, text, settings.target, oracle.inputs)
-            _compare(oracle, results)
-
-        if fault := self._interpret(oracle, verdict, optimized.text):
+        fault = self._interpret(oracle, verdict, optimized.text)
+        if fault and fault.blame == "plugin":
             return fault
-        if broken := _broken_promise(optimized, settings, static):
+        if broken := _broken_promise(optimized, settings, oracle.is_static):
             return Fault("plugin", "optimising", broken)
+        # What the interpreter cannot run, or reads otherwise than the lowering does, may still compile.
+        return self._compile(oracle, settings, verdict, is_onnx) if settings.compiled else fault
 
-        if settings.compiled:
-            if fault := _differential(
-                f"running through {settings.target}", run, verdict.source, optimized.text
-            ):
-                return fault
-            verdict.compiled = True
-            if settings.target != "linalg" and static:
-                with suppress(_StepFailed):
-                    run(verdict.source)
-                    before, after = lowered[verdict.source].bytes, lowered[optimized.text].bytes
-                    if after > before:
-                        return Fault("plugin", "lowering", f"transposed bytes rose from {before} to {after}")
-        return None
+    def _compile(self, oracle: Oracle, settings: Settings, verdict: Verdict, is_onnx: bool) -> Fault | None:
+        def lower(text: str) -> Lowered:
+            return self._step(steps.lower, text, settings.target, settings.form, is_onnx)
+
+        def run(lowered: Lowered) -> None:
+            _compare(oracle, self._step(steps.compile_and_run, lowered.text, oracle.inputs))
+
+        lowering, running = f"lowering to {settings.target}", f"running through {settings.target}"
+        try:
+            stock = lower(verdict.source)
+        except _StepFailed as failure:
+            return _stock_fault(lowering, failure)
+        try:
+            ours = stock if verdict.optimized.text == verdict.source else lower(verdict.optimized.text)
+        except _StepFailed as failure:
+            return Fault("plugin", lowering, failure.detail)
+        verdict.lowered = ours
+        if worse := ours.worse_than(stock, oracle.is_static):
+            return Fault("plugin", lowering, worse)
+        fault = _differential(running, run, stock, ours)
+        verdict.compiled = fault is None
+        return fault
 
     def _interpret(self, oracle: Oracle, verdict: Verdict, optimized: str) -> Fault | None:
         def interpret(text: str) -> None:
@@ -172,7 +188,9 @@ def _compare(oracle: Oracle, results: steps.Runs) -> None:
         raise _StepFailed(disagreement)
 
 
-def _differential(step: str, attempt: Callable[[str], object], source: str, optimized: str) -> Fault | None:
+def _differential(
+    step: str, attempt: Callable[[Code], object], source: Code, optimized: Code
+) -> Fault | None:
     try:
         attempt(optimized)
     except _StepFailed as failure:
@@ -191,14 +209,13 @@ def _stock_fault(step: str, failure: _StepFailed) -> Fault:
 def _broken_promise(optimized: steps.Optimized, settings: Settings, static: bool) -> str | None:
     if not optimized.settled:
         return "a second run changed the module"
+    reported = optimized.report.bytes_before, optimized.report.bytes_after
     # For TOSA, permutes are added on purpose, to cancel those of the lowering, which the report counts.
     counts_permutes = static and settings.target != "tosa"
-    if counts_permutes and optimized.reported_bytes[1] != optimized.after.bytes:
-        return f"the report counts {optimized.reported_bytes[1]} bytes left, not {optimized.after.bytes}"
+    if counts_permutes and reported[1] != optimized.after.bytes:
+        return f"the report counts {reported[1]} bytes left, not {optimized.after.bytes}"
     # Which dynamic plan is cheaper depends on the sizes assumed, so there the report's own figures count.
-    before, after = (
-        (optimized.before.bytes, optimized.after.bytes) if counts_permutes else optimized.reported_bytes
-    )
+    before, after = (optimized.before.bytes, optimized.after.bytes) if counts_permutes else reported
     if after > before:
         return f"bytes moved rose from {before} to {after}"
     return None

@@ -14,6 +14,7 @@ from .calls import recipe_for
 from .program import LITERALS, Program, Size, Value
 
 _EXTENTS = (2, 3, 4, 6, 2, 3, 4, 5, 1)
+_RANKS = (3, 4, 2, 3, 4, 4, 5, 1, 0)
 _DTYPES = (
     *[torch.float32] * 10,
     torch.float64,
@@ -41,39 +42,65 @@ def _weighted_ops() -> tuple[list[str], list[float]]:
 
 
 class GraphBuilder(Builder):
+    """Subclasses draw other ops, and may spell the reorderings between them in another dialect."""
+
     wild = True
+    dtypes: Sequence[torch.dtype] = _DTYPES
+    tame = False
+    """Whether to leave out NaN, infinity, empty tensors and ranks below 2."""
 
     def __init__(self, random: Random) -> None:
-        super().__init__(random, dynamic=random.randrange(5) == 4, non_finite=random.randrange(8) == 7)
-        self.pool = [self.new_activation(random.choice((3, 4, 2, 3, 4, 4, 5, 1, 0)))]
+        dynamic, non_finite = random.randrange(5) == 4, random.randrange(8) == 7
+        super().__init__(random, dynamic, non_finite and not self.tame)
+        self.pool = [self.new_activation(random.choice(_RANKS[:-2] if self.tame else _RANKS))]
+
+    def draw_program(self) -> Program:
+        for _ in range(self.random.randint(1, 6)):
+            self.grow()
+        pool = self.pool
+        if len(pool) == 1:
+            pool.append(self.permute(pool[0], self.order(pool[0].rank)))
+        used = {operand for node in self.program.nodes for operand in node.operands()}
+        return self.finish([value for value in pool if value not in used or self.chance(0.08)] or pool[-1:])
 
     def new_activation(self, rank: int) -> Value:
         shape = [self.random.choice(_EXTENTS[: 9 if rank < 5 else 2]) for _ in range(rank)]
         if self.chance(0.3):
             shape = shape[:1] * rank
-        if rank and self.chance(0.03):
+        if rank and not self.tame and self.chance(0.03):
             shape[self.random.randrange(rank)] = 0
-        return self.first_input(shape, self.random.choice(_DTYPES))
+        return self.first_input(shape, self.random.choice(self.dtypes))
 
     def operand(self, sizes: Sequence[Size], dtype: torch.dtype) -> Value:
         """A value that the graph already has, a constant or an input; often by way of a permute."""
         if dtype == torch.float32 and self.chance(0.05):
-            dtype = self.random.choice(_DTYPES)
+            dtype = self.random.choice(self.dtypes)
         order = self.order(len(sizes)) if self.chance(0.5) else list(range(len(sizes)))
         held = [sizes[dim] for dim in inverse(order)]
-        literals = [node.results[0] for node in self.program.nodes if node.op in LITERALS]
         fits = [
-            v for v in self.pool + literals if v.dtype == dtype and self.shapes(v.sizes) == self.shapes(held)
+            v
+            for v in self.pool + self.literals()
+            if v.dtype == dtype and self.shapes(v.sizes) == self.shapes(held)
         ]
         if fits and self.chance(0.6):
             value = self.random.choice(fits)
         elif all(isinstance(size, int) for size in sizes) and self.chance(0.5):
             value = self.constant(held, dtype)
             if dtype != torch.bool and self.chance(0.2):
-                value = self.one("aten.mul.Scalar", value, 2)
+                value = self.computed(value)
         else:
             value = self.input(held, dtype)
         return value if order == sorted(order) else self.permute(value, order)
+
+    def literals(self) -> list[Value]:
+        return [node.results[0] for node in self.program.nodes if node.op in LITERALS]
+
+    def computed(self, constant: Value) -> Value:
+        """A constant that is no literal."""
+        return self.one("aten.mul.Scalar", constant, 2)
+
+    def reshape(self, x: Value, sizes: Sequence[Size]) -> Value:
+        return self.one("aten.view", x, list(sizes))
 
     def weight(self, sizes: Sequence[Size], dtype: torch.dtype) -> Value:
         static = all(isinstance(size, int) for size in sizes)
@@ -81,14 +108,15 @@ class GraphBuilder(Builder):
 
     def grow(self) -> None:
         x = self.pool[-1] if self.chance(0.7) else self.random.choice(self.pool)
-        step = self.random.choice((self._op, self._op, self._round_trip, self._round_trip, self._reorder))
+        step = self.random.choice(
+            (self.draw_op, self.draw_op, self._round_trip, self._round_trip, self._reorder)
+        )
         self.pool += self.attempt(partial(step, x))
 
-    def _op(self, x: Value) -> list[Value]:
+    def draw_op(self, x: Value) -> list[Value]:
         (op,) = self.random.choices(*_weighted_ops())
         recipe = recipe_for(op)
-        if (rank := recipe.rank(op)) not in (None, x.rank):
-            x = self._with_rank(x, rank)
+        x = self.with_rank(x, recipe.rank(op) or x.rank)
         results = self.attempt(partial(recipe.call, self, op, x))
         if not results and x.dtype == torch.float32:
             # Perhaps the op takes only integers or booleans.
@@ -97,20 +125,20 @@ class GraphBuilder(Builder):
             results = recipe.call(self, op, x)
         return results
 
-    def _with_rank(self, x: Value, rank: int) -> Value:
+    def with_rank(self, x: Value, rank: int) -> Value:
+        if x.rank == rank:
+            return x
         sizes = x.sizes
         while len(sizes) < rank:
             sizes.insert(self.random.randint(0, len(sizes)), 1)
-        return self.one("aten.view", x, [*sizes[: rank - 1], math.prod(sizes[rank - 1 :])])
+        return self.reshape(x, [*sizes[: rank - 1], math.prod(sizes[rank - 1 :])])
 
     def _reorder(self, x: Value) -> list[Value]:
         return [
-            self._shuffle(x, self.axis(x.rank))[0]
-            if self.chance(0.3)
-            else self.permute(x, self.order(x.rank))
+            self.shuffle(x, self.axis(x.rank))[0] if self.chance(0.3) else self.permute(x, self.order(x.rank))
         ]
 
-    def _shuffle(self, x: Value, dim: int, outer: int | None = None) -> tuple[Value, int]:
+    def shuffle(self, x: Value, dim: int, outer: int | None = None) -> tuple[Value, int]:
         """Swap two factors of a dim, and return the outer length that would swap them back."""
         dim %= max(x.rank, 1)
         outer = outer or self.divisor(x.sizes[dim])
@@ -122,24 +150,18 @@ class GraphBuilder(Builder):
         """A few ops between a reordering and its inverse: the places where a rewrite pays."""
         dim = self.random.choice((1, -1, self.axis(x.rank))) if self.chance(0.3) else None
         order = self.order(x.rank)
-        moved, back = (self.permute(x, order), 0) if dim is None else self._shuffle(x, dim)
+        moved, back = (self.permute(x, order), 0) if dim is None else self.shuffle(x, dim)
         values = [moved]
         for _ in range(self.random.randint(1, 3)):
-            values += self.attempt(partial(self._op, values[-1]))
+            values += self.attempt(partial(self.draw_op, values[-1]))
         inner = values[-1]
         if dim is None:
             return [
                 *values,
                 self.permute(inner, inverse(order) if inner.rank == x.rank else self.order(inner.rank)),
             ]
-        return values + self.attempt(lambda: [self._shuffle(inner, dim, back)[0]])
+        return values + self.attempt(lambda: [self.shuffle(inner, dim, back)[0]])
 
 
 def random_program(random: Random) -> Program:
-    b = GraphBuilder(random)
-    for _ in range(random.randint(1, 6)):
-        b.grow()
-    if len(b.pool) == 1:
-        b.pool.append(b.permute(b.pool[0], b.order(b.pool[0].rank)))
-    used = {operand for node in b.program.nodes for operand in node.operands()}
-    return b.finish([value for value in b.pool if value not in used or b.chance(0.08)] or b.pool[-1:])
+    return GraphBuilder(random).draw_program()

@@ -24,13 +24,16 @@ class Oracle:
     def __init__(self, program: Program) -> None:
         self._program = program
         self.inputs = _arrays(program.inputs, program.runs)
+        self.is_static = program.runs == 1
         self._expected = _arrays(program.outputs, program.runs)
         dtypes = {value.dtype for node in program.nodes for value in node.results}
         self._epsilon = max(torch.finfo(t).eps for t in {torch.float32, *dtypes} if t.is_floating_point)
 
-    def disagreement(self, actual: Runs) -> str | None:
+    def disagreement(self, actual: Runs, reference: Runs | None = None) -> str | None:
+        """How `actual` differs from the eager values, or from another `reference` for the same program."""
+        reference = reference or self._expected
         for run, results in enumerate(actual):
-            for index, (result, expected) in enumerate(zip(results, self._expected[run], strict=True)):
+            for index, (result, expected) in enumerate(zip(results, reference[run], strict=True)):
                 # Lowering drops the sign of an integer type.
                 if result.dtype == np.int8 and expected.dtype == np.uint8:
                     result = result.view(np.uint8)

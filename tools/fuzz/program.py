@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from . import eager
+from . import eager, onnx_runtime
 
 INPUT = "input"
 BIND_SHAPE = "bind_symbolic_shape"
@@ -94,7 +94,11 @@ class Node:
 
     @property
     def is_random(self) -> bool:
-        return not self.is_source and self.op != BIND_SHAPE and eager.is_random(self.op)
+        return not (self.is_source or self.is_onnx) and self.op != BIND_SHAPE and eager.is_random(self.op)
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.op.startswith(onnx_runtime.PREFIX)
 
     def operands(self) -> Iterator[Value]:
         for argument in self.arguments:
@@ -119,8 +123,9 @@ class Program:
 
     def call(self, op: str, arguments: list[Any]) -> list[Value]:
         """Append an op, evaluating it in every run."""
+        execute = onnx_runtime.execute if op.startswith(onnx_runtime.PREFIX) else eager.execute
         try:
-            runs = [eager.execute(op, concrete(arguments, run)) for run in range(self.runs)]
+            runs = [execute(op, concrete(arguments, run)) for run in range(self.runs)]
         except eager.EAGER_ERRORS as error:
             raise Unsuitable(f"{op}: {error}") from None
         if runs[0] is None:

@@ -5,19 +5,26 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import onnx
 from torch_mlir import ir
+from torch_mlir.extras import onnx_importer
 
 from e2e.movement import Movement, measure
-from torch_mlir_layout import lowering, optimize, runner
+from torch_mlir_layout import Report, lowering, optimize, runner
+from torch_mlir_layout._extension import native
 from torch_mlir_layout.importer.tensors import to_numpy
 from torch_mlir_layout.mlir.modules import new_context
+from torch_mlir_layout.mlir.stages import run_pipeline
+from torch_mlir_layout.report import report_from_native
 
 from .interpreter import Interpreter, to_tensor
+from .lowered import Lowered
 from .oddities import Oddness, spoiled
 
 Runs = list[list[np.ndarray]]
 """The arguments, or the results, of each run of a program."""
 
+_ONNX_TO_BACKEND = "torch-onnx-to-torch-backend-pipeline"
 _PARSES_PER_CONTEXT = 500
 _parses = itertools.count()
 
@@ -27,7 +34,7 @@ class Optimized:
     text: str
     before: Movement
     after: Movement
-    reported_bytes: tuple[int, int]
+    report: Report
     settled: bool
     """Whether a second run changed nothing."""
 
@@ -40,8 +47,12 @@ def _context(generation: int) -> ir.Context:
     return context
 
 
+def _next_context() -> ir.Context:
+    return _context(next(_parses) // _PARSES_PER_CONTEXT)
+
+
 def _parse(text: str) -> ir.Module:
-    return ir.Module.parse(text, _context(next(_parses) // _PARSES_PER_CONTEXT))
+    return ir.Module.parse(text, _next_context())
 
 
 def check_parses(text: str) -> None:
@@ -49,18 +60,43 @@ def check_parses(text: str) -> None:
     _parse(text)
 
 
+def import_onnx(model: bytes, convert_only: bool) -> str:
+    """The model as `convert-torch-onnx-to-torch` leaves it, or as backend IR."""
+    info = onnx_importer.ModelInfo(onnx.load_from_string(model))
+    module = info.create_module(context=_next_context())
+    onnx_importer.NodeImporter.define_function(info.main_graph, module.operation).import_all()
+    pipeline = "func.func(convert-torch-onnx-to-torch)" if convert_only else _ONNX_TO_BACKEND
+    run_pipeline(module, "converting ONNX", pipeline)
+    return str(module)
+
+
 def to_backend(text: str) -> str:
     return str(lowering.to_backend(_parse(text)))
 
 
-def optimize_twice(text: str, target: str, absorb: str) -> Optimized:
+def decompose(text: str) -> str:
+    """The stock decomposition alone, with none of ours before it."""
     module = _parse(text)
+    run_pipeline(module, "decomposing", "func.func(torch-decompose-complex-ops)")
+    return str(module)
+
+
+def optimize_twice(text: str, target: str, absorb: str, any_size: bool = False) -> Optimized:
+    options = native.Options(target, absorb, [], False)
+    if any_size:
+        options.min_matmul_multiplications = options.min_pinned_norm_bytes = 0
+    module = _parse(text)
+
+    def run() -> Report:
+        lowering.decompose_shuffles(module)
+        return report_from_native(native.fold_permutes(module.operation, options))
+
     before = measure(module)
-    report = optimize(module, target=target, absorb=absorb)
+    report = run()
     module.operation.verify()
     once, after = str(module), measure(module)
-    optimize(module, target=target, absorb=absorb)
-    return Optimized(once, before, after, (report.bytes_before, report.bytes_after), str(module) == once)
+    run()
+    return Optimized(once, before, after, report, str(module) == once)
 
 
 def spoil(text: str, oddness: Oddness, seed: int) -> str:
@@ -87,10 +123,16 @@ def interpret(text: str, inputs: Runs, function: str = "main") -> Runs:
     return [list(map(to_numpy, interpreter.call(function, list(map(to_tensor, run))))) for run in inputs]
 
 
-def compile_and_run(text: str, target: str, inputs: Runs) -> tuple[Runs, Movement]:
-    """Return the results, and what the lowered module moves if the target has a transpose op to count."""
+def lower(text: str, target: str, form: str, is_onnx: bool) -> Lowered:
+    """Run the stock passes that come after ours."""
     module = _parse(text)
-    if target != "linalg":
-        lowering.lower(lowering.to_backend(module), target)
-    function = runner.load(module)
-    return [list(function(*run)) for run in inputs], measure(module)
+    if form == "raw" and is_onnx:
+        run_pipeline(module, "converting ONNX", _ONNX_TO_BACKEND)
+    elif form == "raw":
+        lowering.to_backend(module)
+    return Lowered.of(lowering.lower(module, "linalg-on-tensors" if target == "linalg" else target), target)
+
+
+def compile_and_run(text: str, inputs: Runs) -> Runs:
+    function = runner.load(_parse(text))
+    return [list(function(*run)) for run in inputs]

@@ -1,0 +1,118 @@
+"""A seeded run of the fuzzer: draws programs and their settings, counts verdicts, saves reproducers."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from ..tables import print_table
+from . import table
+from .check import ABSORB_LEVELS, FORMS, ODDNESSES, TARGETS, Checker, Fault, Settings
+from .generate import random_program
+from .generate_layers import random_layers, random_quantized_layers
+from .generate_onnx import random_onnx_program
+from .program import Program
+from .shrink import shrink
+
+SOURCES = {
+    "table": random_program,
+    "layers": random_layers,
+    "quantized": random_quantized_layers,
+    "onnx": random_onnx_program,
+}
+
+_ROWS = {
+    "programs": "Drawn",
+    "rewritten": "Changed by the optimiser",
+    "interpreted": "Matched when interpreted",
+    "lowered": "Lowered",
+    "integer": "Of those, with an integer kernel",
+    "compiled": "Compiled and matched",
+    "unsupported": "Refused, unoptimised too",
+    "stock": "Wrong or crashing, unoptimised too",
+    "plugin": "Faults of the plugin",
+}
+
+
+@dataclass(frozen=True)
+class Mix:
+    """What a seed chooses among."""
+
+    sources: Sequence[str] = tuple(SOURCES)
+    forms: Sequence[str] = FORMS
+    targets: Sequence[str] = TARGETS
+    absorb_levels: Sequence[str] = ABSORB_LEVELS
+    compile_share: float = 1
+    odd_share: float = 0
+
+    def draw(self, seed: int) -> tuple[str, Program, Settings]:
+        random = Random(f"settings {seed}")
+        source = self.sources[seed % len(self.sources)]
+        choices = [random.choice(options) for options in (self.forms, self.targets, self.absorb_levels)]
+        compiled, any_size = random.random() < self.compile_share, random.random() < 0.75
+        oddness = random.choice(ODDNESSES) if random.random() < self.odd_share else None
+        return source, SOURCES[source](Random(seed)), Settings(*choices, compiled, oddness, seed, any_size)
+
+
+class Campaign:
+    def __init__(self, checker: Checker, folder: Path, shrinks_per_kind: int, shrink_stock: bool) -> None:
+        self._checker, self._folder = checker, folder
+        self._shrinks_per_kind, self._shrink_stock = shrinks_per_kind, shrink_stock
+        self._saved: dict[tuple[object, ...], str] = {}
+        self._seeds: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
+        self._ops: set[str] = set()
+        self._totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    @property
+    def plugin_faults(self) -> int:
+        return sum(totals["plugin"] for totals in self._totals.values())
+
+    def run(self, source: str, program: Program, settings: Settings) -> None:
+        verdict = self._checker.check(program, settings)
+        self._totals[source].update(
+            programs=1,
+            rewritten=verdict.rewritten,
+            interpreted=verdict.interpreted,
+            lowered=verdict.lowered is not None,
+            integer=bool(verdict.lowered and verdict.lowered.integer_kernels),
+            compiled=verdict.compiled,
+        )
+        if verdict.interpreted:
+            self._ops.update(re.findall(r"torch\.([\w.]+)", verdict.source))
+        if fault := verdict.fault:
+            self._totals[source][fault.blame] += 1
+            self._seeds[fault.kind].append(settings.seed)
+            wanted = fault.blame == "plugin" or (fault.blame == "stock" and self._shrink_stock)
+            if wanted and len(self._seeds[fault.kind]) <= self._shrinks_per_kind:
+                self._save(program, settings, fault)
+
+    def _save(self, program: Program, settings: Settings, fault: Fault) -> None:
+        def still_fails(candidate: Program) -> bool:
+            found = self._checker.check(candidate, settings).fault
+            return found is not None and found.kind == fault.kind
+
+        program = shrink(program, still_fails)
+        ops = sorted({node.op for node in program.nodes if not node.is_source})
+        if (key := (fault.kind, *ops)) in self._saved:
+            return
+        verdict = self._checker.check(program, settings)
+        fault = verdict.fault or fault
+        self._folder.mkdir(parents=True, exist_ok=True)
+        path = self._folder / f"{fault.blame}-{settings.seed}.mlir"
+        options = f'--torch-fold-permutes="target={settings.target} absorb={settings.absorb}"'
+        path.write_text(f"// {fault}\n// torch-layout-opt {options}\n// {settings}\n{verdict.source}")
+        self._saved[key] = f"{path} {settings.form} [{', '.join(ops)}] {fault}"
+
+    def print_summary(self) -> None:
+        columns = {**self._totals, "all": sum(self._totals.values(), Counter())}
+        rows = ([label, *(totals[key] for totals in columns.values())] for key, label in _ROWS.items())
+        print_table(["Programs", *columns], rows)
+        rows_seen = len(self._ops & set(table.rows()))
+        print(f"\nRows of the op table in those that matched: {rows_seen} of {len(table.rows())}")
+        for (blame, step, detail), seeds in sorted(self._seeds.items()):
+            if blame == "plugin":
+                print(f"{step}: {detail}: seeds", *seeds)
+        for line in sorted(self._saved.values()):
+            print(" ", line)

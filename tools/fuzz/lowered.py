@@ -1,0 +1,43 @@
+"""What a lowered module must keep of the stock one: never wrong is not enough, it may not be worse."""
+
+import re
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+from e2e.movement import Movement, measure, shape_and_dtype
+from e2e.tosa import demands
+from torch_mlir_layout.mlir.modules import find_ops
+
+_KERNEL = re.compile(r"matmul|matvec|vecmat|[._]dot|conv(?!ert)")
+
+
+@dataclass(frozen=True)
+class Lowered:
+    text: str
+    movement: Movement
+    """Empty for linalg, whose transposes are fused into their neighbours."""
+    integer_kernels: int
+    tosa_demands: set[str]
+
+    @staticmethod
+    def of(module: ir.Module, target: str) -> "Lowered":
+        needs = demands(module) if target == "tosa" else set()
+        return Lowered(str(module), measure(module), integer_kernels(module), needs)
+
+    def worse_than(self, stock: "Lowered", static: bool) -> str | None:
+        if more := self.tosa_demands - stock.tosa_demands:
+            return f"invalid TOSA: {min(more)}"
+        if self.integer_kernels < stock.integer_kernels:
+            return f"integer kernels fell from {stock.integer_kernels} to {self.integer_kernels}"
+        if self.movement.permutes > stock.movement.permutes:
+            return f"transposes rose from {stock.movement.permutes} to {self.movement.permutes}"
+        if static and self.movement.bytes > stock.movement.bytes:
+            return f"transposed bytes rose from {stock.movement.bytes} to {self.movement.bytes}"
+        return None
+
+
+def integer_kernels(module: ir.Module) -> int:
+    """The matmuls and convolutions that read integers."""
+    kernels = (op for op in find_ops(module.operation) if _KERNEL.search(op.name))
+    return sum(not shape_and_dtype(op.operands[0])[1].startswith(("f", "bf", "complex")) for op in kernels)
