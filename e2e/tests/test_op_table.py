@@ -11,15 +11,21 @@ from random import Random
 import pytest
 import torch
 
-from tools.fuzz import eager, sandwich, table
+from tools.fuzz import eager, generate_onnx, sandwich, table
 from tools.fuzz.calls import recipe_for
 from tools.fuzz.check import Settings
-from tools.fuzz.emit import dialect_ops
+from tools.fuzz.emit import dialect_ops, emit
 from tools.fuzz.program import Unsuitable
 
 # None but the first is its own inverse.
 SAMPLE = [(1, 0), (1, 2, 0), (2, 0, 1), (0, 2, 3, 1), (3, 0, 1, 2), (2, 3, 1, 0), (0, 4, 1, 2, 3)]
-EXTENTS = ("equal", "unequal", "unit")
+VARIANTS = [("equal", False), ("unequal", False), ("unit", False), ("unequal", True)]
+"""The extents, and whether some are dynamic."""
+
+DECOMPOSED_WRONGLY = {
+    f"aten.{op}" for op in ("prelu", "softshrink", "tanh_backward", "hardshrink", "threshold", "fmod.Tensor")
+} | {"aten.lerp.Scalar", "aten.lerp.Tensor"}
+"""Only prelu's error depends on the layout. The last five differ from PyTorch on NaN or infinity alone."""
 
 
 def layouts(random, everything):
@@ -31,8 +37,7 @@ def layouts(random, everything):
 
 def programs_for(op, everything):
     random, programs, refusals = Random(op), [], set()
-    variants = [*((extents, False) for extents in EXTENTS), ("unequal", True)]
-    for order, (extents, dynamic) in itertools.product(layouts(random, everything), variants):
+    for order, (extents, dynamic) in itertools.product(layouts(random, everything), VARIANTS):
         if recipe_for(op).rank(op) in (None, len(order)):
             try:
                 programs.append(sandwich.one_op(random, op, order, extents, dynamic))
@@ -62,6 +67,25 @@ def test_row_matches_eager_and_is_crossed(op, checker, request):
     with suppress(Unsuitable):
         verdict = checker.check(sandwich.between_reorderings(Random(op), op), Settings())
         assert not verdict.fault or verdict.fault.blame != "plugin", f"{verdict.fault}\n{verdict.source}"
+
+
+@pytest.mark.parametrize("op", [op for op in table.rows() if not table.is_barrier(op)])
+def test_row_is_right_before_and_after_the_stock_decomposition(op, checker, request):
+    everything = request.config.getoption("--all-permutations")
+    # Mostly those with equal extents, where an operand that is read along another dim still verifies.
+    for program in programs_for(op, everything)[:: 1 if everything else len(VARIANTS)]:
+        fault = checker.check_both_orders(program)
+        assert not fault or fault.blame != "plugin", f"{fault}\n{emit(program)}"
+        if fault and fault.step == "misreading":
+            assert op in DECOMPOSED_WRONGLY, f"{fault}\n{emit(program)}"
+
+
+@pytest.mark.parametrize("op", sorted({op for ops, _ in generate_onnx.FAMILIES for op in ops}))
+def test_onnx_op_is_right_before_and_after_the_stock_decomposition(op, checker):
+    random = Random(op)
+    for _ in range(12 if op == "PRelu" else 3):
+        fault = checker.check_both_orders(generate_onnx.between_transposes(random, op))
+        assert not fault or fault.blame != "plugin", str(fault)
 
 
 def test_a_row_with_no_way_to_call_it_fails():

@@ -23,6 +23,7 @@ SOURCES = {
     "onnx": random_onnx_program,
 }
 
+_RECORDED = ("form", "target", "absorb", "any_size")
 _ROWS = {
     "programs": "Drawn",
     "rewritten": "Changed by the optimiser",
@@ -101,8 +102,8 @@ class Campaign:
         fault = verdict.fault or fault
         self._folder.mkdir(parents=True, exist_ok=True)
         path = self._folder / f"{fault.blame}-{settings.seed}.mlir"
-        options = f'--torch-fold-permutes="target={settings.target} absorb={settings.absorb}"'
-        path.write_text(f"// {fault}\n// torch-layout-opt {options}\n// {settings}\n{verdict.source}")
+        options = " ".join(f"{name}={getattr(settings, name)}" for name in _RECORDED)
+        path.write_text(f"// {fault}\n// {options}\n{verdict.source}")
         self._saved[key] = f"{path} {settings.form} [{', '.join(ops)}] {fault}"
 
     def print_summary(self) -> None:

@@ -89,26 +89,58 @@ class Checker:
         verdict.fault = self._first_fault(program, settings, verdict)
         return verdict
 
+    def check_both_orders(self, program: Program) -> Fault | None:
+        """Before or after the stock decomposition, our passes must keep the values that it gives alone.
+
+        Where those are wrong, which is a stock fault, our passes may put them right.
+        """
+        oracle = Oracle(program)
+
+        def optimized(text: str) -> str:
+            return self._step(steps.optimize_twice, text, "linalg", "all").text
+
+        try:
+            source = self._import(program, "raw")
+            decomposed = self._step(steps.decompose, source)
+            alone = self._step(steps.interpret, decomposed, oracle.inputs)
+        except _StepFailed as failure:
+            return _stock_fault("decomposing", failure)
+        orders = {
+            "ours first": lambda: self._step(steps.decompose, optimized(source)),
+            "ours last": lambda: optimized(decomposed),
+        }
+        for order, passes in orders.items():
+            try:
+                results = self._step(steps.interpret, passes(), oracle.inputs)
+                detail = oracle.disagreement(results) and oracle.disagreement(results, alone)
+            except _StepFailed as failure:
+                detail = failure.detail
+            if detail:
+                return Fault("plugin", order, detail)
+        misread = oracle.disagreement(alone)
+        return Fault("stock", "misreading", misread) if misread else None
+
+    def _import(self, program: Program, form: str) -> str:
+        if any(node.is_onnx for node in program.nodes):
+            return self._step(steps.import_onnx, emit_onnx(program), form == "raw")
+        source = emit(program)
+        self._step(steps.check_parses, source)
+        return self._step(steps.to_backend, source) if form == "backend" else source
+
     def _first_fault(self, program: Program, settings: Settings, verdict: Verdict) -> Fault | None:
-        oracle, is_onnx = Oracle(program), any(node.is_onnx for node in program.nodes)
+        oracle = Oracle(program)
         # Decomposed or compiled, a random op draws other numbers than in eager PyTorch.
         if any(node.is_random for node in program.nodes):
             settings = replace(settings, form="raw", compiled=False)
         try:
-            if is_onnx:
-                verdict.source = self._step(steps.import_onnx, emit_onnx(program), settings.form == "raw")
-            else:
-                verdict.source = emit(program)
-                self._step(steps.check_parses, verdict.source)
-                if settings.form == "backend":
-                    verdict.source = self._step(steps.to_backend, verdict.source)
+            verdict.source = self._import(program, settings.form)
             if settings.oddness:
                 verdict.source = self._step(steps.spoil, verdict.source, settings.oddness, settings.seed)
         except _StepFailed as failure:
             return _stock_fault("importing", failure)
         if settings.oddness:
             return self._fault_on_odd_ir(oracle, settings, verdict)
-        return self._fault_on_sound_ir(oracle, settings, verdict, is_onnx)
+        return self._fault_on_sound_ir(oracle, settings, verdict)
 
     def _fault_on_odd_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
         try:
@@ -118,9 +150,7 @@ class Checker:
         verdict.rewritten = text != verdict.source
         return self._interpret(oracle, verdict, text) if settings.oddness == "vague" else None
 
-    def _fault_on_sound_ir(
-        self, oracle: Oracle, settings: Settings, verdict: Verdict, is_onnx: bool
-    ) -> Fault | None:
+    def _fault_on_sound_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
         options = settings.target, settings.absorb, settings.any_size
         try:
             optimized = self._step(steps.optimize_twice, verdict.source, *options)
@@ -134,11 +164,11 @@ class Checker:
         if broken := _broken_promise(optimized, settings, oracle.is_static):
             return Fault("plugin", "optimising", broken)
         # What the interpreter cannot run, or reads otherwise than the lowering does, may still compile.
-        return self._compile(oracle, settings, verdict, is_onnx) if settings.compiled else fault
+        return self._compile(oracle, settings, verdict) if settings.compiled else fault
 
-    def _compile(self, oracle: Oracle, settings: Settings, verdict: Verdict, is_onnx: bool) -> Fault | None:
+    def _compile(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
         def lower(text: str) -> Lowered:
-            return self._step(steps.lower, text, settings.target, settings.form, is_onnx)
+            return self._step(steps.lower, text, settings.target, settings.form)
 
         def run(lowered: Lowered) -> None:
             _compare(oracle, self._step(steps.compile_and_run, lowered.text, oracle.inputs))

@@ -1,6 +1,7 @@
 """Random ONNX graphs. Their conversion spells ops in ways that PyTorch's export never does."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -13,7 +14,7 @@ from .onnx_runtime import PREFIX, Signature
 from .program import Program, Size, Unsuitable, Value
 
 Call = Callable[["OnnxBuilder", str, Value], list[Value]]
-_FAMILIES: list[tuple[list[str], Call]] = []
+FAMILIES: list[tuple[list[str], Call]] = []
 
 
 class OnnxBuilder(GraphBuilder):
@@ -42,7 +43,7 @@ class OnnxBuilder(GraphBuilder):
     def draw_op(self, x: Value) -> list[Value]:
         if x.dtype != torch.float32:
             return self.node("Cast", x, to=TensorProto.FLOAT)
-        ops, call = self.random.choices(_FAMILIES, [len(ops) ** 0.5 for ops, _ in _FAMILIES])[0]
+        ops, call = self.random.choices(FAMILIES, [len(ops) ** 0.5 for ops, _ in FAMILIES])[0]
         return call(self, self.random.choice(ops), x)
 
     def shuffle(self, x: Value, dim: int, outer: int | None = None) -> tuple[Value, int]:
@@ -61,6 +62,15 @@ class OnnxBuilder(GraphBuilder):
             raise Unsuitable("the number of channels is dynamic")
         return x
 
+    def windows(self, kernel: list[int]) -> dict[str, list[int]]:
+        """The conversion packs uneven pads and a pool's dilations into lists that PyTorch would refuse."""
+        settings = {"kernel_shape": kernel, "strides": kernel if self.chance(0.5) else [1] * len(kernel)}
+        if self.chance(0.3):
+            settings["pads"] = [self.random.randrange(size) for size in kernel * 2]
+        if self.chance(0.15):
+            settings["dilations"] = [2] * len(kernel)
+        return settings
+
     def quantized(self, x: Value, axis: int | None = None) -> tuple[Value, Value, Value]:
         """The integers, the scale and the zero point. Scales are powers of two, so products are exact."""
         shape = [] if axis is None else [x.shape[axis]]
@@ -77,7 +87,7 @@ class OnnxBuilder(GraphBuilder):
 
 def family(names: str) -> Callable[[Call], Call]:
     def register(call: Call) -> Call:
-        _FAMILIES.append((names.split(), call))
+        FAMILIES.append((names.split(), call))
         return call
 
     return register
@@ -177,14 +187,16 @@ def resample(b: OnnxBuilder, op: str, x: Value) -> list[Value]:
 def pool(b: OnnxBuilder, op: str, x: Value) -> list[Value]:
     x = b.image(x)
     window = [b.random.randint(1, min(size, 2)) for size in x.shape[2:]]
-    return b.node(op, x) if "Global" in op else b.node(op, x, kernel_shape=window, strides=window)
+    return b.node(op, x) if "Global" in op else b.node(op, x, **b.windows(window), ceil_mode=b.flag())
 
 
 @family("BatchNormalization InstanceNormalization GroupNormalization LayerNormalization")
 def normalise(b: OnnxBuilder, op: str, x: Value) -> list[Value]:
     if op == "LayerNormalization":
         axis = b.axis(x.rank)
-        return b.node(op, x, *(b.weight(x.sizes[axis:], x.dtype) for _ in range(2)), axis=axis, epsilon=0.01)
+        # Unlike PyTorch's, the scale and the bias may broadcast.
+        sizes = x.sizes[axis:] if b.chance(0.7) else b.random.choice((x.sizes[-1:], x.sizes, [1]))
+        return b.node(op, x, b.weight(sizes, x.dtype), b.weight(sizes, x.dtype), axis=axis, epsilon=0.01)
     x = b.image(x)
     operands = [b.constant(x.sizes[1:2], x.dtype) for _ in range(2)]
     if op == "BatchNormalization":
@@ -227,9 +239,8 @@ def convolve(b: OnnxBuilder, op: str, x: Value) -> list[Value]:
     filters = b.random.choice((4, 6)) if groups == 1 else channels
     leading = [channels, filters // groups] if op == "ConvTranspose" else [filters, channels // groups]
     bias = [b.whole_eighths([filters])] if b.chance(0.5) else []
-    strides = window if b.chance(0.5) else [1] * len(window)
     weight = b.constant([*leading, *window], x.dtype)
-    return _contract(b, op, x, weight, *bias, kernel_shape=window, strides=strides, group=groups)
+    return _contract(b, op, x, weight, *bias, **b.windows(window), group=groups)
 
 
 @family("MatMul MatMul MatMul Gemm Gemm QLinearMatMul MatMulInteger")
@@ -249,6 +260,18 @@ def einsum(b: OnnxBuilder, op: str, x: Value) -> list[Value]:
     result = "".join(b.random.sample(letters.replace(letters[axis], "z"), x.rank))
     weight = b.weight([x.sizes[axis], 3], x.dtype)
     return b.node(op, x, weight, equation=f"{letters},{letters[axis]}z->{result}")
+
+
+def between_transposes(random: Random, op: str) -> Program:
+    """`op` on a tensor of equal extents, where an operand read along the wrong dim still verifies."""
+    call = next(call for ops, call in FAMILIES if op in ops)
+    for _ in range(24):
+        b, order = OnnxBuilder(random), random.choice(([1, 2, 0], [0, 2, 3, 1], [2, 0, 3, 1]))
+        x = b.permute(b.input([4] * len(order), torch.float32), order)
+        if results := b.attempt(partial(call, b, op, x)):
+            undo = {len(order): inverse(order)}
+            return b.finish([b.permute(y, undo.get(y.rank) or b.order(y.rank)) for y in results])
+    raise Unsuitable(b.last_refusal)
 
 
 def random_onnx_program(random: Random) -> Program:

@@ -75,8 +75,8 @@ def to_backend(text: str) -> str:
 
 
 def decompose(text: str) -> str:
-    """The stock decomposition alone, with none of ours before it."""
-    module = _parse(text)
+    """The stock decomposition. Ours takes only the shuffles, whose stock ops contradict their types."""
+    module = lowering.decompose_shuffles(_parse(text))
     run_pipeline(module, "decomposing", "func.func(torch-decompose-complex-ops)")
     return str(module)
 
@@ -123,10 +123,10 @@ def interpret(text: str, inputs: Runs, function: str = "main") -> Runs:
     return [list(map(to_numpy, interpreter.call(function, list(map(to_tensor, run))))) for run in inputs]
 
 
-def lower(text: str, target: str, form: str, is_onnx: bool) -> Lowered:
+def lower(text: str, target: str, form: str) -> Lowered:
     """Run the stock passes that come after ours."""
     module = _parse(text)
-    if form == "raw" and is_onnx:
+    if form == "raw" and "torch.onnx_meta" in text:
         run_pipeline(module, "converting ONNX", _ONNX_TO_BACKEND)
     elif form == "raw":
         lowering.to_backend(module)
