@@ -12,6 +12,7 @@ from e2e.cases.stock_failures import NOT_LOWERED, STABLEHLO_NOT_RUN, is_listed
 from e2e.movement import Movement, measure
 from e2e.values import assert_matches
 from tools.fuzz.interpreter import Interpreter
+from tools.fuzz.lowered import Lowered
 from torch_mlir_layout import CompileError, Report, lowering, optimize, runner
 from torch_mlir_layout.mlir.modules import clone
 
@@ -123,7 +124,7 @@ def test_second_run_changes_nothing_and_the_report_is_true(case, spelling, form)
 
 
 @pytest.mark.parametrize("target", ["tosa", "stablehlo"])
-def test_lowers_with_no_more_transposes(case, spelling, target):
+def test_lowers_no_worse_than_stock(case, spelling, target):
     stock = clone(imported(case, spelling, "backend", target))
     if is_listed(NOT_LOWERED[target], case, spelling):
         with pytest.raises(CompileError):
@@ -132,7 +133,7 @@ def test_lowers_with_no_more_transposes(case, spelling, target):
     lowering.lower(stock, target)
     lowered = lowering.lower(clone(optimized(case, spelling, "backend", target).module), target)
     left = measure(lowered)
-    assert left.permutes <= measure(stock).permutes
+    assert Lowered.of(lowered, target).worse_than(Lowered.of(stock, target), not case.dynamic) is None
     if target == "tosa" and case.tosa_transposes is not None:
         assert left.permutes <= case.tosa_transposes
         assert left.constant_permutes == 0

@@ -14,7 +14,9 @@ from e2e.integer_program import fewest_bytes
 from e2e.models.suite import MODELS, NARROW
 from e2e.movement import measure
 from e2e.published import published
+from e2e.tosa import demands
 from e2e.values import assert_matches, relative_error
+from tools.fuzz.lowered import integer_kernels
 from torch_mlir_layout import CompileError, lowering, optimize, runner
 from torch_mlir_layout._extension import native
 
@@ -121,6 +123,8 @@ def test_tosa(model):
         after = measure(module)
         assert after.permutes <= min(claimed[column], claimed["Stock"])
         assert after.constant_permutes == 0
+        assert demands(module) <= demands(before)
+        assert integer_kernels(module) >= integer_kernels(before)
     nhwc = lowering.lower(optimized(model, target="tosa", channels_last_io=True), "tosa")
     assert measure(nhwc).permutes <= claimed["channels_last_io"]
     if model.name == "mobilenet_v2":
