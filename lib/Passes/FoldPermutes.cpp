@@ -61,8 +61,16 @@ public:
     for (ir::Block block : report != nullptr ? work.blocks : std::vector<ir::Block>())
       measureBlock(work.lookup, work.constants(), block, *report);
     work.run(Stage::Start);
-    while (round < kMaxRounds && runRound())
-      ++round;
+    // A plan may pass through ranks that the target lacks, but must not join again what was split for it.
+    if (!work.target.maxRank || exceedsMaxRank(work))
+      runRounds();
+    if (work.target.maxRank) {
+      work.lookup.limitPlannedRank(*work.target.maxRank);
+      work.run(Stage::Settled);
+      for (bool changed = true; changed;)
+        changed = runRounds() && work.run(Stage::Settled);
+      checkMaxRank(work);
+    }
     work.run(Stage::Finish);
     if (report == nullptr)
       return;
@@ -108,6 +116,13 @@ private:
     return changed;
   }
 
+  bool runRounds() {
+    int first = round;
+    while (round < kMaxRounds && runRound())
+      ++round;
+    return round > first;
+  }
+
   Workspace work;
   std::string name;
   Report *report;
@@ -121,6 +136,8 @@ private:
 void checkOptionsApply(ir::Operation scope, const Options &options) {
   if (options.channelsLastIo)
     checkSignaturesMayChange(scope);
+  if (options.int32Inputs)
+    checkInputsMayNarrow(scope);
 }
 
 void foldPermutes(ir::Operation scope, const Options &options, Report *report) {

@@ -26,6 +26,10 @@ Target backEnd(const std::string &name) {
   tosa.fusesQuantizedOps = tosa.hasIntegerProfile = true;
   tosa.takesImagesChannelsLast = tosa.composesTransposes = true;
   tosa.broadcastsMatmulOperands = tosa.fusesWeightTransposes = false;
+  tosa.maxGroups = 31;
+  tosa.groupsEveryConvolution = tosa.dilatesTransposedConvolutions = false;
+  tosa.slicesDynamicSizes = tosa.hasFloat64 = false;
+  tosa.gathersByCoordinates = true;
   return tosa;
 }
 

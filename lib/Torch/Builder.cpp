@@ -190,6 +190,12 @@ ir::Value Builder::cat(const std::vector<ir::Value> &tensors, int dim) {
   return op("aten.cat", {tensorList(tensors), integer(dim)}, reshaped(tensors.front(), shape));
 }
 
+ir::Value Builder::flip(ir::Value tensor, const std::vector<int> &dims) {
+  Shape longer;
+  std::ranges::copy_if(dims, std::back_inserter(longer), [&](int dim) { return shapeOf(tensor)[dim] != 1; });
+  return longer.empty() ? tensor : op("aten.flip", {tensor, intList(longer)}, tensor.type());
+}
+
 ir::Value Builder::pad(ir::Value tensor, int dim, int64_t before, int64_t after) {
   if (before == 0 && after == 0)
     return tensor;

@@ -100,7 +100,7 @@ std::vector<Ops> listOps() {
     {{"softmax.int", "_softmax", "_safe_softmax", "log_softmax.int", "_log_softmax"}, {Along, {Tensor, Dim}, {Tensor}, Together}},
     {{"cumsum", "cumprod", "logcumsumexp", "argsort", "glu"}, {Along, {Tensor, Dim}}},
     {{"flip"}, {Along, {Tensor, DimList}}},
-    {{"roll"}, {Along, {Tensor, Other, DimList}}},
+    {{"roll"}, {.kind = Along, .operands = {Tensor, Other, DimList}, .variant = Roll}},
     {{"sort"}, {Along, {Tensor, Dim}, {Tensor, Tensor}}},
     {{"topk"}, {Along, {Tensor, Other, Dim}, {Tensor, Tensor}}},
     {{"cat"}, {.kind = Along, .operands = {Tensors, Dim}, .variant = Cat}},

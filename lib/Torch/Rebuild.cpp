@@ -1,5 +1,7 @@
 #include "torch-layout/Torch/Rebuild.h"
 
+#include "torch-layout/Torch/Casts.h"
+
 #include <limits>
 #include <ranges>
 #include <utility>
@@ -97,18 +99,6 @@ ir::Value rebuildMatmul(Builder &builder, const Rebuild &request) {
   ir::Value right = request.operands[request.form.swapped ? 0 : 1];
   ir::Value result = builder.matmul(left, right, resultType(builder, request));
   return request.operands.size() > 2 ? builder.add(result, request.operands[2]) : result;
-}
-
-ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype) {
-  if (tensor.type().tensorDtype() == dtype)
-    return tensor;
-  // c10::ScalarType
-  static const std::unordered_map<std::string, int64_t> codes{
-      {"f16", 5}, {"f32", 6}, {"f64", 7}, {"bf16", 15}};
-  return builder.op("aten.to.dtype",
-                    {tensor, builder.integer(codes.at(dtype.str())), builder.boolean(false),
-                     builder.boolean(false), builder.none()},
-                    builder.tensorType(shapeOf(tensor), dtype));
 }
 
 /// A norm takes only trailing dimensions, so in another layout it is spelled out.

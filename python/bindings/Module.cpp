@@ -140,6 +140,15 @@ NB_MODULE(_native, module) { // NOLINT
            }),
            "target"_a, "absorb"_a, "pointwise_ops"_a, "channels_last_io"_a, "print_plan"_a = false,
            "legal_ops"_a = Names())
+      .def_rw("int32_inputs", &Options::int32Inputs)
+      .def_prop_rw(
+          "max_rank", [](Options &self) { return self.target.maxRank; },
+          [](Options &self, std::optional<int> rank) {
+            if (rank && *rank < 1)
+              throw nb::value_error("max_rank must be at least 1");
+            self.target.maxRank = rank;
+          },
+          nb::for_setter("rank"_a.none()))
       .def_prop_rw(
           "min_matmul_multiplications", [](Options &self) { return self.target.minMatmulMultiplications; },
           [](Options &self, int64_t value) { self.target.minMatmulMultiplications = value; })

@@ -2,6 +2,8 @@ from collections.abc import Sequence
 from typing import Any
 
 class Options:
+    int32_inputs: bool
+    max_rank: int | None
     min_matmul_multiplications: int
     min_pinned_norm_bytes: int
     def __init__(

@@ -15,6 +15,7 @@ enum class Stage : uint8_t {
   Round,     ///< In each round.
   Graph,     ///< On `graph`, between reading a block and planning it. It leaves the IR alone.
   Planned,   ///< Between planning a block and applying the plan; see `replaceIfCheaper`.
+  Settled,   ///< When the rounds change nothing more. After a change they go on.
   Finish,    ///< Once, after the last round.
 };
 
@@ -62,5 +63,11 @@ private:
 
 /// Throws std::invalid_argument if a change of signatures would break a call inside `scope`.
 void checkSignaturesMayChange(ir::Operation scope);
+void checkInputsMayNarrow(ir::Operation scope);
+
+/// Whether some activation is above the target's highest rank, or will be once lowered.
+bool exceedsMaxRank(Workspace &work);
+/// If one is, throws std::invalid_argument, naming its op and layer.
+void checkMaxRank(Workspace &work);
 
 } // namespace torch_layout

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,6 +13,18 @@ struct Target {
   /// What messages call its lowering.
   std::string lowering;
 
+  /// The most groups of a convolution that is not depthwise.
+  int64_t maxGroups = INT64_MAX;
+  /// Whether transposed and 3-D convolutions may have groups.
+  bool groupsEveryConvolution = true;
+  bool dilatesTransposedConvolutions = true;
+  bool slicesDynamicSizes = true;
+  bool hasFloat64 = true;
+  /// Whether its lowering of a gather lists each element's coordinates, along one more dimension.
+  bool gathersByCoordinates = false;
+
+  /// The highest rank that an activation may have after lowering.
+  std::optional<int> maxRank;
   /// The highest rank that a plan may bring in.
   int maxPlannedRank = 12;
   /// Whether it lowers the ops that split and merge dynamic dimensions.
@@ -58,6 +71,7 @@ struct Options {
   bool printPlan = false;
   /// Ops that the back end takes whole, so that none may be spelled out.
   std::vector<std::string> legalOps;
+  bool int32Inputs = false;
 };
 
 } // namespace torch_layout

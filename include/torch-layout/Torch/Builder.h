@@ -51,6 +51,7 @@ public:
   ir::Value refine(ir::Value tensor, ir::Type type);
   ir::Value slice(ir::Value tensor, int dim, int64_t begin, int64_t end);
   ir::Value cat(const std::vector<ir::Value> &tensors, int dim);
+  ir::Value flip(ir::Value tensor, const std::vector<int> &dims);
   /// With zeros at both ends of `dim`.
   ir::Value pad(ir::Value tensor, int dim, int64_t before, int64_t after);
   ir::Value broadcast(ir::Value tensor, const Shape &shape);

@@ -38,6 +38,9 @@ public:
   }
   /// Whether the back end takes `op` whole, so that nothing else may take its place.
   bool isLegal(ir::Operation op) const;
+  void limitPlannedRank(int rank) {
+    settings.target.maxPlannedRank = std::min(target().maxPlannedRank, rank);
+  }
   /// Whether the lowering may transpose some of the op's tensors.
   bool hasLoweredOrders(ir::Operation op);
   bool mayPermute(const TensorType &type) const;

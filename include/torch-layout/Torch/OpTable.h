@@ -108,6 +108,7 @@ enum class Variant : uint8_t {
   Fill, ///< It gives one value everywhere, whatever its first operand holds.
   Cat,
   Range,
+  Roll,
   Prelu,
 
   AveragePool,

@@ -14,6 +14,7 @@ from ..mlir.modules import find_ops, public_functions, text_of
 from ..mlir.stages import run_pipeline, stage
 from .custom_ops import custom_ops_hidden, find_operators
 from .rank_zero import give_scalars_a_dim
+from .tosa import tidy_tosa
 
 OUTPUT_TYPES = ("raw", "torch", "linalg-on-tensors", "tosa", "stablehlo")
 
@@ -82,6 +83,8 @@ def lower(module: ir.Module, output_type: str | Enum, *, allow_non_finites: bool
     if name not in ("raw", "torch"):
         options = "" if name == "tosa" else f"{{allow-non-finites={str(allow_non_finites).lower()}}}"
         run_pipeline(module, f"lowering to {name}", f"torch-backend-to-{name}-backend-pipeline{options}")
+    if name == "tosa":
+        tidy_tosa(module)
     return module
 
 

@@ -4,15 +4,11 @@ LLVM builds an object for each innermost row of a constant, which for 1x1 convol
 each element, and takes longer over that than over all the code.
 """
 
-import re
-
 import numpy as np
 from torch_mlir import ir
 
 from ..mlir.modules import find_ops
-
-# A printed blob starts with four bytes that give its alignment.
-_BLOB = re.compile(r'"0x[0-9A-F]{8}([0-9A-F]*)"')
+from ..mlir.resources import read_resource
 
 
 def extract_weights(module: ir.Module) -> dict[str, np.ndarray]:
@@ -29,8 +25,7 @@ def extract_weights(module: ir.Module) -> dict[str, np.ndarray]:
 
 
 def _read_resource(op: ir.Operation) -> np.ndarray:
-    # The bindings cannot read a resource, but print the ones that a detached op uses.
-    blob = _BLOB.search(op.clone(ip=False).operation.get_asm(assume_verified=True))
+    blob = read_resource(op)
     if blob is None:
         raise ValueError(f"cannot run a module whose weights are missing: {op.attributes['initial_value']}")
-    return np.frombuffer(bytes.fromhex(blob[1]), np.uint8).copy()
+    return blob

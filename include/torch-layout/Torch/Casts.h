@@ -1,0 +1,25 @@
+// Reads and builds changes of dtype.
+#pragma once
+
+#include "torch-layout/Torch/Builder.h"
+
+namespace torch_layout::torch {
+
+/// To a float of 16 bits or more, or to a signed integer of 32 or 64.
+ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype);
+
+/// If `op` compares a narrower tensor with a constant float, the same on two tensors of the dtype that PyTorch
+/// compares in; or null.
+ir::Value compareInOwnDtype(Lookup &lookup, Builder &builder, ir::Operation op);
+
+/// A variance as the stock decomposition spells it: in float64, whatever its input.
+struct WideVariance {
+  /// The first of these casts the input.
+  std::vector<ir::Value> wideValues;
+  /// The casts back.
+  std::vector<ir::Operation> exits;
+};
+/// Nothing unless `op` casts a narrower float to float64, for a variance and nothing else.
+std::optional<WideVariance> readWideVariance(Lookup &lookup, ir::Operation op);
+
+} // namespace torch_layout::torch

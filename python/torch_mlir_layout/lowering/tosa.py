@@ -1,0 +1,136 @@
+"""Clears what the stock lowering leaves in TOSA that the specification does not define.
+
+That is `arith` ops, powers of negative numbers (in a squared error, an RMS norm or a GELU), and needless i64.
+PyTorch counts and indexes in int64, and the lowering adds some of its own. An op becomes i32 only where the
+bounds of its values prove that no result changes. Signatures stay as they are.
+"""
+
+import numpy as np
+from torch_mlir import ir
+
+from ..mlir.modules import find_ops
+from ..mlir.stages import run_pipeline
+from .bounds import INT32, find_bounds, read_constant
+
+_MAX_EXPONENT = 64
+
+
+def tidy_tosa(module: ir.Module) -> None:
+    with module.context:
+        replaced = [_replace_arith(op) for op in find_ops(module.operation, "arith.")]
+        replaced += [_multiply_out(op) for op in find_ops(module.operation, "tosa.pow")]
+        narrowed = _narrow_integers(find_ops(module.operation))
+    if narrowed or any(replaced):
+        run_pipeline(module, "lowering to tosa", "func.func(canonicalize,cse)")
+
+
+def _replace_arith(op: ir.Operation) -> bool:
+    if not isinstance(op.results[0].type, ir.RankedTensorType):
+        return False
+    if op.name == "arith.constant":
+        value = _create("tosa.const", op, op.result.type, attributes={"values": op.attributes["value"]})
+    elif op.name == "arith.extsi":
+        value = _create("tosa.cast", op, op.result.type, list(op.operands))
+    else:
+        return False
+    op.result.replace_all_uses_with(value)
+    op.erase()
+    return True
+
+
+def _multiply_out(power: ir.Operation) -> bool:
+    """Spell a constant whole power as products, by repeated squaring."""
+    base, result = power.operands[0], power.result.type
+    exponent = _whole_number(power.operands[1])
+    if exponent is None or base.type != result or not (exponent or result.has_static_shape):
+        return False
+    byte = ir.RankedTensorType.get([1], ir.IntegerType.get_signless(8), loc=power.location)
+    no_shift = _splat(power, byte, ir.IntegerAttr.get(byte.element_type, 0))
+    value = (
+        base
+        if exponent
+        else _splat(power, result, ir.FloatAttr.get(result.element_type, 1, loc=power.location))
+    )
+    for bit in f"{abs(exponent):b}"[1:]:
+        value = _create("tosa.mul", power, result, [value, value, no_shift])
+        if bit == "1":
+            value = _create("tosa.mul", power, result, [value, base, no_shift])
+    if exponent < 0:
+        value = _create("tosa.reciprocal", power, result, [value])
+    power.result.replace_all_uses_with(value)
+    power.erase()
+    return True
+
+
+def _whole_number(value: ir.Value) -> int | None:
+    """The one value of a constant, if it is whole and small enough for products to stay accurate."""
+    source = value.owner
+    while not isinstance(source, ir.Block) and source.operation.name in ("tosa.cast", "tosa.reshape"):
+        if not isinstance(source.results[0].type.element_type, ir.FloatType):
+            return None
+        source = source.operands[0].owner
+    if isinstance(source, ir.Block) or source.operation.name != "tosa.const":
+        return None
+    values = read_constant(source.operation)
+    if values is None or np.unique(values).size != 1:
+        return None
+    number = float(values.flat[0])
+    return int(number) if number.is_integer() and abs(number) <= _MAX_EXPONENT else None
+
+
+def _splat(before: ir.Operation, tensor: ir.Type, element: ir.Attribute) -> ir.Value:
+    values = ir.DenseElementsAttr.get_splat(tensor, element)
+    return _create("tosa.const", before, tensor, attributes={"values": values})
+
+
+def _narrow_integers(ops: list[ir.Operation]) -> bool:
+    wide = {result for op in ops for result in op.results if _is_i64(result)}
+    if not wide:
+        return False
+    bounds = find_bounds(ops, wide)
+    narrowed: set[ir.Value] = set()
+    for op in ops:
+        values = [value for value in (*op.operands, *op.results) if value in wide or _is_i64(value)]
+        fits = op.name.startswith("tosa.") and all(
+            value in bounds and bounds[value].within(INT32) for value in values
+        )
+        for index, operand in enumerate(op.operands):
+            if operand in wide and (operand in narrowed) != fits:
+                op.operands[index] = _create(
+                    "tosa.cast", op, _with_width(operand, 32 if fits else 64), [operand]
+                )
+        if fits and not wide.isdisjoint(op.results):
+            _narrow(op)
+            narrowed.add(op.result)
+    return bool(narrowed)
+
+
+def _narrow(op: ir.Operation) -> None:
+    narrow = _with_width(op.result, 32)
+    if op.name == "tosa.const":
+        values = np.full(narrow.shape, read_constant(op), np.int32)
+        op.attributes["values"] = ir.DenseElementsAttr.get(values, type=narrow)
+    elif op.name == "tosa.clamp":
+        for name in ("min_val", "max_val"):
+            limit = min(max(op.attributes[name].value, INT32.low), INT32.high)
+            op.attributes[name] = ir.IntegerAttr.get(narrow.element_type, limit)
+    op.result.set_type(narrow)
+
+
+def _is_i64(value: ir.Value) -> bool:
+    return isinstance(value.type, ir.RankedTensorType) and str(value.type.element_type) == "i64"
+
+
+def _with_width(value: ir.Value, width: int) -> ir.RankedTensorType:
+    return ir.RankedTensorType.get(value.type.shape, ir.IntegerType.get_signless(width), loc=value.location)
+
+
+def _create(
+    name: str,
+    before: ir.Operation,
+    result: ir.Type,
+    operands: list[ir.Value] | None = None,
+    attributes: dict[str, ir.Attribute] | None = None,
+) -> ir.Value:
+    place = ir.InsertionPoint(before)
+    return ir.Operation.create(name, [result], operands, attributes, loc=before.location, ip=place).result
