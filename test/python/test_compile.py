@@ -1,8 +1,12 @@
 """`compile` and `install`: the order of the steps, the options, the errors and `verify`."""
 
+import ctypes
+import operator
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,6 +17,7 @@ from torch_mlir.compiler_utils import OutputType
 
 import torch_mlir_layout
 from torch_mlir_layout import CompileError, VerificationError, compile
+from torch_mlir_layout._extension import native
 from torch_mlir_layout.importer import import_model
 from torch_mlir_layout.mlir.modules import find_ops
 from torch_mlir_layout.runner import load
@@ -69,6 +74,17 @@ def test_declared_pointwise_ops_are_crossed():
     model = Function(lambda x: cube(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2))
     assert count(compile(model, X), "torch.aten.permute") == 2
     assert count(compile(model, X, pointwise_ops=["torch.layout_tests.cube"]), "torch.aten.permute") == 0
+
+
+@pytest.mark.parametrize("output_type", ["raw", "torch"])
+def test_legal_ops_stay_whole(output_type):
+    model = Function(
+        lambda x: F.layer_norm(F.channel_shuffle(x, 2).permute(0, 2, 3, 1), [6]).permute(0, 3, 1, 2)
+    )
+    names = ["aten.channel_shuffle", "aten.layer_norm"]
+    for legal in (names, []):
+        module = compile(model, X, output_type, backend_legal_ops=legal, decomposition_table={})
+        assert [name for name in names if count(module, f"torch.{name}")] == legal
 
 
 def test_stock_keywords_apply():
@@ -158,6 +174,22 @@ def test_threads_can_compile_one_model_at_once():
     with ThreadPoolExecutor(4) as pool:
         texts = list(pool.map(lambda _: str(compile(model, X, verify=True)), range(4)))
     assert texts == [str(compile(model, X))] * 4
+
+
+def test_ctrl_c_stops_the_passes_before_they_finish(monkeypatch):
+    """A signal that had to wait for the passes would find the module changed."""
+    module = compile(torch.nn.Sequential(*[SANDWICH] * 3), X, fold_permutes=False)
+    before, fold_permutes = str(module), native.fold_permutes
+
+    def interrupted(*arguments):
+        # No Python code runs between these two calls, so only the second can notice the signal.
+        calls = [partial(ctypes.CDLL(None)["raise"], signal.SIGINT), partial(fold_permutes, *arguments)]
+        return list(map(operator.call, calls))[-1]
+
+    monkeypatch.setattr(native, "fold_permutes", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        torch_mlir_layout.optimize(module)
+    assert str(module) == before and "permute" in before
 
 
 def test_errors_name_the_stage_and_the_op():
