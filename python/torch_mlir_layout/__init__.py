@@ -8,12 +8,23 @@ if TYPE_CHECKING:
     from .failures import CompileError, VerificationError
     from .passes import add_passes, optimize
     from .report import Report
+    from .targets import Target
 
-__all__ = ["CompileError", "Report", "VerificationError", "add_passes", "compile", "install", "optimize"]
+__all__ = [
+    "CompileError",
+    "Report",
+    "Target",
+    "VerificationError",
+    "add_passes",
+    "compile",
+    "install",
+    "optimize",
+]
 
 _HOMES = {
     "CompileError": "failures",
     "Report": "report",
+    "Target": "targets",
     "VerificationError": "failures",
     "add_passes": "passes",
     "compile": "compiler",

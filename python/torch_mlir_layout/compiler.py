@@ -11,9 +11,10 @@ import torch_mlir
 from torch_mlir import ir
 
 from . import lowering
-from ._extension import native
 from .mlir.stages import stage
-from .passes import Absorb, optimize, target_for
+from .options import Absorb, native_options
+from .passes import optimize
+from .targets import LOWERINGS, Preset, Target, target_for
 
 if TYPE_CHECKING:
     from .importer import ExampleArgs, Model
@@ -26,11 +27,13 @@ def compile(
     output_type: str | Enum = "torch",
     *,
     fold_permutes: bool = True,
+    layout_target: Target | Preset | None = None,
     absorb: Absorb = "auto",
     verify: bool | Engine = False,
     verify_tolerance: float | None = None,
     pointwise_ops: Sequence[str] = (),
     channels_last_io: bool = False,
+    int32_inputs: bool = False,
     backend_legal_ops: Sequence[str] | None = None,
     allow_non_finites: bool = True,
     verbose: bool = False,
@@ -44,7 +47,8 @@ def compile(
         example_args: A tensor or a sequence of arguments. An `ExportedProgram` has its own.
         output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo".
         fold_permutes: Whether to run the layout optimiser. Channel shuffles are decomposed either way.
-        absorb: See `optimize`, as for `pointwise_ops` and `channels_last_io`.
+        layout_target: The back end to plan for. The default is the preset that goes with `output_type`.
+        absorb: See `optimize`, as for `pointwise_ops`, `channels_last_io` and `int32_inputs`.
         verify: Run the result, compare it with eager PyTorch, and print the largest error to standard
             error. True uses torch-mlir's own JIT; "iree" uses IREE, and "tosa" the TOSA reference model.
         verify_tolerance: The relative error that `verify` allows. The default goes by dtype.
@@ -60,21 +64,30 @@ def compile(
     from .importer import example_inputs, import_model
 
     output_type = lowering.output_type_name(output_type)
-    target = target_for(output_type, None)
+    target = target_for(output_type, layout_target)
+    changes_of_signature = {"channels_last_io": channels_last_io, "int32_inputs": int32_inputs}
+    options: dict[str, Any] = {
+        "target": target,
+        "absorb": absorb,
+        "pointwise_ops": pointwise_ops,
+        "legal_ops": backend_legal_ops or (),
+        **changes_of_signature,
+    }
     # Refuse bad options before the slow part.
-    native.Options(target, absorb, pointwise_ops, channels_last_io)
-    if channels_last_io and not fold_permutes:
-        raise ValueError("channels_last_io needs fold_permutes=True")
+    native_options(**options)
+    for name, value in {**changes_of_signature, "layout_target": layout_target}.items():
+        if value and not fold_permutes:
+            raise ValueError(f"{name} needs fold_permutes=True")
     if verify not in (False, True, "jit", "iree", "tosa"):
         raise ValueError(f"unknown verify {verify!r}; expected True, False, jit, iree or tosa")
-    if verify == "tosa" and target != "tosa":
+    if verify == "tosa" and target.base != "tosa":
         raise ValueError(f'verify="tosa" cannot run {output_type}')
 
     def show(title: str) -> None:
         if verbose:
             print(f"// {title}\n{module}")
 
-    module = import_model(model, example_args, output_type=output_type, **import_options)
+    module = import_model(model, example_args, output_type=LOWERINGS[target.base], **import_options)
     show("imported IR")
     if output_type == "raw":
         lowering.decompose_shuffles(module, backend_legal_ops or ())
@@ -85,14 +98,7 @@ def compile(
         show("backend torch IR")
     if fold_permutes:
         with stage("folding permutes", module.context):
-            optimize(
-                module,
-                target=target,
-                absorb=absorb,
-                pointwise_ops=pointwise_ops,
-                channels_last_io=channels_last_io,
-                legal_ops=backend_legal_ops or (),
-            )
+            optimize(module, **options)
     lowering.lower(module, output_type, allow_non_finites=allow_non_finites)
     show(f"{output_type} output")
     if verify:

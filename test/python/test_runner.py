@@ -40,7 +40,7 @@ class SeveralResults(torch.nn.Module):
 @pytest.mark.parametrize(
     ("engine", "output_type"),
     [("jit", name) for name in ("raw", "torch", "linalg-on-tensors", "tosa", "stablehlo")]
-    + [("iree", "tosa")],
+    + [("iree", "tosa"), ("tosa", "tosa"), ("tosa", "torch")],
 )
 def test_runs_every_output_type_and_changes_nothing(engine, output_type, request):
     if engine == "tosa":

@@ -6,14 +6,16 @@ import re
 from collections.abc import Sequence
 from typing import NoReturn, get_args
 
+from ..failures import plain
 from ..lowering import OUTPUT_TYPES
-from ..passes import LOWERINGS, Absorb, Target, target_for
+from ..options import Absorb
 from ..runner import Engine
+from ..targets import LOWERINGS, named_target, target_for
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"torch-layout: error: {message} (see {self.prog} --help)\n")
+        self.exit(2, f"torch-layout: error: {plain(message)} (see {self.prog} --help)\n")
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -76,8 +78,10 @@ def _settle_target(arguments: argparse.Namespace) -> None:
     needed = "tosa" if arguments.engine == "tosa" else None
     if arguments.output_type is None and arguments.command == "compile" and not (arguments.target or needed):
         arguments.output_type = "torch"
-    arguments.target = target_for(arguments.output_type or needed or "torch", arguments.target)
-    arguments.lowering = LOWERINGS[arguments.target]
+    arguments.target_file = arguments.target or ""
+    wish = None if arguments.target is None else named_target(arguments.target)
+    arguments.target = target_for(arguments.output_type or needed or "torch", wish)
+    arguments.lowering = LOWERINGS[arguments.target.base]
     arguments.output_type = arguments.output_type or arguments.lowering
     arguments.raw |= arguments.output_type == "raw"
     if needed and arguments.lowering != needed:
@@ -109,8 +113,8 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--target",
-        choices=get_args(Target),
-        help="the lowering to plan for; default: linalg, or as the output type or the engine needs",
+        metavar="TARGET",
+        help="linalg, tosa, stablehlo or a TOML file; default: linalg, or as other options imply",
     )
     parser.add_argument(
         "--absorb",
@@ -129,6 +133,7 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--channels-last-io", action="store_true", help="make rank-4 arguments and results NHWC"
     )
+    parser.add_argument("--int32-inputs", action="store_true", help="take int64 arguments as int32")
     parser.add_argument(
         "--raw",
         action="store_true",

@@ -123,7 +123,9 @@ def compile(arguments: Namespace, output: IO[bytes]) -> int:
 
 
 def _read(arguments: Namespace, *, fix_sizes: bool) -> ModelFile:
-    check_output_spares(arguments.output, [arguments.file, *dict(arguments.input).values()])
+    check_output_spares(
+        arguments.output, [arguments.file, arguments.target_file, *dict(arguments.input).values()]
+    )
     sizes = Sizes(dict(arguments.shape), arguments.dynamic_size) if fix_sizes else Sizes()
     model = read_model(arguments.file, arguments.lowering, sizes)
     check_output_spares(arguments.output, model.data_files)
@@ -140,6 +142,7 @@ def _optimize(module: ir.Module, arguments: Namespace) -> Report:
             absorb=arguments.absorb,
             pointwise_ops=arguments.pointwise_ops,
             channels_last_io=arguments.channels_last_io,
+            int32_inputs=arguments.int32_inputs,
         )
 
 

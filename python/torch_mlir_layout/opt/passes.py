@@ -15,6 +15,8 @@ from torch_mlir._mlir_libs import _stablehlo
 from torch_mlir.passmanager import PassDisplayMode, PassManager
 
 from .._extension import native
+from ..options import native_options
+from ..targets import named_target
 from . import stock
 from .flags import DEFAULTS, Flag, Values, parse_boolean, print_options
 from .pipeline import (
@@ -37,10 +39,12 @@ torch-mlir-layout passes:
     --prelus                         - Also spell out the prelus that the stock pattern gets wrong
   --{DECOMPOSE_ALL}            - The same, then torch-decompose-complex-ops, with its options
   --{FOLD_PERMUTES}              - Choose the layouts that move the fewest bytes
-    --target=<value>                 - The lowering that follows: linalg (default), tosa or stablehlo
+    --target=<value>                 - The back end: linalg (default), tosa, stablehlo or a TOML file
+    --max-rank=<number>              - The highest rank of an activation, in place of the target's
     --absorb=<value>                 - What matmuls and convolutions take in: none, auto (default) or all
     --pointwise-ops=<names>          - Further ops to treat as pointwise, separated by commas
     --channels-last-io               - Change rank-4 arguments and results to NHWC
+    --int32-inputs                   - Take int64 arguments as int32
     --print-plan                     - Print rules, factors, candidates and choices to standard error
     --legal-ops=<names>              - Ops to leave whole, besides those that the other passes name
 """
@@ -49,6 +53,8 @@ _FOLD_DEFAULTS = {
     "absorb": "auto",
     "pointwise-ops": (),
     "channels-last-io": False,
+    "int32-inputs": False,
+    "max-rank": "",
     "print-plan": False,
     "legal-ops": (),
 }
@@ -166,11 +172,10 @@ def _new_manager(steps: Sequence[Step], pipeline: Pipeline, context: ir.Context)
             if step.name == FOLD_PERMUTES:
                 # An op that a stock pass is told to keep must not be spelled out by this one.
                 text = f"{step.options} {_legal_ops(pipeline.steps)}"
-                options = native.Options(*_read_options(text, _FOLD_DEFAULTS))
-                native.add_fold_permutes(manager, step.anchors, options)
+                native.add_fold_permutes(manager, step.anchors, _fold_options(text))
             else:
                 native.add_decompose_channel_shuffle(
-                    manager, step.anchors, *_read_options(step.options, _DECOMPOSE_DEFAULTS)
+                    manager, step.anchors, **_read_options(step.options, _DECOMPOSE_DEFAULTS)
                 )
         except ValueError as error:
             raise ValueError(f"{step.name}: {error}") from error
@@ -187,8 +192,16 @@ def _add_stock(manager: PassManager, step: Step, may_nest: bool) -> None:
     raise ValueError(cause if is_pass(step.name) else f"unknown pass '{step.name}'")
 
 
-def _read_options(text: str, defaults: dict[str, Any]) -> list[Any]:
-    """The values of a pass's options, in the order of `defaults`, whose types say how each is read."""
+def _fold_options(text: str) -> native.Options:
+    options = _read_options(text, _FOLD_DEFAULTS)
+    target = named_target(options.pop("target"))
+    if rank := options.pop("max_rank"):
+        target = replace(target, max_rank=int(rank) if rank.isdecimal() else rank)
+    return native_options(target, **options)
+
+
+def _read_options(text: str, defaults: dict[str, Any]) -> dict[str, Any]:
+    """A pass's options as keywords. The types of their `defaults` say how each is read."""
     options = dict(defaults)
     # MLIR quotes a value with braces as well as with quotation marks.
     for option in shlex.split(re.sub(r"\{([^{}]*)\}", lambda match: shlex.quote(match[1]), text)):
@@ -202,4 +215,4 @@ def _read_options(text: str, defaults: dict[str, Any]) -> list[Any]:
                 options[key] += tuple(value.replace(",", " ").split())
             case _:
                 options[key] = value
-    return list(options.values())
+    return {key.replace("-", "_"): value for key, value in options.items()}

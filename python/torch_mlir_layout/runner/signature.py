@@ -89,3 +89,10 @@ class Signature:
                 )
             arrays.append(array)
         return arrays
+
+
+def as_int32(index: int, argument: np.ndarray) -> np.ndarray:
+    narrow = argument.astype(np.int32)
+    if not np.array_equal(narrow, argument):
+        raise ValueError(f"argument {index} holds values past int32, which is what the function takes")
+    return narrow

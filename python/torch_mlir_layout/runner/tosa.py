@@ -10,7 +10,7 @@ from torch_mlir import ir
 
 from ..failures import CompileError, ExecutionError
 from ..mlir.modules import clone, public_functions
-from .signature import Signature
+from .signature import Signature, as_int32
 
 _CONVERTER, _REFERENCE_MODEL = "model-converter", "tosa_reference_model"
 _STAGE = "converting to a TOSA flatbuffer"
@@ -96,10 +96,9 @@ def _narrowed(index: int, array: np.ndarray) -> np.ndarray:
     """The converter drops the sign of integers, and makes 64-bit arguments 32 bits wide."""
     if array.dtype.kind == "u":
         array = array.view(f"i{array.itemsize}")
-    narrow = array.astype({"int64": np.int32, "float64": np.float32}.get(array.dtype.name, array.dtype))
-    if array.dtype == np.int64 and not np.array_equal(narrow, array):
-        raise ValueError(f"argument {index} holds values past int32, the widest integer that TOSA takes")
-    return narrow
+    if array.dtype == np.int64:
+        return as_int32(index, array)
+    return array.astype(np.float32) if array.dtype == np.float64 else array
 
 
 def _failure_of(command: list[str], folder: str) -> str | None:

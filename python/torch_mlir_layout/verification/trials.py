@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from torch_mlir import ir
 
 from .. import runner
+from ..mlir.modules import public_functions
+from ..runner.signature import Signature, as_int32
 from .comparison import Difference, compare, default_tolerance
 
 _TO_NHWC = (0, 2, 3, 1)
@@ -23,7 +26,17 @@ class Trial:
 
 def load_checked(module: ir.Module, engine: runner.Engine) -> dict[str, runner.Function]:
     """Load a module for arguments that come from a user, whose sizes and indices may not fit."""
-    return runner.load_all(module, engine=engine, check_bounds=engine == "jit")
+    functions = runner.load_all(module, engine=engine, check_bounds=engine == "jit")
+    signatures = {name: Signature.of(function) for name, function in public_functions(module).items()}
+    return {name: partial(_call, function, signatures[name]) for name, function in functions.items()}
+
+
+def _call(function: runner.Function, signature: Signature, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Pass int64 values as int32 where `int32_inputs` has changed the function so."""
+    narrow = {index for index, kind in enumerate(signature.arguments) if kind.dtype == np.int32}
+    return function(
+        *(as_int32(i, a) if i in narrow and a.dtype == np.int64 else a for i, a in enumerate(arrays))
+    )
 
 
 def run_trial(

@@ -1,0 +1,103 @@
+"""`Target`, in Python and in TOML, and the options that change a function's signature."""
+
+import dataclasses
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from torch_mlir_layout import Target, compile
+from torch_mlir_layout.cli import main
+
+
+class Function(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.forward = function
+
+
+UNSHUFFLE = Function(lambda x: F.pixel_unshuffle(x, 2))
+X = torch.randn(2, 3, 4, 6, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def load(text):
+    Path("npu.toml").write_text(text)
+    return Target.load("npu.toml")
+
+
+def highest_rank(text):
+    return max(sizes.count("x") for sizes in re.findall(r"tensor<((?:\d+x)*)", str(text)))
+
+
+def test_a_target_is_a_value():
+    target = Target("tosa", max_rank=4)
+    assert (
+        load('base = "tosa"\nmax_rank = 4')
+        == load('\ufeffversion = 1\nbase = "tosa"\nmax_rank = 4')
+        == target
+    )
+    assert {target, pickle.loads(pickle.dumps(target)), dataclasses.replace(target)} == {target}
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        target.max_rank = 5
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("max_rnak = 4", "unknown key 'max_rnak'"),
+        ('base = "gpu"', "unknown base 'gpu'"),
+        ("base = [1]", "unknown base [1]"),
+        ("version = 2", "unknown version 2"),
+        ("max_rank = 0", "max_rank must be a whole number from 1 to 32, not 0"),
+        ("max_rank = true", "not True"),
+        ("max_rank = ", "line 1"),
+    ],
+)
+def test_an_error_names_its_cause_and_the_file(text, cause):
+    with pytest.raises(ValueError, match=rf"^npu\.toml: .*{re.escape(cause)}"):
+        load(text + "\n")
+
+
+def test_a_target_must_fit_the_other_options():
+    with pytest.raises(ValueError, match="a plan for tosa cannot be lowered to stablehlo"):
+        compile(UNSHUFFLE, X, "stablehlo", layout_target=Target("tosa"))
+    with pytest.raises(ValueError, match="layout_target needs fold_permutes"):
+        compile(UNSHUFFLE, X, layout_target="tosa", fold_permutes=False)
+
+
+def test_a_target_reaches_the_passes_from_python_and_both_commands(capfd):
+    target = load('base = "tosa"\nmax_rank = 4')
+    assert highest_rank(compile(UNSHUFFLE, X, "tosa")) > 4
+    assert highest_rank(compile(UNSHUFFLE, X, "tosa", layout_target=target, verify=True)) == 4
+
+    Path("model.mlir").write_text(str(compile(UNSHUFFLE, X, fold_permutes=False)))
+    assert main(["compile", "model.mlir", "--target", "npu.toml", "-o", "out.mlir", "--verify"]) == 0
+    assert highest_rank(Path("out.mlir").read_text()) == 4
+    assert main(["explain", "model.mlir", "--target", "npu.toml", "-o", "npu.toml"]) == 2
+
+    opt = [sys.executable, "-m", "torch_mlir_layout.opt", "model.mlir"]
+    for options in ("target=npu.toml", "target=tosa max-rank=4"):
+        words = [f"--torch-fold-permutes={options}", "--torch-backend-to-tosa-backend-pipeline"]
+        assert highest_rank(subprocess.check_output([*opt, *words], text=True)) == 4
+    with pytest.raises(SystemExit):
+        main(["explain", "model.mlir", "--target", "absent.toml"])
+    assert "cannot read absent.toml" in capfd.readouterr().err
+
+
+def test_token_ids_as_int32(arm_tools, capfd):
+    model, ids = torch.nn.Embedding(9, 4), torch.tensor([[8, 0, 3]])
+    assert "i64" not in str(compile(model, ids, "tosa", int32_inputs=True, verify="tosa"))
+    torch.export.save(torch.export.export(model, (ids,)), "m.pt2")
+    words = ["compile", "m.pt2", "-o", "out.mlir", "--target=tosa", "--int32-inputs", "--verify"]
+    assert main(words) == 0
+    assert "%arg0: tensor<1x3xi32>" in Path("out.mlir").read_text()
