@@ -13,6 +13,7 @@ from torch_mlir import ir
 
 from .. import lowering, opt
 from ..failures import CompileError, plain
+from ..hosts import IREE, host_of
 from ..lowering.copies import count_copies
 from ..mlir.modules import clone, public_functions
 from ..mlir.stages import stage
@@ -26,6 +27,7 @@ from ..system.files import check_output_spares
 from ..system.progress import steps
 from ..verification.trials import load_checked
 from .checking import check, run_reference, sample_inputs
+from .iree_files import in_torch_mlir
 from .lowered import outcome_of
 from .model_file import ModelFile
 from .reading import read_model
@@ -74,14 +76,14 @@ def verify(arguments: Namespace, output: IO[bytes]) -> int:
         report = _optimize(optimized, arguments)
 
         step("running the original")
-        original = lowering.to_backend(model.module)
+        original = lowering.to_backend(in_torch_mlir(model.module, arguments.seed))
         # Where it can, it takes the target's lowering too, so that the rounding and faults of that cancel.
         if arguments.engine != "tosa":
             with suppress(CompileError):
                 original = lowering.lower(clone(original), arguments.output_type)
         trials = run_reference(load_checked(original, _host_engine(arguments)), inputs)
         step("running the optimised model")
-        differences = check(_lower(optimized, arguments), trials, arguments)
+        differences = check(_lower(in_torch_mlir(optimized, arguments.seed), arguments), trials, arguments)
     lines = [f"{plain(name)}: results match, {difference}" for name, difference in differences.items()]
     return _write(
         output, "\n".join([f"Permutes: {report.permutes_before} -> {report.permutes_after}", *lines])
@@ -93,24 +95,33 @@ def compile(arguments: Namespace, output: IO[bytes]) -> int:
         step("reading the model")
         model = _read(arguments, fix_sizes=True)
         module, reference = model.module, model.oracle.name if model.oracle else "the original"
+        is_for_iree = host_of(module) is IREE
+        if is_for_iree and arguments.output_type not in ("raw", "torch"):
+            raise ValueError(
+                f"only IREE reads {arguments.file}, so it cannot be lowered to {arguments.output_type}; "
+                "use --output-type torch, which iree-compile takes"
+            )
         if arguments.verify:
             step(f"running {reference}")
             inputs = sample_inputs(model, arguments)
             if model.oracle:
                 trials = run_reference(dict.fromkeys(inputs, model.oracle.run), inputs)
             else:
-                trials = run_reference(load_checked(module, _host_engine(arguments)), inputs)
+                original = in_torch_mlir(module, arguments.seed)
+                trials = run_reference(load_checked(original, _host_engine(arguments)), inputs)
         step("planning layouts")
         report = _optimize(module, arguments)
         step(f"lowering to {arguments.output_type}")
-        _lower(module, arguments)
+        if not is_for_iree:
+            _lower(module, arguments)
         if arguments.output_type in ("raw", "torch"):
             summary = f"permutes {report.permutes_before} -> {report.permutes_after}"
         else:
             summary = copies_in_words(count_copies(module))
         if arguments.verify:
             step("running the optimised model")
-            largest = functools.reduce(operator.or_, check(module, trials, arguments).values())
+            differences = check(in_torch_mlir(module, arguments.seed), trials, arguments)
+            largest = functools.reduce(operator.or_, differences.values())
             summary += f"; results match {reference}, {largest}"
         step("writing")
         if arguments.emit_bytecode or arguments.output.endswith(".mlirbc"):
@@ -129,6 +140,8 @@ def _read(arguments: Namespace, *, fix_sizes: bool) -> ModelFile:
     sizes = Sizes(dict(arguments.shape), arguments.dynamic_size) if fix_sizes else Sizes()
     model = read_model(arguments.file, arguments.lowering, sizes)
     check_output_spares(arguments.output, model.data_files)
+    # IREE decomposes for itself, and keeps whole some ops that torch-mlir would not.
+    arguments.raw |= host_of(model.module) is IREE
     return model
 
 

@@ -9,6 +9,7 @@ from ..failures import CompileError
 from ..lowering.copies import count_copies
 from ..report.facts import Outcome
 from ..system.supervisor import Crash, call_in_child
+from .iree_files import in_torch_mlir
 
 
 def outcome_of(module: ir.Module, to_backend: Callable[[ir.Module], object], output_type: str) -> Outcome:
@@ -16,8 +17,9 @@ def outcome_of(module: ir.Module, to_backend: Callable[[ir.Module], object], out
 
     def lower() -> Outcome:
         try:
-            to_backend(module)
-            return Outcome(count_copies(lowering.lower(module, output_type)))
+            lowered = in_torch_mlir(module)
+            to_backend(lowered)
+            return Outcome(count_copies(lowering.lower(lowered, output_type)))
         except CompileError as error:
             return Outcome({}, str(error))
 

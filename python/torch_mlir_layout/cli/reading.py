@@ -1,14 +1,22 @@
 """Reads a model file of any supported kind as torch-dialect IR."""
 
+import re
 import zipfile
 from pathlib import Path
 
+from torch_mlir import ir
+
+from ..failures import CompileError
+from ..hosts import IREE, TORCH_MLIR, Host
+from ..hosts.iree import needs_iree
 from ..lowering import dialects_in
-from ..mlir.modules import new_context
 from ..mlir.stages import stage
-from ..system.files import FileError, open_source
+from ..system.files import FileError, Source, open_source
 from .model_file import ModelFile
 from .sizes import Sizes, fix_sizes
+
+# This command has no such flag.
+_ADVICE_FOR_MLIR_TOOLS = re.compile(r"\. If this is intended, please .*?(MLIR tool used|opt tool used)\.?")
 
 
 def read_model(path: str, output_type: str, sizes: Sizes) -> ModelFile:
@@ -31,14 +39,27 @@ def read_model(path: str, output_type: str, sizes: Sizes) -> ModelFile:
 
 
 def _read_mlir(path: str, sizes: Sizes) -> ModelFile:
-    context = new_context()
-    with open_source(path) as source, stage(f"reading {source.name}", context):
-        module = source.parse(context)
+    with open_source(path) as source:
+        try:
+            module = _parse(source, TORCH_MLIR)
+        except CompileError as error:
+            if not needs_iree(source, error.cause):
+                raise
+            module = _parse(source, IREE)
     if "torch" not in dialects_in(module):
         raise FileError(f"{source.name} holds no torch-dialect IR; give the model as it is before lowering")
     if sizes:
         fix_sizes(module, sizes)
     return ModelFile(module)
+
+
+def _parse(source: Source, host: Host) -> ir.Module:
+    context = host.new_context()
+    try:
+        with stage(f"reading {source.name}", context):
+            return source.parse(context)
+    except CompileError as error:
+        raise CompileError(error.stage, _ADVICE_FOR_MLIR_TOOLS.sub("", error.cause)) from None
 
 
 def _check_export(path: str) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from torch_mlir import ir
 
+from ..hosts import host_of
 from ..mlir.modules import public_functions
 from ..mlir.stages import run_pipeline
 from ..runner.signature import Signature
@@ -50,18 +51,23 @@ class Sizes:
 
 def fix_sizes(module: ir.Module, sizes: Sizes) -> None:
     """Give the arguments of each public function their sizes, and let torch-mlir infer the rest."""
+    bindings = host_of(module).ir
     for function in public_functions(module).values():
         body = function.regions[0].blocks[0]
         declared = [kind.shape for kind in Signature.of(function).arguments]
-        with function.location, ir.InsertionPoint.at_block_begin(body):
+        with function.location, bindings.InsertionPoint.at_block_begin(body):
             for argument, old, new in zip(body.arguments, declared, sizes.resolve(declared), strict=True):
                 if new != old:
-                    cast = ir.Operation.create("torch.tensor_static_info_cast", [argument.type], [argument])
+                    cast = bindings.Operation.create(
+                        "torch.tensor_static_info_cast", [argument.type], [argument]
+                    )
                     argument.replace_all_uses_except(cast.result, cast)
                     shape = ",".join("?" if size is None else str(size) for size in new)
                     dtype = str(argument.type).partition("]")[2]
-                    argument.set_type(ir.Type.parse(f"!torch.vtensor<[{shape}]{dtype}"))
-            kind = ir.FunctionType.get([argument.type for argument in body.arguments], function.type.results)
-            function.attributes["function_type"] = ir.TypeAttr.get(kind)
+                    argument.set_type(bindings.Type.parse(f"!torch.vtensor<[{shape}]{dtype}"))
+            kind = bindings.FunctionType.get(
+                [argument.type for argument in body.arguments], function.type.results
+            )
+            function.attributes["function_type"] = bindings.TypeAttr.get(kind)
     refine = "torch-shape-refinement-pipeline{decompose-complex-ops=false},torch-refine-public-return"
     run_pipeline(module, "fixing the sizes", f"inline,{refine},canonicalize")

@@ -28,8 +28,12 @@ class Host:
         return import_module(f"{self.package}.ir")
 
     @property
+    def passmanager(self) -> Any:
+        return import_module(f"{self.package}.passmanager")
+
+    @property
     def PassManager(self) -> Any:
-        return import_module(f"{self.package}.passmanager").PassManager
+        return self.passmanager.PassManager
 
     @property
     def library(self) -> str:

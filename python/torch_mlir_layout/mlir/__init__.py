@@ -1,1 +1,1 @@
-"""Helpers over torch-mlir's bindings: modules, locations and pass pipelines."""
+"""Helpers over any host's bindings: modules, locations and pass pipelines."""

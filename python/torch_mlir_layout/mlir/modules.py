@@ -1,33 +1,39 @@
 """Small questions about, and copies of, MLIR modules."""
 
-from torch_mlir import ir
-from torch_mlir.dialects import torch as torch_dialect
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..hosts import TORCH_MLIR, host_of
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
 
 
 def new_context() -> ir.Context:
-    context = ir.Context()
-    torch_dialect.register_dialect(context)
-    return context
+    return TORCH_MLIR.new_context()
 
 
 def clone(module: ir.Module) -> ir.Module:
     """Copy a module within its context. Weights are shared, not copied."""
-    copy = ir.Module.create(module.operation.location)
+    bindings = host_of(module).ir
+    copy = bindings.Module.create(module.operation.location)
     for name in module.operation.attributes:
         copy.operation.attributes[name] = module.operation.attributes[name]
     for op in module.body.operations:
-        op.operation.clone(ir.InsertionPoint(copy.body))
+        op.operation.clone(bindings.InsertionPoint(copy.body))
     return copy
 
 
 def find_ops(root: ir.Operation, prefix: str = "") -> list[ir.Operation]:
     """The ops whose name starts with `prefix`, from the innermost out to `root` itself."""
     found = []
+    advance = host_of(root).ir.WalkResult.ADVANCE
 
     def visit(op: ir.Operation) -> ir.WalkResult:
         if op.name.startswith(prefix):
             found.append(op)
-        return ir.WalkResult.ADVANCE
+        return advance
 
     root.walk(visit)
     return found

@@ -1,14 +1,18 @@
 """Runs passes as a named stage, turning MLIR's diagnostics into one `CompileError`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from torch_mlir import ir
-from torch_mlir.passmanager import PassManager
+from typing import TYPE_CHECKING
 
 from ..failures import CompileError, first_line
+from ..hosts import host_of
 from .locations import place_of
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
 
 _CURRENT_OP = re.compile(r'see current operation:[^"]*"([\w.]+)"(?:\([^)]*\) <\{name = "([^"]+)")?')
 
@@ -16,10 +20,11 @@ _CURRENT_OP = re.compile(r'see current operation:[^"]*"([\w.]+)"(?:\([^)]*\) <\{
 @contextmanager
 def stage(name: str, context: ir.Context) -> Iterator[None]:
     """Report an `MLIRError` raised in the block as a failure of the stage `name`."""
+    bindings = host_of(context).ir
     errors: list[str] = []
 
     def collect(diagnostic: ir.Diagnostic) -> bool:
-        if diagnostic.severity != ir.DiagnosticSeverity.ERROR:
+        if diagnostic.severity != bindings.DiagnosticSeverity.ERROR:
             return False
         errors.append(_describe(diagnostic))
         return True
@@ -30,7 +35,7 @@ def stage(name: str, context: ir.Context) -> Iterator[None]:
     try:
         with context.attach_diagnostic_handler(collect):
             yield
-    except ir.MLIRError as error:
+    except bindings.MLIRError as error:
         raise CompileError(name, errors[0] if errors else first_line(error)) from None
     finally:
         context.emit_error_diagnostics = emitted_before
@@ -38,7 +43,7 @@ def stage(name: str, context: ir.Context) -> Iterator[None]:
 
 def run_pipeline(module: ir.Module, name: str, pipeline: str, *, print_ir: bool = False) -> None:
     """Run the passes of `pipeline` on `module` as the stage `name`."""
-    manager = PassManager.parse(f"builtin.module({pipeline})", module.context)
+    manager = host_of(module).PassManager.parse(f"builtin.module({pipeline})", module.context)
     if print_ir:
         module.context.enable_multithreading(False)
         manager.enable_ir_printing()

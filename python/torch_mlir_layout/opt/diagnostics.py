@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from torch_mlir import ir
 
+from ..hosts import host_of
 from ..mlir.locations import place_of
 from ..mlir.stages import message_of
 from ..system.files import Source
@@ -79,16 +80,17 @@ def show(diagnostic: Diagnostic, source: Source) -> None:
 
 def _place(location: ir.Location, source: Source) -> Place | None:
     """The first position in a file that a location holds."""
+    bindings = host_of(location).ir
     pending = [location]
     while pending:
         match location := pending.pop():
-            case ir.FileLineColLoc():
+            case bindings.FileLineColLoc():
                 return Place(_file_name(location, source), location.start_line, location.start_col)
-            case ir.NameLoc():
+            case bindings.NameLoc():
                 pending.append(location.child_loc)
-            case ir.CallSiteLoc():
+            case bindings.CallSiteLoc():
                 pending += [location.caller, location.callee]
-            case ir.FusedLoc():
+            case bindings.FusedLoc():
                 pending += reversed(location.locations)
     return None
 

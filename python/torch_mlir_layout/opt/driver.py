@@ -1,5 +1,7 @@
 """Takes the input of a command line that names one of our passes through parsing, passes and printing."""
 
+from __future__ import annotations
+
 import os
 import signal
 import subprocess
@@ -10,11 +12,10 @@ from contextlib import suppress
 from typing import IO
 
 from torch_mlir import ir
-
-# The public module that wraps this takes long to import.
-from torch_mlir._mlir_libs import _torchMlir
 from torch_mlir.passmanager import PassManager
 
+from ..hosts import IREE, TORCH_MLIR, Host, host_of
+from ..hosts.iree import needs_iree
 from ..system.files import Source, descriptor_path, open_source, source_name
 from ..system.supervisor import Command
 from . import arguments, diagnostics, passes, stock
@@ -62,16 +63,20 @@ class Driver:
                     )
         return 0 if succeeded else 1
 
-    def _process(self, source: Source, pipe: IO[bytes], stopwatch: Stopwatch) -> bool:
+    def _process(
+        self, source: Source, pipe: IO[bytes], stopwatch: Stopwatch, host: Host = TORCH_MLIR
+    ) -> bool:
         # A context of its own, or resources would be renamed to differ from those of earlier parts.
-        context = _new_context()
+        context = _new_context() if host is TORCH_MLIR else host.new_context()
         context.allow_unregistered_dialects = self.values["allow-unregistered-dialect"]
         context.enable_multithreading(not self.values["mlir-disable-threading"])
 
         module = None
-        with diagnostics.collecting(context, source, self.values) as emitted, suppress(ir.MLIRError):
+        with diagnostics.collecting(context, source, self.values) as emitted, suppress(host.ir.MLIRError):
             with stopwatch.measuring("Parser"):
                 parsed = _parse(source, context, emitted)
+            if parsed is None:
+                return self._process(source, pipe, stopwatch, IREE)
             managers = passes.build_managers(self.pipeline, self.values, context)
             if self.values["dump-pass-pipeline"]:
                 print(*managers, sep="\n", file=sys.stderr)
@@ -103,6 +108,9 @@ class Driver:
         return True
 
     def _print_with_stock_tool(self, module: ir.Module, pipe: IO[bytes]) -> bool:
+        if host_of(module) is not TORCH_MLIR:
+            flag = next(flag for flag in self.flags if flag.name in STOCK_PRINTER)
+            raise ValueError(f"--{flag.name} cannot be used on a file that only IREE reads")
         names = {*STOCK_PRINTER, *PRINT_SWITCHES, *PRINT_LIMITS, "emit-bytecode", "emit-bytecode-version"}
         words = [str(flag) for flag in self.flags if flag.name in {*names, "allow-unregistered-dialect"}]
         with tempfile.TemporaryFile() as bytecode:
@@ -113,8 +121,7 @@ class Driver:
 
 
 def _new_context() -> ir.Context:
-    context = ir.Context()
-    _torchMlir.register_dialect(context)
+    context = TORCH_MLIR.new_context()
     # CHLO has no binding, but a pass loads the dialects that it may produce, even with nothing to do.
     loader = PassManager.parse("builtin.module(func.func(convert-torch-to-stablehlo))", context)
     loader.run(ir.Module.parse("", context).operation)
@@ -132,10 +139,16 @@ def _parts(source: Source, marker: str | None) -> Iterator[Source]:
         lines_above += text.count(b"\n")
 
 
-def _parse(source: Source, context: ir.Context, emitted: Sequence[diagnostics.Diagnostic]) -> ir.Module:
+def _parse(
+    source: Source, context: ir.Context, emitted: Sequence[diagnostics.Diagnostic]
+) -> ir.Module | None:
+    """None if it is a file for IREE to read."""
+    host = host_of(context)
     try:
         return source.parse(context)
-    except ir.MLIRError as error:
+    except host.ir.MLIRError as error:
+        if host is TORCH_MLIR and emitted and needs_iree(source, emitted[0].message):
+            return None
         if not source.is_bytecode:
             raise
         # The reader's errors speak of sections and byte counts, and all but the first follow from it.

@@ -10,11 +10,12 @@ from typing import Any
 
 from torch_mlir import ir
 
-# This registers passes. The public module that wraps it takes long to import.
-from torch_mlir._mlir_libs import _stablehlo
-from torch_mlir.passmanager import PassDisplayMode, PassManager
+# These register passes. The public modules that wrap them take long to import.
+from torch_mlir._mlir_libs import _stablehlo, _torchMlir  # noqa: F401
+from torch_mlir.passmanager import PassManager
 
 from .._extension import native
+from ..hosts import host_of
 from ..options import native_options
 from ..targets import named_target
 from . import stock
@@ -115,7 +116,8 @@ def build_managers(pipeline: Pipeline, values: Values, context: ir.Context) -> l
         manager = _new_manager(list(group), pipeline, context)
         manager.enable_verifier(values["verify-each"])
         if values["mlir-pass-statistics"]:
-            manager.enable_statistics(PassDisplayMode[values["mlir-pass-statistics-display"].upper()])
+            modes = host_of(context).passmanager.PassDisplayMode
+            manager.enable_statistics(modes[values["mlir-pass-statistics-display"].upper()])
         if dump_before or dump_after:
             # Printing the whole module while another thread changes a function is unsafe.
             context.enable_multithreading(False)
@@ -163,7 +165,7 @@ def _passes_in(step: Step, pipeline: Pipeline, context: ir.Context) -> Sequence[
 
 
 def _new_manager(steps: Sequence[Step], pipeline: Pipeline, context: ir.Context) -> PassManager:
-    manager = PassManager(pipeline.anchor, context)
+    manager = host_of(context).PassManager(pipeline.anchor, context)
     for step in steps:
         if step.name not in OUR_PASSES:
             _add_stock(manager, step, pipeline.from_flags)

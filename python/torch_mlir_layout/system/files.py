@@ -47,17 +47,18 @@ class Source:
 
     def parse(self, context: ir.Context) -> ir.Module:
         """Raises LimitError for nesting past the limit, and ir.MLIRError for invalid IR."""
-        from torch_mlir import ir  # A run of the stock tool does not wait for MLIR to load.
+        from ..hosts import host_of  # A run of the stock tool does not wait for the extension to load.
 
+        parser = host_of(context).ir.Module
         if self.is_bytecode:
             with limits.reading_deadline(len(self.content)):
-                module = ir.Module.parseFile(self.path, context)
+                module = parser.parseFile(self.path, context)
             limits.check_region_nesting(self.name, module)
             return module
         limits.check_text_nesting(self.name, self.content)
         if self.path is None:
-            return ir.Module.parse(self.content[:], context)
-        return ir.Module.parseFile(self.path, context)
+            return parser.parse(self.content[:], context)
+        return parser.parseFile(self.path, context)
 
 
 @contextmanager

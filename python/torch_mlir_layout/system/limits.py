@@ -68,16 +68,18 @@ def check_text_nesting(name: str, text: bytes | mmap) -> None:
 
 def check_region_nesting(name: str, module: ir.Module) -> None:
     """Refuse a module whose regions nest too deeply. Bytecode has no brackets to count."""
-    from torch_mlir import ir  # See `Source.parse`.
+    from ..hosts import host_of  # See `Source.parse`.
 
+    bindings = host_of(module).ir
+    advance, interrupt = bindings.WalkResult.ADVANCE, bindings.WalkResult.INTERRUPT
     depths: dict[ir.Operation | None, int] = {None: 0}
 
     def visit(op: ir.Operation) -> ir.WalkResult:
         if not len(op.regions):
-            return ir.WalkResult.ADVANCE
+            return advance
         depths[op] = depths[op.parent] + 1
-        return ir.WalkResult.INTERRUPT if depths[op] > MAX_NESTING else ir.WalkResult.ADVANCE
+        return interrupt if depths[op] > MAX_NESTING else advance
 
-    module.operation.walk(visit, ir.WalkOrder.PRE_ORDER)
+    module.operation.walk(visit, bindings.WalkOrder.PRE_ORDER)
     if max(depths.values()) > MAX_NESTING:
         raise LimitError(f"{name}: regions nest deeper than the limit of {MAX_NESTING}")
