@@ -1,41 +1,20 @@
 """Runs the passes on a module, or adds them to a pass manager."""
 
-<<<<<<< HEAD
-from collections.abc import Sequence
-=======
 from __future__ import annotations
->>>>>>> 01fc341 (Take IREE's modules and files)
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ._extension import native
-<<<<<<< HEAD
+from .hosts import IREE, host_of
+from .hosts.iree import convert_onnx
 from .options import Absorb, native_options
 from .report import Report, report_from_native
 from .targets import Preset, Target
-=======
-from .hosts import IREE, host_of
-from .hosts.iree import convert_onnx
-from .report import Report, report_from_native
 
 if TYPE_CHECKING:
     from torch_mlir import ir
     from torch_mlir.passmanager import PassManager
-
-Target = Literal["linalg", "tosa", "stablehlo"]
-Absorb = Literal["none", "auto", "all"]
-
-LOWERINGS: dict[Target, str] = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
-
-
-def target_for(output_type: str, target: Target | None) -> Target:
-    """The target to plan for, given the output type and the user's wish, if any."""
-    implied = next((name for name, lowering in LOWERINGS.items() if lowering == output_type), None)
-    if target and implied and target != implied:
-        raise ValueError(f"a plan for {target} cannot be lowered to {output_type}")
-    return target or implied or "linalg"
->>>>>>> 01fc341 (Take IREE's modules and files)
 
 
 def optimize(
@@ -51,15 +30,10 @@ def optimize(
     """Decompose channel shuffles and fold permutes in torch-dialect IR, in place.
 
     Args:
-<<<<<<< HEAD
-        module: Raw or backend torch-dialect IR.
-        target: The back end to plan for: a `Target`, or the name of a preset, which is the lowering
-            that will follow.
-=======
         module: Raw or backend torch-dialect IR, of torch-mlir or of IREE. In IREE's, ONNX ops are
             first converted to torch ops.
-        target: The lowering that will follow; it decides which layout convolutions and pools want.
->>>>>>> 01fc341 (Take IREE's modules and files)
+        target: The back end to plan for: a `Target`, or the name of a preset, which is the lowering
+            that will follow.
         absorb: How far matmuls and convolutions take in permutes: "none", "auto" (what is measured
             to run no slower) or "all" (fewest bytes moved).
         pointwise_ops: Further ops to treat as pointwise, by op name or `torch.operator` name.
@@ -69,16 +43,12 @@ def optimize(
 
     Raises:
         ValueError: An option has an unknown value, or cannot apply to this module.
-        MLIRError: The module holds an invalid channel shuffle. The class is that of its host.
+        MLIRError: The module holds an invalid channel shuffle.
 
     Either error leaves the module unchanged.
     """
-<<<<<<< HEAD
     options = native_options(target, absorb, pointwise_ops, channels_last_io, int32_inputs, legal_ops)
-=======
-    options = native.Options(target, absorb, pointwise_ops, channels_last_io, legal_ops=legal_ops)
     host = host_of(module)
->>>>>>> 01fc341 (Take IREE's modules and files)
     native.check_options_apply(module.operation, options)
     if host is IREE:
         convert_onnx(module, legal_ops)
