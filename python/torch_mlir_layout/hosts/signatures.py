@@ -5,11 +5,14 @@ IREE has no Python classes for torch ops, and the C API cannot list an op's oper
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from .._extension import native
 from . import Host
 
+COUNTS = Path(__file__).with_name("operand_counts.txt")
+"""Those of the tested torch-mlir, as `tools.operand_counts` writes them."""
 _MOST_OPERANDS = 16
 # Tried in turn, where a row does not say what an operand or a result is.
 _ANY_TYPE = (
@@ -30,9 +33,24 @@ _REFUSED_TYPE = re.compile(r"op (operand|result) #(\d+) must be")
 
 def changed_ops(host: Host) -> list[str]:
     """The ops of the table that the host lacks, or defines with other operands or results."""
+    # A row names only the operands that it reads, but one more may change what the op means.
+    tested = {
+        name: int(count)
+        for count, *names in map(str.split, COUNTS.read_text().splitlines())
+        for name in names
+    }
+    return [
+        name
+        for name, count in operand_counts(host).items()
+        if count is None or tested.get(name, count) != count
+    ]
+
+
+def operand_counts(host: Host) -> dict[str, int | None]:
+    """How many operands each op of the table has; None if it refuses those that its row names."""
     with host.new_context(), host.ir.Location.unknown():
         verifier = _Verifier(host.ir)
-        return [name for name, *signature in native.op_signatures() if not verifier.accepts(name, *signature)]
+        return {name: verifier.operand_count(name, *signature) for name, *signature in native.op_signatures()}
 
 
 class _Verifier:
@@ -42,14 +60,15 @@ class _Verifier:
         self._source = ir.Operation.create("builtin.unrealized_conversion_cast", types)
         self._values = dict(zip(_ANY_TYPE, self._source.results, strict=True))
 
-    def accepts(self, name: str, operands: Sequence[str], results: Sequence[str]) -> bool:
-        """Whether the op takes these, followed by any further operands. An empty type is any type."""
-        return self._ir.Context.current.is_registered_operation(name) and any(
-            self._accepts_exactly(name, [*operands, *[""] * further], results)
-            for further in range(_MOST_OPERANDS - len(operands))
-        )
+    def operand_count(self, name: str, operands: Sequence[str], results: Sequence[str]) -> int | None:
+        """Further operands may follow those given. An empty type is any type."""
+        if self._ir.Context.current.is_registered_operation(name):
+            for count in range(len(operands), _MOST_OPERANDS):
+                if self._accepts(name, [*operands, *[""] * (count - len(operands))], results):
+                    return count
+        return None
 
-    def _accepts_exactly(self, name: str, operands: Sequence[str], results: Sequence[str]) -> bool:
+    def _accepts(self, name: str, operands: Sequence[str], results: Sequence[str]) -> bool:
         choices = {
             side: [[text] if text else list(_ANY_TYPE) for text in types]
             for side, types in (("operand", operands), ("result", results))
