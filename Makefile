@@ -17,7 +17,7 @@ ARM_TOOLS := 'ai-ml-sdk-model-converter==0.11.*' 'tosa-tools==2026.11.*'
 SOURCES := CMakeLists.txt $(shell find include lib python test/Core -type f -not -name '*.pyc')
 CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
 
-.PHONY: demo test install lint check-c-api sanitize sanitize-fuzz benchmark clean
+.PHONY: demo test install lint check-c-api check-hosts check-installs sanitize sanitize-fuzz benchmark clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m tools.demo
@@ -63,6 +63,17 @@ lint: install
 check-c-api: install
 	$(CXX) -std=c++20 -fsyntax-only -Iinclude -isystem $(MLIR_INCLUDE) test/MLIR/CApiCheck.cpp
 	$(BIN)/clang-tidy --quiet test/MLIR/CApiCheck.cpp -- -std=c++20 -Iinclude -isystem $(MLIR_INCLUDE)
+
+# The first is the one in $(VENV); the others are the older releases of docs/hosts.md.
+check-hosts: install build/iree-3.13.0 build/iree-3.11.0
+	$(BIN)/python -m tools.hosts
+	for folder in $(filter build/%,$^); do PYTHONPATH=$$folder $(BIN)/python -m tools.hosts || exit; done
+
+build/iree-%: | install
+	$(PIP) --no-deps --target $@ iree-base-compiler==$* iree-base-runtime==$*
+
+check-installs: install
+	$(BIN)/python -m tools.installs
 
 # Python itself is not instrumented, so the runtime is preloaded, and the memory it keeps is no leak.
 SANITIZED := PYTHONPATH=$(abspath build/sanitize/site) ASAN_OPTIONS=detect_leaks=0 \

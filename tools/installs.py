@@ -10,9 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).parents[1]
-_BLOCK = re.compile(r"^(<!-- not run: [^\n]*\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-_LAST_CHECKS = """
-import sys, torch
+_IS_INSTALLED = """
+import sys, torch, torch_mlir_layout
 assert torch_mlir_layout.__file__.startswith(sys.prefix), torch_mlir_layout.__file__
 assert "torch_mlir_layout" in torch.compiler.list_backends()
 """
@@ -35,9 +34,8 @@ def try_install(source: str, prefix: Path, lent: Path) -> None:
         subprocess.run(command, cwd=prefix, env=os.environ | {"PATH": path, "PYTHONPATH": ""}, check=True)
 
     run("python", "-m", "pip", "install", "--quiet", source)
-    blocks = [block[1:] for block in _BLOCK.findall((ROOT / "README.md").read_text()) if not block[0]]
-    run("python", "-c", "".join(code for language, code in blocks if language == "python") + _LAST_CHECKS)
-    run("bash", "-ec", "".join(code for language, code in blocks if language == "sh"))
+    run("python", "-c", _IS_INSTALLED)
+    run("python", "-m", "pytest", "-q", f"{ROOT}/test/python/test_docs.py::test_examples[README.md]")
     print(f"The README runs on {source}", flush=True)
 
 
@@ -46,7 +44,9 @@ def main() -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         lend_packages(folder / "lent")
-        subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, url], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, url], check=True
+        )
         (wheel,) = folder.glob("*.whl")
         try_install(str(wheel), folder / "from-wheel", folder / "lent")
         try_install(url, folder / "from-git", folder / "lent")
