@@ -27,6 +27,7 @@ _KINDS = {
     ),
     "along": ("Along an axis", "Any layout that keeps the axis in one piece."),
     "gather": ("Gathers and scatters", "Any order of whole dims."),
+    "index": ("Indexing", "Any layout of the dims that are not indexed, and of the indices."),
     "pad": ("Pads", "Any layout, in constant mode."),
     "broadcast": ("Broadcasts", "Any layout."),
     "repeat": ("Repeats", "A broadcast along a new factor."),

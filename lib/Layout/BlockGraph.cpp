@@ -19,16 +19,13 @@ public:
   BlockReader(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block)
       : lookup(lookup), constants(constants), block(block) {}
 
-  BlockGraph run(const std::vector<ir::Operation> &ignored) {
+  BlockGraph run(const torch::OpSet &ignored) {
     mayBeCaptured = block.parent().blocks().size() > 1;
     for (ir::Operation op = block.front(); op && !mayBeCaptured; op = op.next())
       mayBeCaptured = op.hasRegions();
-    auto skipped = ignored.begin();
     for (ir::Operation op = block.front(); op; op = op.next()) {
-      if (skipped != ignored.end() && *skipped == op) {
-        ++skipped;
+      if (ignored.contains(op.key()))
         continue;
-      }
       addCaptures(op);
       if (!readMovement(op) && !readQuery(op) && !readArithmetic(op) && !isReadElsewhere(op))
         addNode(op);
@@ -268,7 +265,7 @@ ir::Value BlockGraph::valueOf(int tensor) const {
 }
 
 std::optional<BlockGraph> readBlock(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block,
-                                    const std::vector<ir::Operation> &ignored) {
+                                    const torch::OpSet &ignored) {
   try {
     return BlockReader(lookup, constants, block).run(ignored);
   } catch (const std::length_error &) {

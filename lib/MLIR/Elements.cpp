@@ -2,6 +2,7 @@
 
 #include "torch-layout/MLIR/Blob.h"
 
+#include <algorithm>
 #include <bit>
 #include <memory>
 #include <new>
@@ -48,6 +49,27 @@ bool Elements::isSplat() const {
   return mlirAttributeIsADenseElements(attribute.raw) && mlirDenseElementsAttrIsSplat(attribute.raw);
 }
 
+std::vector<char> Elements::bytes() const {
+  std::vector<char> result(mlirElementsAttrGetNumElements(attribute.raw) * bytesPerElement);
+  if (!mlirAttributeIsADenseElements(attribute.raw)) {
+    readBlob(attribute, result.size(),
+             [&](const char *source) { std::copy_n(source, result.size(), result.begin()); });
+    return result;
+  }
+  bool isBoolean = elementTypeOf(attribute).bitWidth() == 1;
+  const auto *raw = static_cast<const char *>(mlirDenseElementsAttrGetRawData(attribute.raw));
+  int64_t stored = isSplat() ? bytesPerElement : std::ssize(result);
+  for (int64_t index = 0; index < std::ssize(result); ++index)
+    result[index] = isBoolean ? static_cast<char>(mlirDenseElementsAttrGetBoolValue(attribute.raw, index))
+                              : raw[index % stored];
+  return result;
+}
+
+Attribute Elements::dense(const std::vector<int64_t> &shape, Type dtype, const std::vector<char> &bytes) {
+  MlirType type = mlirRankedTensorTypeGet(std::ssize(shape), shape.data(), dtype.raw, {});
+  return {mlirDenseElementsAttrRawBufferGet(type, bytes.size(), bytes.data())};
+}
+
 Attribute Elements::rearranged(const std::vector<int64_t> &shape, const Rearrange &rearrange,
                                const std::string &name) const {
   Type elementType = elementTypeOf(attribute);
@@ -71,10 +93,7 @@ Attribute Elements::rearranged(const std::vector<int64_t> &shape, const Rearrang
     rearrange(static_cast<const char *>(mlirDenseElementsAttrGetRawData(attribute.raw)), target.data());
     return {mlirDenseElementsAttrRawBufferGet(type, target.size(), target.data())};
   }
-  std::vector<char> source(size);
-  for (intptr_t index = 0; index < std::ssize(source); ++index)
-    source[index] = static_cast<char>(mlirDenseElementsAttrGetBoolValue(attribute.raw, index));
-  rearrange(source.data(), target.data());
+  rearrange(bytes().data(), target.data());
   std::vector<int> flags(target.begin(), target.end());
   return {mlirDenseElementsAttrBoolGet(type, std::ssize(flags), flags.data())};
 }

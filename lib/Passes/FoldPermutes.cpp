@@ -56,7 +56,9 @@ public:
       : work(function, options), name(function.attribute("sym_name").asString()), report(report) {}
 
   void run() {
-    work.lookup.movesIntegers = work.target.hasIntegerProfile && needsIntegerProfile(work);
+    work.lookup.movesIntegers =
+        (!work.target.hasIntegerProfile || needsIntegerProfile(work)) &&
+        (!work.target.integersStayQuantized || std::ranges::none_of(work.ops(), torch::isQuantizing));
     work.run(Stage::Prepare);
     for (ir::Block block : report != nullptr ? work.blocks : std::vector<ir::Block>())
       measureBlock(work.lookup, work.constants(), block, *report);

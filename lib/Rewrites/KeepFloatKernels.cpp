@@ -11,8 +11,9 @@ bool keepFloatKernels(Workspace &work) {
   bool changed = false;
   for (ir::Operation op : work.target.fusesQuantizedOps ? work.ops() : std::vector<ir::Operation>()) {
     torch::Fusion fusion = torch::readFusion(work.lookup, op);
-    // A relu gives the same values on integers.
-    if (fusion.chains.size() == 2 && !work.lookup.fused.contains(op.key()))
+    // A relu, which has one chain, gives the same values on integers.
+    if (fusion.chains.size() == 2 ? !work.lookup.fused.contains(op.key())
+                                  : !fusion.chains.empty() && !work.target.hasQuantizedRelu)
       fusion.crashes.push_back(fusion.chains.back().operand);
     builder.moveBefore(op);
     for (int operand : fusion.crashes) {

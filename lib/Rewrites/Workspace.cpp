@@ -29,7 +29,7 @@ bool Workspace::run(Stage stage) {
   return any;
 }
 
-std::optional<BlockGraph> Workspace::read(ir::Block block, const std::vector<ir::Operation> &ignored) {
+std::optional<BlockGraph> Workspace::read(ir::Block block, const torch::OpSet &ignored) {
   std::optional<BlockGraph> result = readBlock(lookup, constants(), block, ignored);
   if (result) {
     graph = &*result;
@@ -87,7 +87,7 @@ bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
   auto [replaced, replacements] = replaceIn({body}, replacementOf);
   if (!noteChange(!replaced.empty()))
     return false;
-  if (std::optional<BlockGraph> block = read(body, replaced)) {
+  if (std::optional<BlockGraph> block = read(body, lookup.findDead(replaced))) {
     BlockPlan trial = planBlock(lookup, std::move(*block), /*prove=*/false);
     if (trial.plan.traffic.bytes < today.bytes && trial.plan.traffic.permutes <= today.permutes) {
       lookup.eraseDead(replaced);

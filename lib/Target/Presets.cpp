@@ -14,6 +14,7 @@ Target backEnd(const std::string &name) {
       .lowering = "StableHLO",
       .reshapesDynamicSizes = false,
       .fusesQuantizedOps = false,
+      .integersStayQuantized = true,
       .mayAddPermutes = false,
       .rewritesOff = {"convolution-as-matmul", "embedding-as-index-select", "pin-lone-norms"}};
   if (name == "stablehlo")
@@ -24,6 +25,10 @@ Target backEnd(const std::string &name) {
   tosa.lowering = "TOSA";
   tosa.maxPlannedRank = 6; // That of the 8K level.
   tosa.fusesQuantizedOps = tosa.hasIntegerProfile = true;
+  tosa.hasQuantizedRelu = tosa.integersStayQuantized = tosa.foldsConstantGathers = false;
+  // Its lowering of a gather computes and stores a 32-bit index for each dimension of each element.
+  tosa.costs.perByte[static_cast<size_t>(Copy::Gather)] = 8;
+  tosa.gathersStridedSlices = true;
   tosa.takesImagesChannelsLast = tosa.composesTransposes = true;
   tosa.broadcastsMatmulOperands = tosa.fusesWeightTransposes = false;
   tosa.maxGroups = 31;

@@ -1,5 +1,7 @@
 #include "torch-layout/Torch/Builder.h"
 
+#include <cstring>
+
 namespace torch_layout::torch {
 
 namespace {
@@ -42,12 +44,12 @@ ir::Value Builder::integer(int64_t value) {
   ir::Block block = point.before.block();
   if (block != integerBlock) {
     integerBlock = block;
-    integers.clear();
+    scalars.clear();
     for (ir::Operation op = block.front(); op != point.before && op.operandCount() == 0; op = op.next())
       if (op.name() == "torch.constant.int")
-        integers.try_emplace(constantInt(op.result()).value_or(0), op.result());
+        scalars.try_emplace(constantInt(op.result()).value_or(0), op.result());
   }
-  ir::Value &shared = integers[value];
+  ir::Value &shared = scalars[value];
   if (!shared) {
     ir::Operation op = ir::Operation::create("torch.constant.int", location, {}, {namedType(kInt)}, "value",
                                              ir::Attribute::integer(context, value));
@@ -172,12 +174,12 @@ ir::Value Builder::refine(ir::Value tensor, ir::Type type) {
   return tensor.type() == type ? tensor : op("tensor_static_info_cast", {tensor}, type);
 }
 
-ir::Value Builder::slice(ir::Value tensor, int dim, int64_t begin, int64_t end) {
+ir::Value Builder::slice(ir::Value tensor, int dim, int64_t begin, int64_t end, int64_t step) {
   Shape shape = shapeOf(tensor);
-  if (shape[dim] == end - begin)
+  if (shape[dim] == end - begin && step == 1)
     return tensor;
-  shape[dim] = end - begin;
-  return op("aten.slice.Tensor", {tensor, integer(dim), integer(begin), integer(end), integer(1)},
+  shape[dim] = (end - begin + step - 1) / step;
+  return op("aten.slice.Tensor", {tensor, integer(dim), integer(begin), integer(end), integer(step)},
             reshaped(tensor, shape));
 }
 
@@ -216,6 +218,18 @@ ir::Value Builder::indexSelect(ir::Value tensor, int dim, ir::Value indices) {
   return op("aten.index_select", {tensor, integer(dim), indices}, reshaped(tensor, shape));
 }
 
+ir::Value Builder::index(ir::Value tensor, const std::vector<ir::Value> &indices, const Shape &shape) {
+  return op("aten.index.Tensor_hacked_twin", {tensor, tensorList(indices)}, reshaped(tensor, shape));
+}
+
+ir::Value Builder::arange(ir::Value tensor, int dim) {
+  constexpr int64_t kLong = 4; // c10::ScalarType
+  ir::Value unset = none();
+  return op("aten.arange.start_step",
+            {integer(0), size(tensor, dim), integer(1), integer(kLong), unset, unset, unset},
+            tensorType({shapeOf(tensor)[dim]}, namedType("si64")));
+}
+
 ir::Value Builder::matmul(ir::Value left, ir::Value right, ir::Type result) {
   size_t rank = shapeOf(left).size();
   std::string_view name = rank == 2 ? "aten.mm" : "aten.bmm";
@@ -224,6 +238,18 @@ ir::Value Builder::matmul(ir::Value left, ir::Value right, ir::Type result) {
 
 ir::Value Builder::add(ir::Value tensor, ir::Value addend) {
   return op("aten.add.Tensor", {tensor, addend, integer(1)}, tensor.type());
+}
+
+ir::Value Builder::literal(const Shape &shape, ir::Type dtype, const std::vector<char> &bytes) {
+  return insert(ir::Operation::create("torch.vtensor.literal", location, {}, {tensorType(shape, dtype)},
+                                      "value", ir::Elements::dense(shape, dtype, bytes)))
+      .result();
+}
+
+ir::Value Builder::integers(const Shape &shape, const std::vector<int64_t> &values) {
+  std::vector<char> bytes(values.size() * sizeof(int64_t));
+  std::memcpy(bytes.data(), values.data(), bytes.size());
+  return literal(shape, namedType("si64"), bytes);
 }
 
 ir::Value Builder::rearrangedLiteral(ir::Operation literal, const Shape &shape,

@@ -1,7 +1,6 @@
 #include "torch-layout/Torch/Lookup.h"
 
 #include <cctype>
-#include <unordered_set>
 
 namespace torch_layout::torch {
 
@@ -67,6 +66,11 @@ const Row *Lookup::rowOf(ir::Operation op) {
   static const Row legal{.reason = "the back end takes it whole, as a legal op"};
   static const Row inKernel{.reason = "it is part of an integer kernel"};
   const Row *row = entry->second;
+  // The dialect has no op for some that the importer writes, such as as_strided.
+  if (const Row *named = op.name() == "torch.operator" ? findRow(displayName(op)) : nullptr;
+      named != nullptr && named->variant == Variant::AsStrided &&
+      op.operandCount() == std::ssize(named->operands) && op.resultCount() == 1 && !op.hasRegions())
+    return named;
   if (row == nullptr)
     return isNamedIn(settings.pointwiseOps, op) && !op.hasRegions() ? &pointwise : nullptr;
   if (!fused.empty() && fused.contains(op.key()) && row->kind != Kind::Convolution &&
@@ -89,7 +93,7 @@ bool Lookup::hasLoweredOrders(ir::Operation op) {
 }
 
 bool Lookup::mayPermute(const TensorType &type) const {
-  return !type.quantized && (!isInteger(type.dtype) || !target().hasIntegerProfile || movesIntegers);
+  return !type.quantized && (!isInteger(type.dtype) || movesIntegers);
 }
 
 const TensorType *Lookup::tensorType(ir::Type type) {
@@ -146,7 +150,31 @@ bool Lookup::isPure(ir::Operation op) {
   std::string_view name = op.name();
   return name.starts_with("torch.constant.") || isLiteral(op) || isListConstruct(op) ||
          name == "torch.prim.ListUnpack" || name == "torch.aten.mul.float" ||
+         (name.starts_with("torch.aten.arange") && !name.ends_with("_out")) ||
          readIntArithmetic(op).has_value();
+}
+
+OpSet Lookup::findDead(std::vector<ir::Operation> ops) {
+  OpSet dead;
+  std::unordered_map<const void *, size_t> usesLeft;
+  std::erase_if(ops, [](ir::Operation op) { return op.isUsed(); });
+  while (!ops.empty()) {
+    ir::Operation op = ops.back();
+    ops.pop_back();
+    if (!isPure(op) || !dead.insert(op.key()).second)
+      continue;
+    for (ir::Value operand : op.operands()) {
+      ir::Operation producer = operand.definingOp();
+      if (!producer)
+        continue;
+      auto [left, isNew] = usesLeft.try_emplace(producer.key());
+      for (int index = 0; isNew && index < producer.resultCount(); ++index)
+        left->second += producer.result(index).uses().size();
+      if (--left->second == 0)
+        ops.push_back(producer);
+    }
+  }
+  return dead;
 }
 
 void Lookup::eraseDead(std::vector<ir::Operation> ops) {

@@ -17,6 +17,12 @@ struct Ops {
   Row row;
 };
 
+Row window(Variant variant, Copy copy, int spatialRank) {
+  return {.kind = Window, .operands = {Tensor}, .variant = variant, .copy = copy, .spatialRank = spatialRank};
+}
+
+constexpr std::string_view kUnlisted = "it reads positions, which are folded only where all sizes are static";
+
 // clang-format off
 std::vector<Ops> listOps() {
   const std::vector<Arg> convolution{Tensor, Tensor, Bias, Stride, Padding, Dilation, Groups};
@@ -88,23 +94,24 @@ std::vector<Ops> listOps() {
     {{"var.dim", "var.correction", "std.dim", "std.correction"}, {Reduce, {Tensor, DimList, Other, KeepDim}, {Reduced}, Free}},
     {{"var_mean.dim", "var_mean.correction"}, {Reduce, {Tensor, DimList, Other, KeepDim}, {Reduced, Reduced}, Free}},
     {{"linalg_vector_norm", "norm.ScalarOpt_dim"}, {Reduce, {Tensor, Other, DimList, KeepDim}, {Reduced}, Free}},
-    {{"torch.prims.sum", "torch.prims.var"}, {Reduce, {Tensor, DimList}, {Reduced}, Free}},
+    {{"torch.prims.sum", "torch.prims.prod", "torch.prims.var"}, {Reduce, {Tensor, DimList}, {Reduced}, Free}},
     // With two axes these are matrix norms, which tell rows from columns.
     {{"linalg_norm"}, {Reduce, {Tensor, Other, DimList, KeepDim}, {Reduced}, Whole}},
     {{"frobenius_norm.dim"}, {Reduce, {Tensor, DimList, KeepDim}, {Reduced}, Whole}},
     {{"any.dim", "all.dim", "prod.dim_int"}, {Reduce, {Tensor, Dim, KeepDim}, {Reduced}, Together}},
     {{"aminmax"}, {Reduce, {Tensor, Dim, KeepDim}, {Reduced, Reduced}, Together}},
     {{"max.dim", "min.dim"}, {Reduce, {Tensor, Dim, KeepDim}, {Reduced, Reduced}, Whole}},
+    {{"kthvalue"}, {Reduce, {Tensor, Other, Dim, KeepDim}, {Reduced, Reduced}, Whole}},
     {{"argmax", "argmin"}, {Reduce, {Tensor, Dim, KeepDim}, {Reduced}, Whole}},
 
     {{"softmax.int", "_softmax", "_safe_softmax", "log_softmax.int", "_log_softmax"}, {Along, {Tensor, Dim}, {Tensor}, Together}},
     {{"cumsum", "cumprod", "logcumsumexp", "argsort", "glu"}, {Along, {Tensor, Dim}}},
-    {{"flip"}, {Along, {Tensor, DimList}}},
-    {{"roll"}, {.kind = Along, .operands = {Tensor, Other, DimList}, .variant = Roll}},
+    {{"flip"}, {.kind = Along, .operands = {Tensor, DimList}, .copy = Copy::StridedSlice}},
+    {{"roll"}, {.kind = Along, .operands = {Tensor, Other, DimList}, .variant = Roll, .copy = Copy::Cat}},
     {{"sort"}, {Along, {Tensor, Dim}, {Tensor, Tensor}}},
     {{"topk"}, {Along, {Tensor, Other, Dim}, {Tensor, Tensor}}},
-    {{"cat"}, {.kind = Along, .operands = {Tensors, Dim}, .variant = Cat}},
-    {{"stack"}, {Along, {Slices, Dim}}},
+    {{"cat"}, {.kind = Along, .operands = {Tensors, Dim}, .variant = Cat, .copy = Copy::Cat}},
+    {{"stack"}, {.kind = Along, .operands = {Slices, Dim}, .copy = Copy::Cat}},
     {{"slice.Tensor", "slice_copy.Tensor", "narrow"}, {.kind = Along, .operands = {Tensor, Dim}, .variant = Range}},
     {{"slice_scatter"}, {Along, {Tensor, Tensor, Dim}}},
     {{"select.int", "select_copy.int"}, {Along, {Tensor, Dim}, {Slice}}},
@@ -112,19 +119,23 @@ std::vector<Ops> listOps() {
     {{"chunk", "split.Tensor", "split.sizes", "split_copy.Tensor", "split_with_sizes", "split_with_sizes_copy"},
      {Along, {Tensor, Other, Dim}, {Tensors}}},
     {{"unbind.int", "unbind_copy.int"}, {Along, {Tensor, Dim}, {Slices}}},
-    {{"index_select"}, {Along, {Tensor, Dim, OwnLayout}}},
+    {{"index_select"}, {.kind = Along, .operands = {Tensor, Dim, OwnLayout}, .variant = IndexSelect, .copy = Copy::Gather}},
 
     // The index may be smaller than the input on any dim, so no dim is split.
-    {{"gather", "scatter.value"}, {Gather, {Tensor, Dim, Tensor}}},
-    {{"scatter.src", "scatter_add"}, {Gather, {Tensor, Dim, Tensor, Tensor}}},
+    {{"gather"}, {.kind = Gather, .operands = {Tensor, Dim, Tensor}, .copy = Copy::Gather}},
+    {{"scatter.value"}, {Gather, {Tensor, Dim, Tensor}}},
+    {{"scatter.src", "scatter_add", "scatter.reduce", "scatter_reduce.two"}, {Gather, {Tensor, Dim, Tensor, Tensor}}},
 
-    {{"constant_pad_nd"}, {Pad, {Tensor, Pads}}},
-    {{"pad"}, {Pad, {Tensor, Pads, ConstantMode}}},
+    {{"index.Tensor", "index.Tensor_hacked_twin"}, {.kind = Index, .operands = {Tensor, Indices}, .copy = Copy::Gather}},
+    {{"index_put", "index_put.hacked_twin"}, {Index, {Tensor, Indices, Values}}},
 
-    {{"broadcast_to", "expand", "expand_copy"}, {Broadcast, {Tensor, Sizes}}},
+    {{"constant_pad_nd"}, {.kind = Pad, .operands = {Tensor, Pads}, .copy = Copy::Pad}},
+    {{"pad"}, {.kind = Pad, .operands = {Tensor, Pads, ConstantMode}, .copy = Copy::Pad}},
+
+    {{"broadcast_to", "expand", "expand_copy"}, {.kind = Broadcast, .operands = {Tensor, Sizes}, .copy = Copy::Broadcast}},
     {{"zeros", "ones", "full"}, {Broadcast, {Sizes}}},
-    {{"repeat", "tile"}, {Repeat, {Tensor, Sizes}}},
-    {{"repeat_interleave.self_int"}, {Repeat, {Tensor, Count, Dim}}},
+    {{"repeat", "tile"}, {.kind = Repeat, .operands = {Tensor, Sizes}, .copy = Copy::Broadcast}},
+    {{"repeat_interleave.self_int"}, {.kind = Repeat, .operands = {Tensor, Count, Dim}, .copy = Copy::Broadcast}},
 
     // The channels are dim 1.
     {{"prelu"}, {Channel, {Tensor, Weight}, {Tensor}, Together, Prelu}},
@@ -156,12 +167,21 @@ std::vector<Ops> listOps() {
                       .spatialRank = 1, .imageKernel = true, .in2d = "aten.avg_pool2d"}},
     {{"max_pool2d", "avg_pool2d"}, {.kind = Window, .operands = {Tensor, Kernel}, .spatialRank = 2, .imageKernel = true}},
     {{"max_pool2d_with_indices"}, {.kind = Window, .operands = {Tensor}, .results = {Tensor, Tensor}, .spatialRank = 2}},
-    {{"max_pool3d", "avg_pool3d"}, {.kind = Window, .operands = {Tensor}, .spatialRank = 3}},
-    {{"adaptive_avg_pool2d", "_adaptive_avg_pool2d", "upsample_bilinear2d", "upsample_bilinear2d.vec",
-      "__interpolate.size_list_scale_list"}, {.kind = Window, .operands = {Tensor}, .spatialRank = 2, .imageKernel = true}},
-    {{"adaptive_avg_pool1d", "reflection_pad1d"}, {.kind = Window, .operands = {Tensor}, .spatialRank = 1}},
-    {{"upsample_nearest2d", "upsample_nearest2d.vec", "reflection_pad2d", "replication_pad2d"},
-     {.kind = Window, .operands = {Tensor}, .spatialRank = 2}},
+    {{"max_pool3d", "avg_pool3d", "adaptive_avg_pool3d", "_adaptive_avg_pool3d"}, {.kind = Window, .operands = {Tensor}, .spatialRank = 3}},
+    {{"adaptive_avg_pool1d"}, {.kind = Window, .operands = {Tensor}, .spatialRank = 1}},
+    {{"adaptive_avg_pool2d", "_adaptive_avg_pool2d", "upsample_bilinear2d", "upsample_bilinear2d.vec"},
+     {.kind = Window, .operands = {Tensor}, .spatialRank = 2, .imageKernel = true}},
+    {{"__interpolate.size_list_scale_list"},
+     {.kind = Window, .operands = {Tensor}, .variant = NearestResize, .copy = Copy::Gather, .spatialRank = 2, .imageKernel = true}},
+    {{"upsample_nearest1d", "upsample_nearest1d.vec"}, window(NearestResize, Copy::Gather, 1)},
+    {{"upsample_nearest2d", "upsample_nearest2d.vec"}, window(NearestResize, Copy::Gather, 2)},
+    {{"reflection_pad1d"}, window(ReflectionPad, Copy::Pad, 1)},
+    {{"reflection_pad2d"}, window(ReflectionPad, Copy::Pad, 2)},
+    {{"reflection_pad3d"}, window(ReflectionPad, Copy::Pad, 3)},
+    {{"replication_pad1d"}, window(ReplicationPad, Copy::Pad, 1)},
+    {{"replication_pad2d"}, window(ReplicationPad, Copy::Pad, 2)},
+    {{"replication_pad3d"}, window(ReplicationPad, Copy::Pad, 3)},
+    {{"grid_sampler"}, {.kind = Window, .operands = {Tensor, OwnLayout}, .copy = Copy::Gather, .spatialRank = 2}},
 
     {{"scaled_dot_product_attention"},
      {.kind = Attention, .operands = {Tensor, Tensor, Tensor, Mask, DropoutRate, Causal, Other, SharesHeads},
@@ -173,13 +193,14 @@ std::vector<Ops> listOps() {
     {{"_assert_tensor_metadata"}, {.kind = Query, .variant = AssertsSizes}},
     {{"torch.bind_symbolic_shape"}, {.kind = Query, .variant = BindsSymbols}},
 
-    {{"tril", "triu", "diagonal", "nonzero", "masked_select", "masked_scatter", "unfold"},
-     {.reason = "it reads the positions of elements"}},
-    {{"as_strided", "as_strided_copy", "as_strided_scatter", "view.dtype", "view_as_complex", "view_as_real"},
-     {.reason = "it reads the layout in memory"}},
-    {{"embedding"}, {.variant = Embedding, .reason = "its indices name positions in a fixed layout"}},
-    {{"index.Tensor", "index.Tensor_hacked_twin", "index_put", "index_put.hacked_twin"},
-     {.reason = "its indices name positions in a fixed layout"}},
+    {{"tril", "triu", "nonzero", "masked_select", "masked_scatter"}, {.reason = "it reads the positions of elements"}},
+    {{"as_strided_scatter", "view.dtype", "view_as_complex", "view_as_real"}, {.reason = "it reads the layout in memory"}},
+    {{"as_strided", "as_strided_copy"},
+     {.operands = {Tensor, Sizes, Sizes, Other}, .variant = AsStrided, .copy = Copy::Gather, .reason = kUnlisted}},
+    {{"unfold", "unfold_copy"}, {.operands = {Tensor, Dim, Count, Count}, .variant = Unfold, .copy = Copy::Gather, .reason = kUnlisted}},
+    {{"diagonal", "diagonal_copy"}, {.operands = {Tensor, Count, Dim, Dim}, .variant = Diagonal, .copy = Copy::Gather, .reason = kUnlisted}},
+    {{"im2col"}, {.operands = {Tensor, Kernel, Dilation, Padding, Stride}, .variant = Im2col, .copy = Copy::Gather, .reason = kUnlisted}},
+    {{"embedding"}, {.variant = Embedding, .copy = Copy::Gather, .reason = "its indices name positions in a fixed layout"}},
     {{"bernoulli", "bernoulli.p", "bernoulli.Tensor", "exponential", "multinomial", "native_dropout",
       "normal_functional", "rand", "rand_like", "randint", "randint.low", "randn", "randn.generator",
       "randn_like", "random", "random.from", "rrelu_with_noise", "rrelu_with_noise_functional", "uniform"},
@@ -219,9 +240,9 @@ const Row *findRow(std::string_view name) {
 }
 
 std::string_view kindName(const Row &row) {
-  constexpr std::array kNames{"permute", "reshape",     "shuffle",   "pointwise", "reduce",  "along",
-                              "gather",  "pad",         "broadcast", "repeat",    "channel", "norm",
-                              "matmul",  "convolution", "window",    "attention", "query"};
+  constexpr std::array kNames{"permute", "reshape", "shuffle",     "pointwise", "reduce",    "along",
+                              "gather",  "index",   "pad",         "broadcast", "repeat",    "channel",
+                              "norm",    "matmul",  "convolution", "window",    "attention", "query"};
   return row.reason.empty() ? kNames.at(static_cast<size_t>(row.kind)) : "barrier";
 }
 

@@ -54,6 +54,13 @@ std::optional<int> axisOperand(ir::Operation op, int operand, int rank) {
   return axis ? wrapAxis(*axis, rank) : std::nullopt;
 }
 
+std::optional<double> constantNumber(ir::Value value) {
+  if (ir::Operation op = definedBy(value, "torch.constant.float"))
+    return op.attribute("value").asReal();
+  std::optional<int64_t> integer = constantInt(value);
+  return integer ? std::optional(static_cast<double>(*integer)) : std::nullopt;
+}
+
 std::string_view constantString(ir::Value value) {
   ir::Operation op = definedBy(value, "torch.constant.str");
   return op ? op.attribute("value").asString() : std::string_view();

@@ -145,6 +145,8 @@ ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vec
   return fused;
 }
 
+bool isQuantizing(ir::Operation op) { return displayName(op).find("quantize") != std::string_view::npos; }
+
 bool isDequantize(ir::Operation op) {
   return op.resultCount() == 1 && displayName(op).find(".dequantize") != std::string_view::npos;
 }

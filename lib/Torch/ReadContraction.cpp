@@ -149,6 +149,11 @@ bool readWindow(const Subject &subject) {
   reading.rule.arrangement = Arrangement::InPlace;
   reading.rule.loops.resize(leading);
   reading.rule.operands = {port};
+  // A grid of points has the batch too, in its own order.
+  if (reading.operands.size() > 1) {
+    reading.rule.loops.front().freedom = Freedom::Whole;
+    reading.rule.operands.emplace_back();
+  }
   reading.rule.results.resize(reading.results.size(), port);
   return true;
 }

@@ -25,7 +25,8 @@ bool collectOperands(Lookup &lookup, ir::Operation op, const Row *row, Reading &
       std::vector<ir::Value> items = open ? operand.definingOp().operands() : std::vector<ir::Value>();
       complete = complete && !items.empty();
       for (int item = 0; item < std::ssize(items); ++item)
-        complete = add(items[item], {index, item}) && complete;
+        complete =
+            ((arg == Arg::Indices && isNone(items[item])) || add(items[item], {index, item})) && complete;
     } else if (add(operand, {index, -1})) {
       complete = complete && (row == nullptr || row->operands.empty() || isTensor(arg));
     } else {
@@ -74,6 +75,8 @@ bool readKind(const Subject &subject) {
   switch (subject.row.kind) {
   case Kind::Pointwise:
     return readPointwise(subject);
+  case Kind::Index:
+    return readIndex(subject);
   case Kind::Pad:
     return readPad(subject);
   case Kind::Broadcast:

@@ -77,7 +77,14 @@ std::vector<ir::Value> rebuildFromRow(Builder &builder, const Rebuild &request) 
 
   ir::Operation holder = copy;
   if (ir::Operation unpack = request.reading.results.front().definingOp(); unpack != request.op) {
-    copy.result().setType(builder.tensorListType());
+    // The stock decomposition of a split reads the sizes from its list's type.
+    Shape common = request.resultShapes.front();
+    for (const Shape &shape : request.resultShapes)
+      std::ranges::transform(common, shape, common.begin(),
+                             [](int64_t a, int64_t b) { return a == b ? a : kDynamic; });
+    std::string item = builder.reshaped(request.reading.results.front(), common).str();
+    if (copy.result().type() != builder.tensorListType())
+      copy.result().setType(ir::Type::parse(copy.context(), "!torch.list<" + item + ">"));
     holder = builder.insert(unpack.clone());
     holder.setOperand(0, copy.result());
   }
@@ -173,7 +180,9 @@ void setOperands(Builder &builder, ir::Operation op, const std::vector<Slot> &sl
     for (; end < slots.size() && slots[end].operand == operand; ++end)
       items[slots[end].item] = values[end];
     if (items != old)
-      op.setOperand(operand, builder.tensorList(items));
+      op.setOperand(operand, std::ranges::any_of(items, isNone)
+                                 ? builder.op("prim.ListConstruct", items, op.operand(operand).type())
+                                 : builder.tensorList(items));
   }
 }
 
@@ -188,6 +197,8 @@ std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request) {
     return {rebuildMatmul(builder, request)};
   case Kind::Attention:
     return {rebuildAttention(builder, request)};
+  case Kind::Index:
+    return {rebuildIndex(builder, request)};
   case Kind::Norm:
     return rebuildNorm(builder, request);
   case Kind::Broadcast:

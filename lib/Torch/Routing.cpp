@@ -4,6 +4,7 @@
 #include "torch-layout/Torch/Reading.h"
 
 #include <numeric>
+#include <utility>
 
 namespace torch_layout::torch {
 
@@ -61,15 +62,33 @@ std::optional<Routing> readSpelledOutShuffle(Lookup &lookup, ir::Operation merge
   return shuffleOf(split, merge.result(), shapeOf(split.result()), *permutation);
 }
 
-/// Where a slice with a step of 1 begins.
 std::optional<int64_t> sliceStart(ir::Operation op, int64_t extent) {
   std::optional<int64_t> start = isNone(op.operand(2)) ? 0 : constantInt(op.operand(2));
-  if (!start || (op.operandCount() > 4 && constantInt(op.operand(4)) != 1))
+  if (!start)
     return std::nullopt;
   return *start < 0 ? std::max<int64_t>(*start + extent, 0) : *start;
 }
 
 } // namespace
+
+int64_t stepOf(ir::Operation op) {
+  return op.operandCount() > 4 ? constantInt(op.operand(4)).value_or(0) : 1;
+}
+
+std::optional<StridedSlice> readStridedSlice(Lookup &lookup, ir::Operation op) {
+  int64_t step = lookup.is(op, Variant::Range) ? stepOf(op) : 0;
+  Reading reading = step > 1 ? readOp(lookup, op) : Reading();
+  if (!reading.understood)
+    return std::nullopt;
+  int dim = reading.axes.front();
+  Shape shape = shapeOf(op.operand(0));
+  int64_t extent = std::exchange(shape[dim], shapeOf(op.result())[dim]);
+  std::optional<int64_t> first = extent != kDynamic ? sliceStart(op, extent) : std::nullopt;
+  if (!first || !isStatic(shape) || *first >= extent - multiply(shape[dim] - 1, step) ||
+      ir::Type::valueTensor(op.context(), shape, op.operand(0).type().tensorDtype()) != op.result().type())
+    return std::nullopt;
+  return StridedSlice{dim, *first, step};
+}
 
 std::optional<Routing> readRouting(Lookup &lookup, ir::Operation op) {
   const Row *row = lookup.rowOf(op);
@@ -106,6 +125,8 @@ std::optional<Routing> readRouting(Lookup &lookup, ir::Operation op) {
   for (ir::Value input : routing.inputs)
     extent += shapeOf(input)[routing.dim];
   std::optional<int64_t> next = slices ? sliceStart(op, extent) : 0;
+  if (slices && stepOf(op) != 1)
+    return std::nullopt;
   for (ir::Value output : routing.outputs) {
     int64_t size = shapeOf(output)[routing.dim];
     if (!next || *next > extent - size)

@@ -9,7 +9,7 @@ using enum Arg;
 std::string_view typeOf(Arg arg) {
   if (isTensor(arg) || arg == DtypeSource)
     return "!torch.vtensor";
-  if (isTensorList(arg))
+  if (isTensorList(arg) && arg != Indices)
     return "!torch.list<vtensor>";
   switch (arg) {
   case Dim:

@@ -46,9 +46,9 @@ struct BlockGraph {
   ir::Value valueOf(int tensor) const;
 };
 
-/// Nothing if a tensor of the block has more factors than can be planned. `ignored` lists ops in
-/// program order.
+/// Nothing if a tensor of the block has more factors than can be planned. It is read as if the ops in
+/// `ignored` were gone.
 std::optional<BlockGraph> readBlock(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block,
-                                    const std::vector<ir::Operation> &ignored = {});
+                                    const torch::OpSet &ignored = {});
 
 } // namespace torch_layout

@@ -13,6 +13,11 @@ public:
   bool isSplat() const;
   int64_t elementBytes() const { return bytesPerElement; }
 
+  /// All of them, with a splat spelled out and a byte for each boolean.
+  std::vector<char> bytes() const;
+  /// A `dense` attribute, of any dtype but booleans.
+  static Attribute dense(const std::vector<int64_t> &shape, Type dtype, const std::vector<char> &bytes);
+
   /// Fills the second buffer from the first. Both have the size of the whole tensor.
   using Rearrange = std::function<void(const char *, char *)>;
   /// An attribute of the same kind and size. A new resource is called `name`.

@@ -56,6 +56,8 @@ struct Attribute : Handle<MlirAttribute> {
   static Attribute unit(Context context) { return {mlirUnitAttrGet(context.raw)}; }
 
   std::optional<int64_t> asInteger() const;
+  /// It must be a float.
+  double asReal() const { return mlirFloatAttrGetValueDouble(raw); }
   /// A string or a symbol's name; empty for all else.
   std::string_view asString() const;
   /// An affine map with its results in the order `picked`; null if their numbers differ.

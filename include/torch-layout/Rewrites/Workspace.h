@@ -27,7 +27,7 @@ public:
   /// Runs those of the stage's rewrites that the target has on. Returns whether any fired.
   bool run(Stage stage);
   /// Nothing if the block cannot be read. It is read as if the unused ops in `ignored` were gone.
-  std::optional<BlockGraph> read(ir::Block block, const std::vector<ir::Operation> &ignored = {});
+  std::optional<BlockGraph> read(ir::Block block, const torch::OpSet &ignored = {});
 
   /// Those of `blocks`, in order.
   std::vector<ir::Operation> ops() const;

@@ -1,7 +1,8 @@
 // What a back end can run and what it costs there, as data. Only the presets name a back end.
 #pragma once
 
-#include <cstdint>
+#include "torch-layout/Core/Copies.h"
+
 #include <optional>
 #include <set>
 #include <string>
@@ -35,9 +36,18 @@ struct Target {
   bool broadcastsMatmulOperands = true;
   /// Whether its lowering makes an integer kernel of a matmul or convolution of dequantized operands.
   bool fusesQuantizedOps = true;
+  /// Whether it can run the relu on integers that the same fusion makes.
+  bool hasQuantizedRelu = true;
+  /// Whether the integers of a quantized tensor keep its type once lowered, which a transpose then breaks.
+  bool integersStayQuantized = false;
   /// Whether moving integers takes a profile that a model of floats does not, if it only casts them.
   bool hasIntegerProfile = false;
 
+  CopyCosts costs;
+  /// Whether its lowering gathers for a slice with a step.
+  bool gathersStridedSlices = false;
+  /// Whether its compiler computes a gather of constants ahead of time.
+  bool foldsConstantGathers = true;
   /// Whether its lowering composes the transposes that meet, and shares equal ones.
   bool composesTransposes = false;
   /// Whether a transpose costs only its bytes, so that two small ones may replace a large one.

@@ -12,6 +12,7 @@ public:
   Builder(Lookup &lookup, ir::InsertionPoint point);
   void moveBefore(ir::Operation op);
 
+  Lookup &lookups() const { return lookup; }
   ir::Operation insert(ir::Operation op) const { return point.insert(op); }
   /// `name` comes after "torch.".
   ir::Value op(std::string_view name, const std::vector<ir::Value> &operands, ir::Type result);
@@ -49,17 +50,24 @@ public:
   ir::Value matchUnitDims(ir::Value tensor, const Shape &shape);
   /// Gives `tensor` a type that is more or less refined than its own.
   ir::Value refine(ir::Value tensor, ir::Type type);
-  ir::Value slice(ir::Value tensor, int dim, int64_t begin, int64_t end);
+  ir::Value slice(ir::Value tensor, int dim, int64_t begin, int64_t end, int64_t step = 1);
   ir::Value cat(const std::vector<ir::Value> &tensors, int dim);
   ir::Value flip(ir::Value tensor, const std::vector<int> &dims);
   /// With zeros at both ends of `dim`.
   ir::Value pad(ir::Value tensor, int dim, int64_t before, int64_t after);
   ir::Value broadcast(ir::Value tensor, const Shape &shape);
   ir::Value indexSelect(ir::Value tensor, int dim, ir::Value indices);
+  /// With an index for each dimension of `tensor`.
+  ir::Value index(ir::Value tensor, const std::vector<ir::Value> &indices, const Shape &shape);
+  /// The entries of a dimension of `tensor`, as 64-bit integers.
+  ir::Value arange(ir::Value tensor, int dim);
   ir::Value matmul(ir::Value left, ir::Value right, ir::Type result);
   /// `addend` broadcasts against `tensor`.
   ir::Value add(ir::Value tensor, ir::Value addend);
 
+  ir::Value literal(const Shape &shape, ir::Type dtype, const std::vector<char> &bytes);
+  /// A literal of 64-bit integers.
+  ir::Value integers(const Shape &shape, const std::vector<int64_t> &values);
   /// A new literal, with the elements of the readable `literal` rearranged.
   ir::Value rearrangedLiteral(ir::Operation literal, const Shape &shape,
                               const ir::Elements::Rearrange &rearrange);
@@ -73,7 +81,7 @@ private:
   ir::Context context;
   ir::Location location;
   /// The constants at the head of the current block.
-  std::unordered_map<int64_t, ir::Value> integers;
+  std::unordered_map<int64_t, ir::Value> scalars;
   ir::Block integerBlock;
   std::unordered_map<std::string_view, ir::Type> namedTypes;
 };

@@ -7,6 +7,7 @@
 #include "torch-layout/Torch/Ops.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace torch_layout::torch {
 
@@ -19,6 +20,8 @@ struct TensorType {
 
   int rank() const { return static_cast<int>(shape.size()); }
 };
+
+using OpSet = std::unordered_set<const void *>;
 
 /// Look-ups for one run of a pass on one function.
 class Lookup {
@@ -56,6 +59,8 @@ public:
 
   /// Whether `op` gives the same results on each run, and does nothing else.
   bool isPure(ir::Operation op);
+  /// The ops that `eraseDead` would erase.
+  OpSet findDead(std::vector<ir::Operation> ops);
   /// Erases those of `ops` that are pure and unused, then what only they used.
   void eraseDead(std::vector<ir::Operation> ops);
 
@@ -65,8 +70,8 @@ public:
   /// The ops that the stock lowering fuses into integer kernels, which therefore stay as they are. Each op
   /// before the matmul or convolution has the order in which the kernel will take its tensor.
   std::unordered_map<const void *, Order> fused;
-  /// Whether the function needed the target's profile for integers from the start.
-  bool movesIntegers = false;
+  /// Whether this function may get a permute of integers on the target.
+  bool movesIntegers = true;
 
 private:
   Options settings;

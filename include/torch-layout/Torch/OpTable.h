@@ -1,6 +1,7 @@
 // One row for each op that the optimiser knows. An op without a row is a barrier.
 #pragma once
 
+#include "torch-layout/Core/Copies.h"
 #include "torch-layout/Core/Rule.h"
 
 #include <span>
@@ -18,6 +19,7 @@ enum class Kind : uint8_t {
   Reduce,
   Along,
   Gather,
+  Index,
   Pad,
   Broadcast,
   Repeat,
@@ -41,6 +43,7 @@ enum class Arg : uint8_t {
   Slice,           ///< Without the axis.
   Reduced,         ///< Over the axes.
   OwnLayout,       ///< It takes no part in the op's layout.
+  Values,          ///< What an index writes.
   Left,            ///< Of a matmul.
   Right,           ///< Of a matmul.
   RightTransposed, ///< As `linear` holds it.
@@ -49,9 +52,10 @@ enum class Arg : uint8_t {
   Weight,
   Bias,
   Mask,
-  // Lists of Tensor and of Slice.
+  // Lists of Tensor, of Slice, and of an index or None for each dimension.
   Tensors,
   Slices,
+  Indices,
   // What names or measures dimensions. None for a DimList means all of them.
   Dim,
   DimList,
@@ -81,7 +85,7 @@ enum class Arg : uint8_t {
 
 inline bool isTensor(Arg arg) { return arg <= Arg::Mask; }
 inline bool isOptionalTensor(Arg arg) { return arg >= Arg::Vector && arg <= Arg::Mask; }
-inline bool isTensorList(Arg arg) { return arg == Arg::Tensors || arg == Arg::Slices; }
+inline bool isTensorList(Arg arg) { return arg == Arg::Tensors || arg == Arg::Slices || arg == Arg::Indices; }
 
 /// Which op of its kind a row is, where a reader or a rewrite has to know.
 enum class Variant : uint8_t {
@@ -113,6 +117,15 @@ enum class Variant : uint8_t {
 
   AveragePool,
   Embedding,
+  // Ops that pick elements at positions that can be listed.
+  IndexSelect,
+  AsStrided,
+  Unfold,
+  Diagonal,
+  Im2col,
+  NearestResize,
+  ReflectionPad,
+  ReplicationPad,
 };
 
 struct Row {
@@ -123,6 +136,8 @@ struct Row {
   /// What may happen to the factors of the axis.
   Freedom axis = Freedom::Whole;
   Variant variant = Variant::Plain;
+  /// The copy that the op is, other than a permute or a shuffle.
+  std::optional<Copy> copy;
   int spatialRank = 0;
   /// Whether a target that takes images channels-last has a kernel for the op.
   bool imageKernel = false;

@@ -35,6 +35,8 @@ std::vector<ir::Block> plannedBlocks(ir::Operation scope);
 std::optional<int64_t> constantInt(ir::Value value);
 /// Nothing unless the operand is a constant in [-rank, rank).
 std::optional<int> axisOperand(ir::Operation op, int operand, int rank);
+/// Floats too.
+std::optional<double> constantNumber(ir::Value value);
 std::string_view constantString(ir::Value value);
 /// The op that unpacks the list that `op` returns, if nothing else uses that list.
 ir::Operation onlyUnpack(ir::Operation op);

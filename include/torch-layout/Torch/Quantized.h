@@ -34,7 +34,8 @@ ir::Value dequantizeLast(Builder &builder, const QuantizedChain &chain);
 /// Does what the pass would to a convolution right after two dequantizes. Returns the one on integers.
 ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vector<QuantizedChain> &chains);
 
-/// In any spelling.
+/// Whether `op` quantizes or dequantizes, in any spelling.
+bool isQuantizing(ir::Operation op);
 bool isDequantize(ir::Operation op);
 /// Whether `tensor` comes from a dequantize, through ops that only move its elements.
 bool isDequantized(ir::Value tensor);

@@ -22,6 +22,7 @@ struct Subject {
 bool readPointwise(const Subject &subject);
 /// Reduce, Along, Gather and Channel rows.
 bool readAxisOp(const Subject &subject);
+bool readIndex(const Subject &subject);
 bool readPad(const Subject &subject);
 bool readBroadcast(const Subject &subject);
 bool readRepeat(const Subject &subject);

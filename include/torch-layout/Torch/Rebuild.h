@@ -19,6 +19,7 @@ struct Rebuild {
 /// Returns the new results. The old op is left as it is.
 std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request);
 
+ir::Value rebuildIndex(Builder &builder, const Rebuild &request);
 /// With each group of heads that share their keys as one head with more queries.
 ir::Value rebuildAttention(Builder &builder, const Rebuild &request);
 

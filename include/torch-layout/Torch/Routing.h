@@ -19,6 +19,15 @@ struct Routing {
   bool copies = false;
 };
 
+struct StridedSlice {
+  int dim;
+  int64_t first, step;
+};
+/// Nothing unless `op` is a slice with a step above 1, between static types that fit it.
+std::optional<StridedSlice> readStridedSlice(Lookup &lookup, ir::Operation op);
+/// Of a slice; 1 for a narrow, and 0 if it is not constant.
+int64_t stepOf(ir::Operation op);
+
 /// A cat, slice or split of static extent, or the last op of a channel shuffle in any spelling.
 std::optional<Routing> readRouting(Lookup &lookup, ir::Operation op);
 
