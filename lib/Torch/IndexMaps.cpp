@@ -1,5 +1,6 @@
 #include "torch-layout/Torch/Evaluate.h"
 #include "torch-layout/Torch/Indexing.h"
+#include "torch-layout/Torch/Movement.h"
 
 #include <cmath>
 #include <map>
