@@ -31,6 +31,7 @@ Target backEnd(const std::string &name) {
   tosa.gathersStridedSlices = true;
   tosa.takesImagesChannelsLast = tosa.composesTransposes = true;
   tosa.broadcastsMatmulOperands = tosa.fusesWeightTransposes = false;
+  tosa.maxResamplingKernel = 8192; // That of the 8K level.
   tosa.maxGroups = 31;
   tosa.groupsEveryConvolution = tosa.dilatesTransposedConvolutions = false;
   tosa.slicesDynamicSizes = tosa.hasFloat64 = false;
@@ -44,6 +45,8 @@ Target Target::preset(const std::string &name, const std::string &absorb) {
   Target target = backEnd(name);
   if (absorb == "none") {
     target.absorbs = false;
+    target.rewritesOff.insert(
+        {"depth-to-space-into-convolution", "regroup-positions", "space-to-depth-into-convolution"});
     target.rewritesOff.insert(
         {"convolution-as-matmul", "pin-lone-norms", "regroup-queries", "route-channels"});
   } else if (absorb == "all") {

@@ -59,6 +59,9 @@ struct Target {
   bool absorbs = true;
   /// Whether (AB)' = B'A' applies to a product with a weight.
   bool transposesWeightProducts = false;
+  /// The largest kernel and stride that a convolution may be given, to take in a move between space and
+  /// depth. It is 0 where such a convolution runs slower than the move did.
+  int64_t maxResamplingKernel = 0;
   /// Whether overlapping windows may be copied side by side, to make a convolution a matmul.
   bool joinsOverlappingWindows = true;
   /// Below this, the further ops of a convolution as a matmul cost more than its permutes did.
