@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,6 @@ from typing import NamedTuple
 
 from torch_mlir import ir
 
-from ..hosts import host_of
 from ..mlir.locations import place_of
 from ..mlir.stages import message_of
 from ..system.files import Source
@@ -19,6 +19,7 @@ from .flags import Values
 _SEVERITIES = ("error", "warning", "remark")
 # A line that holds a weight can be gigabytes long.
 _LONGEST_QUOTED_LINE = 4096
+_STRING_OR_POSITION = re.compile(r'"(?:[^"\\]|\\.)*"(?::(\d+):(\d+))?')
 
 
 class Place(NamedTuple):
@@ -80,24 +81,15 @@ def show(diagnostic: Diagnostic, source: Source) -> None:
 
 def _place(location: ir.Location, source: Source) -> Place | None:
     """The first position in a file that a location holds."""
-    bindings = host_of(location).ir
-    pending = [location]
-    while pending:
-        match location := pending.pop():
-            case bindings.FileLineColLoc():
-                return Place(_file_name(location, source), location.start_line, location.start_col)
-            case bindings.NameLoc():
-                pending.append(location.child_loc)
-            case bindings.CallSiteLoc():
-                pending += [location.caller, location.callee]
-            case bindings.FusedLoc():
-                pending += reversed(location.locations)
+    # From the printed form: `filename` aborts on a name that is not UTF-8, and hosts differ in their classes.
+    for part in _STRING_OR_POSITION.finditer(str(location)):
+        if part[1]:
+            return Place(_file_name(part[0], source), int(part[1]), int(part[2]))
     return None
 
 
-def _file_name(location: ir.FileLineColLoc, source: Source) -> str:
-    # From the printed form, because `location.filename` aborts on a name that is not UTF-8.
-    name = place_of(str(location)).source.rpartition(":")[0]
+def _file_name(position: str, source: Source) -> str:
+    name = place_of(position).source.rpartition(":")[0]
     # MLIR calls text that it parses from memory "-".
     return source.name if name in ("-", source.path) else name
 
