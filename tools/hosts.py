@@ -1,6 +1,6 @@
 """Takes every case and three models through the IREE on the path, as the host of the passes.
 
-Each must give eager PyTorch's values, and the counts that torch-mlir gives on the same IR.
+Each must give eager PyTorch's values, and the counts that torch-mlir gives.
 """
 
 import argparse
@@ -14,13 +14,15 @@ from typing import Any
 import numpy as np
 import torch
 from iree.compiler import CompilerToolError
+from iree.turbine import aot
 
 from e2e.cases import ABSORBED, CASES
 from e2e.iree_route import Exported, export
-from e2e.models import MODELS
+from e2e.models import MODELS, Model
 from e2e.values import relative_error
 from torch_mlir_layout import Report, optimize
 from torch_mlir_layout.hosts import IREE, TORCH_MLIR
+from torch_mlir_layout.importer import import_model
 
 _MODELS = ("convnextv2_atto", "shufflenet_v2", "wavernn_wrapped")
 
@@ -33,6 +35,8 @@ class Subject:
     expected: Any
     tolerance: float
     has_weights: bool
+    twin: Callable[[Exported], Any]
+    """The same program in torch-mlir."""
     absorb: Any = "auto"
 
     def matches_eager(self, exported: Exported) -> bool:
@@ -40,6 +44,10 @@ class Subject:
             return relative_error(exported.run(self.arguments), self.expected) <= self.tolerance
         except CompilerToolError:
             return False
+
+
+def _imported_as_by_turbine(model: Model, _: Exported) -> Any:
+    return import_model(model.network, model.inputs, decomposition_table=aot.current_aot_decompositions())
 
 
 def subjects(wanted: str) -> Iterator[Subject]:
@@ -54,11 +62,14 @@ def subjects(wanted: str) -> Iterator[Subject]:
             expected,
             0.0 if only_moves else 1e-5,
             bool(case.constants),
+            lambda exported: TORCH_MLIR.ir.Module.parse(str(exported.module), TORCH_MLIR.new_context()),
             "all" if case in ABSORBED else "auto",
         )
     for model in (MODELS[name] for name in _MODELS if wanted in name):
         exporter = partial(export, model.network, model.inputs)
-        yield Subject(model.name, exporter, model.inputs, model.expected, model.tolerance, True)
+        # torch-mlir cannot read the globals that hold its larger weights.
+        twin = partial(_imported_as_by_turbine, model)
+        yield Subject(model.name, exporter, model.inputs, model.expected, model.tolerance, True, twin)
 
 
 def counts(report: Report) -> tuple[int, ...]:
@@ -67,7 +78,7 @@ def counts(report: Report) -> tuple[int, ...]:
 
 def verdict(subject: Subject, external: bool) -> tuple[str, Report]:
     exported = subject.export(external=external)
-    twin = None if external else TORCH_MLIR.ir.Module.parse(str(exported.module), TORCH_MLIR.new_context())
+    twin = None if external else subject.twin(exported)
     report = optimize(exported.module, absorb=subject.absorb)
     if twin is not None and counts(optimize(twin, absorb=subject.absorb)) != counts(report):
         return "WRONG: other counts than through torch-mlir", report

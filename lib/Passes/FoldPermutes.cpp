@@ -9,6 +9,7 @@
 #include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Passes/Passes.h"
 #include "torch-layout/Rewrites/Workspace.h"
+#include "torch-layout/Torch/Globals.h"
 #include "torch-layout/Torch/Quantized.h"
 
 #include <deque>
@@ -152,6 +153,7 @@ void foldPermutes(ir::Operation scope, const Options &options, Report *report) {
       throw std::runtime_error(
           "this host refuses an op that the layout optimiser built; nothing was changed");
   }
+  torch::eraseUnusedGlobals(scope);
 }
 
 void addFoldPermutesPass(MlirPassManager manager, const std::vector<std::string> &anchors,

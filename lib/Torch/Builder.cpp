@@ -240,10 +240,13 @@ ir::Value Builder::add(ir::Value tensor, ir::Value addend) {
   return op("aten.add.Tensor", {tensor, addend, integer(1)}, tensor.type());
 }
 
-ir::Value Builder::literal(const Shape &shape, ir::Type dtype, const std::vector<char> &bytes) {
-  return insert(ir::Operation::create("torch.vtensor.literal", location, {}, {tensorType(shape, dtype)},
-                                      "value", ir::Elements::dense(shape, dtype, bytes)))
+ir::Value Builder::literal(ir::Attribute elements, ir::Type type) {
+  return insert(ir::Operation::create("torch.vtensor.literal", location, {}, {type}, "value", elements))
       .result();
+}
+
+ir::Value Builder::literal(const Shape &shape, ir::Type dtype, const std::vector<char> &bytes) {
+  return literal(ir::Elements::dense(shape, dtype, bytes), tensorType(shape, dtype));
 }
 
 ir::Value Builder::integers(const Shape &shape, const std::vector<int64_t> &values) {

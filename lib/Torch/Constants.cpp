@@ -1,46 +1,15 @@
 #include "torch-layout/Torch/Constants.h"
 
-#include <utility>
+#include "torch-layout/Torch/Globals.h"
 
 namespace torch_layout::torch {
 
-namespace {
-
-/// IREE keeps weights outside the function, where a pass on it can neither read nor rewrite them.
-class OutsideWeights {
-public:
-  explicit OutsideWeights(ir::Operation function) : module(function.parent()) {}
-
-  bool areReadBy(ir::Operation op) {
-    ir::Operation source =
-        op.name() == "torch_c.from_builtin_tensor" ? op.operand(0).definingOp() : ir::Operation{};
-    if (source && source.name() == "util.global.load")
-      return immutableGlobals().contains(source.attribute("global").asString());
-    return source && (source.name() == "arith.constant" || source.name() == "flow.tensor.constant");
-  }
-
-private:
-  const std::unordered_set<std::string_view> &immutableGlobals() {
-    for (ir::Block block : module ? std::exchange(module, {}).blocks() : std::vector<ir::Block>())
-      for (ir::Operation op = block.front(); op; op = op.next())
-        if (op.name() == "util.global" && !op.attribute("is_mutable"))
-          globals.insert(op.attribute("sym_name").asString());
-    return globals;
-  }
-
-  /// Null once its globals have been listed.
-  ir::Operation module;
-  std::unordered_set<std::string_view> globals;
-};
-
-} // namespace
-
 Constants::Constants(Lookup &lookup, ir::Operation function) {
-  OutsideWeights outside(function);
+  Globals globals(function);
   for (ir::Operation op : function.descendants()) {
     if (op.resultCount() == 0)
       continue;
-    if (outside.areReadBy(op))
+    if (globals.isWeight(op))
       values.insert(op.result().key());
     // An aten op without a row is still a function of its operands, unless it works in place.
     bool computes =

@@ -66,6 +66,7 @@ public:
   ir::Value add(ir::Value tensor, ir::Value addend);
 
   ir::Value literal(const Shape &shape, ir::Type dtype, const std::vector<char> &bytes);
+  ir::Value literal(ir::Attribute elements, ir::Type type);
   /// A literal of 64-bit integers.
   ir::Value integers(const Shape &shape, const std::vector<int64_t> &values);
   /// A new literal, with the elements of the readable `literal` rearranged.
