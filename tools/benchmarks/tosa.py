@@ -12,7 +12,7 @@ from torch_mlir import ir
 from e2e.literals import LiteralReader
 from e2e.models import Model
 from e2e.movement import measure
-from e2e.values import relative_error
+from e2e.values import channels_last, relative_error
 from torch_mlir_layout import CompileError, lowering, optimize, runner
 from torch_mlir_layout.mlir.modules import find_ops
 from torch_mlir_layout.mlir.stages import run_pipeline
@@ -45,10 +45,7 @@ def cell(module: ir.Module) -> str:
 def error_against_eager(module: ir.Module, model: Model, channels_last_io: bool) -> float:
     inputs, expected = model.arrays, model.expected
     if channels_last_io:
-        inputs, expected = (
-            [array.transpose(0, 2, 3, 1) if array.ndim == 4 else array for array in arrays]
-            for arrays in (inputs, expected)
-        )
+        inputs, expected = channels_last(inputs), channels_last(expected)
     return relative_error(runner.load(module)(*inputs), expected)
 
 

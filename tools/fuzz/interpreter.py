@@ -19,6 +19,7 @@ from torch_mlir_layout.mlir.modules import public_functions
 from . import eager
 
 _TENSOR_TYPE = re.compile(r"!torch\.vtensor<\[(.*)\],(.+)>")
+_KERNEL = re.compile(r"aten\.(conv(olution|\dd)|b?mm|matmul)$")
 _DTYPES = {name: dtype for dtype, name in eager.DTYPE_NAMES.items()}
 _DTYPE_CODES = {code: dtype for dtype, code in eager.DTYPE_CODES.items()}
 
@@ -82,6 +83,8 @@ class Interpreter:
                 return [operands]
             case "prim.ListUnpack":
                 return operands[0]
+            case "prim.tolist":
+                return [operands[0].tolist()]
             case "prim.If":
                 return self._run_block(op.regions[0 if operands[0] else 1].blocks[0], [])
             case "derefine" | "tensor_static_info_cast":
@@ -108,8 +111,21 @@ class Interpreter:
             # Ops written in Python do not take a dtype's code for the dtype, as those in C++ do.
             if parameter.name.endswith("dtype") and operands[index] is not None:
                 operands[index] = _DTYPE_CODES.get(operands[index], operands[index])
+        if _KERNEL.search(name) and operands[0].is_quantized:
+            return [_integer_kernel(name, operands, op.results[0].type)]
         result = eager.execute(name, operands)
         return [result] if len(op.results) == 1 else result or []
+
+
+def _integer_kernel(name: str, operands: list[Any], kind: ir.Type) -> torch.Tensor:
+    """The lowerings take a matmul or a convolution of quantized tensors to sum their integers, less zero."""
+    left, right, *rest = operands
+    centred = [tensor.int_repr().double() - tensor.q_zero_point() for tensor in (left, right)]
+    rest = [operand.double() if torch.is_tensor(operand) else operand for operand in rest]
+    sums = eager.execute(name, [*centred, *rest]).to(torch.int32)
+    if "qint32" in str(kind):
+        return torch._make_per_tensor_quantized_tensor(sums, left.q_scale() * right.q_scale(), 0)
+    return sums
 
 
 def _conform(tensor: torch.Tensor, kind: ir.Type) -> torch.Tensor:
