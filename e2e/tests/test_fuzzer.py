@@ -12,7 +12,9 @@ import torch
 
 from tools import mutations
 from tools.fuzz import sandwich, steps
+from tools.fuzz.builder import Builder
 from tools.fuzz.check import Checker, Settings
+from tools.fuzz.emit import emit
 from tools.fuzz.generate import random_program
 from tools.fuzz.oracle import Oracle
 from tools.fuzz.sandbox import Crash, Sandbox
@@ -51,6 +53,41 @@ def test_a_crash_is_blamed_and_survived(monkeypatch, step, blame):
             patch.setattr(steps, step, crashes)
             assert checker.check(cumsum_between_permutes(), Settings(compiled=True)).fault.blame == blame
         assert checker.check(cumsum_between_permutes(), Settings(compiled=True)).compiled
+
+
+def lowered(checker, target, build):
+    b = Builder(Random(0))
+    quantized = b.one("aten._make_per_tensor_quantized_tensor", b.input([3, 3], torch.int8), 0.5, 0)
+    program = b.finish([build(b, b.one("aten.dequantize.self", quantized))])
+    return checker.step(steps.lower, emit(program), target, "raw")
+
+
+def product(b, real):
+    return b.one("aten.mm", real, real)
+
+
+def product_of_sines(b, real):
+    return product(b, b.one("aten.sin", real))
+
+
+def transposed_floats(b, real):
+    return b.permute(real, [1, 0])
+
+
+def transposed_bytes(b, real):
+    return b.permute(b.program.inputs[0], [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("target", "stock", "ours", "complaint"),
+    [
+        ("linalg", product, product_of_sines, "integer kernels fell from 1 to 0"),
+        ("tosa", product_of_sines, transposed_floats, "transposes rose from 0 to 1"),
+        ("tosa", transposed_floats, transposed_bytes, "invalid TOSA: requires any of [pro_int]"),
+    ],
+)
+def test_each_way_to_be_worse_than_stock_is_noticed(checker, target, stock, ours, complaint):
+    assert lowered(checker, target, ours).worse_than(lowered(checker, target, stock), True) == complaint
 
 
 def spins():

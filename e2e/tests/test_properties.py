@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, note, settings, strategies
 
 from tools.fuzz import sandwich, table
 from tools.fuzz.calls import recipe_for
+from tools.fuzz.campaign import Mix
 from tools.fuzz.check import ABSORB_LEVELS, FORMS, TARGETS, Settings
 from tools.fuzz.generate import random_program
 
@@ -33,6 +34,14 @@ def assert_no_plugin_fault(verdict):
 @given(random=RANDOMS, target=strategies.sampled_from(TARGETS))
 def test_values_stay_bytes_never_rise_and_a_second_run_changes_nothing(checker, form, absorb, random, target):
     assert_no_plugin_fault(checker.check(random_program(random), Settings(form, target, absorb)))
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_lowers_no_worse_than_stock(checker, seed):
+    """As `python -m tools.fuzz --compile-share 1 --only SEED` does."""
+    _, program, settings = Mix().draw(seed)
+    verdict = checker.check(program, settings)
+    assert not verdict.fault or verdict.fault.blame != "plugin", f"{verdict.fault}\n{verdict.source}"
 
 
 @seeded(300)

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, get_args
 
+import torch
+
 from torch_mlir_layout import CompileError
 
-from . import steps
+from . import eager, steps
 from .emit import emit
 from .emit_onnx import emit_onnx
 from .interpreter import InterpreterError
@@ -76,6 +78,8 @@ class _StepFailed(Exception):
 
 class Checker:
     def __init__(self, deadline: float = DEADLINE) -> None:
+        # The first call of a prim imports for seconds, which each child after a crash would do again.
+        eager.execute("prims.collapse", [torch.ones(1), 0, 0])
         self._sandbox = Sandbox(deadline)
 
     def __enter__(self) -> "Checker":
@@ -97,21 +101,21 @@ class Checker:
         oracle = Oracle(program)
 
         def optimized(text: str) -> str:
-            return self._step(steps.optimize_twice, text, "linalg", "all").text
+            return self.step(steps.optimize_twice, text, "linalg", "all").text
 
         try:
             source = self._import(program, "raw")
-            decomposed = self._step(steps.decompose, source)
-            alone = self._step(steps.interpret, decomposed, oracle.inputs)
+            decomposed = self.step(steps.decompose, source)
+            alone = self.step(steps.interpret, decomposed, oracle.inputs)
         except _StepFailed as failure:
             return _stock_fault("decomposing", failure)
         orders = {
-            "ours first": lambda: self._step(steps.decompose, optimized(source)),
+            "ours first": lambda: self.step(steps.decompose, optimized(source)),
             "ours last": lambda: optimized(decomposed),
         }
         for order, passes in orders.items():
             try:
-                results = self._step(steps.interpret, passes(), oracle.inputs)
+                results = self.step(steps.interpret, passes(), oracle.inputs)
                 detail = oracle.disagreement(results) and oracle.disagreement(results, alone)
             except _StepFailed as failure:
                 detail = failure.detail
@@ -122,10 +126,10 @@ class Checker:
 
     def _import(self, program: Program, form: str) -> str:
         if any(node.is_onnx for node in program.nodes):
-            return self._step(steps.import_onnx, emit_onnx(program), form == "raw")
+            return self.step(steps.import_onnx, emit_onnx(program), form == "raw")
         source = emit(program)
-        self._step(steps.check_parses, source)
-        return self._step(steps.to_backend, source) if form == "backend" else source
+        self.step(steps.check_parses, source)
+        return self.step(steps.to_backend, source) if form == "backend" else source
 
     def _first_fault(self, program: Program, settings: Settings, verdict: Verdict) -> Fault | None:
         oracle = Oracle(program)
@@ -135,7 +139,7 @@ class Checker:
         try:
             verdict.source = self._import(program, settings.form)
             if settings.oddness:
-                verdict.source = self._step(steps.spoil, verdict.source, settings.oddness, settings.seed)
+                verdict.source = self.step(steps.spoil, verdict.source, settings.oddness, settings.seed)
         except _StepFailed as failure:
             return _stock_fault("importing", failure)
         if settings.oddness:
@@ -144,7 +148,7 @@ class Checker:
 
     def _fault_on_odd_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
         try:
-            text = self._step(steps.optimize_or_refuse, verdict.source, settings.target, settings.absorb)
+            text = self.step(steps.optimize_or_refuse, verdict.source, settings.target, settings.absorb)
         except _StepFailed as failure:
             return Fault("plugin", "optimising", failure.detail)
         verdict.rewritten = text != verdict.source
@@ -153,7 +157,7 @@ class Checker:
     def _fault_on_sound_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
         options = settings.target, settings.absorb, settings.any_size
         try:
-            optimized = self._step(steps.optimize_twice, verdict.source, *options)
+            optimized = self.step(steps.optimize_twice, verdict.source, *options)
         except _StepFailed as failure:
             return Fault("plugin", "optimising", failure.detail)
         verdict.optimized, verdict.rewritten = optimized, optimized.after != optimized.before
@@ -168,10 +172,10 @@ class Checker:
 
     def _compile(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
         def lower(text: str) -> Lowered:
-            return self._step(steps.lower, text, settings.target, settings.form)
+            return self.step(steps.lower, text, settings.target, settings.form)
 
         def run(lowered: Lowered) -> None:
-            _compare(oracle, self._step(steps.compile_and_run, lowered.text, oracle.inputs))
+            _compare(oracle, self.step(steps.compile_and_run, lowered.text, oracle.inputs))
 
         lowering, running = f"lowering to {settings.target}", f"running through {settings.target}"
         try:
@@ -183,7 +187,8 @@ class Checker:
         except _StepFailed as failure:
             return Fault("plugin", lowering, failure.detail)
         verdict.lowered = ours
-        if worse := ours.worse_than(stock, oracle.is_static):
+        # In raw IR an op such as einsum hides permutes, which the cheapest plan may part from their inverses.
+        if worse := ours.worse_than(stock, in_bytes=oracle.is_static and settings.form == "backend"):
             return Fault("plugin", lowering, worse)
         fault = _differential(running, run, stock, ours)
         verdict.compiled = fault is None
@@ -191,13 +196,14 @@ class Checker:
 
     def _interpret(self, oracle: Oracle, verdict: Verdict, optimized: str) -> Fault | None:
         def interpret(text: str) -> None:
-            _compare(oracle, self._step(steps.interpret, text, oracle.inputs))
+            _compare(oracle, self.step(steps.interpret, text, oracle.inputs))
 
         fault = _differential("interpreting", interpret, verdict.source, optimized)
         verdict.interpreted = fault is None
         return fault
 
-    def _step(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def step(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call one of `steps` where it can crash or hang."""
         try:
             return self._sandbox.call(_reporting_errors, function, *arguments)
         except Crash as crash:

@@ -25,14 +25,16 @@ class Lowered:
         needs = demands(module) if target == "tosa" else set()
         return Lowered(str(module), measure(module), integer_kernels(module), needs)
 
-    def worse_than(self, stock: "Lowered", static: bool) -> str | None:
+    def worse_than(self, stock: "Lowered", in_bytes: bool) -> str | None:
         if more := self.tosa_demands - stock.tosa_demands:
             return f"invalid TOSA: {min(more)}"
         if self.integer_kernels < stock.integer_kernels:
             return f"integer kernels fell from {stock.integer_kernels} to {self.integer_kernels}"
-        if self.movement.permutes > stock.movement.permutes:
+        # A gather that only reorders dims is rightly raised to a transpose.
+        raised = max(stock.movement.gathers - self.movement.gathers, 0)
+        if self.movement.permutes > stock.movement.permutes + raised:
             return f"transposes rose from {stock.movement.permutes} to {self.movement.permutes}"
-        if static and self.movement.bytes > stock.movement.bytes:
+        if in_bytes and not raised and self.movement.bytes > stock.movement.bytes:
             return f"transposed bytes rose from {stock.movement.bytes} to {self.movement.bytes}"
         return None
 

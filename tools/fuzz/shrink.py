@@ -50,6 +50,6 @@ def _by_inputs(program: Program, node: Node) -> list[Value]:
 
 def _by_operand(_: Program, node: Node) -> list[Value]:
     operands = list(node.operands())[:1]
-    if any(value.tensors[0].is_quantized for value in operands):
-        raise Unsuitable("a quantized tensor cannot be a result")
+    if any(value.tensors[0].is_quantized for value in operands + node.results):
+        raise Unsuitable("a quantized tensor is no result, and no other can stand for it")
     return operands
