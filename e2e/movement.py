@@ -18,6 +18,7 @@ _SWAPS = {"transpose.int", "transpose_copy.int", "swapaxes", "swapdims"}
 _REVERSALS = {"t", "t_copy", "numpy_T"}
 _SHUFFLES = {"channel_shuffle", "native_channel_shuffle", "pixel_shuffle", "pixel_unshuffle"}
 _GATHERS = {"index_select", "gather", "index.Tensor", "index.Tensor_hacked_twin", "embedding"}
+_LOWERED_GATHERS = {"tosa.gather", "stablehlo.gather"}
 _BROADCASTS = {"broadcast_to", "expand", "repeat_interleave.self_int", "repeat"}
 
 
@@ -68,11 +69,17 @@ def measure(module: ir.Module | ir.Operation) -> Movement:
                 movement.weight_permutes += _feeds_only_matmuls(op.results[0])
         elif on_activations and len(op.operands) and op.operands[0] in activations:
             movement.gathers += name in _GATHERS or (name == "slice.Tensor" and _integer(op.operands[4]) != 1)
+            movement.gathers += name in _LOWERED_GATHERS
             movement.unit_permutes += _permutation(name, op) is not None
             if name in _BROADCASTS:
                 after, before = (shape_and_dtype(value)[0] for value in (op.results[0], op.operands[0]))
                 movement.broadcast_elements += math.prod(after) - math.prod(before)
     return movement
+
+
+def highest_rank(module: ir.Module) -> int:
+    values = (value for op in _walk(module.operation) for value in (*op.operands, *op.results))
+    return max(len(shape_and_dtype(value)[0]) for value in values if _SHAPE.search(str(value.type)))
 
 
 def shape_and_dtype(value: ir.Value) -> tuple[list[int], str]:

@@ -5,6 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 
+def channels_last(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Arguments or results as a function compiled with `channels_last_io` has them."""
+    return [array.transpose(0, 2, 3, 1) if array.ndim == 4 else array for array in arrays]
+
+
 def relative_error(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> float:
     """The largest error as a share of its result's largest value; infinity if shapes or NaNs differ."""
     if [np.shape(array) for array in actual] != [np.shape(array) for array in expected]:

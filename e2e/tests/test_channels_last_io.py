@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from e2e.cases import Case
 from e2e.cases.case import CUBE, X, first, last
 from e2e.movement import measure
-from e2e.values import assert_matches
+from e2e.values import assert_matches, channels_last
 from torch_mlir_layout import compile, runner
 
 CONVOLUTIONS = Case(
@@ -25,16 +25,12 @@ CASES = [
 ]
 
 
-def nhwc(array):
-    return array.transpose(0, 2, 3, 1) if array.ndim == 4 else array
-
-
 @pytest.mark.parametrize("output_type", ["linalg-on-tensors", "tosa", "stablehlo"])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_takes_and_returns_nhwc(case, output_type):
     module = compile(case.network(), case.arguments(), output_type, channels_last_io=True)
-    actual = runner.load(module)(*(nhwc(tensor.numpy()) for tensor in case.arguments()))
-    assert_matches(actual, [nhwc(result) for result in case.eager()], 1e-5)
+    actual = runner.load(module)(*channels_last([tensor.numpy() for tensor in case.arguments()]))
+    assert_matches(actual, channels_last(case.eager()), 1e-5)
 
 
 def test_dynamic_dims_move_with_their_axis():
@@ -44,8 +40,8 @@ def test_dynamic_dims_move_with_their_axis():
         compile(case.network(), case.arguments(), dynamic_shapes=shapes, channels_last_io=True)
     )
     for growth in (0, 3):
-        actual = function(nhwc(case.arguments(growth)[0].numpy()))
-        assert_matches(actual, [nhwc(case.eager(growth)[0])], 1e-5)
+        actual = function(*channels_last([case.arguments(growth)[0].numpy()]))
+        assert_matches(actual, channels_last(case.eager(growth)), 1e-5)
 
 
 @pytest.mark.parametrize(("channels_last_io", "transposes"), [(False, 2), (True, 0)])

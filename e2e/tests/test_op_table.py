@@ -83,9 +83,11 @@ def test_row_is_right_before_and_after_the_stock_decomposition(op, checker, requ
 @pytest.mark.parametrize("op", sorted({op for ops, _ in generate_onnx.FAMILIES for op in ops}))
 def test_onnx_op_is_right_before_and_after_the_stock_decomposition(op, checker):
     random = Random(op)
-    for _ in range(12 if op == "PRelu" else 3):
-        fault = checker.check_both_orders(generate_onnx.between_transposes(random, op))
-        assert not fault or fault.blame != "plugin", str(fault)
+    programs = [generate_onnx.between_transposes(random, op) for _ in range(12 if op == "PRelu" else 2)]
+    faults = [checker.check_both_orders(program) for program in programs]
+    # The conversion leaves ops that only the lowerings can read, such as a bmm of rank 4.
+    faults.append(checker.check(programs[0], Settings(compiled=True)).fault)
+    assert [str(fault) for fault in faults if fault and fault.blame == "plugin"] == []
 
 
 def test_a_row_with_no_way_to_call_it_fails():
