@@ -103,19 +103,19 @@ def test_stock_keywords_apply():
 
 
 @pytest.mark.parametrize(
-    ("options", "resizes", "gathers"),
+    ("options", "resizes"),
     [
-        ({"mode": "bilinear", "scale_factor": 2}, 1, False),
-        ({"mode": "bilinear", "size": (7, 3), "align_corners": True}, 1, False),
-        ({"mode": "bilinear", "scale_factor": 1.7}, 0, True),
-        ({"mode": "bilinear", "size": (1, 3), "align_corners": True}, 0, True),
-        ({"mode": "nearest", "scale_factor": (1, 3)}, 0, False),
-        ({"mode": "nearest", "scale_factor": 1.5}, 0, True),
+        ({"mode": "bilinear", "scale_factor": 2}, 1),
+        ({"mode": "bilinear", "size": (7, 3), "align_corners": True}, 1),
+        ({"mode": "bilinear", "scale_factor": 1.7}, 0),
+        ({"mode": "bilinear", "size": (1, 3), "align_corners": True}, 0),
+        ({"mode": "nearest", "scale_factor": (1, 3)}, 0),
+        ({"mode": "nearest", "scale_factor": 1.5}, 0),
     ],
 )
-def test_tosa_resizes_gather_only_when_they_must(options, resizes, gathers):
+def test_tosa_resizes_stay_whole_only_where_they_sample_as_pytorch_does(options, resizes):
     module = compile(Function(lambda x: F.interpolate(x, **options)), X, "tosa", verify=True)
-    assert (count(module, "tosa.resize"), count(module, "tosa.gather") > 0) == (resizes, gathers)
+    assert count(module, "tosa.resize") == resizes
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_tosa_resizes_gather_only_when_they_must(options, resizes, gathers):
         (8192, 16384, False, False),
     ],
 )
-def test_a_resize_past_the_limits_of_tosa_is_a_gather(old, new, align_corners, legal):
+def test_a_resize_past_the_limits_of_tosa_is_spelled_out(old, new, align_corners, legal):
     model = Function(lambda x: F.interpolate(x, (2, new), mode="bilinear", align_corners=align_corners))
     module = compile(model, torch.randn(1, 1, 2, old), "tosa")
     assert count(module, "tosa.resize") == legal
