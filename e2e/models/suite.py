@@ -117,6 +117,9 @@ _SUITE = [
 
 MODELS = {model.name: model for model in _SUITE}
 
+POOLING = [Model(name, _timm(name), ((1, 3, 64, 64),)) for name in ("resnetblur18", "poolformer_s12")]
+"""Their reflection pads and group norms reach the passes as indexing."""
+
 NARROW = {
     "wav2vec2": replace(
         MODELS["wav2vec2"],

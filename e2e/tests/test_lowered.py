@@ -3,6 +3,7 @@
 import pytest
 
 from e2e.cases.lowered import BOUNDED
+from e2e.models.suite import POOLING
 from e2e.movement import highest_rank, measure
 from e2e.values import assert_matches, channels_last
 from torch_mlir_layout import compile, runner
@@ -25,3 +26,13 @@ def test_matches_eager_within_its_bounds(bounded):
     assert left.permutes <= bounded.transposes
     assert bounded.gathers is None or left.gathers <= bounded.gathers
     assert bounded.rank is None or highest_rank(module) <= bounded.rank
+
+
+@pytest.mark.parametrize("model", POOLING, ids=lambda model: model.name)
+def test_a_network_that_imports_with_indexing_has_no_gather_on_tosa(model):
+    module = compile(model.network, model.inputs, "tosa")
+    left = measure(module)
+    assert left.permutes <= 2
+    assert left.gathers == 0
+    assert_matches(runner.load(module)(*model.arrays), model.expected, model.tolerance)
+    model.release()

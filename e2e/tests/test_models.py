@@ -17,7 +17,7 @@ from e2e.published import published
 from e2e.tosa import demands
 from e2e.values import assert_matches, relative_error
 from tools.fuzz.lowered import integer_kernels
-from torch_mlir_layout import CompileError, lowering, optimize, runner
+from torch_mlir_layout import CompileError, compile, lowering, optimize, runner
 from torch_mlir_layout._extension import native
 
 PERMUTES = published("Permutes left")
@@ -125,6 +125,9 @@ def test_tosa(model):
         assert after.constant_permutes == 0
         assert demands(module) <= demands(before)
         assert integer_kernels(module) >= integer_kernels(before)
+    # Only the import for TOSA keeps a resize whole.
+    if after.gathers and not model.vocabulary:
+        assert measure(compile(model.network, model.inputs, "tosa")).gathers == 0
     nhwc = lowering.lower(optimized(model, target="tosa", channels_last_io=True), "tosa")
     assert measure(nhwc).permutes <= claimed["channels_last_io"]
     if model.name == "mobilenet_v2":

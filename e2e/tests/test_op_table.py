@@ -23,9 +23,13 @@ VARIANTS = [("equal", False), ("unequal", False), ("unit", False), ("unequal", T
 """The extents, and whether some are dynamic."""
 
 DECOMPOSED_WRONGLY = {
-    f"aten.{op}" for op in ("prelu", "softshrink", "tanh_backward", "hardshrink", "threshold", "fmod.Tensor")
-} | {"aten.lerp.Scalar", "aten.lerp.Tensor"}
-"""Only prelu's error depends on the layout. The last five differ from PyTorch on NaN or infinity alone."""
+    "aten.prelu",
+    "aten.softshrink",
+    # At NaN or infinity alone.
+    *(f"aten.{op}" for op in ("hardshrink", "threshold", "fmod.Tensor", "lerp.Scalar", "lerp.Tensor")),
+    "aten.tanh_backward",
+}
+"""Only the error in prelu depends on the layout."""
 
 
 def layouts(random, everything):
