@@ -52,12 +52,21 @@ std::vector<Cluster> findClusters(const Graph &graph) {
   return clusters;
 }
 
-Cost permuteCost(const Cluster &cluster, const Tensor &tensor) {
+Cost permuteCost(const Cluster &cluster, const Tensor &tensor, bool movesInnermost) {
   if (tensor.rigid)
     return Cost::violation();
   return tensor.source == Source::Activation
-             ? Cost::activationPermute(tensor.bytes() + (cluster.countFirst ? kMaxSize : 0))
+             ? Cost::activationPermute(cluster.costs.of(Copy::Transpose, tensor.bytes(), movesInnermost) +
+                                       (cluster.countFirst ? kMaxSize : 0))
              : Cost::constantPermute();
+}
+
+int64_t surcharge(const Graph &graph, const Node &node, const Order &layout, const CopyCosts &costs) {
+  if (!node.rule.copy || layout.empty() || !node.rule.loops[node.items[layout.back()].loop].isAxis)
+    return 0;
+  const Tensor &result = graph.tensors[node.ports.back().tensor];
+  int64_t bytes = result.source == Source::Activation ? result.bytes() : 0;
+  return costs.of(*node.rule.copy, bytes, true) - costs.of(*node.rule.copy, bytes);
 }
 
 std::vector<Order> ordersNeeded(const Graph &graph, const Tensor &tensor, const std::vector<Order> &layouts) {

@@ -4,6 +4,7 @@
 #include "torch-layout/Core/Layouts.h"
 
 #include <bit>
+#include <functional>
 
 namespace torch_layout {
 
@@ -49,7 +50,10 @@ struct End {
   std::vector<int> labels;
 };
 
-void addJointTable(CostProblem &problem, const std::vector<End> &ends, Cost price) {
+/// Of a permute from one label to another.
+using Price = std::function<Cost(int, int)>;
+
+void addJointTable(CostProblem &problem, const std::vector<End> &ends, const Price &price) {
   std::vector<int> scope;
   std::vector<std::ptrdiff_t> slots;
   for (const End &end : ends) {
@@ -65,7 +69,11 @@ void addJointTable(CostProblem &problem, const std::vector<End> &ends, Cost pric
       if (label != kAny && std::ranges::find(distinct, label) == distinct.end())
         distinct.push_back(label);
     }
-    return price * (static_cast<int>(distinct.size()) - 1);
+    bool knowsProducer = ends.front().labels[slots.front() < 0 ? 0 : values[slots.front()]] != kAny;
+    Cost total;
+    for (size_t at = 1; at < distinct.size(); ++at)
+      total += price(knowsProducer ? distinct.front() : kAny, distinct[at]);
+    return total;
   });
 }
 
@@ -197,7 +205,12 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
   const Tensor &tensor = graph.tensors[index];
   if (tensor.leaves.size() < 2)
     return true;
-  Cost price = permuteCost(cluster, tensor);
+  const std::vector<Order> &known = orders[cluster.positionOfTensor(index)];
+  Cost least = permuteCost(cluster, tensor);
+  Cost most = permuteCost(cluster, tensor, /*movesInnermost=*/true);
+  Price price = [&](int from, int to) {
+    return from >= 0 && to >= 0 && known[from].back() != known[to].back() ? most : least;
+  };
 
   // The producer comes first.
   std::vector<End> ends;
@@ -216,15 +229,15 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
   for (size_t at = 0; at < ends.size(); ++at)
     if (ends[at].variable >= 0 && (at == 0 || ends[at].variable != ends[at - 1].variable))
       jointSize = multiply(jointSize, problem.domains[ends[at].variable]);
-  int labelCount = static_cast<int>(orders[cluster.positionOfTensor(index)].size()) + 1;
-  bool setFits = labelCount <= kMaxSetLabels;
+  int labelCount = static_cast<int>(known.size()) + 1;
+  bool setFits = labelCount <= kMaxSetLabels && least == most;
   if (ends.size() == 2 ||
       jointSize <= (setFits ? std::min(int64_t{16} << labelCount, kMinStep) : stepLimit(cluster))) {
     addJointTable(problem, ends, price);
     return true;
   }
   if (setFits)
-    start.push_back(addSetTables(problem, ends, price, labelCount, start));
+    start.push_back(addSetTables(problem, ends, least, labelCount, start));
   for (size_t at = 1; !setFits && at < ends.size(); ++at)
     addJointTable(problem, {ends.front(), ends[at]}, price);
   return setFits;
@@ -238,7 +251,9 @@ CostSolution Labelling::solve() const {
     addTable(problem, {position}, [&](const std::vector<int> &values) {
       if (values[0] >= std::ssize(layouts))
         return Cost::change() * 2;
-      return layouts[values[0]].isIdentity() ? Cost() : Cost::change();
+      const Order &layout = layouts[values[0]];
+      return Cost::copy(surcharge(graph, graph.nodes[cluster.nodes[position]], layout, cluster.costs)) +
+             (layout.isIdentity() ? Cost() : Cost::change());
     });
   }
   std::vector<int> start = firstGuess();

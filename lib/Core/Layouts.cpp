@@ -1,5 +1,7 @@
 #include "torch-layout/Core/Layouts.h"
 
+#include "torch-layout/Core/Form.h"
+
 namespace torch_layout {
 
 namespace {
@@ -45,6 +47,16 @@ bool isLegalInAnyOrder(const Node &node, const Order &layout) {
     previous = loop;
   }
   return rank <= std::max(rule.maxRank, static_cast<int>(rule.loops.size()));
+}
+
+bool placesAxes(const Graph &graph, const Node &node, const Order &layout) {
+  if (node.rule.axisDims.empty() || layout.isIdentity())
+    return true;
+  std::vector<int> loops = formOf(graph, node, layout).loops;
+  int rank = static_cast<int>(loops.size());
+  return std::ranges::all_of(range(0, rank), [&](int dim) {
+    return loops[dim] < 0 || !node.rule.loops[loops[dim]].isAxis || node.rule.allowsAxisAt(dim, rank);
+  });
 }
 
 /// The items at `port`, as `order` first meets them.
@@ -109,7 +121,7 @@ std::optional<MatmulGroups> matmulGroups(const Graph &graph, const Node &node, c
 bool isLegal(const Graph &graph, const Node &node, const Order &layout) {
   switch (node.rule.arrangement) {
   case Arrangement::Any:
-    return isLegalInAnyOrder(node, layout);
+    return isLegalInAnyOrder(node, layout) && placesAxes(graph, node, layout);
   case Arrangement::InPlace:
     return std::ranges::is_sorted(layout, {}, [&](int item) { return node.items[item].loop; });
   case Arrangement::Matmul:

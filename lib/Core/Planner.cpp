@@ -10,31 +10,48 @@ namespace {
 
 struct Tally {
   Cost cost;
-  /// Of constants and activations alike.
+  /// By the target's costs: of constants and activations alike, and of activations alone.
   int64_t bytes = 0;
+  int64_t activationBytes = 0;
   Traffic traffic;
   int highestRank = 0;
   int violations = 0;
 
-  void add(const Cluster &cluster, const Tensor &tensor, int permutes) {
+  void add(const Cluster &cluster, const Tensor &tensor, int permutes, bool movesInnermost) {
     int64_t moved = tensor.bytes() * std::min(permutes, 1 << 20);
-    cost += permuteCost(cluster, tensor) * permutes;
-    bytes = saturatingSum(bytes, moved);
+    int64_t weighted = cluster.costs.of(Copy::Transpose, moved, movesInnermost);
+    cost += permuteCost(cluster, tensor, movesInnermost) * permutes;
+    bytes = saturatingSum(bytes, weighted);
     violations += tensor.rigid ? permutes : 0;
-    if (tensor.source == Source::Activation)
-      traffic += {moved, permutes};
+    if (tensor.source != Source::Activation)
+      return;
+    traffic += {moved, permutes};
+    activationBytes = saturatingSum(activationBytes, weighted);
+  }
+
+  void addSurcharges(const Graph &graph, const Cluster &cluster, const std::vector<Order> &layouts) {
+    for (int node : cluster.nodes) {
+      int64_t more = surcharge(graph, graph.nodes[node], layouts[node], cluster.costs);
+      cost += Cost::copy(more);
+      bytes = saturatingSum(bytes, more);
+    }
   }
 };
 
 class ClusterPlanner {
 public:
   ClusterPlanner(const Graph &graph, Cluster cluster, const PlanOptions &options, Plan &plan)
-      : graph(graph), cluster(std::move(cluster)), options(options), plan(plan) {}
+      : graph(graph), cluster(std::move(cluster)), options(options), plan(plan) {
+    this->cluster.costs = options.costs;
+  }
 
-  void run(const std::vector<int> &permutes) {
+  void run(const std::vector<Permutes> &permutes) {
     bool stale = false;
+    today.addSurcharges(graph, cluster, plan.layouts);
     for (int index : cluster.tensors) {
-      today.add(cluster, graph.tensors[index], permutes[index]);
+      auto [all, innermost] = permutes[index];
+      today.add(cluster, graph.tensors[index], all - innermost, /*movesInnermost=*/false);
+      today.add(cluster, graph.tensors[index], innermost, /*movesInnermost=*/true);
       stale = stale || graph.nodes[graph.tensors[index].producer.node].stale;
     }
     if (today.cost == Cost() && !stale)
@@ -56,6 +73,7 @@ public:
     for (int index : cluster.tensors)
       plan.rebuilt[index] = better || stale;
     plan.traffic += (better ? planned : today).traffic;
+    plan.cost = saturatingSum(plan.cost, (better ? planned : today).activationBytes);
   }
 
 private:
@@ -67,11 +85,13 @@ private:
       require(isLegal(graph, graph.nodes[node], plan.layouts[node]), "a chosen layout obeys its op's rule");
     }
     Tally total;
+    total.addSurcharges(graph, cluster, plan.layouts);
     for (int index : cluster.tensors) {
       std::vector<Order> orders = ordersNeeded(graph, graph.tensors[index], plan.layouts);
-      for (const Order &order : orders)
-        total.highestRank = std::max(total.highestRank, permuteRank(orders.front(), order));
-      total.add(cluster, graph.tensors[index], static_cast<int>(orders.size()) - 1);
+      for (size_t at = 1; at < orders.size(); ++at) {
+        total.highestRank = std::max(total.highestRank, permuteRank(orders.front(), orders[at]));
+        total.add(cluster, graph.tensors[index], 1, orders.front().back() != orders[at].back());
+      }
     }
     return total;
   }
@@ -96,7 +116,7 @@ private:
 
 } // namespace
 
-Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, const PlanOptions &options) {
+Plan planLayouts(const Graph &graph, const std::vector<Permutes> &permutes, const PlanOptions &options) {
   require(permutes.size() == graph.tensors.size(), "each tensor has a count of permutes");
   Plan plan;
   plan.candidates.resize(graph.nodes.size());
@@ -105,6 +125,9 @@ Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, const Pla
     plan.layouts.push_back(node.inputLayout());
   for (Cluster &cluster : findClusters(graph))
     ClusterPlanner(graph, std::move(cluster), options, plan).run(permutes);
+  for (size_t node = 0; node < graph.nodes.size(); ++node)
+    plan.cost =
+        saturatingSum(plan.cost, surcharge(graph, graph.nodes[node], plan.layouts[node], options.costs));
   return plan;
 }
 

@@ -6,6 +6,11 @@ bool PortRule::runsOver(int loop) const {
   return std::ranges::any_of(axes, [&](Axis axis) { return axis.loop == loop; });
 }
 
+bool Rule::allowsAxisAt(int dim, int rank) const {
+  return axisDims.empty() ||
+         std::ranges::any_of(axisDims, [&](int allowed) { return allowed == dim || allowed == dim - rank; });
+}
+
 Rule Rule::barrier(size_t operands, size_t results) {
   Rule rule;
   rule.operands.resize(operands);

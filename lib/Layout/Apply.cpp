@@ -46,7 +46,7 @@ public:
 private:
   /// An operand that is already in the order needed shows where unit dimensions are best put.
   FormHint findHint(const Node &node, const Order &layout) const {
-    for (int index = 0; index < node.operandCount; ++index) {
+    for (int index = 0; index < node.operandCount && node.rule.axisDims.empty(); ++index) {
       const Port &port = node.ports[index];
       if (!plan.rebuilt[port.tensor] || !decidesLayout(node, port) || port.rule.missing == Missing::OwnLayout)
         continue;

@@ -77,11 +77,13 @@ private:
 
 } // namespace
 
-std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block) {
+std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block, const torch::OpSet &ignored) {
   std::vector<Move> moves;
   bool composes = lookup.target().composesTransposes;
   Composer composer(lookup, moves);
   for (ir::Operation op = block.front(); op; op = op.next()) {
+    if (ignored.contains(op.key()))
+      continue;
     if (std::optional<Order> permutation = torch::readPermutation(lookup, op)) {
       if (composes)
         composer.addPermute(op, *permutation);
@@ -97,6 +99,19 @@ std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block) {
       composer.addCaptures(op);
   }
   return moves;
+}
+
+std::vector<Copying> findCopies(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block,
+                                const torch::OpSet &ignored) {
+  std::vector<Copying> copies;
+  for (ir::Operation op = block.front(); op; op = op.next()) {
+    std::optional<Copy> kind = ignored.contains(op.key()) ? std::nullopt : torch::copyOf(lookup, op);
+    if (!kind || constants.contains(op.result()))
+      continue;
+    const torch::TensorType &type = *lookup.tensorType(op.result());
+    copies.push_back({*kind, assumedBytes(type.shape, type.elementBytes)});
+  }
+  return copies;
 }
 
 } // namespace torch_layout

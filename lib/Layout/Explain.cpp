@@ -37,6 +37,17 @@ std::string whyFixed(torch::Kind kind, const Target &target) {
              : "it takes channels before the spatial dims";
 }
 
+std::string absorbLevelFor(torch::Kind kind, const Target &target) {
+  if (!target.absorbs && (kind == torch::Kind::Matmul || kind == torch::Kind::Convolution))
+    return "absorb=auto";
+  return kind == torch::Kind::Matmul && !target.transposesWeightProducts ? "absorb=all" : "";
+}
+
+bool isFlatArgReduction(ir::Operation op, const torch::Row &row) {
+  return row.kind == torch::Kind::Reduce && row.has(torch::Arg::Dim) &&
+         torch::isNone(op.operand(row.indexOf(torch::Arg::Dim)));
+}
+
 /// Finds, on each side of a permute, the nearest op that has no choice of layout.
 class Explainer {
 public:
@@ -112,9 +123,9 @@ private:
     const torch::Row *row = source.reading.row;
     std::string name = block.nameOf(index);
     if (!source.op)
-      return {name, "argument", "arguments keep their layout"};
+      return {name, "argument", "arguments keep their layout", "an input layout"};
     if (source.op == block.body.terminator())
-      return {name, "result", "results keep their layout"};
+      return {name, "result", "results keep their layout", "an output layout"};
     if (source.op.hasRegions())
       return {name, "fixed", "values keep their layout into and out of a branch or loop"};
     if (!isFixed(index))
@@ -124,12 +135,20 @@ private:
     if (graph.nodes[index].rule.pinned)
       return {
           name, "fixed",
-          "a large norm with no convolution beside it runs faster with its axis last; absorb=all moves it"};
+          "a large norm with no convolution beside it runs faster with its axis last; absorb=all moves it",
+          "absorb=all"};
+    if (lookup.ordersOf(source.op) != nullptr)
+      return {name, "fixed", "the target gives the order of its tensors"};
     if (row == nullptr)
-      return {name, "no_rule", "it has no rule"};
+      return {name, "no_rule", "it has no rule",
+              "a rule for " + name + " (pointwise_ops, if it is pointwise)"};
+    if (!source.reading.understood && isFlatArgReduction(source.op, *row))
+      return {name, "unreadable", "with no dim, it gives a position in the flattened tensor",
+              "a dim for " + name};
     if (!source.reading.understood)
-      return {name, "unreadable", "its rule does not cover these axes, sizes or types"};
-    return {name, "fixed", whyFixed(row->kind, lookup.target())};
+      return {name, "unreadable", "its rule does not cover these axes, sizes or types",
+              "a wider rule for " + name};
+    return {name, "fixed", whyFixed(row->kind, lookup.target()), absorbLevelFor(row->kind, lookup.target())};
   }
 
   torch::Lookup &lookup;
@@ -184,6 +203,8 @@ void measureBlock(torch::Lookup &lookup, const torch::Constants &constants, ir::
   report.hasDynamicSizes = report.hasDynamicSizes || dynamic;
   for (const Move &move : moves)
     report.before += {bytesOf(lookup, move, graph), 1};
+  for (auto [kind, bytes] : findCopies(lookup, constants, block))
+    report.copiesBefore[kind] += {bytes, 1};
 }
 
 void explainBlock(torch::Lookup &lookup, const torch::Constants &constants, ir::Block body,
@@ -193,6 +214,8 @@ void explainBlock(torch::Lookup &lookup, const torch::Constants &constants, ir::
   if (block)
     explainer.emplace(lookup, *block);
   const Report::Pin unplanned{"unknown", "unreadable", "a tensor of this block has more than 32 factors"};
+  for (auto [kind, bytes] : findCopies(lookup, constants, body))
+    report.copiesAfter[kind] += {bytes, 1};
   PermutesByTensor permutes;
   for (const Move &move : activationMoves(lookup, constants, body)) {
     int64_t bytes = bytesOf(lookup, move, block);

@@ -23,17 +23,13 @@ namespace {
 /// Each round lowers the cost, and real programs take two or three. This only bounds the time.
 constexpr int kMaxRounds = 64;
 
-/// Reading a block takes far longer than seeing that it has no permute, and no repeat for a matmul.
+/// Reading a block takes far longer than seeing that it has no copy.
 bool mayGain(Workspace &work, ir::Block body) {
   using enum torch::Kind;
-  bool repeats = false;
   for (ir::Operation op = body.front(); op; op = op.next()) {
     const torch::Row *row = work.lookup.rowOf(op);
-    if (row == nullptr)
-      continue;
-    repeats = repeats || row->kind == Broadcast || row->kind == Repeat;
-    if (row->kind == Permute || row->kind == Shuffle || row->kind == Attention ||
-        (row->kind == Matmul && repeats) || work.lookup.hasLoweredOrders(op))
+    if (work.lookup.hasLoweredOrders(op) || torch::copyOf(work.lookup, op) ||
+        (row != nullptr && (row->kind == Permute || row->kind == Shuffle || row->kind == Attention)))
       return true;
   }
   return false;
@@ -79,6 +75,8 @@ public:
       return;
     report->provenMinimal = report->provenMinimal && provenMinimal && round < kMaxRounds;
     report->rewrites.merge(work.fired);
+    report->inputLayouts.merge(work.inputLayouts);
+    report->outputLayouts.merge(work.outputLayouts);
     for (ir::Block block : work.blocks)
       explainBlock(work.lookup, work.constants(), block, work.read(block), name, log, *report);
   }
@@ -137,8 +135,7 @@ private:
 } // namespace
 
 void checkOptionsApply(ir::Operation scope, const Options &options) {
-  if (options.channelsLastIo)
-    checkSignaturesMayChange(scope);
+  checkSignaturesMayChange(scope, options);
   if (options.int32Inputs)
     checkInputsMayNarrow(scope);
 }

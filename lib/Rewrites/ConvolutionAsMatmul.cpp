@@ -114,7 +114,8 @@ ir::Value overRuns(Builder &builder, const Convolution &convolution, int64_t win
   return applyFilters(builder, builder.cat(runs, 2), filters);
 }
 
-ir::Value asMatmul(Lookup &lookup, Builder &builder, ir::Operation op) {
+ir::Value asMatmul(Workspace &work, Builder &builder, ir::Operation op) {
+  Lookup &lookup = work.lookup;
   std::optional<Convolution> convolution = readPlainConvolution(lookup, op);
   if (!convolution)
     return {};
@@ -125,6 +126,12 @@ ir::Value asMatmul(Lookup &lookup, Builder &builder, ir::Operation op) {
   if (!tiles && !runs)
     return {};
   Shape shape = shapeOf(op.result());
+  if (Shape input = shapeOf(convolution->input); !tiles) {
+    input[2] += 2 * convolution->padding[0];
+    work.credit +=
+        work.target.costs.of(Copy::Cat, 4 * shape[0] * shape[2] * input[1] * convolution->kernel[0]) +
+        work.target.costs.of(Copy::Pad, convolution->padding[0] > 0 ? 4 * product(input) : 0);
+  }
   ir::Value result = tiles ? overTiles(builder, *convolution) : overRuns(builder, *convolution, shape[2]);
   if (convolution->bias)
     result = builder.add(result, convolution->bias);
@@ -135,7 +142,7 @@ ir::Value asMatmul(Lookup &lookup, Builder &builder, ir::Operation op) {
 } // namespace
 
 bool convolutionAsMatmul(Workspace &work) {
-  return work.replaceIfCheaper(std::bind_front(asMatmul, std::ref(work.lookup)));
+  return work.replaceIfCheaper(std::bind_front(asMatmul, std::ref(work)));
 }
 
 } // namespace torch_layout

@@ -1,5 +1,7 @@
 #include "torch-layout/Rewrites/Workspace.h"
 
+#include "torch-layout/Layout/Census.h"
+
 namespace torch_layout {
 
 namespace {
@@ -60,7 +62,7 @@ Workspace::replaceIn(const std::vector<ir::Block> &where, const Replacement &rep
   torch::Builder builder(lookup, {function});
   for (ir::Block block : where) {
     for (ir::Operation op = block.front(); op; op = op.next()) {
-      if (lookup.isLegal(op) || lookup.fused.contains(op.key()))
+      if (lookup.isLegal(op) || lookup.ordersOf(op) != nullptr || lookup.fused.contains(op.key()))
         continue;
       builder.moveBefore(op);
       if (ir::Value replacement = replacementOf(builder, op); replacement && replacement != op.result()) {
@@ -79,17 +81,27 @@ bool Workspace::replaceEach(const Replacement &replacementOf) {
   return noteChange(!replaced.empty());
 }
 
+int64_t Workspace::costOf(const BlockPlan &plan, const torch::OpSet &ignored) {
+  int64_t cost = plan.plan.cost;
+  for (auto [kind, bytes] : findCopies(lookup, constants(), plan.block.body, ignored))
+    cost = saturatingSum(cost, target.costs.of(kind, bytes));
+  return cost;
+}
+
 bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
-  if (!planned || planned->plan.traffic.bytes == 0)
+  if (!planned)
     return false;
-  Traffic today = planned->plan.traffic;
+  int64_t today = costOf(*planned, {});
   ir::Block body = planned->block.body;
+  credit = 0;
   auto [replaced, replacements] = replaceIn({body}, replacementOf);
   if (!noteChange(!replaced.empty()))
     return false;
-  if (std::optional<BlockGraph> block = read(body, lookup.findDead(replaced))) {
-    BlockPlan trial = planBlock(lookup, std::move(*block), /*prove=*/false);
-    if (trial.plan.traffic.bytes < today.bytes && trial.plan.traffic.permutes <= today.permutes) {
+  torch::OpSet dead = lookup.findDead(replaced);
+  if (std::optional<BlockGraph> block = today + credit > 0 ? read(body, dead) : std::nullopt) {
+    BlockPlan trial = planBlock(lookup, std::move(*block), /*prove=*/false, dead);
+    if (costOf(trial, dead) < today + credit &&
+        trial.plan.traffic.permutes <= planned->plan.traffic.permutes) {
       lookup.eraseDead(replaced);
       planned = std::move(trial);
       return true;

@@ -29,6 +29,8 @@ Target backEnd(const std::string &name) {
   // Its lowering of a gather computes and stores a 32-bit index for each dimension of each element.
   tosa.costs.perByte[static_cast<size_t>(Copy::Gather)] = 8;
   tosa.gathersStridedSlices = true;
+  // Each of its ops is a kernel of its own, and a matmul is as fast with its weight on the left.
+  tosa.transposesWeightProducts = true;
   tosa.takesImagesChannelsLast = tosa.composesTransposes = true;
   tosa.broadcastsMatmulOperands = tosa.fusesWeightTransposes = false;
   tosa.maxResamplingKernel = 8192; // That of the 8K level.

@@ -89,11 +89,21 @@ bool Lookup::isLegal(ir::Operation op) const {
 
 bool Lookup::hasLoweredOrders(ir::Operation op) {
   const Row *row = rowOf(op);
-  return row != nullptr && target().takesImagesChannelsLast && (row->imageKernel || fused.contains(op.key()));
+  return ordersOf(op) != nullptr || (row != nullptr && target().takesImagesChannelsLast &&
+                                     (row->imageKernel || fused.contains(op.key())));
+}
+
+const OpOrders *Lookup::ordersOf(ir::Operation op) const {
+  if (target().opOrders.empty())
+    return nullptr;
+  auto found = target().opOrders.find(displayName(op));
+  return found == target().opOrders.end() ? nullptr : &found->second;
 }
 
 bool Lookup::mayPermute(const TensorType &type) const {
-  return !type.quantized && (!isInteger(type.dtype) || movesIntegers);
+  const std::optional<std::vector<std::string>> &dtypes = target().transposeDtypes;
+  return !type.quantized && (!isInteger(type.dtype) || movesIntegers) &&
+         (!dtypes || std::ranges::count(*dtypes, type.dtype.str()) > 0);
 }
 
 const TensorType *Lookup::tensorType(ir::Type type) {

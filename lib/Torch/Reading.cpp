@@ -1,4 +1,5 @@
 #include "torch-layout/Torch/Readers.h"
+#include "torch-layout/Torch/Routing.h"
 
 namespace torch_layout::torch {
 
@@ -112,7 +113,60 @@ void forbidSplits(const Subject &subject) {
     loop.freedom = Freedom::Whole;
 }
 
+std::vector<int> axisDimsOf(const Target &target, const Row &row) {
+  if (row.kind == Kind::Reduce || (row.kind == Kind::Along && row.axis == Freedom::Together))
+    return target.reduceDims;
+  if (row.kind != Kind::Along || !row.has(Arg::Dim))
+    return {};
+  if (row.copy == Copy::Cat)
+    return target.catDims;
+  return row.variant == Variant::Range || row.results.front() != Arg::Tensor ? target.sliceDims
+                                                                             : std::vector<int>();
+}
+
+void markAxes(const Subject &subject) {
+  Rule &rule = subject.reading.rule;
+  const Target &target = subject.lookup.target();
+  rule.axisDims = axisDimsOf(target, subject.row);
+  std::optional<Copy> copy = target.costs.innermost == 1 ? std::nullopt : copyOf(subject.lookup, subject.op);
+  if (copy == Copy::Cat || copy == Copy::Pad || copy == Copy::StridedSlice)
+    rule.copy = copy;
+  for (int axis : rule.copy || !rule.axisDims.empty() ? subject.reading.axes : std::vector<int>())
+    rule.loops[axis].isAxis = true;
+}
+
+/// An order applies to tensors of its rank. With any, the op's dimensions stay in place.
+void takeOrders(Lookup &lookup, const OpOrders &orders, Reading &reading) {
+  auto take = [&](PortRule &port, ir::Value tensor, const std::vector<Order> &given, size_t position) {
+    if (position >= given.size() || given[position].size() != lookup.tensorType(tensor)->rank())
+      return;
+    port.lowered = given[position];
+    port.missing = Missing::Unit;
+    if (reading.rule.arrangement != Arrangement::InPlace)
+      reading.rule.freeze();
+  };
+  for (size_t port = 0; port < reading.operands.size(); ++port) {
+    size_t earlier =
+        std::ranges::count_if(reading.slots, [&](Slot slot) { return slot < reading.slots[port]; });
+    take(reading.rule.operands[port], reading.operands[port], orders.operands, earlier);
+  }
+  for (size_t port = 0; port < reading.results.size(); ++port)
+    take(reading.rule.results[port], reading.results[port], orders.results, port);
+}
+
 } // namespace
+
+std::optional<Copy> copyOf(Lookup &lookup, ir::Operation op) {
+  const Row *row = lookup.rowOf(op);
+  if (row == nullptr || op.resultCount() != 1 || lookup.tensorType(op.result()) == nullptr)
+    return std::nullopt;
+  if (row->variant == Variant::Range && stepOf(op) > 1)
+    return Copy::StridedSlice;
+  bool isKernel = row->imageKernel && lookup.target().takesImagesChannelsLast;
+  bool isItself = row->copy == Copy::Broadcast && lookup.tensorType(op.operand(0)) != nullptr &&
+                  assumedBytes(shapeOf(op.operand(0)), 1) == assumedBytes(shapeOf(op.result()), 1);
+  return isKernel || isItself ? std::nullopt : row->copy;
+}
 
 bool isOperandList(Lookup &lookup, ir::Value list) {
   ir::Operation op = list.definingOp();
@@ -134,6 +188,8 @@ Reading readOp(Lookup &lookup, ir::Operation op) {
         flagsHold(subject) && readKind(subject) && reading.rule.loops.size() <= Order::kCapacity;
     if (reading.understood && !lookup.target().reshapesDynamicSizes)
       forbidSplits(subject);
+    if (reading.understood)
+      markAxes(subject);
   }
   if (!reading.understood)
     reading.rule = Rule::barrier(reading.operands.size(), reading.results.size());
@@ -141,6 +197,8 @@ Reading readOp(Lookup &lookup, ir::Operation op) {
   bool feedsKernel = fused != lookup.fused.end() && !reading.row->hasRule();
   if (feedsKernel && !reading.operands.empty() && !reading.results.empty())
     reading.rule.operands.front().lowered = reading.rule.results.front().lowered = fused->second;
+  if (const OpOrders *orders = lookup.ordersOf(op))
+    takeOrders(lookup, *orders, reading);
   reading.rule.keepsConstantPermutes =
       (feedsKernel || lookup.rowOf(op, Kind::Matmul) != nullptr) && lookup.target().fusesWeightTransposes;
   return reading;

@@ -1,5 +1,6 @@
 // The Python extension.
 #include "Hosts.h"
+#include "Options.h"
 #include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Passes/Passes.h"
@@ -47,6 +48,27 @@ nb::dict toDict(const Report::Permute &permute) {
   entry["location"] = toText(permute.location);
   entry["before"] = toDict(permute.before);
   entry["after"] = toDict(permute.after);
+  std::string remedy = permute.before.remedy;
+  if (const std::string &other = permute.after.remedy; !other.empty() && other != remedy)
+    remedy += (remedy.empty() ? "" : " or ") + other;
+  entry["remedy"] = toText(remedy);
+  return entry;
+}
+
+nb::dict toDict(Traffic permutes, std::map<Copy, Traffic> copies) {
+  copies[Copy::Transpose] = permutes;
+  nb::dict entry;
+  for (size_t kind = 0; kind < kCopyNames.size(); ++kind) {
+    Traffic traffic = copies[static_cast<Copy>(kind)];
+    entry[nb::cast(kCopyNames.at(kind))] = nb::make_tuple(traffic.permutes, traffic.bytes);
+  }
+  return entry;
+}
+
+nb::dict toDict(const std::map<int, Order> &layouts) {
+  nb::dict entry;
+  for (const auto &[index, layout] : layouts)
+    entry[nb::int_(index)] = toTuple(layout);
   return entry;
 }
 
@@ -66,6 +88,11 @@ nb::dict toDict(const Report &report) {
   result["permutes_after"] = report.after.permutes;
   result["bytes_before"] = report.before.bytes;
   result["bytes_after"] = report.after.bytes;
+  result["copies_before"] = toDict(report.before, report.copiesBefore);
+  result["copies_after"] = toDict(report.after, report.copiesAfter);
+  result["input_layouts"] = toDict(report.inputLayouts);
+  result["output_layouts"] = toDict(report.outputLayouts);
+  result["rewrites"] = nb::tuple(nb::cast(std::vector(report.rewrites.begin(), report.rewrites.end())));
   result["proven_minimal"] = report.provenMinimal;
   result["has_dynamic_sizes"] = report.hasDynamicSizes;
   result["permutes"] = permutes;
@@ -132,30 +159,7 @@ nb::list opTable() {
 
 NB_MODULE(_native, module) { // NOLINT
   using Names = std::vector<std::string>;
-  nb::class_<Options>(module, "Options")
-      .def(nb::new_([](const std::string &target, const std::string &absorb, const Names &pointwiseOps,
-                       bool channelsLastIo, bool printPlan, const Names &legalOps) {
-             return Options{Target::preset(target, absorb), pointwiseOps, channelsLastIo, printPlan,
-                            legalOps};
-           }),
-           "target"_a, "absorb"_a, "pointwise_ops"_a, "channels_last_io"_a, "print_plan"_a = false,
-           "legal_ops"_a = Names())
-      .def_rw("int32_inputs", &Options::int32Inputs)
-      .def_prop_rw(
-          "max_rank", [](Options &self) { return self.target.maxRank; },
-          [](Options &self, std::optional<int> rank) {
-            if (rank && *rank < 1)
-              throw nb::value_error("max_rank must be at least 1");
-            self.target.maxRank = rank;
-          },
-          nb::for_setter("rank"_a.none()))
-      .def_prop_rw(
-          "min_matmul_multiplications", [](Options &self) { return self.target.minMatmulMultiplications; },
-          [](Options &self, int64_t value) { self.target.minMatmulMultiplications = value; })
-      .def_prop_rw(
-          "min_pinned_norm_bytes", [](Options &self) { return self.target.minPinnedNormBytes; },
-          [](Options &self, int64_t value) { self.target.minPinnedNormBytes = value; });
-
+  defineOptions(module);
   module.def(
       "add_decompose_channel_shuffle",
       [](nb::handle manager, const Names &anchors, const Names &legalOps, bool prelus) {

@@ -1,7 +1,18 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+_Orders = Sequence[Sequence[int] | None]
+
 class Options:
+    op_orders: Mapping[str, tuple[_Orders, _Orders]]
+    reduce_dims: Sequence[int]
+    cat_dims: Sequence[int]
+    slice_dims: Sequence[int]
+    transpose_dtypes: Sequence[str]
+    costs: Mapping[str, float]
+    innermost_cost: float
+    input_layouts: Mapping[int, Sequence[int] | None]
+    output_layouts: Mapping[int, Sequence[int] | None]
     int32_inputs: bool
     max_rank: int | None
     min_matmul_multiplications: int

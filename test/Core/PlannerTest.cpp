@@ -74,7 +74,7 @@ int64_t bruteForce(const Graph &graph) {
 
 /// As if each tensor were permuted so often today that any plan is better.
 Plan planAfresh(const Graph &graph) {
-  return planLayouts(graph, std::vector(graph.tensors.size(), 9), {.prove = true});
+  return planLayouts(graph, std::vector(graph.tensors.size(), Permutes{9}), {.prove = true});
 }
 
 TEST(Planner, PlanEqualsBruteForce) {
@@ -103,8 +103,8 @@ TEST(Planner, APlanThatIsNoCheaperIsNotApplied) {
   View input = builder.addInput({{2, 3}, 4}, Source::Activation);
   builder.addOp(Rule::barrier(1, 0), {GraphBuilder::permute(input, {1, 0})}, {});
   Graph graph = builder.finish();
-  EXPECT_EQ(planLayouts(graph, {1}, {.prove = true}).rebuilt, std::vector{false});
-  EXPECT_EQ(planLayouts(graph, {2}, {.prove = true}).rebuilt, std::vector{true});
+  EXPECT_EQ(planLayouts(graph, {Permutes{1}}, {.prove = true}).rebuilt, std::vector{false});
+  EXPECT_EQ(planLayouts(graph, {Permutes{2}}, {.prove = true}).rebuilt, std::vector{true});
 }
 
 } // namespace

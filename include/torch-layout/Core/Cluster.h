@@ -13,6 +13,7 @@ struct Cluster {
 
   /// Whether the number of permutes weighs more than their bytes.
   bool countFirst = false;
+  CopyCosts costs;
 
   /// Positions in the lists above; -1 for what lies outside.
   int positionOfNode(int node) const;
@@ -22,7 +23,9 @@ struct Cluster {
 /// Every tensor that is not flexible lies in exactly one cluster.
 std::vector<Cluster> findClusters(const Graph &graph);
 
-Cost permuteCost(const Cluster &cluster, const Tensor &tensor);
+Cost permuteCost(const Cluster &cluster, const Tensor &tensor, bool movesInnermost = false);
+/// What the node's own copy costs in `layout`, above its least.
+int64_t surcharge(const Graph &graph, const Node &node, const Order &layout, const CopyCosts &costs);
 
 /// The order in which `tensor` is produced, followed by each other order that a user needs.
 std::vector<Order> ordersNeeded(const Graph &graph, const Tensor &tensor, const std::vector<Order> &layouts);

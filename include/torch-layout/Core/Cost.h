@@ -8,14 +8,15 @@
 
 namespace torch_layout {
 
-/// In order of weight: bytes of activations moved, permutes of activations, permutes of constants,
-/// and ops that change. They are packed into one integer, since the solver adds millions of them.
+/// In order of weight: bytes of activations moved (times their costs), permutes of activations, permutes of
+/// constants, and ops that change. They are packed into one integer, since the solver adds millions of them.
 class Cost {
 public:
   constexpr Cost() = default;
 
+  static constexpr Cost copy(int64_t bytes) { return Cost(static_cast<Packed>(bytes) << (3 * kFieldBits)); }
   static constexpr Cost activationPermute(int64_t bytes) {
-    return Cost((static_cast<Packed>(bytes) << (3 * kFieldBits)) + (Packed{1} << (2 * kFieldBits)));
+    return Cost(copy(bytes).packed + (Packed{1} << (2 * kFieldBits)));
   }
   static constexpr Cost constantPermute() { return Cost(Packed{1} << kFieldBits); }
   /// Of something that the target cannot run. It outweighs any bytes.

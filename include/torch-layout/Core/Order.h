@@ -39,6 +39,7 @@ public:
   int size() const { return count; }
   bool empty() const { return count == 0; }
   int operator[](int position) const { return entries[position]; }
+  int back() const { return (*this)[size() - 1]; }
   const uint8_t *begin() const { return entries.data(); }
   const uint8_t *end() const { return entries.data() + count; }
   uint8_t *begin() { return entries.data(); }

@@ -24,6 +24,8 @@ struct Plan {
   std::vector<bool> rebuilt;
   /// What is left once the plan is applied.
   Traffic traffic;
+  /// Of those permutes by the target's costs, with each op's surcharge.
+  int64_t cost = 0;
   bool provenMinimal = true;
 };
 
@@ -34,11 +36,19 @@ struct PlanOptions {
   bool mayAddPermutes = true;
   /// Whether `provenMinimal` is worth further time.
   bool prove = false;
+  CopyCosts costs;
+};
+
+/// The permutes that run on one tensor.
+struct Permutes {
+  int all = 0;
+  /// Those of them that bring another dimension innermost.
+  int innermost = 0;
 };
 
 /// `permutes` counts those that run on each tensor today. A cluster changes only if it gets
 /// strictly cheaper.
-Plan planLayouts(const Graph &graph, const std::vector<int> &permutes, const PlanOptions &options);
+Plan planLayouts(const Graph &graph, const std::vector<Permutes> &permutes, const PlanOptions &options);
 
 /// The rules, factors, candidates and choices, as docs/planner.md describes. Each node has a name.
 std::string printPlan(const Graph &graph, const Plan &plan, const std::vector<std::string> &names);

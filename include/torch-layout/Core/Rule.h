@@ -1,7 +1,9 @@
 // What an op permits, written as in einsum: loops, and the tensor dimensions that run over each.
 #pragma once
 
-#include "torch-layout/Core/Shape.h"
+#include "torch-layout/Core/Copies.h"
+
+#include <optional>
 
 namespace torch_layout {
 
@@ -22,6 +24,8 @@ struct Loop {
   int64_t size = kDynamic;
   /// False where the op changes the extent, as cat does along its axis.
   bool sameSize = true;
+  /// Whether the op reduces, joins, pads or slices along it. Set only where the target cares.
+  bool isAxis = false;
 };
 
 /// Tensor dimension `dim` runs over `loop`.
@@ -74,7 +78,12 @@ struct Rule {
   bool keepsConstantPermutes = false;
   /// Whether the op is to keep the layout that it came in, although its loops allow others.
   bool pinned = false;
+  /// The dimensions that an axis may be, negative ones from the end; or empty, for any.
+  std::vector<int> axisDims;
+  /// The copy that the op is, if that costs more along the innermost dimension.
+  std::optional<Copy> copy;
 
+  bool allowsAxisAt(int dim, int rank) const;
   static Rule barrier(size_t operands, size_t results);
   /// Takes every freedom away, but keeps what the rule says of sizes and of the lowering.
   void freeze();

@@ -11,6 +11,6 @@ struct BlockPlan {
   Plan plan;
 };
 
-BlockPlan planBlock(torch::Lookup &lookup, BlockGraph block, bool prove);
+BlockPlan planBlock(torch::Lookup &lookup, BlockGraph block, bool prove, const torch::OpSet &ignored = {});
 
 } // namespace torch_layout

@@ -1,7 +1,7 @@
-// Finds the permutes that a block will run.
+// Finds the permutes and the other copies that a block will run.
 #pragma once
 
-#include "torch-layout/Torch/Lookup.h"
+#include "torch-layout/Torch/Constants.h"
 
 namespace torch_layout {
 
@@ -14,6 +14,15 @@ struct Move {
 };
 
 /// Where the lowering composes transposes, these are the ones after it: those that it adds are counted.
-std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block);
+std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block, const torch::OpSet &ignored = {});
+
+struct Copying {
+  Copy kind;
+  int64_t bytes;
+};
+
+/// Those of activations, other than the moves.
+std::vector<Copying> findCopies(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block,
+                                const torch::OpSet &ignored = {});
 
 } // namespace torch_layout

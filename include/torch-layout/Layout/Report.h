@@ -3,6 +3,7 @@
 
 #include "torch-layout/Core/Planner.h"
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -11,6 +12,8 @@ namespace torch_layout {
 struct Report {
   struct Pin {
     std::string op, kind, reason;
+    /// What the user could change to free the op; or empty.
+    std::string remedy;
   };
   struct Permute {
     std::string function;
@@ -32,6 +35,9 @@ struct Report {
   };
 
   Traffic before, after;
+  /// The same for each other kind of copy.
+  std::map<Copy, Traffic> copiesBefore, copiesAfter;
+  std::map<int, Order> inputLayouts, outputLayouts;
   /// Whether some of those bytes rest on the size assumed for a dynamic dimension.
   bool hasDynamicSizes = false;
   /// The names of the rewrites that fired.

@@ -38,7 +38,8 @@ public:
   /// Builds what takes the place of an op's one result; or returns null, having built nothing.
   using Replacement = std::function<ir::Value(torch::Builder &, ir::Operation)>;
   bool replaceEach(const Replacement &replacementOf);
-  /// Replaces ops in the block of `planned` and plans it again. Takes them all back unless that is cheaper.
+  /// Replaces ops in the block of `planned` and plans it again. Takes them all back unless all its copies
+  /// then cost less, by the target's costs.
   bool replaceIfCheaper(const Replacement &replacementOf);
 
   /// For Stage::Decompose, any op that holds functions.
@@ -48,12 +49,18 @@ public:
   std::vector<ir::Block> blocks;
   BlockGraph *graph = nullptr;
   std::optional<BlockPlan> planned;
+  /// What the replacements of `replaceIfCheaper` gain other than in copies, in the same measure.
+  int64_t credit = 0;
   std::set<std::string> fired;
+  /// The layouts that the arguments and the results were given.
+  std::map<int, Order> inputLayouts, outputLayouts;
 
 private:
   /// The ops that were replaced, each with its replacement. None is erased.
   std::pair<std::vector<ir::Operation>, std::vector<ir::Value>> replaceIn(const std::vector<ir::Block> &where,
                                                                           const Replacement &replacementOf);
+
+  int64_t costOf(const BlockPlan &plan, const torch::OpSet &ignored);
 
   std::optional<torch::Constants> known;
 };
@@ -61,8 +68,8 @@ private:
 #define REWRITE(name, stage, function) bool function(Workspace &work);
 #include "torch-layout/Rewrites/Rewrites.def"
 
-/// Throws std::invalid_argument if a change of signatures would break a call inside `scope`.
-void checkSignaturesMayChange(ir::Operation scope);
+/// Throws std::invalid_argument if a layout does not fit, or would break a call inside `scope`.
+void checkSignaturesMayChange(ir::Operation scope, const Options &options);
 void checkInputsMayNarrow(ir::Operation scope);
 
 /// Whether some activation is above the target's highest rank, or will be once lowered.

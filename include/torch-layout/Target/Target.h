@@ -3,12 +3,18 @@
 
 #include "torch-layout/Core/Copies.h"
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 namespace torch_layout {
+
+/// For each of an op's tensors, the permute that the back end applies to it; empty for none.
+struct OpOrders {
+  std::vector<Order> operands, results;
+};
 
 struct Target {
   /// What messages call its lowering.
@@ -26,6 +32,12 @@ struct Target {
 
   /// The highest rank that an activation may have after lowering.
   std::optional<int> maxRank;
+  /// By the op's name, as in "torch.aten.cat".
+  std::map<std::string, OpOrders, std::less<>> opOrders;
+  /// The dimensions that it can reduce, cat and slice along, negative ones from the end; empty for all.
+  std::vector<int> reduceDims, catDims, sliceDims;
+  /// The dtypes that it can transpose, in MLIR's spelling, if not all.
+  std::optional<std::vector<std::string>> transposeDtypes;
   /// The highest rank that a plan may bring in.
   int maxPlannedRank = 12;
   /// Whether it lowers the ops that split and merge dynamic dimensions.
@@ -76,6 +88,9 @@ struct Target {
   static Target preset(const std::string &name, const std::string &absorb);
 };
 
+/// By position, the order in which arguments or results lie in memory; nothing, for the planner to choose.
+using IoLayouts = std::map<int, std::optional<Order>>;
+
 /// What the user asks of the passes.
 struct Options {
   Target target;
@@ -85,6 +100,7 @@ struct Options {
   /// Ops that the back end takes whole, so that none may be spelled out.
   std::vector<std::string> legalOps;
   bool int32Inputs = false;
+  IoLayouts inputLayouts, outputLayouts;
 };
 
 } // namespace torch_layout

@@ -46,6 +46,8 @@ public:
   }
   /// Whether the lowering may transpose some of the op's tensors.
   bool hasLoweredOrders(ir::Operation op);
+  /// Null unless the target names the op.
+  const OpOrders *ordersOf(ir::Operation op) const;
   bool mayPermute(const TensorType &type) const;
   /// Null for any other type.
   const TensorType *tensorType(ir::Type type);

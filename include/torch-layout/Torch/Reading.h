@@ -11,7 +11,7 @@ struct Slot {
   /// Its place in a list of tensors, or -1.
   int item = -1;
 
-  bool operator==(const Slot &) const = default;
+  auto operator<=>(const Slot &) const = default;
 };
 
 struct Reading {
@@ -29,6 +29,9 @@ struct Reading {
 
 /// Falls back to a barrier over the op's tensors: when unsure, the op stays as it is.
 Reading readOp(Lookup &lookup, ir::Operation op);
+
+/// The copy that the op is on the target, if it is one other than a permute or a shuffle.
+std::optional<Copy> copyOf(Lookup &lookup, ir::Operation op);
 
 /// Nothing if the flag is not constant.
 std::optional<bool> isTransposedConvolution(ir::Operation op, const Row &row);
