@@ -12,9 +12,11 @@ from torch_mlir import ir
 
 from . import lowering
 from .mlir.stages import stage
-from .options import Absorb, native_options
+from .options import Absorb, Layouts, native_options
 from .passes import optimize
+from .report.wording import layouts_in_words
 from .targets import LOWERINGS, Preset, Target, target_for
+from .verification.boundary import Boundary
 
 if TYPE_CHECKING:
     from .importer import ExampleArgs, Model
@@ -33,6 +35,8 @@ def compile(
     verify_tolerance: float | None = None,
     pointwise_ops: Sequence[str] = (),
     channels_last_io: bool = False,
+    input_layouts: Layouts | None = None,
+    output_layouts: Layouts | None = None,
     int32_inputs: bool = False,
     backend_legal_ops: Sequence[str] | None = None,
     allow_non_finites: bool = True,
@@ -48,7 +52,8 @@ def compile(
         output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo".
         fold_permutes: Whether to run the layout optimiser. Channel shuffles are decomposed either way.
         layout_target: The back end to plan for. The default is the preset that goes with `output_type`.
-        absorb: See `optimize`, as for `pointwise_ops`, `channels_last_io` and `int32_inputs`.
+        absorb: See `optimize`, as for `pointwise_ops`, `channels_last_io`, `input_layouts`,
+            `output_layouts` and `int32_inputs`. An order that "auto" picks is printed to standard error.
         verify: Run the result, compare it with eager PyTorch, and print the largest error to standard
             error. True uses torch-mlir's own JIT; "iree" uses IREE, and "tosa" the TOSA reference model.
         verify_tolerance: The relative error that `verify` allows. The default goes by dtype.
@@ -65,7 +70,12 @@ def compile(
 
     output_type = lowering.output_type_name(output_type)
     target = target_for(output_type, layout_target)
-    changes_of_signature = {"channels_last_io": channels_last_io, "int32_inputs": int32_inputs}
+    changes_of_signature = {
+        "channels_last_io": channels_last_io,
+        "input_layouts": input_layouts,
+        "output_layouts": output_layouts,
+        "int32_inputs": int32_inputs,
+    }
     options: dict[str, Any] = {
         "target": target,
         "absorb": absorb,
@@ -96,9 +106,13 @@ def compile(
             module, backend_legal_ops=backend_legal_ops, enable_ir_printing=enable_ir_printing
         )
         show("backend torch IR")
+    boundary = Boundary()
     if fold_permutes:
         with stage("folding permutes", module.context):
-            optimize(module, **options)
+            report = optimize(module, **options)
+        boundary = Boundary(channels_last_io, report.input_layouts, report.output_layouts)
+        if "auto" in (*(input_layouts or {}).values(), *(output_layouts or {}).values()):
+            print(layouts_in_words(report), file=sys.stderr)
     lowering.lower(module, output_type, allow_non_finites=allow_non_finites)
     show(f"{output_type} output")
     if verify:
@@ -110,7 +124,7 @@ def compile(
             example_inputs(model, example_args, import_options),
             function=import_options.get("func_name", "main"),
             engine="jit" if verify is True else verify,
-            channels_last_io=channels_last_io,
+            boundary=boundary,
             tolerance=verify_tolerance,
         )
         print(f"results match eager PyTorch, {difference}", file=sys.stderr)

@@ -1,12 +1,15 @@
 """Checks the options of the passes, and hands them to the extension."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from ._extension import native
-from .targets import Preset, Target, as_target
+from .targets import Preset, Target, as_target, read_order
 
 Absorb = Literal["none", "auto", "all"]
+Layouts = Mapping[int, Sequence[int] | Literal["auto"]]
+"""By the index of an argument or a result, the order of its dims."""
 
 
 def native_options(
@@ -16,6 +19,8 @@ def native_options(
     channels_last_io: bool = False,
     int32_inputs: bool = False,
     legal_ops: Sequence[str] = (),
+    input_layouts: Layouts | None = None,
+    output_layouts: Layouts | None = None,
     print_plan: bool = False,
 ) -> native.Options:
     """Raises ValueError for a value that an option cannot take."""
@@ -23,4 +28,27 @@ def native_options(
     options = native.Options(target.base, absorb, pointwise_ops, channels_last_io, print_plan, legal_ops)
     target.apply_to(options)
     options.int32_inputs = int32_inputs
+    options.input_layouts = _orders("input_layouts", input_layouts)
+    options.output_layouts = _orders("output_layouts", output_layouts)
     return options
+
+
+def parse_layout(text: str) -> tuple[int, Sequence[int] | Literal["auto"]]:
+    """Read one entry of `Layouts` as the command lines spell it."""
+    if not (match := re.fullmatch(r"([0-9]{1,9})=(auto|[0-9]{1,9}(?:,[0-9]{1,9})*)", text)):
+        raise ValueError(f"expected an index and an order, as in 0=0,2,3,1 or 0=auto, not {text!r}")
+    dims = match[2].split(",")
+    return int(match[1]), "auto" if dims == ["auto"] else read_order(text, [int(dim) for dim in dims])
+
+
+def _orders(what: str, layouts: Layouts | None) -> dict[int, Sequence[int] | None]:
+    if layouts is None:
+        return {}
+    if not isinstance(layouts, Mapping) or not all(
+        type(index) is int and 0 <= index < 1 << 30 for index in layouts
+    ):
+        raise ValueError(f"{what} must map indices, from 0, to an order or 'auto', not {layouts!r}")
+    return {
+        index: None if order == "auto" else read_order(f"{what}[{index}]", order)
+        for index, order in layouts.items()
+    }

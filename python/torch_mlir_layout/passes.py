@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ._extension import native
 from .hosts import IREE, host_of
 from .hosts.iree import convert_onnx
-from .options import Absorb, native_options
+from .options import Absorb, Layouts, native_options
 from .report import Report, report_from_native
 from .targets import Preset, Target
 
@@ -24,6 +24,8 @@ def optimize(
     absorb: Absorb = "auto",
     pointwise_ops: Sequence[str] = (),
     channels_last_io: bool = False,
+    input_layouts: Layouts | None = None,
+    output_layouts: Layouts | None = None,
     int32_inputs: bool = False,
     legal_ops: Sequence[str] = (),
 ) -> Report:
@@ -38,6 +40,9 @@ def optimize(
             to run no slower) or "all" (fewest bytes moved).
         pointwise_ops: Further ops to treat as pointwise, by op name or `torch.operator` name.
         channels_last_io: Change rank-4 arguments and results of public functions to NHWC.
+        input_layouts: `{i: order}` makes public functions take `argument.permute(order)` as argument i.
+            With "auto" for an order the planner picks one, which the report gives.
+        output_layouts: The same for results: they return `result.permute(order)`.
         int32_inputs: Take int64 arguments, such as token ids, as int32.
         legal_ops: Ops to leave whole, named as in torch-mlir's `backend_legal_ops`: "aten.layer_norm".
 
@@ -47,7 +52,16 @@ def optimize(
 
     Either error leaves the module unchanged.
     """
-    options = native_options(target, absorb, pointwise_ops, channels_last_io, int32_inputs, legal_ops)
+    options = native_options(
+        target,
+        absorb,
+        pointwise_ops,
+        channels_last_io,
+        int32_inputs,
+        legal_ops,
+        input_layouts,
+        output_layouts,
+    )
     host = host_of(module)
     native.check_options_apply(module.operation, options)
     if host is IREE:
@@ -65,10 +79,21 @@ def add_passes(
     absorb: Absorb = "auto",
     pointwise_ops: Sequence[str] = (),
     channels_last_io: bool = False,
+    input_layouts: Layouts | None = None,
+    output_layouts: Layouts | None = None,
     int32_inputs: bool = False,
     legal_ops: Sequence[str] = (),
 ) -> None:
     """Append the passes that `optimize` runs to a pass manager on modules or on functions."""
-    options = native_options(target, absorb, pointwise_ops, channels_last_io, int32_inputs, legal_ops)
+    options = native_options(
+        target,
+        absorb,
+        pointwise_ops,
+        channels_last_io,
+        int32_inputs,
+        legal_ops,
+        input_layouts,
+        output_layouts,
+    )
     native.add_decompose_channel_shuffle(pass_manager, [], legal_ops)
     native.add_fold_permutes(pass_manager, [], options)

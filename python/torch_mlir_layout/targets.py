@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
+from functools import partial
 from typing import Any, Literal
+
+from frozendict import frozendict
 
 from ._extension import native
 
@@ -15,6 +18,7 @@ Order = tuple[int, ...]
 
 LOWERINGS: dict[Preset, str] = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
 _FORMAT_VERSION = 1
+_SIDES = ("operands", "results")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,18 @@ class Target:
     _: KW_ONLY
     max_rank: int | None = None
     """The highest rank of an activation."""
+    ops: Mapping[str, Mapping[str, Sequence[Sequence[int]]]] | None = None
+    """By op name, the orders that it needs of its tensor `operands` and `results`. [] is as written."""
+    reduce_dims: Sequence[int] | None = None
+    """The dims along which it can reduce, as for `cat_dims` and `slice_dims`. -1 is the innermost."""
+    cat_dims: Sequence[int] | None = None
+    slice_dims: Sequence[int] | None = None
+    transpose_dtypes: Sequence[str] | None = None
+    """The dtypes that it can transpose, as MLIR spells them: "f32", "si8"."""
+    costs: Mapping[str, float] | None = None
+    """The cost of a byte, by kind of copy."""
+    innermost_cost: float | None = None
+    """The factor on the cost of a transpose that moves the innermost dim."""
 
     def __post_init__(self) -> None:
         _choice("base", self.base, LOWERINGS)
@@ -55,9 +71,14 @@ class Target:
             raise ValueError(f"{path}: {error}") from error
 
     def apply_to(self, options: native.Options) -> None:
-        for name in _READERS:
-            if (value := getattr(self, name)) is not None:
-                setattr(options, name, value)
+        values = {name: value for name in _READERS if (value := getattr(self, name)) is not None}
+        if "ops" in values:
+            values["op_orders"] = {
+                name: tuple([order or None for order in sides.get(side, ())] for side in _SIDES)
+                for name, sides in values.pop("ops").items()
+            }
+        for name, value in values.items():
+            setattr(options, name, dict(value) if isinstance(value, Mapping) else value)
 
 
 def as_target(target: Target | str) -> Target:
@@ -108,5 +129,41 @@ def _rank(what: str, value: Any) -> int:
     return value
 
 
+def _dims(what: str, value: Any) -> tuple[int, ...]:
+    dims = _list(what, value, int)
+    if not all(-32 <= dim < 32 for dim in dims):
+        raise ValueError(f"{what} must hold dims from -32 to 31, not {list(dims)}")
+    return dims
+
+
+def _cost(what: str, value: Any) -> float:
+    if type(value) not in (int, float) or not 0 < value <= 1000:
+        raise ValueError(f"{what} must be a number above 0 and at most 1000, not {value!r}")
+    return float(value)
+
+
+def _table(
+    what: str, value: Any, read: Callable[[str, Any], Any], keys: Sequence[str] = ()
+) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise ValueError(f"{what} must be a table with names as keys, not {value!r}")
+    for key in value if keys else ():
+        _choice(f"key in {what}:", key, keys)
+    return frozendict({key: read(f"{what}.{key}", item) for key, item in value.items()})
+
+
+def _orders(what: str, value: Any) -> tuple[Order, ...]:
+    if not isinstance(value, list | tuple) or not all(isinstance(item, list | tuple) for item in value):
+        raise ValueError(f"{what} must be a list of orders, one for each tensor, not {value!r}")
+    return tuple(read_order(f"{what}[{index}]", order) for index, order in enumerate(value))
+
+
 # Each checks a field, and returns it in a form that cannot change.
-_READERS: dict[str, Callable[[str, Any], Any]] = {"max_rank": _rank}
+_READERS: dict[str, Callable[[str, Any], Any]] = {
+    "max_rank": _rank,
+    "ops": partial(_table, read=partial(_table, read=_orders, keys=_SIDES)),
+    **dict.fromkeys(("reduce_dims", "cat_dims", "slice_dims"), _dims),
+    "transpose_dtypes": partial(_list, kind=str),
+    "costs": partial(_table, read=_cost),
+    "innermost_cost": _cost,
+}

@@ -1,7 +1,7 @@
 """Runs the examples in README.md and docs/.
 
 A page's `python`, `sh`, `bash` and `shell` blocks run in order, in one empty folder that links to
-the repository's `e2e`, `test` and `docs`. Its Python blocks share their variables. A comment on the
+the repository's folders. Its Python blocks share their variables. A comment on the
 line before a block changes what happens to it:
 
     <!-- not run: installs packages -->   it is skipped
@@ -39,7 +39,7 @@ PAGES = [
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch, capfd, request):
-    for folder in ("e2e", "test", "tools", "docs"):
+    for folder in ("e2e", "test", "tools", "docs", "examples"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)

@@ -83,6 +83,20 @@ def test_the_picture_does_not_grow_with_depth(report):
     assert any("blocks.*" in text for text in texts_in(deep.to_svg()))
 
 
+def test_every_kind_of_copy_and_each_remedy_is_shown():
+    class Joined(torch.nn.Module):
+        def forward(self, x):
+            return torch.cat([x, x.exp()]).permute(2, 1, 0)
+
+    report = report_of(Joined())
+    assert report.copies_before["cat"] == report.copies_after["cat"] == (1, 512)
+    table, document = report.to_table(width=300), json.loads(report.to_json())
+    assert "Cats: 1 -> 1 (512 bytes -> 512 bytes)" in table
+    assert document["copies_after"]["cat"] == {"count": 1, "bytes": 512}
+    remedy = document["permutes"][0]["remedy"]
+    assert "layout" in remedy and f"to remove it: {remedy}" in table
+
+
 def test_the_claim_names_the_ops_without_a_rule(report):
     assert "A rule for layout_tests.opaque might allow a better one." in report.to_table(width=300)
 

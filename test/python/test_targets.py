@@ -1,17 +1,19 @@
 """`Target`, in Python and in TOML, and the options that change a function's signature."""
 
 import dataclasses
+import json
 import pickle
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
-from torch_mlir_layout import Target, compile
+from torch_mlir_layout import Target, compile, runner
 from torch_mlir_layout.cli import main
 
 
@@ -47,6 +49,10 @@ def test_a_target_is_a_value():
         == target
     )
     assert {target, pickle.loads(pickle.dumps(target)), dataclasses.replace(target)} == {target}
+    example = Target.load(Path(__file__).parents[2] / "examples" / "npu.toml")
+    assert {example} == {pickle.loads(pickle.dumps(example)), dataclasses.replace(example)}
+    with pytest.raises(TypeError):
+        example.costs["cat"] = 2
     with pytest.raises(dataclasses.FrozenInstanceError):
         target.max_rank = 5
 
@@ -61,6 +67,15 @@ def test_a_target_is_a_value():
         ("max_rank = 0", "max_rank must be a whole number from 1 to 32, not 0"),
         ("max_rank = true", "not True"),
         ("max_rank = ", "line 1"),
+        ("ops = 3", "ops must be a table"),
+        ('[ops."torch.aten.reul"]\noperands = [[1, 0]]', "torch.aten.reul"),
+        ('[ops."my.op"]\ninputs = []', "unknown key in ops.my.op: 'inputs'"),
+        ('[ops."my.op"]\noperands = [0, 1]', "ops.my.op.operands must be a list of orders"),
+        ('[ops."my.op"]\nresults = [[0, 2]]', "ops.my.op.results[0] must hold each dim"),
+        ('cat_dims = ["last"]', "cat_dims must be a list of whole numbers"),
+        ('transpose_dtypes = ["float"]', "float"),
+        ("costs = {shuffle = 2}", "shuffle"),
+        ("costs = {cat = nan}", "costs.cat must be a number above 0"),
     ],
 )
 def test_an_error_names_its_cause_and_the_file(text, cause):
@@ -101,3 +116,52 @@ def test_token_ids_as_int32(arm_tools, capfd):
     words = ["compile", "m.pt2", "-o", "out.mlir", "--target=tosa", "--int32-inputs", "--verify"]
     assert main(words) == 0
     assert "%arg0: tensor<1x3xi32>" in Path("out.mlir").read_text()
+
+
+ROTATE = Function(lambda x: x.permute(1, 2, 0).relu())
+
+
+@pytest.mark.parametrize(
+    ("layouts", "taken", "returned"),
+    [
+        ({"input_layouts": {0: (1, 2, 0)}}, (1, 2, 0), (0, 1, 2)),
+        ({"input_layouts": {0: "auto"}}, (1, 2, 0), (0, 1, 2)),
+        ({"output_layouts": {0: "auto"}}, (0, 1, 2), (2, 0, 1)),
+        ({"input_layouts": {0: [2, 1, 0]}, "output_layouts": {0: "auto"}}, (2, 1, 0), (1, 0, 2)),
+    ],
+)
+def test_layouts_change_the_signature(layouts, taken, returned, capsys):
+    module = compile(ROTATE, X[0], verify=True, **layouts)
+    assert "permute" not in str(module)
+    (result,) = runner.load(module)(X[0].permute(taken).numpy())
+    np.testing.assert_array_equal(result, ROTATE(X[0]).permute(returned))
+    assert ("in order" in capsys.readouterr().err) == ("auto" in str(layouts))
+
+
+@pytest.mark.parametrize(
+    ("layouts", "cause"),
+    [
+        ({0: (0, 0, 1)}, "each dim from 0 up once"),
+        ({0: "nhwc"}, "list of whole numbers"),
+        ([(0, 1, 2)], "must map indices"),
+        ({0: (1, 0)}, "argument 0"),
+        ({1: "auto"}, "argument 1"),
+    ],
+)
+def test_a_layout_that_does_not_fit_is_refused(layouts, cause):
+    with pytest.raises(ValueError, match=cause):
+        compile(ROTATE, X[0], input_layouts=layouts)
+
+
+def test_layouts_on_the_command_lines(capfd):
+    Path("model.mlir").write_text(str(compile(ROTATE, X[0], fold_permutes=False)))
+    words = ["model.mlir", "--input-layout", "0=2,1,0", "--output-layout", "0=auto"]
+    assert main(["compile", *words, "-o", "out.mlir", "--verify"]) == 0
+    assert "result 0 in order (1,0,2); results match" in capfd.readouterr().err
+    assert main(["explain", *words, "--json", "--max-permutes=0"]) == 0
+    assert json.loads(capfd.readouterr().out)["output_layouts"] == {"0": [1, 0, 2]}
+    flag = "--torch-fold-permutes=input-layout=0=2,1,0 output-layout=0=auto"
+    text = subprocess.check_output(
+        [sys.executable, "-m", "torch_mlir_layout.opt", "model.mlir", flag], text=True
+    )
+    assert text.strip() == Path("out.mlir").read_text().strip()

@@ -8,7 +8,7 @@ from typing import NoReturn, get_args
 
 from ..failures import plain
 from ..lowering import OUTPUT_TYPES
-from ..options import Absorb
+from ..options import Absorb, parse_layout
 from ..runner import Engine
 from ..targets import LOWERINGS, named_target, target_for
 
@@ -133,6 +133,15 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--channels-last-io", action="store_true", help="make rank-4 arguments and results NHWC"
     )
+    for side, what in {"input": "take argument", "output": "return result"}.items():
+        parser.add_argument(
+            f"--{side}-layout",
+            type=_layout,
+            action="append",
+            default=[],
+            metavar="I=0,2,3,1",
+            help=f"{what} I with its dims in this order; I=auto lets the planner pick",
+        )
     parser.add_argument("--int32-inputs", action="store_true", help="take int64 arguments as int32")
     parser.add_argument(
         "--raw",
@@ -172,6 +181,13 @@ def _shape(text: str) -> tuple[int, tuple[int, ...]]:
     if not (match := re.fullmatch(r"([0-9]+)=([0-9]+(?:x[0-9]+)*)", text)):
         raise argparse.ArgumentTypeError(f"expected an index and sizes, as in 0=2x3x8, not {text!r}")
     return int(match[1]), tuple(map(int, match[2].split("x")))
+
+
+def _layout(text: str) -> object:
+    try:
+        return parse_layout(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from None
 
 
 def _input(text: str) -> tuple[int, str]:

@@ -8,8 +8,10 @@ from torch_mlir import ir
 
 from ..failures import VerificationError
 from ..mlir.modules import public_functions
+from ..report import Report
 from ..runner import choose_function
 from ..runner.signature import Signature
+from ..verification.boundary import Boundary
 from ..verification.comparison import Difference
 from ..verification.trials import Trial, load_checked, run_trial
 from .model_file import ModelFile
@@ -34,16 +36,16 @@ def run_reference(
     return {name: Trial(values, functions[name](*values)) for name, values in inputs.items()}
 
 
-def check(module: ir.Module, trials: Mapping[str, Trial], arguments: Namespace) -> dict[str, Difference]:
+def check(
+    module: ir.Module, trials: Mapping[str, Trial], report: Report, arguments: Namespace
+) -> dict[str, Difference]:
     functions = load_checked(module, arguments.engine)
+    boundary = Boundary(arguments.channels_last_io, report.input_layouts, report.output_layouts)
     differences = {}
     for name, trial in trials.items():
         try:
             differences[name] = run_trial(
-                functions[name],
-                trial,
-                channels_last_io=arguments.channels_last_io,
-                tolerance=arguments.tolerance,
+                functions[name], trial, boundary=boundary, tolerance=arguments.tolerance
             )
         except VerificationError as error:
             raise VerificationError(f"{name}: {error}") from None

@@ -21,7 +21,7 @@ from ..passes import optimize
 from ..report import Report
 from ..report.facts import Lowered, Outcome
 from ..report.table import to_table
-from ..report.wording import copies_in_words
+from ..report.wording import copies_in_words, layouts_in_words
 from ..runner import Engine
 from ..system.files import check_output_spares
 from ..system.progress import steps
@@ -83,7 +83,9 @@ def verify(arguments: Namespace, output: IO[bytes]) -> int:
                 original = lowering.lower(clone(original), arguments.output_type)
         trials = run_reference(load_checked(original, _host_engine(arguments)), inputs)
         step("running the optimised model")
-        differences = check(_lower(in_torch_mlir(optimized, arguments.seed), arguments), trials, arguments)
+        differences = check(
+            _lower(in_torch_mlir(optimized, arguments.seed), arguments), trials, report, arguments
+        )
     lines = [f"{plain(name)}: results match, {difference}" for name, difference in differences.items()]
     return _write(
         output, "\n".join([f"Permutes: {report.permutes_before} -> {report.permutes_after}", *lines])
@@ -118,9 +120,11 @@ def compile(arguments: Namespace, output: IO[bytes]) -> int:
             summary = f"permutes {report.permutes_before} -> {report.permutes_after}"
         else:
             summary = copies_in_words(count_copies(module))
+        if layouts := layouts_in_words(report):
+            summary += f"; {layouts}"
         if arguments.verify:
             step("running the optimised model")
-            differences = check(in_torch_mlir(module, arguments.seed), trials, arguments)
+            differences = check(in_torch_mlir(module, arguments.seed), trials, report, arguments)
             largest = functools.reduce(operator.or_, differences.values())
             summary += f"; results match {reference}, {largest}"
         step("writing")
@@ -155,6 +159,8 @@ def _optimize(module: ir.Module, arguments: Namespace) -> Report:
             absorb=arguments.absorb,
             pointwise_ops=arguments.pointwise_ops,
             channels_last_io=arguments.channels_last_io,
+            input_layouts=dict(arguments.input_layout),
+            output_layouts=dict(arguments.output_layout),
             int32_inputs=arguments.int32_inputs,
         )
 

@@ -16,7 +16,7 @@ from torch_mlir.passmanager import PassManager
 
 from .._extension import native
 from ..hosts import host_of
-from ..options import native_options
+from ..options import native_options, parse_layout
 from ..targets import named_target
 from . import stock
 from .flags import DEFAULTS, Flag, Values, parse_boolean, print_options
@@ -45,6 +45,8 @@ torch-mlir-layout passes:
     --absorb=<value>                 - What matmuls and convolutions take in: none, auto (default) or all
     --pointwise-ops=<names>          - Further ops to treat as pointwise, separated by commas
     --channels-last-io               - Change rank-4 arguments and results to NHWC
+    --input-layout=<i>=<order>       - Take argument i in an order such as 0,2,3,1, or auto; repeatable
+    --output-layout=<i>=<order>      - The same for result i
     --int32-inputs                   - Take int64 arguments as int32
     --print-plan                     - Print rules, factors, candidates and choices to standard error
     --legal-ops=<names>              - Ops to leave whole, besides those that the other passes name
@@ -54,6 +56,8 @@ _FOLD_DEFAULTS = {
     "absorb": "auto",
     "pointwise-ops": (),
     "channels-last-io": False,
+    "input-layout": [],
+    "output-layout": [],
     "int32-inputs": False,
     "max-rank": "",
     "print-plan": False,
@@ -199,6 +203,8 @@ def _fold_options(text: str) -> native.Options:
     target = named_target(options.pop("target"))
     if rank := options.pop("max_rank"):
         target = replace(target, max_rank=int(rank) if rank.isdecimal() else rank)
+    for side in ("input", "output"):
+        options[f"{side}_layouts"] = dict(map(parse_layout, options.pop(f"{side}_layout")))
     return native_options(target, **options)
 
 
@@ -213,6 +219,8 @@ def _read_options(text: str, defaults: dict[str, Any]) -> dict[str, Any]:
                 raise ValueError(f"unknown option '{key}'; expected {', '.join(defaults)}")
             case bool():
                 options[key] = parse_boolean(key, value)
+            case list():
+                options[key] = [*options[key], value]
             case tuple():
                 options[key] += tuple(value.replace(",", " ").split())
             case _:

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from frozendict import frozendict
+
 from . import document, picture, table
-from .facts import Edge, Facts, Node, Permute, Pin
+from .facts import Copies, Edge, Facts, Node, Permute, Pin
 
 __all__ = ["Edge", "Node", "Permute", "Pin", "Report"]
 
@@ -39,4 +41,14 @@ def report_from_native(raw: dict[str, Any]) -> Report:
     )
     nodes = tuple(Node(*entry) for entry in raw["nodes"])
     edges = tuple(Edge(*entry) for entry in raw["edges"])
-    return Report(**{**raw, "permutes": permutes, "nodes": nodes, "edges": edges})
+    tables = {
+        **{
+            key: frozendict({k: Copies(*v) for k, v in raw[key].items()})
+            for key in ("copies_before", "copies_after")
+        },
+        **{
+            key: frozendict({i: tuple(v) for i, v in raw[key].items()})
+            for key in ("input_layouts", "output_layouts")
+        },
+    }
+    return Report(**{**raw, **tables, "permutes": permutes, "nodes": nodes, "edges": edges})

@@ -16,6 +16,7 @@ def to_json(report: Facts) -> str:
             "total_bytes": group.total_bytes,
             "before": asdict(group.permute.before),
             "after": asdict(group.permute.after),
+            "remedy": group.permute.remedy or None,
             "source": group.place.source or None,
             "layers": [place.layer for place in group.places if place.layer],
         }
@@ -23,6 +24,10 @@ def to_json(report: Facts) -> str:
     ]
     document = {
         **{field.name: getattr(report, field.name) for field in fields(report) if field.repr},
+        "copies_before": _copies(report.copies_before),
+        "copies_after": _copies(report.copies_after),
+        "input_layouts": dict(report.input_layouts),
+        "output_layouts": dict(report.output_layouts),
         "lowered": report.lowered and _lowered(report.lowered),
         "permutes": permutes,
         "ops_without_a_rule": list(ops_without_a_rule(report)),

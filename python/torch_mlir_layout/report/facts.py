@@ -31,6 +31,8 @@ class Permute:
     """The permute's MLIR location, as printed."""
     before: Pin
     after: Pin
+    remedy: str
+    """What would remove it, in plain words. It is empty if nothing is known to."""
 
 
 @dataclass(frozen=True)
@@ -93,5 +95,11 @@ class Facts:
     permutes: tuple[Permute, ...] = field(repr=False)
     nodes: tuple[Node, ...] = field(repr=False)
     edges: tuple[Edge, ...] = field(repr=False)
+    copies_before: Mapping[str, Copies] = field(repr=False)
+    """By kind: "transpose", "gather", "cat", "pad", "strided_slice" and "broadcast"."""
+    copies_after: Mapping[str, Copies] = field(repr=False)
+    input_layouts: Mapping[int, tuple[int, ...]] = field(repr=False)
+    """The order of each argument that was given a layout, by its index, with "auto" resolved."""
+    output_layouts: Mapping[int, tuple[int, ...]] = field(repr=False)
     lowered: Lowered | None = field(default=None, repr=False, kw_only=True)
     """Only `torch-layout explain` fills this in."""

@@ -43,7 +43,16 @@ def _table(report: Facts) -> Table:
             str(len(group.places)),
             Text(f"{shape_of(permute)}\nby {order(permute.dims)}"),
             Text("\n").join(
-                [_pin("from", permute.before), _pin("to", permute.after), *_where(group, several_functions)]
+                [
+                    _pin("from", permute.before),
+                    _pin("to", permute.after),
+                    *_where(group, several_functions),
+                    *(
+                        [Text(f"to remove it: {plain(permute.remedy)}", style="green")]
+                        if permute.remedy
+                        else []
+                    ),
+                ]
             ),
         )
     return table

@@ -30,6 +30,9 @@ def summary(report: Facts) -> list[str]:
         ),
         f"Permutes: {report.permutes_before} -> {report.permutes_after}",
         moved + (" (with an assumed size for dynamic dims)" if report.has_dynamic_sizes else ""),
+        # Transposes are the permutes above, less those that move only unit dims.
+        *_changes(report.copies_before, report.copies_after)[1:],
+        *([f"Layouts: {words}"] if (words := layouts_in_words(report)) else []),
         *_claim(report),
     ]
 
@@ -46,6 +49,15 @@ def lowered_lines(lowered: Lowered) -> list[str]:
         ]
     first, *others = _changes(stock.copies, ours.copies)
     return [f"Lowered to {name}, stock -> ours. {first}", *others]
+
+
+def layouts_in_words(report: Facts) -> str:
+    sides = {"argument": report.input_layouts, "result": report.output_layouts}
+    return ", ".join(
+        f"{side} {index} in order {order(dims)}"
+        for side, orders in sides.items()
+        for index, dims in orders.items()
+    )
 
 
 def copies_in_words(copies: Mapping[str, Copies]) -> str:

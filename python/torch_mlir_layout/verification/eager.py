@@ -13,6 +13,7 @@ from ..importer import TRACING, Model
 from ..importer.tensors import to_arrays
 from ..runner import Engine
 from ..system.progress import steps
+from .boundary import Boundary
 from .comparison import Difference
 from .trials import Trial, load_checked, run_trial
 
@@ -24,7 +25,7 @@ def verify_against_eager(
     *,
     function: str,
     engine: Engine,
-    channels_last_io: bool,
+    boundary: Boundary,
     tolerance: float | None,
 ) -> Difference:
     """Compare on `inputs`, the model's (args, kwargs), and on seeded values of the same shapes.
@@ -43,7 +44,7 @@ def verify_against_eager(
             step(f"running on {name}")
             trial = Trial(to_arrays(values), run_eagerly(eager, values))
             try:
-                largest |= run_trial(compiled, trial, channels_last_io=channels_last_io, tolerance=tolerance)
+                largest |= run_trial(compiled, trial, boundary=boundary, tolerance=tolerance)
             except VerificationError as error:
                 training = any(
                     layer.training and "Dropout" in type(layer).__name__ for layer in eager.modules()

@@ -10,10 +10,8 @@ from torch_mlir import ir
 from .. import runner
 from ..mlir.modules import public_functions
 from ..runner.signature import Signature, as_int32
+from .boundary import Boundary
 from .comparison import Difference, compare, default_tolerance
-
-_TO_NHWC = (0, 2, 3, 1)
-_TO_NCHW = (0, 3, 1, 2)
 
 
 @dataclass(frozen=True)
@@ -40,19 +38,12 @@ def _call(function: runner.Function, signature: Signature, *arrays: np.ndarray) 
 
 
 def run_trial(
-    function: runner.Function, trial: Trial, *, channels_last_io: bool, tolerance: float | None
+    function: runner.Function, trial: Trial, *, boundary: Boundary, tolerance: float | None
 ) -> Difference:
     """Return the largest error of `function` on `trial`, or raise `VerificationError`."""
-    if channels_last_io:
-        results = _permute_rank_4(function(*_permute_rank_4(trial.arguments, _TO_NHWC)), _TO_NCHW)
-    else:
-        results = function(*trial.arguments)
+    results = boundary.call(function, trial.arguments)
     # Buffers and inputs that a PyTorch model updates come first among the compiled results.
     results = results[max(0, len(results) - len(trial.results)) :]
     if tolerance is None:
         tolerance = default_tolerance([*trial.arguments, *trial.results])
     return compare(results, trial.results, tolerance)
-
-
-def _permute_rank_4(arrays: Sequence[np.ndarray], dims: tuple[int, ...]) -> tuple[np.ndarray, ...]:
-    return tuple(array.transpose(dims) if array.ndim == 4 else array for array in arrays)

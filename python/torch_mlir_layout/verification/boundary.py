@@ -1,0 +1,24 @@
+"""Calls a function whose signature has other layouts as if it had the original one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+_NHWC = (0, 2, 3, 1)
+
+
+@dataclass(frozen=True)
+class Boundary:
+    channels_last_io: bool = False
+    inputs: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    outputs: Mapping[int, Sequence[int]] = field(default_factory=dict)
+
+    def call(
+        self, function: Callable[..., Sequence[np.ndarray]], arguments: Sequence[np.ndarray]
+    ) -> list[np.ndarray]:
+        results = function(*(a.transpose(self._order(self.inputs, i, a)) for i, a in enumerate(arguments)))
+        return [r.transpose(np.argsort(self._order(self.outputs, i, r))) for i, r in enumerate(results)]
+
+    def _order(self, orders: Mapping[int, Sequence[int]], index: int, array: np.ndarray) -> Sequence[int]:
+        return orders.get(index, _NHWC if self.channels_last_io and array.ndim == 4 else range(array.ndim))
