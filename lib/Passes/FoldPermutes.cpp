@@ -35,11 +35,9 @@ bool mayGain(Workspace &work, ir::Block body) {
   return false;
 }
 
-/// A dequantize widens its integers first, which takes that profile too.
 bool needsIntegerProfile(Workspace &work) {
-  for (ir::Operation op : work.ops())
-    if (torch::isDequantize(op) && !work.constants().contains(op.result()))
-      return true;
+  if (!work.lookup.fused.empty())
+    return true;
   for (ir::Block block : work.blocks)
     for (const Move &move : findMoves(work.lookup, block))
       if (!work.constants().contains(move.source) && torch::isInteger(move.source.type().tensorDtype()))
@@ -54,9 +52,10 @@ public:
 
   void run() {
     work.lookup.movesIntegers =
-        (!work.target.hasIntegerProfile || needsIntegerProfile(work)) &&
-        (!work.target.integersStayQuantized || std::ranges::none_of(work.ops(), torch::isQuantizing));
+        !work.target.integersStayQuantized || std::ranges::none_of(work.ops(), torch::isQuantizing);
     work.run(Stage::Prepare);
+    if (work.target.hasIntegerProfile && !needsIntegerProfile(work))
+      work.lookup.movesIntegers = false;
     for (ir::Block block : report != nullptr ? work.blocks : std::vector<ir::Block>())
       measureBlock(work.lookup, work.constants(), block, *report);
     work.run(Stage::Start);

@@ -83,6 +83,7 @@ std::vector<ir::Value> rebuildFromRow(Builder &builder, const Rebuild &request) 
       std::ranges::transform(common, shape, common.begin(),
                              [](int64_t a, int64_t b) { return a == b ? a : kDynamic; });
     std::string item = builder.reshaped(request.reading.results.front(), common).str();
+    item.erase(0, std::string_view("!torch.").size());
     if (copy.result().type() != builder.tensorListType())
       copy.result().setType(ir::Type::parse(copy.context(), "!torch.list<" + item + ">"));
     holder = builder.insert(unpack.clone());

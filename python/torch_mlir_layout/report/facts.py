@@ -101,5 +101,7 @@ class Facts:
     input_layouts: Mapping[int, tuple[int, ...]] = field(repr=False)
     """The order of each argument that was given a layout, by its index, with "auto" resolved."""
     output_layouts: Mapping[int, tuple[int, ...]] = field(repr=False)
+    rewrites: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
+    """The names of those that fired."""
     lowered: Lowered | None = field(default=None, repr=False, kw_only=True)
     """Only `torch-layout explain` fills this in."""
