@@ -45,6 +45,12 @@ Dims runsOrOne(const std::vector<Shape> &shapes, const std::vector<int> &apart =
   return runs.empty() ? Dims{{0}} : runs;
 }
 
+bool hasLoopForEachDim(const torch::Row &row) {
+  using enum Kind;
+  constexpr std::array kKinds{Pointwise, Reduce, Along, Gather, Pad, Broadcast, Repeat, Channel, Norm};
+  return std::ranges::count(kKinds, row.kind) > 0;
+}
+
 /// An op with a rule, in which each tensor has a size for every loop.
 struct Nest {
   ir::Operation op;
@@ -124,7 +130,9 @@ public:
       return index(op, indices);
     if (lookup.rowOf(op, Kind::Matmul) != nullptr)
       return matmul(op, *reading.row);
-    if (!reading.understood || reading.rule.arrangement != Arrangement::Any)
+    if (torch::masksMatrices(op))
+      return matrices(op);
+    if (!reading.understood || !hasLoopForEachDim(*reading.row))
       return {};
     if (reading.rule.behaviour == Behaviour::Broadcast && !reading.operands.empty())
       return broadcast(reading);
@@ -256,6 +264,14 @@ private:
       copy.setOperand(position, operand);
     copy.result().setType(builder.reshaped(op.result(), shape));
     return {copy.result()};
+  }
+
+  Values matrices(ir::Operation op) {
+    Shape shape = shapeOf(op.operand(0));
+    if (shape != shapeOf(op.result()) || maxRank < kRankOfOneStep || shape.size() < 2)
+      return {};
+    Shape stacked{product({shape.begin(), shape.end() - 2}), shape[shape.size() - 2], shape.back()};
+    return cloned(op, {{0, view(op.operand(0), stacked)}}, stacked);
   }
 
   Values embedding(ir::Operation op) {

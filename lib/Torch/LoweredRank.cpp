@@ -25,6 +25,8 @@ std::vector<ir::Value> tensorsOf(ir::Operation op) {
   return values;
 }
 
+bool masksMatrices(ir::Operation op) { return isNamed(op, {"tril", "triu"}); }
+
 std::vector<ir::Value> leadingIndices(Lookup &lookup, ir::Operation op) {
   if (!isNamed(op, {"index.Tensor", "index.Tensor_hacked_twin"}))
     return {};

@@ -3,6 +3,7 @@
 #include "Options.h"
 #include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
+#include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Passes/Passes.h"
 #include "torch-layout/Rewrites/Workspace.h"
 
@@ -11,6 +12,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+
+#include <deque>
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -181,6 +184,13 @@ NB_MODULE(_native, module) { // NOLINT
     SignalPolling polling;
     foldPermutes(Borrowed(operation).operation(), options, &report);
     return toDict(report);
+  });
+  module.def("undone_on_error", [](nb::handle operation, const nb::callable &change) {
+    Borrowed scope(operation);
+    std::deque<ir::Checkpoint> checkpoints;
+    for (ir::Operation function : torch::functionsIn(scope.operation()))
+      checkpoints.emplace_back(function);
+    return change();
   });
   module.def("planning_problem", planningProblem);
   module.def("op_table", opTable);

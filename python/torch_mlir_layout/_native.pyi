@@ -1,5 +1,7 @@
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+_Result = TypeVar("_Result")
 
 _Orders = Sequence[Sequence[int] | None]
 
@@ -33,6 +35,7 @@ def add_decompose_channel_shuffle(
 def add_fold_permutes(pass_manager: Any, anchors: Sequence[str], options: Options) -> None: ...
 def check_options_apply(operation: Any, options: Options) -> None: ...
 def fold_permutes(operation: Any, options: Options) -> dict[str, Any]: ...
+def undone_on_error(operation: Any, change: Callable[[], _Result]) -> _Result: ...
 def planning_problem(
     function: Any, options: Options
 ) -> tuple[int, list[int], list[list[list[tuple[int, tuple[int, ...]]]]]]: ...

@@ -113,7 +113,7 @@ def compile(
         boundary = Boundary(channels_last_io, report.input_layouts, report.output_layouts)
         if "auto" in (*(input_layouts or {}).values(), *(output_layouts or {}).values()):
             print(layouts_in_words(report), file=sys.stderr)
-    lowering.lower(module, output_type, allow_non_finites=allow_non_finites)
+    lowering.lower(module, output_type, allow_non_finites=allow_non_finites, max_rank=target.max_rank)
     show(f"{output_type} output")
     if verify:
         from .verification.eager import verify_against_eager

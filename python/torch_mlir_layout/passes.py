@@ -64,12 +64,17 @@ def optimize(
     )
     host = host_of(module)
     native.check_options_apply(module.operation, options)
-    if host is IREE:
-        convert_onnx(module, legal_ops)
-    decompose = host.PassManager("any", module.context)
-    native.add_decompose_channel_shuffle(decompose, [], legal_ops)
-    decompose.run(module.operation)
-    return report_from_native(native.fold_permutes(module.operation, options))
+
+    def run() -> Report:
+        if host is IREE:
+            convert_onnx(module, legal_ops)
+        decompose = host.PassManager("any", module.context)
+        native.add_decompose_channel_shuffle(decompose, [], legal_ops)
+        decompose.run(module.operation)
+        return report_from_native(native.fold_permutes(module.operation, options))
+
+    # Only the last step can tell that an op will not keep to the rank.
+    return run() if options.max_rank is None else native.undone_on_error(module.operation, run)
 
 
 def add_passes(

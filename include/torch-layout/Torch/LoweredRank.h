@@ -14,6 +14,8 @@ int leastLoweredRank(Lookup &lookup, ir::Operation op);
 
 /// The operands of `op` that are tensors, in lists or not, and its results that are.
 std::vector<ir::Value> tensorsOf(ir::Operation op);
+/// Whether `op` zeroes the same part of each matrix in the last two dimensions of its first operand.
+bool masksMatrices(ir::Operation op);
 /// For an op that indexes its first operand's leading dimensions with a list of tensors, those; or empty.
 std::vector<ir::Value> leadingIndices(Lookup &lookup, ir::Operation op);
 

@@ -170,7 +170,7 @@ def _lower(module: ir.Module, arguments: Namespace) -> ir.Module:
         lowering.to_backend(module)
     advice = _size_advice(module)
     try:
-        return lowering.lower(module, arguments.output_type)
+        return lowering.lower(module, arguments.output_type, max_rank=arguments.target.max_rank)
     except CompileError as error:
         raise CompileError(error.stage, error.cause + advice) from None
 

@@ -14,6 +14,7 @@ from ..mlir.modules import find_ops, public_functions, text_of
 from ..mlir.stages import run_pipeline, stage
 from .custom_ops import custom_ops_hidden, find_operators
 from .rank_zero import give_scalars_a_dim
+from .ranks import check_rank
 from .tosa import tidy_tosa
 
 OUTPUT_TYPES = ("raw", "torch", "linalg-on-tensors", "tosa", "stablehlo")
@@ -77,14 +78,21 @@ def to_backend_as_stock(
     return module
 
 
-def lower(module: ir.Module, output_type: str | Enum, *, allow_non_finites: bool = True) -> ir.Module:
-    """Lower backend torch IR to `output_type`. For "raw" and "torch" there is nothing to do."""
+def lower(
+    module: ir.Module, output_type: str | Enum, *, allow_non_finites: bool = True, max_rank: int | None = None
+) -> ir.Module:
+    """Lower backend torch IR to `output_type`. For "raw" and "torch" there is nothing to do.
+
+    Raises `ValueError` if the lowering makes an activation of a rank above `max_rank`.
+    """
     name = output_type_name(output_type)
     if name not in ("raw", "torch"):
         options = "" if name == "tosa" else f"{{allow-non-finites={str(allow_non_finites).lower()}}}"
         run_pipeline(module, f"lowering to {name}", f"torch-backend-to-{name}-backend-pipeline{options}")
-    if name == "tosa":
-        tidy_tosa(module)
+        if name == "tosa":
+            tidy_tosa(module)
+        if max_rank is not None:
+            check_rank(module, max_rank)
     return module
 
 
