@@ -3,6 +3,7 @@
 #include "torch-layout/Layout/LowRank.h"
 
 #include "torch-layout/Core/Runs.h"
+#include "torch-layout/Torch/Evaluate.h"
 #include "torch-layout/Torch/LoweredRank.h"
 #include "torch-layout/Torch/Movement.h"
 #include "torch-layout/Torch/Rebuild.h"
@@ -26,16 +27,11 @@ Shape withLeadingOnes(Shape shape, size_t rank) {
   return shape;
 }
 
-/// The shape that all of `shapes`, of one rank, broadcast to.
+/// The shape that all of `shapes` broadcast to.
 std::optional<Shape> commonShape(const std::vector<Shape> &shapes) {
-  Shape common = shapes.front();
-  for (const Shape &shape : shapes) {
-    for (size_t dim = 0; dim < shape.size(); ++dim) {
-      if (shape[dim] != 1 && common[dim] != 1 && shape[dim] != common[dim])
-        return std::nullopt;
-      common[dim] = std::max(common[dim], shape[dim]);
-    }
-  }
+  std::optional<Shape> common = Shape();
+  for (const Shape &shape : shapes)
+    common = common ? torch::broadcastShapes(*common, shape) : common;
   return common;
 }
 
@@ -126,10 +122,12 @@ public:
       return permute(op.operand(0), shuffle->split, shuffle->permutation);
     if (lookup.is(op, torch::Variant::Embedding))
       return embedding(op);
-    if (Values indices = torch::leadingIndices(lookup, op); !indices.empty())
-      return index(op, indices);
+    if (reading.understood && reading.row->kind == Kind::Index)
+      return index(op, *reading.row);
     if (lookup.rowOf(op, Kind::Matmul) != nullptr)
       return matmul(op, *reading.row);
+    if (lookup.is(op, torch::Variant::Unfold) || lookup.is(op, torch::Variant::Diagonal))
+      return windows(op, *reading.row);
     if (torch::masksMatrices(op))
       return matrices(op);
     if (!reading.understood || !hasLoopForEachDim(*reading.row))
@@ -274,6 +272,37 @@ private:
     return cloned(op, {{0, view(op.operand(0), stacked)}}, stacked);
   }
 
+  /// An unfold shrinks the dimension that it names, and a diagonal drops its two. Both add a last one.
+  Values windows(ir::Operation op, const torch::Row &row) {
+    Shape source = shapeOf(op.operand(0));
+    Shape result = shapeOf(op.result());
+    int first = row.indexOf(Arg::Dim);
+    bool drops = row.operand(first + 1) == Arg::Dim;
+    std::vector<int> axes;
+    for (int operand : range(first, first + (drops ? 2 : 1)))
+      axes.push_back(torch::axisOperand(op, operand, static_cast<int>(source.size())).value_or(-1));
+    if (std::ranges::count(axes, -1) > 0 || (drops && axes[0] == axes[1]) || result.empty() ||
+        std::ssize(result) != std::ssize(source) + (drops ? -1 : 1))
+      return {};
+    Dims runs = findRuns({source}, axes);
+    Shape merged = mergedShape(source, runs);
+    auto placeOf = [&](int axis) { return std::ranges::find(runs, Order{axis}) - runs.begin(); };
+    Shape picked = merged;
+    picked.push_back(result.back());
+    if (drops) {
+      picked.erase(picked.begin() + placeOf(std::ranges::max(axes)));
+      picked.erase(picked.begin() + placeOf(std::ranges::min(axes)));
+    } else {
+      picked[placeOf(axes[0])] = result[axes[0]];
+    }
+    if (std::max(std::ssize(merged), std::ssize(picked)) > maxRank || product(picked) != product(result))
+      return {};
+    std::vector<std::pair<int, ir::Value>> operands{{0, view(op.operand(0), merged)}};
+    for (int index = 0; index < std::ssize(axes); ++index)
+      operands.emplace_back(first + index, builder.integer(placeOf(axes[index])));
+    return cloned(op, operands, picked);
+  }
+
   Values embedding(ir::Operation op) {
     Shape table = shapeOf(op.operand(0));
     int64_t count = product(shapeOf(op.operand(1)));
@@ -282,28 +311,38 @@ private:
     return cloned(op, {{1, view(op.operand(1), {count})}}, {count, table[1]});
   }
 
-  Values index(ir::Operation op, Values indices) {
+  /// One index picks rows of a matrix, whose columns are the dimensions after the last index.
+  Values index(ir::Operation op, const torch::Row &row) {
+    std::optional<torch::Indexing> indexing = torch::readIndexing(lookup, op);
+    if (!indexing || maxRank < kRankOfOneStep)
+      return {};
     Shape source = shapeOf(op.operand(0));
-    size_t rank = 0;
-    for (ir::Value positions : indices)
-      rank = std::max(rank, shapeOf(positions).size());
-    std::vector<Shape> shapes;
-    for (ir::Value positions : indices)
-      shapes.push_back(withLeadingOnes(shapeOf(positions), rank));
-    std::optional<Shape> common = commonShape(shapes);
-    if (!common || indices.size() > source.size() || maxRank < kRankOfOneStep)
-      return {};
-    Shape result{product(*common), product({source.begin() + std::ssize(indices), source.end()})};
-    source.resize(indices.size());
-    if (result.back() == 1)
-      result.pop_back();
-    else
-      source.push_back(result.back());
-    if (std::ssize(source) > maxRank || product(result) != product(shapeOf(op.result())))
-      return {};
-    for (size_t position = 0; position < indices.size(); ++position)
-      indices[position] = view(expand(indices[position], shapes[position], *common), {result.front()});
-    return cloned(op, {{0, view(op.operand(0), source)}, {1, builder.tensorList(indices)}}, result);
+    int leading = static_cast<int>(source.size()) - torch::wholeTrailingDims(*indexing);
+    int64_t columns = product({source.begin() + leading, source.end()});
+    ir::Value rows;
+    Shape shape;
+    for (int dim = 0; dim < leading; ++dim) {
+      ir::Value positions =
+          indexing->indices[dim] ? indexing->indices[dim] : builder.arange(op.operand(0), dim);
+      const Shape &own = indexing->aligned[dim];
+      Shape common = dim == 0 ? own : commonShape({shape, own}).value_or(own);
+      positions = view(expand(positions, own, common), {product(common)});
+      if (dim > 0)
+        positions = torch::joinPositions(builder, view(expand(rows, shape, common), {product(common)}),
+                                         positions, source[dim]);
+      rows = positions;
+      shape = common;
+    }
+    Shape matrix{product(source) / columns, columns};
+    Shape picked{product(shape), columns};
+    std::vector<std::pair<int, ir::Value>> operands{{0, view(op.operand(0), matrix)},
+                                                    {1, builder.tensorList({rows})}};
+    int written = row.indexOf(Arg::Values);
+    if (written < 0)
+      return cloned(op, operands, picked);
+    Shape given = withLeadingOnes(shapeOf(op.operand(written)), indexing->picked.size());
+    operands.emplace_back(written, view(expand(op.operand(written), given, indexing->picked), picked));
+    return cloned(op, operands, matrix);
   }
 
   /// The batch dimensions merge, or become more rows where only the left operand has them.
@@ -369,7 +408,9 @@ std::vector<std::pair<ir::Value, ir::Value>> rebuildInLowRank(torch::Lookup &loo
     return lookup.tensorType(value) != nullptr && isStatic(lookup.tensorType(value)->shape);
   };
   torch::Reading reading = torch::readOp(lookup, op);
-  if (reading.results.empty() || !std::ranges::all_of(torch::tensorsOf(op), isStaticTensor) ||
+  // What feeds an integer kernel is built again with it.
+  bool feedsKernel = lookup.fused.contains(op.key()) && lookup.rowOf(op, Kind::Matmul) == nullptr;
+  if (feedsKernel || reading.results.empty() || !std::ranges::all_of(torch::tensorsOf(op), isStaticTensor) ||
       torch::leastLoweredRank(lookup, op) > maxRank)
     return {};
   Lowerer lowerer(lookup, builder, maxRank);

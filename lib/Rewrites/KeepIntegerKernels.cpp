@@ -39,24 +39,28 @@ ir::Operation isolate(torch::Lookup &lookup, torch::Builder &builder, ir::Operat
 
 } // namespace
 
+void keepIntegerKernel(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op,
+                       std::vector<ir::Operation> &retired) {
+  if (torch::readFusion(lookup, op).chains.size() < 2)
+    return;
+  ir::Operation kernel = isolate(lookup, builder, op, retired);
+  lookup.fused[kernel.key()] = {};
+  lookup.movesIntegers = true;
+  torch::Reading reading = torch::readOp(lookup, kernel);
+  for (const torch::QuantizedChain &chain : torch::readFusion(lookup, kernel).chains) {
+    bool isLowered = isDirect(chain) && reading.understood && reading.row->imageKernel;
+    for (const std::vector<ir::Operation> &ops : {chain.commuting, chain.dequantizing})
+      for (ir::Operation part : ops)
+        lookup.fused[part.key()] = isLowered ? reading.rule.operands[chain.operand].lowered : Order();
+  }
+}
+
 bool keepIntegerKernels(Workspace &work) {
   torch::Lookup &lookup = work.lookup;
   torch::Builder builder(lookup, {work.function});
   std::vector<ir::Operation> retired;
-  for (ir::Operation op : work.target.fusesQuantizedOps ? work.ops() : std::vector<ir::Operation>()) {
-    if (torch::readFusion(lookup, op).chains.size() < 2)
-      continue;
-    ir::Operation kernel = isolate(lookup, builder, op, retired);
-    lookup.fused[kernel.key()] = {};
-    lookup.movesIntegers = true;
-    torch::Reading reading = torch::readOp(lookup, kernel);
-    for (const torch::QuantizedChain &chain : torch::readFusion(lookup, kernel).chains) {
-      bool isLowered = isDirect(chain) && reading.understood && reading.row->imageKernel;
-      for (const std::vector<ir::Operation> &ops : {chain.commuting, chain.dequantizing})
-        for (ir::Operation part : ops)
-          lookup.fused[part.key()] = isLowered ? reading.rule.operands[chain.operand].lowered : Order();
-    }
-  }
+  for (ir::Operation op : work.target.fusesQuantizedOps ? work.ops() : std::vector<ir::Operation>())
+    keepIntegerKernel(lookup, builder, op, retired);
   lookup.eraseDead(retired);
   return !retired.empty();
 }

@@ -67,6 +67,27 @@ std::string findExcess(Workspace &work, int maxRank) {
   return "";
 }
 
+bool sweep(Workspace &work, int maxRank) {
+  torch::Lookup &lookup = work.lookup;
+  std::vector<ir::Operation> retired;
+  torch::Builder builder(lookup, {work.function});
+  for (ir::Operation op : work.ops()) {
+    if (neededRank(lookup, op) <= maxRank)
+      continue;
+    builder.moveBefore(op);
+    for (auto [result, replacement] : rebuildInLowRank(lookup, builder, op, maxRank)) {
+      result.replaceAllUsesWith(replacement);
+      retired.push_back(result.definingOp());
+      if (!replacement.isUsed() && replacement.definingOp())
+        retired.push_back(replacement.definingOp());
+      if (lookup.fused.contains(op.key()))
+        keepIntegerKernel(lookup, builder, torch::producerBeforeReshapes(lookup, replacement), retired);
+    }
+  }
+  lookup.eraseDead(retired);
+  return !retired.empty();
+}
+
 } // namespace
 
 bool exceedsMaxRank(Workspace &work) {
@@ -81,26 +102,12 @@ void checkMaxRank(Workspace &work) {
 }
 
 bool limitRank(Workspace &work) {
-  if (!work.target.maxRank)
+  if (!work.target.maxRank || !sweep(work, *work.target.maxRank))
     return false;
-  int maxRank = *work.target.maxRank;
-  std::vector<ir::Operation> replaced;
-  torch::Builder builder(work.lookup, {work.function});
-  for (ir::Block block : work.blocks) {
-    for (ir::Operation op = block.front(); op; op = op.next()) {
-      if (neededRank(work.lookup, op) <= maxRank)
-        continue;
-      builder.moveBefore(op);
-      for (auto [result, replacement] : rebuildInLowRank(work.lookup, builder, op, maxRank)) {
-        result.replaceAllUsesWith(replacement);
-        replaced.push_back(result.definingOp());
-        if (!replacement.isUsed() && replacement.definingOp())
-          replaced.push_back(replacement.definingOp());
-      }
-    }
-  }
-  work.lookup.eraseDead(replaced);
-  return !replaced.empty();
+  // The views that an integer kernel has moved onto its integers.
+  if (!work.lookup.fused.empty())
+    sweep(work, *work.target.maxRank);
+  return true;
 }
 
 } // namespace torch_layout

@@ -1,5 +1,7 @@
 #include "torch-layout/Torch/LoweredRank.h"
 
+#include "torch-layout/Torch/Casts.h"
+
 namespace torch_layout::torch {
 
 namespace {
@@ -27,15 +29,21 @@ std::vector<ir::Value> tensorsOf(ir::Operation op) {
 
 bool masksMatrices(ir::Operation op) { return isNamed(op, {"tril", "triu"}); }
 
-std::vector<ir::Value> leadingIndices(Lookup &lookup, ir::Operation op) {
-  if (!isNamed(op, {"index.Tensor", "index.Tensor_hacked_twin"}))
-    return {};
-  std::vector<ir::Value> indices = lookup.listItems(op.operand(1)).value_or(std::vector<ir::Value>());
-  // An index of bytes or booleans is a mask.
-  auto holdsPositions = [&](ir::Value index) {
-    return lookup.tensorType(index) != nullptr && lookup.tensorType(index)->elementBytes > 1;
-  };
-  return std::ranges::all_of(indices, holdsPositions) ? indices : std::vector<ir::Value>();
+ir::Value joinPositions(Builder &builder, ir::Value outer, ir::Value inner, int64_t innerSize) {
+  ir::Context context = inner.type().context();
+  ir::Type wide = ir::Type::parse(context, "si64");
+  inner = castTo(builder, inner, wide);
+  ir::Value size = builder.integer(innerSize);
+  ir::Value negative = builder.op("aten.lt.Scalar", {inner, builder.integer(0)},
+                                  builder.tensorType(shapeOf(inner), ir::Type::parse(context, "i1")));
+  ir::Value rows = builder.add(castTo(builder, outer, wide), castTo(builder, negative, wide));
+  return builder.add(builder.op("aten.mul.Scalar", {rows, size}, inner.type()), inner);
+}
+
+int wholeTrailingDims(const Indexing &indexing) {
+  auto last = std::find_if(indexing.indices.rbegin(), indexing.indices.rend(),
+                           [](ir::Value index) { return static_cast<bool>(index); });
+  return static_cast<int>(last - indexing.indices.rbegin());
 }
 
 int addedRank(Lookup &lookup, ir::Operation op) {
@@ -50,8 +58,7 @@ int leastLoweredRank(Lookup &lookup, ir::Operation op) {
     return 0;
   if (row->imageKernel && lookup.target().takesImagesChannelsLast)
     return 4;
-  bool gathers =
-      addedRank(lookup, op) > 0 || row->variant == Variant::Embedding || !leadingIndices(lookup, op).empty();
+  bool gathers = addedRank(lookup, op) > 0 || row->variant == Variant::Embedding || row->kind == Kind::Index;
   bool batches = row->kind == Kind::Matmul && !lookup.target().broadcastsMatmulOperands;
   return batches || (gathers && lookup.target().gathersByCoordinates) ? 3 : 0;
 }
@@ -61,9 +68,9 @@ int loweredRank(Lookup &lookup, ir::Operation op) {
   for (ir::Value tensor : tensorsOf(op))
     rank = std::max(rank, rankOf(tensor));
   rank += addedRank(lookup, op);
-  if (lookup.target().gathersByCoordinates)
-    for (ir::Value index : leadingIndices(lookup, op))
-      rank = std::max(rank, rankOf(index) + 1);
+  bool indexes = lookup.target().gathersByCoordinates && lookup.rowOf(op, Kind::Index) != nullptr;
+  if (std::optional<Indexing> indexing = indexes ? readIndexing(lookup, op) : std::nullopt)
+    rank = std::max(rank, static_cast<int>(indexing->picked.size()) - wholeTrailingDims(*indexing) + 1);
   return std::max(rank, leastLoweredRank(lookup, op));
 }
 

@@ -72,6 +72,10 @@ private:
 void checkSignaturesMayChange(ir::Operation scope, const Options &options);
 void checkInputsMayNarrow(ir::Operation scope);
 
+/// What `keep-integer-kernels` does for one op. The ops that may now be unused are added to `retired`.
+void keepIntegerKernel(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op,
+                       std::vector<ir::Operation> &retired);
+
 /// Whether some activation is above the target's highest rank, or will be once lowered.
 bool exceedsMaxRank(Workspace &work);
 /// If one is, throws std::invalid_argument, naming its op and layer.

@@ -1,7 +1,8 @@
-// The ranks that the target's lowering of an op has, beyond those in the op's types.
+// The ranks that the target's lowering of an op has, beyond those in the op's types, and the ops that it
+// takes to lower them.
 #pragma once
 
-#include "torch-layout/Torch/Lookup.h"
+#include "torch-layout/Torch/Indexing.h"
 
 namespace torch_layout::torch {
 
@@ -16,7 +17,10 @@ int leastLoweredRank(Lookup &lookup, ir::Operation op);
 std::vector<ir::Value> tensorsOf(ir::Operation op);
 /// Whether `op` zeroes the same part of each matrix in the last two dimensions of its first operand.
 bool masksMatrices(ir::Operation op);
-/// For an op that indexes its first operand's leading dimensions with a list of tensors, those; or empty.
-std::vector<ir::Value> leadingIndices(Lookup &lookup, ir::Operation op);
+/// How many dimensions follow the last that has an index.
+int wholeTrailingDims(const Indexing &indexing);
+/// The position of (`outer`, `inner`) once their dimensions are merged. Both have one shape. As in an index,
+/// a negative one counts from the end, and so may the result.
+ir::Value joinPositions(Builder &builder, ir::Value outer, ir::Value inner, int64_t innerSize);
 
 } // namespace torch_layout::torch
