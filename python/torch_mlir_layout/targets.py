@@ -12,12 +12,17 @@ from typing import Any, Literal
 from frozendict import frozendict
 
 from ._extension import native
+from .mlir.modules import new_context
 
 Preset = Literal["linalg", "tosa", "stablehlo"]
 Order = tuple[int, ...]
 
 LOWERINGS: dict[Preset, str] = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
 _FORMAT_VERSION = 1
+_DTYPES = (
+    *("i1", "ui8", "si8", "si16", "si32", "si64", "f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "f64"),
+    *("complex<f32>", "complex<f64>"),
+)
 _SIDES = ("operands", "results")
 
 
@@ -131,9 +136,25 @@ def _rank(what: str, value: Any) -> int:
 
 def _dims(what: str, value: Any) -> tuple[int, ...]:
     dims = _list(what, value, int)
-    if not all(-32 <= dim < 32 for dim in dims):
-        raise ValueError(f"{what} must hold dims from -32 to 31, not {list(dims)}")
+    if not dims or not all(-8 <= dim < 8 for dim in dims):
+        raise ValueError(f"{what} must hold one or more dims from -8 to 7, not {list(dims)}")
     return dims
+
+
+def _dtypes(what: str, value: Any) -> tuple[str, ...]:
+    return tuple(_choice(f"dtype in {what}:", name, _DTYPES) for name in _list(what, value, str))
+
+
+def _ops(what: str, value: Any) -> Mapping[str, Any]:
+    """Any name may be that of a `torch.operator`, so only those in PyTorch's namespaces can be checked."""
+    ops = _table(what, value, partial(_table, read=_orders, keys=_SIDES))
+    for name in ops:
+        spelled = "torch." + name.removeprefix("torch.")
+        if spelled.startswith(("torch.aten.", "torch.prims.")) and not new_context().is_registered_operation(
+            spelled
+        ):
+            raise ValueError(f"unknown op {name!r} in {what}")
+    return ops
 
 
 def _cost(what: str, value: Any) -> float:
@@ -161,9 +182,9 @@ def _orders(what: str, value: Any) -> tuple[Order, ...]:
 # Each checks a field, and returns it in a form that cannot change.
 _READERS: dict[str, Callable[[str, Any], Any]] = {
     "max_rank": _rank,
-    "ops": partial(_table, read=partial(_table, read=_orders, keys=_SIDES)),
+    "ops": _ops,
     **dict.fromkeys(("reduce_dims", "cat_dims", "slice_dims"), _dims),
-    "transpose_dtypes": partial(_list, kind=str),
+    "transpose_dtypes": _dtypes,
     "costs": partial(_table, read=_cost),
     "innermost_cost": _cost,
 }

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from frozendict import frozendict
+
 PinKind = Literal["argument", "result", "no_rule", "fixed", "unreadable", "cheapest"]
 
 
@@ -31,7 +33,7 @@ class Permute:
     """The permute's MLIR location, as printed."""
     before: Pin
     after: Pin
-    remedy: str
+    remedy: str = ""
     """What would remove it, in plain words. It is empty if nothing is known to."""
 
 
@@ -95,12 +97,12 @@ class Facts:
     permutes: tuple[Permute, ...] = field(repr=False)
     nodes: tuple[Node, ...] = field(repr=False)
     edges: tuple[Edge, ...] = field(repr=False)
-    copies_before: Mapping[str, Copies] = field(repr=False)
+    copies_before: Mapping[str, Copies] = field(default_factory=frozendict, repr=False)
     """By kind: "transpose", "gather", "cat", "pad", "strided_slice" and "broadcast"."""
-    copies_after: Mapping[str, Copies] = field(repr=False)
-    input_layouts: Mapping[int, tuple[int, ...]] = field(repr=False)
+    copies_after: Mapping[str, Copies] = field(default_factory=frozendict, repr=False)
+    input_layouts: Mapping[int, tuple[int, ...]] = field(default_factory=frozendict, repr=False)
     """The order of each argument that was given a layout, by its index, with "auto" resolved."""
-    output_layouts: Mapping[int, tuple[int, ...]] = field(repr=False)
+    output_layouts: Mapping[int, tuple[int, ...]] = field(default_factory=frozendict, repr=False)
     rewrites: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
     """The names of those that fired."""
     lowered: Lowered | None = field(default=None, repr=False, kw_only=True)

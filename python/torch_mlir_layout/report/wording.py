@@ -34,6 +34,7 @@ def summary(report: Facts) -> list[str]:
         *_changes(report.copies_before, report.copies_after)[1:],
         *([f"Layouts: {words}"] if (words := layouts_in_words(report)) else []),
         *_claim(report),
+        *([f"Rewrites: {', '.join(report.rewrites)}"] if report.rewrites else []),
     ]
 
 
