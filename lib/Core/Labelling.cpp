@@ -1,5 +1,6 @@
 #include "torch-layout/Core/Labelling.h"
 
+#include "torch-layout/Core/Form.h"
 #include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 
@@ -208,7 +209,10 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
   const std::vector<Order> &known = orders[cluster.positionOfTensor(index)];
   Cost least = permuteCost(cluster, tensor);
   Cost most = permuteCost(cluster, tensor, /*movesInnermost=*/true);
+  bool mayExceedRank = std::ssize(tensor.leaves) > cluster.maxRank;
   Price price = [&](int from, int to) {
+    if (mayExceedRank && from >= 0 && to >= 0 && permuteRank(known[from], known[to]) > cluster.maxRank)
+      return Cost::violation();
     return from >= 0 && to >= 0 && known[from].back() != known[to].back() ? most : least;
   };
 
@@ -230,7 +234,7 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
     if (ends[at].variable >= 0 && (at == 0 || ends[at].variable != ends[at - 1].variable))
       jointSize = multiply(jointSize, problem.domains[ends[at].variable]);
   int labelCount = static_cast<int>(known.size()) + 1;
-  bool setFits = labelCount <= kMaxSetLabels && least == most;
+  bool setFits = labelCount <= kMaxSetLabels && least == most && !mayExceedRank;
   if (ends.size() == 2 ||
       jointSize <= (setFits ? std::min(int64_t{16} << labelCount, kMinStep) : stepLimit(cluster))) {
     addJointTable(problem, ends, price);

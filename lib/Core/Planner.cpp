@@ -61,6 +61,10 @@ public:
     Tally planned = adopt(best);
     plan.provenMinimal =
         plan.provenMinimal && best.provenMinimal && (isBetter(planned) || planned.cost >= today.cost);
+    if (planned.highestRank > options.maxRank) {
+      cluster.maxRank = options.maxRank;
+      planned = adopt(solveCluster(graph, cluster, {}, /*prove=*/false));
+    }
     if (addsTooMany(planned)) {
       Cluster counted = cluster;
       counted.countFirst = true;

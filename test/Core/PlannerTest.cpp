@@ -107,5 +107,22 @@ TEST(Planner, APlanThatIsNoCheaperIsNotApplied) {
   EXPECT_EQ(planLayouts(graph, {Permutes{2}}, {.prove = true}).rebuilt, std::vector{true});
 }
 
+TEST(Planner, TakesTwoPermutesWhereOneWouldExceedTheRank) {
+  ResultInfo info{{2, 3, 5, 7}, 4};
+  PortRule port{{{0, 0}, {1, 1}, {2, 2}, {3, 3}}, Missing::Unit, {}};
+  Rule rule{Arrangement::Any, Behaviour::Pointwise, std::vector<Loop>(4), {port}, {port}};
+  GraphBuilder builder;
+  View view = builder.addInput(info, Source::Activation);
+  for (int index = 0; index < 3; ++index) {
+    std::swap(info.shape[0], info.shape[1]);
+    view = builder.addOp(rule, {GraphBuilder::permute(view, {1, 0, 2, 3})}, {info}).front();
+  }
+  builder.addOp(Rule::barrier(1, 0), {GraphBuilder::permute(view, {0, 1, 3, 2})}, {});
+  Graph graph = builder.finish();
+  std::vector<Permutes> today(graph.tensors.size(), {.all = 1});
+  EXPECT_EQ(planLayouts(graph, today, {}).traffic.permutes, 1);
+  EXPECT_EQ(planLayouts(graph, today, {.maxRank = 3}).traffic.permutes, 2);
+}
+
 } // namespace
 } // namespace torch_layout::test

@@ -14,6 +14,8 @@ struct Cluster {
   /// Whether the number of permutes weighs more than their bytes.
   bool countFirst = false;
   CopyCosts costs;
+  /// A permute above this rank is one that the target cannot run.
+  int maxRank = Order::kCapacity;
 
   /// Positions in the lists above; -1 for what lies outside.
   int positionOfNode(int node) const;
