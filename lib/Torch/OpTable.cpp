@@ -122,6 +122,7 @@ std::vector<Ops> listOps() {
     {{"index_select"}, {.kind = Along, .operands = {Tensor, Dim, OwnLayout}, .variant = IndexSelect, .copy = Copy::Gather}},
 
     // The index may be smaller than the input on any dim, so no dim is split.
+    {{"embedding"}, {.kind = Gather, .operands = {OwnLayout, Slice}, .variant = Embedding, .copy = Copy::Gather}},
     {{"gather"}, {.kind = Gather, .operands = {Tensor, Dim, Tensor}, .copy = Copy::Gather}},
     {{"scatter.value"}, {Gather, {Tensor, Dim, Tensor}}},
     {{"scatter.src", "scatter_add", "scatter.reduce", "scatter_reduce.two"}, {Gather, {Tensor, Dim, Tensor, Tensor}}},
@@ -200,7 +201,6 @@ std::vector<Ops> listOps() {
     {{"unfold", "unfold_copy"}, {.operands = {Tensor, Dim, Count, Count}, .variant = Unfold, .copy = Copy::Gather, .reason = kUnlisted}},
     {{"diagonal", "diagonal_copy"}, {.operands = {Tensor, Count, Dim, Dim}, .variant = Diagonal, .copy = Copy::Gather, .reason = kUnlisted}},
     {{"im2col"}, {.operands = {Tensor, Kernel, Dilation, Padding, Stride}, .variant = Im2col, .copy = Copy::Gather, .reason = kUnlisted}},
-    {{"embedding"}, {.variant = Embedding, .copy = Copy::Gather, .reason = "its indices name positions in a fixed layout"}},
     {{"bernoulli", "bernoulli.p", "bernoulli.Tensor", "exponential", "multinomial", "native_dropout",
       "normal_functional", "rand", "rand_like", "randint", "randint.low", "randn", "randn.generator",
       "randn_like", "random", "random.from", "rrelu_with_noise", "rrelu_with_noise_functional", "uniform"},

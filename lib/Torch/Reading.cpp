@@ -95,7 +95,7 @@ bool readKind(const Subject &subject) {
   case Kind::Attention:
     return readAttention(subject);
   default:
-    return readAxisOp(subject);
+    return subject.row.variant == Variant::Embedding ? readEmbedding(subject) : readAxisOp(subject);
   }
 }
 
@@ -127,7 +127,8 @@ std::vector<int> axisDimsOf(const Target &target, const Row &row) {
 void markAxes(const Subject &subject) {
   Rule &rule = subject.reading.rule;
   const Target &target = subject.lookup.target();
-  rule.axisDims = axisDimsOf(target, subject.row);
+  if (rule.axisDims.empty())
+    rule.axisDims = axisDimsOf(target, subject.row);
   std::optional<Copy> copy = target.costs.innermost == 1 ? std::nullopt : copyOf(subject.lookup, subject.op);
   if (copy == Copy::Cat || copy == Copy::Pad || copy == Copy::StridedSlice)
     rule.copy = copy;

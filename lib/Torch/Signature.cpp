@@ -60,8 +60,6 @@ std::vector<Arg> operandsOf(const Row &row) {
     return {Tensor, Dim};
   case Variant::AssertsSizes:
     return {Tensor, Sizes, Sizes};
-  case Variant::Embedding:
-    return {Tensor, Tensor};
   default:
     if (row.kind == Kind::Shuffle)
       return {Tensor, Count};

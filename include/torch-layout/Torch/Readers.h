@@ -23,6 +23,7 @@ bool readPointwise(const Subject &subject);
 /// Reduce, Along, Gather and Channel rows.
 bool readAxisOp(const Subject &subject);
 bool readIndex(const Subject &subject);
+bool readEmbedding(const Subject &subject);
 bool readPad(const Subject &subject);
 bool readBroadcast(const Subject &subject);
 bool readRepeat(const Subject &subject);

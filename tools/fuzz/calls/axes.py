@@ -212,3 +212,11 @@ def primitive_reduction(b: Builder, op: str, x: Value) -> list[Value]:
 @recipe("dropout native_dropout")
 def dropout(b: Builder, op: str, x: Value) -> list[Value]:
     return b.call(op, x, 0.5, b.wild and b.chance(0.3))
+
+
+@recipe("embedding")
+def embedding(b: Builder, op: str, x: Value) -> list[Value]:
+    """`x` decides the indices, and each row is summed, so that the result has the shape of `x`."""
+    indices = b.one("aten.to.dtype", b.one("aten.gt.Scalar", x, 0), torch.int64)
+    rows = b.one(op, b.constant([2, 3], torch.float32), indices)
+    return [b.one("aten.sum.dim_IntList", rows, [-1])]

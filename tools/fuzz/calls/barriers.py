@@ -70,11 +70,6 @@ def masked(b: Builder, op: str, x: Value) -> list[Value]:
     return b.call(op, x, mask, source=b.one("aten.flatten.using_ints", x))
 
 
-@recipe("embedding", rank=2)
-def embedding(b: Builder, op: str, x: Value) -> list[Value]:
-    return b.call(op, x, b.indices([2, 3], x.shape[0]))
-
-
 @recipe("index.Tensor index.Tensor_hacked_twin index_put index_put.hacked_twin")
 def index(b: Builder, op: str, x: Value) -> list[Value]:
     indices = [b.indices([1 if "put" in op else 3], x.shape[0])]
