@@ -94,7 +94,10 @@ class Node:
 
     @property
     def is_random(self) -> bool:
-        return not (self.is_source or self.is_onnx) and self.op != BIND_SHAPE and eager.is_random(self.op)
+        # Attention is tagged so for its dropout, which no program uses.
+        if self.is_source or self.is_onnx or self.op in (BIND_SHAPE, "aten.scaled_dot_product_attention"):
+            return False
+        return eager.is_random(self.op)
 
     @property
     def is_onnx(self) -> bool:
