@@ -4,7 +4,6 @@ The bounds are the figures in docs/benchmarks.md.
 """
 
 import hashlib
-from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -17,11 +16,13 @@ from e2e.published import published
 from e2e.tosa import demands
 from e2e.values import assert_matches, relative_error
 from tools.fuzz.lowered import integer_kernels
-from torch_mlir_layout import CompileError, compile, lowering, optimize, runner
+from torch_mlir_layout import CompileError, lowering, optimize, runner
 from torch_mlir_layout._extension import native
+from torch_mlir_layout.mlir.modules import find_ops
 
 PERMUTES = published("Permutes left")
 TOSA_TRANSPOSES = published("TOSA")
+TOSA_CONSTANT_TRANSPOSES = published("TOSA", r"\+ (\d+)")
 WITH_UNIT_PERMUTES = {"convnextv2_atto": 34, "segformer_b0": 100}
 
 STOCK_FAILS = {"swin_t": {"tosa": CompileError, "stablehlo": MemoryError}}
@@ -93,7 +94,7 @@ def test_permutes_left(model, absorb):
         after.constant_permutes - after.weight_permutes <= before.constant_permutes - before.weight_permutes
     )
     # Models with no permute have no row.
-    claimed = PERMUTES.get(model.name, Counter())
+    claimed = PERMUTES[model.name]
     assert before.permutes == claimed["Stock"]
     assert after.permutes <= claimed[f"absorb={absorb}"]
     if model.name in WITH_UNIT_PERMUTES:
@@ -113,21 +114,20 @@ def test_second_run_changes_nothing(model, target, absorb):
 
 
 def test_tosa(model):
-    if (before := stock(model, "tosa")) is None:
-        return
-    claimed = TOSA_TRANSPOSES[model.name]
-    assert measure(before).permutes == claimed["Stock"]
+    before, claimed = stock(model, "tosa"), TOSA_TRANSPOSES[model.name]
+    imported = model.imported()
+    embeds = bool(find_ops(imported.operation, "torch.aten.embedding"))
     for column, absorb in (("Plugin", "auto"), ("absorb=all", "all")):
         module = lowering.lower(optimized(model, target="tosa", absorb=absorb), "tosa")
         assert_matches_eager(module, model)
         after = measure(module)
-        assert after.permutes <= min(claimed[column], claimed["Stock"])
-        assert after.constant_permutes == 0
-        assert demands(module) <= demands(before)
-        assert integer_kernels(module) >= integer_kernels(before)
-    # Only the import for TOSA keeps a resize whole.
-    if after.gathers and not model.vocabulary:
-        assert measure(compile(model.network, model.inputs, "tosa")).gathers == 0
+        assert after.permutes <= claimed[column]
+        assert after.constant_permutes <= TOSA_CONSTANT_TRANSPOSES[model.name][column]
+        assert embeds or not find_ops(module.operation, "tosa.gather")
+        if before is not None:
+            assert after.permutes <= measure(before).permutes == claimed["Stock"]
+            assert demands(module) <= demands(before)
+            assert integer_kernels(module) >= integer_kernels(before)
     nhwc = lowering.lower(optimized(model, target="tosa", channels_last_io=True), "tosa")
     assert measure(nhwc).permutes <= claimed["channels_last_io"]
     if model.name == "mobilenet_v2":

@@ -55,14 +55,13 @@ def main() -> None:
     parser.add_argument("--no-check", action="store_true", help="count only; do not run the TOSA output")
     options = parser.parse_args()
 
-    rows, refused, wrong = [], [], []
+    rows, wrong = [], []
     for model in each_model(options.models):
         try:
-            stock = lowering.lower(model.imported(), "tosa")
+            stock = [model.imported(), inline_literals(model.imported())]
+            row = [model.name, *(cell(lowering.lower(module, "tosa")) for module in stock)]
         except CompileError:
-            refused.append(model.name)
-            continue
-        row = [model.name, cell(stock), cell(lowering.lower(inline_literals(model.imported()), "tosa"))]
+            row = [model.name, "fails", "fails"]
         errors = []
         for settings in _PLUGIN.values():
             module = model.imported()
@@ -76,8 +75,6 @@ def main() -> None:
 
     print("tosa.transpose ops on activations (+ on constants, where any are left)\n")
     print_table(["Model", "Stock", "Stock, inlined", *_PLUGIN, "Error against eager"], rows)
-    if refused:
-        print(f"\nThe stock pipeline does not lower: {', '.join(refused)}")
     if wrong:
         sys.exit(f"results differ from eager PyTorch: {', '.join(wrong)}")
 
