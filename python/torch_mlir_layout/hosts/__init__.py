@@ -21,7 +21,7 @@ class Host:
     tested: str
     """The release that the test suite runs on. Any other is checked before it is used."""
     also_working: tuple[str, ...] = ()
-    """Releases on which `tools.hosts` passes."""
+    """Older releases that pass those checks."""
 
     @property
     def ir(self) -> Any:
