@@ -1,7 +1,7 @@
 """Markdown tables, progress bars and the `--models` option, for the demo and the benchmarks."""
 
 import argparse
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -28,7 +28,7 @@ def add_models_option(parser: argparse.ArgumentParser, default: Sequence[str] = 
     )
 
 
-def each_model(names: Sequence[str]) -> Iterator[Model]:
+def each_model(names: Sequence[str], models: Mapping[str, Model] = MODELS) -> Iterator[Model]:
     """Yield models under a progress bar on stderr, freeing each one's weights after its turn."""
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
     console = Console(stderr=True)
@@ -39,5 +39,5 @@ def each_model(names: Sequence[str]) -> Iterator[Model]:
         task = bar.add_task("", total=len(names))
         for done, name in enumerate(names):
             bar.update(task, description=name, completed=done, refresh=True)
-            yield MODELS[name]
-            MODELS[name].release()
+            yield models[name]
+            models[name].release()

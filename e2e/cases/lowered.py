@@ -155,6 +155,33 @@ RESAMPLED = [
 ]
 """Space to depth and back, beside a convolution or a linear layer that can take it in."""
 
+UNLOWERED = [
+    Bounded(
+        Case(
+            "conv_with_32_groups",
+            {"x": (1, 64, 4, 4)},
+            lambda x, w: F.conv2d(x, w, groups=32),
+            constants={"w": (96, 2, 3, 3)},
+        ),
+        "tosa",
+        transposes=2,
+        gathers=0,
+    ),
+    Bounded(Case("roll_forward", _NCHW, lambda x: x.roll(1, 2)), "tosa", transposes=0, gathers=0),
+    Bounded(
+        Case(
+            "depthwise_transposed_conv",
+            _NCHW,
+            lambda x, w: F.conv_transpose2d(x, w, stride=2, groups=4),
+            constants={"w": (4, 1, 2, 2)},
+        ),
+        "tosa",
+        transposes=2,
+        gathers=0,
+    ),
+]
+"""The stock pipeline does not lower these to TOSA."""
+
 QUANTIZED_WEIGHTS = Bounded(
     Case(
         "convolutions_with_quantized_weights",
@@ -166,4 +193,4 @@ QUANTIZED_WEIGHTS = Bounded(
     transposes=2,
 )
 
-BOUNDED = [*INDEXED, *RESAMPLED, QUANTIZED_WEIGHTS]
+BOUNDED = [*INDEXED, *RESAMPLED, *UNLOWERED, QUANTIZED_WEIGHTS]

@@ -127,3 +127,22 @@ NARROW = {
     )
 }
 """The same graphs with fewer channels, which the default test run takes in their place."""
+
+
+def _small(model: Model) -> Model:
+    return replace(model, input_shapes=_THUMBNAIL) if model.input_shapes[0][:2] == (1, 3) else model
+
+
+_THUMBNAIL = ((1, 3, 64, 64),)
+_SMALL = [
+    *(_small(model) for model in _SUITE if not model.int8),
+    Model("vit_tiny", _timm("vit_tiny_patch16_224", img_size=64), _THUMBNAIL),
+    Model("regnety_002", _timm("regnety_002"), _THUMBNAIL),
+    Model("poolformer_s12", _timm("poolformer_s12"), _THUMBNAIL),
+    Model("mobilevitv2_050", _timm("mobilevitv2_050"), ((1, 3, 128, 128),)),
+    Model("xcit_nano", _timm("xcit_nano_12_p16_224"), _THUMBNAIL),
+    Model("deit_tiny", _timm("deit_tiny_patch16_224", img_size=64), _THUMBNAIL),
+]
+
+ON_REFERENCE_MODEL = {model.name: model for model in _SMALL}
+"""The float models and a few more, on images small enough for the TOSA reference model."""
