@@ -81,9 +81,28 @@ bool moveAxes(torch::Builder &builder, ir::Operation op, const torch::Reading &r
   for (size_t port = 0; port < results.size(); ++port) {
     ir::Value old = reading.results[port];
     const Order &permutation = detours[port].permutation;
-    old.replaceAllUsesWith(
-        builder.permute(viewed(results[port], permutation.apply(torch::shapeOf(old))), permutation.inverse()));
+    old.replaceAllUsesWith(builder.permute(viewed(results[port], permutation.apply(torch::shapeOf(old))),
+                                           permutation.inverse()));
   }
+  return true;
+}
+
+/// A reduction of everything names no dimension. A view gives it one, which the target has.
+bool flattenOperand(torch::Builder &builder, ir::Operation op, const torch::Reading &reading) {
+  const Rule &rule = reading.rule;
+  if (rule.axisDims.empty() || reading.row->kind != torch::Kind::Reduce || !reading.axes.empty() ||
+      !torch::shapeOf(reading.results.front()).empty())
+    return false;
+  Shape shape = torch::shapeOf(reading.operands.front());
+  int rank = static_cast<int>(shape.size());
+  auto isAllowed = [&](int dim) { return shape[dim] == 1 || rule.allowsAxisAt(dim, rank); };
+  if (!isStatic(shape) || std::ranges::all_of(range(0, rank), isAllowed))
+    return false;
+  int dim = rule.axisDims.front();
+  Shape flat(dim < 0 ? -dim : dim + 1, 1);
+  (dim < 0 ? flat.front() : flat.back()) = product(shape);
+  builder.moveBefore(op);
+  op.setOperand(0, builder.view(reading.operands.front(), flat));
   return true;
 }
 
@@ -92,10 +111,13 @@ bool moveAxes(torch::Builder &builder, ir::Operation op, const torch::Reading &r
 bool placeAxes(Workspace &work) {
   if (work.target.reduceDims.empty() && work.target.catDims.empty() && work.target.sliceDims.empty())
     return false;
+  // Left until after the plan, the slices that this makes would keep their permutes.
+  bool viewed = !work.target.sliceDims.empty() && stridedSlicesAsViews(work);
   std::vector<ir::Operation> replaced;
   torch::Builder builder(work.lookup, {work.function});
   for (ir::Operation op : work.ops()) {
     torch::Reading reading = torch::readOp(work.lookup, op);
+    viewed = flattenOperand(builder, op, reading) || viewed;
     const Rule &rule = reading.rule;
     auto isAllowed = [&](int axis) { return rule.allowsAxisAt(axis, static_cast<int>(rule.loops.size())); };
     if (std::ranges::all_of(reading.axes, isAllowed) || work.constants().contains(reading.results.front()))
@@ -106,7 +128,7 @@ bool placeAxes(Workspace &work) {
     replaced.push_back(reading.results.front().definingOp());
   }
   work.lookup.eraseDead(replaced);
-  return work.noteChange(!replaced.empty());
+  return work.noteChange(viewed || !replaced.empty());
 }
 
 } // namespace torch_layout

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from ._extension import native
 from .hosts import IREE, host_of
 from .hosts.iree import convert_onnx
+from .mlir.locations import place_of
 from .options import Absorb, Layouts, native_options
 from .report import Report, report_from_native
-from .targets import Preset, Target
+from .targets import Preset, Target, as_target
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -62,7 +63,7 @@ def optimize(
         input_layouts,
         output_layouts,
     )
-    host = host_of(module)
+    host, dtypes = host_of(module), as_target(target).transpose_dtypes
     native.check_options_apply(module.operation, options)
 
     def run() -> Report:
@@ -71,10 +72,22 @@ def optimize(
         decompose = host.PassManager("any", module.context)
         native.add_decompose_channel_shuffle(decompose, [], legal_ops)
         decompose.run(module.operation)
-        return report_from_native(native.fold_permutes(module.operation, options))
+        report = report_from_native(native.fold_permutes(module.operation, options))
+        for permute in report.permutes:
+            if dtypes is not None and permute.bytes and permute.dtype not in dtypes:
+                place = str(place_of(permute.location)) or "an unknown place"
+                raise ValueError(
+                    f"the target cannot transpose {permute.dtype}, but a permute has to stay between "
+                    f"{permute.before.op} and {permute.after.op}, at {place}"
+                )
+        return report
 
-    # Only the last step can tell that an op will not keep to the rank.
-    return run() if options.max_rank is None else native.undone_on_error(module.operation, run)
+    # Only the last step can tell that the module will not keep to the target's limits.
+    return (
+        run()
+        if options.max_rank is None and dtypes is None
+        else native.undone_on_error(module.operation, run)
+    )
 
 
 def add_passes(

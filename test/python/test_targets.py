@@ -109,6 +109,23 @@ def test_a_target_reaches_the_passes_from_python_and_both_commands(capfd):
     assert "cannot read absent.toml" in capfd.readouterr().err
 
 
+def test_a_permute_moves_to_a_dtype_that_the_target_can_transpose_or_is_refused():
+    target = Target("tosa", transpose_dtypes=["f16"])
+    module = compile(Function(lambda x: x.half().float().mT), X, "tosa", layout_target=target, verify=True)
+    assert re.findall(r"tosa.transpose.*x(f\d+)>", str(module)) == ["f16"]
+    with pytest.raises(ValueError, match=r"cannot transpose f32, but a permute has to stay"):
+        compile(Function(lambda x: x.mT * 2), X, "tosa", layout_target=target)
+
+
+def test_reductions_and_cats_take_the_dims_that_the_target_has():
+    model = Function(
+        lambda x: torch.cat([x.softmax(1), x[:, 1:, ::2].repeat(1, 1, 2, 1)], 1).sum((0, 2)) * x.sum()
+    )
+    target = Target("tosa", reduce_dims=[0], cat_dims=[0], slice_dims=[0], innermost_cost=3)
+    text = str(compile(model, X, "tosa", layout_target=target, verify=True))
+    assert set(re.findall(r"tosa\.(?:reduce|concat).*axis = (\d)", text)) == {"0"}
+
+
 def test_token_ids_as_int32(arm_tools, capfd):
     model, ids = torch.nn.Embedding(9, 4), torch.tensor([[8, 0, 3]])
     assert "i64" not in str(compile(model, ids, "tosa", int32_inputs=True, verify="tosa"))
