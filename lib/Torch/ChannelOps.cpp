@@ -18,7 +18,7 @@ ir::Value spellOutChannelOp(Lookup &lookup, Builder &builder, ir::Operation op) 
   if (lookup.is(op, Variant::Prelu))
     return spellOutPrelu(builder, tensor, op.operand(1));
 
-  enum Operand : uint8_t { Weight = 1, Bias, Mean, Variance, Epsilon = 7 };
+  enum Operand : uint8_t { Weight = 1, Bias = 2, Mean = 3, Variance = 4, Epsilon = 7 };
   // The stock decomposition widens narrower floats.
   if (isNone(op.operand(Mean)) || isNone(op.operand(Variance)) || tensor.type().tensorDtype().str() != "f32")
     return {};
