@@ -12,11 +12,13 @@ from e2e.cases.stock_failures import NOT_LOWERED, STABLEHLO_NOT_RUN, is_listed
 from e2e.movement import Movement, measure
 from e2e.values import assert_matches
 from tools.fuzz.interpreter import Interpreter
-from tools.fuzz.lowered import Lowered
+from tools.fuzz.lowered import Lowered, misprediction
 from torch_mlir_layout import CompileError, Report, lowering, optimize, runner
 from torch_mlir_layout.mlir.modules import clone
 
 TOLERANCE = 1e-5
+MISPREDICTED = {"sort", "topk", "tril_reads_its_index/undecomposed"}
+"""TOSA's lowering adds transposes for a sort, and cancels those around the product that a tril becomes."""
 
 # Module scope runs all the tests of one case together, so that it is imported once.
 pytestmark = [
@@ -134,6 +136,9 @@ def test_lowers_no_worse_than_stock(case, spelling, target):
     lowered = lowering.lower(clone(optimized(case, spelling, "backend", target).module), target)
     left = measure(lowered)
     assert Lowered.of(lowered, target).worse_than(Lowered.of(stock, target), not case.dynamic) is None
+    if target == "tosa" and not case.dynamic:
+        wrong = misprediction(optimized(case, spelling, "backend", target).report, left)
+        assert bool(wrong) == is_listed(MISPREDICTED, case, spelling), wrong
     if target == "tosa" and case.tosa_transposes is not None:
         assert left.permutes <= case.tosa_transposes
         assert left.constant_permutes == 0

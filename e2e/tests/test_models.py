@@ -15,7 +15,7 @@ from e2e.movement import measure
 from e2e.published import published
 from e2e.tosa import demands
 from e2e.values import assert_matches, relative_error
-from tools.fuzz.lowered import integer_kernels
+from tools.fuzz.lowered import integer_kernels, misprediction
 from torch_mlir_layout import CompileError, lowering, optimize, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import find_ops
@@ -118,9 +118,11 @@ def test_tosa(model):
     imported = model.imported()
     embeds = bool(find_ops(imported.operation, "torch.aten.embedding"))
     for column, absorb in (("Plugin", "auto"), ("absorb=all", "all")):
-        module = lowering.lower(optimized(model, target="tosa", absorb=absorb), "tosa")
-        assert_matches_eager(module, model)
+        module = model.imported()
+        report = optimize(module, target="tosa", absorb=absorb)
+        assert_matches_eager(lowering.lower(module, "tosa"), model)
         after = measure(module)
+        assert misprediction(report, after) is None
         assert after.permutes <= claimed[column]
         assert after.constant_permutes <= TOSA_CONSTANT_TRANSPOSES[model.name][column]
         assert embeds or not find_ops(module.operation, "tosa.gather")

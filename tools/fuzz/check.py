@@ -13,7 +13,7 @@ from . import eager, steps
 from .emit import emit
 from .emit_onnx import emit_onnx
 from .interpreter import InterpreterError
-from .lowered import Lowered
+from .lowered import Lowered, misprediction
 from .oddities import Oddness
 from .oracle import Oracle
 from .program import Program
@@ -188,10 +188,14 @@ class Checker:
             return Fault("plugin", lowering, failure.detail)
         verdict.lowered = ours
         # In raw IR an op such as einsum hides permutes, which the cheapest plan may part from their inverses.
-        if worse := ours.worse_than(stock, in_bytes=oracle.is_static and settings.form == "backend"):
+        exact = oracle.is_static and settings.form == "backend"
+        if worse := ours.worse_than(stock, in_bytes=exact):
             return Fault("plugin", lowering, worse)
         fault = _differential(running, run, stock, ours)
         verdict.compiled = fault is None
+        if not fault and exact and settings.target == "tosa":
+            wrong = misprediction(verdict.optimized.report, ours.movement)
+            return Fault("plugin", "predicting", wrong) if wrong else None
         return fault
 
     def _interpret(self, oracle: Oracle, verdict: Verdict, optimized: str) -> Fault | None:

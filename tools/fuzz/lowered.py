@@ -7,6 +7,7 @@ from torch_mlir import ir
 
 from e2e.movement import Movement, measure, shape_and_dtype
 from e2e.tosa import demands
+from torch_mlir_layout import Report
 from torch_mlir_layout.mlir.modules import find_ops
 
 _KERNEL = re.compile(r"matmul|matvec|vecmat|[._]dot|conv(?!ert)")
@@ -37,6 +38,12 @@ class Lowered:
         if in_bytes and not raised and self.movement.bytes > stock.movement.bytes:
             return f"transposed bytes rose from {stock.movement.bytes} to {self.movement.bytes}"
         return None
+
+
+def misprediction(report: Report, tosa: Movement) -> str | None:
+    """For TOSA, the planner counts the transposes that the lowered module will have."""
+    said, found = (report.permutes_after, report.bytes_after), (tosa.all_permutes, tosa.bytes)
+    return None if said == found else f"the report has {said} transposes and bytes, and TOSA {found}"
 
 
 def integer_kernels(module: ir.Module) -> int:
