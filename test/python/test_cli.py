@@ -339,6 +339,12 @@ def test_several_functions(run):
     assert "it has: one, two" in run("verify", path, "--function", "three", status=2)
 
 
+def test_channels_last_io_with_functions_of_several_ranks(run):
+    image = "!torch.vtensor<[1,2,3,4],f32>"
+    path = write(sandwich() + f"func.func @image(%x: {image}) -> {image} {{ return %x : {image} }}")
+    assert run("verify", path, "--channels-last-io").count("results match") == 2
+
+
 def archive():
     with zipfile.ZipFile("other.zip", "w") as file:
         file.writestr("notes/notes.txt", "no model here")

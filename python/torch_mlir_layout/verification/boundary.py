@@ -21,4 +21,7 @@ class Boundary:
         return [r.transpose(np.argsort(self._order(self.outputs, i, r))) for i, r in enumerate(results)]
 
     def _order(self, orders: Mapping[int, Sequence[int]], index: int, array: np.ndarray) -> Sequence[int]:
-        return orders.get(index, _NHWC if self.channels_last_io and array.ndim == 4 else range(array.ndim))
+        # A report has one order for each index, which may be that of another function, with another rank.
+        if len(orders.get(index, ())) == array.ndim > 0:
+            return orders[index]
+        return _NHWC if self.channels_last_io and array.ndim == 4 else range(array.ndim)
