@@ -28,6 +28,11 @@ def mirrored(t: torch.Tensor, *dims: int) -> torch.Tensor:
     return t
 
 
+def rotate_pairs(t: torch.Tensor) -> torch.Tensor:
+    """The rotary embedding of GPT-J."""
+    return torch.stack([-t[..., 1::2], t[..., ::2]], -1).flatten(-2)
+
+
 def focus(t: torch.Tensor) -> torch.Tensor:
     """YOLO's space to depth."""
     return torch.cat([t[..., row::2, column::2] for column in (0, 1) for row in (0, 1)], 1)
@@ -66,6 +71,18 @@ def _into_convolution(name, program, best, weight) -> Bounded:
 
 
 INDEXED = [
+    Bounded(
+        Case(
+            "rotary_pairs",
+            {"x": (1, 2, 6, 8)},
+            lambda x, c, s: x * c + rotate_pairs(x) * s,
+            constants={"c": (6, 8), "s": (6, 8)},
+        ),
+        "tosa",
+        transposes=0,
+        gathers=0,
+        rank=4,
+    ),
     Bounded(_between_convolutions("reflect_pad", _reflect, lambda t: mirrored(t, 2, 3)), "tosa", 2, 0),
     Bounded(_between_convolutions("odd_nearest", lambda t: F.interpolate(t, (7, 9))), "tosa", 2),
     Bounded(_between_convolutions("grid_sample", _sample, grid=(1, 5, 5, 2)), "tosa", 2),

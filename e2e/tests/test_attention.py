@@ -52,5 +52,6 @@ def test_tiled_keys_are_not_a_group():
     assert heads(optimized(lambda t: t.repeat(1, 3, 1, 1), None, "raw")) == [6, 6]
 
 
-def test_a_causal_mask_depends_on_the_place_of_each_query():
-    assert heads(optimized(SHARINGS["flag"], None, "raw", is_causal=True)) == [6, 2]
+@pytest.mark.parametrize("sharing", SHARINGS)
+def test_a_causal_mask_is_spelled_out_and_regrouped(sharing):
+    assert heads(optimized(SHARINGS[sharing], None, "raw", is_causal=True)) == [2, 2]

@@ -84,14 +84,24 @@ void makeSecond(std::vector<Run> &runs, int loop) {
 Form matmulForm(const Graph &graph, const Node &node, const MatmulGroups &groups) {
   Form form;
   form.swapped = groups.swapped;
+  // A batch dimension holds items that the same operands have.
+  std::vector<Order> batch;
+  auto ownersOf = [&](int item) {
+    return std::pair(node.ports[0].itemLeaves[item].empty(), node.ports[1].itemLeaves[item].empty());
+  };
+  for (int item : groups.batch) {
+    if (batch.empty() || ownersOf(batch.back().back()) != ownersOf(item))
+      batch.emplace_back();
+    batch.back().push_back(item);
+  }
   for (int index = 0; index < std::ssize(node.ports); ++index) {
     const Port &port = node.ports[index];
     bool isFactor = index < 2;
     bool isLeft = isFactor && (index == 1) == groups.swapped;
     Dims dims{leavesOf(port, isFactor && !isLeft ? groups.contracted : groups.rows),
               leavesOf(port, isLeft ? groups.contracted : groups.columns)};
-    if (Order batch = leavesOf(port, groups.batch); !batch.empty())
-      dims.insert(dims.begin(), batch);
+    for (size_t dim = leavesOf(port, groups.batch).empty() ? 0 : batch.size(); dim-- > 0;)
+      dims.insert(dims.begin(), leavesOf(port, batch[dim]));
     form.ports.push_back(std::move(dims));
   }
   // A weight that is stored with its contracted factors innermost stays so.

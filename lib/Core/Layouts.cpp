@@ -100,14 +100,18 @@ std::optional<MatmulGroups> matmulGroups(const Graph &graph, const Node &node, c
   groups.swapped = groups.columns.empty() ? !itemsWithRole(node, layout, Role::Column).empty()
                                           : node.items[groups.columns[0]].role == Role::Row;
   Role columnRole = groups.swapped ? Role::Row : Role::Column;
-  groups.rows = itemsWithRole(node, layout, groups.swapped ? Role::Column : Role::Row);
-  if ((groups.swapped && !maySwap(graph, node)) || groups.rows.size() > begin ||
-      itemsWithRole(node, groups.columns, columnRole) != groups.columns ||
-      slice(layout, begin - groups.rows.size(), begin) != groups.rows)
+  if ((groups.swapped && !maySwap(graph, node)) ||
+      itemsWithRole(node, groups.columns, columnRole) != groups.columns)
     return std::nullopt;
 
-  groups.batch = slice(layout, 0, begin - groups.rows.size());
-  if (itemsWithRole(node, groups.batch, Role::Batch) == groups.batch)
+  int firstRow = begin;
+  while (firstRow > 0 && node.items[layout[firstRow - 1]].role == (groups.swapped ? Role::Column : Role::Row))
+    --firstRow;
+  groups.rows = slice(layout, firstRow, begin);
+  groups.batch = slice(layout, 0, firstRow);
+  if (std::ranges::all_of(groups.batch, [&](int item) {
+        return node.items[item].role == Role::Batch || node.rule.loops[node.items[item].loop].mayBroadcast;
+      }))
     return groups;
   // The rest of the right operand's own factors may form a batch, over which the left is repeated.
   const Tensor &left = graph.tensors[node.ports[groups.swapped ? 1 : 0].tensor];

@@ -62,6 +62,8 @@ public:
     // A plan may pass through ranks that the target lacks, but must not join again what was split for it.
     if (!work.target.maxRank || exceedsMaxRank(work))
       runRounds();
+    if (work.run(Stage::Respell))
+      runRounds();
     if (work.target.maxRank) {
       work.lookup.limitPlannedRank(*work.target.maxRank);
       work.run(Stage::Settled);

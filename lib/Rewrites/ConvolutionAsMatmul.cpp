@@ -120,7 +120,7 @@ ir::Value asMatmul(Workspace &work, Builder &builder, ir::Operation op) {
   if (!convolution)
     return {};
   bool tiles = tilesInput(*convolution);
-  bool runs = convolution->kernel.size() == 1 && lookup.target().joinsOverlappingWindows &&
+  bool runs = convolution->kernel.size() == 1 && lookup.target().matmulGain > 0 &&
               convolution->stride[0] <= convolution->kernel[0] &&
               convolution->kernel[0] <= kMaxRuns * convolution->stride[0];
   if (!tiles && !runs)

@@ -1,5 +1,5 @@
-// A reduction, cat or slice along a dimension that the target lacks is done along one that it has, between
-// permutes. The planner then removes those that it can, and keeps each axis where it is allowed.
+// A reduction, cat, slice or sort along a dimension that the target lacks is done along one that it has,
+// between permutes. The planner then removes those that it can, and keeps each axis where it is allowed.
 #include "torch-layout/Rewrites/Workspace.h"
 #include "torch-layout/Torch/Rebuild.h"
 
@@ -109,7 +109,8 @@ bool flattenOperand(torch::Builder &builder, ir::Operation op, const torch::Read
 } // namespace
 
 bool placeAxes(Workspace &work) {
-  if (work.target.reduceDims.empty() && work.target.catDims.empty() && work.target.sliceDims.empty())
+  if (work.target.reduceDims.empty() && work.target.catDims.empty() && work.target.sliceDims.empty() &&
+      work.target.sortDims.empty())
     return false;
   // Left until after the plan, the slices that this makes would keep their permutes.
   bool viewed = !work.target.sliceDims.empty() && stridedSlicesAsViews(work);

@@ -80,8 +80,11 @@ bool gainsByGroups(const BlockGraph &block, int node, const Order &items) {
   int64_t shared = torch::shapeOf(operands[0])[1] / key[1];
   int64_t group = shared * product(leavesOf(query, items).apply(block.graph.tensors[query.tensor].leafSizes));
   int64_t repeated = multiply(product(key) + product(torch::shapeOf(operands[2])), shared);
-  return group > 1 &&
-         (operands.size() < 4 || multiply(product(torch::shapeOf(operands[3])), group) < repeated);
+  const NodeSource &source = block.nodes[node];
+  int64_t mask = operands.size() < 4 ? 0 : product(torch::shapeOf(operands[3]));
+  if (torch::constantInt(source.op.operand(source.reading.row->indexOf(torch::Arg::Causal))) != 0)
+    mask = torch::shapeOf(operands[0])[2] * key[2];
+  return group > 1 && multiply(mask, group) < repeated;
 }
 
 /// Repeats that can only go together.

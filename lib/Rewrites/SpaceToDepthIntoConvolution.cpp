@@ -144,6 +144,9 @@ bool isBuildable(Lookup &lookup, const Match &match) {
   if (contraction.groups() > 1 &&
       (channels.empty() || channels[0] != 0 || match.taps[0].size % contraction.groups() != 0))
     return false;
+  // No matmul becomes a 3-D convolution, which few back ends run well.
+  if (!contraction.convolution && match.image.size() > 2)
+    return false;
   size_t weightRank = 1 + match.taps.size() + match.image.size();
   size_t rank = match.taps.size() + match.positions.size();
   if (!mayRearrange(lookup, contraction.weight, weightRank) ||

@@ -16,6 +16,7 @@ Target backEnd(const std::string &name) {
       .fusesQuantizedOps = false,
       .integersStayQuantized = true,
       .mayAddPermutes = false,
+      .matmulGain = 0,
       .rewritesOff = {"convolution-as-matmul", "embedding-as-index-select", "pin-lone-norms"}};
   if (name == "stablehlo")
     return graphOfKernels;
@@ -29,6 +30,7 @@ Target backEnd(const std::string &name) {
   // Its lowering of a gather computes and stores a 32-bit index for each dimension of each element.
   tosa.costs.perByte[static_cast<size_t>(Copy::Gather)] = 8;
   tosa.gathersStridedSlices = true;
+  tosa.sortDims = {-1};
   // Each of its ops is a kernel of its own, and a matmul is as fast with its weight on the left.
   tosa.transposesWeightProducts = true;
   tosa.takesImagesChannelsLast = tosa.composesTransposes = true;
@@ -47,6 +49,7 @@ Target Target::preset(const std::string &name, const std::string &absorb) {
   Target target = backEnd(name);
   if (absorb == "none") {
     target.absorbs = false;
+    target.matmulGain = 0;
     target.rewritesOff.insert(
         {"depth-to-space-into-convolution", "regroup-positions", "space-to-depth-into-convolution"});
     target.rewritesOff.insert(
@@ -54,7 +57,7 @@ Target Target::preset(const std::string &name, const std::string &absorb) {
   } else if (absorb == "all") {
     // Bytes alone count.
     target.transposesWeightProducts = true;
-    target.joinsOverlappingWindows = false;
+    target.matmulGain = 0;
     target.rewritesOff.insert("pin-lone-norms");
   } else if (absorb != "auto") {
     throw std::invalid_argument("unknown absorb '" + absorb + "': expected none, auto or all");

@@ -20,6 +20,14 @@ ir::Value regroupMask(Builder &builder, ir::Value mask, const Shape &shape) {
   return builder.view(mask, {full[0], full[1], full[2] * full[3], full[4]});
 }
 
+/// Whether each query may see each key.
+ir::Value causalMask(Builder &builder, ir::Value query, ir::Value key) {
+  ir::Type flags =
+      builder.tensorType({shapeOf(query)[2], shapeOf(key)[2]}, ir::Type::parse(query.type().context(), "i1"));
+  return builder.op("aten.ge.Tensor",
+                    {builder.unsqueeze(builder.arange(query, 2), 1), builder.arange(key, 2)}, flags);
+}
+
 } // namespace
 
 bool readAttention(const Subject &subject) {
@@ -29,7 +37,9 @@ bool readAttention(const Subject &subject) {
   for (const Shape &shape : {query, key, value})
     if (shape.size() != 4 || !isStatic(shape) || shape[0] != query[0])
       return false;
-  if (value[1] != key[1] || query[1] % key[1] != 0 || constantInt(subject.operand(Arg::Causal)) != 0 ||
+  std::optional<int64_t> causal = constantInt(subject.operand(Arg::Causal));
+  if (value[1] != key[1] || query[1] % key[1] != 0 || !causal ||
+      (*causal != 0 && subject.reading.operands.size() > 3) ||
       subject.resultType().shape != Shape{query[0], query[1], query[2], value[3]} ||
       (key[1] != query[1] && constantInt(subject.operand(Arg::SharesHeads)) != 1))
     return false;
@@ -57,6 +67,10 @@ ir::Value rebuildAttention(Builder &builder, const Rebuild &request) {
   int64_t group = query[1] / key[1];
   std::vector<ir::Value> operands = request.op.operands();
   std::ranges::copy(request.operands, operands.begin());
+  if (ir::Value &causal = operands[row.indexOf(Arg::Causal)]; constantInt(causal) != 0) {
+    operands[row.indexOf(Arg::Mask)] = causalMask(builder, operands[0], operands[1]);
+    causal = builder.boolean(false);
+  }
   Shape grouped{query[0], key[1], group * query[2], query[3]};
   operands[0] = builder.view(operands[0], grouped);
   if (ir::Value &mask = operands[row.indexOf(Arg::Mask)]; !isNone(mask))

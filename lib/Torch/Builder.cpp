@@ -233,7 +233,7 @@ ir::Value Builder::arange(ir::Value tensor, int dim) {
 ir::Value Builder::matmul(ir::Value left, ir::Value right, ir::Type result) {
   size_t rank = shapeOf(left).size();
   std::string_view name = rank == 2 ? "aten.mm" : "aten.bmm";
-  return op(rank == shapeOf(right).size() ? name : "aten.matmul", {left, right}, result);
+  return op(rank == shapeOf(right).size() && rank <= 3 ? name : "aten.matmul", {left, right}, result);
 }
 
 ir::Value Builder::add(ir::Value tensor, ir::Value addend) {

@@ -77,4 +77,24 @@ ir::Value Convolution::build(Builder &builder) const {
                     builder.tensorType(resultShape(), dtype));
 }
 
+std::optional<MaxPool> MaxPool::read(Lookup &lookup, ir::Operation op) {
+  if (!lookup.is(op, Variant::MaxPool) || !readOp(lookup, op).understood)
+    return std::nullopt;
+  const Row &row = *lookup.rowOf(op);
+  auto window = [&](Arg arg, int64_t least) {
+    return readWindow(lookup, op, row.indexOf(arg), row.spatialRank, least);
+  };
+  MaxPool pool{window(Arg::Kernel, 1), window(Arg::Stride, 1), window(Arg::Padding, 0),
+               window(Arg::Dilation, 1)};
+  if (lookup.constantInts(op.operand(row.indexOf(Arg::Stride))) == Shape())
+    pool.stride = pool.kernel;
+  Shape input = shapeOf(op.operand(0));
+  Shape result = shapeOf(op.result());
+  if (pool.kernel.empty() || pool.stride.empty() || pool.padding.empty() || pool.dilation.empty() ||
+      !isStatic(input) || !isStatic(result) || std::ssize(input) != row.spatialRank + 2 ||
+      input[0] != result[0] || input[1] != result[1])
+    return std::nullopt;
+  return pool;
+}
+
 } // namespace torch_layout::torch

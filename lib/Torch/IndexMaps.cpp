@@ -195,10 +195,9 @@ std::optional<IndexMap> fromNearest(Lookup &lookup, ir::Operation op, const Shap
   if (source.size() != result.size() || source.size() < 3 || source[0] != result[0] || source[1] != result[1])
     return std::nullopt;
   for (ir::Value operand : op.operands()) {
-    std::string_view mode = constantString(operand);
+    bool isOtherMode = operand.type().str() == "!torch.str" && constantString(operand) != "nearest";
     for (ir::Value item : lookup.listItems(operand).value_or(std::vector{operand}))
-      if (double scale = constantNumber(item).value_or(0);
-          scale != std::floor(scale) || (!mode.empty() && mode != "nearest"))
+      if (double scale = constantNumber(item).value_or(0); scale != std::floor(scale) || isOtherMode)
         return std::nullopt;
   }
   IndexMap map{source};

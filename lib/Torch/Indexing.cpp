@@ -99,6 +99,9 @@ bool readIndex(const Subject &subject) {
     rule.operands.push_back(std::move(port));
   }
   rule.results = {writes ? rule.operands.front() : portOf(indexing->picked)};
+  // A scatter by coordinates takes its indices only in the order of the dimensions that they index.
+  if (writes && subject.lookup.target().gathersByCoordinates)
+    rule.freeze();
   return true;
 }
 

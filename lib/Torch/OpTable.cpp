@@ -27,6 +27,7 @@ constexpr std::string_view kUnlisted = "it reads positions, which are folded onl
 std::vector<Ops> listOps() {
   const std::vector<Arg> convolution{Tensor, Tensor, Bias, Stride, Padding, Dilation, Groups};
   const std::vector<Arg> transposedConvolution{Tensor, Tensor, Bias, Stride, Padding, OutputPadding, Groups, Dilation};
+  const std::vector<Arg> maxPool{Tensor, Kernel, Stride, Padding, Dilation};
   const std::vector<Arg> eitherConvolution{Tensor, Tensor, Bias, Stride, Padding, Dilation, Transposed, OutputPadding, Groups};
   return {
     {{"permute", "permute_copy"}, {.kind = Permute, .variant = ByDims}},
@@ -108,8 +109,8 @@ std::vector<Ops> listOps() {
     {{"cumsum", "cumprod", "logcumsumexp", "argsort", "glu"}, {Along, {Tensor, Dim}}},
     {{"flip"}, {.kind = Along, .operands = {Tensor, DimList}, .copy = Copy::StridedSlice}},
     {{"roll"}, {.kind = Along, .operands = {Tensor, Other, DimList}, .variant = Roll, .copy = Copy::Cat}},
-    {{"sort"}, {Along, {Tensor, Dim}, {Tensor, Tensor}}},
-    {{"topk"}, {Along, {Tensor, Other, Dim}, {Tensor, Tensor}}},
+    {{"sort"}, {Along, {Tensor, Dim}, {Tensor, Tensor}, Whole, Sort}},
+    {{"topk"}, {Along, {Tensor, Other, Dim}, {Tensor, Tensor}, Whole, Sort}},
     {{"cat"}, {.kind = Along, .operands = {Tensors, Dim}, .variant = Cat, .copy = Copy::Cat}},
     {{"stack"}, {.kind = Along, .operands = {Slices, Dim}, .copy = Copy::Cat}},
     {{"slice.Tensor", "slice_copy.Tensor", "narrow"}, {.kind = Along, .operands = {Tensor, Dim}, .variant = Range}},
@@ -162,13 +163,15 @@ std::vector<Ops> listOps() {
     {{"conv1d.padding", "conv2d.padding", "conv3d.padding"}, {Convolution, {Tensor, Tensor, Bias, Stride, Other, Dilation, Groups}}},
 
     // Ops that work on each channel's image by itself.
-    {{"max_pool1d"}, {.kind = Window, .operands = {Tensor, Kernel, Stride, Padding, Dilation}, .spatialRank = 1,
+    {{"max_pool1d"}, {.kind = Window, .operands = maxPool, .variant = MaxPool, .spatialRank = 1,
                       .imageKernel = true, .in2d = "aten.max_pool2d"}},
     {{"avg_pool1d"}, {.kind = Window, .operands = {Tensor, Kernel, Stride, Padding}, .variant = AveragePool,
                       .spatialRank = 1, .imageKernel = true, .in2d = "aten.avg_pool2d"}},
-    {{"max_pool2d", "avg_pool2d"}, {.kind = Window, .operands = {Tensor, Kernel}, .spatialRank = 2, .imageKernel = true}},
+    {{"max_pool2d"}, {.kind = Window, .operands = maxPool, .variant = MaxPool, .spatialRank = 2, .imageKernel = true}},
+    {{"max_pool3d"}, {.kind = Window, .operands = maxPool, .variant = MaxPool, .spatialRank = 3}},
+    {{"avg_pool2d"}, {.kind = Window, .operands = {Tensor, Kernel}, .spatialRank = 2, .imageKernel = true}},
     {{"max_pool2d_with_indices"}, {.kind = Window, .operands = {Tensor}, .results = {Tensor, Tensor}, .spatialRank = 2}},
-    {{"max_pool3d", "avg_pool3d", "adaptive_avg_pool3d", "_adaptive_avg_pool3d"}, {.kind = Window, .operands = {Tensor}, .spatialRank = 3}},
+    {{"avg_pool3d", "adaptive_avg_pool3d", "_adaptive_avg_pool3d"}, {.kind = Window, .operands = {Tensor}, .spatialRank = 3}},
     {{"adaptive_avg_pool1d"}, {.kind = Window, .operands = {Tensor}, .spatialRank = 1}},
     {{"adaptive_avg_pool2d", "_adaptive_avg_pool2d", "upsample_bilinear2d", "upsample_bilinear2d.vec"},
      {.kind = Window, .operands = {Tensor}, .spatialRank = 2, .imageKernel = true}},

@@ -9,14 +9,6 @@ bool lowersChannelsLast(const Subject &subject) {
   return subject.lookup.target().takesImagesChannelsLast && subject.row.imageKernel;
 }
 
-/// The lowering drops such a pool or resize, and its transposes with it.
-bool isIdentityWindow(const Subject &subject) {
-  int index = subject.row.indexOf(Arg::Kernel);
-  std::optional<Shape> kernel = index < 0 ? Shape() : subject.lookup.constantInts(subject.op.operand(index));
-  return subject.operandType(0).shape == subject.resultType().shape && isStatic(subject.resultType().shape) &&
-         kernel && product(*kernel) == 1;
-}
-
 void limitAbsorption(const Subject &subject) {
   if (!subject.lookup.target().absorbs || subject.lookup.fused.contains(subject.op.key()))
     subject.reading.rule.freeze();
@@ -67,6 +59,11 @@ bool readMatmul(const Subject &subject) {
   for (int loop = 0; loop < batchRank; ++loop)
     if (rule.operands[0].runsOver(loop) != rule.operands[1].runsOver(loop))
       rule.loops[loop].role = rule.operands[0].runsOver(loop) ? Role::Row : Role::Column;
+  // A matmul that broadcasts some of several batch dimensions may go on doing so, in any order.
+  bool hasSeveral = std::ranges::count_if(batch, [](int64_t size) { return size != 1; }) > 1 &&
+                    subject.operandType(0).rank() > 2 && subject.operandType(1).rank() > 2;
+  for (int loop = 0; loop < batchRank; ++loop)
+    rule.loops[loop].mayBroadcast = hasSeveral && subject.lookup.target().broadcastsMatmulOperands;
   rule.results = {fullPort(result.rank())};
   rule.results.front().axes.back().loop = column;
   if (reading.operands.size() > 2) {
@@ -144,7 +141,7 @@ bool readWindow(const Subject &subject) {
       }))
     return false;
   PortRule port = fullPort(leading);
-  if (lowersChannelsLast(subject) && spatialRank == 2 && !isIdentityWindow(subject))
+  if (lowersChannelsLast(subject) && spatialRank == 2)
     port.lowered = channelsLast(rank, leading - 1);
   reading.rule.arrangement = Arrangement::InPlace;
   reading.rule.loops.resize(leading);

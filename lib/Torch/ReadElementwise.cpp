@@ -263,7 +263,7 @@ bool readNorm(const Subject &subject) {
     if (!fits(reading.rule.results.back(), subject.resultType(index).shape, type.rank()))
       return false;
   }
-  return isStatic(normalised);
+  return true;
 }
 
 } // namespace torch_layout::torch

@@ -118,6 +118,8 @@ std::vector<int> axisDimsOf(const Target &target, const Row &row) {
     return target.reduceDims;
   if (row.kind != Kind::Along || !row.has(Arg::Dim))
     return {};
+  if (row.variant == Variant::Sort)
+    return target.sortDims;
   if (row.copy == Copy::Cat)
     return target.catDims;
   return row.variant == Variant::Range || row.results.front() != Arg::Tensor ? target.sliceDims

@@ -118,16 +118,24 @@ std::vector<ir::Value> rebuildNorm(Builder &builder, const Rebuild &request) {
   std::vector<int64_t> axes = newAxes(request);
   Shape shape = request.resultShapes.front();
   ir::Type full = builder.tensorType(shape, dtype);
-  int64_t count = 1;
-  for (int64_t axis : axes)
-    count *= std::exchange(shape[axis], 1);
+  int64_t staticCount = 1;
+  std::vector<ir::Value> dynamicSizes;
+  for (int64_t axis : axes) {
+    if (int64_t size = std::exchange(shape[axis], 1); size != kDynamic)
+      staticCount *= size;
+    else
+      dynamicSizes.push_back(builder.size(request.operands.front(), static_cast<int>(axis)));
+  }
+  ir::Value count = builder.integer(staticCount);
+  for (ir::Value size : dynamicSizes)
+    count = builder.times(count, size);
   ir::Type reduced = builder.tensorType(shape, dtype);
   ir::Value one = builder.integer(1);
   auto meanOf = [&](ir::Value tensor) {
     ir::Value sum =
         builder.op("aten.sum.dim_IntList",
                    {tensor, builder.intList(axes), builder.boolean(true), builder.none()}, reduced);
-    return builder.op("aten.div.Scalar", {sum, builder.integer(count)}, reduced);
+    return builder.op("aten.div.Scalar", {sum, count}, reduced);
   };
 
   ir::Value result = castTo(builder, request.operands.front(), dtype);

@@ -22,7 +22,8 @@ using Names = std::vector<std::string>;
 using MaybeDims = std::optional<std::vector<int>>;
 
 Order toOrder(const std::vector<int> &dims) {
-  if (dims.size() > Order::kCapacity || !std::ranges::is_permutation(dims, range(0, static_cast<int>(dims.size()))))
+  if (dims.size() > Order::kCapacity ||
+      !std::ranges::is_permutation(dims, range(0, static_cast<int>(dims.size()))))
     throw nb::value_error("an order must hold each dim from 0 up once, and at most 32");
   Order order;
   for (int dim : dims)
@@ -35,7 +36,8 @@ using OrdersByOp = std::map<std::string, std::pair<std::vector<MaybeDims>, std::
 void setOpOrders(Options &options, const OrdersByOp &ops) {
   auto toOrders = [](const std::vector<MaybeDims> &lists) {
     std::vector<Order> orders(lists.size());
-    std::ranges::transform(lists, orders.begin(), [](const MaybeDims &dims) { return dims ? toOrder(*dims) : Order(); });
+    std::ranges::transform(lists, orders.begin(),
+                           [](const MaybeDims &dims) { return dims ? toOrder(*dims) : Order(); });
     return orders;
   };
   // A back end that transposes for its ops is taken to cancel the transposes that meet.
@@ -72,7 +74,8 @@ template <std::vector<int> Target::*Field> void setDims(Options &options, const 
   options.target.*Field = dims;
 }
 
-template <IoLayouts Options::*Field> void setLayouts(Options &options, const std::map<int, MaybeDims> &layouts) {
+template <IoLayouts Options::*Field>
+void setLayouts(Options &options, const std::map<int, MaybeDims> &layouts) {
   for (const auto &[index, dims] : layouts)
     (options.*Field)[index] = dims ? std::optional(toOrder(*dims)) : std::nullopt;
 }
@@ -109,6 +112,7 @@ void defineOptions(nb::module_ &module) {
       .def_prop_rw("slice_dims", nullptr, setDims<&Target::sliceDims>)
       .def_prop_rw("transpose_dtypes", nullptr,
                    [](Options &self, const Names &dtypes) { self.target.transposeDtypes = dtypes; })
+      .def_prop_rw("matmul_gain", nullptr, [](Options &self, double gain) { self.target.matmulGain = gain; })
       .def_prop_rw("costs", nullptr, setCosts)
       .def_prop_rw("innermost_cost", nullptr, setInnermostCost)
       .def_prop_rw("input_layouts", nullptr, setLayouts<&Options::inputLayouts>)

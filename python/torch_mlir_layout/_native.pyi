@@ -13,6 +13,7 @@ class Options:
     transpose_dtypes: Sequence[str]
     costs: Mapping[str, float]
     innermost_cost: float
+    matmul_gain: float
     input_layouts: Mapping[int, Sequence[int] | None]
     output_layouts: Mapping[int, Sequence[int] | None]
     int32_inputs: bool

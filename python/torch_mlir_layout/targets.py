@@ -50,6 +50,8 @@ class Target:
     """The cost of a byte, by kind of copy."""
     innermost_cost: float | None = None
     """The factor on the cost of a transpose that moves the innermost dim."""
+    matmul_gain: float | None = None
+    """What a multiplication costs less in a matmul than in a convolution, in bytes copied. 0 keeps them."""
 
     def __post_init__(self) -> None:
         _choice("base", self.base, LOWERINGS)
@@ -187,4 +189,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "transpose_dtypes": _dtypes,
     "costs": partial(_table, read=_cost),
     "innermost_cost": _cost,
+    "matmul_gain": lambda what, value: (
+        0.0 if type(value) in (int, float) and value == 0 else _cost(what, value)
+    ),
 }

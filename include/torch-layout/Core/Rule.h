@@ -26,6 +26,8 @@ struct Loop {
   bool sameSize = true;
   /// Whether the op reduces, joins, pads or slices along it. Set only where the target cares.
   bool isAxis = false;
+  /// Whether these rows or columns of a matmul may join its batch, over which the other operand is repeated.
+  bool mayBroadcast = false;
 };
 
 /// Tensor dimension `dim` runs over `loop`.

@@ -15,6 +15,7 @@ enum class Stage : uint8_t {
   Round,     ///< In each round.
   Graph,     ///< On `graph`, between reading a block and planning it. It leaves the IR alone.
   Planned,   ///< Between planning a block and applying the plan; see `replaceIfCheaper`.
+  Respell,   ///< Once, when the rounds first change nothing more. After a change they go on.
   Settled,   ///< When the rounds change nothing more. After a change they go on.
   Finish,    ///< Once, after the last round.
 };

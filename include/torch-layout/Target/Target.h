@@ -34,8 +34,8 @@ struct Target {
   std::optional<int> maxRank;
   /// By the op's name, as in "torch.aten.cat".
   std::map<std::string, OpOrders, std::less<>> opOrders;
-  /// The dimensions that it can reduce, cat and slice along, negative ones from the end; empty for all.
-  std::vector<int> reduceDims, catDims, sliceDims;
+  /// The dimensions that it can reduce, cat, slice and sort along, negative ones from the end; empty for all.
+  std::vector<int> reduceDims, catDims, sliceDims, sortDims;
   /// The dtypes that it can transpose, in MLIR's spelling, if not all.
   std::optional<std::vector<std::string>> transposeDtypes;
   /// The highest rank that a plan may bring in.
@@ -74,8 +74,14 @@ struct Target {
   /// The largest kernel and stride that a convolution may be given, to take in a move between space and
   /// depth. It is 0 where such a convolution runs slower than the move did.
   int64_t maxResamplingKernel = 0;
-  /// Whether overlapping windows may be copied side by side, to make a convolution a matmul.
-  bool joinsOverlappingWindows = true;
+  /// What a multiplication costs less in a matmul than in a convolution, in bytes copied.
+  double matmulGain = 0.5;
+  /// A function's layers go channels-last only if one of them gains this much by it.
+  int64_t minLayerGain = int64_t{1} << 19;
+  /// The most bytes of overlapping windows to copy, for a convolution as a matmul.
+  int64_t maxWindowBytes = int64_t{1} << 26;
+  /// The most taps of a depthwise convolution or a pool that it runs as one loop over slices.
+  int64_t maxFusedTaps = 49;
   /// Below this, the further ops of a convolution as a matmul cost more than its permutes did.
   int64_t minMatmulMultiplications = int64_t{1} << 16;
   /// Smaller tensors stay in the first-level cache, in any order.

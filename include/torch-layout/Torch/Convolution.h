@@ -1,4 +1,4 @@
-// A convolution in any spelling, as values that a rewrite can change and build again.
+// A convolution or a max pool in any spelling, as values that a rewrite can change and build again.
 #pragma once
 
 #include "torch-layout/Torch/Builder.h"
@@ -26,6 +26,14 @@ struct Convolution {
   /// From the first tap of the kernel to its last.
   int64_t reach(int spatialDim) const { return dilation[spatialDim] * (shapeOf(weight)[2 + spatialDim] - 1); }
   Shape resultShape() const;
+};
+
+/// A max pool of a static, batched tensor.
+struct MaxPool {
+  /// One entry for each spatial dimension.
+  Shape kernel, stride, padding, dilation;
+
+  static std::optional<MaxPool> read(Lookup &lookup, ir::Operation op);
 };
 
 } // namespace torch_layout::torch

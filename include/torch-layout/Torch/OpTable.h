@@ -116,6 +116,8 @@ enum class Variant : uint8_t {
   Prelu,
 
   AveragePool,
+  MaxPool,
+  Sort,
   Embedding,
   // Ops that pick elements at positions that can be listed.
   IndexSelect,

@@ -1,0 +1,25 @@
+// Spells the windows of a convolution or a pool with ops that take channels last.
+#pragma once
+
+#include "torch-layout/Torch/Builder.h"
+
+namespace torch_layout::torch {
+
+struct Windows {
+  /// One entry for each spatial dimension. `counts` are the result's sizes.
+  Shape kernel, stride, padding, dilation, counts;
+
+  /// Whether they are a view of an image of these spatial sizes.
+  bool tile(const Shape &sizes) const;
+  /// Of `image`, which has channels last: for each tap of the kernel, what it meets in every window.
+  std::vector<ir::Value> taps(Builder &builder, ir::Value image, double fill) const;
+  /// Of `image`, padded with zeros: a row for each window, which holds the channels of tap after tap.
+  ir::Value rows(Builder &builder, ir::Value image) const;
+
+private:
+  ir::Value padded(Builder &builder, ir::Value image, double fill) const;
+  /// For each window and each of its taps, the position in a padded image of this shape.
+  Shape positions(const Shape &image) const;
+};
+
+} // namespace torch_layout::torch

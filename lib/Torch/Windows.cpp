@@ -1,0 +1,83 @@
+#include "torch-layout/Torch/Windows.h"
+
+namespace torch_layout::torch {
+
+bool Windows::tile(const Shape &sizes) const {
+  for (size_t dim = 0; dim < kernel.size(); ++dim)
+    if (padding[dim] != 0 || stride[dim] != kernel[dim] || sizes[dim] != counts[dim] * kernel[dim] ||
+        (dilation[dim] != 1 && kernel[dim] != 1))
+      return false;
+  return true;
+}
+
+ir::Value Windows::padded(Builder &builder, ir::Value image, double fill) const {
+  Shape shape = shapeOf(image);
+  Shape pads{0, 0};
+  for (size_t dim = kernel.size(); dim-- > 0;) {
+    // The last window of a pool may reach past the padding.
+    int64_t reach = ((counts[dim] - 1) * stride[dim]) + ((kernel[dim] - 1) * dilation[dim]) + 1;
+    int64_t after = std::max<int64_t>(reach - padding[dim] - shape[dim + 1], 0);
+    pads.insert(pads.end(), {padding[dim], after});
+    shape[dim + 1] += padding[dim] + after;
+  }
+  return shape == shapeOf(image)
+             ? image
+             : builder.op("aten.constant_pad_nd", {image, builder.intList(pads), builder.real(fill)},
+                          builder.reshaped(image, shape));
+}
+
+std::vector<ir::Value> Windows::taps(Builder &builder, ir::Value image, double fill) const {
+  std::vector<ir::Value> parts{padded(builder, image, fill)};
+  for (int dim = 0; dim < std::ssize(kernel); ++dim) {
+    std::vector<ir::Value> finer;
+    for (ir::Value part : parts)
+      for (int64_t first = 0; first < kernel[dim] * dilation[dim]; first += dilation[dim])
+        finer.push_back(
+            builder.slice(part, dim + 1, first, first + ((counts[dim] - 1) * stride[dim]) + 1, stride[dim]));
+    parts = std::move(finer);
+  }
+  return parts;
+}
+
+Shape Windows::positions(const Shape &image) const {
+  Shape positions{0};
+  for (auto [sizes, steps] : {std::pair(&counts, &stride), std::pair(&kernel, &dilation)}) {
+    for (int dim = 0; dim < std::ssize(kernel); ++dim) {
+      int64_t step = product({image.begin() + dim + 2, image.end() - 1}) * (*steps)[dim];
+      Shape finer;
+      for (int64_t position : positions)
+        for (int64_t index = 0; index < (*sizes)[dim]; ++index)
+          finer.push_back(position + (index * step));
+      positions = std::move(finer);
+    }
+  }
+  return positions;
+}
+
+ir::Value Windows::rows(Builder &builder, ir::Value image) const {
+  Shape shape = shapeOf(image);
+  Shape matrix{shape.front() * product(counts), product(kernel) * shape.back()};
+  if (product(kernel) == 1)
+    return builder.view(taps(builder, image, 0).front(), matrix);
+  if (!tile({shape.begin() + 1, shape.end() - 1})) {
+    image = padded(builder, image, 0);
+    Shape at = positions(shapeOf(image));
+    image = builder.view(
+        image, {shape.front(), product(shapeOf(image)) / shape.front() / shape.back(), shape.back()});
+    return builder.view(builder.indexSelect(image, 1, builder.integers({std::ssize(at)}, at)), matrix);
+  }
+  Shape split{shape.front()};
+  Order windows{0};
+  Order window;
+  for (int dim = 0; dim < std::ssize(kernel); ++dim) {
+    windows.push_back((2 * dim) + 1);
+    window.push_back((2 * dim) + 2);
+    split.insert(split.end(), {counts[dim], kernel[dim]});
+  }
+  window.push_back(static_cast<int>(split.size()));
+  split.push_back(shape.back());
+  windows.append(window);
+  return builder.view(builder.permute(builder.view(image, split), windows), matrix);
+}
+
+} // namespace torch_layout::torch
