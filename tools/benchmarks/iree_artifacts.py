@@ -1,8 +1,8 @@
 """Compiles linalg IR with IREE for the host, keeps the binaries under build/, and times them."""
 
 import hashlib
-import io
 import platform
+import threading
 import time
 from collections.abc import Sequence
 from importlib import metadata
@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 from iree import compiler, runtime
-from torch_mlir import ir
 
 CACHE = Path(__file__).resolve().parents[2] / "build" / "iree-cache"
 
@@ -22,21 +21,23 @@ _HOST = (
 )
 # With data tiling, some attention layers pass IREE's default limit on the stack, which is 32 KiB.
 _O3 = ("--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-llvmcpu-stack-allocation-limit=1048576")
-PRESETS = {"default": _HOST, "O3": (*_HOST, *_O3)}
+PRESETS = {
+    "default": _HOST,
+    "O3": (*_HOST, *_O3),
+    "im2col": (*_HOST, *_O3, "--iree-global-opt-use-im2col-for-convs"),
+}
 
 
-def compile_cached(module: ir.Module, preset: str) -> Path:
+def compile_cached(bytecode: bytes, preset: str) -> Path:
     """Return the module's binary. The IR itself is the key, so a changed pass finds no stale entry."""
-    stream = io.BytesIO()
-    module.operation.write_bytecode(stream)
-    key = hashlib.sha256(stream.getbuffer())
+    key = hashlib.sha256(bytecode)
     processor = _processor_features()
     key.update(repr((PRESETS[preset], metadata.version("iree-base-compiler"), processor)).encode())
     path = CACHE / f"{key.hexdigest()[:24]}.vmfb"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
-        compiler.compile_str(stream.getvalue(), extra_args=PRESETS[preset], output_file=str(partial))
+        partial = path.with_suffix(f".{threading.get_ident()}.partial")
+        compiler.compile_str(bytecode, extra_args=PRESETS[preset], output_file=str(partial))
         partial.replace(path)
     return path
 

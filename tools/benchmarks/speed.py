@@ -1,17 +1,23 @@
-"""Times each model on IREE, compiled by stock torch-mlir and with the plugin.
+"""Times each model on IREE, compiled by stock torch-mlir and with the plugin, and in eager PyTorch.
 
-The two binaries run in turn, swapping order each round, so that drift in the machine's speed hits
-both alike. The speed-up is the median of the rounds' ratios; the spread is their quartiles.
+All run in turn on one thread, swapping order each round, so that drift in the machine's speed hits
+them alike. A speed-up is the median of the rounds' ratios; the spread is their quartiles.
 """
 
 import argparse
+import io
 import json
 import math
+import os
 import statistics
 import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import torch
 from iree.compiler import CompilerToolError
 from torch_mlir import ir
 
@@ -21,71 +27,127 @@ from torch_mlir_layout import lowering, optimize
 from torch_mlir_layout.mlir.stages import run_pipeline
 
 from ..tables import add_models_option, each_model, print_table
-from .chart import draw_speedups
+from .chart import Quartiles, draw_speedups
 from .iree_artifacts import CACHE, PRESETS, LoadedModel, compile_cached
 
 _SHORTEST_SAMPLE = 0.02
 _FEWEST_ROUNDS = 7
+_BEST = "its best flags"
+
+Runner = tuple[str, str]
+"""Who made it (stock, plugin or eager), and with which of IREE's flags."""
 
 
 @dataclass(frozen=True)
 class Timing:
     model: str
-    stock_ms: float
-    plugin_ms: float
-    speedup: float
-    low: float
-    high: float
+    milliseconds: dict[str, float]
+    speedups: dict[str, Quartiles]
+    """By IREE's flags, the same on both sides; and with each side at its best."""
     error: float
-    """The larger of the two binaries' errors against eager."""
-    same_binary: bool
-    """If so the ratio is the noise of the measurement."""
+    """The largest error of a binary against eager."""
+    is_unchanged: bool
+    """If so the ratios are the noise of the measurement."""
 
 
-def binary(module: ir.Module, preset: str) -> Path:
+def bytecode(module: ir.Module) -> bytes:
     lowering.lower(module, "linalg-on-tensors")
     # Locations name source lines, which would change the cache key with every edit.
     run_pipeline(module, "stripping locations", "strip-debuginfo")
-    return compile_cached(module, preset)
+    stream = io.BytesIO()
+    module.operation.write_bytecode(stream)
+    return stream.getvalue()
 
 
-def time_model(model: Model, absorb: str, preset: str, seconds: float) -> Timing:
+def binaries(name: str, modules: dict[str, bytes], presets: list[str]) -> dict[Runner, Path]:
+    """Those that IREE can compile. Its own im2col is a baseline, so only stock gets it."""
+    runners = [
+        (side, flags) for flags in presets for side in modules if (side, flags) != ("plugin", "im2col")
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        keys = dict.fromkeys((modules[side], flags) for side, flags in runners)
+        jobs = {key: pool.submit(compile_cached, *key) for key in keys}
+    paths = {}
+    for side, flags in runners:
+        try:
+            paths[side, flags] = jobs[modules[side], flags].result()
+        except CompilerToolError as error:
+            print(f"{name}, {side}, {flags}: {str(error)[:400]}", file=sys.stderr)
+    return paths
+
+
+def eager_seconds(model: Model, calls: int) -> float:
+    with torch.no_grad():
+        start = time.perf_counter()
+        for _ in range(calls):
+            model.network(*model.inputs)
+        return (time.perf_counter() - start) / calls
+
+
+def take_turns(timers: dict[Runner, Callable[[int], float]], seconds: float) -> dict[Runner, list[float]]:
+    first = {runner: timer(1) for runner, timer in timers.items()}
+    calls = {runner: math.ceil(_SHORTEST_SAMPLE / first[runner]) for runner in timers}
+    one_round = sum(first[runner] * calls[runner] for runner in timers)
+    samples: dict[Runner, list[float]] = {runner: [] for runner in timers}
+    for index in range(max(_FEWEST_ROUNDS, int(seconds / one_round))):
+        for runner in list(timers)[:: 1 if index % 2 else -1]:
+            samples[runner].append(timers[runner](calls[runner]))
+    return samples
+
+
+def time_model(model: Model, absorb: str, presets: list[str], seconds: float) -> Timing:
     optimized = model.imported()
     optimize(optimized, absorb=absorb)
-    paths = binary(model.imported(), preset), binary(optimized, preset)
-    stock, plugin = (LoadedModel(path, model.arrays) for path in paths)
-    error = max(relative_error([loaded.result()], model.expected) for loaded in (stock, plugin))
+    modules = {"stock": bytecode(model.imported()), "plugin": bytecode(optimized)}
+    paths = binaries(model.name, modules, presets)
+    loaded = {runner: LoadedModel(path, model.arrays) for runner, path in paths.items()}
+    error = max(relative_error([binary.result()], model.expected) for binary in loaded.values())
+    timers = {runner: binary.seconds for runner, binary in loaded.items()}
+    samples = take_turns({**timers, ("eager", "PyTorch"): lambda calls: eager_seconds(model, calls)}, seconds)
+    medians = {runner: statistics.median(times) for runner, times in samples.items()}
 
-    one_call = stock.seconds(1)
-    calls = math.ceil(_SHORTEST_SAMPLE / one_call)
-    samples: dict[LoadedModel, list[float]] = {stock: [], plugin: []}
-    for index in range(max(_FEWEST_ROUNDS, int(seconds / (2 * calls * one_call)))):
-        for loaded in (stock, plugin) if index % 2 else (plugin, stock):
-            samples[loaded].append(loaded.seconds(calls))
-    ratios = [before / after for before, after in zip(samples[stock], samples[plugin], strict=True)]
-    low, median, high = statistics.quantiles(ratios, n=4)
-    stock_ms, plugin_ms = (1e3 * statistics.median(samples[loaded]) for loaded in (stock, plugin))
-    return Timing(model.name, stock_ms, plugin_ms, median, low, high, error, paths[0] == paths[1])
+    def speedup(stock: Runner, plugin: Runner) -> Quartiles:
+        ratios = [before / after for before, after in zip(samples[stock], samples[plugin], strict=True)]
+        low, median, high = statistics.quantiles(ratios, n=4)
+        return low, median, high
+
+    speedups = {
+        flags: speedup(("stock", flags), ("plugin", flags))
+        for flags in presets
+        if all((side, flags) in paths for side in modules)
+    }
+    milliseconds = {", ".join(runner): 1e3 * median for runner, median in medians.items()}
+    if speedups and len(presets) > 1:
+        stock, plugin = (min((r for r in paths if r[0] == side), key=medians.__getitem__) for side in modules)
+        speedups[_BEST] = speedup(stock, plugin)
+        milliseconds[f"stock, {_BEST}"] = 1e3 * medians[stock]
+    return Timing(model.name, milliseconds, speedups, error, modules["stock"] == modules["plugin"])
 
 
-def print_timings(preset: str, timings: list[Timing]) -> None:
-    print(f"\nIREE flags: {preset}\n")
-    print_table(
-        ["Model", "Stock, ms", "Plugin, ms", "Speed-up", "Quartiles", "Error against eager"],
+def print_timings(timings: list[Timing]) -> None:
+    times = list(dict.fromkeys(name for timing in timings for name in timing.milliseconds))
+    ratios = list(dict.fromkeys(name for timing in timings for name in timing.speedups))
+    rows = [
         [
-            [
-                timing.model + (" (same binary)" if timing.same_binary else ""),
-                f"{timing.stock_ms:.2f}",
-                f"{timing.plugin_ms:.2f}",
-                f"{timing.speedup:.2f}x",
-                f"{timing.low:.2f} to {timing.high:.2f}",
-                f"{timing.error:.0e}",
-            ]
-            for timing in timings
-        ],
+            timing.model + " *" * timing.is_unchanged,
+            *(f"{timing.milliseconds.get(name, math.nan):.1f}" for name in times),
+            *(
+                "{1:.2f} ({0:.2f} to {2:.2f})".format(*timing.speedups.get(name, [math.nan] * 3))
+                for name in ratios
+            ),
+            f"{timing.error:.0e}",
+        ]
+        for timing in timings
+    ]
+    means = (
+        statistics.geometric_mean(timing.speedups[name][1] for timing in timings if name in timing.speedups)
+        for name in ratios
     )
-    mean = statistics.geometric_mean(timing.speedup for timing in timings)
-    print(f"\nGeometric mean: {mean:.2f}x over {len(timings)} models")
+    rows.append(["Geometric mean", *[""] * len(times), *(f"{mean:.2f}" for mean in means), ""])
+    print_table(
+        ["Model", *(f"{name}, ms" for name in times), *(f"Speed-up, {name}" for name in ratios), "Error"],
+        rows,
+    )
 
 
 def main() -> None:
@@ -97,37 +159,35 @@ def main() -> None:
         nargs="+",
         choices=PRESETS,
         default=["default"],
-        help="flag presets; O3 includes data tiling",
+        help="flag presets; O3 includes data tiling, and im2col adds IREE's own to O3",
     )
     parser.add_argument("--seconds", type=float, default=3, help="time spent on each model's rounds")
     parser.add_argument("--chart", type=Path, default=CACHE.parent / "speed.svg", help="an .svg or .png file")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     options = parser.parse_args()
 
-    timings: dict[str, list[Timing]] = {}
+    torch.set_num_threads(1)
+    timings: list[Timing] = []
     problems = []
     for model in each_model(options.models):
-        for preset in options.iree:
-            try:
-                timing = time_model(model, options.absorb, preset, options.seconds)
-            except CompilerToolError as error:
-                problems.append(f"{model.name} ({preset}): {str(error)[:400]}")
-                continue
-            timings.setdefault(preset, []).append(timing)
-            if timing.error > model.tolerance:
-                problems.append(f"{model.name} ({preset}): differs from eager by {timing.error:.1e}")
+        timings.append(timing := time_model(model, options.absorb, options.iree, options.seconds))
+        if timing.error > model.tolerance:
+            problems.append(f"{model.name}: differs from eager by {timing.error:.1e}")
+        if any(
+            f"stock, {flags}" in timing.milliseconds and flags not in timing.speedups
+            for flags in {*options.iree} - {"im2col"}
+        ):
+            problems.append(f"{model.name}: IREE compiles stock's module and not ours")
+        if options.json:
+            options.json.write_text(json.dumps(timings, default=asdict, indent=1))
 
-    for preset, measured in timings.items():
-        print_timings(preset, measured)
-    if timings:
-        bars = {
-            f"IREE {preset}": {t.model: (t.low, t.speedup, t.high) for t in measured}
-            for preset, measured in timings.items()
-        }
-        draw_speedups(bars, options.chart)
-        print(f"\nChart: {options.chart}")
-    if options.json:
-        options.json.write_text(json.dumps(timings, default=asdict, indent=1))
+    print_timings(timings)
+    bars = {
+        f"against stock at {name}": {t.model: t.speedups[key] for t in timings if key in t.speedups}
+        for name, key in (("the same flags", options.iree[0]), (_BEST, _BEST))
+    }
+    draw_speedups({name: bar for name, bar in bars.items() if bar}, options.chart)
+    print(f"\nChart: {options.chart}")
     if problems:
         sys.exit("\n".join(problems))
 
