@@ -30,6 +30,8 @@ find_package(nanobind CONFIG REQUIRED)
 function(add_layer name)
   file(GLOB sources CONFIGURE_DEPENDS "lib/${name}/*.cpp")
   add_library(${name} STATIC ${sources})
+  # Most of a file's time goes into the standard headers, so a layer is compiled as a few large files.
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
   target_include_directories(${name} PUBLIC include)
   target_compile_options(${name} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
   target_link_libraries(${name} PUBLIC ${ARGN})

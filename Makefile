@@ -58,7 +58,8 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
-	echo $(filter-out test/MLIR/%,$(filter %.cpp,$(CXX_FILES))) | xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/release
+	ls -S build/release/CMakeFiles/*/Unity/*.cxx build/release/test/Core/CMakeFiles/*/Unity/*.cxx python/bindings/*.cpp | \
+		xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet --config-file .clang-tidy -p build/release
 
 check-c-api: install
 	$(CXX) -std=c++20 -fsyntax-only -Iinclude -isystem $(MLIR_INCLUDE) test/MLIR/CApiCheck.cpp

@@ -5,7 +5,6 @@
 #include "torch-layout/Rewrites/Workspace.h"
 #include "torch-layout/Torch/Convolution.h"
 #include "torch-layout/Torch/Quantized.h"
-#include "torch-layout/Torch/Windows.h"
 
 #include <limits>
 
@@ -18,38 +17,28 @@ using namespace torch;
 constexpr int64_t kF32Bytes = 4;
 constexpr size_t kMaxSpatialRank = 3;
 
-bool isPlainF32(ir::Value tensor) {
-  return tensor.type().tensorDtype().str() == "f32" && !isDequantized(tensor);
-}
-
-Shape spatialSizes(ir::Value tensor) {
-  Shape shape = shapeOf(tensor);
-  return {shape.begin() + 2, shape.end()};
-}
-
 struct Layer {
   /// Nothing for a max pool.
   std::optional<Convolution> convolution;
-  Windows windows;
+  SlidingWindows windows;
   /// In bytes copied.
   int64_t gain = 0;
 };
 
 std::optional<Layer> readLayer(Workspace &work, ir::Operation op) {
   const Target &target = work.target;
-  if (std::optional<MaxPool> pool = MaxPool::read(work.lookup, op)) {
-    if (!isPlainF32(op.operand(0)) || product(pool->kernel) > target.maxFusedTaps)
-      return std::nullopt;
-    return Layer{{}, {pool->kernel, pool->stride, pool->padding, pool->dilation, spatialSizes(op.result())}};
+  if (std::optional<SlidingWindows> pool = readMaxPool(work.lookup, op)) {
+    bool isPlain = op.result().type().tensorDtype().str() == "f32" && !isDequantized(op.operand(0));
+    return isPlain && product(pool->kernel) <= target.maxFusedTaps ? std::optional(Layer{{}, *pool})
+                                                                   : std::nullopt;
   }
   std::optional<Convolution> convolution = Convolution::read(work.lookup, op);
   if (!convolution || convolution->transposed || convolution->stride.size() > kMaxSpatialRank ||
-      !std::ranges::all_of(std::array{convolution->input, convolution->weight, op.result()}, isPlainF32))
+      !convolution->isPlainF32())
     return std::nullopt;
-  Windows windows{spatialSizes(convolution->weight), convolution->stride, convolution->padding,
-                  convolution->dilation, spatialSizes(op.result())};
+  SlidingWindows windows = convolution->windows();
   int64_t taps = product(windows.kernel);
-  int64_t multiplications = multiply(product(shapeOf(op.result())), taps * convolution->inputsPerGroup());
+  int64_t multiplications = convolution->multiplications();
   auto gain = static_cast<int64_t>(static_cast<double>(multiplications) * target.matmulGain);
   if (convolution->groups > 1) {
     bool isDepthwise = convolution->inputsPerGroup() == 1 && convolution->outputsPerGroup() == 1;
@@ -65,7 +54,7 @@ std::optional<Layer> readLayer(Workspace &work, ir::Operation op) {
              : std::nullopt;
 }
 
-ir::Value largestTap(Builder &builder, const Windows &windows, ir::Value image) {
+ir::Value largestTap(Builder &builder, const SlidingWindows &windows, ir::Value image) {
   ir::Value largest;
   for (ir::Value tap : windows.taps(builder, image, -std::numeric_limits<double>::infinity()))
     largest = largest ? builder.op("aten.maximum", {largest, tap}, tap.type()) : tap;
@@ -73,7 +62,7 @@ ir::Value largestTap(Builder &builder, const Windows &windows, ir::Value image) 
 }
 
 /// `filters` has a row for each channel.
-ir::Value sumOfTaps(Builder &builder, const Windows &windows, ir::Value image, ir::Value filters) {
+ir::Value sumOfTaps(Builder &builder, const SlidingWindows &windows, ir::Value image, ir::Value filters) {
   ir::Value byTap = builder.permute(filters, {1, 0});
   ir::Value sum;
   int64_t row = 0;

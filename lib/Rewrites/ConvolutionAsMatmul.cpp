@@ -2,7 +2,7 @@
 // convolution whose windows are views of its input (they do not overlap, or lie along one dimension) is
 // spelled as one. Whether that saves permutes depends on the whole block, so it is planned both ways.
 #include "torch-layout/Rewrites/Workspace.h"
-#include "torch-layout/Torch/Quantized.h"
+#include "torch-layout/Torch/Convolution.h"
 
 namespace torch_layout {
 
@@ -12,61 +12,23 @@ using namespace torch;
 
 constexpr int64_t kMaxRuns = 4;
 
-struct Convolution {
-  ir::Value input, weight, bias;
-  Shape kernel, stride, padding;
-};
-
-std::optional<Shape> readWindow(Lookup &lookup, ir::Value list, size_t spatialRank) {
-  std::optional<Shape> values = lookup.constantInts(list);
-  if (values && values->size() == 1)
-    values->resize(spatialRank, values->front());
-  return values && values->size() == spatialRank ? values : std::nullopt;
-}
-
-bool isStaticF32(ir::Value tensor) {
-  return isStatic(shapeOf(tensor)) && tensor.type().tensorDtype().str() == "f32" && !isDequantized(tensor);
-}
+Shape kernelOf(const Convolution &convolution) { return spatialSizes(convolution.weight); }
 
 std::optional<Convolution> readPlainConvolution(Lookup &lookup, ir::Operation op) {
-  const Row *row = lookup.rowOf(op, Kind::Convolution);
-  if (row == nullptr)
+  std::optional<Convolution> convolution = Convolution::read(lookup, op);
+  if (!convolution || convolution->transposed || convolution->groups != 1 || !convolution->isPlainF32())
     return std::nullopt;
-  Reading reading = readOp(lookup, op);
-  if (!reading.understood || isTransposedConvolution(op, *row) != false ||
-      constantInt(op.operand(row->indexOf(Arg::Groups))) != 1)
-    return std::nullopt;
-  Shape weight = shapeOf(reading.operands[1]);
-  Shape kernel(weight.begin() + 2, weight.end());
-  std::optional<Shape> stride = readWindow(lookup, op.operand(3), kernel.size());
-  std::optional<Shape> padding = readWindow(lookup, op.operand(4), kernel.size());
-  // Tiling splits each spatial dimension in two.
-  if (!stride || !padding || 2 * weight.size() > Order::kCapacity || product(kernel) == 1 ||
-      readWindow(lookup, op.operand(5), kernel.size()) != Shape(kernel.size(), 1) ||
-      !std::ranges::all_of(reading.operands, isStaticF32) || !isStaticF32(op.result()))
-    return std::nullopt;
-
-  Shape input = shapeOf(reading.operands[0]);
-  Shape result{input[0], weight[0]};
-  for (size_t dim = 0; dim < kernel.size(); ++dim) {
-    if ((*stride)[dim] < 1 || (*padding)[dim] < 0 || (*padding)[dim] > kernel[dim] ||
-        input[dim + 2] < kernel[dim])
+  Shape kernel = kernelOf(*convolution);
+  Shape input = spatialSizes(convolution->input);
+  for (size_t dim = 0; dim < kernel.size(); ++dim)
+    if (convolution->dilation[dim] != 1 || convolution->padding[dim] > kernel[dim] ||
+        input[dim] < kernel[dim])
       return std::nullopt;
-    result.push_back(((input[dim + 2] + (2 * (*padding)[dim]) - kernel[dim]) / (*stride)[dim]) + 1);
-  }
-  ir::Value bias = reading.operands.size() > 2 ? reading.operands[2] : ir::Value{};
-  if (result != shapeOf(op.result()) || input[1] != weight[1] || (bias && shapeOf(bias)[0] != weight[0]) ||
-      multiply(product(result), product(weight) / weight[0]) < lookup.target().minMatmulMultiplications)
+  // Tiling splits each spatial dimension in two.
+  if (2 * (kernel.size() + 2) > Order::kCapacity || product(kernel) == 1 ||
+      convolution->multiplications() < lookup.target().minMatmulMultiplications)
     return std::nullopt;
-  return Convolution{reading.operands[0], reading.operands[1], bias, kernel, *stride, *padding};
-}
-
-bool tilesInput(const Convolution &convolution) {
-  Shape input = shapeOf(convolution.input);
-  for (size_t dim = 0; dim < convolution.kernel.size(); ++dim)
-    if (convolution.padding[dim] != 0 || input[dim + 2] % convolution.kernel[dim] != 0)
-      return false;
-  return convolution.kernel == convolution.stride;
+  return convolution;
 }
 
 /// `windows` holds one window after another, and `filters` one filter for each output channel.
@@ -84,10 +46,10 @@ ir::Value overTiles(Builder &builder, const Convolution &convolution) {
   Shape split{input[0], input[1]};
   Order positions{0};
   Order window{1};
-  for (size_t dim = 0; dim < convolution.kernel.size(); ++dim) {
+  for (size_t dim = 0; dim < kernelOf(convolution).size(); ++dim) {
     positions.push_back(static_cast<int>(split.size()));
     window.push_back(static_cast<int>(split.size()) + 1);
-    split.insert(split.end(), {input[dim + 2] / convolution.kernel[dim], convolution.kernel[dim]});
+    split.insert(split.end(), {input[dim + 2] / kernelOf(convolution)[dim], kernelOf(convolution)[dim]});
   }
   positions.append(window);
   return applyFilters(builder, builder.permute(builder.view(convolution.input, split), positions),
@@ -96,7 +58,7 @@ ir::Value overTiles(Builder &builder, const Convolution &convolution) {
 
 /// With channels last, `stride` taps of every window together are a run of the input.
 ir::Value overRuns(Builder &builder, const Convolution &convolution, int64_t windows) {
-  int64_t kernel = convolution.kernel[0];
+  int64_t kernel = kernelOf(convolution)[0];
   int64_t stride = convolution.stride[0];
   ir::Value input = builder.permute(convolution.input, {0, 2, 1});
   ir::Value filters = builder.permute(convolution.weight, {0, 2, 1});
@@ -119,17 +81,17 @@ ir::Value asMatmul(Workspace &work, Builder &builder, ir::Operation op) {
   std::optional<Convolution> convolution = readPlainConvolution(lookup, op);
   if (!convolution)
     return {};
-  bool tiles = tilesInput(*convolution);
-  bool runs = convolution->kernel.size() == 1 && lookup.target().matmulGain > 0 &&
-              convolution->stride[0] <= convolution->kernel[0] &&
-              convolution->kernel[0] <= kMaxRuns * convolution->stride[0];
+  bool tiles = convolution->windows().tile(spatialSizes(convolution->input));
+  bool runs = kernelOf(*convolution).size() == 1 && lookup.target().matmulGain > 0 &&
+              convolution->stride[0] <= kernelOf(*convolution)[0] &&
+              kernelOf(*convolution)[0] <= kMaxRuns * convolution->stride[0];
   if (!tiles && !runs)
     return {};
   Shape shape = shapeOf(op.result());
   if (Shape input = shapeOf(convolution->input); !tiles) {
     input[2] += 2 * convolution->padding[0];
     work.credit +=
-        work.target.costs.of(Copy::Cat, 4 * shape[0] * shape[2] * input[1] * convolution->kernel[0]) +
+        work.target.costs.of(Copy::Cat, 4 * shape[0] * shape[2] * input[1] * kernelOf(*convolution)[0]) +
         work.target.costs.of(Copy::Pad, convolution->padding[0] > 0 ? 4 * product(input) : 0);
   }
   ir::Value result = tiles ? overTiles(builder, *convolution) : overRuns(builder, *convolution, shape[2]);

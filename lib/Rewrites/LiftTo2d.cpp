@@ -81,7 +81,7 @@ ir::Value batched(torch::Lookup &lookup, torch::Builder &builder, ir::Operation 
 
 /// Each plane is pooled, and then the planes, with channels last throughout.
 ir::Value poolByPlanes(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
-  std::optional<torch::MaxPool> pool = torch::MaxPool::read(lookup, op);
+  std::optional<torch::SlidingWindows> pool = torch::readMaxPool(lookup, op);
   if (!pool || pool->kernel.size() != 3)
     return {};
   Shape from = torch::shapeOf(op.operand(0));

@@ -1,5 +1,6 @@
 #include "torch-layout/Torch/Convolution.h"
 
+#include "torch-layout/Torch/Quantized.h"
 #include "torch-layout/Torch/Reading.h"
 
 namespace torch_layout::torch {
@@ -77,15 +78,30 @@ ir::Value Convolution::build(Builder &builder) const {
                     builder.tensorType(resultShape(), dtype));
 }
 
-std::optional<MaxPool> MaxPool::read(Lookup &lookup, ir::Operation op) {
+SlidingWindows Convolution::windows() const {
+  Shape result = resultShape();
+  return {spatialSizes(weight), stride, padding, dilation, {result.begin() + 2, result.end()}};
+}
+
+int64_t Convolution::multiplications() const {
+  return multiply(product(resultShape()), product(spatialSizes(weight)) * inputsPerGroup());
+}
+
+bool Convolution::isPlainF32() const {
+  return dtype.str() == "f32" && std::ranges::all_of(std::array{input, weight, bias}, [&](ir::Value tensor) {
+           return !tensor || (tensor.type().tensorDtype() == dtype && !isDequantized(tensor));
+         });
+}
+
+std::optional<SlidingWindows> readMaxPool(Lookup &lookup, ir::Operation op) {
   if (!lookup.is(op, Variant::MaxPool) || !readOp(lookup, op).understood)
     return std::nullopt;
   const Row &row = *lookup.rowOf(op);
   auto window = [&](Arg arg, int64_t least) {
     return readWindow(lookup, op, row.indexOf(arg), row.spatialRank, least);
   };
-  MaxPool pool{window(Arg::Kernel, 1), window(Arg::Stride, 1), window(Arg::Padding, 0),
-               window(Arg::Dilation, 1)};
+  SlidingWindows pool{window(Arg::Kernel, 1), window(Arg::Stride, 1), window(Arg::Padding, 0),
+                      window(Arg::Dilation, 1)};
   if (lookup.constantInts(op.operand(row.indexOf(Arg::Stride))) == Shape())
     pool.stride = pool.kernel;
   Shape input = shapeOf(op.operand(0));
@@ -94,6 +110,7 @@ std::optional<MaxPool> MaxPool::read(Lookup &lookup, ir::Operation op) {
       !isStatic(input) || !isStatic(result) || std::ssize(input) != row.spatialRank + 2 ||
       input[0] != result[0] || input[1] != result[1])
     return std::nullopt;
+  pool.counts = spatialSizes(op.result());
   return pool;
 }
 

@@ -11,4 +11,5 @@ target_compile_options(GoogleTest PRIVATE -O0)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(core-tests ${sources})
+set_target_properties(core-tests PROPERTIES UNITY_BUILD ON)
 target_link_libraries(core-tests PRIVATE Core GoogleTest)

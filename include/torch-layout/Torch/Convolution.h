@@ -1,7 +1,7 @@
 // A convolution or a max pool in any spelling, as values that a rewrite can change and build again.
 #pragma once
 
-#include "torch-layout/Torch/Builder.h"
+#include "torch-layout/Torch/SlidingWindows.h"
 
 namespace torch_layout::torch {
 
@@ -26,14 +26,14 @@ struct Convolution {
   /// From the first tap of the kernel to its last.
   int64_t reach(int spatialDim) const { return dilation[spatialDim] * (shapeOf(weight)[2 + spatialDim] - 1); }
   Shape resultShape() const;
+  /// Of one that is not transposed.
+  SlidingWindows windows() const;
+  int64_t multiplications() const;
+  /// Whether all its tensors are float32, and none is dequantized.
+  bool isPlainF32() const;
 };
 
-/// A max pool of a static, batched tensor.
-struct MaxPool {
-  /// One entry for each spatial dimension.
-  Shape kernel, stride, padding, dilation;
-
-  static std::optional<MaxPool> read(Lookup &lookup, ir::Operation op);
-};
+/// Nothing unless `op` is a max pool of a static, batched tensor.
+std::optional<SlidingWindows> readMaxPool(Lookup &lookup, ir::Operation op);
 
 } // namespace torch_layout::torch

@@ -1,8 +1,13 @@
-#include "torch-layout/Torch/Windows.h"
+#include "torch-layout/Torch/SlidingWindows.h"
 
 namespace torch_layout::torch {
 
-bool Windows::tile(const Shape &sizes) const {
+Shape spatialSizes(ir::Value tensor) {
+  Shape shape = shapeOf(tensor);
+  return {shape.begin() + 2, shape.end()};
+}
+
+bool SlidingWindows::tile(const Shape &sizes) const {
   for (size_t dim = 0; dim < kernel.size(); ++dim)
     if (padding[dim] != 0 || stride[dim] != kernel[dim] || sizes[dim] != counts[dim] * kernel[dim] ||
         (dilation[dim] != 1 && kernel[dim] != 1))
@@ -10,7 +15,7 @@ bool Windows::tile(const Shape &sizes) const {
   return true;
 }
 
-ir::Value Windows::padded(Builder &builder, ir::Value image, double fill) const {
+ir::Value SlidingWindows::padded(Builder &builder, ir::Value image, double fill) const {
   Shape shape = shapeOf(image);
   Shape pads{0, 0};
   for (size_t dim = kernel.size(); dim-- > 0;) {
@@ -26,7 +31,7 @@ ir::Value Windows::padded(Builder &builder, ir::Value image, double fill) const 
                           builder.reshaped(image, shape));
 }
 
-std::vector<ir::Value> Windows::taps(Builder &builder, ir::Value image, double fill) const {
+std::vector<ir::Value> SlidingWindows::taps(Builder &builder, ir::Value image, double fill) const {
   std::vector<ir::Value> parts{padded(builder, image, fill)};
   for (int dim = 0; dim < std::ssize(kernel); ++dim) {
     std::vector<ir::Value> finer;
@@ -39,7 +44,7 @@ std::vector<ir::Value> Windows::taps(Builder &builder, ir::Value image, double f
   return parts;
 }
 
-Shape Windows::positions(const Shape &image) const {
+Shape SlidingWindows::positions(const Shape &image) const {
   Shape positions{0};
   for (auto [sizes, steps] : {std::pair(&counts, &stride), std::pair(&kernel, &dilation)}) {
     for (int dim = 0; dim < std::ssize(kernel); ++dim) {
@@ -54,7 +59,7 @@ Shape Windows::positions(const Shape &image) const {
   return positions;
 }
 
-ir::Value Windows::rows(Builder &builder, ir::Value image) const {
+ir::Value SlidingWindows::rows(Builder &builder, ir::Value image) const {
   Shape shape = shapeOf(image);
   Shape matrix{shape.front() * product(counts), product(kernel) * shape.back()};
   if (product(kernel) == 1)

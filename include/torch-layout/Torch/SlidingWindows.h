@@ -5,7 +5,10 @@
 
 namespace torch_layout::torch {
 
-struct Windows {
+/// Of a tensor with channels first.
+Shape spatialSizes(ir::Value tensor);
+
+struct SlidingWindows {
   /// One entry for each spatial dimension. `counts` are the result's sizes.
   Shape kernel, stride, padding, dilation, counts;
 
