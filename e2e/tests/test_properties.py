@@ -41,8 +41,6 @@ def test_lowers_no_worse_than_stock(checker, seed):
     """As `python -m tools.fuzz --compile-share 1 --only SEED` does."""
     _, program, settings = Mix().draw(seed)
     verdict = checker.check(program, settings)
-    if verdict.fault and verdict.fault.step == "predicting" and "torch.aten.sort" in verdict.source:
-        return  # The report is known to miss a sort's transposes, and all else has been checked.
     assert not verdict.fault or verdict.fault.blame != "plugin", f"{verdict.fault}\n{verdict.source}"
 
 
