@@ -15,10 +15,6 @@ bool keepFloatKernels(Workspace &work) {
     if (fusion.chains.size() == 2 ? !work.lookup.fused.contains(op.key())
                                   : !fusion.chains.empty() && !work.target.hasQuantizedRelu)
       fusion.crashes.push_back(fusion.chains.back().operand);
-    // An attention is yet to be decomposed into matmuls.
-    for (int operand = 0; work.lookup.rowOf(op, torch::Kind::Attention) != nullptr && operand < 3; ++operand)
-      if (ir::Operation source = op.operand(operand).definingOp(); source && torch::isDequantize(source))
-        fusion.crashes.push_back(operand);
     builder.moveBefore(op);
     for (int operand : fusion.crashes) {
       if (work.lookup.tensorType(op.operand(operand)) == nullptr)

@@ -81,8 +81,9 @@ bool moveAxes(torch::Builder &builder, ir::Operation op, const torch::Reading &r
   for (size_t port = 0; port < results.size(); ++port) {
     ir::Value old = reading.results[port];
     const Order &permutation = detours[port].permutation;
-    old.replaceAllUsesWith(builder.permute(viewed(results[port], permutation.apply(torch::shapeOf(old))),
-                                           permutation.inverse()));
+    if (!old.uses().empty())
+      old.replaceAllUsesWith(builder.permute(viewed(results[port], permutation.apply(torch::shapeOf(old))),
+                                             permutation.inverse()));
   }
   return true;
 }

@@ -55,10 +55,9 @@ bool Workspace::noteChange(bool changed) {
   return changed;
 }
 
-std::pair<std::vector<ir::Operation>, std::vector<ir::Value>>
-Workspace::replaceIn(const std::vector<ir::Block> &where, const Replacement &replacementOf) {
-  std::vector<ir::Operation> replaced;
-  std::vector<ir::Value> replacements;
+Workspace::Replaced Workspace::replaceIn(const std::vector<ir::Block> &where,
+                                         const Replacement &replacementOf) {
+  Replaced replaced;
   torch::Builder builder(lookup, {function});
   for (ir::Block block : where) {
     for (ir::Operation op = block.front(); op; op = op.next()) {
@@ -66,17 +65,20 @@ Workspace::replaceIn(const std::vector<ir::Block> &where, const Replacement &rep
         continue;
       builder.moveBefore(op);
       if (ir::Value replacement = replacementOf(builder, op); replacement && replacement != op.result()) {
+        for (ir::Use use : op.result().uses())
+          replaced.uses.emplace_back(use, op.result());
         op.result().replaceAllUsesWith(replacement);
-        replaced.push_back(op);
-        replacements.push_back(replacement);
+        replaced.ops.push_back(op);
+        if (replacement.definingOp())
+          replaced.producers.push_back(replacement.definingOp());
       }
     }
   }
-  return {std::move(replaced), std::move(replacements)};
+  return replaced;
 }
 
 bool Workspace::replaceEach(const Replacement &replacementOf) {
-  std::vector<ir::Operation> replaced = replaceIn(blocks, replacementOf).first;
+  std::vector<ir::Operation> replaced = replaceIn(blocks, replacementOf).ops;
   lookup.eraseDead(replaced);
   return noteChange(!replaced.empty());
 }
@@ -94,7 +96,7 @@ bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
   int64_t today = costOf(*planned, {});
   ir::Block body = planned->block.body;
   credit = 0;
-  auto [replaced, replacements] = replaceIn({body}, replacementOf);
+  auto [replaced, uses, producers] = replaceIn({body}, replacementOf);
   if (!noteChange(!replaced.empty()))
     return false;
   torch::OpSet dead = lookup.findDead(replaced);
@@ -107,11 +109,9 @@ bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
       return true;
     }
   }
-  for (size_t index = 0; index < replaced.size(); ++index) {
-    replacements[index].replaceAllUsesWith(replaced[index].result());
-    replaced[index] = replacements[index].definingOp();
-  }
-  lookup.eraseDead(replaced);
+  for (auto [use, value] : uses)
+    use.set(value);
+  lookup.eraseDead(producers);
   noteChange(true);
   return false;
 }

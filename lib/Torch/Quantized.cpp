@@ -42,9 +42,17 @@ bool fillsWithZeros(ir::Operation pad) {
 Fusion readFusion(Lookup &lookup, ir::Operation op) {
   const Row *row = findRow(op.name());
   int depth = row != nullptr ? depthFor(op, *row) : -1;
-  if (depth < 0)
-    return {};
   Fusion fusion;
+  // An attention is yet to be decomposed into matmuls.
+  for (int operand = 0; row != nullptr && row->kind == Kind::Attention && operand < 3; ++operand) {
+    ir::Operation source = op.operand(operand).definingOp();
+    while (commutes(source))
+      source = source.operand(0).definingOp();
+    if (isNamed(source, "torch.aten.dequantize."))
+      fusion.crashes.push_back(operand);
+  }
+  if (depth < 0)
+    return fusion;
   int first = std::max(row->indexOf(Arg::Left), 0);
   int count = depth == 0 ? 1 : 2;
   for (int operand = first; operand < first + count; ++operand) {

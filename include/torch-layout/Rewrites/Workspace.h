@@ -57,10 +57,15 @@ public:
   std::map<int, Order> inputLayouts, outputLayouts;
 
 private:
-  /// The ops that were replaced, each with its replacement. None is erased.
-  std::pair<std::vector<ir::Operation>, std::vector<ir::Value>> replaceIn(const std::vector<ir::Block> &where,
-                                                                          const Replacement &replacementOf);
-
+  struct Replaced {
+    std::vector<ir::Operation> ops;
+    /// Each use that they had, with the value that it was of.
+    std::vector<std::pair<ir::Use, ir::Value>> uses;
+    /// What defines the replacements. Not all of it is new.
+    std::vector<ir::Operation> producers;
+  };
+  /// Nothing is erased.
+  Replaced replaceIn(const std::vector<ir::Block> &where, const Replacement &replacementOf);
   int64_t costOf(const BlockPlan &plan, const torch::OpSet &ignored);
 
   std::optional<torch::Constants> known;
