@@ -17,8 +17,8 @@ from torch_mlir_layout import CompileError, Report, lowering, optimize, runner
 from torch_mlir_layout.mlir.modules import clone
 
 TOLERANCE = 1e-5
-MISPREDICTED = {"tril_reads_its_index/undecomposed"}
-"""TOSA's lowering cancels the transposes around the product that a tril becomes."""
+MISPREDICTED = {"sort", "tril_reads_its_index/undecomposed"}
+"""TOSA's lowering narrows a sort's indices, and cancels the transposes around a tril's product."""
 
 # Module scope runs all the tests of one case together, so that it is imported once.
 pytestmark = [

@@ -104,11 +104,13 @@ std::optional<MatmulGroups> matmulGroups(const Graph &graph, const Node &node, c
       itemsWithRole(node, groups.columns, columnRole) != groups.columns)
     return std::nullopt;
 
-  int firstRow = begin;
-  while (firstRow > 0 && node.items[layout[firstRow - 1]].role == (groups.swapped ? Role::Column : Role::Row))
-    --firstRow;
-  groups.rows = slice(layout, firstRow, begin);
-  groups.batch = slice(layout, 0, firstRow);
+  Order outer = slice(layout, 0, begin);
+  int batchSize = outer.size();
+  while (batchSize > 0 &&
+         node.items[outer[batchSize - 1]].role == (groups.swapped ? Role::Column : Role::Row))
+    --batchSize;
+  groups.batch = slice(outer, 0, batchSize);
+  groups.rows = outer.without(groups.batch);
   if (std::ranges::all_of(groups.batch, [&](int item) {
         return node.items[item].role == Role::Batch || node.rule.loops[node.items[item].loop].mayBroadcast;
       }))

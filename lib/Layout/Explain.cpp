@@ -37,7 +37,7 @@ std::string whyFixed(torch::Kind kind, const Target &target) {
              : "it takes channels before the spatial dims";
 }
 
-std::string absorbLevelFor(torch::Kind kind, const Target &target) {
+const char *absorbLevelFor(torch::Kind kind, const Target &target) {
   if (!target.absorbs && (kind == torch::Kind::Matmul || kind == torch::Kind::Convolution))
     return "absorb=auto";
   return kind == torch::Kind::Matmul && !target.transposesWeightProducts ? "absorb=all" : "";

@@ -421,6 +421,7 @@ std::vector<std::pair<ir::Value, ir::Value>> rebuildInLowRank(torch::Lookup &loo
            producer && torch::readReshape(lookup, producer))
     lowered = {producer.operand(0)};
   std::vector<std::pair<ir::Value, ir::Value>> replacements;
+  replacements.reserve(lowered.size());
   for (size_t index = 0; index < lowered.size(); ++index)
     replacements.emplace_back(reading.results[index],
                               lowerer.view(lowered[index], shapeOf(reading.results[index])));

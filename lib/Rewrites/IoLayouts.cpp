@@ -133,9 +133,12 @@ void chooseLayouts(Workspace &work, IoLayouts &inputs, IoLayouts &outputs) {
                      block->nodes[last].op == body.terminator() && port < graph.nodes[last].operandCount;
        ++port) {
     auto found = outputs.find(block->nodes[last].reading.slots[port].operand);
-    if (found == outputs.end() || !found->second)
+    if (found == outputs.end())
       continue;
-    End &end = ends.emplace_back(End{&*found->second, static_cast<int>(graph.nodes.size()), {}});
+    std::optional<Order> &layout = found->second;
+    if (!layout)
+      continue;
+    End &end = ends.emplace_back(End{&*layout, static_cast<int>(graph.nodes.size()), {}});
     for (PortRef &user : graph.tensors[graph.port({last, port}).tensor].users)
       if (user.node == last && user.port == port)
         user = {end.node, 0};
@@ -144,7 +147,7 @@ void chooseLayouts(Workspace &work, IoLayouts &inputs, IoLayouts &outputs) {
   Plan plan = planBlock(work.lookup, std::move(*block), /*prove=*/false).plan;
   for (const End &end : ends) {
     Order chosen;
-    auto item = plan.layouts[end.node].begin();
+    const auto *item = plan.layouts[end.node].begin();
     for (int dim : *end.layout)
       chosen.push_back(std::ranges::count(end.dims, dim) > 0 ? end.dims[*item++] : dim);
     *end.layout = chosen;

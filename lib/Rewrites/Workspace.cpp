@@ -93,8 +93,10 @@ int64_t Workspace::costOf(const BlockPlan &plan, const torch::OpSet &ignored) {
 bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
   if (!planned)
     return false;
-  int64_t today = costOf(*planned, {});
-  ir::Block body = planned->block.body;
+  const BlockPlan &current = *planned;
+  int64_t today = costOf(current, {});
+  int64_t permutes = current.plan.traffic.permutes;
+  ir::Block body = current.block.body;
   credit = 0;
   auto [replaced, uses, producers] = replaceIn({body}, replacementOf);
   if (!noteChange(!replaced.empty()))
@@ -102,8 +104,7 @@ bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
   torch::OpSet dead = lookup.findDead(replaced);
   if (std::optional<BlockGraph> block = today + credit > 0 ? read(body, dead) : std::nullopt) {
     BlockPlan trial = planBlock(lookup, std::move(*block), /*prove=*/false, dead);
-    if (costOf(trial, dead) < today + credit &&
-        trial.plan.traffic.permutes <= planned->plan.traffic.permutes) {
+    if (costOf(trial, dead) < today + credit && trial.plan.traffic.permutes <= permutes) {
       lookup.eraseDead(replaced);
       planned = std::move(trial);
       return true;

@@ -69,7 +69,7 @@ public:
       return std::nullopt;
     Numbers result{type->shape, compute(op, type->shape, dtype)};
     for (double &number : result.values) {
-      if (!(std::abs(number) < (dtype == "si32" ? INT32_MAX : kMaxSize)))
+      if (!(std::abs(number) < static_cast<double>(dtype == "si32" ? INT32_MAX : kMaxSize)))
         return std::nullopt;
       if (dtype != "f64")
         number = dtype == "f32" ? static_cast<float>(number) : std::trunc(number);

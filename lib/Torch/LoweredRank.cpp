@@ -41,9 +41,10 @@ ir::Value joinPositions(Builder &builder, ir::Value outer, ir::Value inner, int6
 }
 
 int wholeTrailingDims(const Indexing &indexing) {
-  auto last = std::find_if(indexing.indices.rbegin(), indexing.indices.rend(),
-                           [](ir::Value index) { return static_cast<bool>(index); });
-  return static_cast<int>(last - indexing.indices.rbegin());
+  int count = 0;
+  for (ir::Value index : indexing.indices)
+    count = index ? 0 : count + 1;
+  return count;
 }
 
 int addedRank(Lookup &lookup, ir::Operation op) {

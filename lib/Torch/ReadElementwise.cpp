@@ -60,6 +60,15 @@ Freedom axisFreedom(const Subject &subject) {
   return subject.row.axis == Freedom::Whole && indicesUnused ? Freedom::Together : subject.row.axis;
 }
 
+bool vectorsFitChannels(const Subject &subject) {
+  int64_t channels = subject.operandType(0).shape[1];
+  for (size_t index = 1; index < subject.reading.operands.size(); ++index)
+    if (int64_t size = product(subject.operandType(index).shape);
+        size > 1 && channels != kDynamic && size != channels)
+      return false;
+  return true;
+}
+
 bool isWideFloat(ir::Value tensor) {
   ir::Type dtype = tensor.type().tensorDtype();
   return dtype.isFloat() && dtype.bitWidth() >= 16;
@@ -123,10 +132,8 @@ bool readAxisOp(const Subject &subject) {
                         .sameSize = subject.row.axis != Freedom::Whole};
   if (kind == Kind::Channel)
     rule.secondLoop = 1;
-  for (size_t index = 1; kind == Kind::Channel && index < reading.operands.size(); ++index)
-    if (int64_t size = product(subject.operandType(index).shape), channels = subject.operandType(0).shape[1];
-        size > 1 && channels != kDynamic && size != channels)
-      return false;
+  if (kind == Kind::Channel && !vectorsFitChannels(subject))
+    return false;
 
   auto addPort = [&](std::vector<PortRule> &ports, Arg arg, const Shape &shape) {
     if (arg == Arg::OwnLayout || (isOptionalTensor(arg) && product(shape) == 1))

@@ -187,8 +187,11 @@ def test_ctrl_c_stops_the_passes_before_they_finish(monkeypatch):
         return list(map(operator.call, calls))[-1]
 
     monkeypatch.setattr(native, "fold_permutes", interrupted)
+    # A job that a shell starts in the background ignores the signal.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         torch_mlir_layout.optimize(module)
+    signal.signal(signal.SIGINT, inherited)
     assert str(module) == before and "permute" in before
 
 

@@ -256,6 +256,8 @@ def _broken_promise(optimized: steps.Optimized, settings: Settings, static: bool
         return f"the report counts {reported[1]} bytes left, not {optimized.after.bytes}"
     # Which dynamic plan is cheaper depends on the sizes assumed, so there the report's own figures count.
     before, after = (optimized.before.bytes, optimized.after.bytes) if counts_permutes else reported
-    if after > before:
+    # A gather may have become the permute that it was.
+    raised = optimized.report.copies_before["gather"].bytes - optimized.report.copies_after["gather"].bytes
+    if after > before + max(raised, 0):
         return f"bytes moved rose from {before} to {after}"
     return None

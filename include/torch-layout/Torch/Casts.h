@@ -8,8 +8,8 @@ namespace torch_layout::torch {
 /// To a float of 16 bits or more, or to a signed integer of 32 or 64.
 ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype);
 
-/// If `op` compares a narrower tensor with a constant float, the same on two tensors of the dtype that PyTorch
-/// compares in; or null.
+/// If `op` compares a narrower tensor with a constant float, the same on two tensors of the dtype that
+/// PyTorch compares in; or null.
 ir::Value compareInOwnDtype(Lookup &lookup, Builder &builder, ir::Operation op);
 
 /// A variance as the stock decomposition spells it: in float64, whatever its input.

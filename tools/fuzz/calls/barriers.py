@@ -18,6 +18,11 @@ def as_strided(b: Builder, op: str, x: Value) -> list[Value]:
     return b.call(op, x, *source, [2, 2], [1, count // 2], 0)
 
 
+@recipe("im2col", rank=4)
+def im2col(b: Builder, op: str, x: Value) -> list[Value]:
+    return b.call(op, x, [2, 2], [1, 1], [1, 1], [2, 1])
+
+
 @recipe("unfold unfold_copy")
 def unfold(b: Builder, op: str, x: Value) -> list[Value]:
     return b.call(op, x, b.static_axis(x, least=2), 2, 1)

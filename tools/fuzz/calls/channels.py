@@ -80,6 +80,12 @@ def resize(b: Builder, op: str, x: Value) -> list[Value]:
     return b.call(op, x, sizes, **{"align_corners": b.chance(0.5)} if "bilinear" in op else {})
 
 
+@recipe("grid_sampler", "channels", 4)
+def grid_sample(b: Builder, op: str, x: Value) -> list[Value]:
+    _image_dims(x)
+    return b.call(op, x, b.constant((x.sizes[0], 2, 3, 2), x.dtype), 0, 0, False)
+
+
 @recipe(_each_size("reflection_pad#d replication_pad#d"), "channels", _rank)
 def pad_from_edge(b: Builder, op: str, x: Value) -> list[Value]:
     return b.call(op, x, [b.random.randint(0, 1) for _ in range(2 * _image_dims(x))])
