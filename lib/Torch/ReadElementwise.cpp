@@ -61,6 +61,8 @@ Freedom axisFreedom(const Subject &subject) {
 }
 
 bool vectorsFitChannels(const Subject &subject) {
+  if (subject.row.kind != Kind::Channel)
+    return true;
   int64_t channels = subject.operandType(0).shape[1];
   for (size_t index = 1; index < subject.reading.operands.size(); ++index)
     if (int64_t size = product(subject.operandType(index).shape);
@@ -132,7 +134,7 @@ bool readAxisOp(const Subject &subject) {
                         .sameSize = subject.row.axis != Freedom::Whole};
   if (kind == Kind::Channel)
     rule.secondLoop = 1;
-  if (kind == Kind::Channel && !vectorsFitChannels(subject))
+  if (!vectorsFitChannels(subject))
     return false;
 
   auto addPort = [&](std::vector<PortRule> &ports, Arg arg, const Shape &shape) {
