@@ -10,13 +10,20 @@ namespace {
 
 using torch::Arg;
 
+/// The lowering finds a quantized operand's zero point only if no view lies between.
+bool takesViews(torch::Lookup &lookup, const torch::Reading &reading) {
+  return reading.understood && std::ranges::none_of(reading.operands, [&](ir::Value operand) {
+           return lookup.tensorType(operand)->quantized;
+         });
+}
+
 ir::Value lifted(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
   const torch::Row *row = lookup.rowOf(op);
   if (row == nullptr || row->in2d.empty())
     return {};
   torch::Reading reading = torch::readOp(lookup, op);
   Shape shape = torch::shapeOf(op.result());
-  if (!reading.understood || shape.size() != 3 || !isStatic(shape) ||
+  if (!takesViews(lookup, reading) || shape.size() != 3 || !isStatic(shape) ||
       !isStatic(torch::shapeOf(op.operand(0))))
     return {};
 
@@ -68,7 +75,7 @@ ir::Value unchanged(torch::Lookup &lookup, torch::Builder & /*builder*/, ir::Ope
 ir::Value batched(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
   const torch::Row *row = lookup.rowOf(op, torch::Kind::Window);
   if (row == nullptr || (!row->imageKernel && row->variant != torch::Variant::MaxPool) ||
-      !torch::readOp(lookup, op).understood ||
+      !takesViews(lookup, torch::readOp(lookup, op)) ||
       std::ssize(torch::shapeOf(op.result())) != row->spatialRank + 1)
     return {};
   Shape shape = torch::shapeOf(op.result());

@@ -1,3 +1,4 @@
+#include "torch-layout/Torch/Quantized.h"
 #include "torch-layout/Torch/Readers.h"
 #include "torch-layout/Torch/Routing.h"
 
@@ -193,6 +194,9 @@ Reading readOp(Lookup &lookup, ir::Operation op) {
       forbidSplits(subject);
     if (reading.understood)
       markAxes(subject);
+    // Such a lowering takes no view between a quantize and its users either.
+    if (lookup.target().integersStayQuantized && isQuantizing(op))
+      reading.rule.freeze();
   }
   if (!reading.understood)
     reading.rule = Rule::barrier(reading.operands.size(), reading.results.size());
