@@ -92,7 +92,7 @@ def layers(shape, kernel, **options):
     [
         layers((2, 16, 21, 26), (3, 2), padding=(1, 0)),
         layers((1, 24, 33, 33), (3, 3), stride=(2, 1), padding=2, dilation=(1, 2)),
-        layers((2, 32, 30, 36), (3, 2), stride=(3, 2)),
+        layers((2, 32, 30, 36), (3, 2), stride=(3, 2), padding=1),
         layers((2, 64, 40, 37), (1, 1), stride=2),
         layers((2, 32, 300), (3,), dilation=2),
         layers((1, 8, 9, 10, 11), (3, 2, 3), padding=1),

@@ -48,6 +48,9 @@ std::optional<Layer> readLayer(Workspace &work, ir::Operation op) {
   int64_t bytes = multiply(kF32Bytes, multiplications / convolution->outputsPerGroup());
   bool isView = windows.tile(spatialSizes(convolution->input));
   gain -= target.costs.of(isView || taps == 1 ? Copy::Transpose : Copy::Gather, bytes);
+  // A patch embedding by itself is measured to gain nothing.
+  if (isView && taps > 1)
+    gain = 0;
   // A layer that takes no copy may follow the others at a small loss.
   return isView || (gain >= 0 && bytes <= target.maxWindowBytes)
              ? std::optional(Layer{convolution, windows, gain})
