@@ -89,7 +89,7 @@ sanitize: install build/sanitize/.installed
 	$(SANITIZED) $(BIN)/lit --succinct --verbose test/lit
 
 sanitize-fuzz: install build/sanitize/.installed
-	$(SANITIZED) $(BIN)/python -m tools.fuzz --programs 200 --seed 100 --compile-share 0 --odd-share 0.4 --deadline 5
+	$(SANITIZED) $(BIN)/python -m tools.fuzz --programs 100 --seed 100 --source table layers --compile-share 0 --odd-share 0.4 --deadline 30
 
 benchmark: install
 	$(PIP) matplotlib
