@@ -7,6 +7,9 @@ import ml_dtypes
 import numpy as np
 from torch_mlir import ir
 
+from torch_mlir_layout.mlir.modules import find_ops
+from torch_mlir_layout.mlir.stages import run_pipeline
+
 _DTYPES = {
     "i1": np.bool_,
     **{f"{sign}i{bits}": f"int{bits}" for sign in ("", "s") for bits in (8, 16, 32, 64)},
@@ -39,6 +42,17 @@ class LiteralReader:
             elements = np.array([_element(token, dtype) for token in re.findall(r"[\w.+-]+", body)], dtype)
         shape = tensor_type.shape
         return np.full(shape, elements[0], dtype) if elements.size == 1 else elements.reshape(shape)
+
+
+def inline_literals(module: ir.Module) -> ir.Module:
+    reader = LiteralReader(module)
+    with module.context:
+        for op in find_ops(module.operation, "torch.vtensor.literal"):
+            value = op.attributes["value"]
+            op.attributes["value"] = ir.DenseElementsAttr.get(reader.read(value), type=value.type)
+    # Views of dense literals fold, as they would have on the way to backend IR.
+    run_pipeline(module, "folding the inlined literals", "canonicalize")
+    return module
 
 
 def _from_hex(digits: str, dtype: np.dtype) -> np.ndarray:

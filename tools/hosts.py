@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from iree.compiler import CompilerToolError
+from iree.compiler import CompilerToolError, ir
 from iree.turbine import aot
 
 from e2e.cases import ABSORBED, CASES
@@ -76,17 +76,20 @@ def counts(report: Report) -> tuple[int, ...]:
     return report.permutes_before, report.permutes_after, report.bytes_before, report.bytes_after
 
 
-def verdict(subject: Subject, external: bool) -> tuple[str, Report]:
-    exported = subject.export(external=external)
+def verdict(subject: Subject, external: bool) -> str:
+    try:
+        exported = subject.export(external=external)
+    except ir.MLIRError:
+        return "iree-turbine cannot export it"
     twin = None if external else subject.twin(exported)
     report = optimize(exported.module, absorb=subject.absorb)
     if twin is not None and counts(optimize(twin, absorb=subject.absorb)) != counts(report):
-        return "WRONG: other counts than through torch-mlir", report
+        return "WRONG: other counts than through torch-mlir"
     if subject.matches_eager(exported):
-        return "right", report
+        return "right"
     if subject.matches_eager(subject.export(external=external)):
-        return "WRONG: differs from eager, or does not compile", report
-    return "IREE fails on it without the passes too", report
+        return "WRONG: differs from eager, or does not compile"
+    return "IREE fails on it without the passes too"
 
 
 def main() -> int:
@@ -95,10 +98,9 @@ def main() -> int:
     totals: Counter[str] = Counter()
     for subject in subjects(parser.parse_args().only):
         for external in (False, True) if subject.has_weights else (False,):
-            outcome, report = verdict(subject, external)
+            outcome = verdict(subject, external)
             totals[outcome] += 1
-            name = subject.name + (", external weights" if external else "")
-            print(f"{name}: {report.permutes_before} -> {report.permutes_after}, {outcome}", flush=True)
+            print(f"{subject.name}{', external weights' * external}: {outcome}", flush=True)
     print(f"IREE {IREE.release}:", "; ".join(f"{count} {outcome}" for outcome, count in totals.items()))
     return int(not totals or any(outcome.startswith("WRONG") for outcome in totals))
 

@@ -133,11 +133,11 @@ MUTATIONS = [
         "conv_transpose2d",
     ),
     Mutation(
-        "a convolution's last taps off by a run",
-        "Rewrites/ConvolutionAsMatmul",
-        "run, 2, first - start, stride",
-        "run, 2, 0, stride - (first - start)",
-        "convolution_as_matmul",
+        "a band of windows begun without the stride",
+        "Torch/ChannelsLast",
+        "first * windows.stride[0]",
+        "first",
+        "channels_last_layers",
     ),
     Mutation(
         "a matmul's addend taken along the columns",

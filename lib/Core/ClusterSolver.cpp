@@ -26,7 +26,7 @@ ClusterPlan solveCluster(const Graph &graph, const Cluster &cluster, Cost today,
   Labelling labelling(graph, cluster, candidates);
   CostSolution best = labelling.solve();
   Cost cost = best.cost.withoutChanges();
-  ClusterPlan plan{layoutsOf(candidates, best), candidates.layouts, cost == Cost()};
+  ClusterPlan plan{layoutsOf(candidates, best), candidates.layouts, cost == Cost(), !best.exact};
 
   // A large cluster that gets cheaper is proven when it is solved again, after its rewrite.
   bool isSmall = cluster.nodes.size() <= kSmallClusterNodes;

@@ -6,13 +6,15 @@
 #include <cmath>
 #include <cstddef>
 #include <queue>
-#include <unordered_set>
+#include <span>
 
 namespace torch_layout {
 
 namespace {
 
 constexpr int kImprovementTurns = 4;
+/// Where no solution is exact, larger steps are measured to find little more.
+constexpr int64_t kMaxTurnStep = int64_t{1} << 14;
 
 /// Orders the variables so that tables stay small: always the one with the smallest step next.
 class Ordering {
@@ -53,7 +55,9 @@ private:
   void connect(const std::vector<int> &variables) {
     for (int a : variables) {
       for (int b : variables) {
-        if (a >= b || !edges.insert((static_cast<uint64_t>(a) << 32) | static_cast<uint64_t>(b)).second)
+        // The shorter list is searched, since a variable may have as many neighbours as the graph has ops.
+        auto [few, other] = neighbours[a].size() <= neighbours[b].size() ? std::pair(a, b) : std::pair(b, a);
+        if (a >= b || std::ranges::find(neighbours[few], other) != neighbours[few].end())
           continue;
         neighbours[a].push_back(b);
         neighbours[b].push_back(a);
@@ -89,7 +93,6 @@ private:
 
   using Entry = std::pair<int64_t, int>;
   std::vector<std::vector<int>> neighbours;
-  std::unordered_set<uint64_t> edges;
   std::vector<int64_t> weights;
   std::vector<int64_t> scores;
   std::vector<bool> gone;
@@ -137,6 +140,12 @@ public:
 private:
   static constexpr size_t kFixed = SIZE_MAX;
 
+  struct Term {
+    const CostTable *table;
+    /// Between its entries for two values of the variable being eliminated.
+    size_t stride;
+  };
+
   void file(const CostTable &table) {
     size_t first = kFixed;
     for (int variable : table.scope)
@@ -155,57 +164,67 @@ private:
     return scope;
   }
 
+  /// Shows `visit` the cost of each value of `variable`, for each combination of `scope` in turn. A table is
+  /// added in again only when one of its own variables has changed.
+  template <typename Visit>
+  void sweep(const std::vector<const CostTable *> &tables, const std::vector<int> &scope, int variable,
+             const Visit &visit) {
+    // Level i holds the tables whose last variable in `scope` is its i-th, counting from 1.
+    size_t depth = scope.size();
+    levels.resize(std::max(levels.size(), depth + 1));
+    std::for_each_n(levels.begin(), depth + 1, [](std::vector<Term> &terms) { terms.clear(); });
+    for (const CostTable *table : tables) {
+      size_t level = depth;
+      while (level > 0 && std::ranges::count(table->scope, scope[level - 1]) == 0)
+        --level;
+      size_t stride = 1;
+      for (auto other = table->scope.rbegin(); *other != variable; ++other)
+        stride *= domains[*other];
+      levels[level].push_back({table, stride});
+    }
+
+    size_t values = domains[variable];
+    sums.assign((depth + 2) * values, Cost());
+    assignment[variable] = 0;
+    for (int other : scope)
+      assignment[other] = 0;
+    for (size_t stale = 0;;) {
+      for (size_t level = stale; level <= depth; ++level) {
+        Cost *sum = &sums[(level + 1) * values];
+        std::copy_n(sum - values, values, sum);
+        for (auto [table, stride] : levels[level]) {
+          const Cost *costs = &table->costs[indexOf(table->scope, domains, assignment)];
+          for (size_t value = 0; value < values; ++value)
+            sum[value] += costs[value * stride];
+        }
+      }
+      visit(std::span(sums).last(values));
+      for (stale = depth; stale > 0 && ++assignment[scope[stale - 1]] == domains[scope[stale - 1]]; --stale)
+        assignment[scope[stale - 1]] = 0;
+      if (stale == 0)
+        return;
+    }
+  }
+
   Choice eliminate(size_t position) {
     pollInterrupt();
     int variable = order[position];
     const std::vector<const CostTable *> &tables = buckets[position];
     std::vector<int> scope = neighboursIn(tables, variable);
 
-    // Each table's cursor moves by its own stride for each variable; the eliminated one comes last.
-    size_t width = scope.size() + 1;
-    std::vector<std::ptrdiff_t> strides(tables.size() * width, 0);
-    std::vector<const Cost *> cursors;
-    for (size_t index = 0; index < tables.size(); ++index) {
-      const Cost *cursor = tables[index]->costs.data();
-      std::ptrdiff_t stride = 1;
-      for (size_t at = tables[index]->scope.size(); at-- > 0;) {
-        int other = tables[index]->scope[at];
-        if (rank[other] == kFixed)
-          cursor += stride * assignment[other];
-        else
-          strides[(index * width) + (std::ranges::find(scope, other) - scope.begin())] = stride;
-        stride *= domains[other];
-      }
-      cursors.push_back(cursor);
-    }
-
     size_t size = 1;
     for (int other : scope)
       size *= domains[other];
     CostTable &message = messages[position];
-    message = {scope, std::vector<Cost>(size, Cost::forbidden())};
-    Choice choice{scope, std::vector<uint16_t>(size, 0)};
-    std::vector<int> digits(scope.size(), 0);
-    for (size_t entry = 0; entry < size; ++entry) {
-      for (int value = 0; value < domains[variable]; ++value) {
-        Cost sum;
-        for (size_t index = 0; index < tables.size(); ++index)
-          sum += cursors[index][value * strides[(index * width) + scope.size()]];
-        if (sum < message.costs[entry]) {
-          message.costs[entry] = sum;
-          choice.best[entry] = static_cast<uint16_t>(value);
-        }
-      }
-      for (size_t digit = scope.size(); digit-- > 0;) {
-        bool wraps = ++digits[digit] == domains[scope[digit]];
-        int step = wraps ? 1 - digits[digit] : 1;
-        for (size_t index = 0; index < tables.size(); ++index)
-          cursors[index] += step * strides[(index * width) + digit];
-        if (!wraps)
-          break;
-        digits[digit] = 0;
-      }
-    }
+    message = {scope, {}};
+    message.costs.reserve(size);
+    Choice choice{scope, {}};
+    choice.best.reserve(size);
+    sweep(tables, scope, variable, [&](std::span<const Cost> costs) {
+      auto best = std::ranges::min_element(costs);
+      message.costs.push_back(*best);
+      choice.best.push_back(static_cast<uint16_t>(best - costs.begin()));
+    });
     release(tables);
     file(message);
     return choice;
@@ -224,6 +243,9 @@ private:
   std::vector<size_t> rank;
   std::vector<std::vector<const CostTable *>> buckets;
   std::vector<CostTable> messages;
+  /// Room for `sweep`.
+  std::vector<std::vector<Term>> levels;
+  std::vector<Cost> sums;
 };
 
 } // namespace
@@ -237,11 +259,14 @@ Cost CostProblem::evaluate(const std::vector<int> &assignment) const {
 
 CostSolution minimise(const CostProblem &problem, const std::vector<int> &start, int64_t stepLimit) {
   require(start.size() == problem.domains.size(), "each variable has a first value");
-  CostSolution solution{start, {}, false};
+  std::vector<int> order = Ordering(problem, stepLimit, 0).run();
+  CostSolution solution{start, {}, order.size() == problem.domains.size()};
+  if (solution.exact)
+    solution.assignment = Eliminator(problem, order, start).run();
   for (int turn = 0; turn < kImprovementTurns && !solution.exact; ++turn) {
-    std::vector<int> order = Ordering(problem, stepLimit, turn).run();
-    solution.exact = order.size() == problem.domains.size();
-    solution.assignment = Eliminator(problem, std::move(order), solution.assignment).run();
+    if (turn > 0 || stepLimit > kMaxTurnStep)
+      order = Ordering(problem, std::min(stepLimit, kMaxTurnStep), turn).run();
+    solution.assignment = Eliminator(problem, order, solution.assignment).run();
   }
   solution.cost = problem.evaluate(solution.assignment);
   return solution;

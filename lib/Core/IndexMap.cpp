@@ -93,7 +93,9 @@ public:
   }
 
 private:
-  int64_t strideOf(int dim) const { return product({shape.begin() + dim + 1, shape.end()}); }
+  int64_t strideOf(int dim) const {
+    return std::accumulate(shape.begin() + dim + 1, shape.end(), int64_t{1}, multiply);
+  }
 
   /// The outermost dimension that the part steps along evenly; -1 for a broadcast.
   int dimOf(const Part &part) const {

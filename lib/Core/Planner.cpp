@@ -8,6 +8,8 @@ namespace torch_layout {
 
 namespace {
 
+constexpr int64_t kChanceGainDivisor = 100;
+
 struct Tally {
   Cost cost;
   /// By the target's costs: of constants and activations alike, and of activations alone.
@@ -70,7 +72,10 @@ public:
       counted.countFirst = true;
       planned = adopt(solveCluster(graph, counted, {}, /*prove=*/false));
     }
-    bool better = isBetter(planned);
+    // Each search that is cut short finds a little more by chance, and each find would cost another round.
+    bool isChance = best.isEstimate && planned.violations == today.violations &&
+                    today.bytes - planned.bytes < today.bytes / kChanceGainDivisor;
+    bool better = isBetter(planned) && !isChance;
     if (!better)
       for (int node : cluster.nodes)
         plan.layouts[node] = graph.nodes[node].inputLayout();

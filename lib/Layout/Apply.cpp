@@ -64,8 +64,7 @@ private:
     const Order &layout = plan.layouts[index];
     FormHint hint = findHint(node, layout);
     // A reshape whose factors clash has no shape of its own to keep.
-    const torch::Reading &reading = block.nodes[index].reading;
-    bool isReshape = reading.understood && reading.row->kind == torch::Kind::Reshape;
+    bool isReshape = block.nodes[index].is(torch::Kind::Reshape);
     if (node.stale || !layout.isIdentity() || (isReshape && plan.rebuilt[node.ports.back().tensor]))
       return formOf(graph, node, layout, hint);
     if (hint.port < 0 || hint.dims == node.ports[hint.port].dims)

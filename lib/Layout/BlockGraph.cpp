@@ -264,6 +264,16 @@ ir::Value BlockGraph::valueOf(int tensor) const {
   return nodes[producer.node].reading.results[producer.port - graph.nodes[producer.node].operandCount];
 }
 
+bool BlockGraph::reducesInnermost(int node, int64_t minBytes) const {
+  const NodeSource &source = nodes[node];
+  const std::vector<Item> &items = graph.nodes[node].items;
+  if ((!source.is(torch::Kind::Norm) && !source.is(torch::Kind::Reduce)) || items.empty() ||
+      std::ranges::count(source.reading.axes, items.back().loop) == 0)
+    return false;
+  const Tensor &input = graph.tensors[graph.nodes[node].ports.front().tensor];
+  return isStatic(input.leafSizes) && input.bytes() >= minBytes;
+}
+
 std::optional<BlockGraph> readBlock(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block,
                                     const torch::OpSet &ignored) {
   try {

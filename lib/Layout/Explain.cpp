@@ -135,7 +135,10 @@ private:
     if (graph.nodes[index].rule.pinned)
       return {
           name, "fixed",
-          "a large norm with no convolution beside it runs faster with its axis last; absorb=all moves it",
+          lookup.target().transposesConvolutionsLater
+              ? "between convolutions, which the compiler transposes, it runs faster so; absorb=all moves it"
+              : "a large norm with no convolution beside it runs faster with its axis last; absorb=all moves "
+                "it",
           "absorb=all"};
     if (lookup.ordersOf(source.op) != nullptr)
       return {name, "fixed", "the target gives the order of its tensors"};

@@ -64,13 +64,12 @@ public:
       runRounds();
     if (work.run(Stage::Respell))
       runRounds();
-    if (work.target.maxRank) {
+    if (work.target.maxRank)
       work.lookup.limitPlannedRank(*work.target.maxRank);
-      work.run(Stage::Settled);
-      for (bool changed = true; changed;)
-        changed = runRounds() && work.run(Stage::Settled);
+    for (bool changed = work.run(Stage::Settled) || work.target.maxRank; changed;)
+      changed = runRounds() && work.run(Stage::Settled);
+    if (work.target.maxRank)
       checkMaxRank(work);
-    }
     work.run(Stage::Finish);
     if (report == nullptr)
       return;

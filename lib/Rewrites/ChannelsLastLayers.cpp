@@ -1,12 +1,10 @@
 // A back end may run matmuls and pointwise loops several times faster than convolutions. Where the target's
-// costs say that this outweighs the copy of the windows, a dense convolution becomes a matmul, and a
-// depthwise one a sum over its taps, with channels last. Max pools follow. The planner then removes the
-// permutes between one such layer and the next.
+// costs say that this outweighs the copy of the windows, a convolution becomes a matmul, and a depthwise one
+// a sum over its taps, with channels last. Max pools follow. The planner then removes the permutes between
+// one such layer and the next.
 #include "torch-layout/Rewrites/Workspace.h"
-#include "torch-layout/Torch/Convolution.h"
+#include "torch-layout/Torch/ChannelsLast.h"
 #include "torch-layout/Torch/Quantized.h"
-
-#include <limits>
 
 namespace torch_layout {
 
@@ -16,102 +14,83 @@ using namespace torch;
 
 constexpr int64_t kF32Bytes = 4;
 constexpr size_t kMaxSpatialRank = 3;
+/// Each band has its own ops, which take time to compile.
+constexpr int64_t kMaxBands = 16;
+/// How far a band may pass the target's bound, where there can be no more bands.
+constexpr int64_t kMaxExcess = 16;
 
 struct Layer {
-  /// Nothing for a max pool.
-  std::optional<Convolution> convolution;
-  SlidingWindows windows;
-  /// In bytes copied.
-  int64_t gain = 0;
+  std::function<ir::Value(Builder &)> spell;
+  /// Whether it gains enough for the whole function to go channels-last.
+  bool leads = false;
 };
 
+int64_t divideUp(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
+
+/// Of bands of about equal height whose windows fit the target's bound; nothing if they would be far above
+/// it.
+std::optional<int64_t> bandHeight(const Target &target, const Convolution &convolution, int64_t windowBytes) {
+  // Each band reads all the filters again, so it should be no smaller than they are.
+  int64_t bound = std::max(target.maxWindowBytes, kF32Bytes * product(shapeOf(convolution.weight)));
+  int64_t height = convolution.windows().counts[0];
+  int64_t rowBytes = windowBytes / height;
+  int64_t bands = std::min(divideUp(height, std::max<int64_t>(bound / rowBytes, 1)), kMaxBands);
+  int64_t rows = divideUp(height, bands);
+  return rows * rowBytes / kMaxExcess <= bound ? std::optional(rows) : std::nullopt;
+}
+
+std::optional<Layer> readConvolutionLayer(const Target &target, const Convolution &convolution) {
+  SlidingWindows windows = convolution.windows();
+  int64_t taps = product(windows.kernel);
+  int64_t multiplications = convolution.multiplications();
+  if (convolution.groups > 1 && convolution.inputsPerGroup() == 1 && convolution.outputsPerGroup() == 1) {
+    if (taps > target.maxSlicedTaps)
+      return std::nullopt;
+    return Layer{[=](Builder &builder) { return convolveByTaps(builder, convolution); },
+                 target.isLargeLayer(multiplications)};
+  }
+
+  int64_t bytes = multiply(kF32Bytes, multiplications / convolution.outputsPerGroup());
+  bool isView = windows.tile(spatialSizes(convolution.input));
+  int64_t cost = target.costs.of(isView ? Copy::Transpose : windows.copyOn(target), bytes);
+  double gain = target.matmulGain * (convolution.groups > 1 ? target.groupedGainFactor : 1);
+  // The multiplications whose gain is left once the copy is paid for.
+  auto profit = static_cast<int64_t>(
+      std::max(static_cast<double>(multiplications) - (static_cast<double>(cost) / gain), 0.0));
+  std::optional<int64_t> height = isView ? kMaxSize : bandHeight(target, convolution, bytes);
+  // A layer that takes no copy may follow the others at a small loss.
+  if (!height || (profit == 0 && (!isView || convolution.groups > 1)))
+    return std::nullopt;
+  return Layer{[=](Builder &builder) { return convolveByMatmul(builder, convolution, *height); },
+               profit > 0 && target.isLargeLayer(profit)};
+}
+
 std::optional<Layer> readLayer(Workspace &work, ir::Operation op) {
-  const Target &target = work.target;
   if (std::optional<SlidingWindows> pool = readMaxPool(work.lookup, op)) {
-    bool isPlain = op.result().type().tensorDtype().str() == "f32" && !isDequantized(op.operand(0));
-    return isPlain && product(pool->kernel) <= target.maxFusedTaps ? std::optional(Layer{{}, *pool})
-                                                                   : std::nullopt;
+    if (op.result().type().tensorDtype().str() != "f32" || isDequantized(op.operand(0)) ||
+        product(pool->kernel) > work.target.maxSlicedTaps)
+      return std::nullopt;
+    return Layer{[=](Builder &builder) { return maxPoolByTaps(builder, *pool, op.operand(0)); }};
   }
   std::optional<Convolution> convolution = Convolution::read(work.lookup, op);
   if (!convolution || convolution->transposed || convolution->stride.size() > kMaxSpatialRank ||
       !convolution->isPlainF32())
     return std::nullopt;
-  SlidingWindows windows = convolution->windows();
-  int64_t taps = product(windows.kernel);
-  int64_t multiplications = convolution->multiplications();
-  auto gain = static_cast<int64_t>(static_cast<double>(multiplications) * target.matmulGain);
-  if (convolution->groups > 1) {
-    bool isDepthwise = convolution->inputsPerGroup() == 1 && convolution->outputsPerGroup() == 1;
-    return isDepthwise && taps <= target.maxFusedTaps ? std::optional(Layer{convolution, windows, gain})
-                                                      : std::nullopt;
-  }
-  int64_t bytes = multiply(kF32Bytes, multiplications / convolution->outputsPerGroup());
-  bool isView = windows.tile(spatialSizes(convolution->input));
-  gain -= target.costs.of(isView || taps == 1 ? Copy::Transpose : Copy::Gather, bytes);
-  // A patch embedding by itself is measured to gain nothing.
-  if (isView && taps > 1)
-    gain = 0;
-  // A layer that takes no copy may follow the others at a small loss.
-  return isView || (gain >= 0 && bytes <= target.maxWindowBytes)
-             ? std::optional(Layer{convolution, windows, gain})
-             : std::nullopt;
-}
-
-ir::Value largestTap(Builder &builder, const SlidingWindows &windows, ir::Value image) {
-  ir::Value largest;
-  for (ir::Value tap : windows.taps(builder, image, -std::numeric_limits<double>::infinity()))
-    largest = largest ? builder.op("aten.maximum", {largest, tap}, tap.type()) : tap;
-  return largest;
-}
-
-/// `filters` has a row for each channel.
-ir::Value sumOfTaps(Builder &builder, const SlidingWindows &windows, ir::Value image, ir::Value filters) {
-  ir::Value byTap = builder.permute(filters, {1, 0});
-  ir::Value sum;
-  int64_t row = 0;
-  for (ir::Value tap : windows.taps(builder, image, 0)) {
-    ir::Value term = builder.op("aten.mul.Tensor", {tap, builder.slice(byTap, 0, row, row + 1)}, tap.type());
-    sum = sum ? builder.add(sum, term) : term;
-    ++row;
-  }
-  return sum;
-}
-
-ir::Value respelled(Workspace &work, Builder &builder, ir::Operation op) {
-  std::optional<Layer> layer = readLayer(work, op);
-  if (!layer)
-    return {};
-  Shape shape = shapeOf(op.result());
-  Order layout = channelsLast(static_cast<int>(shape.size()));
-  ir::Value image = builder.permute(op.operand(0), layout);
-  if (!layer->convolution)
-    return builder.permute(largestTap(builder, layer->windows, image), layout.inverse());
-
-  const Convolution &convolution = *layer->convolution;
-  ir::Value filters = builder.view(builder.permute(convolution.weight, layout),
-                                   {shape[1], product(shapeOf(convolution.weight)) / shape[1]});
-  ir::Value result;
-  if (convolution.groups > 1) {
-    result = sumOfTaps(builder, layer->windows, image, filters);
-  } else {
-    ir::Value rows = layer->windows.rows(builder, image);
-    result = builder.matmul(rows, builder.permute(filters, {1, 0}),
-                            builder.reshaped(rows, {shapeOf(rows)[0], shape[1]}));
-  }
-  if (convolution.bias)
-    result = builder.add(result, convolution.bias);
-  return builder.permute(builder.view(result, layout.apply(shape)), layout.inverse());
+  return readConvolutionLayer(work.target, *convolution);
 }
 
 } // namespace
 
 bool makeLayersChannelsLast(Workspace &work) {
-  auto gainsEnough = [&](ir::Operation op) {
+  auto leads = [&](ir::Operation op) {
     std::optional<Layer> layer = readLayer(work, op);
-    return layer && layer->gain >= work.target.minLayerGain;
+    return layer && layer->leads;
   };
-  return work.target.matmulGain > 0 && std::ranges::any_of(work.ops(), gainsEnough) &&
-         work.replaceEach(std::bind_front(respelled, std::ref(work)));
+  return work.target.matmulGain > 0 && std::ranges::any_of(work.ops(), leads) &&
+         work.replaceEach([&](Builder &builder, ir::Operation op) {
+           std::optional<Layer> layer = readLayer(work, op);
+           return layer ? layer->spell(builder) : ir::Value{};
+         });
 }
 
 } // namespace torch_layout

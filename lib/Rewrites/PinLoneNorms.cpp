@@ -10,10 +10,6 @@ namespace torch_layout {
 
 namespace {
 
-bool isKind(const NodeSource &source, torch::Kind kind) {
-  return source.reading.understood && source.reading.row->kind == kind;
-}
-
 const Tensor &firstOperand(const Graph &graph, int node) {
   return graph.tensors[graph.nodes[node].ports.front().tensor];
 }
@@ -31,20 +27,16 @@ bool squaresSharedDifference(const Graph &graph, const Tensor &tensor) {
 
 bool takesVarianceInnermost(const BlockGraph &block, int index, int64_t minBytes) {
   const NodeSource &source = block.nodes[index];
-  const Node &node = block.graph.nodes[index];
-  bool isNorm = isKind(source, torch::Kind::Norm);
-  if ((!isNorm && !isKind(source, torch::Kind::Reduce)) || node.items.empty() ||
-      std::ranges::count(source.reading.axes, node.items.back().loop) == 0)
-    return false;
-  const Tensor &input = firstOperand(block.graph, index);
-  return isStatic(input.leafSizes) && input.bytes() >= minBytes &&
-         (isNorm ? source.reading.row->has(torch::Arg::Bias) : squaresSharedDifference(block.graph, input));
+  return block.reducesInnermost(index, minBytes) &&
+         (source.is(torch::Kind::Norm)
+              ? source.reading.row->has(torch::Arg::Bias)
+              : squaresSharedDifference(block.graph, firstOperand(block.graph, index)));
 }
 
 bool touchesContraction(const BlockGraph &block, const Cluster &cluster) {
   auto contracts = [&](PortRef end) {
     const NodeSource &source = block.nodes[end.node];
-    return isKind(source, torch::Kind::Convolution) || isKind(source, torch::Kind::Matmul);
+    return source.is(torch::Kind::Convolution) || source.is(torch::Kind::Matmul);
   };
   return std::ranges::any_of(cluster.tensors, [&](int index) {
     const Tensor &tensor = block.graph.tensors[index];
@@ -68,7 +60,7 @@ bool pinLoneNorms(Workspace &work) {
       if (!isNorm(node))
         continue;
       pinned = graph.nodes[node].rule.pinned = true;
-      if (isKind(block.nodes[node], torch::Kind::Norm))
+      if (block.nodes[node].is(torch::Kind::Norm))
         continue;
       const Tensor &centred = firstOperand(graph, firstOperand(graph, node).producer.node);
       graph.nodes[centred.producer.node].rule.pinned = true;

@@ -20,6 +20,8 @@ constexpr std::array kRewrites{
 } // namespace
 
 bool Workspace::run(Stage stage) {
+  if (stage == Stage::Planned)
+    plannedCost.reset();
   bool any = false;
   for (const Rewrite &rewrite : kRewrites) {
     if (rewrite.stage != stage || target.rewritesOff.contains(rewrite.name) || !rewrite.run(*this))
@@ -93,18 +95,18 @@ int64_t Workspace::costOf(const BlockPlan &plan, const torch::OpSet &ignored) {
 bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
   if (!planned)
     return false;
-  const BlockPlan &current = *planned;
-  int64_t today = costOf(current, {});
-  int64_t permutes = current.plan.traffic.permutes;
-  ir::Block body = current.block.body;
-  credit = 0;
+  ir::Block body = planned->block.body;
+  if (!plannedCost)
+    plannedCost = costOf(*planned, {});
   auto [replaced, uses, producers] = replaceIn({body}, replacementOf);
   if (!noteChange(!replaced.empty()))
     return false;
   torch::OpSet dead = lookup.findDead(replaced);
-  if (std::optional<BlockGraph> block = today + credit > 0 ? read(body, dead) : std::nullopt) {
+  if (std::optional<BlockGraph> block = *plannedCost > 0 ? read(body, dead) : std::nullopt) {
     BlockPlan trial = planBlock(lookup, std::move(*block), /*prove=*/false, dead);
-    if (costOf(trial, dead) < today + credit && trial.plan.traffic.permutes <= permutes) {
+    int64_t cost = costOf(trial, dead);
+    if (cost < *plannedCost && trial.plan.traffic.permutes <= planned->plan.traffic.permutes) {
+      plannedCost = cost;
       lookup.eraseDead(replaced);
       planned = std::move(trial);
       return true;

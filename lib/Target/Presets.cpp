@@ -17,9 +17,15 @@ Target backEnd(const std::string &name) {
       .integersStayQuantized = true,
       .mayAddPermutes = false,
       .matmulGain = 0,
+      .matmulTile = std::nullopt,
       .rewritesOff = {"convolution-as-matmul", "embedding-as-index-select", "pin-lone-norms"}};
-  if (name == "stablehlo")
-    return graphOfKernels;
+  if (name == "stablehlo") {
+    // As measured with XLA on a CPU.
+    Target stablehlo = graphOfKernels;
+    stablehlo.transposesConvolutionsLater = true;
+    stablehlo.costs.perByte[static_cast<size_t>(Copy::Gather)] = 4;
+    return stablehlo;
+  }
   if (name != "tosa")
     throw std::invalid_argument("unknown target '" + name + "': expected linalg, tosa or stablehlo");
   Target tosa = graphOfKernels;
@@ -47,9 +53,13 @@ Target backEnd(const std::string &name) {
 
 Target Target::preset(const std::string &name, const std::string &absorb) {
   Target target = backEnd(name);
+  if (absorb != "auto") {
+    target.matmulGain = 0;
+    target.matmulTile.reset();
+    target.transposesConvolutionsLater = false;
+  }
   if (absorb == "none") {
     target.absorbs = false;
-    target.matmulGain = 0;
     target.rewritesOff.insert(
         {"depth-to-space-into-convolution", "regroup-positions", "space-to-depth-into-convolution"});
     target.rewritesOff.insert(
@@ -57,7 +67,6 @@ Target Target::preset(const std::string &name, const std::string &absorb) {
   } else if (absorb == "all") {
     // Bytes alone count.
     target.transposesWeightProducts = true;
-    target.matmulGain = 0;
     target.rewritesOff.insert("pin-lone-norms");
   } else if (absorb != "auto") {
     throw std::invalid_argument("unknown absorb '" + absorb + "': expected none, auto or all");

@@ -14,6 +14,19 @@ void limitAbsorption(const Subject &subject) {
     subject.reading.rule.freeze();
 }
 
+/// A product by a weight gains from being transposed if that leaves the smaller operand on the right, to be
+/// read again and again, and its rows then fill whole tiles.
+bool runsFasterTransposed(const Subject &subject) {
+  const Target &target = subject.lookup.target();
+  const Shape &shape = subject.resultType().shape;
+  int64_t rows = shape[shape.size() - 2];
+  int64_t depth = subject.operandType(0).shape.back();
+  return target.matmulTile && isStatic(shape) && depth != kDynamic &&
+         rows % target.matmulTile->columns == 0 &&
+         product(shape) / shape.back() <= std::min(depth, shape.back()) &&
+         target.isLargeLayer(multiply(product(shape), depth));
+}
+
 /// Puts the left operand's port first and the bias last, as the planner expects.
 void sortMatmulPorts(const Subject &subject) {
   Reading &reading = subject.reading;
@@ -78,7 +91,7 @@ bool readMatmul(const Subject &subject) {
     rule.operands.push_back(std::move(*addend));
   }
 
-  rule.maySwapConstant = subject.lookup.target().transposesWeightProducts;
+  rule.maySwapConstant = subject.lookup.target().transposesWeightProducts || runsFasterTransposed(subject);
   rule.mayRepeatConstant = subject.lookup.target().broadcastsMatmulOperands;
   limitAbsorption(subject);
   return true;

@@ -15,13 +15,23 @@ bool SlidingWindows::tile(const Shape &sizes) const {
   return true;
 }
 
+int64_t SlidingWindows::span(size_t dim, int64_t count) const {
+  return ((count - 1) * stride[dim]) + ((kernel[dim] - 1) * dilation[dim]) + 1;
+}
+
+Copy SlidingWindows::copyOn(const Target &target) const {
+  auto perByte = [&](Copy kind) { return target.costs.perByte.at(static_cast<size_t>(kind)); };
+  return perByte(Copy::Cat) <= perByte(Copy::Gather) && product(kernel) <= target.maxSlicedTaps
+             ? Copy::Cat
+             : Copy::Gather;
+}
+
 ir::Value SlidingWindows::padded(Builder &builder, ir::Value image, double fill) const {
   Shape shape = shapeOf(image);
   Shape pads{0, 0};
   for (size_t dim = kernel.size(); dim-- > 0;) {
     // The last window of a pool may reach past the padding.
-    int64_t reach = ((counts[dim] - 1) * stride[dim]) + ((kernel[dim] - 1) * dilation[dim]) + 1;
-    int64_t after = std::max<int64_t>(reach - padding[dim] - shape[dim + 1], 0);
+    int64_t after = std::max<int64_t>(span(dim, counts[dim]) - padding[dim] - shape[dim + 1], 0);
     pads.insert(pads.end(), {padding[dim], after});
     shape[dim + 1] += padding[dim] + after;
   }
@@ -31,8 +41,8 @@ ir::Value SlidingWindows::padded(Builder &builder, ir::Value image, double fill)
                           builder.reshaped(image, shape));
 }
 
-std::vector<ir::Value> SlidingWindows::taps(Builder &builder, ir::Value image, double fill) const {
-  std::vector<ir::Value> parts{padded(builder, image, fill)};
+std::vector<ir::Value> SlidingWindows::taps(Builder &builder, ir::Value image) const {
+  std::vector<ir::Value> parts{image};
   for (int dim = 0; dim < std::ssize(kernel); ++dim) {
     std::vector<ir::Value> finer;
     for (ir::Value part : parts)
@@ -62,13 +72,13 @@ Shape SlidingWindows::positions(const Shape &image) const {
 ir::Value SlidingWindows::rows(Builder &builder, ir::Value image) const {
   Shape shape = shapeOf(image);
   Shape matrix{shape.front() * product(counts), product(kernel) * shape.back()};
-  if (product(kernel) == 1)
-    return builder.view(taps(builder, image, 0).front(), matrix);
-  if (!tile({shape.begin() + 1, shape.end() - 1})) {
-    image = padded(builder, image, 0);
-    Shape at = positions(shapeOf(image));
-    image = builder.view(
-        image, {shape.front(), product(shapeOf(image)) / shape.front() / shape.back(), shape.back()});
+  // The padding is part of `image` by now.
+  SlidingWindows inside{kernel, stride, Shape(kernel.size(), 0), dilation, counts};
+  if (product(kernel) == 1 || !inside.tile({shape.begin() + 1, shape.end() - 1})) {
+    if (product(kernel) == 1 || copyOn(builder.lookups().target()) == Copy::Cat)
+      return builder.view(builder.cat(taps(builder, image), static_cast<int>(shape.size()) - 1), matrix);
+    Shape at = positions(shape);
+    image = builder.view(image, {shape.front(), product(shape) / shape.front() / shape.back(), shape.back()});
     return builder.view(builder.indexSelect(image, 1, builder.integers({std::ssize(at)}, at)), matrix);
   }
   Shape split{shape.front()};

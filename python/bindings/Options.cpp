@@ -68,6 +68,12 @@ void setInnermostCost(Options &options, double factor) {
   options.target.costs.innermost = factor;
 }
 
+void setMatmulTile(Options &options, const std::vector<int64_t> &sizes) {
+  if (sizes.size() != 2 || std::ranges::any_of(sizes, [](int64_t size) { return size < 1 || size > 1024; }))
+    throw nb::value_error("matmul_tile must hold its rows and its columns, each from 1 to 1024");
+  options.target.matmulTile = {sizes[0], sizes[1]};
+}
+
 template <std::vector<int> Target::*Field> void setDims(Options &options, const std::vector<int> &dims) {
   if (dims.empty() || std::ranges::any_of(dims, [](int dim) { return dim < -8 || dim >= 8; }))
     throw nb::value_error("a list of dims must hold at least one, each from -8 to 7");
@@ -113,6 +119,11 @@ void defineOptions(nb::module_ &module) {
       .def_prop_rw("transpose_dtypes", nullptr,
                    [](Options &self, const Names &dtypes) { self.target.transposeDtypes = dtypes; })
       .def_prop_rw("matmul_gain", nullptr, [](Options &self, double gain) { self.target.matmulGain = gain; })
+      .def_prop_rw("matmul_tile", nullptr, setMatmulTile)
+      .def_prop_rw("min_layer_multiplications", nullptr,
+                   [](Options &self, int64_t value) { self.target.minLayerMultiplications = value; })
+      .def_prop_rw("max_window_bytes", nullptr,
+                   [](Options &self, int64_t value) { self.target.maxWindowBytes = value; })
       .def_prop_rw("costs", nullptr, setCosts)
       .def_prop_rw("innermost_cost", nullptr, setInnermostCost)
       .def_prop_rw("input_layouts", nullptr, setLayouts<&Options::inputLayouts>)

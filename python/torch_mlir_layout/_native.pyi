@@ -14,10 +14,13 @@ class Options:
     costs: Mapping[str, float]
     innermost_cost: float
     matmul_gain: float
+    matmul_tile: Sequence[int]
     input_layouts: Mapping[int, Sequence[int] | None]
     output_layouts: Mapping[int, Sequence[int] | None]
     int32_inputs: bool
     max_rank: int | None
+    max_window_bytes: int
+    min_layer_multiplications: int
     min_matmul_multiplications: int
     min_pinned_norm_bytes: int
     def __init__(

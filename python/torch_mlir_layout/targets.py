@@ -52,6 +52,8 @@ class Target:
     """The factor on the cost of a transpose that moves the innermost dim."""
     matmul_gain: float | None = None
     """What a multiplication costs less in a matmul than in a convolution, in bytes copied. 0 keeps them."""
+    matmul_tile: Sequence[int] | None = None
+    """The rows and columns of the tile in which it computes a matmul. With (1, 1), none is split."""
 
     def __post_init__(self) -> None:
         _choice("base", self.base, LOWERINGS)
@@ -143,6 +145,13 @@ def _dims(what: str, value: Any) -> tuple[int, ...]:
     return dims
 
 
+def _tile(what: str, value: Any) -> tuple[int, ...]:
+    sizes = _list(what, value, int)
+    if len(sizes) != 2 or not all(1 <= size <= 1024 for size in sizes):
+        raise ValueError(f"{what} must hold its rows and its columns, each from 1 to 1024, not {list(sizes)}")
+    return sizes
+
+
 def _dtypes(what: str, value: Any) -> tuple[str, ...]:
     return tuple(_choice(f"dtype in {what}:", name, _DTYPES) for name in _list(what, value, str))
 
@@ -189,6 +198,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "transpose_dtypes": _dtypes,
     "costs": partial(_table, read=_cost),
     "innermost_cost": _cost,
+    "matmul_tile": _tile,
     "matmul_gain": lambda what, value: (
         0.0 if type(value) in (int, float) and value == 0 else _cost(what, value)
     ),

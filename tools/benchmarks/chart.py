@@ -5,7 +5,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-Quartiles = tuple[float, float, float]
+from .timing import Quartiles
 
 _COLOURS = ("#2a6fb0", "#e08a2c")
 

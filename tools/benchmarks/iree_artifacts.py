@@ -1,9 +1,8 @@
-"""Compiles linalg IR with IREE for the host, keeps the binaries under build/, and times them."""
+"""Compiles linalg IR with IREE for the host, keeps the binaries under build/, and loads them."""
 
 import hashlib
 import platform
 import threading
-import time
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
@@ -53,19 +52,21 @@ class LoadedModel:
     """A binary on one CPU thread, with its inputs already on the device."""
 
     def __init__(self, path: Path, inputs: Sequence[np.ndarray]) -> None:
-        config = runtime.Config("local-sync")
+        config = runtime.Config(device=runtime.get_driver("local-sync").create_default_device())
+        self._allocator = config.device.allocator
         self._context = runtime.SystemContext(config=config)
         module = runtime.VmModule.copy_buffer(config.vm_instance, path.read_bytes())
         self._context.add_vm_module(module)
         self._main = self._context.modules[module.name]["main"]
         self._inputs = [runtime.asdevicearray(config.device, array) for array in inputs]
 
-    def result(self) -> np.ndarray:
-        return np.array(self._main(*self._inputs).to_host())
+    def run(self) -> runtime.DeviceArray:
+        return self._main(*self._inputs)
 
-    def seconds(self, calls: int) -> float:
-        """The mean time of that many calls in a row."""
-        start = time.perf_counter()
-        for _ in range(calls):
-            self._main(*self._inputs)
-        return (time.perf_counter() - start) / calls
+    def result(self) -> np.ndarray:
+        return np.array(self.run().to_host())
+
+    def peak_bytes(self) -> int:
+        """Of its own device's allocator, so far."""
+        statistics = self._allocator.statistics
+        return statistics["host_bytes_peak"] + statistics["device_bytes_peak"]

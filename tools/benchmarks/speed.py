@@ -1,7 +1,6 @@
 """Times each model on IREE, compiled by stock torch-mlir and with the plugin, and in eager PyTorch.
 
-All run in turn on one thread, swapping order each round, so that drift in the machine's speed hits
-them alike. A speed-up is the median of the rounds' ratios; the spread is their quartiles.
+A speed-up is the median of the rounds' ratios; the spread is their quartiles.
 """
 
 import argparse
@@ -11,8 +10,6 @@ import math
 import os
 import statistics
 import sys
-import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -27,11 +24,10 @@ from torch_mlir_layout import lowering, optimize
 from torch_mlir_layout.mlir.stages import run_pipeline
 
 from ..tables import add_models_option, each_model, print_table
-from .chart import Quartiles, draw_speedups
+from .chart import draw_speedups
 from .iree_artifacts import CACHE, PRESETS, LoadedModel, compile_cached
+from .timing import Quartiles, speedup, take_turns, with_spread
 
-_SHORTEST_SAMPLE = 0.02
-_FEWEST_ROUNDS = 7
 _BEST = "its best flags"
 
 Runner = tuple[str, str]
@@ -42,6 +38,8 @@ Runner = tuple[str, str]
 class Timing:
     model: str
     milliseconds: dict[str, float]
+    megabytes: dict[str, float]
+    """The most that a binary has allocated at a time. Its weights are mapped, and do not count."""
     speedups: dict[str, Quartiles]
     """By IREE's flags, the same on both sides; and with each side at its best."""
     error: float
@@ -76,25 +74,6 @@ def binaries(name: str, modules: dict[str, bytes], presets: list[str]) -> dict[R
     return paths
 
 
-def eager_seconds(model: Model, calls: int) -> float:
-    with torch.no_grad():
-        start = time.perf_counter()
-        for _ in range(calls):
-            model.network(*model.inputs)
-        return (time.perf_counter() - start) / calls
-
-
-def take_turns(timers: dict[Runner, Callable[[int], float]], seconds: float) -> dict[Runner, list[float]]:
-    first = {runner: timer(1) for runner, timer in timers.items()}
-    calls = {runner: math.ceil(_SHORTEST_SAMPLE / first[runner]) for runner in timers}
-    one_round = sum(first[runner] * calls[runner] for runner in timers)
-    samples: dict[Runner, list[float]] = {runner: [] for runner in timers}
-    for index in range(max(_FEWEST_ROUNDS, int(seconds / one_round))):
-        for runner in list(timers)[:: 1 if index % 2 else -1]:
-            samples[runner].append(timers[runner](calls[runner]))
-    return samples
-
-
 def time_model(model: Model, absorb: str, presets: list[str], seconds: float) -> Timing:
     optimized = model.imported()
     optimize(optimized, absorb=absorb)
@@ -102,26 +81,22 @@ def time_model(model: Model, absorb: str, presets: list[str], seconds: float) ->
     paths = binaries(model.name, modules, presets)
     loaded = {runner: LoadedModel(path, model.arrays) for runner, path in paths.items()}
     error = max(relative_error([binary.result()], model.expected) for binary in loaded.values())
-    timers = {runner: binary.seconds for runner, binary in loaded.items()}
-    samples = take_turns({**timers, ("eager", "PyTorch"): lambda calls: eager_seconds(model, calls)}, seconds)
+    megabytes = {", ".join(runner): binary.peak_bytes() / 1e6 for runner, binary in loaded.items()}
+    rivals = {runner: binary.run for runner, binary in loaded.items()}
+    with torch.no_grad():
+        samples = take_turns({**rivals, ("eager", "PyTorch"): lambda: model.network(*model.inputs)}, seconds)
     medians = {runner: statistics.median(times) for runner, times in samples.items()}
-
-    def speedup(stock: Runner, plugin: Runner) -> Quartiles:
-        ratios = [before / after for before, after in zip(samples[stock], samples[plugin], strict=True)]
-        low, median, high = statistics.quantiles(ratios, n=4)
-        return low, median, high
-
     speedups = {
-        flags: speedup(("stock", flags), ("plugin", flags))
+        flags: speedup(samples["stock", flags], samples["plugin", flags])
         for flags in presets
         if all((side, flags) in paths for side in modules)
     }
     milliseconds = {", ".join(runner): 1e3 * median for runner, median in medians.items()}
     if speedups and len(presets) > 1:
         stock, plugin = (min((r for r in paths if r[0] == side), key=medians.__getitem__) for side in modules)
-        speedups[_BEST] = speedup(stock, plugin)
+        speedups[_BEST] = speedup(samples[stock], samples[plugin])
         milliseconds[f"stock, {_BEST}"] = 1e3 * medians[stock]
-    return Timing(model.name, milliseconds, speedups, error, modules["stock"] == modules["plugin"])
+    return Timing(model.name, milliseconds, megabytes, speedups, error, modules["stock"] == modules["plugin"])
 
 
 def print_timings(timings: list[Timing]) -> None:
@@ -131,10 +106,7 @@ def print_timings(timings: list[Timing]) -> None:
         [
             timing.model + " *" * timing.is_unchanged,
             *(f"{timing.milliseconds.get(name, math.nan):.1f}" for name in times),
-            *(
-                "{1:.2f} ({0:.2f} to {2:.2f})".format(*timing.speedups.get(name, [math.nan] * 3))
-                for name in ratios
-            ),
+            *(with_spread(timing.speedups.get(name, (math.nan,) * 3)) for name in ratios),
             f"{timing.error:.0e}",
         ]
         for timing in timings
@@ -150,6 +122,12 @@ def print_timings(timings: list[Timing]) -> None:
     )
 
 
+def print_memory(timings: list[Timing]) -> None:
+    names = list(dict.fromkeys(name for timing in timings for name in timing.megabytes))
+    rows = [[t.model, *(f"{t.megabytes.get(name, math.nan):.1f}" for name in names)] for t in timings]
+    print_table(["Model", *(f"{name}, peak MB" for name in names)], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_models_option(parser)
@@ -158,10 +136,10 @@ def main() -> None:
         "--iree",
         nargs="+",
         choices=PRESETS,
-        default=["default"],
+        default=list(PRESETS),
         help="flag presets; O3 includes data tiling, and im2col adds IREE's own to O3",
     )
-    parser.add_argument("--seconds", type=float, default=3, help="time spent on each model's rounds")
+    parser.add_argument("--seconds", type=float, default=6, help="time spent on each model's rounds")
     parser.add_argument("--chart", type=Path, default=CACHE.parent / "speed.svg", help="an .svg or .png file")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     options = parser.parse_args()
@@ -182,6 +160,8 @@ def main() -> None:
             options.json.write_text(json.dumps(timings, default=asdict, indent=1))
 
     print_timings(timings)
+    print()
+    print_memory(timings)
     bars = {
         f"against stock at {name}": {t.model: t.speedups[key] for t in timings if key in t.speedups}
         for name, key in (("the same flags", options.iree[0]), (_BEST, _BEST))

@@ -1,4 +1,7 @@
-"""Graphs of any size that need no permute at all, though a third or so of their ops are permutes."""
+"""Graphs of any size, a third or so of whose ops are permutes.
+
+The first three need no permute at all. The others are too wide to be solved exactly.
+"""
 
 from collections.abc import Callable
 
@@ -20,6 +23,18 @@ class _Function:
         result = f"%{len(self.lines)}"
         self.lines.append(f"{result} = torch.aten.{name} {', '.join(operands)} : {types} -> {_TYPE}")
         return result
+
+    def joined(self, operands: list[str]) -> str:
+        """The first rows of a cat."""
+        at, kind = len(self.lines), f"!torch.vtensor<[{4 * len(operands)},4,4],f32>"
+        types = ", ".join([_TYPE] * len(operands))
+        self.lines += [
+            f"%{at} = torch.prim.ListConstruct {', '.join(operands)} : ({types}) -> !torch.list<vtensor>",
+            f"%{at + 1} = torch.aten.cat %{at}, %int0 : !torch.list<vtensor>, !torch.int -> {kind}",
+            f"%{at + 2} = torch.aten.slice.Tensor %{at + 1}, %int0, %int0, %int4, %int1"
+            f" : {kind}, !torch.int, !torch.int, !torch.int, !torch.int -> {_TYPE}",
+        ]
+        return f"%{at + 2}"
 
     def wrapped(self, name: str, *operands: str) -> str:
         """The op, run in another layout."""
@@ -52,7 +67,31 @@ def _fan_out(function: _Function, ops: int) -> str:
     return total
 
 
-GRAPHS: dict[str, Callable[[_Function, int], str]] = {"chain": _chain, "ladder": _ladder, "fan-out": _fan_out}
+def _halving(function: _Function, ops: int) -> str:
+    """A chain in which step i also reads step i / 2, in another layout."""
+    steps = ["%x"]
+    while len(function.lines) < ops:
+        steps.append(
+            function.op("mul.Tensor", function.op("permute", steps[-1], "%there"), steps[len(steps) // 2])
+        )
+    return steps[-1]
+
+
+def _dense(function: _Function, ops: int) -> str:
+    """Layers that each read a cat of all those before them, as in DenseNet. There is one for 500 `ops`."""
+    layers = ["%x"]
+    for _ in range(max(ops // 500, 2)):
+        layers.append(function.op("permute", function.op("cos", function.joined(layers)), "%there"))
+    return layers[-1]
+
+
+GRAPHS: dict[str, Callable[[_Function, int], str]] = {
+    "chain": _chain,
+    "ladder": _ladder,
+    "fan-out": _fan_out,
+    "halving": _halving,
+    "dense": _dense,
+}
 
 
 def build(name: str, ops: int) -> ir.Module:
@@ -65,6 +104,7 @@ def build(name: str, ops: int) -> ir.Module:
           %int0 = torch.constant.int 0
           %int1 = torch.constant.int 1
           %int2 = torch.constant.int 2
+          %int4 = torch.constant.int 4
           %there = torch.prim.ListConstruct %int1, %int2, %int0 : {list_type}
           %back = torch.prim.ListConstruct %int2, %int0, %int1 : {list_type}
           {body}

@@ -9,13 +9,11 @@ import sys
 
 from torch_mlir import ir
 
-from e2e.literals import LiteralReader
+from e2e.literals import inline_literals
 from e2e.models import Model
 from e2e.movement import measure
 from e2e.values import channels_last, relative_error
 from torch_mlir_layout import CompileError, lowering, optimize, runner
-from torch_mlir_layout.mlir.modules import find_ops
-from torch_mlir_layout.mlir.stages import run_pipeline
 
 from ..tables import add_models_option, each_model, print_table
 
@@ -24,17 +22,6 @@ _PLUGIN = {
     "absorb=all": {"absorb": "all"},
     "channels_last_io": {"channels_last_io": True},
 }
-
-
-def inline_literals(module: ir.Module) -> ir.Module:
-    reader = LiteralReader(module)
-    with module.context:
-        for op in find_ops(module.operation, "torch.vtensor.literal"):
-            value = op.attributes["value"]
-            op.attributes["value"] = ir.DenseElementsAttr.get(reader.read(value), type=value.type)
-    # Views of dense literals fold, as they would have on the way to backend IR.
-    run_pipeline(module, "folding the inlined literals", "canonicalize")
-    return module
 
 
 def cell(module: ir.Module) -> str:

@@ -11,6 +11,8 @@ struct ClusterPlan {
   std::vector<std::vector<Order>> candidates;
   /// Whether no legal layouts at all cost less, tried or not.
   bool provenMinimal = false;
+  /// Whether the search among the candidates was cut short.
+  bool isEstimate = false;
 };
 
 /// The layouts do not depend on `prove`, which only spends more time on `provenMinimal`.

@@ -16,6 +16,8 @@ struct NodeSource {
   torch::Reading reading;
   /// For a node that stands for the uses inside an op's regions, those uses.
   std::vector<ir::Use> captures;
+
+  bool is(torch::Kind kind) const { return reading.understood && reading.row->kind == kind; }
 };
 
 struct QuerySource {
@@ -44,6 +46,9 @@ struct BlockGraph {
   std::string nameOf(int node) const;
   /// The value that a tensor's producer gives.
   ir::Value valueOf(int tensor) const;
+  /// Whether it is a norm or a reduction along the innermost dimension of a static tensor of that size or
+  /// more.
+  bool reducesInnermost(int node, int64_t minBytes) const;
 };
 
 /// Nothing if a tensor of the block has more factors than can be planned. It is read as if the ops in

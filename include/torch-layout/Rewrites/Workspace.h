@@ -50,8 +50,6 @@ public:
   std::vector<ir::Block> blocks;
   BlockGraph *graph = nullptr;
   std::optional<BlockPlan> planned;
-  /// What the replacements of `replaceIfCheaper` gain other than in copies, in the same measure.
-  int64_t credit = 0;
   std::set<std::string> fired;
   /// The layouts that the arguments and the results were given.
   std::map<int, Order> inputLayouts, outputLayouts;
@@ -69,6 +67,8 @@ private:
   int64_t costOf(const BlockPlan &plan, const torch::OpSet &ignored);
 
   std::optional<torch::Constants> known;
+  /// Of all the copies in the block of `planned`.
+  std::optional<int64_t> plannedCost;
 };
 
 #define REWRITE(name, stage, function) bool function(Workspace &work);

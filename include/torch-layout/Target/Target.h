@@ -16,6 +16,10 @@ struct OpOrders {
   std::vector<Order> operands, results;
 };
 
+struct MatmulTile {
+  int64_t rows = 1, columns = 1;
+};
+
 struct Target {
   /// What messages call its lowering.
   std::string lowering;
@@ -44,6 +48,8 @@ struct Target {
   bool reshapesDynamicSizes = true;
   /// Whether its lowering transposes the tensors of convolutions, pools and resizes to channels-last.
   bool takesImagesChannelsLast = false;
+  /// Whether its compiler does that to convolutions, where the lowered IR does not show it.
+  bool transposesConvolutionsLater = false;
   /// Whether a matmul may repeat an operand over a batch, with no copy.
   bool broadcastsMatmulOperands = true;
   /// Whether its lowering makes an integer kernel of a matmul or convolution of dequantized operands.
@@ -76,12 +82,16 @@ struct Target {
   int64_t maxResamplingKernel = 0;
   /// What a multiplication costs less in a matmul than in a convolution, in bytes copied.
   double matmulGain = 0.5;
-  /// A function's layers go channels-last only if one of them gains this much by it.
-  int64_t minLayerGain = int64_t{1} << 19;
-  /// The most bytes of overlapping windows to copy, for a convolution as a matmul.
-  int64_t maxWindowBytes = int64_t{1} << 26;
-  /// The most taps of a depthwise convolution or a pool that it runs as one loop over slices.
-  int64_t maxFusedTaps = 49;
+  /// The factor on that for a convolution with groups, which runs slower still.
+  double groupedGainFactor = 2;
+  /// The tile in which it computes a matmul, if that runs faster on whole tiles.
+  std::optional<MatmulTile> matmulTile = MatmulTile{8, 32};
+  /// The fewest multiplications of a layer that is worth further copies and ops, to run faster.
+  int64_t minLayerMultiplications = int64_t{1} << 20;
+  /// The most bytes of overlapping windows to hold at a time, for a convolution as a matmul.
+  int64_t maxWindowBytes = int64_t{1} << 22;
+  /// The most taps of a convolution or a pool that are spelled as a slice each.
+  int64_t maxSlicedTaps = 49;
   /// Below this, the further ops of a convolution as a matmul cost more than its permutes did.
   int64_t minMatmulMultiplications = int64_t{1} << 16;
   /// Smaller tensors stay in the first-level cache, in any order.
@@ -89,6 +99,8 @@ struct Target {
 
   /// By their names in Rewrites.def.
   std::set<std::string, std::less<>> rewritesOff;
+
+  bool isLargeLayer(int64_t multiplications) const { return multiplications >= minLayerMultiplications; }
 
   /// Throws std::invalid_argument, naming the choices.
   static Target preset(const std::string &name, const std::string &absorb);

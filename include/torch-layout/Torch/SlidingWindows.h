@@ -14,14 +14,20 @@ struct SlidingWindows {
 
   /// Whether they are a view of an image of these spatial sizes.
   bool tile(const Shape &sizes) const;
-  /// Of `image`, which has channels last: for each tap of the kernel, what it meets in every window.
-  std::vector<ir::Value> taps(Builder &builder, ir::Value image, double fill) const;
-  /// Of `image`, padded with zeros: a row for each window, which holds the channels of tap after tap.
+  /// The length of a padded image that `count` windows in a row cover.
+  int64_t span(size_t dim, int64_t count) const;
+  /// The copy that `rows` is on the target, for windows that are no view.
+  Copy copyOn(const Target &target) const;
+
+  /// Images have channels last, and all but this function take them padded.
+  ir::Value padded(Builder &builder, ir::Value image, double fill) const;
+  /// For each tap of the kernel, what it meets in every window.
+  std::vector<ir::Value> taps(Builder &builder, ir::Value image) const;
+  /// A row for each window, which holds the channels of tap after tap.
   ir::Value rows(Builder &builder, ir::Value image) const;
 
 private:
-  ir::Value padded(Builder &builder, ir::Value image, double fill) const;
-  /// For each window and each of its taps, the position in a padded image of this shape.
+  /// For each window and each of its taps, the position in an image of this shape.
   Shape positions(const Shape &image) const;
 };
 

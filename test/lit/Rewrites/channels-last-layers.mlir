@@ -2,7 +2,7 @@
 // RUN: torch-mlir-opt --torch-fold-permutes=absorb=all %s | FileCheck %s --check-prefix=KEPT
 
 // CHECK-LABEL: func.func @dense(
-// CHECK: torch.aten.index_select
+// CHECK: torch.aten.cat {{.*}} -> !torch.vtensor<[1,14,14,144],f32>
 // CHECK: torch.aten.mm {{.*}} -> !torch.vtensor<[196,64],f32>
 // KEPT: torch.aten.convolution
 func.func @dense(%x: !torch.vtensor<[1,16,16,16],f32>) -> !torch.vtensor<[1,64,14,14],f32> {

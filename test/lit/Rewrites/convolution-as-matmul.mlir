@@ -1,4 +1,4 @@
-// A large convolution becomes a matmul, which takes channels last, if that saves permutes.
+// A convolution whose windows tile its input becomes a matmul, which takes channels last, if that saves permutes.
 // RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
 
 // CHECK-LABEL: func.func @windows_that_tile(
@@ -20,25 +20,6 @@ func.func @windows_that_tile(%x: !torch.vtensor<[1,16,16,16],f32>) -> !torch.vte
   %list_0_2_3_1 = torch.prim.ListConstruct %int0, %int2, %int3, %int1 : (!torch.int, !torch.int, !torch.int, !torch.int) -> !torch.list<int>
   %last = torch.aten.permute %result, %list_0_2_3_1 : !torch.vtensor<[1,32,8,8],f32>, !torch.list<int> -> !torch.vtensor<[1,8,8,32],f32>
   return %last : !torch.vtensor<[1,8,8,32],f32>
-}
-
-// CHECK-LABEL: func.func @windows_that_overlap_along_one_dim(
-// CHECK-NOT: torch.aten.{{conv|permute}}
-// CHECK: torch.aten.cat
-// CHECK: torch.aten.mm {{.*}} : !torch.vtensor<[62,48],f32>, !torch.vtensor<[48,32],f32>
-func.func @windows_that_overlap_along_one_dim(%x: !torch.vtensor<[1,64,16],f32>) -> !torch.vtensor<[1,62,32],f32> {
-  %weight = torch.vtensor.literal(dense<1.0> : tensor<32x16x3xf32>) : !torch.vtensor<[32,16,3],f32>
-  %int0 = torch.constant.int 0
-  %int2 = torch.constant.int 2
-  %int1 = torch.constant.int 1
-  %list_0_2_1 = torch.prim.ListConstruct %int0, %int2, %int1 : (!torch.int, !torch.int, !torch.int) -> !torch.list<int>
-  %first = torch.aten.permute %x, %list_0_2_1 : !torch.vtensor<[1,64,16],f32>, !torch.list<int> -> !torch.vtensor<[1,16,64],f32>
-  %none = torch.constant.none
-  %list_1 = torch.prim.ListConstruct %int1 : (!torch.int) -> !torch.list<int>
-  %list_0 = torch.prim.ListConstruct %int0 : (!torch.int) -> !torch.list<int>
-  %result = torch.aten.conv1d %first, %weight, %none, %list_1, %list_0, %list_1, %int1 : !torch.vtensor<[1,16,64],f32>, !torch.vtensor<[32,16,3],f32>, !torch.none, !torch.list<int>, !torch.list<int>, !torch.list<int>, !torch.int -> !torch.vtensor<[1,32,62],f32>
-  %last = torch.aten.permute %result, %list_0_2_1 : !torch.vtensor<[1,32,62],f32>, !torch.list<int> -> !torch.vtensor<[1,62,32],f32>
-  return %last : !torch.vtensor<[1,62,32],f32>
 }
 
 // CHECK-LABEL: func.func @no_permute_to_save(
