@@ -133,3 +133,16 @@ def test_any_convolution_matches_eager_in_any_spelling(seed):
         drawn_convolution(random), lambda module: native.fold_permutes(module.operation, options)
     )
     assert count(module, "convolution") == 0 or bound < 1 << 30
+
+
+def test_a_pooled_silu_compiles_with_data_tiling():
+    case = Case(
+        "head",
+        {"x": (1, 32, 7, 7)},
+        lambda x, w, b: F.silu(F.conv2d(x, w, b) / 8).mean((2, 3)),
+        constants={"w": (1280, 32, 1, 1), "b": (1280,)},
+    )
+    module = checked(case)
+    assert count(module, "convolution") == 0
+    run = runner.load(module, engine="iree", iree_flags=["--iree-opt-level=O3", "--iree-opt-data-tiling"])
+    assert_matches(run(*(x.numpy() for x in case.arguments())), case.eager(), 1e-5)
