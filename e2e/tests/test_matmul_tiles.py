@@ -50,3 +50,11 @@ def test_a_product_by_a_larger_weight_is_transposed_if_its_rows_fill_tiles(token
         "channels_first", {"x": (256, tokens)}, lambda x, w: F.linear(x.T, w).T, constants={"w": (192, 256)}
     )
     assert optimized(case)[1] == permutes
+
+
+def test_the_parts_of_a_split_are_not_transposed():
+    case = Case("ragged", {"x": (256, 67)}, lambda x, w: F.linear(x.T, w).T, constants={"w": (192, 256)})
+    optimize(module := lowering.to_backend(case.raw("default")))
+    assert "-> !torch.vtensor<[64,192],f32>" in next(
+        line for line in str(module).splitlines() if "aten.mm" in line
+    )

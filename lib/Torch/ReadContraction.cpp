@@ -21,7 +21,9 @@ bool runsFasterTransposed(const Subject &subject) {
   const Shape &shape = subject.resultType().shape;
   int64_t rows = shape[shape.size() - 2];
   int64_t depth = subject.operandType(0).shape.back();
-  return target.matmulTile && isStatic(shape) && depth != kDynamic &&
+  // The parts of a split matmul would be joined along the innermost dimension, with its ragged size.
+  ir::Operation user = subject.op.result().onlyUser();
+  return !(user && isListConstruct(user)) && target.matmulTile && isStatic(shape) && depth != kDynamic &&
          rows % target.matmulTile->columns == 0 &&
          product(shape) / shape.back() <= std::min(depth, shape.back()) &&
          target.isLargeLayer(multiply(product(shape), depth));

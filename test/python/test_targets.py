@@ -67,6 +67,7 @@ def test_a_target_is_a_value():
         ("max_rank = 0", "max_rank must be a whole number from 1 to 32, not 0"),
         ("max_rank = true", "not True"),
         ("max_rank = ", "line 1"),
+        ("matmul_tile = [8]", "matmul_tile must hold its rows and its columns"),
         ("ops = 3", "ops must be a table"),
         ('[ops."torch.aten.reul"]\noperands = [[1, 0]]', "torch.aten.reul"),
         ('[ops."my.op"]\ninputs = []', "unknown key in ops.my.op: 'inputs'"),
