@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from iree import compiler, runtime
+from iree.runtime._binding import create_hal_driver
 
 CACHE = Path(__file__).resolve().parents[2] / "build" / "iree-cache"
 
@@ -52,7 +53,8 @@ class LoadedModel:
     """A binary on one CPU thread, with its inputs already on the device."""
 
     def __init__(self, path: Path, inputs: Sequence[np.ndarray]) -> None:
-        config = runtime.Config(device=runtime.get_driver("local-sync").create_default_device())
+        # The devices of a driver share its allocator, and so their statistics.
+        config = runtime.Config(device=create_hal_driver("local-sync").create_default_device())
         self._allocator = config.device.allocator
         self._context = runtime.SystemContext(config=config)
         module = runtime.VmModule.copy_buffer(config.vm_instance, path.read_bytes())

@@ -58,10 +58,8 @@ def bytecode(module: ir.Module) -> bytes:
 
 
 def binaries(name: str, modules: dict[str, bytes], presets: list[str]) -> dict[Runner, Path]:
-    """Those that IREE can compile. Its own im2col is a baseline, so only stock gets it."""
-    runners = [
-        (side, flags) for flags in presets for side in modules if (side, flags) != ("plugin", "im2col")
-    ]
+    """Those that IREE can compile."""
+    runners = [(side, flags) for flags in presets for side in modules]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         keys = dict.fromkeys((modules[side], flags) for side, flags in runners)
         jobs = {key: pool.submit(compile_cached, *key) for key in keys}
@@ -151,10 +149,7 @@ def main() -> None:
         timings.append(timing := time_model(model, options.absorb, options.iree, options.seconds))
         if timing.error > model.tolerance:
             problems.append(f"{model.name}: differs from eager by {timing.error:.1e}")
-        if any(
-            f"stock, {flags}" in timing.milliseconds and flags not in timing.speedups
-            for flags in {*options.iree} - {"im2col"}
-        ):
+        if any(f"stock, {flags}" in timing.milliseconds for flags in options.iree - timing.speedups.keys()):
             problems.append(f"{model.name}: IREE compiles stock's module and not ours")
         if options.json:
             options.json.write_text(json.dumps(timings, default=asdict, indent=1))
