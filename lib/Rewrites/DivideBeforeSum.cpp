@@ -14,7 +14,9 @@ ir::Operation soleProducer(ir::Value value, std::string_view name) {
 }
 
 ir::Value sumOfQuotients(Workspace &work, torch::Builder &builder, ir::Operation op) {
-  if (op.name() != "torch.aten.div.Scalar" || work.lookup.tensorType(op.result()) == nullptr)
+  // A divisor below 1 could make terms overflow where their sum does not.
+  if (op.name() != "torch.aten.div.Scalar" || work.lookup.tensorType(op.result()) == nullptr ||
+      torch::constantNumber(op.operand(1)).value_or(0) < 1)
     return {};
   ir::Operation sum = soleProducer(op.operand(0), "torch.aten.sum.dim_IntList");
   ir::Operation product = sum ? soleProducer(sum.operand(0), "torch.aten.mul.Tensor") : ir::Operation{};

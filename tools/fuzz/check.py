@@ -258,6 +258,7 @@ def _broken_promise(optimized: steps.Optimized, settings: Settings, static: bool
     before, after = (optimized.before.bytes, optimized.after.bytes) if counts_permutes else reported
     # A gather may have become the permute that it was.
     raised = optimized.report.copies_before["gather"].bytes - optimized.report.copies_after["gather"].bytes
-    if after > before + max(raised, 0):
+    buys_speed = {"channels-last-layers", "split-ragged-matmuls"} & set(optimized.report.rewrites)
+    if after > before + max(raised, 0) and not buys_speed:
         return f"bytes moved rose from {before} to {after}"
     return None

@@ -85,6 +85,9 @@ def optimize_twice(text: str, target: str, absorb: str, any_size: bool = False) 
     options = native.Options(target, absorb, [], False)
     if any_size:
         options.min_matmul_multiplications = options.min_pinned_norm_bytes = 0
+    if any_size and (target, absorb) == ("linalg", "auto"):
+        options.min_layer_multiplications, options.matmul_gain = 0, 100
+        options.max_window_bytes, options.matmul_tile = 256, (2, 2)
     module = _parse(text)
 
     def run() -> Report:
