@@ -103,6 +103,16 @@ def test_small_layers_stay():
     assert count(checked(layers((1, 4, 12, 12), (3, 2))), "convolution") == 3
 
 
+def test_small_layers_that_add_up_go_channels_last():
+    def program(x, w):
+        for _ in range(4):
+            x = F.conv2d(x, w / 8)
+        return x
+
+    case = Case("deep", {"x": (1, 40, 16, 15)}, program, constants={"w": (40, 40, 1, 1)})
+    assert count(checked(case), "convolution") == 0
+
+
 def drawn_convolution(random):
     rank, groups = random.randint(1, 3), random.choice([1, 1, 2, 3])
     inputs, outputs = random.choice([(1, 1), (1, 2), (2, 3), (3, 3)])

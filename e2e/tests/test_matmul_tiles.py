@@ -58,3 +58,13 @@ def test_the_parts_of_a_split_are_not_transposed():
     assert "-> !torch.vtensor<[64,192],f32>" in next(
         line for line in str(module).splitlines() if "aten.mm" in line
     )
+
+
+@pytest.mark.parametrize(("batch", "heads", "as_columns"), [(1, 4, True), (1, 64, True), (2, 4, False)])
+def test_a_joint_projection_is_sliced_as_columns_where_the_matmul_would_fuse_it(batch, heads, as_columns):
+    def attention(x):
+        q, k, v = (x.view(batch, 64, 3, heads, 64)[:, :, i].transpose(1, 2) for i in range(3))
+        return (q @ k.transpose(2, 3) / 64).softmax(-1) @ v
+
+    case = Case("joint", {"x": (batch, 64, 3 * heads * 64)}, attention)
+    assert ("slice-projections-as-columns" in optimized(case)[0]) == as_columns

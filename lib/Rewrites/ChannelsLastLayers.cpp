@@ -21,8 +21,8 @@ constexpr int64_t kMaxExcess = 16;
 
 struct Layer {
   std::function<ir::Value(Builder &)> spell;
-  /// Whether it gains enough for the whole function to go channels-last.
-  bool leads = false;
+  /// The multiplications whose gain is left once its copy is paid for.
+  int64_t profit = 0;
 };
 
 int64_t divideUp(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
@@ -46,23 +46,20 @@ std::optional<Layer> readConvolutionLayer(const Target &target, const Convolutio
   if (convolution.groups > 1 && convolution.inputsPerGroup() == 1 && convolution.outputsPerGroup() == 1) {
     if (taps > target.maxSlicedTaps)
       return std::nullopt;
-    return Layer{[=](Builder &builder) { return convolveByTaps(builder, convolution); },
-                 target.isLargeLayer(multiplications)};
+    return Layer{[=](Builder &builder) { return convolveByTaps(builder, convolution); }, multiplications};
   }
 
   int64_t bytes = multiply(kF32Bytes, multiplications / convolution.outputsPerGroup());
   bool isView = windows.tile(spatialSizes(convolution.input));
   int64_t cost = target.costs.of(isView ? Copy::Transpose : windows.copyOn(target), bytes);
   double gain = target.matmulGain * (convolution.groups > 1 ? target.groupedGainFactor : 1);
-  // The multiplications whose gain is left once the copy is paid for.
   auto profit = static_cast<int64_t>(
       std::max(static_cast<double>(multiplications) - (static_cast<double>(cost) / gain), 0.0));
   std::optional<int64_t> height = isView ? kMaxSize : bandHeight(target, convolution, bytes);
   // A layer that takes no copy may follow the others at a small loss.
   if (!height || (profit == 0 && (!isView || convolution.groups > 1)))
     return std::nullopt;
-  return Layer{[=](Builder &builder) { return convolveByMatmul(builder, convolution, *height); },
-               profit > 0 && target.isLargeLayer(profit)};
+  return Layer{[=](Builder &builder) { return convolveByMatmul(builder, convolution, *height); }, profit};
 }
 
 std::optional<Layer> readLayer(Workspace &work, ir::Operation op) {
@@ -82,11 +79,12 @@ std::optional<Layer> readLayer(Workspace &work, ir::Operation op) {
 } // namespace
 
 bool makeLayersChannelsLast(Workspace &work) {
-  auto leads = [&](ir::Operation op) {
-    std::optional<Layer> layer = readLayer(work, op);
-    return layer && layer->leads;
-  };
-  return work.target.matmulGain > 0 && std::ranges::any_of(work.ops(), leads) &&
+  if (work.target.matmulGain <= 0)
+    return false;
+  int64_t profit = 0;
+  for (ir::Operation op : work.ops())
+    profit = saturatingSum(profit, readLayer(work, op).value_or(Layer{}).profit);
+  return profit > 0 && work.target.isLargeLayer(profit) &&
          work.replaceEach([&](Builder &builder, ir::Operation op) {
            std::optional<Layer> layer = readLayer(work, op);
            return layer ? layer->spell(builder) : ir::Value{};

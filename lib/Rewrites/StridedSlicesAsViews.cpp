@@ -8,8 +8,8 @@ namespace torch_layout {
 namespace {
 
 ir::Value asViews(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
-  std::optional<torch::StridedSlice> slice = torch::readStridedSlice(lookup, op);
-  if (!slice)
+  std::optional<torch::StaticSlice> slice = torch::readStaticSlice(lookup, op);
+  if (!slice || slice->step == 1)
     return {};
   auto [dim, first, step] = *slice;
   ir::Value tensor = op.operand(0);

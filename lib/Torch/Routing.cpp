@@ -75,9 +75,9 @@ int64_t stepOf(ir::Operation op) {
   return op.operandCount() > 4 ? constantInt(op.operand(4)).value_or(0) : 1;
 }
 
-std::optional<StridedSlice> readStridedSlice(Lookup &lookup, ir::Operation op) {
+std::optional<StaticSlice> readStaticSlice(Lookup &lookup, ir::Operation op) {
   int64_t step = lookup.is(op, Variant::Range) ? stepOf(op) : 0;
-  Reading reading = step > 1 ? readOp(lookup, op) : Reading();
+  Reading reading = step > 0 ? readOp(lookup, op) : Reading();
   if (!reading.understood)
     return std::nullopt;
   int dim = reading.axes.front();
@@ -87,7 +87,7 @@ std::optional<StridedSlice> readStridedSlice(Lookup &lookup, ir::Operation op) {
   if (!first || !isStatic(shape) || *first >= extent - multiply(shape[dim] - 1, step) ||
       ir::Type::valueTensor(op.context(), shape, op.operand(0).type().tensorDtype()) != op.result().type())
     return std::nullopt;
-  return StridedSlice{dim, *first, step};
+  return StaticSlice{dim, *first, step};
 }
 
 std::optional<Routing> readRouting(Lookup &lookup, ir::Operation op) {

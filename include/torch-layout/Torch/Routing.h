@@ -19,12 +19,12 @@ struct Routing {
   bool copies = false;
 };
 
-struct StridedSlice {
+struct StaticSlice {
   int dim;
   int64_t first, step;
 };
-/// Nothing unless `op` is a slice with a step above 1, between static types that fit it.
-std::optional<StridedSlice> readStridedSlice(Lookup &lookup, ir::Operation op);
+/// Nothing unless `op` is a slice between static types that fit it.
+std::optional<StaticSlice> readStaticSlice(Lookup &lookup, ir::Operation op);
 /// Of a slice; 1 for a narrow, and 0 if it is not constant.
 int64_t stepOf(ir::Operation op);
 
