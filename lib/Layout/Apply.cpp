@@ -58,6 +58,19 @@ private:
     return {};
   }
 
+  /// A `linear` is planned as a matmul, which reads its weight the other way round. Only as one does it lose
+  /// the permute of a weight that is no constant.
+  bool losesWeightPermute(int index) const {
+    const torch::Reading &reading = block.nodes[index].reading;
+    if (!reading.understood || !reading.row->has(torch::Arg::RightTransposed))
+      return false;
+    const Node &node = graph.nodes[index];
+    const Port &weight = node.ports[1];
+    return plan.rebuilt[weight.tensor] && weight.permutes > 0 &&
+           graph.tensors[weight.tensor].source != Source::Flexible &&
+           flatten(weight.dims) != portOrder(node, weight, plan.layouts[index]);
+  }
+
   /// Nothing if the op can stay as it is.
   std::optional<Form> newForm(int index) const {
     const Node &node = graph.nodes[index];
@@ -65,7 +78,8 @@ private:
     FormHint hint = findHint(node, layout);
     // A reshape whose factors clash has no shape of its own to keep.
     bool isReshape = block.nodes[index].is(torch::Kind::Reshape);
-    if (node.stale || !layout.isIdentity() || (isReshape && plan.rebuilt[node.ports.back().tensor]))
+    if (node.stale || !layout.isIdentity() || losesWeightPermute(index) ||
+        (isReshape && plan.rebuilt[node.ports.back().tensor]))
       return formOf(graph, node, layout, hint);
     if (hint.port < 0 || hint.dims == node.ports[hint.port].dims)
       return std::nullopt;

@@ -233,7 +233,9 @@ ir::Value Builder::arange(ir::Value tensor, int dim) {
 ir::Value Builder::matmul(ir::Value left, ir::Value right, ir::Type result) {
   size_t rank = shapeOf(left).size();
   std::string_view name = rank == 2 ? "aten.mm" : "aten.bmm";
-  return op(rank == shapeOf(right).size() && rank <= 3 ? name : "aten.matmul", {left, right}, result);
+  bool broadcasts =
+      rank != shapeOf(right).size() || (rank == 3 && (shapeOf(left)[0] == 1) != (shapeOf(right)[0] == 1));
+  return op(broadcasts || rank > 3 ? "aten.matmul" : name, {left, right}, result);
 }
 
 ir::Value Builder::add(ir::Value tensor, ir::Value addend) {

@@ -50,3 +50,13 @@ func.func @contracted_order_goes_into_the_weight(%x: !torch.vtensor<[5,2,3],si64
   %product = torch.aten.mm %rows, %weight : !torch.vtensor<[5,6],si64>, !torch.vtensor<[6,1],si64> -> !torch.vtensor<[5,1],si64>
   return %product : !torch.vtensor<[5,1],si64>
 }
+
+// CHECK-LABEL: func.func @linear_by_a_transposed_argument(
+// CHECK-NOT: torch.aten.permute
+// CHECK: torch.aten.mm %{{.*}}, %arg1
+func.func @linear_by_a_transposed_argument(%x: !torch.vtensor<[2,5,3],f32>, %w: !torch.vtensor<[3,8],f32>) -> !torch.vtensor<[2,5,8],f32> {
+  %none = torch.constant.none
+  %t = torch.aten.t %w : !torch.vtensor<[3,8],f32> -> !torch.vtensor<[8,3],f32>
+  %y = torch.aten.linear %x, %t, %none : !torch.vtensor<[2,5,3],f32>, !torch.vtensor<[8,3],f32>, !torch.none -> !torch.vtensor<[2,5,8],f32>
+  return %y : !torch.vtensor<[2,5,8],f32>
+}
