@@ -85,12 +85,16 @@ ir::Value convolveByTaps(Builder &builder, const Convolution &convolution) {
   ir::Value image = windows.padded(builder, toChannelsLast(builder, convolution.input), 0);
   ir::Value byTap = builder.permute(
       builder.view(convolution.weight, {convolution.groups, product(windows.kernel)}), {1, 0});
+  std::vector<ir::Value> taps = windows.taps(builder, image);
   ir::Value sum;
-  int64_t row = 0;
-  for (ir::Value tap : windows.taps(builder, image)) {
-    ir::Value term = builder.op("aten.mul.Tensor", {tap, builder.slice(byTap, 0, row, row + 1)}, tap.type());
-    sum = sum ? builder.add(sum, term) : term;
-    ++row;
+  // IREE fuses up to 32 operands, first operands first: with the product in front, none is stranded in a
+  // kernel of its own. The middle tap folds to the unpadded input, so it comes last, where it cannot be fused
+  // into the matmul before it, which data tiling may then fail to compile.
+  for (int64_t step = 1, count = std::ssize(taps); step <= count; ++step) {
+    int64_t row = (step + (count / 2)) % count;
+    ir::Value term =
+        builder.op("aten.mul.Tensor", {taps[row], builder.slice(byTap, 0, row, row + 1)}, taps[row].type());
+    sum = sum ? builder.add(term, sum) : term;
   }
   return toChannelsFirst(builder, addBias(builder, convolution, sum));
 }
