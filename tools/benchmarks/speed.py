@@ -39,7 +39,7 @@ class Timing:
     model: str
     milliseconds: dict[str, float]
     megabytes: dict[str, float]
-    """The most that a binary has allocated at a time. Its weights are mapped, and do not count."""
+    """The most that a binary has allocated at a time. Weights count only if IREE packs them on loading."""
     speedups: dict[str, Quartiles]
     """By IREE's flags, the same on both sides; and with each side at its best."""
     error: float
