@@ -15,7 +15,7 @@ from e2e.movement import measure
 from e2e.published import published
 from e2e.tosa import demands
 from e2e.values import assert_matches, relative_error
-from tools.fuzz.lowered import integer_kernels, misprediction
+from tools.fuzz.lowered import buys_speed_with_copies, integer_kernels, misprediction
 from torch_mlir_layout import CompileError, lowering, optimize, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import find_ops
@@ -88,8 +88,7 @@ def test_permutes_left(model, absorb):
     after = measure(module)
     assert (report.permutes_before, report.bytes_before) == (before.all_permutes, before.bytes)
     assert (report.permutes_after, report.bytes_after) == (after.all_permutes, after.bytes)
-    # Those layers buy their speed with copies.
-    if "channels-last-layers" not in report.rewrites:
+    if not buys_speed_with_copies(report):
         assert after.bytes <= before.bytes
         assert after.gathers <= before.gathers, "a gather or a strided copy is a shuffle too"
     assert (

@@ -13,7 +13,7 @@ from . import eager, steps
 from .emit import emit
 from .emit_onnx import emit_onnx
 from .interpreter import InterpreterError
-from .lowered import Lowered, misprediction
+from .lowered import Lowered, buys_speed_with_copies, misprediction
 from .oddities import Oddness
 from .oracle import Oracle
 from .program import Program
@@ -258,7 +258,6 @@ def _broken_promise(optimized: steps.Optimized, settings: Settings, static: bool
     before, after = (optimized.before.bytes, optimized.after.bytes) if counts_permutes else reported
     # A gather may have become the permute that it was.
     raised = optimized.report.copies_before["gather"].bytes - optimized.report.copies_after["gather"].bytes
-    buys_speed = {"channels-last-layers", "split-ragged-matmuls"} & set(optimized.report.rewrites)
-    if after > before + max(raised, 0) and not buys_speed:
+    if after > before + max(raised, 0) and not buys_speed_with_copies(optimized.report):
         return f"bytes moved rose from {before} to {after}"
     return None

@@ -46,6 +46,11 @@ def misprediction(report: Report, tosa: Movement) -> str | None:
     return None if said == found else f"the report has {said} transposes and bytes, and TOSA {found}"
 
 
+def buys_speed_with_copies(report: Report) -> bool:
+    """Only then may the passes add to the bytes moved."""
+    return not {"channels-last-layers", "split-ragged-matmuls"}.isdisjoint(report.rewrites)
+
+
 def integer_kernels(module: ir.Module) -> int:
     """The matmuls and convolutions that read integers."""
     kernels = (op for op in find_ops(module.operation) if _KERNEL.search(op.name))
