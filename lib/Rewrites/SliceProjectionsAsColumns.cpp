@@ -2,6 +2,7 @@
 // and then permuted, IREE's data tiling packs it again for every tile of the matmul that reads it. So it is
 // sliced as columns of a matrix, and its heads are split afterwards.
 #include "torch-layout/Rewrites/Workspace.h"
+#include "torch-layout/Torch/MatmulParts.h"
 #include "torch-layout/Torch/Movement.h"
 #include "torch-layout/Torch/Quantized.h"
 #include "torch-layout/Torch/Routing.h"
@@ -22,32 +23,30 @@ bool onlyChangesUnitDims(Lookup &lookup, ir::Operation op) {
          otherDims(op.operand(0)) == otherDims(op.result());
 }
 
-/// Null unless it is of that kind. IREE fuses no slice past another reshape, and the columns would be a copy.
-ir::Operation onlyUserOfKind(Lookup &lookup, ir::Value value, Kind kind) {
-  ir::Operation user = value.onlyUser();
-  while (onlyChangesUnitDims(lookup, user))
-    user = user.result().onlyUser();
-  return lookup.rowOf(user, kind) != nullptr ? user : ir::Operation{};
+/// IREE fuses no slice past any other reshape, and the columns would be a copy.
+ir::Value pastUnitDims(Lookup &lookup, ir::Value value) {
+  while (onlyChangesUnitDims(lookup, value.onlyUser()))
+    value = value.onlyUser().result();
+  return value;
 }
 
-bool isLargeMatmul(Workspace &work, ir::Operation matmul) {
-  Reading reading = readOp(work.lookup, matmul);
-  auto hasStaticShape = [](ir::Value tensor) { return isStatic(shapeOf(tensor)); };
-  return reading.understood && hasStaticShape(matmul.result()) && hasStaticShape(reading.operands[0]) &&
-         work.target.isLargeLayer(
-             multiply(product(shapeOf(matmul.result())), shapeOf(reading.operands[0]).back()));
+bool feedsLargeMatmul(Workspace &work, ir::Value value) {
+  return std::ranges::any_of(pastUnitDims(work.lookup, value).uses(), [&](ir::Use use) {
+    std::optional<PlainMatmul> matmul = PlainMatmul::read(work.lookup, use.owner);
+    return matmul && work.target.isLargeLayer(matmul->multiplications());
+  });
 }
 
 ir::Value asColumns(Workspace &work, Builder &builder, ir::Operation op) {
   std::optional<StaticSlice> slice = readStaticSlice(work.lookup, op);
-  if (!slice || slice->step != 1 || !op.result().type().tensorDtype().isFloat() || isDequantized(op.result()))
+  if (!slice || slice->step != 1 || isDequantized(op.result()))
     return {};
   Shape shape = shapeOf(op.operand(0));
   int64_t rows = product({shape.begin(), shape.begin() + slice->dim});
   int64_t width = product({shape.begin() + slice->dim + 1, shape.end()});
-  ir::Operation permute = onlyUserOfKind(work.lookup, op.result(), Kind::Permute);
-  ir::Operation matmul = permute ? onlyUserOfKind(work.lookup, permute.result(), Kind::Matmul) : permute;
-  if (rows == 1 || width == 1 || !matmul || !isLargeMatmul(work, matmul))
+  ir::Operation permute = pastUnitDims(work.lookup, op.result()).onlyUser();
+  if (rows == 1 || width == 1 || work.lookup.rowOf(permute, Kind::Permute) == nullptr ||
+      !feedsLargeMatmul(work, permute.result()))
     return {};
   Shape result = shapeOf(op.result());
   ir::Value matrix = builder.view(op.operand(0), {rows, shape[slice->dim] * width});

@@ -6,11 +6,6 @@ namespace torch_layout::torch {
 
 namespace {
 
-using enum Arg;
-using enum Freedom;
-using enum Kind;
-using enum Variant;
-
 /// Ops that one row describes. A name that does not start with "torch." is that of an aten op.
 struct Ops {
   std::vector<std::string_view> names;
@@ -18,13 +13,21 @@ struct Ops {
 };
 
 Row window(Variant variant, Copy copy, int spatialRank) {
-  return {.kind = Window, .operands = {Tensor}, .variant = variant, .copy = copy, .spatialRank = spatialRank};
+  return {.kind = Kind::Window,
+          .operands = {Arg::Tensor},
+          .variant = variant,
+          .copy = copy,
+          .spatialRank = spatialRank};
 }
 
 constexpr std::string_view kUnlisted = "it reads positions, which are folded only where all sizes are static";
 
 // clang-format off
 std::vector<Ops> listOps() {
+  using enum Arg;
+  using enum Freedom;
+  using enum Kind;
+  using enum Variant;
   const std::vector<Arg> convolution{Tensor, Tensor, Bias, Stride, Padding, Dilation, Groups};
   const std::vector<Arg> transposedConvolution{Tensor, Tensor, Bias, Stride, Padding, OutputPadding, Groups, Dilation};
   const std::vector<Arg> maxPool{Tensor, Kernel, Stride, Padding, Dilation};

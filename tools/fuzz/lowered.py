@@ -48,7 +48,10 @@ def misprediction(report: Report, tosa: Movement) -> str | None:
 
 def buys_speed_with_copies(report: Report) -> bool:
     """Only then may the passes add to the bytes moved."""
-    return not {"channels-last-layers", "split-ragged-matmuls"}.isdisjoint(report.rewrites)
+    return any(
+        name in report.rewrites
+        for name in ("channels-last-layers", "split-ragged-matmuls", "split-forked-matmuls")
+    )
 
 
 def integer_kernels(module: ir.Module) -> int:

@@ -86,6 +86,8 @@ struct Target {
   double groupedGainFactor = 2;
   /// The tile in which it computes a matmul, if that runs faster on whole tiles.
   std::optional<MatmulTile> matmulTile = MatmulTile{8, 32};
+  /// The largest result of a matmul from which one kernel can go on to store two tensors.
+  int64_t maxForkedMatmulElements = int64_t{1} << 11;
   /// The fewest multiplications of a layer that is worth further copies and ops, to run faster.
   int64_t minLayerMultiplications = int64_t{1} << 20;
   /// The most bytes of overlapping windows to hold at a time, for a convolution as a matmul.

@@ -1,0 +1,120 @@
+// IREE fuses a matmul with the pointwise ops and permutes that follow it, its epilogue. With data tiling it
+// cannot compile one that stores two tensors, as at a skip of a U-Net or in a pre-activation block. A cat
+// keeps the epilogue apart, so where this pass has made matmuls, such a one is computed in two parts.
+#include "torch-layout/Rewrites/Workspace.h"
+#include "torch-layout/Torch/MatmulParts.h"
+
+#include <ranges>
+
+namespace torch_layout {
+
+namespace {
+
+using namespace torch;
+
+/// Finds what each op's epilogue stores. An op is known by its position in the function.
+class Epilogues {
+public:
+  explicit Epilogues(Workspace &work) : work(work), ops(work.ops()), stored(ops.size()) {
+    for (ir::Operation op : std::views::reverse(ops))
+      if (work.lookup.rowOf(op, Kind::Reduce) != nullptr || (isLoopOrView(op) && onlyFeedsReduction(op)))
+        reducing.insert(op.key());
+    for (size_t position = 0; position < ops.size(); ++position)
+      add(position);
+  }
+
+  OpSet forked() const {
+    OpSet result;
+    for (size_t position = 0; position < ops.size(); ++position)
+      if (stored[position].size() > 1)
+        result.insert(ops[position].key());
+    return result;
+  }
+
+private:
+  struct Member {
+    size_t root;
+    /// A view shares that of its operand.
+    const void *tensor;
+  };
+
+  bool is(ir::Operation op, Kind kind) const { return work.lookup.rowOf(op, kind) != nullptr; }
+  bool isLoopOrView(ir::Operation op) const {
+    return is(op, Kind::Pointwise) || is(op, Kind::Permute) || is(op, Kind::Reshape) || is(op, Kind::Channel);
+  }
+  bool onlyFeedsReduction(ir::Operation op) const {
+    ir::Operation user = op.result().onlyUser();
+    return user && reducing.contains(user.key());
+  }
+
+  /// What widens a tensor, or only feeds a reduction, is fused with its user instead.
+  bool extends(ir::Operation op, ir::Value operand) const {
+    if (!isLoopOrView(op) || reducing.contains(op.key()))
+      return false;
+    const TensorType *from = work.lookup.tensorType(operand);
+    const TensorType *to = work.lookup.tensorType(op.result());
+    return from != nullptr && to != nullptr && isStatic(from->shape) && isStatic(to->shape) &&
+           product(from->shape) == product(to->shape) && to->elementBytes <= from->elementBytes;
+  }
+
+  /// IREE transposes the operands of a cat that is not along the outermost dim.
+  bool isInnerCat(ir::Operation op) const {
+    Reading reading = work.lookup.is(op, Variant::Cat) ? readOp(work.lookup, op) : Reading();
+    return reading.understood &&
+           std::ranges::any_of(shapeOf(op.result()) | std::views::take(reading.axes.front()),
+                               [](int64_t size) { return size != 1; });
+  }
+
+  void add(size_t position) {
+    ir::Operation op = ops[position];
+    std::vector<ir::Value> inputs = op.operands();
+    std::erase_if(inputs, [&](ir::Value input) { return !members.contains(input.key()); });
+    auto rootOf = [&](ir::Value input) { return members.at(input.key()).root; };
+    // An op can only join the last of the loops that it waits for.
+    auto latest = std::ranges::max_element(inputs, {}, rootOf);
+    size_t root = latest != inputs.end() && extends(op, *latest) ? rootOf(*latest) : position;
+    bool transposes = isListConstruct(op) && std::ranges::any_of(op.result().uses(), [&](ir::Use use) {
+                        return isInnerCat(use.owner);
+                      });
+    for (ir::Value input : inputs)
+      if (rootOf(input) != root && !is(op, Kind::Query))
+        stored[rootOf(input)].emplace(members.at(input.key()).tensor, transposes);
+    for (ir::Value result : op.results()) {
+      bool isView = root != position && is(op, Kind::Reshape);
+      if (!work.constants().contains(result) && work.lookup.tensorType(result) != nullptr)
+        members.emplace(result.key(), Member{root, isView ? members.at(latest->key()).tensor : result.key()});
+    }
+  }
+
+  Workspace &work;
+  std::vector<ir::Operation> ops;
+  OpSet reducing;
+  std::unordered_map<const void *, Member> members;
+  /// By root, each tensor and whether it is stored transposed.
+  std::vector<std::set<std::pair<const void *, bool>>> stored;
+};
+
+/// Neither part is ragged.
+int64_t firstRows(int64_t rows, int64_t tile) {
+  bool halves = rows % 2 == 0 && wholeTiles(rows / 2, tile) == rows / 2;
+  return halves || rows <= tile ? rows / 2 : (rows - 1) / tile * tile;
+}
+
+} // namespace
+
+bool splitForkedMatmuls(Workspace &work) {
+  std::optional<MatmulTile> tile = work.target.matmulTile;
+  if (!tile ||
+      (!work.fired.contains("channels-last-layers") && !work.fired.contains("convolution-as-matmul")))
+    return false;
+  OpSet forked = Epilogues(work).forked();
+  return work.replaceEach([&](Builder &builder, ir::Operation op) -> ir::Value {
+    std::optional<PlainMatmul> matmul =
+        forked.contains(op.key()) ? PlainMatmul::read(work.lookup, op) : std::nullopt;
+    if (!matmul || matmul->rows() == 1 || product(matmul->shape) <= work.target.maxForkedMatmulElements)
+      return {};
+    return matmul->inParts(builder, firstRows(matmul->rows(), tile->rows), matmul->columns());
+  });
+}
+
+} // namespace torch_layout
