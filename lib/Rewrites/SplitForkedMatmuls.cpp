@@ -1,6 +1,7 @@
 // IREE fuses a matmul with the pointwise ops and permutes that follow it, its epilogue. With data tiling it
-// cannot compile one that stores two tensors, as at a skip of a U-Net or in a pre-activation block. A cat
-// keeps the epilogue apart, so where this pass has made matmuls, such a one is computed in two parts.
+// cannot compile a loop that stores two tensors, as at a skip of a U-Net or in a pre-activation block, if the
+// loop also unpacks a matmul's result or packs its operand. Slices and a cat keep them apart, so where this
+// pass has made matmuls, those beside such a fork are computed in two parts.
 #include "torch-layout/Rewrites/Workspace.h"
 #include "torch-layout/Torch/MatmulParts.h"
 
@@ -15,7 +16,7 @@ using namespace torch;
 /// Finds what each op's epilogue stores. An op is known by its position in the function.
 class Epilogues {
 public:
-  explicit Epilogues(Workspace &work) : work(work), ops(work.ops()), stored(ops.size()) {
+  explicit Epilogues(Workspace &work) : work(work), ops(work.ops()), epilogues(ops.size()) {
     for (ir::Operation op : std::views::reverse(ops))
       if (work.lookup.rowOf(op, Kind::Reduce) != nullptr || (isLoopOrView(op) && onlyFeedsReduction(op)))
         reducing.insert(op.key());
@@ -23,15 +24,23 @@ public:
       add(position);
   }
 
-  OpSet forked() const {
+  /// The ops whose epilogue is a fork, or reads from one.
+  OpSet besideForks() const {
+    auto forks = [&](size_t root) { return epilogues[root].stored.size() > 1; };
     OpSet result;
-    for (size_t position = 0; position < ops.size(); ++position)
-      if (stored[position].size() > 1)
-        result.insert(ops[position].key());
+    for (size_t root = 0; root < ops.size(); ++root)
+      if (forks(root) || std::ranges::any_of(epilogues[root].sources, forks))
+        result.insert(ops[root].key());
     return result;
   }
 
 private:
+  struct Epilogue {
+    /// Each tensor, and whether it is stored transposed.
+    std::set<std::pair<const void *, bool>> stored;
+    /// The roots of the others that it, or its root, reads from.
+    std::set<size_t> sources;
+  };
   struct Member {
     size_t root;
     /// A view shares that of its operand.
@@ -76,9 +85,16 @@ private:
     bool transposes = isListConstruct(op) && std::ranges::any_of(op.result().uses(), [&](ir::Use use) {
                         return isInnerCat(use.owner);
                       });
-    for (ir::Value input : inputs)
-      if (rootOf(input) != root && !is(op, Kind::Query))
-        stored[rootOf(input)].emplace(members.at(input.key()).tensor, transposes);
+    for (ir::Value input : inputs) {
+      auto [source, tensor] = members.at(input.key());
+      // The result of any other root is in memory already.
+      bool isStored = is(ops[source], Kind::Matmul) || isLoopOrView(ops[source]) ||
+                      std::ranges::count(ops[source].results(), tensor, &ir::Value::key) == 0;
+      if (source == root || !isStored || is(op, Kind::Query))
+        continue;
+      epilogues[source].stored.emplace(tensor, transposes);
+      epilogues[root].sources.insert(source);
+    }
     for (ir::Value result : op.results()) {
       bool isView = root != position && is(op, Kind::Reshape);
       if (!work.constants().contains(result) && work.lookup.tensorType(result) != nullptr)
@@ -90,8 +106,7 @@ private:
   std::vector<ir::Operation> ops;
   OpSet reducing;
   std::unordered_map<const void *, Member> members;
-  /// By root, each tensor and whether it is stored transposed.
-  std::vector<std::set<std::pair<const void *, bool>>> stored;
+  std::vector<Epilogue> epilogues;
 };
 
 /// Neither part is ragged.
@@ -107,11 +122,13 @@ bool splitForkedMatmuls(Workspace &work) {
   if (!tile ||
       (!work.fired.contains("channels-last-layers") && !work.fired.contains("convolution-as-matmul")))
     return false;
-  OpSet forked = Epilogues(work).forked();
+  OpSet forked = Epilogues(work).besideForks();
   return work.replaceEach([&](Builder &builder, ir::Operation op) -> ir::Value {
     std::optional<PlainMatmul> matmul =
         forked.contains(op.key()) ? PlainMatmul::read(work.lookup, op) : std::nullopt;
-    if (!matmul || matmul->rows() == 1 || product(matmul->shape) <= work.target.maxForkedMatmulElements)
+    if (!matmul || matmul->rows() == 1 ||
+        std::max(product(matmul->shape), product(shapeOf(matmul->reading.operands[0]))) <=
+            work.target.maxForkedMatmulElements)
       return {};
     return matmul->inParts(builder, firstRows(matmul->rows(), tile->rows), matmul->columns());
   });

@@ -86,7 +86,7 @@ struct Target {
   double groupedGainFactor = 2;
   /// The tile in which it computes a matmul, if that runs faster on whole tiles.
   std::optional<MatmulTile> matmulTile = MatmulTile{8, 32};
-  /// The largest result of a matmul from which one kernel can go on to store two tensors.
+  /// The largest operand or result of a matmul that can be fused with a loop that stores two tensors.
   int64_t maxForkedMatmulElements = int64_t{1} << 11;
   /// The fewest multiplications of a layer that is worth further copies and ops, to run faster.
   int64_t minLayerMultiplications = int64_t{1} << 20;
