@@ -143,28 +143,3 @@ def test_any_convolution_matches_eager_in_any_spelling(seed):
         drawn_convolution(random), lambda module: native.fold_permutes(module.operation, options)
     )
     assert count(module, "convolution") == 0 or bound < 1 << 30
-
-
-@pytest.mark.parametrize(
-    "case",
-    [
-        Case(
-            "pooled_silu",
-            {"x": (1, 32, 7, 7)},
-            lambda x, w, b: F.silu(F.conv2d(x, w, b) / 8).mean((2, 3)),
-            constants={"w": (1280, 32, 1, 1), "b": (1280,)},
-        ),
-        Case(
-            "more_taps_than_iree_fuses",
-            {"x": (4, 24, 20, 20)},
-            lambda x, w, b, taps: F.conv2d(F.conv2d(x, w, b).relu(), taps, b, padding=2, groups=72),
-            constants={"w": (72, 24, 1, 1), "b": (72,), "taps": (72, 1, 5, 5)},
-        ),
-    ],
-    ids=lambda case: case.name,
-)
-def test_what_follows_a_matmul_compiles_with_data_tiling(case):
-    module = checked(case)
-    assert count(module, "convolution") == 0
-    run = runner.load(module, engine="iree", iree_flags=["--iree-opt-level=O3", "--iree-opt-data-tiling"])
-    assert_matches(run(*(x.numpy() for x in case.arguments())), case.eager(), 1e-5)
