@@ -30,10 +30,12 @@ ir::Value pastUnitDims(Lookup &lookup, ir::Value value) {
   return value;
 }
 
+/// Whole or in parts.
 bool feedsLargeMatmul(Workspace &work, ir::Value value) {
   return std::ranges::any_of(pastUnitDims(work.lookup, value).uses(), [&](ir::Use use) {
     std::optional<PlainMatmul> matmul = PlainMatmul::read(work.lookup, use.owner);
-    return matmul && work.target.isLargeLayer(matmul->multiplications());
+    return matmul ? work.target.isLargeLayer(matmul->multiplications())
+                  : readStaticSlice(work.lookup, use.owner) && feedsLargeMatmul(work, use.owner.result());
   });
 }
 

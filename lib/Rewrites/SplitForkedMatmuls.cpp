@@ -24,13 +24,15 @@ public:
       add(position);
   }
 
-  /// The ops whose epilogue is a fork, or reads from one.
+  /// The ops whose epilogue is a fork, reads from one or joins one.
   OpSet besideForks() const {
     auto forks = [&](size_t root) { return epilogues[root].stored.size() > 1; };
     OpSet result;
-    for (size_t root = 0; root < ops.size(); ++root)
-      if (forks(root) || std::ranges::any_of(epilogues[root].sources, forks))
+    for (size_t root = 0; root < ops.size(); ++root) {
+      if (forks(root) || std::ranges::any_of(epilogues[root].sources, forks) ||
+          std::ranges::any_of(epilogues[root].joins, forks))
         result.insert(ops[root].key());
+    }
     return result;
   }
 
@@ -40,6 +42,8 @@ private:
     std::set<std::pair<const void *, bool>> stored;
     /// The roots of the others that it, or its root, reads from.
     std::set<size_t> sources;
+    /// Those whose pointwise ops read from it, as a residual sum does. IREE may fuse them with either root.
+    std::set<size_t> joins;
   };
   struct Member {
     size_t root;
@@ -94,6 +98,8 @@ private:
         continue;
       epilogues[source].stored.emplace(tensor, transposes);
       epilogues[root].sources.insert(source);
+      if (root != position)
+        epilogues[source].joins.insert(root);
     }
     for (ir::Value result : op.results()) {
       bool isView = root != position && is(op, Kind::Reshape);
