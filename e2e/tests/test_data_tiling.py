@@ -28,9 +28,19 @@ def pre_activation(x, w, v):
     return x
 
 
+def projected_shortcut(x, w, v):
+    shortcut = F.conv2d(x, w)
+    x = F.conv2d(F.conv2d(x, -w).relu(), v) + shortcut
+    return x + F.conv2d((x / 2).relu(), v)
+
+
 def ragged_attention(x):
     q, k, v = x.view(1, 197, 3, 3, 64).permute(2, 0, 3, 1, 4)
     return ((q @ k.transpose(2, 3) / 64).softmax(-1) @ v).transpose(1, 2)
+
+
+def one_row_left(scores, x, w, b):
+    return scores @ F.linear(x, w, b).view(577, 6, 64).transpose(0, 1)
 
 
 CASES = {
@@ -57,7 +67,15 @@ CASES = {
             fork,
             constants={"w": (256, 16, 1, 1), "v": (256, 256, 1, 1)},
         )
-        for fork in (returned_features, skip_connection, pre_activation)
+        for fork in (returned_features, skip_connection, pre_activation, projected_shortcut)
+    ],
+    "split-ragged-matmuls": [
+        Case(
+            "one_row_left",
+            {"scores": (6, 577, 577), "x": (577, 32)},
+            one_row_left,
+            constants={"w": (384, 32), "b": (384,)},
+        )
     ],
     "slice-projections-as-columns": [Case("ragged_attention", {"x": (1, 197, 576)}, ragged_attention)],
 }

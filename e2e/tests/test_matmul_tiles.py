@@ -15,6 +15,7 @@ RAGGED = [
     Case("addend", {"input": (67, 131), "mat1": (67, 128), "mat2": (128, 131)}, torch.addmm),
     Case("scores", {"q": (3, 101, 64), "k": (3, 101, 64)}, lambda q, k: q @ k.transpose(1, 2)),
     Case("broadcast", {"a": (2, 1, 67, 64), "b": (3, 64, 71)}, lambda a, b: a @ b),
+    Case("one_left_over", {"a": (3, 65, 128), "b": (3, 128, 97)}, lambda a, b: a @ b),
     Case("unit_batch", {"a": (1, 67, 64), "b": (5, 64, 71)}, lambda a, b: a @ b),
     Case("weight_first", {"x": (2, 96, 103)}, lambda x, w: w @ x, constants={"w": (67, 96)}),
 ]

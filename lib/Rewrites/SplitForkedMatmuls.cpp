@@ -132,7 +132,7 @@ bool splitForkedMatmuls(Workspace &work) {
   return work.replaceEach([&](Builder &builder, ir::Operation op) -> ir::Value {
     std::optional<PlainMatmul> matmul =
         forked.contains(op.key()) ? PlainMatmul::read(work.lookup, op) : std::nullopt;
-    if (!matmul || matmul->rows() == 1 ||
+    if (!matmul || matmul->rows() <= 2 ||
         std::max(product(matmul->shape), product(shapeOf(matmul->reading.operands[0]))) <=
             work.target.maxForkedMatmulElements)
       return {};

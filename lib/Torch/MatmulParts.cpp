@@ -13,7 +13,12 @@ ir::Value inTwo(Builder &builder, ir::Value tensor, int fromEnd, int64_t first, 
   int dim = dimOf(tensor);
   int64_t size = shapeOf(tensor)[dim];
   std::vector<ir::Value> parts{compute(builder.slice(tensor, dim, 0, first))};
-  if (first < size)
+  // One row alone would be a matvec, whose large operand IREE may fail to pack. So it is computed with
+  // another.
+  if (size - first == 1)
+    parts.push_back(
+        builder.slice(compute(builder.slice(tensor, dim, size - 2, size)), dimOf(parts.front()), 1, 2));
+  else if (first < size)
     parts.push_back(compute(builder.slice(tensor, dim, first, size)));
   return builder.cat(parts, dimOf(parts.front()));
 }
