@@ -34,7 +34,10 @@ def by_pt2e(network, x, per_channel, folder):
 
 def by_onnx_runtime(network, x, per_channel, folder):
     path = quantize_onnx(network, (x,), per_channel, folder)
-    expected = onnxruntime.InferenceSession(path).run(None, {"x": x.numpy()})
+    options = onnxruntime.SessionOptions()
+    # Its default kernels saturate at 16 bits on x86 without VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    expected = onnxruntime.InferenceSession(path, options).run(None, {"x": x.numpy()})
     return read_model(str(path), "tosa", {}).module, expected
 
 
