@@ -96,16 +96,16 @@ bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
   if (!planned)
     return false;
   ir::Block body = planned->block.body;
-  if (!plannedCost)
-    plannedCost = costOf(*planned, {});
+  int64_t bound = plannedCost ? *plannedCost : plannedCost.emplace(costOf(*planned, {}));
+  auto permutes = planned->plan.traffic.permutes;
   auto [replaced, uses, producers] = replaceIn({body}, replacementOf);
   if (!noteChange(!replaced.empty()))
     return false;
   torch::OpSet dead = lookup.findDead(replaced);
-  if (std::optional<BlockGraph> block = *plannedCost > 0 ? read(body, dead) : std::nullopt) {
+  if (std::optional<BlockGraph> block = bound > 0 ? read(body, dead) : std::nullopt) {
     BlockPlan trial = planBlock(lookup, std::move(*block), /*prove=*/false, dead);
     int64_t cost = costOf(trial, dead);
-    if (cost < *plannedCost && trial.plan.traffic.permutes <= planned->plan.traffic.permutes) {
+    if (cost < bound && trial.plan.traffic.permutes <= permutes) {
       plannedCost = cost;
       lookup.eraseDead(replaced);
       planned = std::move(trial);

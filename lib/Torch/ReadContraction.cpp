@@ -14,10 +14,12 @@ void limitAbsorption(const Subject &subject) {
     subject.reading.rule.freeze();
 }
 
-/// A product by a weight gains from being transposed if that leaves the smaller operand on the right, to be
-/// read again and again, and its rows then fill whole tiles.
-bool runsFasterTransposed(const Subject &subject) {
+/// Unless the target says so of every product by a weight, one gains if that leaves the smaller operand on
+/// the right, to be read again and again, and its rows then fill whole tiles.
+bool gainsFromTransposing(const Subject &subject) {
   const Target &target = subject.lookup.target();
+  if (target.transposesWeightProducts)
+    return true;
   const Shape &shape = subject.resultType().shape;
   int64_t rows = shape[shape.size() - 2];
   int64_t depth = subject.operandType(0).shape.back();
@@ -93,7 +95,7 @@ bool readMatmul(const Subject &subject) {
     rule.operands.push_back(std::move(*addend));
   }
 
-  rule.maySwapConstant = subject.lookup.target().transposesWeightProducts || runsFasterTransposed(subject);
+  rule.maySwapConstant = gainsFromTransposing(subject);
   rule.mayRepeatConstant = subject.lookup.target().broadcastsMatmulOperands;
   limitAbsorption(subject);
   return true;
