@@ -80,8 +80,9 @@ check-installs: install
 SANITIZED := PYTHONPATH=$(abspath build/sanitize/site) ASAN_OPTIONS=detect_leaks=0 \
 	LD_PRELOAD="$(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX) -print-file-name=libstdc++.so)"
 
+# With `nice` it yields to the release build, and then fills the core that is idle while pip unpacks PyTorch.
 build/sanitize/.installed: $(VENV)/.build-tools $(SOURCES)
-	$(PIP) --no-build-isolation --no-deps --upgrade --target build/sanitize/site \
+	nice -n 19 $(PIP) --no-build-isolation --no-deps --upgrade --target build/sanitize/site \
 		-Cbuild-dir=build/sanitize/objects -Ccmake.build-type=None -Ccmake.define.TORCH_LAYOUT_SANITIZE=ON .
 	touch $@
 
