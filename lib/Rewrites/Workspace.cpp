@@ -96,8 +96,8 @@ bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
   if (!planned)
     return false;
   ir::Block body = planned->block.body;
-  int64_t bound = plannedCost ? *plannedCost : plannedCost.emplace(costOf(*planned, {}));
   auto permutes = planned->plan.traffic.permutes;
+  int64_t bound = plannedCost ? *plannedCost : plannedCost.emplace(costOf(*planned, {}));
   auto [replaced, uses, producers] = replaceIn({body}, replacementOf);
   if (!noteChange(!replaced.empty()))
     return false;
