@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from e2e.cases import Case
 from e2e.values import assert_matches
 from torch_mlir_layout import lowering, optimize, runner
+from torch_mlir_layout.mlir.modules import find_ops
 
 FLAGS = ["--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-llvmcpu-stack-allocation-limit=1048576"]
 
@@ -91,5 +92,6 @@ def test_the_result_compiles_with_data_tiling(rewrite, case):
     once = str(module)
     optimize(module)
     assert str(module) == once
-    run = runner.load(module, engine="iree", iree_flags=FLAGS)
-    assert_matches(run(*(x.numpy() for x in case.arguments())), case.eager(), 1e-5)
+    assert not find_ops(module.operation, "torch.aten.convolution")
+    for run in (runner.load(module), runner.load(module, engine="iree", iree_flags=FLAGS)):
+        assert_matches(run(*(x.numpy() for x in case.arguments())), case.eager(), 1e-5)
