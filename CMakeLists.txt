@@ -42,8 +42,9 @@ add_layer(MLIR ${CMAKE_DL_LIBS})
 add_layer(Target Core)
 add_layer(Torch Target MLIR)
 add_layer(Layout Torch)
-add_layer(Rewrites Layout)
-add_layer(Passes Rewrites)
+add_layer(Legalize Layout)
+add_layer(Spellings Layout)
+add_layer(Passes Legalize Spellings)
 
 # It links no MLIR: the C API is looked up in each host, when that is first used.
 file(GLOB bindings CONFIGURE_DEPENDS python/bindings/*.cpp)

@@ -134,7 +134,8 @@ def test_both_hosts_give_the_same_ir_side_by_side_on_worker_threads():
     def optimised(host):
         module = parse(host, text)
         passes = host.PassManager("builtin.module", module.context)
-        native.add_fold_permutes(passes, ["func.func"], native.Options("linalg", "all", [], False))
+        for one in native.passes_named("torch-fold-permutes", native.Options("linalg", "all", [], False)):
+            one.add_to(passes, ["func.func"])
         passes.run(module.operation)
         return str(module)
 

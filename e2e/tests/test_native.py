@@ -56,7 +56,8 @@ def test_threads_give_the_bytes_that_one_thread_gives():
         module = ir.Module.parse(text, new_context())
         module.context.enable_multithreading(threads)
         passes = PassManager("builtin.module", module.context)
-        native.add_fold_permutes(passes, ["func.func"], native.Options("linalg", "all", [], False))
+        for one in native.passes_named("torch-fold-permutes", native.Options("linalg", "all", [], False)):
+            one.add_to(passes, ["func.func"])
         passes.run(module.operation)
         assert "layout_f" in str(module), "no weight was rewritten"
         stream = io.BytesIO()

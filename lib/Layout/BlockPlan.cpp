@@ -28,7 +28,8 @@ BlockPlan planBlock(torch::Lookup &lookup, BlockGraph block, bool prove, const t
   }
   const Target &target = lookup.target();
   Plan plan =
-      planLayouts(block.graph, permutes, {target.maxPlannedRank, target.mayAddPermutes, prove, target.costs});
+      planLayouts(block.graph, permutes,
+                  {target.chip.maxPlannedRank, target.profile.mayAddPermutes, prove, target.profile.costs});
   return {std::move(block), std::move(plan)};
 }
 

@@ -79,7 +79,7 @@ private:
 
 std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block, const torch::OpSet &ignored) {
   std::vector<Move> moves;
-  bool composes = lookup.target().composesTransposes;
+  bool composes = lookup.target().lowering.composesTransposes;
   Composer composer(lookup, moves);
   for (ir::Operation op = block.front(); op; op = op.next()) {
     if (ignored.contains(op.key()))
@@ -98,6 +98,12 @@ std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block, const torch:
     if (composes && op.hasRegions())
       composer.addCaptures(op);
   }
+  return moves;
+}
+
+std::vector<Move> activationMoves(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block) {
+  std::vector<Move> moves = findMoves(lookup, block);
+  std::erase_if(moves, [&](const Move &move) { return constants.contains(move.source); });
   return moves;
 }
 

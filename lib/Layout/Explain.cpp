@@ -7,12 +7,6 @@ namespace torch_layout {
 
 namespace {
 
-std::vector<Move> activationMoves(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block) {
-  std::vector<Move> moves = findMoves(lookup, block);
-  std::erase_if(moves, [&](const Move &move) { return constants.contains(move.source); });
-  return moves;
-}
-
 /// A dynamic dimension may be a product of factors that only the graph knows.
 int64_t bytesOf(torch::Lookup &lookup, const Move &move, const std::optional<BlockGraph> &block) {
   if (!movesData(move.shape, move.permutation))
@@ -26,21 +20,20 @@ int64_t bytesOf(torch::Lookup &lookup, const Move &move, const std::optional<Blo
 
 std::string whyFixed(torch::Kind kind, const Target &target) {
   if (kind == torch::Kind::Matmul)
-    return target.transposesWeightProducts
+    return target.profile.transposesWeightProducts
                ? "a matmul needs its batch, rows and columns apart, in this order or transposed"
-               : "a matmul needs its batch, rows and columns apart; only absorb=all transposes one with a "
-                 "weight";
+               : "a matmul needs its batch, rows and columns apart, in this order";
   if (kind != torch::Kind::Convolution && kind != torch::Kind::Window)
     return "its sizes or factors do not line up with those of its operands";
-  return target.takesImagesChannelsLast
-             ? "its lowering to " + target.lowering + " fixes where the channels go"
+  return target.lowering.takesImagesChannelsLast
+             ? "its lowering to " + target.lowering.name + " fixes where the channels go"
              : "it takes channels before the spatial dims";
 }
 
 const char *absorbLevelFor(torch::Kind kind, const Target &target) {
-  if (!target.absorbs && (kind == torch::Kind::Matmul || kind == torch::Kind::Convolution))
-    return "absorb=auto";
-  return kind == torch::Kind::Matmul && !target.transposesWeightProducts ? "absorb=all" : "";
+  if (!target.profile.absorbs && (kind == torch::Kind::Matmul || kind == torch::Kind::Convolution))
+    return "--absorb auto";
+  return kind == torch::Kind::Matmul && !target.profile.transposesWeightProducts ? "--absorb all" : "";
 }
 
 bool isFlatArgReduction(ir::Operation op, const torch::Row &row) {
@@ -116,6 +109,16 @@ private:
     return index;
   }
 
+  /// Leaves the order of `tensors` to the planner, if they are among the function's `ends`.
+  std::string layoutOption(const char *side, const std::vector<ir::Value> &ends,
+                           const std::vector<ir::Value> &tensors) const {
+    std::string option;
+    for (size_t index = 0; torch::isFunction(block.body.parent()) && index < ends.size(); ++index)
+      if (std::ranges::count(tensors, ends[index]) > 0)
+        option += (option.empty() ? "--" : " --") + (side + ("-layout " + std::to_string(index) + "=auto"));
+    return option;
+  }
+
   Report::Pin describe(int index) const {
     if (index < 0)
       return {"unknown", "unreadable", "its tensor is empty, too large or used only in another block"};
@@ -123,9 +126,11 @@ private:
     const torch::Row *row = source.reading.row;
     std::string name = block.nameOf(index);
     if (!source.op)
-      return {name, "argument", "arguments keep their layout", "an input layout"};
+      return {name, "argument", "arguments keep their layout",
+              layoutOption("input", block.body.arguments(), source.reading.results)};
     if (source.op == block.body.terminator())
-      return {name, "result", "results keep their layout", "an output layout"};
+      return {name, "result", "results keep their layout",
+              layoutOption("output", source.op.operands(), source.reading.operands)};
     if (source.op.hasRegions())
       return {name, "fixed", "values keep their layout into and out of a branch or loop"};
     if (!isFixed(index))
@@ -133,24 +138,19 @@ private:
     if (row != nullptr && !row->reason.empty())
       return {name, "fixed", std::string(row->reason)};
     if (graph.nodes[index].rule.pinned)
-      return {
-          name, "fixed",
-          lookup.target().transposesConvolutionsLater
-              ? "between convolutions, which the compiler transposes, it runs faster so; absorb=all moves it"
-              : "a large norm with no convolution beside it runs faster with its axis last; absorb=all moves "
-                "it",
-          "absorb=all"};
+      return {name, "fixed",
+              lookup.target().lowering.transposesConvolutionsLater
+                  ? "between convolutions, which the compiler transposes, it runs faster so"
+                  : "a large norm with no convolution beside it runs faster with its axis last"};
     if (lookup.ordersOf(source.op) != nullptr)
       return {name, "fixed", "the target gives the order of its tensors"};
     if (row == nullptr)
-      return {name, "no_rule", "it has no rule",
-              "a rule for " + name + " (pointwise_ops, if it is pointwise)"};
+      return {name, "no_rule", "it has no rule", "--pointwise-ops " + name + " (if it is pointwise)"};
     if (!source.reading.understood && isFlatArgReduction(source.op, *row))
       return {name, "unreadable", "with no dim, it gives a position in the flattened tensor",
-              "a dim for " + name};
+              "a dim for " + name + " in the model"};
     if (!source.reading.understood)
-      return {name, "unreadable", "its rule does not cover these axes, sizes or types",
-              "a wider rule for " + name};
+      return {name, "unreadable", "its rule does not cover these axes, sizes or types"};
     return {name, "fixed", whyFixed(row->kind, lookup.target()), absorbLevelFor(row->kind, lookup.target())};
   }
 
@@ -199,32 +199,33 @@ void addGraph(const BlockGraph &block, const Explainer &explainer, const Permute
 
 } // namespace
 
-void measureBlock(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block, Report &report) {
-  std::vector<Move> moves = activationMoves(lookup, constants, block);
+void measureBlock(Workspace &work, ir::Block block, Report &report) {
+  torch::Lookup &lookup = work.lookup;
+  std::vector<Move> moves = activationMoves(lookup, work.constants(), block);
   bool dynamic = std::ranges::any_of(moves, [](const Move &move) { return !isStatic(move.shape); });
-  std::optional<BlockGraph> graph = dynamic ? readBlock(lookup, constants, block) : std::nullopt;
+  std::optional<BlockGraph> graph = dynamic ? readBlock(lookup, work.constants(), block) : std::nullopt;
   report.hasDynamicSizes = report.hasDynamicSizes || dynamic;
   for (const Move &move : moves)
     report.before += {bytesOf(lookup, move, graph), 1};
-  for (auto [kind, bytes] : findCopies(lookup, constants, block))
+  for (auto [kind, bytes] : findCopies(lookup, work.constants(), block))
     report.copiesBefore[kind] += {bytes, 1};
 }
 
-void explainBlock(torch::Lookup &lookup, const torch::Constants &constants, ir::Block body,
-                  const std::optional<BlockGraph> &block, const std::string &function, const LayoutLog &log,
-                  Report &report) {
+void explainBlock(Workspace &work, ir::Block body, Report &report) {
+  torch::Lookup &lookup = work.lookup;
+  std::optional<BlockGraph> block = work.read(body);
   std::optional<Explainer> explainer;
   if (block)
     explainer.emplace(lookup, *block);
   const Report::Pin unplanned{"unknown", "unreadable", "a tensor of this block has more than 32 factors"};
-  for (auto [kind, bytes] : findCopies(lookup, constants, body))
+  for (auto [kind, bytes] : findCopies(lookup, work.constants(), body))
     report.copiesAfter[kind] += {bytes, 1};
   PermutesByTensor permutes;
-  for (const Move &move : activationMoves(lookup, constants, body)) {
+  for (const Move &move : activationMoves(lookup, work.constants(), body)) {
     int64_t bytes = bytesOf(lookup, move, block);
     report.after += {bytes, 1};
     report.hasDynamicSizes = report.hasDynamicSizes || !isStatic(move.shape);
-    Report::Permute permute{function,
+    Report::Permute permute{torch::nameOf(work.function),
                             move.shape,
                             move.permutation,
                             move.source.type().tensorDtype().str(),
@@ -242,7 +243,7 @@ void explainBlock(torch::Lookup &lookup, const torch::Constants &constants, ir::
     report.permutes.push_back(std::move(permute));
   }
   if (block && explainer)
-    addGraph(*block, *explainer, permutes, function, log, report);
+    addGraph(*block, *explainer, permutes, torch::nameOf(work.function), work.log, report);
 }
 
 } // namespace torch_layout

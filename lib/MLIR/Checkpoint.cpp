@@ -1,7 +1,5 @@
 #include "torch-layout/MLIR/Checkpoint.h"
 
-#include <exception>
-
 namespace torch_layout::ir {
 
 namespace {
@@ -22,12 +20,17 @@ void restore(MlirOperation op, MlirOperation copy) {
 
 } // namespace
 
-Checkpoint::Checkpoint(Operation op) : op(op), copy(op.clone()), exceptions(std::uncaught_exceptions()) {}
+Checkpoint::Checkpoint(const std::vector<Operation> &ops) {
+  for (Operation op : ops)
+    copies.emplace_back(op, op.clone());
+}
 
 Checkpoint::~Checkpoint() {
-  if (std::uncaught_exceptions() > exceptions)
-    restore(op.raw, copy.raw);
-  copy.erase();
+  for (auto [op, copy] : copies) {
+    if (std::uncaught_exceptions() > exceptions)
+      restore(op.raw, copy.raw);
+    copy.erase();
+  }
 }
 
 } // namespace torch_layout::ir

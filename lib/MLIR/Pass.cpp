@@ -23,6 +23,8 @@ template <typename Body> bool guarded(Operation op, const Body &body) noexcept {
     return true;
   } catch (const ReportedFailure &) {
     return false;
+  } catch (const Refusal &refusal) {
+    mlirEmitError(refusal.location.raw, refusal.what());
   } catch (const std::bad_alloc &) {
     mlirEmitError(op.location().raw, "out of memory");
   } catch (const std::exception &error) {
@@ -75,8 +77,8 @@ void addPass(MlirPassManager manager, const std::vector<std::string> &anchors, c
   auto *data =
       new SharedBody(std::make_shared<const HostedBody>(HostedBody{&HostScope::host(), std::move(body)}));
   mlirOpPassManagerAddOwnedPass(target, mlirCreateExternalPass(mlirTypeIDCreate(&info), toRef(info.name),
-                                                               toRef(info.argument), toRef(info.description),
-                                                               toRef(""), 0, nullptr, callbacks, data));
+                                                               toRef(info.argument), toRef(""), toRef(""), 0,
+                                                               nullptr, callbacks, data));
 }
 
 bool applyPattern(Operation scope, std::string_view rootName, const Pattern &pattern) {

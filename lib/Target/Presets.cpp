@@ -6,71 +6,69 @@ namespace torch_layout {
 
 namespace {
 
-/// The fields' defaults are those of linalg, as measured with IREE on a CPU.
-Target backEnd(const std::string &name) {
-  if (name == "linalg")
-    return {.lowering = "linalg"};
-  Target graphOfKernels{
-      .lowering = "StableHLO",
-      .reshapesDynamicSizes = false,
-      .fusesQuantizedOps = false,
-      .integersStayQuantized = true,
-      .mayAddPermutes = false,
-      .matmulGain = 0,
-      .matmulTile = std::nullopt,
-      .rewritesOff = {"convolution-as-matmul", "embedding-as-index-select", "pin-lone-norms"}};
-  if (name == "stablehlo") {
-    // As measured with XLA on a CPU.
-    Target stablehlo = graphOfKernels;
-    stablehlo.transposesConvolutionsLater = true;
-    stablehlo.costs.perByte[static_cast<size_t>(Copy::Gather)] = 4;
-    return stablehlo;
-  }
-  if (name != "tosa")
-    throw std::invalid_argument("unknown target '" + name + "': expected linalg, tosa or stablehlo");
-  Target tosa = graphOfKernels;
-  tosa.lowering = "TOSA";
-  tosa.maxPlannedRank = 6; // That of the 8K level.
-  tosa.fusesQuantizedOps = tosa.hasIntegerProfile = true;
-  tosa.hasQuantizedRelu = tosa.integersStayQuantized = tosa.foldsConstantGathers = false;
+Profile graphOfKernels() {
+  return {.mayAddPermutes = false,
+          .matmulGain = 0,
+          .matmulTile = std::nullopt,
+          .rewritesOff = {"convolution-as-matmul", "embedding-as-index-select", "pin-lone-norms"}};
+}
+
+/// As measured with XLA on a CPU.
+Target stablehlo() {
+  Target target{{.name = "StableHLO",
+                 .reshapesDynamicSizes = false,
+                 .transposesConvolutionsLater = true,
+                 .fusesQuantizedOps = false,
+                 .integersStayQuantized = true},
+                {},
+                graphOfKernels()};
+  target.profile.costs.perByte[static_cast<size_t>(Copy::Gather)] = 4;
+  return target;
+}
+
+Target tosa() {
+  Lowering lowering{.name = "TOSA", .maxGroups = 31, .sortDims = {-1}};
+  lowering.groupsEveryConvolution = lowering.dilatesTransposedConvolutions = lowering.hasFloat64 = false;
+  lowering.slicesDynamicSizes = lowering.reshapesDynamicSizes = lowering.foldsConstantGathers = false;
+  lowering.broadcastsMatmulOperands = lowering.hasQuantizedRelu = false;
+  lowering.gathersByCoordinates = lowering.gathersStridedSlices = lowering.hasIntegerProfile = true;
+  lowering.takesImagesChannelsLast = lowering.composesTransposes = true;
+  Profile profile = graphOfKernels();
   // Its lowering of a gather computes and stores a 32-bit index for each dimension of each element.
-  tosa.costs.perByte[static_cast<size_t>(Copy::Gather)] = 8;
-  tosa.gathersStridedSlices = true;
-  tosa.sortDims = {-1};
+  profile.costs.perByte[static_cast<size_t>(Copy::Gather)] = 8;
   // Each of its ops is a kernel of its own, and a matmul is as fast with its weight on the left.
-  tosa.transposesWeightProducts = true;
-  tosa.takesImagesChannelsLast = tosa.composesTransposes = true;
-  tosa.broadcastsMatmulOperands = tosa.fusesWeightTransposes = false;
-  tosa.maxResamplingKernel = 8192; // That of the 8K level.
-  tosa.maxGroups = 31;
-  tosa.groupsEveryConvolution = tosa.dilatesTransposedConvolutions = false;
-  tosa.slicesDynamicSizes = tosa.hasFloat64 = false;
-  tosa.gathersByCoordinates = true;
-  return tosa;
+  profile.transposesWeightProducts = true;
+  profile.fusesWeightTransposes = false;
+  // The limits are those of the 8K level.
+  return {lowering, {.maxPlannedRank = 6, .maxResamplingKernel = 8192}, profile};
 }
 
 } // namespace
 
 Target Target::preset(const std::string &name, const std::string &absorb) {
-  Target target = backEnd(name);
-  if (absorb != "auto") {
-    target.matmulGain = 0;
-    target.matmulTile.reset();
-    target.transposesConvolutionsLater = false;
-  }
-  if (absorb == "none") {
-    target.absorbs = false;
-    target.rewritesOff.insert(
-        {"depth-to-space-into-convolution", "regroup-positions", "space-to-depth-into-convolution"});
-    target.rewritesOff.insert(
-        {"convolution-as-matmul", "pin-lone-norms", "regroup-queries", "route-channels"});
-  } else if (absorb == "all") {
-    // Bytes alone count.
-    target.transposesWeightProducts = true;
-    target.rewritesOff.insert("pin-lone-norms");
-  } else if (absorb != "auto") {
+  // The fields' defaults are those of linalg, as measured with IREE on a CPU.
+  Target target{{.name = "linalg"}};
+  if (name == "tosa" || name == "stablehlo")
+    target = name == "tosa" ? tosa() : stablehlo();
+  else if (name != "linalg")
+    throw std::invalid_argument("unknown target '" + name + "': expected linalg, tosa or stablehlo");
+  if (absorb == "auto")
+    return target;
+  if (absorb != "none" && absorb != "all")
     throw std::invalid_argument("unknown absorb '" + absorb + "': expected none, auto or all");
-  }
+  // Bytes alone count.
+  Profile &profile = target.profile;
+  profile.matmulGain = 0;
+  profile.matmulTile.reset();
+  profile.rewritesOff.insert("pin-lone-norms");
+  target.lowering.transposesConvolutionsLater = false;
+  profile.absorbs = absorb == "all";
+  if (profile.absorbs)
+    profile.transposesWeightProducts = true;
+  else
+    profile.rewritesOff.insert({"convolution-as-matmul", "depth-to-space-into-convolution",
+                                "regroup-positions", "regroup-queries", "route-channels",
+                                "space-to-depth-into-convolution"});
   return target;
 }
 

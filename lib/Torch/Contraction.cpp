@@ -1,6 +1,7 @@
 #include "torch-layout/Torch/Contraction.h"
 
 #include "torch-layout/Torch/Movement.h"
+#include "torch-layout/Torch/Quantized.h"
 #include "torch-layout/Torch/Reading.h"
 #include "torch-layout/Torch/Views.h"
 

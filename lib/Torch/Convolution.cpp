@@ -87,10 +87,14 @@ int64_t Convolution::multiplications() const {
   return multiply(product(resultShape()), product(spatialSizes(weight)) * inputsPerGroup());
 }
 
-bool Convolution::isPlainF32() const {
-  return dtype.str() == "f32" && std::ranges::all_of(std::array{input, weight, bias}, [&](ir::Value tensor) {
-           return !tensor || (tensor.type().tensorDtype() == dtype && !isDequantized(tensor));
-         });
+std::optional<Convolution> Convolution::readLayer(Lookup &lookup, ir::Operation op) {
+  std::optional<Convolution> found = read(lookup, op);
+  auto isPlain = [&](ir::Value tensor) { return !tensor || isPlainF32(lookup, tensor); };
+  return found && !found->transposed && found->spatialRank() <= 3 &&
+                 std::ranges::all_of(std::array{found->input, found->weight, found->bias, op.result()},
+                                     isPlain)
+             ? found
+             : std::nullopt;
 }
 
 std::optional<SlidingWindows> readMaxPool(Lookup &lookup, ir::Operation op) {

@@ -100,7 +100,7 @@ bool readIndex(const Subject &subject) {
   }
   rule.results = {writes ? rule.operands.front() : portOf(indexing->picked)};
   // A scatter by coordinates takes its indices only in the order of the dimensions that they index.
-  if (writes && subject.lookup.target().gathersByCoordinates)
+  if (writes && subject.lookup.target().lowering.gathersByCoordinates)
     rule.freeze();
   return true;
 }

@@ -89,19 +89,19 @@ bool Lookup::isLegal(ir::Operation op) const {
 
 bool Lookup::hasLoweredOrders(ir::Operation op) {
   const Row *row = rowOf(op);
-  return ordersOf(op) != nullptr || (row != nullptr && target().takesImagesChannelsLast &&
+  return ordersOf(op) != nullptr || (row != nullptr && target().lowering.takesImagesChannelsLast &&
                                      (row->imageKernel || fused.contains(op.key())));
 }
 
 const OpOrders *Lookup::ordersOf(ir::Operation op) const {
-  if (target().opOrders.empty())
+  if (target().chip.opOrders.empty())
     return nullptr;
-  auto found = target().opOrders.find(displayName(op));
-  return found == target().opOrders.end() ? nullptr : &found->second;
+  auto found = target().chip.opOrders.find(displayName(op));
+  return found == target().chip.opOrders.end() ? nullptr : &found->second;
 }
 
 bool Lookup::mayPermute(const TensorType &type) const {
-  const std::optional<std::vector<std::string>> &dtypes = target().transposeDtypes;
+  const std::optional<std::vector<std::string>> &dtypes = target().chip.transposeDtypes;
   return !type.quantized && (!isInteger(type.dtype) || movesIntegers) &&
          (!dtypes || std::ranges::count(*dtypes, type.dtype.str()) > 0);
 }

@@ -1,6 +1,10 @@
 #include "torch-layout/Torch/LoweredRank.h"
 
 #include "torch-layout/Torch/Casts.h"
+#include "torch-layout/Torch/Movement.h"
+#include "torch-layout/Torch/Reading.h"
+
+#include <climits>
 
 namespace torch_layout::torch {
 
@@ -49,7 +53,7 @@ int wholeTrailingDims(const Indexing &indexing) {
 
 int addedRank(Lookup &lookup, ir::Operation op) {
   return static_cast<int>(
-      lookup.target().gathersByCoordinates &&
+      lookup.target().lowering.gathersByCoordinates &&
       isNamed(op, {"gather", "index_select", "scatter.src", "slice_scatter", "select_scatter"}));
 }
 
@@ -57,22 +61,38 @@ int leastLoweredRank(Lookup &lookup, ir::Operation op) {
   const Row *row = lookup.rowOf(op);
   if (row == nullptr)
     return 0;
-  if (row->imageKernel && lookup.target().takesImagesChannelsLast)
+  if (row->imageKernel && lookup.target().lowering.takesImagesChannelsLast)
     return 4;
   bool gathers = addedRank(lookup, op) > 0 || row->variant == Variant::Embedding || row->kind == Kind::Index;
-  bool batches = row->kind == Kind::Matmul && !lookup.target().broadcastsMatmulOperands;
-  return batches || (gathers && lookup.target().gathersByCoordinates) ? 3 : 0;
+  bool batches = row->kind == Kind::Matmul && !lookup.target().lowering.broadcastsMatmulOperands;
+  return batches || (gathers && lookup.target().lowering.gathersByCoordinates) ? 3 : 0;
 }
 
-int loweredRank(Lookup &lookup, ir::Operation op) {
+int neededRank(Lookup &lookup, ir::Operation op) {
   int rank = 0;
   for (ir::Value tensor : tensorsOf(op))
     rank = std::max(rank, rankOf(tensor));
   rank += addedRank(lookup, op);
-  bool indexes = lookup.target().gathersByCoordinates && lookup.rowOf(op, Kind::Index) != nullptr;
+  bool indexes = lookup.target().lowering.gathersByCoordinates && lookup.rowOf(op, Kind::Index) != nullptr;
   if (std::optional<Indexing> indexing = indexes ? readIndexing(lookup, op) : std::nullopt)
     rank = std::max(rank, static_cast<int>(indexing->picked.size()) - wholeTrailingDims(*indexing) + 1);
+  // These are decomposed into views of a higher rank.
+  if (std::optional<Shuffle> shuffle = readShuffle(lookup, op); shuffle && !lookup.isLegal(op))
+    rank = std::max(rank, static_cast<int>(shuffle->split.size()));
+  if (lookup.rowOf(op, Kind::Repeat) != nullptr && !lookup.isLegal(op))
+    rank = std::max(rank, static_cast<int>(readOp(lookup, op).rule.loops.size()));
   return std::max(rank, leastLoweredRank(lookup, op));
+}
+
+ir::Operation firstAboveRank(Lookup &lookup, const Constants &constants, ir::Operation function) {
+  auto isConstant = [&](ir::Value tensor) { return constants.contains(tensor); };
+  for (ir::Operation op : function.descendants())
+    // Reshapes, lists and queries are not judged: they go with the ops at their ends.
+    if (neededRank(lookup, op) > lookup.target().chip.maxRank.value_or(INT_MAX) && !isListConstruct(op) &&
+        !readReshape(lookup, op) && lookup.rowOf(op, Kind::Query) == nullptr &&
+        (isReturn(op) || !std::ranges::all_of(tensorsOf(op), isConstant)))
+      return op;
+  return {};
 }
 
 } // namespace torch_layout::torch

@@ -34,10 +34,8 @@ int64_t wholeTiles(int64_t size, int64_t tile) {
 
 std::optional<PlainMatmul> PlainMatmul::read(Lookup &lookup, ir::Operation op) {
   Reading reading = lookup.rowOf(op, Kind::Matmul) != nullptr ? readOp(lookup, op) : Reading();
-  auto isPlainF32 = [](ir::Value tensor) {
-    return isStatic(shapeOf(tensor)) && tensor.type().tensorDtype().str() == "f32" && !isDequantized(tensor);
-  };
-  if (!reading.understood || !isPlainF32(op.result()) || !std::ranges::all_of(reading.operands, isPlainF32))
+  auto isPlain = std::bind_front(isPlainF32, std::ref(lookup));
+  if (!reading.understood || !isPlain(op.result()) || !std::ranges::all_of(reading.operands, isPlain))
     return std::nullopt;
   return PlainMatmul{std::move(reading), shapeOf(op.result())};
 }

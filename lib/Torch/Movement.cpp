@@ -95,7 +95,7 @@ std::optional<std::vector<ReshapeDim>> readReshape(Lookup &lookup, ir::Operation
       dims[after[index]].from = {before[index]};
     return dims;
   }
-  if (!lookup.target().reshapesDynamicSizes)
+  if (!lookup.target().lowering.reshapesDynamicSizes)
     return std::nullopt;
   if (spelling == Variant::ToSizes) {
     takeSizes(lookup, op.operand(1), dims, 0);
@@ -125,7 +125,7 @@ std::optional<Shuffle> readShuffle(Lookup &lookup, ir::Operation op) {
   const TensorType *type = row != nullptr ? lookup.tensorType(op.operand(0)) : nullptr;
   if (type == nullptr || lookup.tensorType(op.result()) == nullptr || type->rank() < 3 ||
       type->rank() > Order::kCapacity - 2 ||
-      (!isStatic(type->shape) && !lookup.target().reshapesDynamicSizes))
+      (!isStatic(type->shape) && !lookup.target().lowering.reshapesDynamicSizes))
     return std::nullopt;
   int64_t count = constantInt(op.operand(1)).value_or(0);
   if (count < 1 || count >= kMaxSize)

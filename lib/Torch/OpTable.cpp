@@ -20,6 +20,10 @@ Row window(Variant variant, Copy copy, int spatialRank) {
           .spatialRank = spatialRank};
 }
 
+Row scatter(Kind kind, const std::vector<Arg> &operands) {
+  return {.kind = kind, .operands = operands, .copy = Copy::Scatter};
+}
+
 constexpr std::string_view kUnlisted = "it reads positions, which are folded only where all sizes are static";
 
 // clang-format off
@@ -117,9 +121,9 @@ std::vector<Ops> listOps() {
     {{"cat"}, {.kind = Along, .operands = {Tensors, Dim}, .variant = Cat, .copy = Copy::Cat}},
     {{"stack"}, {.kind = Along, .operands = {Slices, Dim}, .copy = Copy::Cat}},
     {{"slice.Tensor", "slice_copy.Tensor", "narrow"}, {.kind = Along, .operands = {Tensor, Dim}, .variant = Range}},
-    {{"slice_scatter"}, {Along, {Tensor, Tensor, Dim}}},
+    {{"slice_scatter"}, scatter(Along, {Tensor, Tensor, Dim})},
     {{"select.int", "select_copy.int"}, {Along, {Tensor, Dim}, {Slice}}},
-    {{"select_scatter"}, {Along, {Tensor, Slice, Dim}}},
+    {{"select_scatter"}, scatter(Along, {Tensor, Slice, Dim})},
     {{"chunk", "split.Tensor", "split.sizes", "split_copy.Tensor", "split_with_sizes", "split_with_sizes_copy"},
      {Along, {Tensor, Other, Dim}, {Tensors}}},
     {{"unbind.int", "unbind_copy.int"}, {Along, {Tensor, Dim}, {Slices}}},
@@ -128,11 +132,11 @@ std::vector<Ops> listOps() {
     // The index may be smaller than the input on any dim, so no dim is split.
     {{"embedding"}, {.kind = Gather, .operands = {OwnLayout, Slice}, .variant = Embedding, .copy = Copy::Gather}},
     {{"gather"}, {.kind = Gather, .operands = {Tensor, Dim, Tensor}, .copy = Copy::Gather}},
-    {{"scatter.value"}, {Gather, {Tensor, Dim, Tensor}}},
-    {{"scatter.src", "scatter_add", "scatter.reduce", "scatter_reduce.two"}, {Gather, {Tensor, Dim, Tensor, Tensor}}},
+    {{"scatter.value"}, scatter(Gather, {Tensor, Dim, Tensor})},
+    {{"scatter.src", "scatter_add", "scatter.reduce", "scatter_reduce.two"}, scatter(Gather, {Tensor, Dim, Tensor, Tensor})},
 
     {{"index.Tensor", "index.Tensor_hacked_twin"}, {.kind = Index, .operands = {Tensor, Indices}, .copy = Copy::Gather}},
-    {{"index_put", "index_put.hacked_twin"}, {Index, {Tensor, Indices, Values}}},
+    {{"index_put", "index_put.hacked_twin"}, scatter(Index, {Tensor, Indices, Values})},
 
     {{"constant_pad_nd"}, {.kind = Pad, .operands = {Tensor, Pads}, .copy = Copy::Pad}},
     {{"pad"}, {.kind = Pad, .operands = {Tensor, Pads, ConstantMode}, .copy = Copy::Pad}},

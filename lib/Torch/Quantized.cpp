@@ -169,4 +169,8 @@ bool isDequantized(ir::Value tensor) {
   return false;
 }
 
+bool isPlainFloat(Lookup &lookup, ir::Value tensor) {
+  return lookup.isStaticTensor(tensor) && tensor.type().tensorDtype().isFloat() && !isDequantized(tensor);
+}
+
 } // namespace torch_layout::torch

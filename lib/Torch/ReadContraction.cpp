@@ -6,11 +6,11 @@ namespace torch_layout::torch {
 namespace {
 
 bool lowersChannelsLast(const Subject &subject) {
-  return subject.lookup.target().takesImagesChannelsLast && subject.row.imageKernel;
+  return subject.lookup.target().lowering.takesImagesChannelsLast && subject.row.imageKernel;
 }
 
 void limitAbsorption(const Subject &subject) {
-  if (!subject.lookup.target().absorbs || subject.lookup.fused.contains(subject.op.key()))
+  if (!subject.lookup.target().profile.absorbs || subject.lookup.fused.contains(subject.op.key()))
     subject.reading.rule.freeze();
 }
 
@@ -18,17 +18,17 @@ void limitAbsorption(const Subject &subject) {
 /// the right, to be read again and again, and its rows then fill whole tiles.
 bool gainsFromTransposing(const Subject &subject) {
   const Target &target = subject.lookup.target();
-  if (target.transposesWeightProducts)
+  if (target.profile.transposesWeightProducts)
     return true;
   const Shape &shape = subject.resultType().shape;
   int64_t rows = shape[shape.size() - 2];
   int64_t depth = subject.operandType(0).shape.back();
   // The parts of a split matmul would be joined along the innermost dimension, with its ragged size.
   ir::Operation user = subject.op.result().onlyUser();
-  return !(user && isListConstruct(user)) && target.matmulTile && isStatic(shape) && depth != kDynamic &&
-         rows % target.matmulTile->columns == 0 &&
+  return !(user && isListConstruct(user)) && target.profile.matmulTile && isStatic(shape) &&
+         depth != kDynamic && rows % target.profile.matmulTile->columns == 0 &&
          product(shape) / shape.back() <= std::min(depth, shape.back()) &&
-         target.isLargeLayer(multiply(product(shape), depth));
+         target.profile.isLargeLayer(multiply(product(shape), depth));
 }
 
 /// Puts the left operand's port first and the bias last, as the planner expects.
@@ -80,7 +80,7 @@ bool readMatmul(const Subject &subject) {
   bool hasSeveral = std::ranges::count_if(batch, [](int64_t size) { return size != 1; }) > 1 &&
                     subject.operandType(0).rank() > 2 && subject.operandType(1).rank() > 2;
   for (int loop = 0; loop < batchRank; ++loop)
-    rule.loops[loop].mayBroadcast = hasSeveral && subject.lookup.target().broadcastsMatmulOperands;
+    rule.loops[loop].mayBroadcast = hasSeveral && subject.lookup.target().lowering.broadcastsMatmulOperands;
   rule.results = {fullPort(result.rank())};
   rule.results.front().axes.back().loop = column;
   if (reading.operands.size() > 2) {
@@ -96,7 +96,7 @@ bool readMatmul(const Subject &subject) {
   }
 
   rule.maySwapConstant = gainsFromTransposing(subject);
-  rule.mayRepeatConstant = subject.lookup.target().broadcastsMatmulOperands;
+  rule.mayRepeatConstant = subject.lookup.target().lowering.broadcastsMatmulOperands;
   limitAbsorption(subject);
   return true;
 }

@@ -116,14 +116,14 @@ void forbidSplits(const Subject &subject) {
 
 std::vector<int> axisDimsOf(const Target &target, const Row &row) {
   if (row.kind == Kind::Reduce || (row.kind == Kind::Along && row.axis == Freedom::Together))
-    return target.reduceDims;
+    return target.chip.reduceDims;
   if (row.kind != Kind::Along || !row.has(Arg::Dim))
     return {};
   if (row.variant == Variant::Sort)
-    return target.sortDims;
+    return target.lowering.sortDims;
   if (row.copy == Copy::Cat)
-    return target.catDims;
-  return row.variant == Variant::Range || row.results.front() != Arg::Tensor ? target.sliceDims
+    return target.chip.catDims;
+  return row.variant == Variant::Range || row.results.front() != Arg::Tensor ? target.chip.sliceDims
                                                                              : std::vector<int>();
 }
 
@@ -132,7 +132,8 @@ void markAxes(const Subject &subject) {
   const Target &target = subject.lookup.target();
   if (rule.axisDims.empty())
     rule.axisDims = axisDimsOf(target, subject.row);
-  std::optional<Copy> copy = target.costs.innermost == 1 ? std::nullopt : copyOf(subject.lookup, subject.op);
+  std::optional<Copy> copy =
+      target.profile.costs.innermost == 1 ? std::nullopt : copyOf(subject.lookup, subject.op);
   if (copy == Copy::Cat || copy == Copy::Pad || copy == Copy::StridedSlice)
     rule.copy = copy;
   for (int axis : rule.copy || !rule.axisDims.empty() ? subject.reading.axes : std::vector<int>())
@@ -166,7 +167,7 @@ std::optional<Copy> copyOf(Lookup &lookup, ir::Operation op) {
     return std::nullopt;
   if (row->variant == Variant::Range && stepOf(op) > 1)
     return Copy::StridedSlice;
-  bool isKernel = row->imageKernel && lookup.target().takesImagesChannelsLast;
+  bool isKernel = row->imageKernel && lookup.target().lowering.takesImagesChannelsLast;
   bool isItself = row->copy == Copy::Broadcast && lookup.tensorType(op.operand(0)) != nullptr &&
                   assumedBytes(shapeOf(op.operand(0)), 1) == assumedBytes(shapeOf(op.result()), 1);
   return isKernel || isItself ? std::nullopt : row->copy;
@@ -187,15 +188,15 @@ Reading readOp(Lookup &lookup, ir::Operation op) {
   if (collectTensors(lookup, op, reading)) {
     Subject subject{lookup, op, *reading.row, reading};
     reading.rule.arrangement = Arrangement::Any;
-    reading.rule.maxRank = lookup.target().maxPlannedRank;
+    reading.rule.maxRank = lookup.target().chip.maxPlannedRank;
     reading.understood =
         flagsHold(subject) && readKind(subject) && reading.rule.loops.size() <= Order::kCapacity;
-    if (reading.understood && !lookup.target().reshapesDynamicSizes)
+    if (reading.understood && !lookup.target().lowering.reshapesDynamicSizes)
       forbidSplits(subject);
     if (reading.understood)
       markAxes(subject);
     // Such a lowering takes no view between a quantize and its users either.
-    if (lookup.target().integersStayQuantized && isQuantizing(op))
+    if (lookup.target().lowering.integersStayQuantized && isQuantizing(op))
       reading.rule.freeze();
   }
   if (!reading.understood)
@@ -206,8 +207,8 @@ Reading readOp(Lookup &lookup, ir::Operation op) {
     reading.rule.operands.front().lowered = reading.rule.results.front().lowered = fused->second;
   if (const OpOrders *orders = lookup.ordersOf(op))
     takeOrders(lookup, *orders, reading);
-  reading.rule.keepsConstantPermutes =
-      (feedsKernel || lookup.rowOf(op, Kind::Matmul) != nullptr) && lookup.target().fusesWeightTransposes;
+  reading.rule.keepsConstantPermutes = (feedsKernel || lookup.rowOf(op, Kind::Matmul) != nullptr) &&
+                                       lookup.target().profile.fusesWeightTransposes;
   return reading;
 }
 

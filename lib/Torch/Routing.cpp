@@ -3,7 +3,6 @@
 #include "torch-layout/Torch/Movement.h"
 #include "torch-layout/Torch/Reading.h"
 
-#include <numeric>
 #include <utility>
 
 namespace torch_layout::torch {
@@ -62,32 +61,36 @@ std::optional<Routing> readSpelledOutShuffle(Lookup &lookup, ir::Operation merge
   return shuffleOf(split, merge.result(), shapeOf(split.result()), *permutation);
 }
 
-std::optional<int64_t> sliceStart(ir::Operation op, int64_t extent) {
-  std::optional<int64_t> start = isNone(op.operand(2)) ? 0 : constantInt(op.operand(2));
-  if (!start)
-    return std::nullopt;
-  return *start < 0 ? std::max<int64_t>(*start + extent, 0) : *start;
-}
-
 } // namespace
 
 int64_t stepOf(ir::Operation op) {
   return op.operandCount() > 4 ? constantInt(op.operand(4)).value_or(0) : 1;
 }
 
-std::optional<StaticSlice> readStaticSlice(Lookup &lookup, ir::Operation op) {
-  int64_t step = lookup.is(op, Variant::Range) ? stepOf(op) : 0;
-  Reading reading = step > 0 ? readOp(lookup, op) : Reading();
-  if (!reading.understood)
-    return std::nullopt;
-  int dim = reading.axes.front();
+std::optional<SliceBounds> readSliceBounds(ir::Operation op) {
   Shape shape = shapeOf(op.operand(0));
-  int64_t extent = std::exchange(shape[dim], shapeOf(op.result())[dim]);
-  std::optional<int64_t> first = extent != kDynamic ? sliceStart(op, extent) : std::nullopt;
-  if (!first || !isStatic(shape) || *first >= extent - multiply(shape[dim] - 1, step) ||
-      ir::Type::valueTensor(op.context(), shape, op.operand(0).type().tensorDtype()) != op.result().type())
+  std::optional<int> dim = axisOperand(op, 1, static_cast<int>(shape.size()));
+  int64_t extent = dim ? shape[*dim] : kDynamic;
+  auto bound = [&](int operand, int64_t missing) {
+    std::optional<int64_t> at = isNone(op.operand(operand)) ? missing : constantInt(op.operand(operand));
+    return at ? std::optional(std::clamp<int64_t>(*at < 0 ? *at + extent : *at, 0, extent)) : at;
+  };
+  std::optional<int64_t> first = extent != kDynamic && stepOf(op) > 0 ? bound(2, 0) : std::nullopt;
+  if (!dim || !first)
     return std::nullopt;
-  return StaticSlice{dim, *first, step};
+  return SliceBounds{*dim, *first, stepOf(op), op.operandCount() > 4 ? bound(3, extent) : std::nullopt};
+}
+
+std::optional<SliceBounds> readStaticSlice(Lookup &lookup, ir::Operation op) {
+  std::optional<SliceBounds> slice = lookup.is(op, Variant::Range) ? readSliceBounds(op) : std::nullopt;
+  if (!slice || !readOp(lookup, op).understood)
+    return std::nullopt;
+  Shape shape = shapeOf(op.operand(0));
+  int64_t extent = std::exchange(shape[slice->dim], shapeOf(op.result())[slice->dim]);
+  bool fits =
+      isStatic(shape) && slice->first < extent - multiply(shape[slice->dim] - 1, slice->step) &&
+      ir::Type::valueTensor(op.context(), shape, op.operand(0).type().tensorDtype()) == op.result().type();
+  return fits ? slice : std::nullopt;
 }
 
 std::optional<Routing> readRouting(Lookup &lookup, ir::Operation op) {
@@ -124,16 +127,13 @@ std::optional<Routing> readRouting(Lookup &lookup, ir::Operation op) {
   int64_t extent = 0;
   for (ir::Value input : routing.inputs)
     extent += shapeOf(input)[routing.dim];
-  std::optional<int64_t> next = slices ? sliceStart(op, extent) : 0;
-  if (slices && stepOf(op) != 1)
-    return std::nullopt;
+  std::optional<SliceBounds> bounds = slices ? readSliceBounds(op) : SliceBounds{routing.dim, 0, 1};
   for (ir::Value output : routing.outputs) {
     int64_t size = shapeOf(output)[routing.dim];
-    if (!next || *next > extent - size)
+    if (!bounds || bounds->step != 1 || bounds->first > extent - size)
       return std::nullopt;
-    std::vector<int> &picks = routing.picks.emplace_back(size);
-    std::iota(picks.begin(), picks.end(), static_cast<int>(*next));
-    *next += size;
+    routing.picks.push_back(range(static_cast<int>(bounds->first), static_cast<int>(bounds->first + size)));
+    bounds->first += size;
   }
   return routing;
 }

@@ -20,8 +20,8 @@ int64_t SlidingWindows::span(size_t dim, int64_t count) const {
 }
 
 Copy SlidingWindows::copyOn(const Target &target) const {
-  auto perByte = [&](Copy kind) { return target.costs.perByte.at(static_cast<size_t>(kind)); };
-  return perByte(Copy::Cat) <= perByte(Copy::Gather) && product(kernel) <= target.maxSlicedTaps
+  auto perByte = [&](Copy kind) { return target.profile.costs.perByte.at(static_cast<size_t>(kind)); };
+  return perByte(Copy::Cat) <= perByte(Copy::Gather) && product(kernel) <= target.profile.maxSlicedTaps
              ? Copy::Cat
              : Copy::Gather;
 }

@@ -2,8 +2,8 @@
 
 #include "torch-layout/Torch/Indexing.h"
 #include "torch-layout/Torch/Movement.h"
-#include "torch-layout/Torch/Quantized.h"
 #include "torch-layout/Torch/Reading.h"
+#include "torch-layout/Torch/Routing.h"
 
 #include <cstring>
 #include <utility>
@@ -18,14 +18,13 @@ constexpr int kMaxVisits = 1024;
 
 enum class Step : uint8_t { None, InPlace, Reshapes, Reorders, Picks, Gathers, Joins };
 
-bool isStaticTensor(Lookup &lookup, ir::Value value) {
-  const TensorType *type = lookup.tensorType(value);
-  return type != nullptr && isStatic(type->shape) && !type->quantized;
+bool isTraceable(Lookup &lookup, ir::Value value) {
+  return lookup.isStaticTensor(value) && !lookup.tensorType(value)->quantized;
 }
 
 Step kindOfStep(Lookup &lookup, ir::Operation op) {
   const Row *row = op ? lookup.rowOf(op) : nullptr;
-  if (row == nullptr || op.resultCount() == 0 || !isStaticTensor(lookup, op.result()) || lookup.isLegal(op))
+  if (row == nullptr || op.resultCount() == 0 || !isTraceable(lookup, op.result()) || lookup.isLegal(op))
     return Step::None;
   if (row->isMovement())
     return row->kind == Kind::Reshape ? Step::Reshapes : Step::Reorders;
@@ -55,20 +54,16 @@ ir::Value previous(Lookup &lookup, const Constants &constants, ir::Value tensor)
     std::erase_if(operands, [&](ir::Value operand) {
       return constants.contains(operand) || shapeOf(operand) != shapeOf(tensor);
     });
-  return !operands.empty() && isStaticTensor(lookup, operands.front()) ? operands.front() : ir::Value{};
+  return !operands.empty() && isTraceable(lookup, operands.front()) ? operands.front() : ir::Value{};
 }
 
 std::optional<StridedView> picked(Lookup &lookup, ir::Operation op, const StridedView &view) {
-  Shape from = shapeOf(op.operand(0));
   Shape to = shapeOf(op.result());
-  std::optional<int> dim = axisOperand(op, 1, static_cast<int>(from.size()));
-  std::optional<int64_t> start = isNone(op.operand(2)) ? 0 : constantInt(op.operand(2));
-  std::optional<int64_t> step = op.operandCount() > 4 ? constantInt(op.operand(4)) : 1;
-  if (!dim || !start || !step || !readOp(lookup, op).understood)
+  std::optional<SliceBounds> bounds = readOp(lookup, op).understood ? readSliceBounds(op) : std::nullopt;
+  if (!bounds)
     return std::nullopt;
-  std::optional<StridedView> slice =
-      view.sliced(*dim, *start < 0 ? std::max<int64_t>(*start + from[*dim], 0) : *start,
-                  to.size() == from.size() ? to[*dim] : 1, *step);
+  int64_t count = to.size() == view.dims.size() ? to[bounds->dim] : 1;
+  std::optional<StridedView> slice = view.sliced(bounds->dim, bounds->first, count, bounds->step);
   return slice ? slice->reshaped(to) : std::nullopt;
 }
 
@@ -232,8 +227,9 @@ ir::Value reorder(Lookup &lookup, Builder &builder, ir::Value weight, const Shap
 }
 
 bool mayRearrange(Lookup &lookup, ir::Value tensor, size_t rank) {
-  return std::cmp_less_equal(rank, literalBehind(lookup, tensor) != nullptr ? Order::kCapacity
-                                                                            : lookup.target().maxPlannedRank);
+  return std::cmp_less_equal(rank, literalBehind(lookup, tensor) != nullptr
+                                       ? Order::kCapacity
+                                       : lookup.target().chip.maxPlannedRank);
 }
 
 std::optional<Shape> readEvenZeroPadding(Lookup &lookup, ir::Operation op) {
@@ -254,10 +250,6 @@ std::optional<Shape> readEvenZeroPadding(Lookup &lookup, ir::Operation op) {
     shape[dim] += 2 * zeros[dim];
   }
   return shape == shapeOf(op.result()) ? std::optional(zeros) : std::nullopt;
-}
-
-bool isPlainFloat(Lookup &lookup, ir::Value tensor) {
-  return isStaticTensor(lookup, tensor) && tensor.type().tensorDtype().isFloat() && !isDequantized(tensor);
 }
 
 } // namespace torch_layout::torch

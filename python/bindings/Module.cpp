@@ -3,9 +3,9 @@
 #include "Options.h"
 #include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
+#include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Passes/Passes.h"
-#include "torch-layout/Rewrites/Workspace.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
@@ -13,10 +13,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <deque>
-
 namespace nb = nanobind;
-using namespace nb::literals;
 using namespace torch_layout;
 
 namespace {
@@ -115,6 +112,22 @@ struct SignalPolling {
   ~SignalPolling() { interruptCheck = nullptr; }
 };
 
+/// A refusal is a ValueError of three parts: the words before its place, its location, and the words after.
+nb::dict foldAndReport(nb::handle operation, const Options &options) {
+  SignalPolling polling;
+  Borrowed scope(operation);
+  try {
+    return toDict(foldPermutes(scope.operation(), options));
+  } catch (const ir::Refusal &refusal) {
+    std::string words = refusal.what();
+    PyErr_SetObject(PyExc_ValueError,
+                    nb::make_tuple(toText(words.substr(0, refusal.placeAt)), toText(refusal.location.str()),
+                                   toText(words.substr(refusal.placeAt)))
+                        .ptr());
+    throw nb::python_error();
+  }
+}
+
 /// For tests that solve it another way: the bytes that the plan leaves, the price of a permute of each
 /// tensor, and for each op every legal layout, as the order that it needs of each of its tensors.
 nb::tuple planningProblem(nb::handle function, const Options &options) {
@@ -161,37 +174,24 @@ nb::list opTable() {
 } // namespace
 
 NB_MODULE(_native, module) { // NOLINT
-  using Names = std::vector<std::string>;
   defineOptions(module);
-  module.def(
-      "add_decompose_channel_shuffle",
-      [](nb::handle manager, const Names &anchors, const Names &legalOps, bool prelus) {
-        Options options{.legalOps = legalOps};
-        if (!prelus)
-          options.target.rewritesOff = {"decompose-prelu"};
-        addDecomposePass(Borrowed(manager).passManager(), anchors, options);
-      },
-      "pass_manager"_a, "anchors"_a, "legal_ops"_a = Names(), "prelus"_a = false);
-  module.def("add_fold_permutes",
-             [](nb::handle manager, const std::vector<std::string> &anchors, const Options &options) {
-               addFoldPermutesPass(Borrowed(manager).passManager(), anchors, options);
-             });
+  nb::class_<Pass>(module, "Pass")
+      .def_prop_ro("name", [](const Pass &pass) { return pass.info->argument; })
+      .def("add_to", [](const Pass &pass, nb::handle manager, const std::vector<std::string> &anchors) {
+        ir::addPass(Borrowed(manager).passManager(), anchors, *pass.info, pass.body);
+      });
+  module.def("passes_named", passesNamed);
   module.def("check_options_apply", [](nb::handle operation, const Options &options) {
     checkOptionsApply(Borrowed(operation).operation(), options);
   });
-  module.def("fold_permutes", [](nb::handle operation, const Options &options) {
-    Report report;
-    SignalPolling polling;
-    foldPermutes(Borrowed(operation).operation(), options, &report);
-    return toDict(report);
-  });
+  module.def("fold_permutes", foldAndReport);
   module.def("undone_on_error", [](nb::handle operation, const nb::callable &change) {
     Borrowed scope(operation);
-    std::deque<ir::Checkpoint> checkpoints;
-    for (ir::Operation function : torch::functionsIn(scope.operation()))
-      checkpoints.emplace_back(function);
+    ir::Checkpoint checkpoint(torch::functionsIn(scope.operation()));
     return change();
   });
+  module.attr("COPY_KINDS") = std::vector(kCopyNames.begin(), kCopyNames.end());
+  module.attr("ASSUMED_SIZE") = kAssumedSize;
   module.def("planning_problem", planningProblem);
   module.def("op_table", opTable);
   defineHosts(module);

@@ -3,26 +3,16 @@ from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
 
-_Orders = Sequence[Sequence[int] | None]
+COPY_KINDS: list[str]
+ASSUMED_SIZE: int
 
 class Options:
-    op_orders: Mapping[str, tuple[_Orders, _Orders]]
-    reduce_dims: Sequence[int]
-    cat_dims: Sequence[int]
-    slice_dims: Sequence[int]
-    transpose_dtypes: Sequence[str]
-    costs: Mapping[str, float]
-    innermost_cost: float
-    matmul_gain: float
-    matmul_tile: Sequence[int]
+    """Each field of a `Target` can be set too, and the thresholds that the fuzzer lowers."""
+
     input_layouts: Mapping[int, Sequence[int] | None]
     output_layouts: Mapping[int, Sequence[int] | None]
     int32_inputs: bool
-    max_rank: int | None
-    max_window_bytes: int
-    min_layer_multiplications: int
-    min_matmul_multiplications: int
-    min_pinned_norm_bytes: int
+    rewrites_off: Sequence[str]
     def __init__(
         self,
         target: str,
@@ -33,10 +23,11 @@ class Options:
         legal_ops: Sequence[str] = (),
     ) -> None: ...
 
-def add_decompose_channel_shuffle(
-    pass_manager: Any, anchors: Sequence[str], legal_ops: Sequence[str] = (), prelus: bool = False
-) -> None: ...
-def add_fold_permutes(pass_manager: Any, anchors: Sequence[str], options: Options) -> None: ...
+class Pass:
+    name: str
+    def add_to(self, pass_manager: Any, anchors: Sequence[str]) -> None: ...
+
+def passes_named(name: str, options: Options) -> list[Pass]: ...
 def check_options_apply(operation: Any, options: Options) -> None: ...
 def fold_permutes(operation: Any, options: Options) -> dict[str, Any]: ...
 def undone_on_error(operation: Any, change: Callable[[], _Result]) -> _Result: ...

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from ._extension import native
+from .pass_names import DECOMPOSE_SHUFFLE
 from .targets import Preset, Target, as_target, read_order
 
 Absorb = Literal["none", "auto", "all"]
@@ -17,10 +18,10 @@ def native_options(
     absorb: Absorb = "auto",
     pointwise_ops: Sequence[str] = (),
     channels_last_io: bool = False,
-    int32_inputs: bool = False,
-    legal_ops: Sequence[str] = (),
     input_layouts: Layouts | None = None,
     output_layouts: Layouts | None = None,
+    int32_inputs: bool = False,
+    legal_ops: Sequence[str] = (),
     print_plan: bool = False,
 ) -> native.Options:
     """Raises ValueError for a value that an option cannot take."""
@@ -31,6 +32,12 @@ def native_options(
     options.input_layouts = _orders("input_layouts", input_layouts)
     options.output_layouts = _orders("output_layouts", output_layouts)
     return options
+
+
+def decomposition(legal_ops: Sequence[str] = (), prelus: bool = False) -> native.Pass:
+    options = native.Options("linalg", "auto", (), False, legal_ops=legal_ops)
+    options.rewrites_off = [] if prelus else ["decompose-prelu"]
+    return native.passes_named(DECOMPOSE_SHUFFLE, options)[0]
 
 
 def parse_layout(text: str) -> tuple[int, Sequence[int] | Literal["auto"]]:

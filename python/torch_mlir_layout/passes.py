@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from ._extension import native
 from .hosts import IREE, host_of
-from .hosts.iree import convert_onnx
 from .mlir.locations import place_of
-from .options import Absorb, Layouts, native_options
+from .mlir.stages import convert_onnx
+from .options import Absorb, Layouts, decomposition, native_options
+from .pass_names import FOLD_PERMUTES, JOBS, LOWERING
 from .report import Report, report_from_native
-from .targets import Preset, Target, as_target
+from .targets import LOWERINGS, Preset, Target, as_target, target_for
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -53,47 +54,35 @@ def optimize(
 
     Either error leaves the module unchanged.
     """
-    options = native_options(
-        target,
-        absorb,
-        pointwise_ops,
-        channels_last_io,
-        int32_inputs,
-        legal_ops,
-        input_layouts,
-        output_layouts,
-    )
-    host, dtypes = host_of(module), as_target(target).transpose_dtypes
+    signature = channels_last_io, input_layouts, output_layouts, int32_inputs
+    host, target = host_of(module), as_target(target)
+    options = native_options(target, absorb, pointwise_ops, *signature, legal_ops)
     native.check_options_apply(module.operation, options)
 
     def run() -> Report:
         if host is IREE:
-            convert_onnx(module, legal_ops)
+            convert_onnx(module, "converting ONNX ops", legal_ops)
         decompose = host.PassManager("any", module.context)
-        native.add_decompose_channel_shuffle(decompose, [], legal_ops)
+        decomposition(legal_ops).add_to(decompose, [])
         decompose.run(module.operation)
-        report = report_from_native(native.fold_permutes(module.operation, options))
-        for permute in report.permutes:
-            if dtypes is not None and permute.bytes and permute.dtype not in dtypes:
-                place = str(place_of(permute.location)) or "an unknown place"
-                raise ValueError(
-                    f"the target cannot transpose {permute.dtype}, but a permute has to stay between "
-                    f"{permute.before.op} and {permute.after.op}, at {place}"
-                )
-        return report
+        try:
+            return report_from_native(native.fold_permutes(module.operation, options))
+        except ValueError as error:
+            if len(error.args) != 3:
+                raise
+            subject, location, rest = error.args
+            raise ValueError(subject + place_of(location).clause + rest) from None
 
-    # Only the last step can tell that the module will not keep to the target's limits.
-    return (
-        run()
-        if options.max_rank is None and dtypes is None
-        else native.undone_on_error(module.operation, run)
-    )
+    # Only the last step can tell that the module will not keep to the chip's limits.
+    return run() if target == Target(target.base) else native.undone_on_error(module.operation, run)
 
 
 def add_passes(
     pass_manager: PassManager,
     *,
-    target: Target | Preset = "linalg",
+    only: str | None = None,
+    output_type: str = "torch",
+    target: Target | Preset | None = None,
     absorb: Absorb = "auto",
     pointwise_ops: Sequence[str] = (),
     channels_last_io: bool = False,
@@ -102,16 +91,28 @@ def add_passes(
     int32_inputs: bool = False,
     legal_ops: Sequence[str] = (),
 ) -> None:
-    """Append the passes that `optimize` runs to a pass manager on modules or on functions."""
-    options = native_options(
-        target,
-        absorb,
-        pointwise_ops,
-        channels_last_io,
-        int32_inputs,
-        legal_ops,
-        input_layouts,
-        output_layouts,
+    """Append the passes that `optimize` runs to a pass manager on modules or on functions.
+
+    Args:
+        only: The one pass to append in their place, such as "torch-plan-layouts".
+        output_type: "linalg-on-tensors", "tosa" or "stablehlo" also appends that lowering, as `compile` runs
+            it, to a pass manager on modules of backend torch IR. Its preset is the default `target`.
+    """
+    if only not in (None, *JOBS):
+        raise ValueError(f"unknown pass {only!r}; expected one of {', '.join(JOBS)}")
+    if output_type not in ("torch", *LOWERINGS.values()):
+        raise ValueError(
+            f"unknown output_type {output_type!r}; expected torch, {', '.join(LOWERINGS.values())}"
+        )
+    signature = channels_last_io, input_layouts, output_layouts, int32_inputs
+    target = target_for(output_type, target)
+    passes = native.passes_named(
+        only or FOLD_PERMUTES, native_options(target, absorb, pointwise_ops, *signature, legal_ops)
     )
-    native.add_decompose_channel_shuffle(pass_manager, [], legal_ops)
-    native.add_fold_permutes(pass_manager, [], options)
+    for one in passes if only else [decomposition(legal_ops), *passes]:
+        one.add_to(pass_manager, [])
+    if output_type != "torch":
+        from . import lowering  # It loads torch-mlir, which IREE's users need not wait for.
+
+        pass_manager.add(LOWERING.format(output_type))
+        lowering.add_tidying(pass_manager, output_type, target.max_rank)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
-from functools import partial
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal
 
 from frozendict import frozendict
+from msgspec import Meta, ValidationError, convert
 
 from ._extension import native
-from .mlir.modules import new_context
+from .hosts import TORCH_MLIR
 
 Preset = Literal["linalg", "tosa", "stablehlo"]
 Order = tuple[int, ...]
@@ -25,17 +25,33 @@ _DTYPES = (
 )
 _SIDES = ("operands", "results")
 
+# What a value may be, and how an error says so.
+_TABLE = dict[str, Any], "be a table with names as keys"
+_COST = Annotated[float, Meta(gt=0, le=1000)], "be a number above 0 and at most 1000"
+_DIMS = (
+    Annotated[tuple[Annotated[int, Meta(ge=-8, le=7)], ...], Meta(min_length=1)],
+    "be a list of whole numbers from -8 to 7, and not empty",
+)
+_TILE_SIDE = Annotated[int, Meta(ge=1, le=1024)]
+_FIELDS: dict[str, tuple[Any, str]] = {
+    "max_rank": (Annotated[int, Meta(ge=1, le=32)], "be a whole number from 1 to 32"),
+    **dict.fromkeys(("ops", "costs"), _TABLE),
+    **dict.fromkeys(("reduce_dims", "cat_dims", "slice_dims"), _DIMS),
+    "transpose_dtypes": (tuple[Literal[_DTYPES], ...], f"be a list of names among {', '.join(_DTYPES)}"),  # type: ignore
+    "innermost_cost": (Annotated[float, Meta(ge=1, le=1000)], "be a number from 1 to 1000"),
+    "matmul_gain": (Annotated[float, Meta(ge=0, le=1000)], "be a number from 0 to 1000"),
+    "matmul_tile": (tuple[_TILE_SIDE, _TILE_SIDE], "hold its rows and its columns, each from 1 to 1024"),
+}
+
 
 @dataclass(frozen=True)
-class Target:
-    """A preset, and the ways in which a back end differs from it. A field left out keeps the preset's value.
-
-    Raises:
-        ValueError: A field has a value that it cannot take, or names an unknown op.
-    """
-
+class _Lowering:
     base: Preset = "linalg"
-    _: KW_ONLY
+    """The preset of a stock lowering. It also gives every other field its default."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Chip:
     max_rank: int | None = None
     """The highest rank of an activation."""
     ops: Mapping[str, Mapping[str, Sequence[Sequence[int]]]] | None = None
@@ -46,6 +62,10 @@ class Target:
     slice_dims: Sequence[int] | None = None
     transpose_dtypes: Sequence[str] | None = None
     """The dtypes that it can transpose, as MLIR spells them: "f32", "si8"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Profile:
     costs: Mapping[str, float] | None = None
     """The cost of a byte, by kind of copy."""
     innermost_cost: float | None = None
@@ -53,13 +73,25 @@ class Target:
     matmul_gain: float | None = None
     """What a multiplication costs less in a matmul than in a convolution, in bytes copied. 0 keeps them."""
     matmul_tile: Sequence[int] | None = None
-    """The rows and columns of the tile in which it computes a matmul. With (1, 1), none is split."""
+    """The rows and columns of the tile in which it computes a matmul. With (1, 1), none is ragged."""
+
+
+@dataclass(frozen=True)
+class Target(_Profile, _Chip, _Lowering):
+    """A stock lowering, a chip's limits and a profile of costs. A field left out keeps the preset's value.
+
+    Raises:
+        ValueError: A field has a value that it cannot take, or names an unknown op.
+    """
 
     def __post_init__(self) -> None:
         _choice("base", self.base, LOWERINGS)
-        for name, read in _READERS.items():
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, read(name, value))
+        for name, value in self._given().items():
+            value = _read(name, value, *_FIELDS[name])
+            if isinstance(value, dict):
+                read = _op if name == "ops" else lambda key, cost: _read(f"costs.{key}", cost, *_COST)
+                value = frozendict({key: read(key, item) for key, item in value.items()})
+            object.__setattr__(self, name, value)
         self.apply_to(native.Options(self.base, "auto", (), False))
 
     @classmethod
@@ -80,14 +112,13 @@ class Target:
             raise ValueError(f"{path}: {error}") from error
 
     def apply_to(self, options: native.Options) -> None:
-        values = {name: value for name in _READERS if (value := getattr(self, name)) is not None}
-        if "ops" in values:
-            values["op_orders"] = {
-                name: tuple([order or None for order in sides.get(side, ())] for side in _SIDES)
-                for name, sides in values.pop("ops").items()
-            }
-        for name, value in values.items():
+        for name, value in self._given().items():
+            if name == "ops":
+                value = {op: [sides.get(side, ()) for side in _SIDES] for op, sides in value.items()}
             setattr(options, name, dict(value) if isinstance(value, Mapping) else value)
+
+    def _given(self) -> dict[str, Any]:
+        return {name: value for name in _FIELDS if (value := getattr(self, name)) is not None}
 
 
 def as_target(target: Target | str) -> Target:
@@ -111,10 +142,17 @@ def target_for(output_type: str, wish: Target | str | None) -> Target:
 
 
 def read_order(what: str, value: Any) -> Order:
-    order = _list(what, value, int)
+    order: Order = _read(what, value, Order, "be a list of whole numbers")
     if sorted(order) != list(range(len(order))):
         raise ValueError(f"{what} must hold each dim from 0 up once, not {list(order)}")
     return order
+
+
+def _read(what: str, value: Any, kind: Any, demand: str) -> Any:
+    try:
+        return convert(value, kind)
+    except ValidationError:
+        raise ValueError(f"{what} must {demand}, not {value!r}") from None
 
 
 def _choice(what: str, value: Any, choices: Any) -> Any:
@@ -124,82 +162,15 @@ def _choice(what: str, value: Any, choices: Any) -> Any:
     return value
 
 
-def _list(what: str, value: Any, kind: type) -> tuple[Any, ...]:
-    if not isinstance(value, list | tuple) or any(type(item) is not kind for item in value):
-        raise ValueError(
-            f"{what} must be a list of {'whole numbers' if kind is int else 'names'}, not {value!r}"
-        )
-    return tuple(value)
-
-
-def _rank(what: str, value: Any) -> int:
-    if type(value) is not int or not 1 <= value <= 32:
-        raise ValueError(f"{what} must be a whole number from 1 to 32, not {value!r}")
-    return value
-
-
-def _dims(what: str, value: Any) -> tuple[int, ...]:
-    dims = _list(what, value, int)
-    if not dims or not all(-8 <= dim < 8 for dim in dims):
-        raise ValueError(f"{what} must hold one or more dims from -8 to 7, not {list(dims)}")
-    return dims
-
-
-def _tile(what: str, value: Any) -> tuple[int, ...]:
-    sizes = _list(what, value, int)
-    if len(sizes) != 2 or not all(1 <= size <= 1024 for size in sizes):
-        raise ValueError(f"{what} must hold its rows and its columns, each from 1 to 1024, not {list(sizes)}")
-    return sizes
-
-
-def _dtypes(what: str, value: Any) -> tuple[str, ...]:
-    return tuple(_choice(f"dtype in {what}:", name, _DTYPES) for name in _list(what, value, str))
-
-
-def _ops(what: str, value: Any) -> Mapping[str, Any]:
-    """Any name may be that of a `torch.operator`, so only those in PyTorch's namespaces can be checked."""
-    ops = _table(what, value, partial(_table, read=_orders, keys=_SIDES))
-    for name in ops:
-        spelled = "torch." + name.removeprefix("torch.")
-        if spelled.startswith(("torch.aten.", "torch.prims.")) and not new_context().is_registered_operation(
-            spelled
-        ):
-            raise ValueError(f"unknown op {name!r} in {what}")
-    return ops
-
-
-def _cost(what: str, value: Any) -> float:
-    if type(value) not in (int, float) or not 0 < value <= 1000:
-        raise ValueError(f"{what} must be a number above 0 and at most 1000, not {value!r}")
-    return float(value)
-
-
-def _table(
-    what: str, value: Any, read: Callable[[str, Any], Any], keys: Sequence[str] = ()
-) -> Mapping[str, Any]:
-    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
-        raise ValueError(f"{what} must be a table with names as keys, not {value!r}")
-    for key in value if keys else ():
-        _choice(f"key in {what}:", key, keys)
-    return frozendict({key: read(f"{what}.{key}", item) for key, item in value.items()})
-
-
-def _orders(what: str, value: Any) -> tuple[Order, ...]:
-    if not isinstance(value, list | tuple) or not all(isinstance(item, list | tuple) for item in value):
-        raise ValueError(f"{what} must be a list of orders, one for each tensor, not {value!r}")
-    return tuple(read_order(f"{what}[{index}]", order) for index, order in enumerate(value))
-
-
-# Each checks a field, and returns it in a form that cannot change.
-_READERS: dict[str, Callable[[str, Any], Any]] = {
-    "max_rank": _rank,
-    "ops": _ops,
-    **dict.fromkeys(("reduce_dims", "cat_dims", "slice_dims"), _dims),
-    "transpose_dtypes": _dtypes,
-    "costs": partial(_table, read=_cost),
-    "innermost_cost": _cost,
-    "matmul_tile": _tile,
-    "matmul_gain": lambda what, value: (
-        0.0 if type(value) in (int, float) and value == 0 else _cost(what, value)
-    ),
-}
+def _op(name: str, value: Any) -> Mapping[str, tuple[Order, ...]]:
+    # Any name may be that of a `torch.operator`, so only those in PyTorch's namespaces can be checked.
+    spelled = "torch." + name.removeprefix("torch.")
+    is_pytorchs = spelled.startswith(("torch.aten.", "torch.prims."))
+    if is_pytorchs and not TORCH_MLIR.new_context().is_registered_operation(spelled):
+        raise ValueError(f"unknown op {name!r} in ops")
+    sides = {}
+    for side, orders in _read(f"ops.{name}", value, *_TABLE).items():
+        what = f"ops.{name}.{_choice(f'key in ops.{name}:', side, _SIDES)}"
+        orders = _read(what, orders, list[list[Any]], "be a list of orders, one for each tensor")
+        sides[side] = tuple(read_order(f"{what}[{index}]", order) for index, order in enumerate(orders))
+    return frozendict(sides)

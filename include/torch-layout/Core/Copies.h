@@ -7,14 +7,16 @@
 
 namespace torch_layout {
 
-/// A flip is a strided slice.
-enum class Copy : uint8_t { Transpose, Gather, Cat, Pad, StridedSlice, Broadcast };
-inline constexpr std::array<std::string_view, 6> kCopyNames{"transpose", "gather",        "cat",
-                                                            "pad",       "strided_slice", "broadcast"};
+/// The one list of kinds, for torch IR and for what it is lowered to. An op on activations is a copy if it
+/// only places elements and its result is no contiguous part of its operand. It counts for the bytes of its
+/// result. A flip is a strided slice, and any write into part of a tensor is a scatter.
+enum class Copy : uint8_t { Transpose, Gather, Cat, Pad, StridedSlice, Broadcast, Scatter };
+inline constexpr std::array<std::string_view, 7> kCopyNames{"transpose",     "gather",    "cat",    "pad",
+                                                            "strided_slice", "broadcast", "scatter"};
 
 struct CopyCosts {
   /// For each byte written, by kind.
-  std::array<double, kCopyNames.size()> perByte{1, 2, 1, 1, 1, 1};
+  std::array<double, kCopyNames.size()> perByte{1, 2, 1, 1, 1, 1, 1};
   /// A further factor for a transpose that brings another dimension innermost, and for a cat, pad or
   /// strided slice along the innermost one.
   double innermost = 1;

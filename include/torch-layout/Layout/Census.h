@@ -16,6 +16,9 @@ struct Move {
 /// Where the lowering composes transposes, these are the ones after it: those that it adds are counted.
 std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block, const torch::OpSet &ignored = {});
 
+/// Those that are not of constants.
+std::vector<Move> activationMoves(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block);
+
 struct Copying {
   Copy kind;
   int64_t bytes;

@@ -3,13 +3,15 @@
 
 #include "torch-layout/MLIR/IR.h"
 
+#include <exception>
+
 namespace torch_layout::ir {
 
-/// Keeps a copy of an op that uses no value from outside itself. Weights are shared, not copied.
-/// If an exception destroys the checkpoint, the op gets its regions and attributes back.
+/// Keeps a copy of ops that use no value from outside themselves. Weights are shared, not copied.
+/// If an exception destroys the checkpoint, they get their regions and attributes back.
 class Checkpoint {
 public:
-  explicit Checkpoint(Operation op);
+  explicit Checkpoint(const std::vector<Operation> &ops);
   ~Checkpoint();
   Checkpoint(const Checkpoint &) = delete;
   Checkpoint(Checkpoint &&) = delete;
@@ -17,9 +19,8 @@ public:
   Checkpoint &operator=(Checkpoint &&) = delete;
 
 private:
-  Operation op;
-  Operation copy;
-  int exceptions;
+  std::vector<std::pair<Operation, Operation>> copies;
+  int exceptions = std::uncaught_exceptions();
 };
 
 } // namespace torch_layout::ir

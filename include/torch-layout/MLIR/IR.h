@@ -114,6 +114,7 @@ struct Operation : Handle<MlirOperation> {
   void setAttribute(std::string_view name, Attribute value) const {
     mlirOperationSetAttributeByName(raw, toRef(name), value.raw);
   }
+  void removeAttribute(std::string_view name) const { mlirOperationRemoveAttributeByName(raw, toRef(name)); }
 
   bool hasRegions() const { return mlirOperationGetNumRegions(raw) > 0; }
   /// The blocks of its own regions.

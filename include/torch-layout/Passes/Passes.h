@@ -1,4 +1,4 @@
-// The plugin's two passes. Each runs on a function, or on any op that holds functions.
+// The plugin's passes. Each runs on a function, or on any op that holds functions.
 #pragma once
 
 #include "torch-layout/Layout/Report.h"
@@ -7,15 +7,18 @@
 
 namespace torch_layout {
 
-/// Throws std::invalid_argument if `foldPermutes` would refuse `scope` with these options.
+struct Pass {
+  const ir::PassInfo *info;
+  ir::PassBody body;
+};
+
+/// The pass with that name on the command line, or for "torch-fold-permutes" all of its pipeline.
+std::vector<Pass> passesNamed(std::string_view name, const Options &options);
+
+/// Throws std::invalid_argument if the passes would refuse to change the signatures in `scope`.
 void checkOptionsApply(ir::Operation scope, const Options &options);
 
-/// Fills `report` if there is one. If it throws, `scope` is as it was.
-void foldPermutes(ir::Operation scope, const Options &options, Report *report = nullptr);
-
-void addDecomposePass(MlirPassManager manager, const std::vector<std::string> &anchors,
-                      const Options &options);
-void addFoldPermutesPass(MlirPassManager manager, const std::vector<std::string> &anchors,
-                         const Options &options);
+/// Runs that pipeline with no pass manager, to report on it. If it throws, `scope` is as it was.
+Report foldPermutes(ir::Operation scope, const Options &options);
 
 } // namespace torch_layout

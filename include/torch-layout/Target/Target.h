@@ -20,71 +20,76 @@ struct MatmulTile {
   int64_t rows = 1, columns = 1;
 };
 
-struct Target {
-  /// What messages call its lowering.
-  std::string lowering;
-
+/// What a stock lowering does, and what it cannot do.
+struct Lowering {
+  /// What messages call it.
+  std::string name;
   /// The most groups of a convolution that is not depthwise.
   int64_t maxGroups = INT64_MAX;
   /// Whether transposed and 3-D convolutions may have groups.
   bool groupsEveryConvolution = true;
   bool dilatesTransposedConvolutions = true;
   bool slicesDynamicSizes = true;
-  bool hasFloat64 = true;
-  /// Whether its lowering of a gather lists each element's coordinates, along one more dimension.
-  bool gathersByCoordinates = false;
-
-  /// The highest rank that an activation may have after lowering.
-  std::optional<int> maxRank;
-  /// By the op's name, as in "torch.aten.cat".
-  std::map<std::string, OpOrders, std::less<>> opOrders;
-  /// The dimensions that it can reduce, cat, slice and sort along, negative ones from the end; empty for all.
-  std::vector<int> reduceDims, catDims, sliceDims, sortDims;
-  /// The dtypes that it can transpose, in MLIR's spelling, if not all.
-  std::optional<std::vector<std::string>> transposeDtypes;
-  /// The highest rank that a plan may bring in.
-  int maxPlannedRank = 12;
-  /// Whether it lowers the ops that split and merge dynamic dimensions.
   bool reshapesDynamicSizes = true;
-  /// Whether its lowering transposes the tensors of convolutions, pools and resizes to channels-last.
+  bool hasFloat64 = true;
+  /// The dimensions that it can sort along, negative ones from the end; empty for all.
+  std::vector<int> sortDims;
+  /// Whether a gather lists each element's coordinates, along one more dimension.
+  bool gathersByCoordinates = false;
+  bool gathersStridedSlices = false;
+  /// Whether its compiler computes a gather of constants ahead of time.
+  bool foldsConstantGathers = true;
+  /// Whether it transposes the tensors of convolutions, pools and resizes to channels-last.
   bool takesImagesChannelsLast = false;
   /// Whether its compiler does that to convolutions, where the lowered IR does not show it.
   bool transposesConvolutionsLater = false;
+  /// Whether it composes the transposes that meet, and shares equal ones.
+  bool composesTransposes = false;
   /// Whether a matmul may repeat an operand over a batch, with no copy.
   bool broadcastsMatmulOperands = true;
-  /// Whether its lowering makes an integer kernel of a matmul or convolution of dequantized operands.
+  /// Whether it makes an integer kernel of a matmul or convolution of dequantized operands.
   bool fusesQuantizedOps = true;
   /// Whether it can run the relu on integers that the same fusion makes.
   bool hasQuantizedRelu = true;
   /// Whether the integers of a quantized tensor keep its type once lowered, which a transpose then breaks.
   bool integersStayQuantized = false;
-  /// Whether moving integers takes a profile that a model of floats does not, if it only casts them.
+  /// Whether moving integers takes a TOSA profile that a model of floats does not, if it only casts them.
   bool hasIntegerProfile = false;
+};
 
+/// The limits of the hardware.
+struct Chip {
+  /// The highest rank that an activation may have after lowering.
+  std::optional<int> maxRank;
+  /// The highest rank that a plan may bring in.
+  int maxPlannedRank = 12;
+  /// By the op's name, as in "torch.aten.cat".
+  std::map<std::string, OpOrders, std::less<>> opOrders;
+  /// The dimensions that it can reduce, cat and slice along, negative ones from the end; empty for all.
+  std::vector<int> reduceDims, catDims, sliceDims;
+  /// The dtypes that it can transpose, in MLIR's spelling, if not all.
+  std::optional<std::vector<std::string>> transposeDtypes;
+  /// The largest kernel and stride that a convolution may be given, to take in a move between space and
+  /// depth. It is 0 where such a convolution runs slower than the move did.
+  int64_t maxResamplingKernel = 0;
+};
+
+/// The costs that can be measured, and the choices that follow from them.
+struct Profile {
   CopyCosts costs;
-  /// Whether its lowering gathers for a slice with a step.
-  bool gathersStridedSlices = false;
-  /// Whether its compiler computes a gather of constants ahead of time.
-  bool foldsConstantGathers = true;
-  /// Whether its lowering composes the transposes that meet, and shares equal ones.
-  bool composesTransposes = false;
   /// Whether a transpose costs only its bytes, so that two small ones may replace a large one.
   bool mayAddPermutes = true;
   /// Whether a matmul reads its weight transposed at no cost, and runs faster so.
   bool fusesWeightTransposes = true;
-
   /// Whether matmuls and convolutions may change to take in a permute.
   bool absorbs = true;
   /// Whether (AB)' = B'A' applies to a product with a weight.
   bool transposesWeightProducts = false;
-  /// The largest kernel and stride that a convolution may be given, to take in a move between space and
-  /// depth. It is 0 where such a convolution runs slower than the move did.
-  int64_t maxResamplingKernel = 0;
   /// What a multiplication costs less in a matmul than in a convolution, in bytes copied.
   double matmulGain = 0.5;
   /// The factor on that for a convolution with groups, which runs slower still.
   double groupedGainFactor = 2;
-  /// The tile in which it computes a matmul, if that runs faster on whole tiles.
+  /// The tile in which a matmul is computed, if that runs faster on whole tiles.
   std::optional<MatmulTile> matmulTile = MatmulTile{8, 32};
   /// The largest operand or result of a matmul that can be fused with a loop that stores two tensors.
   int64_t maxForkedMatmulElements = int64_t{1} << 11;
@@ -98,11 +103,16 @@ struct Target {
   int64_t minMatmulMultiplications = int64_t{1} << 16;
   /// Smaller tensors stay in the first-level cache, in any order.
   int64_t minPinnedNormBytes = int64_t{1} << 17;
-
-  /// By their names in Rewrites.def.
+  /// By their names in a Rewrites.def.
   std::set<std::string, std::less<>> rewritesOff;
 
   bool isLargeLayer(int64_t multiplications) const { return multiplications >= minLayerMultiplications; }
+};
+
+struct Target {
+  Lowering lowering;
+  Chip chip;
+  Profile profile;
 
   /// Throws std::invalid_argument, naming the choices.
   static Target preset(const std::string &name, const std::string &absorb);

@@ -18,6 +18,8 @@ struct Convolution {
 
   /// Nothing unless all of `op` is static, and its types agree with its operands.
   static std::optional<Convolution> read(Lookup &lookup, ir::Operation op);
+  /// The same for one that has other spellings: of plain float32, in up to three dimensions, not transposed.
+  static std::optional<Convolution> readLayer(Lookup &lookup, ir::Operation op);
   ir::Value build(Builder &builder) const;
 
   int spatialRank() const { return static_cast<int>(stride.size()); }
@@ -29,8 +31,8 @@ struct Convolution {
   /// Of one that is not transposed.
   SlidingWindows windows() const;
   int64_t multiplications() const;
-  /// Whether all its tensors are float32, and none is dequantized.
-  bool isPlainF32() const;
+  /// Whether its windows are a view of its input.
+  bool tilesItsInput() const { return windows().tile(spatialSizes(input)); }
 };
 
 /// Nothing unless `op` is a max pool of a static, batched tensor.

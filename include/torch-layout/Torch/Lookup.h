@@ -42,7 +42,7 @@ public:
   /// Whether the back end takes `op` whole, so that nothing else may take its place.
   bool isLegal(ir::Operation op) const;
   void limitPlannedRank(int rank) {
-    settings.target.maxPlannedRank = std::min(target().maxPlannedRank, rank);
+    settings.target.chip.maxPlannedRank = std::min(target().chip.maxPlannedRank, rank);
   }
   /// Whether the lowering may transpose some of the op's tensors.
   bool hasLoweredOrders(ir::Operation op);
@@ -52,6 +52,9 @@ public:
   /// Null for any other type.
   const TensorType *tensorType(ir::Type type);
   const TensorType *tensorType(ir::Value value) { return tensorType(value.type()); }
+  bool isStaticTensor(ir::Value value) {
+    return tensorType(value) != nullptr && isStatic(tensorType(value)->shape);
+  }
   /// Null unless `op` is a literal whose data can be read.
   const ir::Elements *elementsOf(ir::Operation op);
 

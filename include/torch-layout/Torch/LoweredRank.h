@@ -2,12 +2,15 @@
 // takes to lower them.
 #pragma once
 
+#include "torch-layout/Torch/Constants.h"
 #include "torch-layout/Torch/Indexing.h"
 
 namespace torch_layout::torch {
 
 /// The highest among the tensors of `op`, and those that its lowering makes.
-int loweredRank(Lookup &lookup, ir::Operation op);
+int neededRank(Lookup &lookup, ir::Operation op);
+/// The first op on activations that needs a higher rank than the chip has; or null.
+ir::Operation firstAboveRank(Lookup &lookup, const Constants &constants, ir::Operation function);
 /// What the lowering adds to the rank of the tensors of an op with a rule.
 int addedRank(Lookup &lookup, ir::Operation op);
 /// The rank that the lowering has, however low those of the op's tensors are.

@@ -13,6 +13,9 @@ inline Shape shapeOf(ir::Value tensor) { return tensor.type().tensorShape().valu
 inline bool isInteger(ir::Type dtype) { return !dtype.isFloat() && dtype.bitWidth() > 1; }
 
 bool isFunction(ir::Operation op);
+inline std::string nameOf(ir::Operation function) {
+  return std::string(function.attribute("sym_name").asString());
+}
 /// The functions in `scope`, which may be one itself.
 std::vector<ir::Operation> functionsIn(ir::Operation scope);
 /// The name of the function that `op` calls or takes the address of; or empty.

@@ -39,5 +39,10 @@ bool isQuantizing(ir::Operation op);
 bool isDequantize(ir::Operation op);
 /// Whether `tensor` comes from a dequantize, through ops that only move its elements.
 bool isDequantized(ir::Value tensor);
+/// Whether `tensor` is static, and of floats that no lowering takes for integers.
+bool isPlainFloat(Lookup &lookup, ir::Value tensor);
+inline bool isPlainF32(Lookup &lookup, ir::Value tensor) {
+  return isPlainFloat(lookup, tensor) && tensor.type().tensorDtype().bitWidth() == 32;
+}
 
 } // namespace torch_layout::torch

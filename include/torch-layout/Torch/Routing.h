@@ -19,12 +19,16 @@ struct Routing {
   bool copies = false;
 };
 
-struct StaticSlice {
+struct SliceBounds {
   int dim;
+  /// Within the dimension, as PyTorch wraps and clamps them. Only a slice with a constant end has an `end`.
   int64_t first, step;
+  std::optional<int64_t> end;
 };
+/// Of a slice, a narrow or a select. Nothing unless it is along a static dimension, by constants.
+std::optional<SliceBounds> readSliceBounds(ir::Operation op);
 /// Nothing unless `op` is a slice between static types that fit it.
-std::optional<StaticSlice> readStaticSlice(Lookup &lookup, ir::Operation op);
+std::optional<SliceBounds> readStaticSlice(Lookup &lookup, ir::Operation op);
 /// Of a slice; 1 for a narrow, and 0 if it is not constant.
 int64_t stepOf(ir::Operation op);
 

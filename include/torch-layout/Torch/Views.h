@@ -36,7 +36,4 @@ bool mayRearrange(Lookup &lookup, ir::Value tensor, size_t rank);
 /// dimension.
 std::optional<Shape> readEvenZeroPadding(Lookup &lookup, ir::Operation op);
 
-/// Whether `tensor` is static, and of floats that no lowering takes for integers.
-bool isPlainFloat(Lookup &lookup, ir::Value tensor);
-
 } // namespace torch_layout::torch

@@ -8,8 +8,8 @@ from torch_mlir import ir
 
 from ..failures import CompileError
 from ..hosts import IREE, TORCH_MLIR, Host
-from ..hosts.iree import needs_iree
 from ..lowering import dialects_in
+from ..mlir.sources import needs_iree, parse
 from ..mlir.stages import stage
 from ..system.files import FileError, Source, open_source
 from .model_file import ModelFile
@@ -57,7 +57,7 @@ def _parse(source: Source, host: Host) -> ir.Module:
     context = host.new_context()
     try:
         with stage(f"reading {source.name}", context):
-            return source.parse(context)
+            return parse(source, context)
     except CompileError as error:
         raise CompileError(error.stage, _ADVICE_FOR_MLIR_TOOLS.sub("", error.cause)) from None
 

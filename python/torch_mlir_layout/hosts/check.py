@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from .._extension import native
 from ..failures import first_line
-from ..passes import add_passes
 from . import HOSTS, Host
 from .signatures import changed_ops
 
@@ -50,7 +49,9 @@ _TRANSPOSED_WEIGHTS = (
 def _run_case(host: Host, with_shuffle: bool) -> None:
     module = host.ir.Module.parse(_CASE + (_SHUFFLE if with_shuffle else ""), host.new_context())
     passes = host.PassManager("builtin.module", module.context)
-    add_passes(passes)
+    for name in ("torch-decompose-channel-shuffle", "torch-fold-permutes"):
+        for one in native.passes_named(name, native.Options("linalg", "auto", (), False)):
+            one.add_to(passes, [])
     passes.run(module.operation)
     text = str(module)
     if "permute" in str(module.body.operations[0]) or "channel_shuffle" in text:

@@ -5,21 +5,22 @@ Every function here changes its module in place, returns it, and raises `Compile
 
 from collections.abc import Sequence
 from enum import Enum
+from typing import Any
 
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
-from .._extension import native
-from ..mlir.modules import find_ops, public_functions, text_of
-from ..mlir.stages import run_pipeline, stage
-from .custom_ops import custom_ops_hidden, find_operators
+from ..failures import first_line
+from ..mlir.modules import find_ops, public_functions
+from ..mlir.stages import backend_options, convert_onnx, run_pipeline, stage
+from ..options import decomposition
+from ..pass_names import LOWERING
+from .custom_ops import custom_ops_hidden
 from .rank_zero import give_scalars_a_dim
 from .ranks import check_rank
 from .tosa import tidy_tosa
 
 OUTPUT_TYPES = ("raw", "torch", "linalg-on-tensors", "tosa", "stablehlo")
-
-
 _TOSA_TO_LINALG = (
     "func.func(tosa-to-scf,tosa-optional-decompositions,canonicalize,tosa-make-broadcastable,"
     "tosa-to-linalg-named,tosa-to-linalg,tosa-to-tensor,tosa-to-arith{include-apply-rescale},canonicalize)"
@@ -43,7 +44,7 @@ def decompose_shuffles(
 ) -> ir.Module:
     """Decompose channel shuffles, and with `prelus` those too, before the stock patterns see them."""
     manager = PassManager("any", module.context)
-    native.add_decompose_channel_shuffle(manager, [], legal_ops, prelus)
+    decomposition(legal_ops, prelus).add_to(manager, [])
     with stage("decomposing channel shuffles", module.context):
         manager.run(module.operation)
     return module
@@ -64,17 +65,12 @@ def to_backend_as_stock(
 ) -> ir.Module:
     """Like `to_backend`, with none of this package's decompositions."""
     give_scalars_a_dim(module)
-    options = f"{{backend-legal-ops={','.join(backend_legal_ops)}}}" if backend_legal_ops else ""
-
-    def run(pipeline: str) -> None:
-        run_pipeline(module, "lowering to backend torch IR", pipeline, print_ir=enable_ir_printing)
-
-    if any(text_of(op.attributes["name"]).startswith("onnx.") for op in find_operators(module)):
-        run(f"torch-onnx-to-torch-backend-pipeline{options}")
-    else:
-        run("func.func(torch-match-quantized-custom-ops)")
+    name = "lowering to backend torch IR"
+    if not convert_onnx(module, name, backend_legal_ops, enable_ir_printing):
+        run_pipeline(module, name, "func.func(torch-match-quantized-custom-ops)", print_ir=enable_ir_printing)
+        pipeline = "torchdynamo-export-to-torch-backend-pipeline" + backend_options(backend_legal_ops)
         with custom_ops_hidden(module):
-            run(f"torchdynamo-export-to-torch-backend-pipeline{options}")
+            run_pipeline(module, name, pipeline, print_ir=enable_ir_printing)
     return module
 
 
@@ -88,12 +84,29 @@ def lower(
     name = output_type_name(output_type)
     if name not in ("raw", "torch"):
         options = "" if name == "tosa" else f"{{allow-non-finites={str(allow_non_finites).lower()}}}"
-        run_pipeline(module, f"lowering to {name}", f"torch-backend-to-{name}-backend-pipeline{options}")
-        if name == "tosa":
-            tidy_tosa(module)
-        if max_rank is not None:
-            check_rank(module, max_rank)
+        run_pipeline(module, f"lowering to {name}", LOWERING.format(name) + options)
+        _tidy(module.operation, name, max_rank)
     return module
+
+
+def _tidy(module: ir.Operation, output_type: str, max_rank: int | None) -> None:
+    if output_type == "tosa":
+        tidy_tosa(module)
+    if max_rank is not None:
+        check_rank(module, max_rank)
+
+
+def add_tidying(manager: PassManager, output_type: str, max_rank: int | None) -> None:
+    """Append what `lower` does after the stock pipeline, as a pass."""
+
+    def run(module: ir.Operation, this_pass: Any) -> None:
+        try:
+            _tidy(module.operation, output_type, max_rank)
+        except BaseException as error:  # None can unwind through MLIR.
+            module.location.emit_error(first_line(error))
+            this_pass.signal_pass_failure()
+
+    manager.add(run, "TidyLowered", "torch-tidy-lowered")
 
 
 def to_linalg(module: ir.Module) -> ir.Module:

@@ -1,23 +1,24 @@
-"""Counts the copies of activations in linalg, TOSA and StableHLO IR."""
+"""Counts the copies of activations in linalg, TOSA and StableHLO IR. Core/Copies.h defines their kinds."""
 
 import math
 from collections.abc import Iterator
 
 from torch_mlir import ir
 
+from .._extension import native
 from ..report.facts import Copies
-
-KINDS = ("transpose", "gather", "cat", "pad", "strided_slice", "broadcast")
-# What the planner takes a dynamic size to be.
-_ASSUMED_SIZE = 64
 
 _KIND_OF = {
     **dict.fromkeys(("linalg.transpose", "tosa.transpose", "stablehlo.transpose"), "transpose"),
     **dict.fromkeys(("tosa.gather", "stablehlo.gather", "stablehlo.dynamic_gather"), "gather"),
-    **dict.fromkeys(("tosa.reverse", "stablehlo.reverse"), "gather"),
+    **dict.fromkeys(
+        ("tosa.scatter", "stablehlo.scatter", "tm_tensor.scatter", "tensor.insert_slice"), "scatter"
+    ),
     **dict.fromkeys(("tensor.concat", "tosa.concat", "stablehlo.concatenate"), "cat"),
     **dict.fromkeys(("tensor.pad", "tosa.pad", "stablehlo.pad", "stablehlo.dynamic_pad"), "pad"),
-    **dict.fromkeys(("tensor.extract_slice", "stablehlo.slice"), "strided_slice"),
+    **dict.fromkeys(
+        ("tensor.extract_slice", "stablehlo.slice", "tosa.reverse", "stablehlo.reverse"), "strided_slice"
+    ),
     **dict.fromkeys(("linalg.broadcast", "tosa.tile"), "broadcast"),
     **dict.fromkeys(("stablehlo.broadcast_in_dim", "stablehlo.dynamic_broadcast_in_dim"), "broadcast"),
 }
@@ -27,7 +28,7 @@ _WINDOWED = ("linalg.conv", "linalg.depthwise_conv", "linalg.pooling")
 
 def count_copies(module: ir.Module) -> dict[str, Copies]:
     """The number of copies of each kind, and the bytes that they write."""
-    totals = dict.fromkeys(KINDS, Copies(0, 0))
+    totals = dict.fromkeys(native.COPY_KINDS, Copies(0, 0))
     activations: set[ir.Value] = set()
 
     def visit(op: ir.Operation) -> bool:
@@ -56,14 +57,14 @@ def _kind(op: ir.Operation, activations: set[ir.Value]) -> str | None:
     kind = _kind_of_generic(op, activations) if op.name == "linalg.generic" else _KIND_OF.get(op.name)
     if kind is None or op.name == "linalg.generic":
         return kind
-    if kind != "cat" and op.operands[0] not in activations:
+    if kind not in ("cat", "scatter") and op.operands[0] not in activations:
         return None
     users = [use.owner for use in op.results[0].uses]
     match kind:
         case "transpose":
             order = op.attributes["perms" if "perms" in op.attributes else "permutation"]
             is_copy = _reorders(op.operands[0].type.shape, list(order))
-        case "strided_slice":
+        case "strided_slice" if not op.name.endswith(".reverse"):
             steps = op.attributes["strides" if "strides" in op.attributes else "static_strides"]
             is_copy = any(step != 1 for step in steps)
         case "pad":
@@ -80,7 +81,13 @@ def _kind(op: ir.Operation, activations: set[ir.Value]) -> str | None:
 def _kind_of_generic(op: ir.Operation, activations: set[ir.Value]) -> str | None:
     body = list(op.regions[0].blocks[0])
     if any(inner.name == "tensor.extract" and inner.operands[0] in activations for inner in body):
-        return "gather"
+        flips = {inner.name for inner in body} == {
+            "linalg.index",
+            "arith.subi",
+            "tensor.extract",
+            "linalg.yield",
+        }
+        return "strided_slice" if flips else "gather"
     if len(body) > 1 or len(op.operands) != 2 or body[0].operands[0] != op.regions[0].blocks[0].arguments[0]:
         return None
     source, result = (operand.type for operand in op.operands)
@@ -113,4 +120,6 @@ def _bytes(tensor: ir.RankedTensorType) -> int:
     if isinstance(element, ir.ComplexType):
         element, parts = element.element_type, 2
     width = getattr(element, "width", 64)
-    return math.prod(_ASSUMED_SIZE if size < 0 else size for size in tensor.shape) * parts * -(-width // 8)
+    return (
+        math.prod(native.ASSUMED_SIZE if size < 0 else size for size in tensor.shape) * parts * -(-width // 8)
+    )

@@ -10,15 +10,11 @@ from contextlib import contextmanager
 
 from torch_mlir import ir
 
-from ..mlir.modules import find_ops, text_of
+from ..mlir.modules import find_operators, find_ops, text_of
 
 _OPERATOR = "torch.operator"
 _DISGUISE = "torch_layout.operator"
 _REWRITTEN_BY_STOCK = "torch.aten._scaled_dot_product_flash_attention_for_cpu"
-
-
-def find_operators(module: ir.Module) -> list[ir.Operation]:
-    return [op for op in find_ops(module.operation, _OPERATOR) if op.name == _OPERATOR]
 
 
 @contextmanager

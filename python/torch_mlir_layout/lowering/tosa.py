@@ -15,27 +15,17 @@ from .bounds import INT32, find_bounds, read_constant
 _MAX_EXPONENT = 64
 
 
-def tidy_tosa(module: ir.Module) -> None:
+def tidy_tosa(module: ir.Operation) -> None:
+    if has_arith := bool(find_ops(module, "arith.")):
+        run_pipeline(module, "lowering to tosa", "func.func(tosa-arith-const-to-tosa-const)")
     with module.context:
-        replaced = [_replace_arith(op) for op in find_ops(module.operation, "arith.")]
-        replaced += [_multiply_out(op) for op in find_ops(module.operation, "tosa.pow")]
-        narrowed = _narrow_integers(find_ops(module.operation))
-    if narrowed or any(replaced):
+        for op in find_ops(module, "arith.extsi"):
+            if isinstance(op.result.type, ir.RankedTensorType):
+                op.result.replace_all_uses_with(_create("tosa.cast", op, op.result.type, list(op.operands)))
+        multiplied = [_multiply_out(op) for op in find_ops(module, "tosa.pow")]
+        narrowed = _narrow_integers(find_ops(module))
+    if has_arith or narrowed or any(multiplied):
         run_pipeline(module, "lowering to tosa", "func.func(canonicalize,cse)")
-
-
-def _replace_arith(op: ir.Operation) -> bool:
-    if not isinstance(op.results[0].type, ir.RankedTensorType):
-        return False
-    if op.name == "arith.constant":
-        value = _create("tosa.const", op, op.result.type, attributes={"values": op.attributes["value"]})
-    elif op.name == "arith.extsi":
-        value = _create("tosa.cast", op, op.result.type, list(op.operands))
-    else:
-        return False
-    op.result.replace_all_uses_with(value)
-    op.erase()
-    return True
 
 
 def _multiply_out(power: ir.Operation) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 # A string is a file when a line number follows it; otherwise it is a name.
-_PART = re.compile(_STRING + r"(?::(\d+))?")
+_PART = re.compile(_STRING + r"(?::(\d+)(?::(\d+))?)?")
 _TORCH_FILE = re.compile(r"(^|/)(site|dist)-packages/torch/")
 
 
@@ -23,14 +23,25 @@ class Place:
         """The layer in words. The children of an `nn.Sequential` at the top have only a number for a name."""
         return re.sub(r"^(\d+|\*)(?=\.|$)", r"model[\1]", self.layer)
 
+    @property
+    def clause(self) -> str:
+        """The words to put after an op's name."""
+        return f" in layer {self.layer}" if self.layer else f" at {self.source}" if self.source else ""
+
     def __str__(self) -> str:
         return f"{self.source} ({self.label})" if self.source and self.layer else self.source or self.label
 
 
+def parts_of(location: str) -> list[tuple[str, str, str]]:
+    """Each name, and each file with its line and column, in order."""
+    # From the printed form: `filename` aborts on a name that is not UTF-8, and hosts differ in their classes.
+    return [(_unescape(text), line, column) for text, line, column in _PART.findall(location)]
+
+
 def place_of(location: str) -> Place:
-    parts = [(_unescape(text), line) for text, line in _PART.findall(location)]
-    names = [text for text, line in parts if not line]
-    frames = [f"{text}:{line}" for text, line in parts if line and not _TORCH_FILE.search(text)]
+    parts = parts_of(location)
+    names = [text for text, line, _ in parts if not line]
+    frames = [f"{text}:{line}" for text, line, _ in parts if line and not _TORCH_FILE.search(text)]
     return Place(layer=next(iter(names), ""), source=next(iter(frames), ""))
 
 

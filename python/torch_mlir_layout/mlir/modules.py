@@ -39,6 +39,10 @@ def find_ops(root: ir.Operation, prefix: str = "") -> list[ir.Operation]:
     return found
 
 
+def find_operators(module: ir.Module) -> list[ir.Operation]:
+    return [op for op in find_ops(module.operation, "torch.operator") if op.name == "torch.operator"]
+
+
 def text_of(attribute: ir.StringAttr) -> str:
     """A name in a file may hold any bytes, on which `attribute.value` fails."""
     return str(attribute.value_bytes.decode(errors="backslashreplace"))

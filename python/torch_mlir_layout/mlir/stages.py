@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ..failures import CompileError, first_line
 from ..hosts import host_of
 from .locations import place_of
+from .modules import find_operators, text_of
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -49,6 +50,24 @@ def run_pipeline(module: ir.Module, name: str, pipeline: str, *, print_ir: bool 
         manager.enable_ir_printing()
     with stage(name, module.context):
         manager.run(module.operation)
+
+
+def backend_options(legal_ops: Sequence[str] | None) -> str:
+    return f"{{backend-legal-ops={','.join(legal_ops)}}}" if legal_ops else ""
+
+
+def convert_onnx(
+    module: ir.Module, name: str, legal_ops: Sequence[str] | None, print_ir: bool = False
+) -> bool:
+    """Returns whether there was an ONNX op: a `torch.operator`, which no layout can cross."""
+    if found := any(text_of(op.attributes["name"]).startswith("onnx.") for op in find_operators(module)):
+        run_pipeline(
+            module,
+            name,
+            "torch-onnx-to-torch-backend-pipeline" + backend_options(legal_ops),
+            print_ir=print_ir,
+        )
+    return found
 
 
 def message_of(diagnostic: ir.Diagnostic) -> str:

@@ -23,8 +23,9 @@ def main() -> int:
 def _run(words: list[str]) -> int:
     if not arguments.names_our_pass(words):
         return stock.hand_over(_COMMAND, words)
-    # MLIR's bindings take NumPy as optional. Nothing here needs it, and it is a third of the start-up time.
-    sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
+    # MLIR's bindings take NumPy as optional. It is a third of the start-up time, and only lowerings need it.
+    if not any("-backend-pipeline" in word for word in words):
+        sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
     from . import driver  # Loads MLIR, which a run of the stock tool should not wait for.
 
     return driver.run(_COMMAND, words)

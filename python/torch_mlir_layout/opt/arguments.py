@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..pass_names import OUR_PASSES
 from .flags import NEED_A_VALUE, Flag
-from .pipeline import OUR_PASSES
 
 HELP_FLAGS = ("h", "help", "help-hidden", "help-list", "help-list-hidden", "list-passes")
 

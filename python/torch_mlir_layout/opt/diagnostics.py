@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from torch_mlir import ir
 
-from ..mlir.locations import place_of
+from ..mlir.locations import parts_of
 from ..mlir.stages import message_of
 from ..system.files import Source
 from .flags import Values
@@ -19,7 +18,6 @@ from .flags import Values
 _SEVERITIES = ("error", "warning", "remark")
 # A line that holds a weight can be gigabytes long.
 _LONGEST_QUOTED_LINE = 4096
-_STRING_OR_POSITION = re.compile(r'"(?:[^"\\]|\\.)*"(?::(\d+):(\d+))?')
 
 
 class Place(NamedTuple):
@@ -81,17 +79,11 @@ def show(diagnostic: Diagnostic, source: Source) -> None:
 
 def _place(location: ir.Location, source: Source) -> Place | None:
     """The first position in a file that a location holds."""
-    # From the printed form: `filename` aborts on a name that is not UTF-8, and hosts differ in their classes.
-    for part in _STRING_OR_POSITION.finditer(str(location)):
-        if part[1]:
-            return Place(_file_name(part[0], source), int(part[1]), int(part[2]))
+    for name, line, column in parts_of(str(location)):
+        if column:
+            # MLIR calls text that it parses from memory "-".
+            return Place(source.name if name in ("-", source.path) else name, int(line), int(column))
     return None
-
-
-def _file_name(position: str, source: Source) -> str:
-    name = place_of(position).source.rpartition(":")[0]
-    # MLIR calls text that it parses from memory "-".
-    return source.name if name in ("-", source.path) else name
 
 
 def _source_line(place: Place, source: Source) -> str | None:

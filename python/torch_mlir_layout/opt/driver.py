@@ -15,7 +15,7 @@ from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
 from ..hosts import IREE, TORCH_MLIR, Host, host_of
-from ..hosts.iree import needs_iree
+from ..mlir.sources import needs_iree, parse
 from ..system.files import Source, descriptor_path, open_source, source_name
 from ..system.supervisor import Command
 from . import arguments, diagnostics, passes, stock
@@ -145,7 +145,7 @@ def _parse(
     """None if it is a file for IREE to read."""
     host = host_of(context)
     try:
-        return source.parse(context)
+        return parse(source, context)
     except host.ir.MLIRError as error:
         if host is TORCH_MLIR and emitted and needs_iree(source, emitted[0].message):
             return None

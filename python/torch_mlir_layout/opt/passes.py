@@ -5,6 +5,7 @@ import shlex
 import subprocess
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -16,19 +17,12 @@ from torch_mlir.passmanager import PassManager
 
 from .._extension import native
 from ..hosts import host_of
-from ..options import native_options, parse_layout
-from ..targets import named_target
+from ..options import decomposition, native_options, parse_layout
+from ..pass_names import DECOMPOSE_ALL, DECOMPOSE_SHUFFLE, FOLD_PERMUTES, JOBS, LOWERING, OUR_PASSES
+from ..targets import LOWERINGS, named_target
 from . import stock
 from .flags import DEFAULTS, Flag, Values, parse_boolean, print_options
-from .pipeline import (
-    DECOMPOSE_ALL,
-    DECOMPOSE_SHUFFLE,
-    FOLD_PERMUTES,
-    OUR_PASSES,
-    Pipeline,
-    Step,
-    parse_pipeline,
-)
+from .pipeline import Pipeline, Step, parse_pipeline
 
 _stablehlo.register_stablehlo_passes()
 
@@ -39,7 +33,10 @@ torch-mlir-layout passes:
     --legal-ops=<names>              - Ops to leave whole, separated by commas
     --prelus                         - Also spell out the prelus that the stock pattern gets wrong
   --{DECOMPOSE_ALL}            - The same, then torch-decompose-complex-ops, with its options
-  --{FOLD_PERMUTES}              - Choose the layouts that move the fewest bytes
+  --{JOBS[0]}        - Respell what the target lacks or gets wrong, or refuse it
+  --{JOBS[1]}               - Remove permutes, and put the rest where they cost least
+  --{JOBS[2]}           - Respell the layers that the target runs faster so, adding copies
+  --{FOLD_PERMUTES}              - The pipeline of those three. All four take these options:
     --target=<value>                 - The back end: linalg (default), tosa, stablehlo or a TOML file
     --max-rank=<number>              - The highest rank of an activation, in place of the target's
     --absorb=<value>                 - What matmuls and convolutions take in: none, auto (default) or all
@@ -65,6 +62,7 @@ _FOLD_DEFAULTS = {
 }
 _LEGAL_OPS = re.compile(r"""(?:^|\s)(?:backend-)?(legal-ops=(?:\{[^}]*\}|"[^"]*"|'[^']*'|\S*))""")
 _DECOMPOSE_DEFAULTS = {"legal-ops": (), "prelus": False}
+_LOWERING_OF = {LOWERING.format(name): name for name in LOWERINGS.values()}
 # The print options that the bindings can apply to dumps.
 _DUMP_OPTIONS = ("large_elements_limit", "large_resource_limit", "enable_debug_info", "print_generic_op_form")
 
@@ -105,14 +103,14 @@ def build_managers(pipeline: Pipeline, values: Values, context: ir.Context) -> l
     """
     dump = {name.removeprefix("mlir-print-ir-"): value for name, value in values.items()}
     before, after = _pass_names(dump["before"]), _pass_names(dump["after"])
-    steps = [part for step in pipeline.steps for part in _expand(step)]
+    steps = _expand(pipeline.steps)
     if before or after:
         steps = [part for step in steps for part in _passes_in(step, pipeline, context)]
 
     def dumped(step: Step) -> tuple[bool, bool]:
         return (
-            dump["before-all"] or step.name in before,
-            dump["after-all"] or dump["after-failure"] or step.name in after,
+            dump["before-all"] or not before.isdisjoint({step.name, step.begins}),
+            dump["after-all"] or dump["after-failure"] or not after.isdisjoint({step.name, step.ends}),
         )
 
     managers = []
@@ -142,19 +140,50 @@ def _pass_names(names: Sequence[str]) -> set[str]:
     for name in names:
         if not is_pass(name):
             raise ValueError(f"cannot print the IR around '{name}': there is no such pass")
-    return {part.name for name in names for part in _expand(Step(name))}
+    return {*names, *((DECOMPOSE_SHUFFLE, "torch-decompose-complex-ops") if DECOMPOSE_ALL in names else ())}
 
 
-def _expand(step: Step) -> list[Step]:
-    """Replace `decompose-complex-ops` by the two passes that it stands for."""
-    if step.name != DECOMPOSE_ALL:
-        return [step]
-    on_function = step.anchors[-1:] in (("func.func",), ("any",))
-    anchors = step.anchors if on_function else (*step.anchors, "func.func")
-    return [
-        Step(DECOMPOSE_SHUFFLE, f"prelus {_legal_ops([step])}", anchors),
-        Step("torch-decompose-complex-ops", step.options, anchors),
+def _expand(steps: Sequence[Step]) -> list[Step]:
+    """Replace each of our names by its passes, and have each lowering end as it does in `compile`."""
+    expanded, max_rank = [], None
+    for step in steps:
+        try:
+            if step.name == DECOMPOSE_ALL:
+                on_function = step.anchors[-1:] in (("func.func",), ("any",))
+                anchors = step.anchors if on_function else (*step.anchors, "func.func")
+                expanded += _expand([Step(DECOMPOSE_SHUFFLE, f"prelus {_legal_ops([step])}", anchors)])
+                expanded.append(Step("torch-decompose-complex-ops", step.options, anchors))
+            elif step.name == DECOMPOSE_SHUFFLE:
+                expanded += _steps_of(
+                    [decomposition(**_read_options(step.options, _DECOMPOSE_DEFAULTS))], step
+                )
+            elif step.name in OUR_PASSES:
+                # An op that a stock pass is told to keep must not be spelled out by this one.
+                options = _fold_options(f"{step.options} {_legal_ops(steps)}")
+                max_rank = options["target"].max_rank
+                expanded += _steps_of(native.passes_named(step.name, native_options(**options)), step)
+            else:
+                expanded.append(step)
+        except ValueError as error:
+            raise ValueError(f"{step.name}: {error}") from error
+        if (output_type := _LOWERING_OF.get(step.name)) and (output_type == "tosa" or max_rank):
+            from ..lowering import add_tidying  # It needs NumPy.
+
+            expanded.append(
+                Step(
+                    "torch-tidy-lowered", add=partial(add_tidying, output_type=output_type, max_rank=max_rank)
+                )
+            )
+    return expanded
+
+
+def _steps_of(passes: Sequence[native.Pass], step: Step) -> list[Step]:
+    steps = [
+        Step(one.name, add=partial(lambda one, manager: one.add_to(manager, step.anchors), one))
+        for one in passes
     ]
+    steps[0] = replace(steps[0], begins=step.name)
+    return [*steps[:-1], replace(steps[-1], ends=step.name)]
 
 
 def _legal_ops(steps: Sequence[Step]) -> str:
@@ -163,7 +192,7 @@ def _legal_ops(steps: Sequence[Step]) -> str:
 
 
 def _passes_in(step: Step, pipeline: Pipeline, context: ir.Context) -> Sequence[Step]:
-    if step.name in OUR_PASSES:
+    if step.add:
         return [step]
     return parse_pipeline(str(_new_manager([step], pipeline, context))).steps
 
@@ -171,20 +200,10 @@ def _passes_in(step: Step, pipeline: Pipeline, context: ir.Context) -> Sequence[
 def _new_manager(steps: Sequence[Step], pipeline: Pipeline, context: ir.Context) -> PassManager:
     manager = host_of(context).PassManager(pipeline.anchor, context)
     for step in steps:
-        if step.name not in OUR_PASSES:
+        if step.add:
+            step.add(manager)
+        else:
             _add_stock(manager, step, pipeline.from_flags)
-            continue
-        try:
-            if step.name == FOLD_PERMUTES:
-                # An op that a stock pass is told to keep must not be spelled out by this one.
-                text = f"{step.options} {_legal_ops(pipeline.steps)}"
-                native.add_fold_permutes(manager, step.anchors, _fold_options(text))
-            else:
-                native.add_decompose_channel_shuffle(
-                    manager, step.anchors, **_read_options(step.options, _DECOMPOSE_DEFAULTS)
-                )
-        except ValueError as error:
-            raise ValueError(f"{step.name}: {error}") from error
     return manager
 
 
@@ -198,14 +217,14 @@ def _add_stock(manager: PassManager, step: Step, may_nest: bool) -> None:
     raise ValueError(cause if is_pass(step.name) else f"unknown pass '{step.name}'")
 
 
-def _fold_options(text: str) -> native.Options:
+def _fold_options(text: str) -> dict[str, Any]:
     options = _read_options(text, _FOLD_DEFAULTS)
     target = named_target(options.pop("target"))
     if rank := options.pop("max_rank"):
         target = replace(target, max_rank=int(rank) if rank.isdecimal() else rank)
     for side in ("input", "output"):
         options[f"{side}_layouts"] = dict(map(parse_layout, options.pop(f"{side}_layout")))
-    return native_options(target, **options)
+    return {**options, "target": target}
 
 
 def _read_options(text: str, defaults: dict[str, Any]) -> dict[str, Any]:

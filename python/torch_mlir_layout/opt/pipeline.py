@@ -1,12 +1,9 @@
 """Reads MLIR's textual pipelines. MLIR's own reader cannot be taught the names of our passes."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-
-DECOMPOSE_SHUFFLE = "torch-decompose-channel-shuffle"
-DECOMPOSE_ALL = "decompose-complex-ops"
-FOLD_PERMUTES = "torch-fold-permutes"
-OUR_PASSES = (DECOMPOSE_SHUFFLE, DECOMPOSE_ALL, FOLD_PERMUTES)
+from typing import Any
 
 _NAME = re.compile(r"\s*([^\s,(){}]*)\s*")
 
@@ -19,6 +16,12 @@ class Step:
     options: str = ""
     anchors: tuple[str, ...] = ()
     """The ops that it is nested in, below the pipeline's own anchor."""
+
+    add: Callable[[Any], None] | None = None
+    """Adds it to a pass manager, if it is one of ours."""
+    begins: str = ""
+    """The pipeline of ours that it is the first pass of, as for `ends`."""
+    ends: str = ""
 
     def __str__(self) -> str:
         nesting = "".join(f"{anchor}(" for anchor in self.anchors)

@@ -34,7 +34,7 @@ class Permute:
     before: Pin
     after: Pin
     remedy: str = ""
-    """What would remove it, in plain words. It is empty if nothing is known to."""
+    """The options that may remove it, as a command spells them. It is empty if none is known to."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Facts:
     nodes: tuple[Node, ...] = field(repr=False)
     edges: tuple[Edge, ...] = field(repr=False)
     copies_before: Mapping[str, Copies] = field(default_factory=frozendict, repr=False)
-    """By kind: "transpose", "gather", "cat", "pad", "strided_slice" and "broadcast"."""
+    """By kind: "transpose", "gather", "cat", "pad", "strided_slice", "broadcast" and "scatter"."""
     copies_after: Mapping[str, Copies] = field(default_factory=frozendict, repr=False)
     input_layouts: Mapping[int, tuple[int, ...]] = field(default_factory=frozendict, repr=False)
     """The order of each argument that was given a layout, by its index, with "auto" resolved."""

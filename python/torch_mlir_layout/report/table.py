@@ -10,7 +10,7 @@ from rich.text import Text
 
 from ..failures import plain
 from .facts import Facts, Pin
-from .groups import Group, group_permutes, ops_without_a_rule
+from .groups import Group, group_permutes
 from .wording import order, shape_of, short_op, summary
 
 
@@ -21,11 +21,6 @@ def to_table(report: Facts, *, width: int, color: bool = False) -> str:
     console.print(Text("\n".join(map(plain, summary(report)))))
     if report.permutes:
         console.print(_table(report))
-    for op, size in ops_without_a_rule(report).items():
-        advice = (
-            f"No rule for {plain(op)}, which pins {decimal(size)}. If it is pointwise, declare it so with "
-        )
-        console.print(Text(advice + "--pointwise-ops or pointwise_ops=.", style="yellow"))
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
 
@@ -47,11 +42,7 @@ def _table(report: Facts) -> Table:
                     _pin("from", permute.before),
                     _pin("to", permute.after),
                     *_where(group, several_functions),
-                    *(
-                        [Text(f"to remove it: {plain(permute.remedy)}", style="green")]
-                        if permute.remedy
-                        else []
-                    ),
+                    *([Text(f"try: {plain(permute.remedy)}", style="green")] if permute.remedy else []),
                 ]
             ),
         )

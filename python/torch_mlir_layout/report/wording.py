@@ -1,11 +1,11 @@
 """The phrases that the table and the picture share."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from rich.filesize import decimal
 
 from .facts import Copies, Facts, Lowered, Permute
-from .groups import ops_without_a_rule
 
 
 def short_op(name: str) -> str:
@@ -22,20 +22,19 @@ def order(dims: tuple[int, ...]) -> str:
 
 def summary(report: Facts) -> list[str]:
     moved = f"Bytes moved: {decimal(report.bytes_before)} -> {decimal(report.bytes_after)}"
-    return [
-        *(
-            [*lowered_lines(report.lowered), "", "In torch IR, before -> after the passes"]
-            if report.lowered
-            else []
-        ),
+    counts = [
         f"Permutes: {report.permutes_before} -> {report.permutes_after}",
         moved + (" (with an assumed size for dynamic dims)" if report.has_dynamic_sizes else ""),
         # Transposes are the permutes above, less those that move only unit dims.
         *_changes(report.copies_before, report.copies_after)[1:],
         *([f"Layouts: {words}"] if (words := layouts_in_words(report)) else []),
-        *_claim(report),
         *([f"Rewrites: {', '.join(report.rewrites)}"] if report.rewrites else []),
     ]
+    if not report.lowered:
+        return [*counts, "", *_advice(report)]
+    advice = [] if report.lowered.ours.error else ["", *_advice(report)]
+    heading = "Before the lowering, which adds and merges copies of its own, so that the counts may differ:"
+    return [*lowered_lines(report.lowered), *advice, "", heading, *counts]
 
 
 def lowered_lines(lowered: Lowered) -> list[str]:
@@ -79,13 +78,13 @@ def _changes(before: Mapping[str, Copies], after: Mapping[str, Copies]) -> list[
     ]
 
 
-def _claim(report: Facts) -> list[str]:
-    if report.lowered and report.lowered.ours.error:
-        return []
+def _advice(report: Facts) -> list[str]:
+    """The two changes that would free the most bytes."""
+    freed: Counter[str] = Counter()
+    for permute in report.permutes:
+        freed.update(dict.fromkeys(filter(None, permute.remedy.split(" or ")), permute.bytes))
+    if best := (+freed).most_common(2):
+        return [f"Worth trying: {remedy} may remove {decimal(size)} of permutes." for remedy, size in best]
     if report.proven_minimal:
-        lines = ["The plan is proven minimal under the op rules, the target and the absorb level."]
-    else:
-        lines = ["The plan is not proven minimal."]
-    if ops := ops_without_a_rule(report):
-        lines.append(f"A rule for {', '.join(map(short_op, ops))} might allow a better one.")
-    return lines
+        return ["No option is known to remove more, and the plan is proven minimal."]
+    return ["No option is known to remove more, but the plan is not proven minimal."]

@@ -14,12 +14,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from . import limits
-
-if TYPE_CHECKING:
-    from torch_mlir import ir
 
 _BYTECODE_MAGIC = b"ML\xefR"
 _BLOCK_BYTES = 1 << 20
@@ -44,21 +41,6 @@ class Source:
     @property
     def is_bytecode(self) -> bool:
         return self.content[: len(_BYTECODE_MAGIC)] == _BYTECODE_MAGIC
-
-    def parse(self, context: ir.Context) -> ir.Module:
-        """Raises LimitError for nesting past the limit, and ir.MLIRError for invalid IR."""
-        from ..hosts import host_of  # A run of the stock tool does not wait for the extension to load.
-
-        parser = host_of(context).ir.Module
-        if self.is_bytecode:
-            with limits.reading_deadline(len(self.content)):
-                module = parser.parseFile(self.path, context)
-            limits.check_region_nesting(self.name, module)
-            return module
-        limits.check_text_nesting(self.name, self.content)
-        if self.path is None:
-            return parser.parse(self.content[:], context)
-        return parser.parseFile(self.path, context)
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """Bounds on input, far above real use, so that an absurd file is refused before it does harm."""
 
-from __future__ import annotations
-
 import re
 import signal
 from array import array
@@ -9,10 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate, compress, count
 from mmap import mmap
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from torch_mlir import ir
 
 # MLIR's parser, verifier and printer recurse once per level, and overflow the stack in the thousands.
 MAX_NESTING = 500
@@ -64,22 +58,3 @@ def check_text_nesting(name: str, text: bytes | mmap) -> None:
     if position is not None:
         line = changes.count(0, 0, position) + 1
         raise LimitError(f"{name}:{line}: brackets nest deeper than the limit of {MAX_NESTING}")
-
-
-def check_region_nesting(name: str, module: ir.Module) -> None:
-    """Refuse a module whose regions nest too deeply. Bytecode has no brackets to count."""
-    from ..hosts import host_of  # See `Source.parse`.
-
-    bindings = host_of(module).ir
-    advance, interrupt = bindings.WalkResult.ADVANCE, bindings.WalkResult.INTERRUPT
-    depths: dict[ir.Operation | None, int] = {None: 0}
-
-    def visit(op: ir.Operation) -> ir.WalkResult:
-        if not len(op.regions):
-            return advance
-        depths[op] = depths[op.parent] + 1
-        return interrupt if depths[op] > MAX_NESTING else advance
-
-    module.operation.walk(visit, bindings.WalkOrder.PRE_ORDER)
-    if max(depths.values()) > MAX_NESTING:
-        raise LimitError(f"{name}: regions nest deeper than the limit of {MAX_NESTING}")

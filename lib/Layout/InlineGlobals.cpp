@@ -1,0 +1,27 @@
+// iree-turbine puts each large weight in a global, where no layout can be folded into it. So a global that
+// holds its value becomes a literal. IREE's compiler makes a global of it again.
+#include "torch-layout/Layout/PlanLayouts.h"
+#include "torch-layout/Torch/Globals.h"
+
+namespace torch_layout {
+
+bool inlineGlobals(Workspace &work) {
+  torch::Globals globals(work.function);
+  torch::Builder builder(work.lookup, {work.function});
+  bool changed = false;
+  for (ir::Operation op : work.ops()) {
+    ir::Attribute elements = globals.literalFor(op);
+    if (!elements)
+      continue;
+    builder.moveBefore(op);
+    op.result().replaceAllUsesWith(builder.literal(elements, op.result().type()));
+    ir::Operation load = op.operand(0).definingOp();
+    op.erase();
+    if (!load.isUsed())
+      load.erase();
+    changed = true;
+  }
+  return changed;
+}
+
+} // namespace torch_layout

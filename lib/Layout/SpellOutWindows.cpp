@@ -1,0 +1,24 @@
+// Edge pads, nearest resizes, windows and diagonals want their dimensions in fixed places. Spelled as slices
+// and cats, or as an index, they take any layout. That is done only where the block then copies less.
+#include "torch-layout/Layout/PlanLayouts.h"
+#include "torch-layout/Torch/Indexing.h"
+
+namespace torch_layout {
+
+bool spellOutWindows(Workspace &work) {
+  return work.replaceIfCheaper([&](torch::Builder &builder, ir::Operation op) -> ir::Value {
+    const torch::Row *row = work.lookup.rowOf(op);
+    if (row == nullptr || row->kind == torch::Kind::Index || row->variant == torch::Variant::IndexSelect)
+      return {};
+    std::optional<IndexMap> map = torch::readIndexMap(work.lookup, op);
+    std::optional<Picking> picking = map ? planPicking(*map, work.target.profile.costs) : std::nullopt;
+    if (!map || !picking)
+      return {};
+    Shape shape = torch::shapeOf(op.result());
+    bool isGather = picking->cost > work.target.profile.costs.of(Copy::Gather, product(shape));
+    return isGather ? torch::buildIndex(builder, op.operand(0), *map)
+                    : torch::buildPicking(builder, op.operand(0), *picking, shape);
+  });
+}
+
+} // namespace torch_layout

@@ -1,0 +1,117 @@
+#include "torch-layout/Layout/Census.h"
+#include "torch-layout/Layout/PlanLayouts.h"
+#include "torch-layout/Torch/Quantized.h"
+
+namespace torch_layout {
+
+Workspace::Workspace(ir::Operation function, const Options &options, Report *report)
+    : function(function), lookup(options), target(options.target), blocks(torch::plannedBlocks(function)),
+      report(report) {
+  lookup.movesIntegers =
+      !target.lowering.integersStayQuantized || std::ranges::none_of(ops(), torch::isQuantizing);
+}
+
+bool Workspace::run(std::span<const Rewrite> rewrites, When when) {
+  if (when == Planned)
+    plannedCost.reset();
+  bool any = false;
+  for (const Rewrite &rewrite : rewrites) {
+    if ((rewrite.when & when) == 0 || target.profile.rewritesOff.contains(rewrite.name) ||
+        !rewrite.run(*this))
+      continue;
+    noteChange(when != OnGraph);
+    if (report != nullptr)
+      report->rewrites.emplace(rewrite.name);
+    any = true;
+  }
+  return any;
+}
+
+std::optional<BlockGraph> Workspace::read(ir::Block block, const torch::OpSet &ignored) {
+  std::optional<BlockGraph> result = readBlock(lookup, constants(), block, ignored);
+  if (result) {
+    graph = &*result;
+    run(kLayoutRewrites, OnGraph);
+    graph = nullptr;
+  }
+  return result;
+}
+
+std::vector<ir::Operation> Workspace::ops() const {
+  std::vector<ir::Operation> all;
+  for (ir::Block block : blocks)
+    for (ir::Operation op = block.front(); op; op = op.next())
+      all.push_back(op);
+  return all;
+}
+
+bool Workspace::noteChange(bool changed) {
+  if (changed)
+    known.reset();
+  isPlanned = isPlanned && !changed;
+  return changed;
+}
+
+Workspace::Replaced Workspace::replaceIn(const std::vector<ir::Block> &where,
+                                         const Replacement &replacementOf) {
+  Replaced replaced;
+  torch::Builder builder(lookup, {function});
+  for (ir::Block block : where) {
+    for (ir::Operation op = block.front(); op; op = op.next()) {
+      if (lookup.isLegal(op) || lookup.ordersOf(op) != nullptr || lookup.fused.contains(op.key()))
+        continue;
+      builder.moveBefore(op);
+      if (ir::Value replacement = replacementOf(builder, op); replacement && replacement != op.result()) {
+        for (ir::Use use : op.result().uses())
+          replaced.uses.emplace_back(use, op.result());
+        op.result().replaceAllUsesWith(replacement);
+        replaced.ops.push_back(op);
+        if (replacement.definingOp())
+          replaced.producers.push_back(replacement.definingOp());
+      }
+    }
+  }
+  return replaced;
+}
+
+bool Workspace::replaceEach(const Replacement &replacementOf) {
+  std::vector<ir::Operation> replaced = replaceIn(blocks, replacementOf).ops;
+  lookup.eraseDead(replaced);
+  return noteChange(!replaced.empty());
+}
+
+int64_t Workspace::costOf(const BlockPlan &plan, const torch::OpSet &ignored) {
+  int64_t cost = plan.plan.cost;
+  for (auto [kind, bytes] : findCopies(lookup, constants(), plan.block.body, ignored))
+    cost = saturatingSum(cost, target.profile.costs.of(kind, bytes));
+  return cost;
+}
+
+bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
+  if (!planned)
+    return false;
+  ir::Block body = planned->block.body;
+  auto permutes = planned->plan.traffic.permutes;
+  int64_t bound = plannedCost ? *plannedCost : plannedCost.emplace(costOf(*planned, {}));
+  auto [replaced, uses, producers] = replaceIn({body}, replacementOf);
+  if (!noteChange(!replaced.empty()))
+    return false;
+  torch::OpSet dead = lookup.findDead(replaced);
+  if (std::optional<BlockGraph> block = bound > 0 ? read(body, dead) : std::nullopt) {
+    BlockPlan trial = planBlock(lookup, std::move(*block), /*prove=*/false, dead);
+    int64_t cost = costOf(trial, dead);
+    if (cost < bound && trial.plan.traffic.permutes <= permutes) {
+      plannedCost = cost;
+      lookup.eraseDead(replaced);
+      planned = std::move(trial);
+      return true;
+    }
+  }
+  for (auto [use, value] : uses)
+    use.set(value);
+  lookup.eraseDead(producers);
+  noteChange(true);
+  return false;
+}
+
+} // namespace torch_layout

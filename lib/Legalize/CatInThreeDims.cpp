@@ -1,0 +1,40 @@
+// A cat between reshapes, such as the stack that interleaves two tensors, needs no more than three
+// dimensions. Where each op is a kernel, those of a higher rank are slower or missing.
+#include "torch-layout/Legalize/Legalize.h"
+
+namespace torch_layout {
+
+namespace {
+
+constexpr size_t kImageRank = 4;
+
+ir::Value merged(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
+  if (!lookup.is(op, torch::Variant::Cat))
+    return {};
+  torch::Reading reading = torch::readOp(lookup, op);
+  Shape shape = torch::shapeOf(op.result());
+  auto isReshape = [&](ir::Operation other) {
+    return lookup.rowOf(other, torch::Kind::Reshape) != nullptr && isStatic(torch::shapeOf(other.operand(0)));
+  };
+  if (!reading.understood || shape.size() <= kImageRank || !isStatic(shape) ||
+      !std::ranges::all_of(reading.operands, isReshape, &ir::Value::definingOp) ||
+      !std::ranges::all_of(op.result().uses(), isReshape, &ir::Use::owner))
+    return {};
+  auto axis = shape.begin() + reading.axes.front();
+  int64_t outer = product({shape.begin(), axis});
+  int64_t inner = product({axis + 1, shape.end()});
+  for (ir::Value &tensor : reading.operands) {
+    ir::Value source = tensor.definingOp().operand(0);
+    tensor = builder.view(source, {outer, product(torch::shapeOf(source)) / outer / inner, inner});
+  }
+  return builder.view(builder.cat(reading.operands, 1), shape);
+}
+
+} // namespace
+
+bool catInThreeDims(Workspace &work) {
+  return work.target.lowering.composesTransposes &&
+         work.replaceEach(std::bind_front(merged, std::ref(work.lookup)));
+}
+
+} // namespace torch_layout

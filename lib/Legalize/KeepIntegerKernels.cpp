@@ -1,0 +1,68 @@
+// The stock lowering makes an integer kernel of a matmul or convolution only if it finds a dequantize close
+// before each operand, with no permute between them. So each kernel gets dequantizes of its own, right
+// before it, and they stay as they are. Its permutes and views go onto the integers, where they are planned.
+#include "torch-layout/Legalize/Legalize.h"
+#include "torch-layout/Torch/Quantized.h"
+
+namespace torch_layout {
+
+namespace {
+
+bool isDirect(const torch::QuantizedChain &chain) {
+  return chain.commuting.empty() && !chain.followsKernel && chain.dequantizing.size() <= 2;
+}
+
+bool isOwn(const torch::QuantizedChain &chain) {
+  return isDirect(chain) && std::ranges::all_of(chain.dequantizing, [](ir::Operation op) {
+           return static_cast<bool>(op.result().onlyUser());
+         });
+}
+
+/// Returns the kernel, which may be a new op.
+ir::Operation isolate(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op,
+                      std::vector<ir::Operation> &retired) {
+  builder.moveBefore(op);
+  for (const torch::QuantizedChain &chain : torch::readFusion(lookup, op).chains) {
+    if (ir::Value own = isOwn(chain) ? ir::Value{} : torch::dequantizeLast(builder, chain)) {
+      retired.push_back(op.operand(chain.operand).definingOp());
+      op.setOperand(chain.operand, own);
+    }
+  }
+  // The stock fusion would put a dequantize between the lowering's transpose and the permute that undoes it.
+  std::vector<torch::QuantizedChain> chains = torch::readFusion(lookup, op).chains;
+  if (!lookup.hasLoweredOrders(op) || !std::ranges::all_of(chains, isDirect) ||
+      !torch::readOp(lookup, op).understood || !op.result().type().tensorDtype().isFloat())
+    return op;
+  retired.push_back(op);
+  return torch::fuseConvolution(builder, op, chains);
+}
+
+} // namespace
+
+void keepIntegerKernel(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op,
+                       std::vector<ir::Operation> &retired) {
+  if (torch::readFusion(lookup, op).chains.size() < 2)
+    return;
+  ir::Operation kernel = isolate(lookup, builder, op, retired);
+  lookup.fused[kernel.key()] = {};
+  lookup.movesIntegers = true;
+  torch::Reading reading = torch::readOp(lookup, kernel);
+  for (const torch::QuantizedChain &chain : torch::readFusion(lookup, kernel).chains) {
+    bool isLowered = isDirect(chain) && reading.understood && reading.row->imageKernel;
+    for (const std::vector<ir::Operation> &ops : {chain.commuting, chain.dequantizing})
+      for (ir::Operation part : ops)
+        lookup.fused[part.key()] = isLowered ? reading.rule.operands[chain.operand].lowered : Order();
+  }
+}
+
+bool keepIntegerKernels(Workspace &work) {
+  torch::Lookup &lookup = work.lookup;
+  torch::Builder builder(lookup, {work.function});
+  std::vector<ir::Operation> retired;
+  for (ir::Operation op : work.target.lowering.fusesQuantizedOps ? work.ops() : std::vector<ir::Operation>())
+    keepIntegerKernel(lookup, builder, op, retired);
+  lookup.eraseDead(retired);
+  return !retired.empty();
+}
+
+} // namespace torch_layout

@@ -1,0 +1,46 @@
+// Leaves no activation of a rank above the target's, in the IR or in what the lowering makes of it.
+//
+// It runs once the plan has settled, since permutes of a high rank often cancel. Arithmetic on constants is
+// limited too where it can be, but may stay: a back end folds it.
+#include "torch-layout/Legalize/Legalize.h"
+#include "torch-layout/Legalize/LowRank.h"
+#include "torch-layout/Torch/LoweredRank.h"
+#include "torch-layout/Torch/Movement.h"
+
+namespace torch_layout {
+
+namespace {
+
+bool sweep(Workspace &work, int maxRank) {
+  torch::Lookup &lookup = work.lookup;
+  std::vector<ir::Operation> retired;
+  torch::Builder builder(lookup, {work.function});
+  for (ir::Operation op : work.ops()) {
+    if (torch::neededRank(lookup, op) <= maxRank)
+      continue;
+    builder.moveBefore(op);
+    for (auto [result, replacement] : rebuildInLowRank(lookup, builder, op, maxRank)) {
+      result.replaceAllUsesWith(replacement);
+      retired.push_back(result.definingOp());
+      if (!replacement.isUsed() && replacement.definingOp())
+        retired.push_back(replacement.definingOp());
+      if (lookup.fused.contains(op.key()))
+        keepIntegerKernel(lookup, builder, torch::producerBeforeReshapes(lookup, replacement), retired);
+    }
+  }
+  lookup.eraseDead(retired);
+  return !retired.empty();
+}
+
+} // namespace
+
+bool limitRank(Workspace &work) {
+  if (!work.target.chip.maxRank || !sweep(work, *work.target.chip.maxRank))
+    return false;
+  // The views that an integer kernel has moved onto its integers.
+  if (!work.lookup.fused.empty())
+    sweep(work, *work.target.chip.maxRank);
+  return true;
+}
+
+} // namespace torch_layout

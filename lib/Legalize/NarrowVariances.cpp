@@ -1,0 +1,28 @@
+// The stock decomposition computes every variance in float64, and so most layer and group norms. On a target
+// without that type it is computed in float32. It centres its input first, so little precision is lost.
+// Other float64 arithmetic is the model's own, and stays.
+#include "torch-layout/Legalize/Legalize.h"
+#include "torch-layout/Torch/Casts.h"
+
+namespace torch_layout {
+
+bool narrowVariances(Workspace &work) {
+  if (work.target.lowering.hasFloat64)
+    return false;
+  ir::Type narrow = ir::Type::parse(work.function.context(), "f32");
+  std::unordered_set<const void *> exits;
+  return work.replaceEach([&](torch::Builder &builder, ir::Operation op) -> ir::Value {
+    if (exits.contains(op.key()))
+      return op.operand(0).type() == op.result().type() ? op.operand(0) : ir::Value{};
+    std::optional<torch::WideVariance> variance = torch::readWideVariance(work.lookup, op);
+    if (!variance)
+      return {};
+    for (ir::Value value : variance->wideValues)
+      value.setType(builder.tensorType(torch::shapeOf(value), narrow));
+    for (ir::Operation exit : variance->exits)
+      exits.insert(exit.key());
+    return torch::castTo(builder, op.operand(0), narrow);
+  });
+}
+
+} // namespace torch_layout

@@ -1,0 +1,76 @@
+// The stock decomposition of a roll is a cat of two slices whose sizes it leaves unknown, which a target
+// without dynamic sizes refuses. So rolls are spelled out here, and such cats get their sizes.
+#include "torch-layout/Legalize/Legalize.h"
+#include "torch-layout/Torch/Routing.h"
+
+namespace torch_layout {
+
+namespace {
+
+using torch::Variant;
+
+ir::Value spelledOut(torch::Lookup &lookup, torch::Builder &builder, ir::Operation roll) {
+  ir::Value tensor = roll.operand(0);
+  std::optional<Shape> shifts = lookup.constantInts(roll.operand(1));
+  std::optional<Shape> dims = lookup.constantInts(roll.operand(2));
+  if (!shifts || !dims || shifts->size() != std::max<size_t>(dims->size(), 1) ||
+      tensor.type() != roll.result().type() || lookup.isLegal(roll))
+    return {};
+  Shape shape = torch::shapeOf(tensor);
+  int rank = static_cast<int>(shape.size());
+  if (!std::ranges::all_of(*dims, [&](int64_t dim) { return wrapAxis(dim, rank).has_value(); }))
+    return {};
+  if (dims->empty())
+    tensor = builder.view(tensor, {product(shape)});
+  for (size_t index = 0; index < shifts->size(); ++index) {
+    int dim = dims->empty() ? 0 : wrapAxis((*dims)[index], rank).value_or(0);
+    int64_t size = torch::shapeOf(tensor)[dim];
+    if (int64_t cut = (size - ((*shifts)[index] % size)) % size; cut != 0)
+      tensor = builder.cat({builder.slice(tensor, dim, cut, size), builder.slice(tensor, dim, 0, cut)}, dim);
+  }
+  return builder.view(tensor, shape);
+}
+
+ir::Value withSizes(torch::Lookup &lookup, torch::Builder &builder, ir::Operation cat) {
+  Shape shape = torch::shapeOf(cat.result());
+  std::optional<std::vector<ir::Value>> items = lookup.listItems(cat.operand(0));
+  std::optional<int> dim = torch::axisOperand(cat, 1, static_cast<int>(shape.size()));
+  if (!items || !dim ||
+      std::ranges::all_of(*items, [](ir::Value item) { return isStatic(torch::shapeOf(item)); }))
+    return {};
+  std::vector<std::tuple<ir::Value, int64_t, int64_t>> parts;
+  int64_t total = 0;
+  for (ir::Value item : *items) {
+    ir::Operation op = item.definingOp();
+    std::optional<torch::SliceBounds> part =
+        lookup.is(op, Variant::Range) ? torch::readSliceBounds(op) : std::nullopt;
+    if (!part || !part->end || part->dim != dim || part->step != 1 ||
+        op.operand(0).type() != cat.result().type())
+      return {};
+    total += std::max<int64_t>(*part->end - part->first, 0);
+    if (*part->end > part->first)
+      parts.emplace_back(op.operand(0), part->first, *part->end);
+  }
+  if (total != shape[*dim])
+    return {};
+  std::vector<ir::Value> slices;
+  slices.reserve(parts.size());
+  for (auto [source, first, end] : parts)
+    slices.push_back(builder.slice(source, *dim, first, end));
+  return builder.cat(slices, *dim);
+}
+
+} // namespace
+
+bool makeRollsStatic(Workspace &work) {
+  torch::Lookup &lookup = work.lookup;
+  return !work.target.lowering.slicesDynamicSizes &&
+         work.replaceEach([&](torch::Builder &builder, ir::Operation op) -> ir::Value {
+           bool isRoll = lookup.is(op, Variant::Roll);
+           if ((!isRoll && !lookup.is(op, Variant::Cat)) || !lookup.isStaticTensor(op.result()))
+             return {};
+           return isRoll ? spelledOut(lookup, builder, op) : withSizes(lookup, builder, op);
+         });
+}
+
+} // namespace torch_layout

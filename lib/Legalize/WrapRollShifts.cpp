@@ -1,0 +1,32 @@
+// The stock decomposition of a roll slices at the shift, so one that goes round more than once does nothing.
+// Such a shift is reduced before that decomposition sees it.
+#include "torch-layout/Legalize/Legalize.h"
+
+namespace torch_layout {
+
+bool wrapRollShifts(Workspace &work) {
+  torch::Lookup &lookup = work.lookup;
+  return work.replaceEach([&](torch::Builder &builder, ir::Operation op) -> ir::Value {
+    if (!lookup.is(op, torch::Variant::Roll))
+      return {};
+    Shape shape = torch::shapeOf(op.operand(0));
+    std::optional<Shape> shifts = lookup.constantInts(op.operand(1));
+    std::optional<Shape> dims = lookup.constantInts(op.operand(2));
+    if (!shifts || !dims || shifts->size() != dims->size())
+      return {};
+    Shape wrapped = *shifts;
+    for (size_t index = 0; index < wrapped.size(); ++index) {
+      std::optional<int> dim = wrapAxis((*dims)[index], static_cast<int>(shape.size()));
+      if (dim && shape[*dim] > 0)
+        wrapped[index] %= shape[*dim];
+    }
+    if (wrapped == *shifts)
+      return {};
+    ir::Value list = builder.intList(wrapped);
+    ir::Operation roll = builder.insert(op.clone());
+    roll.setOperand(1, list);
+    return roll.result();
+  });
+}
+
+} // namespace torch_layout
