@@ -48,7 +48,7 @@ bool planAndApply(Workspace &work, ir::Block body, int round) {
   std::optional<BlockGraph> block = work.read(body);
   if (!block)
     return work.provenMinimal = false;
-  bool reports = work.report != nullptr;
+  bool reports = work.report != nullptr && work.lookup.options().explains;
   BlockPlan &planned = work.planned.emplace(planBlock(work.lookup, std::move(*block), /*prove=*/reports));
   work.provenMinimal = work.provenMinimal && planned.plan.provenMinimal;
   bool changed = work.run(kLayoutRewrites, Planned);

@@ -22,6 +22,7 @@ struct Job {
 };
 
 constexpr ir::PassInfo kDecompose{"DecomposeChannelShuffle", "torch-decompose-channel-shuffle"};
+constexpr ir::PassInfo kLowerSlices{"LowerStaticSlices", "torch-lower-static-slices"};
 constexpr Job kLegalize{{"LegalizeForTarget", "torch-legalize-for-target"}, legalizeForTarget};
 constexpr Job kPlan{{"PlanLayouts", "torch-plan-layouts"}, planFunction};
 constexpr Job kSpell{{"ChooseSpellings", "torch-choose-spellings"}, chooseSpellings};
@@ -33,16 +34,15 @@ struct Step {
 
 /// torch-fold-permutes. A plan is skipped if nothing has changed since the one before.
 constexpr std::array kPipeline{
-    Step{&kLegalize, Early},     // The planner must see the ops that will be lowered, and their permutes.
-    Step{&kPlan, Early},         // Copies vanish into layers that are still whole.
-    Step{&kSpell, Early},        // A faster spelling of a layer comes between two permutes,
-    Step{&kLegalize, Respelled}, // as does a new op along a dim that the chip lacks,
-    Step{&kPlan, Respelled},     // and these cancel from one layer to the next.
-    Step{&kSpell, Settled},      // Only now is it known which side of a matmul has the rows to split,
-    Step{&kLegalize, Settled},   // and which permutes of a high rank stay.
-    Step{&kPlan, Settled},       // This removes what those two added, within the chip's rank.
-    Step{&kSpell, Last},         // The last two add views that a plan would take away again.
-    Step{&kLegalize, Last},      // What still breaks a limit is refused.
+    Step{&kLegalize, Early},   // The planner must see the ops that will be lowered, and their permutes.
+    Step{&kPlan, Early},       // Copies vanish into layers that are still whole.
+    Step{&kSpell, Early},      // A faster spelling of a layer comes between two permutes,
+    Step{&kPlan, Respelled},   // which cancel from one layer to the next.
+    Step{&kSpell, Settled},    // Only now is it known which side of a matmul has the rows to split,
+    Step{&kLegalize, Settled}, // and which permutes of a high rank stay.
+    Step{&kPlan, Settled},     // This removes what those two added, within the chip's rank.
+    Step{&kSpell, Last},       // The last two add views that a plan would take away again.
+    Step{&kLegalize, Last},    // What still breaks a limit is refused.
 };
 
 using Workspaces = std::deque<Workspace>;
@@ -107,6 +107,8 @@ std::vector<Pass> passesNamed(std::string_view name, const Options &options) {
   if (name == kDecompose.argument)
     return {{&kDecompose,
              [=](ir::Operation scope) { Workspace(scope, options).run(kLegalizeRewrites, Decompose); }}};
+  if (name == kLowerSlices.argument)
+    return {{&kLowerSlices, lowerStaticSlices}};
   for (const Job *job : {&kLegalize, &kPlan, &kSpell})
     if (name == job->info.argument)
       return passesFor(std::array{Step{job, Always}}, options);
@@ -134,7 +136,7 @@ Report foldPermutes(ir::Operation scope, const Options &options) {
     take(all, step);
   for (Workspace &work : all) {
     report.provenMinimal = report.provenMinimal && work.provenMinimal;
-    for (ir::Block block : work.blocks)
+    for (ir::Block block : options.explains ? work.blocks : std::vector<ir::Block>())
       explainBlock(work, block, report);
   }
   finish(scope);

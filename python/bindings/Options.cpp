@@ -79,6 +79,7 @@ void defineOptions(nb::module_ &module) {
            }),
            "target"_a, "absorb"_a, "pointwise_ops"_a, "channels_last_io"_a, "print_plan"_a = false,
            "legal_ops"_a = Names())
+      .def_rw("explains", &Options::explains)
       .def_rw("int32_inputs", &Options::int32Inputs)
       .def_prop_rw("max_rank", nullptr, setter(chip, &Chip::maxRank))
       .def_prop_rw("ops", nullptr, setOpOrders)

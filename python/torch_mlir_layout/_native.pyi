@@ -11,6 +11,7 @@ class Options:
 
     input_layouts: Mapping[int, Sequence[int] | None]
     output_layouts: Mapping[int, Sequence[int] | None]
+    explains: bool
     int32_inputs: bool
     rewrites_off: Sequence[str]
     def __init__(

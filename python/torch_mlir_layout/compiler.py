@@ -13,7 +13,7 @@ from torch_mlir import ir
 from . import lowering
 from .mlir.stages import stage
 from .options import Absorb, Layouts, native_options
-from .passes import optimize
+from .passes import run_passes
 from .report.wording import layouts_in_words
 from .targets import LOWERINGS, Preset, Target, target_for
 from .verification.boundary import Boundary
@@ -70,21 +70,16 @@ def compile(
 
     output_type = lowering.output_type_name(output_type)
     target = target_for(output_type, layout_target)
-    changes_of_signature = {
+    changes_of_signature: dict[str, Any] = {
         "channels_last_io": channels_last_io,
         "input_layouts": input_layouts,
         "output_layouts": output_layouts,
         "int32_inputs": int32_inputs,
     }
-    options: dict[str, Any] = {
-        "target": target,
-        "absorb": absorb,
-        "pointwise_ops": pointwise_ops,
-        "legal_ops": backend_legal_ops or (),
-        **changes_of_signature,
-    }
+    legal_ops = backend_legal_ops or ()
     # Refuse bad options before the slow part.
-    native_options(**options)
+    options = native_options(target, absorb, pointwise_ops, legal_ops=legal_ops, **changes_of_signature)
+    options.explains = False
     for name, value in {**changes_of_signature, "layout_target": layout_target}.items():
         if value and not fold_permutes:
             raise ValueError(f"{name} needs fold_permutes=True")
@@ -100,7 +95,7 @@ def compile(
     module = import_model(model, example_args, output_type=LOWERINGS[target.base], **import_options)
     show("imported IR")
     if output_type == "raw":
-        lowering.decompose_shuffles(module, backend_legal_ops or ())
+        lowering.decompose_shuffles(module, legal_ops)
     else:
         lowering.to_backend(
             module, backend_legal_ops=backend_legal_ops, enable_ir_printing=enable_ir_printing
@@ -109,7 +104,7 @@ def compile(
     boundary = Boundary()
     if fold_permutes:
         with stage("folding permutes", module.context):
-            report = optimize(module, **options)
+            report = run_passes(module, target, options, legal_ops)
         boundary = Boundary(channels_last_io, report.input_layouts, report.output_layouts)
         if "auto" in (*(input_layouts or {}).values(), *(output_layouts or {}).values()):
             print(layouts_in_words(report), file=sys.stderr)

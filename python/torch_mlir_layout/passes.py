@@ -10,7 +10,7 @@ from .hosts import IREE, host_of
 from .mlir.locations import place_of
 from .mlir.stages import convert_onnx
 from .options import Absorb, Layouts, decomposition, native_options
-from .pass_names import FOLD_PERMUTES, JOBS, LOWERING
+from .pass_names import FOLD_PERMUTES, JOBS
 from .report import Report, report_from_native
 from .targets import LOWERINGS, Preset, Target, as_target, target_for
 
@@ -55,8 +55,14 @@ def optimize(
     Either error leaves the module unchanged.
     """
     signature = channels_last_io, input_layouts, output_layouts, int32_inputs
-    host, target = host_of(module), as_target(target)
     options = native_options(target, absorb, pointwise_ops, *signature, legal_ops)
+    return run_passes(module, as_target(target), options, legal_ops)
+
+
+def run_passes(
+    module: ir.Module, target: Target, options: native.Options, legal_ops: Sequence[str]
+) -> Report:
+    host = host_of(module)
     native.check_options_apply(module.operation, options)
 
     def run() -> Report:
@@ -114,5 +120,5 @@ def add_passes(
     if output_type != "torch":
         from . import lowering  # It loads torch-mlir, which IREE's users need not wait for.
 
-        pass_manager.add(LOWERING.format(output_type))
+        lowering.add_lowering(pass_manager, output_type)
         lowering.add_tidying(pass_manager, output_type, target.max_rank)

@@ -131,6 +131,8 @@ struct Options {
   std::vector<std::string> legalOps;
   bool int32Inputs = false;
   IoLayouts inputLayouts, outputLayouts;
+  /// Whether a report says what is left and why, which takes a third of the time.
+  bool explains = true;
 };
 
 } // namespace torch_layout

@@ -10,11 +10,12 @@ from typing import Any
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
+from .._extension import native
 from ..failures import first_line
 from ..mlir.modules import find_ops, public_functions
 from ..mlir.stages import backend_options, convert_onnx, run_pipeline, stage
-from ..options import decomposition
-from ..pass_names import LOWERING
+from ..options import decomposition, native_options
+from ..pass_names import LOWER_SLICES, LOWERING, TO_LINALG
 from .custom_ops import custom_ops_hidden
 from .rank_zero import give_scalars_a_dim
 from .ranks import check_rank
@@ -83,10 +84,28 @@ def lower(
     """
     name = output_type_name(output_type)
     if name not in ("raw", "torch"):
-        options = "" if name == "tosa" else f"{{allow-non-finites={str(allow_non_finites).lower()}}}"
-        run_pipeline(module, f"lowering to {name}", LOWERING.format(name) + options)
+        manager = PassManager("builtin.module", module.context)
+        add_lowering(
+            manager, name, "" if name == "tosa" else f"allow-non-finites={str(allow_non_finites).lower()}"
+        )
+        with stage(f"lowering to {name}", module.context):
+            manager.run(module.operation)
         _tidy(module.operation, name, max_rank)
     return module
+
+
+def add_lowering(manager: PassManager, output_type: str, options: str = "") -> None:
+    """Append the stock pipeline. That to linalg gets a pass which does its slowest part for it."""
+    stock = PassManager.parse(
+        f"builtin.module({LOWERING.format(output_type)}{{{options}}})", ir.Context(load_on_create_dialects=[])
+    )
+    head, conversion, tail = (
+        str(stock).removeprefix("builtin.module(")[:-1].partition(f",func.func({TO_LINALG}")
+    )
+    manager.add(head)
+    if conversion:
+        native.passes_named(LOWER_SLICES, native_options())[0].add_to(manager, ["func.func"])
+        manager.add(conversion[1:] + tail)
 
 
 def _tidy(module: ir.Operation, output_type: str, max_rank: int | None) -> None:

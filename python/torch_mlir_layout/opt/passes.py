@@ -18,7 +18,16 @@ from torch_mlir.passmanager import PassManager
 from .._extension import native
 from ..hosts import host_of
 from ..options import decomposition, native_options, parse_layout
-from ..pass_names import DECOMPOSE_ALL, DECOMPOSE_SHUFFLE, FOLD_PERMUTES, JOBS, LOWERING, OUR_PASSES
+from ..pass_names import (
+    DECOMPOSE_ALL,
+    DECOMPOSE_SHUFFLE,
+    FOLD_PERMUTES,
+    JOBS,
+    LOWER_SLICES,
+    LOWERING,
+    OUR_PASSES,
+    TO_LINALG,
+)
 from ..targets import LOWERINGS, named_target
 from . import stock
 from .flags import DEFAULTS, Flag, Values, parse_boolean, print_options
@@ -104,7 +113,7 @@ def build_managers(pipeline: Pipeline, values: Values, context: ir.Context) -> l
     dump = {name.removeprefix("mlir-print-ir-"): value for name, value in values.items()}
     before, after = _pass_names(dump["before"]), _pass_names(dump["after"])
     steps = _expand(pipeline.steps)
-    if before or after:
+    if before or after or any(_LOWERING_OF.get(step.name) == LOWERINGS["linalg"] for step in steps):
         steps = [part for step in steps for part in _passes_in(step, pipeline, context)]
 
     def dumped(step: Step) -> tuple[bool, bool]:
@@ -194,7 +203,13 @@ def _legal_ops(steps: Sequence[Step]) -> str:
 def _passes_in(step: Step, pipeline: Pipeline, context: ir.Context) -> Sequence[Step]:
     if step.add:
         return [step]
-    return parse_pipeline(str(_new_manager([step], pipeline, context))).steps
+    parts = list(parse_pipeline(str(_new_manager([step], pipeline, context))).steps)
+    if step.name in _LOWERING_OF and TO_LINALG in (names := [part.name for part in parts]):
+        at = names.index(TO_LINALG)
+        parts[at:at] = _steps_of(
+            native.passes_named(LOWER_SLICES, native_options()), replace(parts[at], name="")
+        )
+    return parts
 
 
 def _new_manager(steps: Sequence[Step], pipeline: Pipeline, context: ir.Context) -> PassManager:
