@@ -11,20 +11,23 @@ export PATH := $(BIN):$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
 PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
-# CMake needs it for Core's tests, so it comes before the build.
-GOOGLETEST := ros-gtest-vendor==1.15.1
+GOOGLETEST := $(abspath $(VENV))/googletest
+PYTEST := $(BIN)/python -m pytest -q --numprocesses $(JOBS) --dist worksteal
 ARM_TOOLS := 'ai-ml-sdk-model-converter==0.11.*' 'tosa-tools==2026.11.*'
 SOURCES := CMakeLists.txt $(shell find include lib python test/Core -type f -not -name '*.pyc')
 CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
 
-.PHONY: demo test install lint check-c-api check-hosts check-installs sanitize sanitize-fuzz benchmark clean
+.PHONY: demo test test-all install lint check-c-api check-hosts check-installs sanitize sanitize-fuzz benchmark clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m tools.demo
 
 test: install
-	build/release/test/Core/core-tests
-	$(BIN)/python -m pytest -q --numprocesses $(JOBS) --dist worksteal $(PYTEST_FLAGS)
+	build/release/test/Core/core-tests --gtest_brief
+	$(PYTEST) --tier quick $(PYTEST_FLAGS)
+
+test-all: test
+	$(PYTEST) --tier rest $(PYTEST_FLAGS)
 
 install: $(VENV)/.installed $(VENV)/.arm-tools
 
@@ -48,9 +51,13 @@ $(VENV)/.demo: $(VENV)/.build-tools $(SOURCES)
 	$(BUILD) -Ccmake.define.TORCH_LAYOUT_TESTS=OFF ".[demo]"
 	touch $@
 
-$(VENV)/.installed: $(VENV)/.build-tools $(SOURCES)
-	$(PIP) $(GOOGLETEST)
-	$(BUILD) -Ccmake.define.TORCH_LAYOUT_TESTS=ON ".[test,lint]"
+$(VENV)/.googletest: | $(VENV)/.build-tools
+	$(PIP) py-rattler
+	$(BIN)/python -m tools.googletest $(GOOGLETEST)
+	touch $@
+
+$(VENV)/.installed: $(VENV)/.build-tools $(VENV)/.googletest $(SOURCES)
+	$(BUILD) -Ccmake.define.TORCH_LAYOUT_TESTS=ON -Ccmake.define.GTest_ROOT=$(GOOGLETEST) ".[test,lint]"
 	touch $@ $(VENV)/.demo
 
 lint: install

@@ -7,6 +7,7 @@ from torch_mlir.passmanager import PassManager
 
 from torch_mlir_layout.mlir.modules import clone
 
+STATIC_SIZES = "static sizes"
 _PROFILES = ("pro_int", "pro_fp")
 
 
@@ -28,4 +29,6 @@ def _demand(message: str) -> str:
     """A profile or a type is the same demand whichever op makes it."""
     if match := re.search(r"requires (?:any|all) of \[.*?\]|element type '\w+' is not legal", message):
         return match[0]
+    if "cannot be dynamic" in message:
+        return STATIC_SIZES
     return re.sub(r"\b\d+", "N", message.partition(", did you mean")[0])

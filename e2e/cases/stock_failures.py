@@ -31,6 +31,9 @@ NOT_LOWERED = {
 }
 """To linalg from raw and from backend IR, and to the other targets."""
 
+RESCUED = {"raw": set(), "backend": set(), "tosa": {"roll"}, "stablehlo": {"nearest_resize_between"}}
+"""Those of them that lower with our passes."""
+
 STABLEHLO_NOT_RUN = {
     "bool_constant",
     "dynamic_channels",

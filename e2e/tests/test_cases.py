@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from torch_mlir import ir
 
-from e2e.cases import ABSORBED, CASES, SPELLINGS, Case
-from e2e.cases.stock_failures import NOT_LOWERED, STABLEHLO_NOT_RUN, is_listed
+from e2e.cases import ABSORBED, CASES, CHANNELS_LAST, GRAPHS, REGIONS, SHUFFLES, SPELLINGS, Case
+from e2e.cases.stock_failures import NOT_LOWERED, RESCUED, STABLEHLO_NOT_RUN, is_listed
 from e2e.movement import Movement, measure
 from e2e.values import assert_matches
 from tools.fuzz.interpreter import Interpreter
@@ -17,12 +17,16 @@ from torch_mlir_layout import CompileError, Report, lowering, optimize, runner
 from torch_mlir_layout.mlir.modules import clone
 
 TOLERANCE = 1e-5
-MISPREDICTED = {"sort", "tril_reads_its_index/undecomposed"}
-"""TOSA's lowering narrows a sort's indices, and cancels the transposes around a tril's product."""
+ONE_OF_EACH = [kind[0] for kind in (SHUFFLES, REGIONS, GRAPHS, ABSORBED, CHANNELS_LAST)]
 
 # Module scope runs all the tests of one case together, so that it is imported once.
 pytestmark = [
-    pytest.mark.parametrize("case", CASES, ids=lambda case: case.name, scope="module"),
+    pytest.mark.parametrize(
+        "case",
+        [pytest.param(case, marks=[pytest.mark.quick] * (case in ONE_OF_EACH)) for case in CASES],
+        ids=lambda case: case.name,
+        scope="module",
+    ),
     pytest.mark.parametrize("spelling", SPELLINGS),
 ]
 both_forms = pytest.mark.parametrize("form", ["raw", "backend"])
@@ -82,6 +86,18 @@ def assert_matches_eager(module: ir.Module, case: Case) -> None:
         assert_matches(actual, case.eager(growth), tolerance(case, growth))
 
 
+def assert_rescued_or_refused(
+    module: ir.Module, case: Case, spelling: str, route: str, output_type: str
+) -> None:
+    """For a case that stock cannot lower."""
+    module = lowering.to_backend(clone(module)) if route == "raw" else clone(module)
+    if is_listed(RESCUED[route], case, spelling):
+        assert_matches_eager(lowering.lower(module, output_type), case)
+    else:
+        with pytest.raises(CompileError):
+            lowering.lower(module, output_type)
+
+
 @both_forms
 def test_values_equal_eager(case, spelling, form):
     module = optimized(case, spelling, form).module
@@ -91,6 +107,7 @@ def test_values_equal_eager(case, spelling, form):
     if is_listed(NOT_LOWERED[form], case, spelling):
         with pytest.raises(CompileError):
             runner.load(imported(case, spelling, form))
+        assert_rescued_or_refused(module, case, spelling, form, "linalg-on-tensors")
     else:
         assert_matches_eager(module, case)
 
@@ -131,14 +148,17 @@ def test_lowers_no_worse_than_stock(case, spelling, target):
     if is_listed(NOT_LOWERED[target], case, spelling):
         with pytest.raises(CompileError):
             lowering.lower(stock, target)
+        assert_rescued_or_refused(
+            optimized(case, spelling, "backend", target).module, case, spelling, target, target
+        )
         return
     lowering.lower(stock, target)
     lowered = lowering.lower(clone(optimized(case, spelling, "backend", target).module), target)
     left = measure(lowered)
     assert Lowered.of(lowered, target).worse_than(Lowered.of(stock, target), not case.dynamic) is None
     if target == "tosa" and not case.dynamic:
-        wrong = misprediction(optimized(case, spelling, "backend", target).report, left)
-        assert bool(wrong) == is_listed(MISPREDICTED, case, spelling), wrong
+        planned = optimized(case, spelling, "backend", target)
+        assert misprediction(planned.report, left, str(planned.module)) is None
     if target == "tosa" and case.tosa_transposes is not None:
         assert left.permutes <= case.tosa_transposes
         assert left.constant_permutes == 0

@@ -10,7 +10,7 @@ from random import Random
 import pytest
 import torch
 
-from tools import mutations
+from tools import mutations, rewrite_list
 from tools.fuzz import sandwich, steps
 from tools.fuzz.builder import Builder
 from tools.fuzz.check import Checker, Settings
@@ -105,6 +105,13 @@ def test_a_hang_is_ended_whether_or_not_it_takes_processor_time(hang):
 
 def test_each_deliberate_break_still_finds_its_line():
     assert mutations.outdated() == []
+
+
+@pytest.mark.parametrize(
+    "rewrite", [r for r in rewrite_list.rewrites() if r.folder != "Layout"], ids=lambda r: r.name
+)
+def test_each_legalisation_and_spelling_has_a_deliberate_break(rewrite):
+    assert f"{rewrite.folder}/{rewrite.file.stem}" in {mutation.file for mutation in mutations.MUTATIONS}
 
 
 def test_shrinking_leaves_only_the_culprit():

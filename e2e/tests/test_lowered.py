@@ -28,6 +28,7 @@ def test_matches_eager_within_its_bounds(bounded):
     assert bounded.rank is None or highest_rank(module) <= bounded.rank
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", POOLING, ids=lambda model: model.name)
 def test_a_network_that_imports_with_indexing_has_no_gather_on_tosa(model):
     module = compile(model.network, model.inputs, "tosa")

@@ -1,6 +1,6 @@
 """Real networks: values against eager, and the permutes left. `--all-models` runs the whole suite.
 
-The bounds are the figures in docs/benchmarks.md.
+The bounds are the figures in e2e/published, from which the docs' tables are made.
 """
 
 import hashlib
@@ -20,9 +20,9 @@ from torch_mlir_layout import CompileError, lowering, optimize, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import find_ops
 
-PERMUTES = published("Permutes left")
-TOSA_TRANSPOSES = published("TOSA")
-TOSA_CONSTANT_TRANSPOSES = published("TOSA", r"\+ (\d+)")
+PERMUTES = published("permutes", "permutes")
+TOSA_TRANSPOSES = published("tosa", "transposes")
+TOSA_CONSTANT_TRANSPOSES = published("tosa", "constant_transposes")
 WITH_UNIT_PERMUTES = {"convnextv2_atto": 34, "segformer_b0": 100}
 
 STOCK_FAILS = {"swin_t": {"tosa": CompileError, "stablehlo": MemoryError}}
@@ -34,7 +34,8 @@ _MATCHED = set()
 def pytest_generate_tests(metafunc):
     everything = metafunc.config.getoption("--all-models")
     names = [name for name, model in MODELS.items() if everything or model.quick]
-    metafunc.parametrize("model", names, indirect=True, scope="module")
+    cases = [pytest.param(name, marks=[pytest.mark.quick] * (name == "shuffle_block")) for name in names]
+    metafunc.parametrize("model", cases, indirect=True, scope="module")
 
 
 @pytest.fixture(scope="module")

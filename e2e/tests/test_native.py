@@ -79,6 +79,7 @@ def test_each_process_writes_the_same_bytes():
     assert len({subprocess.check_output(command, input=text) for _ in range(3)}) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_thousand_runs_do_not_grow_memory():
     result = python(_REPEATED_RUNS, many_functions(3))
@@ -94,6 +95,7 @@ def test_a_long_graph_needs_no_deep_stack(graph):
     assert measure(module).permutes == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("graph", "ops"), [("halving", 4_000), ("dense", 30_000)])
 def test_a_graph_too_wide_to_solve_gets_no_worse_and_settles(graph, ops):
     module = build(graph, ops)

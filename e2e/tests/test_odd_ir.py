@@ -65,6 +65,7 @@ def scaled(name, *sizes):
     """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["raw", "backend"])
 @pytest.mark.parametrize("oddness", ODDNESSES)
 def test_spoiled_programs(checker, oddness, form):
@@ -80,6 +81,7 @@ def test_spoiled_programs(checker, oddness, form):
     assert rewritten > len(seeds) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(("entry", "error"), [("optimize", "MemoryError"), ("add_passes", "out of memory")])
 def test_running_out_of_memory_half_way_undoes_every_function(entry, error):

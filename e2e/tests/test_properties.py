@@ -10,6 +10,14 @@ from tools.fuzz.check import ABSORB_LEVELS, FORMS, TARGETS, Settings
 from tools.fuzz.generate import random_program
 
 RANDOMS = strategies.randoms(use_true_random=False)
+LEAST_CHANGED_OF_100 = 60
+LEAST_CHANGED_AND_COMPILED_OF_100 = 40
+SEEDS_THAT_FOUND_FAULTS = [
+    *(5894, 8540, 8572, 8602, 9652),  # A second run changed the module.
+    *(1067, 6215, 6955, 8063),  # The TOSA was worse than stock's.
+    *(2883, 3104, 3862, 4099, 4725, 5374, 5630, 5715, 6476, 7279),  # The report differed from the module.
+    *(7296, 7873, 8803, 8909, 9051, 9528, 9632, 9672, 9682),
+]
 
 
 def seeded(examples):
@@ -28,22 +36,45 @@ def assert_no_plugin_fault(verdict):
     assert not verdict.fault or verdict.fault.blame != "plugin", str(verdict.fault)
 
 
-@pytest.mark.parametrize("absorb", ABSORB_LEVELS)
-@pytest.mark.parametrize("form", FORMS)
-@seeded(100)
-@given(random=RANDOMS, target=strategies.sampled_from(TARGETS))
-def test_values_stay_bytes_never_rise_and_a_second_run_changes_nothing(checker, form, absorb, random, target):
-    assert_no_plugin_fault(checker.check(random_program(random), Settings(form, target, absorb)))
-
-
-@pytest.mark.parametrize("seed", range(100))
-def test_lowers_no_worse_than_stock(checker, seed):
-    """As `python -m tools.fuzz --compile-share 1 --only SEED` does."""
+def sound_verdict(checker, seed):
     _, program, settings = Mix().draw(seed)
     verdict = checker.check(program, settings)
-    assert not verdict.fault or verdict.fault.blame != "plugin", f"{verdict.fault}\n{verdict.source}"
+    assert not verdict.fault or verdict.fault.blame != "plugin", f"{seed}: {verdict.fault}\n{verdict.source}"
+    return verdict
 
 
+@pytest.mark.parametrize("absorb", ABSORB_LEVELS)
+@pytest.mark.parametrize("form", FORMS)
+def test_values_stay_bytes_never_rise_and_a_second_run_changes_nothing(checker, form, absorb):
+    verdicts = []
+
+    @seeded(100)
+    @given(random=RANDOMS, target=strategies.sampled_from(TARGETS))
+    def check(random, target):
+        verdicts.append(checker.check(random_program(random), Settings(form, target, absorb)))
+        assert_no_plugin_fault(verdicts[-1])
+
+    check()
+    checked = sum(verdict.rewritten and verdict.interpreted for verdict in verdicts)
+    assert checked >= LEAST_CHANGED_OF_100, "so few programs changed that this says little"
+
+
+@pytest.mark.slow
+def test_lowers_no_worse_than_stock(checker):
+    """As `python -m tools.fuzz --compile-share 1 --programs 100` does."""
+    verdicts = [sound_verdict(checker, seed) for seed in range(100)]
+    assert (
+        sum(verdict.rewritten and verdict.compiled for verdict in verdicts)
+        >= LEAST_CHANGED_AND_COMPILED_OF_100
+    )
+
+
+@pytest.mark.parametrize("seed", SEEDS_THAT_FOUND_FAULTS)
+def test_a_fault_stays_fixed(checker, seed):
+    assert sound_verdict(checker, seed).optimized
+
+
+@pytest.mark.slow
 @seeded(300)
 @given(random=RANDOMS)
 def test_ops_put_in_random_layouts_come_back_with_no_permute(checker, random):

@@ -1,6 +1,5 @@
-// A stack is decomposed into a cat and a view that parts the joined dimension again, and no layout can part a
-// cat's axis. As a cat along a new dimension it takes any. That is done only where the block then copies
-// less.
+// Turns a cat, and the view that parts its dim again, into a cat along a new dim, which takes any layout.
+// When: The block then copies less. The stock decomposition gives a `stack` that form.
 #include "torch-layout/Layout/PlanLayouts.h"
 
 namespace torch_layout {

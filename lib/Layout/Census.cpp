@@ -103,6 +103,12 @@ std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block, const torch:
 
 std::vector<Move> activationMoves(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block) {
   std::vector<Move> moves = findMoves(lookup, block);
+  // To the planner, the ops that feed an integer kernel are part of it.
+  torch::Lookup unfused({});
+  for (ir::Operation op = block.front(); op && !lookup.fused.empty(); op = op.next())
+    if (auto permutation =
+            lookup.fused.contains(op.key()) ? torch::readPermutation(unfused, op) : std::nullopt)
+      moves.push_back({op, op.operand(0), torch::shapeOf(op.operand(0)), *permutation});
   std::erase_if(moves, [&](const Move &move) { return constants.contains(move.source); });
   return moves;
 }

@@ -1,5 +1,6 @@
-// The dialect has no convolution that takes channels last, but a matmul does. So a convolution whose windows
-// are a view of its input is spelled as one, if the block then moves fewer bytes.
+// Spells a convolution whose windows tile its input, such as a patch embedding, as a channels-last matmul.
+// When: On linalg, it is static float32 without groups, has a kernel above 1 and at least 65,536
+// multiplications, the block then copies less, and `absorb` is not "none".
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/ChannelsLast.h"
 

@@ -1,6 +1,6 @@
-// A convolution whose channels then become pixels, as in pixel_shuffle, is a transposed convolution. This
-// spells it as one, followed by the inverse shuffle. The planner cancels the two shuffles, through any
-// activation or norm between them, or else the rewrite is taken back.
+// Makes a transposed convolution of one whose channels then become pixels, as in `pixel_shuffle`. The inverse
+// shuffle follows it, which the planner cancels through any activation or norm. Its bias becomes an addition.
+// When: As for the rewrite above, if the convolution has a stride of 1, and no groups or dilation.
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/ChannelOps.h"
 #include "torch-layout/Torch/Convolution.h"

@@ -1,5 +1,5 @@
-// A permuted look-up of constant rows, such as a table of position biases, becomes an index_select. That
-// has a rule, so the planner can fold the permute into the table.
+// Turns an `embedding` into an `index_select`, so that the planner can fold a permute into its table. When:
+// On linalg, constant rows are looked up and then permuted, as with a table of position biases.
 #include "torch-layout/Layout/PlanLayouts.h"
 
 namespace torch_layout {

@@ -1,5 +1,5 @@
-// iree-turbine puts each large weight in a global, where no layout can be folded into it. So a global that
-// holds its value becomes a literal. IREE's compiler makes a global of it again.
+// Makes a literal of a global, so that a layout can be folded into it. IREE makes a global of it again. When:
+// The global is immutable and holds floats, as the large weights of iree-turbine do.
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Globals.h"
 

@@ -1,5 +1,5 @@
-// Gives the arguments and results of a public function the layouts that the user asks for, once. For those
-// that are left to us, the block is planned as if its ends could take any order of their dimensions.
+// Gives the arguments and results of a public function their layouts. For "auto", it plans with free ends.
+// When: The user asks for `input_layouts`, `output_layouts` or `channels_last_io`, once for each function.
 #include "torch-layout/Layout/PlanLayouts.h"
 
 namespace torch_layout {

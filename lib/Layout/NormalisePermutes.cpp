@@ -1,5 +1,5 @@
-// Gives every permute one spelling, composes chains, shares equal ones, and turns the permutes and
-// shuffles that move nothing into views.
+// Gives permutes one spelling, composes chains, shares equal ones, and makes views of those that move
+// nothing. When: A round of planning starts.
 #include "torch-layout/Layout/PlanLayouts.h"
 
 #include <map>

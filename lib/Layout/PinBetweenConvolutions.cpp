@@ -1,6 +1,5 @@
-// Some compilers transpose each convolution to channels last by themselves. The permutes around a norm
-// between two convolutions then cancel the compiler's own, and the model runs slower without them. So the ops
-// between such convolutions keep their layouts.
+// Keeps the permutes around a norm between two convolutions, where they cancel the transposes that XLA adds.
+// When: On StableHLO with `absorb="auto"`, the norm has 128 KiB or more and the convolutions have no groups.
 #include "torch-layout/Core/Cluster.h"
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Convolution.h"

@@ -1,8 +1,6 @@
-// A norm reads its input twice: once to centre it, and once more for the variance. A fusing backend
-// stores the centred tensor in between, and hides the permutes in that store and the next. Without
-// them the second reading is strided too, which is measured to be slower, unless a convolution
-// beside the norm gains by it.
-
+// Keeps the permutes around a norm that stores its centred input and reduces it again. IREE hides them in
+// that store, and without them the second reading is strided, which is measured to be slower. When: On linalg
+// with `absorb="auto"`, a norm of 128 KiB or more has no convolution or matmul beside it.
 #include "torch-layout/Core/Cluster.h"
 #include "torch-layout/Layout/PlanLayouts.h"
 

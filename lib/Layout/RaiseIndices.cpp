@@ -1,5 +1,5 @@
-// Importers write views, pads, resizes and windows as gathers at constant positions. Where plain ops pick the
-// same elements at no greater cost, they take the gather's place, and the planner sees through them.
+// Turns a gather into the views, slices, flips, cats and permute that pick the same elements. When: Its
+// positions are constant, as in imported pads, resizes and windows, and those ops cost no more.
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Indexing.h"
 

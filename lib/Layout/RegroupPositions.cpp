@@ -1,5 +1,6 @@
-// A 1x1 convolution treats all positions alike, so it can take them in the order in which they already lie.
-// Any permute then comes after it. In a detection head, whose bins it sums, that tensor is far smaller.
+// Lets a 1x1 convolution take its positions in the order in which they lie, so that any permute comes after
+// it. When: The block then copies less, as in a detection head that sums its bins, and `absorb` is not
+// "none".
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Convolution.h"
 #include "torch-layout/Torch/Quantized.h"

@@ -1,7 +1,6 @@
-// Grouped-query attention repeats keys and values to match the heads of the queries. Where the right
-// operand of a matmul, or both the keys and the values of a fused attention, are repeated along their
-// innermost batch factors, those factors become rows of the queries instead, and are taken out all the way
-// back to the broadcast. The nodes on the way become stale.
+// Stops grouped-query attention from repeating its keys and values: the groups become rows of the queries.
+// When: The right operand of a matmul, or both the keys and the values of a static fused attention, are
+// repeated along their innermost batch dims, repeating the mask copies less, and `absorb` is not "none".
 #include "torch-layout/Layout/PlanLayouts.h"
 
 namespace torch_layout {

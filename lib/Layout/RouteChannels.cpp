@@ -1,10 +1,8 @@
-// Removes the shuffles of a network of cats, slices and shuffles along one dimension.
-//
-// Factors cannot do this: in ShuffleNetV2 half of each shuffle's output goes into the next cat, until
-// the groups no longer divide the channels. So channels are traced one by one, back to the values
-// that enter the network. Where one leaves it, its channels are sorted by source, which makes it a
-// cat of contiguous slices, and the weights after it are reordered to match. A network is rewritten
-// only if all of its exits can be.
+// Removes the shuffles of a network of cats, slices and shuffles along one dim, as in ShuffleNetV2, whose
+// groups no longer divide its channels. Each channel is traced back to where it entered. Where a value leaves
+// the network, its channels are sorted by source, which makes it a cat of contiguous slices, and the weights
+// after it are reordered to match. When: That works for every value that leaves, copies no more, and `absorb`
+// is not "none".
 #include "torch-layout/Layout/ChannelOrder.h"
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Routing.h"

@@ -1,8 +1,8 @@
-// A convolution or a linear layer that reads windows of an image is one strided convolution on the image. The
-// windows may come from pixel_unshuffle, strided slices and a cat, or unfold.
-//
-// Where a norm or the like lies between, the convolution reads its old input through the inverse shuffle. The
-// planner then cancels the two shuffles, or else the rewrite is taken back.
+// Makes one strided convolution of a convolution or linear layer that reads windows of an image, which come
+// from `pixel_unshuffle`, strided slices and a cat, or `unfold`. Across a norm or the like, it reads its old
+// input through the inverse shuffle, which the planner cancels. Overlapping or irregular windows cross only
+// pointwise ops without a weight. When: On TOSA, sizes are static, weights are floats, the block then copies
+// less, and `absorb` is not "none".
 #include "torch-layout/Core/Windows.h"
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/ChannelOps.h"

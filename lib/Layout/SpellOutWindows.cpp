@@ -1,5 +1,5 @@
-// Edge pads, nearest resizes, windows and diagonals want their dimensions in fixed places. Spelled as slices
-// and cats, or as an index, they take any layout. That is done only where the block then copies less.
+// Spells edge pads, nearest resizes, windows and diagonals as slices and cats, or an index, in any layout.
+// When: Their sizes are static, and the block then copies less.
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Indexing.h"
 

@@ -1,5 +1,5 @@
-// A cat between reshapes, such as the stack that interleaves two tensors, needs no more than three
-// dimensions. Where each op is a kernel, those of a higher rank are slower or missing.
+// Does a cat between reshapes, such as the stack that interleaves two tensors, in three dims. When: Its rank
+// is above 4, on TOSA or a chip with `ops`, where such kernels are slower or missing.
 #include "torch-layout/Legalize/Legalize.h"
 
 namespace torch_layout {

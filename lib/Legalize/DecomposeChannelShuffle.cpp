@@ -1,5 +1,5 @@
-// aten.channel_shuffle on [N, C, *] becomes a split to [N, groups, C/groups, *], a permute of
-// dimensions 1 and 2, and a collapse. Mutable and unranked tensors are left alone.
+// Turns a `channel_shuffle` of [N, C, *] into a split to [N, groups, C/groups, *], a permute and a collapse.
+// When: The tensor is a value of known rank. An invalid shuffle is an error.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/MLIR/Pass.h"
 

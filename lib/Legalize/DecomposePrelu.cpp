@@ -1,5 +1,5 @@
-// PyTorch puts a prelu's weight along dimension 1, and the stock decomposition along the last one. So
-// above rank 2 it is spelled out before that decomposition sees it.
+// Spells out a `prelu`. PyTorch puts its weight along dim 1, and the stock decomposition along the last.
+// When: The rank is above 2, in `compile`, the commands and `decompose-complex-ops`.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Rebuild.h"
 

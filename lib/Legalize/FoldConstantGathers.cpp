@@ -1,5 +1,5 @@
-// A gather from a literal at constant positions, such as Swin's table of position biases, becomes a literal,
-// for a target that would otherwise gather on every run.
+// Computes a gather from a literal at constant positions, such as Swin's table of position biases. When: The
+// target is TOSA, which would otherwise gather on every run.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Indexing.h"
 

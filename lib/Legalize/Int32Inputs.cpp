@@ -1,5 +1,5 @@
-// Makes the int64 arguments of a public function, such as token ids, int32, if the user asks. Each is cast
-// back, so the rest of the function is as it was; a lowering that indexes in 32 bits needs neither cast.
+// Makes the int64 arguments of a public function, such as token ids, int32, and casts each back inside. When:
+// The user asks for `int32_inputs`. A lowering that indexes in 32 bits then needs neither cast.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Casts.h"
 

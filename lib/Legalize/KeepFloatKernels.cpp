@@ -1,6 +1,6 @@
-// A permute that is gone may have been all that kept the stock lowering from fusing a dequantize into the op
-// after it. Fused, that op would round otherwise, or not lower, and on some dequantizes the pass crashes. Two
-// views that it does not look through, and that the lowering then drops, take the permute's place.
+// Puts two views, which the lowering later drops, between a dequantize and the op after it. When: The stock
+// lowering would fuse the two only now that a permute is gone, and so round otherwise, or it would fail or
+// crash on them.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Quantized.h"
 

@@ -1,6 +1,6 @@
-// The stock lowering makes an integer kernel of a matmul or convolution only if it finds a dequantize close
-// before each operand, with no permute between them. So each kernel gets dequantizes of its own, right
-// before it, and they stay as they are. Its permutes and views go onto the integers, where they are planned.
+// The stock lowering makes an integer kernel only if it finds a dequantize close before each operand. So each
+// kernel gets dequantizes of its own, which stay, and its permutes and views go onto the integers. When: On
+// linalg and TOSA, both operands of a matmul or convolution are dequantized with one scale each.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Quantized.h"
 
@@ -12,10 +12,11 @@ bool isDirect(const torch::QuantizedChain &chain) {
   return chain.commuting.empty() && !chain.followsKernel && chain.dequantizing.size() <= 2;
 }
 
-bool isOwn(const torch::QuantizedChain &chain) {
-  return isDirect(chain) && std::ranges::all_of(chain.dequantizing, [](ir::Operation op) {
-           return static_cast<bool>(op.result().onlyUser());
-         });
+/// A plan may read a dynamic size off any tensor, which does not make that one shared.
+bool isOwn(torch::Lookup &lookup, const torch::QuantizedChain &chain) {
+  auto reads = [&](ir::Use use) { return !torch::isQuery(lookup, use); };
+  auto hasOneReader = [&](ir::Operation op) { return std::ranges::count_if(op.result().uses(), reads) == 1; };
+  return isDirect(chain) && std::ranges::all_of(chain.dequantizing, hasOneReader);
 }
 
 /// Returns the kernel, which may be a new op.
@@ -23,7 +24,7 @@ ir::Operation isolate(torch::Lookup &lookup, torch::Builder &builder, ir::Operat
                       std::vector<ir::Operation> &retired) {
   builder.moveBefore(op);
   for (const torch::QuantizedChain &chain : torch::readFusion(lookup, op).chains) {
-    if (ir::Value own = isOwn(chain) ? ir::Value{} : torch::dequantizeLast(builder, chain)) {
+    if (ir::Value own = isOwn(lookup, chain) ? ir::Value{} : torch::dequantizeLast(builder, chain)) {
       retired.push_back(op.operand(chain.operand).definingOp());
       op.setOperand(chain.operand, own);
     }

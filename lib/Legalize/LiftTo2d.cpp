@@ -1,6 +1,6 @@
-// A target that takes images channels-last has pools only of batches of 2-D images, and no 1-D convolutions.
-// Its lowering hides the transposes of the others behind reshapes, where none can cancel. So they are
-// spelled as those that it has.
+// Spells 1-D convolutions, and 1-D, 3-D and unbatched pools, as batches of 2-D ones. The lowering would hide
+// their transposes behind reshapes, where none can cancel. A pool or resize that changes nothing goes. When:
+// The target is TOSA.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Convolution.h"
 
@@ -61,15 +61,21 @@ ir::Value lifted(torch::Lookup &lookup, torch::Builder &builder, ir::Operation o
 ir::Value unchanged(torch::Lookup &lookup, torch::Builder & /*builder*/, ir::Operation op) {
   const torch::Row *row = lookup.rowOf(op, torch::Kind::Window);
   if (row == nullptr || !row->imageKernel || !torch::readOp(lookup, op).understood ||
-      op.operand(0).type() != op.result().type() || !isStatic(torch::shapeOf(op.result())))
+      op.operand(0).type() != op.result().type())
     return {};
+  auto isAll = [&](int operand, int64_t entry) {
+    std::optional<Shape> list = lookup.constantInts(op.operand(operand));
+    return list && std::ranges::count(*list, entry) == std::ssize(*list);
+  };
+  // Equal dynamic sizes prove nothing, so there the stride and the padding must.
   int kernel = row->indexOf(Arg::Kernel);
-  std::optional<Shape> window = kernel < 0 ? Shape() : lookup.constantInts(op.operand(kernel));
+  bool keepsSize =
+      isStatic(torch::shapeOf(op.result())) || (kernel >= 0 && isAll(kernel + 1, 1) && isAll(kernel + 2, 0));
   bool scales = std::ranges::any_of(op.operands(), [](ir::Value operand) {
     std::string type = operand.type().str();
     return type == "!torch.int" || type.find("float") != std::string::npos;
   });
-  return window && product(*window) == 1 && !scales ? op.operand(0) : ir::Value{};
+  return keepsSize && (kernel < 0 || isAll(kernel, 1)) && !scales ? op.operand(0) : ir::Value{};
 }
 
 ir::Value batched(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
@@ -115,7 +121,7 @@ ir::Value poolByPlanes(torch::Lookup &lookup, torch::Builder &builder, ir::Opera
 
 bool liftTo2d(Workspace &work) {
   bool changed = false;
-  for (auto *step : {unchanged, batched, lifted, poolByPlanes})
+  for (auto *step : {unchanged, batched, lifted, poolByPlanes, unchanged})
     if (work.target.lowering.takesImagesChannelsLast &&
         work.replaceEach(std::bind_front(step, std::ref(work.lookup))))
       changed = true;

@@ -1,7 +1,6 @@
-// Leaves no activation of a rank above the target's, in the IR or in what the lowering makes of it.
-//
-// It runs once the plan has settled, since permutes of a high rank often cancel. Arithmetic on constants is
-// limited too where it can be, but may stay: a back end folds it.
+// Merges the dims of each op whose rank is too high, in the IR or once lowered, or splits it into several.
+// Arithmetic on constants is limited too where it can be, but may stay, since a back end folds it. When: The
+// chip has a `max_rank`. It waits for the plan, since permutes of a high rank often cancel.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Legalize/LowRank.h"
 #include "torch-layout/Torch/LoweredRank.h"

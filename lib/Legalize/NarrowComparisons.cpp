@@ -1,5 +1,5 @@
-// The lowering compares a tensor with a float scalar in float64, where PyTorch rounds the scalar to the
-// tensor's dtype. On a target without float64 the scalar is cast first. Every fused attention has one.
+// Rounds a float scalar to the dtype of the tensor that it is compared with, as PyTorch does. When: The
+// target is TOSA, whose lowering would compare in float64. Every fused attention has such a case.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Casts.h"
 

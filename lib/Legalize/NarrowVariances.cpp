@@ -1,6 +1,6 @@
-// The stock decomposition computes every variance in float64, and so most layer and group norms. On a target
-// without that type it is computed in float32. It centres its input first, so little precision is lost.
-// Other float64 arithmetic is the model's own, and stays.
+// Computes a variance in float32, where the stock decomposition uses float64, as in most layer and group
+// norms. It still centres its input first. Other float64 arithmetic stays. When: The target is TOSA, which
+// has no float64.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Casts.h"
 

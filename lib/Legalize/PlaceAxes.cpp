@@ -1,5 +1,5 @@
-// A reduction, cat, slice or sort along a dimension that the target lacks is done along one that it has,
-// between permutes. The planner then removes those that it can, and keeps each axis where it is allowed.
+// Moves a reduction, cat, slice or sort to a dim that the target has, between permutes that may then cancel.
+// When: The chip has `reduce_dims`, `cat_dims` or `slice_dims`, or a sort on TOSA is not along the last dim.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/MLIR/Pass.h"
 #include "torch-layout/Torch/Rebuild.h"

@@ -1,5 +1,5 @@
-// A convolution with more groups than the target takes becomes a cat of several with fewer. The slices and
-// the cat have rules, so the planner gives them the layout of the convolutions.
+// Turns a convolution into a cat of several with fewer groups. The planner lays out the parts together. When:
+// On TOSA, it has 32 groups or more and is not depthwise, or has any and is transposed or 3-D.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Convolution.h"
 

@@ -1,5 +1,5 @@
-// The stock decomposition of a roll is a cat of two slices whose sizes it leaves unknown, which a target
-// without dynamic sizes refuses. So rolls are spelled out here, and such cats get their sizes.
+// Spells a `roll` as a cat of two static slices. The stock decomposition leaves their sizes unknown. When:
+// The target is TOSA, which refuses such slices, and the tensor is static.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Routing.h"
 

@@ -1,6 +1,6 @@
-// A depthwise or dilated transposed convolution that the target lacks becomes a direct one, with the kernel
-// reversed, on an input that has zeros between its pixels. Other grouped ones are left to `split-groups`,
-// which multiplies no zeros but makes one op for each group.
+// Turns a transposed convolution into a direct one, with the kernel reversed, on an input that has zeros
+// between its pixels. It multiplies those zeros too, so other grouped ones are left to `split-groups`. When:
+// On TOSA, a transposed convolution of one or two dims is depthwise or dilated.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Convolution.h"
 

@@ -1,5 +1,5 @@
-// The stock decomposition of a roll slices at the shift, so one that goes round more than once does nothing.
-// Such a shift is reduced before that decomposition sees it.
+// Reduces the shift of a `roll` modulo the size of its dim, which the stock decomposition fails to do. When:
+// A constant shift goes round a static dim more than once.
 #include "torch-layout/Legalize/Legalize.h"
 
 namespace torch_layout {

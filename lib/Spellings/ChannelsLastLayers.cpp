@@ -1,7 +1,7 @@
-// A back end may run matmuls and pointwise loops several times faster than convolutions. Where the target's
-// costs say that this outweighs the copy of the windows, a convolution becomes a matmul, and a depthwise one
-// a sum over its taps, with channels last. Max pools follow. The planner then removes the permutes between
-// one such layer and the next.
+// Spells a convolution as a matmul of its windows, a depthwise one as a sum of slices, and a max pool as
+// their maximum, with channels last. This adds copies, but a back end may run it several times faster. When:
+// The profile has a `matmul_gain`, as linalg has with `absorb="auto"`, and the function's static float32
+// convolutions together have a million multiplications left to gain by, once their copies are paid for.
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/ChannelsLast.h"
 #include "torch-layout/Torch/Quantized.h"

@@ -1,6 +1,6 @@
-// IREE takes the sum of a product, as in a SiLU before a global pool, for a contraction. The matmul before it
-// then has to store both factors, which does not compile with data tiling. So where this pass has made that
-// matmul, the mean divides its terms and not their sum.
+// Makes the mean of a product, such as a pooled SiLU, divide before it sums. IREE would take the sum for a
+// contraction, and the matmul before it would store both factors, which does not compile with data tiling.
+// When: The profile has a `matmul_tile`, and the function's convolutions have become matmuls.
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/ChannelsLast.h"
 

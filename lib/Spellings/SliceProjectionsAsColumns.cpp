@@ -1,6 +1,6 @@
-// One matmul may project queries, keys and values together. If each is sliced out after the heads are split,
-// and then permuted, IREE's data tiling packs it again for every tile of the matmul that reads it. So it is
-// sliced as columns of a matrix, and its heads are split afterwards.
+// Slices queries, keys or values out of a joint projection as columns of a matrix, and splits their heads
+// afterwards. With data tiling, IREE would otherwise pack them again for every tile, or fail. When: The
+// profile has a `matmul_tile`, and the slice is permuted for a matmul of a million multiplications.
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/MatmulParts.h"
 #include "torch-layout/Torch/Movement.h"

@@ -1,7 +1,7 @@
-// IREE fuses a matmul with the pointwise ops and permutes that follow it, its epilogue. With data tiling it
-// cannot compile a loop that stores two tensors, as at a skip of a U-Net or in a pre-activation block, if the
-// loop also unpacks a matmul's result or packs its operand. Slices and a cat keep them apart, so where this
-// pass has made matmuls, those beside such a fork are computed in two parts.
+// Computes a matmul in two parts. IREE fuses it with the pointwise ops and permutes after it, its epilogue,
+// and with data tiling cannot compile such a loop if it stores two tensors. Slices and a cat keep them apart.
+// When: The profile has a `matmul_tile`, the function's convolutions have become matmuls, and the loop before
+// or after this one stores two tensors, as at a skip of a U-Net or in a pre-activation block.
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/ChannelsLast.h"
 #include "torch-layout/Torch/MatmulParts.h"

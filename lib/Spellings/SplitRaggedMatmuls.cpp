@@ -1,6 +1,6 @@
-// A back end that computes a matmul in tiles runs several times slower when no large tile divides its rows
-// or its columns, as with the 197 tokens of a vision transformer. Such a matmul is split into the part that
-// whole tiles cover, and the rest.
+// Splits a matmul into the part that whole tiles cover and the rest, which can be several times faster. When:
+// The profile has a `matmul_tile`, and a static float32 matmul of a million multiplications has a size of
+// more than two tiles with no divisor from above half a tile up to a tile. A ViT's 197 rows become 192 and 5.
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/MatmulParts.h"
 

@@ -1,5 +1,5 @@
-// Where the lowering would gather for a slice with a step, the dimension is viewed as rows of that step, and
-// a plain slice takes one column.
+// Views the dim of a slice with a step as rows of that step, so that a plain slice takes one column. When:
+// The sizes are static and the target is TOSA, whose lowering would gather.
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/Routing.h"
 

@@ -114,6 +114,17 @@ void forbidSplits(const Subject &subject) {
     loop.freedom = Freedom::Whole;
 }
 
+/// Whether another layout would move a dimension of size 1 among the indices that a reduction gives. That is
+/// a view of integers, which takes the same profile as a permute of them.
+bool wouldViewIndices(Lookup &lookup, const Reading &reading) {
+  if (reading.row->kind != Kind::Reduce || !isInteger(reading.results.back().type().tensorDtype()))
+    return false;
+  Shape shape = shapeOf(reading.results.back());
+  return lookup.target().lowering.hasIntegerProfile && !lookup.movesIntegers &&
+         shape.size() < shapeOf(reading.operands.front()).size() &&
+         !std::ranges::is_partitioned(shape, [](int64_t size) { return size == 1; });
+}
+
 std::vector<int> axisDimsOf(const Target &target, const Row &row) {
   if (row.kind == Kind::Reduce || (row.kind == Kind::Along && row.axis == Freedom::Together))
     return target.chip.reduceDims;
@@ -196,7 +207,8 @@ Reading readOp(Lookup &lookup, ir::Operation op) {
     if (reading.understood)
       markAxes(subject);
     // Such a lowering takes no view between a quantize and its users either.
-    if (lookup.target().lowering.integersStayQuantized && isQuantizing(op))
+    if ((lookup.target().lowering.integersStayQuantized && isQuantizing(op)) ||
+        (reading.understood && wouldViewIndices(lookup, reading)))
       reading.rule.freeze();
   }
   if (!reading.understood)

@@ -118,7 +118,9 @@ def test_the_ir_can_be_printed_around_our_pass(opt, model):
 def test_timing_covers_the_whole_run(opt, model):
     words = [FOLD, "--torch-decompose-complex-ops", "--mlir-timing", model]
     rows = json.loads(opt(*words, "--mlir-output-format=json").stderr)
-    parser, fold, nested, *rest = rows
+    parser, *ours, nested = rows[:-3]
+    fold, rest = ours[0], rows[-3:]
+    assert {row["name"] for row in ours} == {"LegalizeForTarget", "PlanLayouts", "ChooseSpellings"}
     assert [row["name"] for row in (parser, *rest)] == ["Parser", "Output", "Rest", "Total"]
     assert [row["name"] for row in nested["passes"]] == ["DecomposeComplexOps"]
 

@@ -135,7 +135,7 @@ def test_pictures_go_to_a_file(run):
 
 def test_pointwise_ops(run, permutes):
     path = write(sandwich('torch.operator "my.op"(%0) : ({last}) -> {last}'))
-    assert "No rule for my.op" in run("explain", path)
+    assert "try: --pointwise-ops my.op" in " ".join(run("explain", path).split())
     assert permutes(path, "--pointwise-ops", "other.op,my.op") == (2, 0)
     assert "my.op" in run("verify", path, status=2)
 

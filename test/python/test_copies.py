@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from torch_mlir_layout import compile
+from torch_mlir_layout import compile, lowering, optimize
 from torch_mlir_layout.lowering.copies import count_copies
 
 
@@ -57,6 +57,27 @@ def test_each_kind(output_type):
 )
 def test_a_strided_slice(output_type, kind):
     assert copies_in(Function(lambda x: x[:, ::2]), torch.randn(3, 8), output_type) == {kind: (1, 48)}
+
+
+@pytest.mark.parametrize("output_type", ["linalg-on-tensors", "tosa", "stablehlo"])
+@pytest.mark.parametrize(
+    ("kind", "function"),
+    [
+        ("strided_slice", lambda x, index: x.flip(1)),
+        ("scatter", lambda x, index: x.scatter(1, index, x[:, :2])),
+        ("scatter", lambda x, index: x.slice_scatter(x[:, :2].exp(), 1, 1, 3)),
+        ("gather", lambda x, index: x.gather(1, index)),
+        ("cat", lambda x, index: torch.cat([x, x.exp()])),
+        ("pad", lambda x, index: F.pad(x, (1, 2))),
+    ],
+)
+def test_the_report_and_the_lowered_module_agree(kind, function, output_type):
+    arguments = torch.randn(3, 4), torch.tensor([[0, 2], [1, 3], [3, 0]])
+    module = compile(Function(function), arguments, fold_permutes=False, decomposition_table={})
+    planned = optimize(module, target=output_type.partition("-")[0]).copies_after
+    lowered = count_copies(lowering.lower(module, output_type))
+    assert list(planned) == list(lowered)
+    assert planned[kind] == lowered[kind] == (1, function(*arguments).nbytes)
 
 
 def test_the_padding_of_a_convolution_is_no_copy():

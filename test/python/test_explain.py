@@ -66,15 +66,13 @@ def test_table(report):
     table = report.to_table(width=300)
     for phrase in (
         "Permutes: 4 -> 4",
-        "is proven minimal",
         "in blocks.*",
-        "No rule for torch.layout_tests.opaque",
+        "opaque: it has no rule",
     ):
         assert phrase in table
     assert table.index("f32[4,4,4]") < table.index("f32[2,4,4]")
     assert report.permutes[0].after.reason in table
     assert max(map(len, report.to_table(width=60).splitlines())) <= 60
-    assert "not proven minimal" in str(replace(report, proven_minimal=False))
 
 
 def test_the_picture_does_not_grow_with_depth(report):
@@ -94,11 +92,35 @@ def test_every_kind_of_copy_and_each_remedy_is_shown():
     assert "Cats: 1 -> 1 (512 bytes -> 512 bytes)" in table
     assert document["copies_after"]["cat"] == {"count": 1, "bytes": 512}
     remedy = document["permutes"][0]["remedy"]
-    assert "layout" in remedy and f"to remove it: {remedy}" in table
+    assert "layout" in remedy and f"try: {remedy}" in table
 
 
-def test_the_claim_names_the_ops_without_a_rule(report):
-    assert "A rule for layout_tests.opaque might allow a better one." in report.to_table(width=300)
+def test_it_leads_with_what_to_try_and_then_claims_nothing(report):
+    table = report.to_table(width=300)
+    advice = "Worth trying: --pointwise-ops torch.layout_tests.opaque (if it is pointwise)"
+    assert table.index(advice) < table.index("Why it stays")
+    assert "proven" not in table
+
+
+def test_with_nothing_to_try_it_says_whether_the_plan_is_minimal():
+    class Masked(torch.nn.Module):
+        def forward(self, x):
+            return opaque(x).tril().permute(1, 2, 0).tril()
+
+    report = optimize(compile(Masked(), torch.randn(4, 4, 4), fold_permutes=False, decomposition_table={}))
+    assert report.permutes_after == 1
+    assert "the plan is proven minimal" in str(report) and "try" not in str(report)
+    assert "not proven minimal" in str(replace(report, proven_minimal=False))
+
+
+def test_the_layout_that_it_advises_is_that_of_the_right_argument():
+    class Second(torch.nn.Module):
+        def forward(self, x, y):
+            return opaque(x + y.permute(1, 2, 0))
+
+    module = compile(Second(), (torch.randn(3, 4, 2), torch.randn(2, 3, 4)), fold_permutes=False)
+    assert "Worth trying: --input-layout 1=auto" in str(optimize(module))
+    assert optimize(module, input_layouts={1: "auto"}).permutes_after == 0
 
 
 def test_a_layer_of_a_sequential_has_a_name_and_no_path_inside_pytorch():

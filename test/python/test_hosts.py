@@ -115,7 +115,7 @@ def test_a_changed_op_is_a_barrier_and_the_others_still_work(build):
         "0",
         "2 this host defines it with other operands",
         "2 this host defines it with other operands",
-        "this host refuses an op that the layout optimiser built; nothing was changed True",
+        "this host refuses an op that the layout optimiser built True",
     ], result.stderr
 
 

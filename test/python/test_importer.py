@@ -104,6 +104,7 @@ def test_ops_carry_their_layer_and_source_line():
     assert (place.layer, place.source) == ("1", f"{__file__}:{Buffers.forward.__code__.co_firstlineno + 1}")
 
 
+@pytest.mark.slow
 def test_bert():
     model = transformers.BertModel(transformers.BertConfig(**TINY, vocab_size=32)).eval()
     ids, mask = torch.randint(32, (1, 6)), torch.tensor([[1, 1, 1, 1, 0, 0]])
@@ -119,6 +120,7 @@ def test_llama_with_its_cache_left_out():
     assert model(ids).past_key_values is not None
 
 
+@pytest.mark.slow
 def test_wav2vec2_conformer():
     config = transformers.Wav2Vec2ConformerConfig(
         **TINY,

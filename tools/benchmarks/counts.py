@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from e2e.models import Model
 from e2e.movement import measure
+from e2e.published import publish
 from torch_mlir_layout import optimize
 
 from ..tables import add_models_option, each_model, megabytes, print_table
@@ -35,16 +36,12 @@ def peers(propagate: bool) -> dict[str, Callable[[Model], Left]]:
     }
 
 
-def cell(left: Left) -> str:
-    return f"{left.permutes} ({megabytes(left.bytes)})"
-
-
-def peer_cell(name: str, run: Callable[[Model], Left], model: Model) -> str:
+def peer(name: str, run: Callable[[Model], Left], model: Model) -> Left | None:
     try:
-        return cell(run(model))
+        return run(model)
     except Exception as error:
         print(f"{name} fails on {model.name}: {type(error).__name__}: {str(error)[:200]}", file=sys.stderr)
-        return "fails"
+        return None
 
 
 def main() -> None:
@@ -56,20 +53,31 @@ def main() -> None:
         action="store_true",
         help="also run ExecuTorch's propagation passes, which take minutes on a large model",
     )
+    parser.add_argument(
+        "--publish", action="store_true", help="make these the tests' bounds and the docs' figures"
+    )
     options = parser.parse_args()
 
     others = {} if options.no_peers else peers(options.propagate)
-    rows = [
-        [
-            model.name,
-            cell(plugin(model, None)),
-            *(peer_cell(name, run, model) for name, run in others.items()),
-            *(cell(plugin(model, absorb)) for absorb in ("none", "auto", "all")),
-        ]
-        for model in each_model(options.models)
-    ]
-    print("Permutes of activations left (MB moved)\n")
-    print_table(["Model", "Stock", *others, "absorb=none", "absorb=auto", "absorb=all"], rows)
+    rows, measured = [], []
+    for model in each_model(options.models):
+        lefts = {
+            "Stock": plugin(model, None),
+            **{name: peer(name, run, model) for name, run in others.items()},
+            **{f"absorb={absorb}": plugin(model, absorb) for absorb in ("none", "auto", "all")},
+        }
+        found = {
+            name: (left.permutes, megabytes(left.bytes)) for name, left in lefts.items() if left is not None
+        }
+        rows.append(
+            [model.name, *("{} ({} MB)".format(*found[name]) if name in found else "fails" for name in lefts)]
+        )
+        if any(permutes for permutes, _ in found.values()):
+            measured += [(model.name, name, *figures) for name, figures in found.items()]
+    print("Permutes of activations left\n")
+    print_table(["Model", *lefts], rows)
+    if options.publish:
+        publish("permutes", measured)
 
 
 if __name__ == "__main__":

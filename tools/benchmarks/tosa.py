@@ -6,12 +6,14 @@ transpose reduction see through weights.
 
 import argparse
 import sys
+from collections.abc import Sequence
 
 from torch_mlir import ir
 
 from e2e.literals import inline_literals
 from e2e.models import Model
 from e2e.movement import measure
+from e2e.published import publish
 from e2e.values import channels_last, relative_error
 from torch_mlir_layout import CompileError, lowering, optimize, runner
 
@@ -24,8 +26,9 @@ _PLUGIN = {
 }
 
 
-def cell(module: ir.Module) -> str:
-    movement = measure(module)
+def cell(module: ir.Module, model: Model, optimiser: str, measured: list[Sequence[object]]) -> str:
+    movement = measure(lowering.lower(module, "tosa"))
+    measured.append((model.name, optimiser, movement.permutes, movement.constant_permutes))
     return str(movement.permutes) + (f" + {movement.constant_permutes}" if movement.constant_permutes else "")
 
 
@@ -40,20 +43,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_models_option(parser)
     parser.add_argument("--no-check", action="store_true", help="count only; do not run the TOSA output")
+    parser.add_argument(
+        "--publish", action="store_true", help="make these the tests' bounds and the docs' figures"
+    )
     options = parser.parse_args()
 
-    rows, wrong = [], []
+    rows, wrong, measured = [], [], []
     for model in each_model(options.models):
         try:
-            stock = [model.imported(), inline_literals(model.imported())]
-            row = [model.name, *(cell(lowering.lower(module, "tosa")) for module in stock)]
+            stock = {"Stock": model.imported(), "Stock inlined": inline_literals(model.imported())}
+            row = [model.name, *(cell(module, model, name, measured) for name, module in stock.items())]
         except CompileError:
             row = [model.name, "fails", "fails"]
         errors = []
-        for settings in _PLUGIN.values():
+        for name, settings in _PLUGIN.items():
             module = model.imported()
             optimize(module, target="tosa", **settings)
-            row.append(cell(lowering.lower(module, "tosa")))
+            row.append(cell(module, model, name, measured))
             if not options.no_check:
                 errors.append(error_against_eager(module, model, "channels_last_io" in settings))
         if errors and max(errors) > model.tolerance:
@@ -64,6 +70,8 @@ def main() -> None:
     print_table(["Model", "Stock", "Stock, inlined", *_PLUGIN, "Error against eager"], rows)
     if wrong:
         sys.exit(f"results differ from eager PyTorch: {', '.join(wrong)}")
+    if options.publish:
+        publish("tosa", measured)
 
 
 if __name__ == "__main__":

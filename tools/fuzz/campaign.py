@@ -29,7 +29,8 @@ _ROWS = {
     "rewritten": "Changed by the optimiser",
     "interpreted": "Matched when interpreted",
     "lowered": "Lowered",
-    "integer": "Of those, with an integer kernel",
+    "rescued": "Lowered only with the passes",
+    "integer": "Lowered to an integer kernel",
     "compiled": "Compiled and matched",
     "unsupported": "Refused, unoptimised too",
     "stock": "Wrong or crashing, unoptimised too",
@@ -77,6 +78,7 @@ class Campaign:
             rewritten=verdict.rewritten,
             interpreted=verdict.interpreted,
             lowered=verdict.lowered is not None,
+            rescued=verdict.rescued,
             integer=bool(verdict.lowered and verdict.lowered.integer_kernels),
             compiled=verdict.compiled,
         )

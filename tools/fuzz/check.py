@@ -68,6 +68,8 @@ class Verdict:
     rewritten: bool = False
     interpreted: bool = False
     compiled: bool = False
+    rescued: bool = False
+    """Whether it lowers only with the passes."""
 
 
 class _StepFailed(Exception):
@@ -181,7 +183,7 @@ class Checker:
         try:
             stock = lower(verdict.source)
         except _StepFailed as failure:
-            return _stock_fault(lowering, failure)
+            return self._rescue(lower, run, verdict, _stock_fault(lowering, failure))
         try:
             ours = stock if verdict.optimized.text == verdict.source else lower(verdict.optimized.text)
         except _StepFailed as failure:
@@ -194,9 +196,25 @@ class Checker:
         fault = _differential(running, run, stock, ours)
         verdict.compiled = fault is None
         if not fault and exact and settings.target == "tosa":
-            wrong = misprediction(verdict.optimized.report, ours.movement)
+            wrong = misprediction(verdict.optimized.report, ours.movement, verdict.optimized.text)
             return Fault("plugin", "predicting", wrong) if wrong else None
         return fault
+
+    def _rescue(
+        self, lower: Callable[[str], Lowered], run: Callable[[Lowered], None], verdict: Verdict, stock: Fault
+    ) -> Fault | None:
+        """Where only our output lowers, a wrong value counts against the plugin."""
+        try:
+            verdict.lowered = lower(verdict.optimized.text)
+        except _StepFailed:
+            return stock
+        verdict.rescued = True
+        try:
+            run(verdict.lowered)
+        except _StepFailed as failure:
+            return stock if failure.refused else Fault("plugin", "running a rescued program", failure.detail)
+        verdict.compiled = True
+        return None
 
     def _interpret(self, oracle: Oracle, verdict: Verdict, optimized: str) -> Fault | None:
         def interpret(text: str) -> None:

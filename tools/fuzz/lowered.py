@@ -2,15 +2,19 @@
 
 import re
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from torch_mlir import ir
 
 from e2e.movement import Movement, measure, shape_and_dtype
-from e2e.tosa import demands
+from e2e.tosa import STATIC_SIZES, demands
 from torch_mlir_layout import Report
 from torch_mlir_layout.mlir.modules import find_ops
 
 _KERNEL = re.compile(r"matmul|matvec|vecmat|[._]dot|conv(?!ert)")
+_SAVES_TRANSPOSES = re.compile(r"torch\.aten\.(tril|triu|fill)\b")
+_INTEGER_CONV1D = re.compile(r"torch\.aten\.convolution .*? : !torch\.vtensor<\[\d+,\d+,\d+\],!torch\.q")
+_MATMUL = re.compile(r"torch\.aten\.matmul .*?<\[([\d,]+)\].*?<\[([\d,]+)\]")
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,9 @@ class Lowered:
         return Lowered(str(module), measure(module), integer_kernels(module), needs)
 
     def worse_than(self, stock: "Lowered", in_bytes: bool) -> str | None:
-        if more := self.tosa_demands - stock.tosa_demands:
+        # The validator stops at the first fault of an op, which may hide its dynamic size.
+        hidden = {STATIC_SIZES} if re.search(r"tensor<[\dx]*\?", stock.text) else set()
+        if more := self.tosa_demands - stock.tosa_demands - hidden:
             return f"invalid TOSA: {min(more)}"
         if self.integer_kernels < stock.integer_kernels:
             return f"integer kernels fell from {stock.integer_kernels} to {self.integer_kernels}"
@@ -40,10 +46,30 @@ class Lowered:
         return None
 
 
-def misprediction(report: Report, tosa: Movement) -> str | None:
-    """For TOSA, the planner counts the transposes that the lowered module will have."""
+def misprediction(report: Report, tosa: Movement, planned: str = "") -> str | None:
+    """For TOSA, the planner counts the transposes that the lowered module will have.
+
+    Given the `planned` torch IR, this allows for what docs/tosa.md says that the count leaves out.
+    """
     said, found = (report.permutes_after, report.bytes_after), (tosa.all_permutes, tosa.bytes)
-    return None if said == found else f"the report has {said} transposes and bytes, and TOSA {found}"
+    narrowed = sum(permute.bytes for permute in report.permutes if permute.dtype == "si64") // 2
+    if said[0] == found[0] and said[1] - narrowed <= found[1] <= said[1]:
+        return None
+    if found[0] < said[0] and _SAVES_TRANSPOSES.search(planned):
+        return None
+    if found[0] > said[0] and (_INTEGER_CONV1D.search(planned) or _broadcasts_an_outer_batch(planned)):
+        return None
+    return f"the report has {said} transposes and bytes, and TOSA {found}"
+
+
+def _broadcasts_an_outer_batch(planned: str) -> bool:
+    """Whether a matmul has a batch dim of one operand alone outside one that both have."""
+    for operands in _MATMUL.findall(planned):
+        left, right = (sizes.split(",")[-3::-1] for sizes in operands)
+        shared = [a == b for a, b in zip_longest(left, right, fillvalue="1") if (a, b) != ("1", "1")]
+        if shared != sorted(shared):
+            return True
+    return False
 
 
 def buys_speed_with_copies(report: Report) -> bool:

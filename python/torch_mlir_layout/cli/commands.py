@@ -43,10 +43,11 @@ def explain(arguments: Namespace, output: IO[bytes]) -> int:
     with steps(4) as step:
         step("reading the model")
         module = _read(arguments, fix_sizes=True).module
-        step("lowering with the stock passes")
-        stock = outcome_of(module, lowering.to_backend_as_stock, output_type)
+        original = clone(module)
         step("planning layouts")
         report = _optimize(module, arguments)
+        step("lowering with the stock passes")
+        stock = outcome_of(original, lowering.to_backend_as_stock, output_type)
         step("lowering the optimised model")
         ours = outcome_of(module, lowering.to_backend if arguments.raw else lambda _: None, output_type)
     if ours.error:

@@ -96,16 +96,15 @@ def lower(
 
 def add_lowering(manager: PassManager, output_type: str, options: str = "") -> None:
     """Append the stock pipeline. That to linalg gets a pass which does its slowest part for it."""
-    stock = PassManager.parse(
-        f"builtin.module({LOWERING.format(output_type)}{{{options}}})", ir.Context(load_on_create_dialects=[])
-    )
-    head, conversion, tail = (
-        str(stock).removeprefix("builtin.module(")[:-1].partition(f",func.func({TO_LINALG}")
-    )
-    manager.add(head)
-    if conversion:
+    pipeline = f"{LOWERING.format(output_type)}{{{options}}}"
+    if output_type == "linalg-on-tensors":
+        stock = str(PassManager.parse(f"builtin.module({pipeline})", ir.Context(load_on_create_dialects=[])))
+        stock = stock[stock.index("(") + 1 : -1]
+        at = stock.index(f"func.func({TO_LINALG}")
+        manager.add(stock[: at - 1])
         native.passes_named(LOWER_SLICES, native_options())[0].add_to(manager, ["func.func"])
-        manager.add(conversion[1:] + tail)
+        pipeline = stock[at:]
+    manager.add(pipeline)
 
 
 def _tidy(module: ir.Operation, output_type: str, max_rank: int | None) -> None:

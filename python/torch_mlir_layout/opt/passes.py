@@ -112,9 +112,10 @@ def build_managers(pipeline: Pipeline, values: Values, context: ir.Context) -> l
     """
     dump = {name.removeprefix("mlir-print-ir-"): value for name, value in values.items()}
     before, after = _pass_names(dump["before"]), _pass_names(dump["after"])
-    steps = _expand(pipeline.steps)
-    if before or after or any(_LOWERING_OF.get(step.name) == LOWERINGS["linalg"] for step in steps):
-        steps = [part for step in steps for part in _passes_in(step, pipeline, context)]
+    steps: list[Step] = []
+    for step in _expand(pipeline.steps):
+        opens = before or after or _LOWERING_OF.get(step.name) == LOWERINGS["linalg"]
+        steps += _passes_in(step, pipeline, context) if opens and not step.add else [step]
 
     def dumped(step: Step) -> tuple[bool, bool]:
         return (
@@ -201,8 +202,6 @@ def _legal_ops(steps: Sequence[Step]) -> str:
 
 
 def _passes_in(step: Step, pipeline: Pipeline, context: ir.Context) -> Sequence[Step]:
-    if step.add:
-        return [step]
     parts = list(parse_pipeline(str(_new_manager([step], pipeline, context))).steps)
     if step.name in _LOWERING_OF and TO_LINALG in (names := [part.name for part in parts]):
         at = names.index(TO_LINALG)

@@ -1,4 +1,5 @@
 // RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --implicit-check-not=linalg.transpose
+// RUN: torch-mlir-opt --torch-plan-layouts --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --implicit-check-not=linalg.transpose
 
 // The stock fusion crashes on a relu right after this dequantize.
 // CHECK-LABEL: func.func @relu_after_a_quantize(

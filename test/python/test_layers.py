@@ -1,0 +1,36 @@
+"""Imports point down the package's layers, as CONTRIBUTING.md lists them."""
+
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[2] / "python" / "torch_mlir_layout"
+LAYERS = [
+    *("_native", "_extension", "failures", "pass_names", "system", "hosts", "mlir", "targets", "options"),
+    *(
+        "report",
+        "lowering",
+        "passes",
+        "importer",
+        "runner",
+        "verification",
+        "compiler",
+        "dynamo",
+        "opt",
+        "cli",
+    ),
+]
+
+
+def imports_of(path):
+    package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}".split(".")[1] for alias in node.names)
+
+
+def test_no_import_points_up():
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        assert set(imports_of(path)) <= set(LAYERS[: LAYERS.index(layer) + 1]), path
