@@ -12,11 +12,8 @@ constexpr size_t kSmallPairs = 20'000;
 constexpr size_t kProofPairs = 500'000;
 
 std::vector<Order> layoutsOf(const Candidates &candidates, const CostSolution &solution) {
-  std::vector<Order> layouts;
-  layouts.reserve(solution.assignment.size());
-  for (size_t position = 0; position < solution.assignment.size(); ++position)
-    layouts.push_back(candidates.layouts[position][solution.assignment[position]]);
-  return layouts;
+  return mapped(range(0, static_cast<int>(solution.assignment.size())),
+                [&](int at) { return candidates.layouts[at][solution.assignment[at]]; });
 }
 
 } // namespace

@@ -127,10 +127,7 @@ public:
   }
 
   std::vector<int> run() {
-    std::vector<Choice> choices;
-    choices.reserve(order.size());
-    for (size_t position = 0; position < order.size(); ++position)
-      choices.push_back(eliminate(position));
+    auto choices = mapped(range(0, static_cast<int>(order.size())), [&](int at) { return eliminate(at); });
     for (size_t position = order.size(); position-- > 0;)
       assignment[order[position]] =
           choices[position].best[indexOf(choices[position].scope, domains, assignment)];

@@ -13,13 +13,7 @@ Piece Piece::at(Factor factor, int position) {
   return {factor, static_cast<uint64_t>(position) << kPathBits, 0};
 }
 
-Factors factorsOf(const Pieces &pieces) {
-  Factors result;
-  result.reserve(pieces.size());
-  for (const Piece &piece : pieces)
-    result.push_back(piece.factor);
-  return result;
-}
+Factors factorsOf(const Pieces &pieces) { return mapped(pieces, &Piece::factor); }
 
 Factor FactorTable::create(int64_t size, Origin origin) {
   entries.push_back({.size = size, .origin = origin});
@@ -238,10 +232,8 @@ private:
 
   /// Viewing ? x 2 as 3 x ? x 8 shows that the dynamic leaf is 3 x ? x 4.
   bool splitLoneDynamicLeaf() {
-    Shape have;
+    Shape have = mapped(rest, [&](const Piece &piece) { return table.size(piece.factor); });
     Shape want;
-    for (const Piece &piece : rest)
-      have.push_back(table.size(piece.factor));
     for (size_t dim = first; dim < last; ++dim)
       want.push_back(wanted[dim].size);
     if (std::ranges::count(have, kDynamic) != 1 || std::ranges::count(want, kDynamic) != 1)

@@ -12,13 +12,6 @@ struct Run {
   Order items;
 };
 
-Order leavesOf(const Port &port, const Order &items) {
-  Order leaves;
-  for (int item : items)
-    leaves.append(port.itemLeaves[item]);
-  return leaves;
-}
-
 Dims dimsOf(const Port &port, const std::vector<Run> &runs) {
   if (port.rule.missing == Missing::OwnLayout)
     return port.dims;
@@ -156,18 +149,15 @@ Form formOf(const Graph &graph, const Node &node, const Order &layout, const For
       return matmulForm(graph, node, *groups);
 
   Form form;
-  form.ports.reserve(node.ports.size());
   if (node.rule.arrangement == Arrangement::InPlace) {
-    for (const Port &port : node.ports)
-      form.ports.push_back(inPlaceDims(node, port, layout));
+    form.ports = mapped(node.ports, [&](const Port &port) { return inPlaceDims(node, port, layout); });
     return form;
   }
 
   std::vector<Run> runs = runsOf(node, layout, hint);
   if (node.rule.secondLoop >= 0)
     makeSecond(runs, node.rule.secondLoop);
-  for (const Run &run : runs)
-    form.loops.push_back(run.loop);
+  form.loops = mapped(runs, &Run::loop);
   for (int index = 0; index < std::ssize(node.ports); ++index) {
     const Port &port = node.ports[index];
     Dims dims = dimsOf(port, runs);

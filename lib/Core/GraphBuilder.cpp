@@ -294,9 +294,7 @@ void GraphBuilder::finishNode(int index, const std::vector<std::vector<uint64_t>
   for (size_t portIndex = 0; portIndex < node.ports.size(); ++portIndex) {
     Port &port = node.ports[portIndex];
     const PendingPort &from = pending[index][portIndex];
-    port.dims.reserve(from.dims.size());
-    for (const Pieces &dim : from.dims)
-      port.dims.push_back(resolve(port.tensor, dim));
+    port.dims = mapped(from.dims, [&](const Pieces &dim) { return resolve(port.tensor, dim); });
     axisLeaves[portIndex].reserve(from.axes.size());
     for (size_t axis = 0; axis < from.axes.size(); ++axis) {
       const Order &leaves = axisLeaves[portIndex].emplace_back(resolve(port.tensor, from.axes[axis]));

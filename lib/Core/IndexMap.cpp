@@ -143,13 +143,9 @@ private:
 
   Picks picksOf(int dim, const Order &order) const {
     Picks picks{dim, {base / strideOf(dim) % shape[dim]}};
-    for (int part : order) {
-      Shape entries;
-      for (int64_t outer : picks.entries)
-        for (int64_t offset : parts[part].offsets)
-          entries.push_back(outer + (offset / strideOf(dim)));
-      picks.entries = std::move(entries);
-    }
+    for (int part : order)
+      picks.entries = allSums(
+          picks.entries, mapped(parts[part].offsets, [&](int64_t offset) { return offset / strideOf(dim); }));
     picks.slices = progressionsOf(picks.entries);
     bool gathersAreDear = costs.of(Copy::Gather, 100) > 2 * costs.of(Copy::Cat, 100);
     if (picks.slices.size() > (gathersAreDear ? kManySlices : kFewSlices))

@@ -154,10 +154,14 @@ Order portOrder(const Node &node, const Port &port, const Order &layout) {
     Dims dims = inPlaceDims(node, port, layout);
     return flatten(port.rule.lowered.empty() ? dims : port.rule.lowered.apply(dims));
   }
-  Order order;
-  for (int item : layout)
-    order.append(port.itemLeaves[item]);
-  return order;
+  return leavesOf(port, layout);
+}
+
+Order leavesOf(const Port &port, const Order &items) {
+  Order leaves;
+  for (int item : items)
+    leaves.append(port.itemLeaves[item]);
+  return leaves;
 }
 
 bool decidesLayout(const Node &node, const Port &port) {

@@ -42,12 +42,8 @@ template <typename Visit> void forEachCut(const Dims &runs, int count, const Vis
 /// Calls `visit` with each order that one permute of `rank` dimensions reaches without parting a run.
 template <typename Visit> void forEachStep(const Order &from, int rank, const Visit &visit) {
   forEachCut(ascendingRuns(from), rank, [&](const Dims &blocks) {
-    for (Order moved = Order::identity(rank); std::ranges::next_permutation(moved).found;) {
-      Order next;
-      for (int block : moved)
-        next.append(blocks[block]);
-      visit(next);
-    }
+    for (Order moved = Order::identity(rank); std::ranges::next_permutation(moved).found;)
+      visit(flatten(moved.apply(blocks)));
   });
 }
 
@@ -118,10 +114,7 @@ Dims findRuns(const std::vector<Shape> &shapes, const std::vector<int> &apart) {
 }
 
 Shape mergedShape(const Shape &shape, const Dims &runs) {
-  Shape merged;
-  for (const Order &run : runs)
-    merged.push_back(product(run.apply(shape)));
-  return merged;
+  return mapped(runs, [&](const Order &run) { return product(run.apply(shape)); });
 }
 
 std::vector<Shape> broadcastToFewerRuns(std::vector<Shape> shapes, const Shape &weights, int maxRuns) {

@@ -1,6 +1,7 @@
 #include "torch-layout/Core/Shape.h"
 
 #include <cstring>
+#include <ranges>
 
 namespace torch_layout {
 
@@ -27,6 +28,23 @@ int64_t assumedBytes(const Shape &shape, int64_t elementBytes) {
   for (int64_t size : shape)
     bytes = multiply(bytes, size == kDynamic ? kAssumedSize : size);
   return bytes;
+}
+
+Shape withLeadingOnes(Shape shape, size_t rank) {
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  return shape;
+}
+
+Shape multiples(int64_t count, int64_t step) {
+  return mapped(std::views::iota(int64_t{0}, count), [=](int64_t index) { return index * step; });
+}
+
+Shape allSums(const Shape &outer, const Shape &inner) {
+  Shape sums;
+  for (int64_t offset : outer)
+    for (int64_t more : inner)
+      sums.push_back(offset + more);
+  return sums;
 }
 
 bool movesData(const Shape &shape, const Order &permutation) {

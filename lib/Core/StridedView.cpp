@@ -12,11 +12,7 @@ bool continues(const Sweep &outer, const Sweep &inner) {
 
 } // namespace
 
-Shape sizesOf(const Sweeps &sweeps) {
-  Shape sizes(sweeps.size());
-  std::ranges::transform(sweeps, sizes.begin(), &Sweep::size);
-  return sizes;
-}
+Shape sizesOf(const Sweeps &sweeps) { return mapped(sweeps, &Sweep::size); }
 
 Sweeps merged(const Sweeps &sweeps) {
   Sweeps result;

@@ -78,11 +78,8 @@ private:
     if (found == captures.end())
       return;
     NodeSource source{op, {}, found->second};
-    std::vector<View> operands;
-    for (ir::Use use : source.captures) {
-      source.reading.operands.push_back(use.get());
-      operands.push_back(viewOf(use.get()));
-    }
+    source.reading.operands = mapped(source.captures, &ir::Use::get);
+    auto operands = mapped(source.reading.operands, std::bind_front(&BlockReader::viewOf, this));
     builder.addOp(Rule::barrier(operands.size(), 0), operands, {});
     result.nodes.push_back(std::move(source));
   }
@@ -221,14 +218,8 @@ private:
     torch::Reading reading = torch::readOp(lookup, op);
     if (reading.operands.empty() && reading.results.empty())
       return;
-    std::vector<View> operands;
-    std::vector<ResultInfo> results;
-    operands.reserve(reading.operands.size());
-    for (ir::Value operand : reading.operands)
-      operands.push_back(viewOf(operand));
-    results.reserve(reading.results.size());
-    for (ir::Value value : reading.results)
-      results.push_back(infoOf(value));
+    auto operands = mapped(reading.operands, std::bind_front(&BlockReader::viewOf, this));
+    auto results = mapped(reading.results, std::bind_front(&BlockReader::infoOf, this));
     if (reading.understood && reading.row->kind == torch::Kind::Broadcast)
       linkGivenSizes(op, reading, results.front());
     std::vector<View> produced = builder.addOp(std::exchange(reading.rule, {}), operands, results);

@@ -4,8 +4,6 @@
 #include "torch-layout/Torch/Query.h"
 #include "torch-layout/Torch/Rebuild.h"
 
-#include <cstring>
-
 namespace torch_layout {
 
 namespace {
@@ -36,18 +34,18 @@ std::optional<ChannelPlace> placeAt(const Rule &rule, const PortRule &port, int 
   return place;
 }
 
-int64_t strideOf(const Shape &shape, ChannelPlace place) {
-  return multiply(place.inner, product({shape.begin() + place.dim + 1, shape.end()}));
+int64_t strideAt(const Shape &shape, ChannelPlace place) {
+  return multiply(place.inner, strideOf(shape, place.dim));
 }
 
 } // namespace
 
 std::optional<ChannelPlace> ChannelOrder::throughReshape(ir::Value from, ir::Value to,
                                                          ChannelPlace place) const {
-  int64_t stride = strideOf(torch::shapeOf(from), place);
+  int64_t stride = strideAt(torch::shapeOf(from), place);
   Shape shape = torch::shapeOf(to);
   for (int dim = 0; dim < std::ssize(shape) && stride != kDynamic; ++dim) {
-    int64_t step = strideOf(shape, {dim, 1});
+    int64_t step = strideOf(shape, dim);
     if (step != kDynamic && shape[dim] != kDynamic && stride % step == 0 &&
         shape[dim] % (stride / step * std::ssize(order)) == 0)
       return ChannelPlace{dim, stride / step};
@@ -175,26 +173,15 @@ ir::Value ChannelOrder::reordered(torch::Builder &builder, ir::Value constant, C
   if (entry.reordered)
     return entry.reordered;
   ir::Operation op = constant.definingOp();
-  if (const ir::Elements *elements = lookup.elementsOf(op)) {
-    Shape shape = torch::shapeOf(constant);
-    int64_t block = strideOf(shape, place) * elements->elementBytes();
-    int64_t total = product(shape) * elements->elementBytes();
+  if (Shape shape = torch::shapeOf(constant); lookup.elementsOf(op) != nullptr) {
     builder.moveBefore(op);
-    return entry.reordered = builder.rearrangedLiteral(op, shape, [&](const char *source, char *target) {
-      for (int64_t start = 0; start < total; start += block * std::ssize(order))
-        for (int64_t channel = 0; channel < std::ssize(order); ++channel)
-          std::memcpy(target + start + (channel * block), source + start + (order[channel] * block), block);
-    });
+    return entry.reordered = builder.reorderedLiteral(op, shape, strideAt(shape, place), order);
   }
-  std::vector<torch::Slot> slots;
-  std::vector<ir::Value> operands;
-  for (const Operand &source : entry.sources) {
-    slots.push_back(source.slot);
-    operands.push_back(reordered(builder, source.value, source.place));
-  }
+  auto operands =
+      mapped(entry.sources, [&](const Operand &from) { return reordered(builder, from.value, from.place); });
   builder.moveBefore(op);
   ir::Operation copy = op.clone();
-  torch::setOperands(builder, copy, slots, operands);
+  torch::setOperands(builder, copy, mapped(entry.sources, &Operand::slot), operands);
   return entry.reordered = builder.insert(copy).result();
 }
 

@@ -6,37 +6,19 @@ namespace torch_layout {
 
 namespace {
 
+using torch::resultsOf;
 /// Marks a function whose signature has been changed, so that a second run leaves it.
 constexpr std::string_view kMarker = "torch_layout.channels_last_io";
 
 /// -1 for anything but a dense value tensor of known rank.
 int rankOf(ir::Value value) {
-  ir::Type type = value.type();
-  std::optional<Shape> shape = type.tensorShape();
-  return shape && shape->size() <= Order::kCapacity &&
-                 ir::Type::valueTensor(type.context(), *shape, type.tensorDtype()) == type
-             ? static_cast<int>(shape->size())
-             : -1;
+  int rank = static_cast<int>(torch::shapeOf(value).size());
+  return value.type().isDense() && rank <= Order::kCapacity ? rank : -1;
 }
 
 bool shouldChange(ir::Operation function, const Options &options) {
-  std::string_view visibility = function.attribute("sym_visibility").asString();
   return (options.channelsLastIo || !options.inputLayouts.empty() || !options.outputLayouts.empty()) &&
-         torch::isFunction(function) && (visibility.empty() || visibility == "public") &&
-         !function.attribute(kMarker) && !function.blocks().empty();
-}
-
-std::vector<ir::Operation> returnsOf(ir::Operation function) {
-  std::vector<ir::Operation> returns;
-  for (ir::Block block : function.blocks())
-    if (torch::isReturn(block.terminator()))
-      returns.push_back(block.terminator());
-  return returns;
-}
-
-std::vector<ir::Value> resultsOf(ir::Operation function) {
-  std::vector<ir::Operation> returns = returnsOf(function);
-  return returns.empty() ? std::vector<ir::Value>() : returns.front().operands();
+         torch::isPublic(function) && !function.attribute(kMarker);
 }
 
 IoLayouts layoutsFor(const std::vector<ir::Value> &values, IoLayouts given, const Options &options) {
@@ -69,13 +51,11 @@ void changeSignature(Workspace &work, const IoLayouts &inputs, const IoLayouts &
     if (work.report != nullptr)
       work.report->inputLayouts.emplace(index, *layout);
     ir::Value argument = body.arguments()[index];
-    std::vector<ir::Use> uses = argument.uses();
-    argument.setType(builder.reshaped(argument, layout->apply(torch::shapeOf(argument))));
-    ir::Value original = uses.empty() ? argument : builder.permute(argument, layout->inverse());
-    for (ir::Use use : uses)
-      use.set(original);
+    const Order &order = *layout;
+    argument.retype(builder.reshaped(argument, order.apply(torch::shapeOf(argument))),
+                    [&] { return builder.permute(argument, order.inverse()); });
   }
-  for (ir::Operation end : returnsOf(function)) {
+  for (ir::Operation end : torch::returnsOf(function)) {
     builder.moveBefore(end);
     for (const auto &[index, layout] : outputs) {
       if (layout)
@@ -84,14 +64,7 @@ void changeSignature(Workspace &work, const IoLayouts &inputs, const IoLayouts &
         work.report->outputLayouts.emplace(index, *layout);
     }
   }
-  auto typesOf = [](const std::vector<ir::Value> &values) {
-    std::vector<ir::Type> types(values.size());
-    std::ranges::transform(values, types.begin(), &ir::Value::type);
-    return types;
-  };
-  function.setAttribute("function_type",
-                        ir::Attribute::type(ir::Type::function(function.context(), typesOf(body.arguments()),
-                                                               typesOf(resultsOf(function)))));
+  torch::updateType(function);
   work.noteChange(true);
 }
 

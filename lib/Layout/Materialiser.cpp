@@ -92,9 +92,7 @@ ir::Value Materialiser::reshapeDynamic(int index, const ShapedValue &from, const
   for (const Order &dim : source) {
     Dims cut = cutAt(dim, target);
     if (cut.size() > 1) {
-      std::vector<ir::Value> sizes;
-      for (const Order &part : cut)
-        sizes.push_back(size(index, part.apply(tensor.leaves)));
+      auto sizes = mapped(cut, [&](const Order &part) { return size(index, part.apply(tensor.leaves)); });
       value = builder.unflatten(value, static_cast<int>(parts.size()), tensor.shape(cut), sizes);
     }
     parts.insert(parts.end(), cut.begin(), cut.end());
@@ -144,10 +142,8 @@ ShapedValue Materialiser::recomputed(int tensor, const Dims &dims) {
       layoutsMatching(block.graph, node, node.ports[producer.port], flatten(dims), {node.inputLayout()})
           .at(0);
   Form form = formOf(block.graph, node, layout, {producer.port, dims});
-  std::vector<ir::Value> operands;
-  operands.reserve(node.operandCount);
-  for (int port = 0; port < node.operandCount; ++port)
-    operands.push_back(get(node.ports[port].tensor, form.ports[port]));
+  auto operands = mapped(range(0, node.operandCount),
+                         [&](int port) { return get(node.ports[port].tensor, form.ports[port]); });
   return {build(producer.node, form, std::move(operands))[producer.port - node.operandCount],
           form.ports[producer.port]};
 }

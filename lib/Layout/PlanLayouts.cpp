@@ -36,9 +36,8 @@ bool needsIntegerProfile(Workspace &work) {
 }
 
 void print(const Workspace &work, const BlockPlan &planned, int round) {
-  std::vector<std::string> names(planned.block.nodes.size());
-  for (int node = 0; node < std::ssize(names); ++node)
-    names[node] = planned.block.nameOf(node);
+  auto names = mapped(range(0, static_cast<int>(planned.block.nodes.size())),
+                      std::bind_front(&BlockGraph::nameOf, &planned.block));
   // In one piece, since functions may be planned in parallel.
   std::cerr << "plan for @" + torch::nameOf(work.function) + ", round " + std::to_string(round + 1) + "\n" +
                    printPlan(planned.block.graph, planned.plan, names);

@@ -1,6 +1,7 @@
 // Stops grouped-query attention from repeating its keys and values: the groups become rows of the queries.
 // When: The right operand of a matmul, or both the keys and the values of a static fused attention, are
 // repeated along their innermost batch dims, repeating the mask copies less, and `absorb` is not "none".
+#include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Layout/PlanLayouts.h"
 
 namespace torch_layout {
@@ -14,8 +15,6 @@ struct Repeats {
   /// For a product, where the repeats arrive.
   int port = 0;
 };
-
-Order leavesOf(const Port &port, const Order &items) { return flatten(items.apply(port.itemLeaves)); }
 
 /// The items that stand for exactly `leaves` at `port`; nothing if some are bound up with others.
 std::optional<Order> itemsFor(const Node &node, const Port &port, const Order &leaves) {

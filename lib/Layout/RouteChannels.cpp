@@ -159,11 +159,10 @@ private:
     torch::Builder builder(lookup, {network.values.front().definingOp()});
     for (Exit &exit : exits) {
       builder.moveBefore(exit.value.definingOp());
-      std::vector<ir::Value> parts;
-      parts.reserve(exit.slices.size());
-      for (Slice slice : exit.slices)
-        parts.push_back(builder.slice(sources[slice.source], dim, slice.begin, slice.end));
-      ir::Value sorted = builder.cat(parts, dim);
+      auto cut = [&](Slice slice) {
+        return builder.slice(sources[slice.source], dim, slice.begin, slice.end);
+      };
+      ir::Value sorted = builder.cat(mapped(exit.slices, cut), dim);
       for (ir::Use use : exit.uses)
         use.set(sorted);
       if (std::optional<ChannelOrder> &reordering = exit.reordering)

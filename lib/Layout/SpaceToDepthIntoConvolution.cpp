@@ -287,9 +287,8 @@ ir::Value asRows(Builder &builder, ir::Value result, const Match &match, const S
   std::vector<int> dims = match.batch;
   dims.push_back(-1);
   std::ranges::copy_if(match.image, std::back_inserter(dims), [](int dim) { return dim >= 0; });
-  Shape sizes;
-  for (int dim : dims)
-    sizes.push_back(dim < 0 ? match.contraction.outputs : match.window(dim).positions.size);
+  Shape sizes = mapped(
+      dims, [&](int dim) { return dim < 0 ? match.contraction.outputs : match.window(dim).positions.size; });
   std::vector<int> wanted = match.windows.positionDims;
   size_t inside =
       match.contraction.summedDim + 1 < std::ssize(shape) ? match.origin.view.dims.back().size() : 0;

@@ -11,12 +11,9 @@ constexpr int kChannels = 1;
 
 /// The operand's shape, if the pattern applies.
 std::optional<Shape> matchShuffle(ir::Operation op) {
-  ir::Type type = op.operand(0).type();
-  std::optional<Shape> shape = type.tensorShape();
-  if (!shape || shape->size() >= Order::kCapacity || !op.result().type().isValueTensor() ||
-      ir::Type::valueTensor(op.context(), *shape, type.tensorDtype()) != type)
-    return std::nullopt;
-  return shape;
+  Shape shape = torch::shapeOf(op.operand(0));
+  bool fits = op.operand(0).type().isDense() && shape.size() < Order::kCapacity;
+  return fits && op.result().type().isValueTensor() ? std::optional(shape) : std::nullopt;
 }
 
 std::string findFault(ir::Operation op) {

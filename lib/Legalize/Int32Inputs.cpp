@@ -8,21 +8,13 @@ namespace torch_layout {
 namespace {
 
 bool isInt64(ir::Value value) {
-  ir::Type type = value.type();
-  std::optional<Shape> shape = type.tensorShape();
-  return shape &&
-         ir::Type::valueTensor(type.context(), *shape, ir::Type::parse(type.context(), "si64")) == type;
+  return value.type().isDense() &&
+         value.type().tensorDtype() == ir::Type::parse(value.type().context(), "si64");
 }
 
-/// A return of `function`, which gives the types of its results; null if the function is not to change.
-ir::Operation returnIfChanging(ir::Operation function) {
-  std::string_view visibility = function.attribute("sym_visibility").asString();
-  std::vector<ir::Block> blocks = function.blocks();
-  if (!torch::isFunction(function) || (!visibility.empty() && visibility != "public") || blocks.empty() ||
-      std::ranges::none_of(blocks.front().arguments(), isInt64))
-    return {};
-  auto last = std::ranges::find_if(blocks, torch::isReturn, &ir::Block::terminator);
-  return last == blocks.end() ? ir::Operation{} : last->terminator();
+bool narrows(ir::Operation function) {
+  return torch::isPublic(function) && !torch::returnsOf(function).empty() &&
+         std::ranges::any_of(function.blocks().front().arguments(), isInt64);
 }
 
 } // namespace
@@ -30,7 +22,7 @@ ir::Operation returnIfChanging(ir::Operation function) {
 void checkInputsMayNarrow(ir::Operation scope) {
   std::unordered_set<std::string_view> changing;
   for (ir::Operation function : torch::functionsIn(scope))
-    if (returnIfChanging(function))
+    if (narrows(function))
       changing.insert(function.attribute("sym_name").asString());
   for (ir::Operation op : scope.descendants())
     if (std::string_view callee = torch::calleeOf(op); changing.contains(callee))
@@ -39,29 +31,17 @@ void checkInputsMayNarrow(ir::Operation scope) {
 }
 
 bool makeInputsInt32(Workspace &work) {
-  ir::Operation end = work.lookup.options().int32Inputs ? returnIfChanging(work.function) : ir::Operation{};
-  if (!end)
+  if (!work.lookup.options().int32Inputs || !narrows(work.function))
     return false;
-  ir::Context context = work.function.context();
-  ir::Block body = work.function.blocks().front();
-  torch::Builder builder(work.lookup, {body.front()});
-  std::vector<ir::Type> inputs;
-  for (ir::Value argument : body.arguments()) {
-    if (isInt64(argument)) {
-      std::vector<ir::Use> uses = argument.uses();
-      ir::Type wide = argument.type().tensorDtype();
-      argument.setType(builder.tensorType(torch::shapeOf(argument), ir::Type::parse(context, "si32")));
-      ir::Value original = uses.empty() ? argument : torch::castTo(builder, argument, wide);
-      for (ir::Use use : uses)
-        use.set(original);
-    }
-    inputs.push_back(argument.type());
+  torch::Builder builder(work.lookup, {work.blocks[0].front()});
+  for (ir::Value argument : work.blocks[0].arguments()) {
+    if (!isInt64(argument))
+      continue;
+    ir::Type wide = argument.type().tensorDtype();
+    ir::Type narrow = builder.tensorType(torch::shapeOf(argument), ir::Type::parse(wide.context(), "si32"));
+    argument.retype(narrow, [&] { return torch::castTo(builder, argument, wide); });
   }
-  std::vector<ir::Type> results;
-  for (ir::Value result : end.operands())
-    results.push_back(result.type());
-  work.function.setAttribute("function_type",
-                             ir::Attribute::type(ir::Type::function(context, inputs, results)));
+  torch::updateType(work.function);
   return true;
 }
 

@@ -86,10 +86,8 @@ ir::Value batched(torch::Lookup &lookup, torch::Builder &builder, ir::Operation 
     return {};
   Shape shape = torch::shapeOf(op.result());
   shape.insert(shape.begin(), 1);
-  ir::Operation copy = op.clone();
-  copy.setOperand(0, builder.unsqueeze(op.operand(0), 0));
-  copy.result().setType(builder.reshaped(op.result(), shape));
-  return builder.squeeze(builder.insert(copy).result(), 0);
+  ir::Value batch = builder.unsqueeze(op.operand(0), 0);
+  return builder.squeeze(builder.again(op, {{0, batch}}, builder.reshaped(op.result(), shape)), 0);
 }
 
 /// Each plane is pooled, and then the planes, with channels last throughout.

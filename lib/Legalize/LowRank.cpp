@@ -22,11 +22,6 @@ using Values = std::vector<ir::Value>;
 /// Any one dimension can be worked on at this rank: between all before it and all after it.
 constexpr int kRankOfOneStep = 3;
 
-Shape withLeadingOnes(Shape shape, size_t rank) {
-  shape.insert(shape.begin(), rank - shape.size(), 1);
-  return shape;
-}
-
 /// The shape that all of `shapes` broadcast to.
 std::optional<Shape> commonShape(const std::vector<Shape> &shapes) {
   std::optional<Shape> common = Shape();
@@ -257,11 +252,7 @@ private:
   /// `op` again, with some operands changed.
   Values cloned(ir::Operation op, const std::vector<std::pair<int, ir::Value>> &operands,
                 const Shape &shape) {
-    ir::Operation copy = builder.insert(op.clone());
-    for (auto [position, operand] : operands)
-      copy.setOperand(position, operand);
-    copy.result().setType(builder.reshaped(op.result(), shape));
-    return {copy.result()};
+    return {builder.again(op, operands, builder.reshaped(op.result(), shape))};
   }
 
   Values matrices(ir::Operation op) {

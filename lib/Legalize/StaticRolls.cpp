@@ -38,7 +38,11 @@ ir::Value withSizes(torch::Lookup &lookup, torch::Builder &builder, ir::Operatio
   if (!items || !dim ||
       std::ranges::all_of(*items, [](ir::Value item) { return isStatic(torch::shapeOf(item)); }))
     return {};
-  std::vector<std::tuple<ir::Value, int64_t, int64_t>> parts;
+  struct Part {
+    ir::Value source;
+    int64_t begin, end;
+  };
+  std::vector<Part> parts;
   int64_t total = 0;
   for (ir::Value item : *items) {
     ir::Operation op = item.definingOp();
@@ -49,15 +53,12 @@ ir::Value withSizes(torch::Lookup &lookup, torch::Builder &builder, ir::Operatio
       return {};
     total += std::max<int64_t>(*part->end - part->first, 0);
     if (*part->end > part->first)
-      parts.emplace_back(op.operand(0), part->first, *part->end);
+      parts.push_back({op.operand(0), part->first, *part->end});
   }
   if (total != shape[*dim])
     return {};
-  std::vector<ir::Value> slices;
-  slices.reserve(parts.size());
-  for (auto [source, first, end] : parts)
-    slices.push_back(builder.slice(source, *dim, first, end));
-  return builder.cat(slices, *dim);
+  auto cut = [&](const Part &part) { return builder.slice(part.source, *dim, part.begin, part.end); };
+  return builder.cat(mapped(parts, cut), *dim);
 }
 
 } // namespace

@@ -20,12 +20,8 @@ bool wrapRollShifts(Workspace &work) {
       if (dim && shape[*dim] > 0)
         wrapped[index] %= shape[*dim];
     }
-    if (wrapped == *shifts)
-      return {};
-    ir::Value list = builder.intList(wrapped);
-    ir::Operation roll = builder.insert(op.clone());
-    roll.setOperand(1, list);
-    return roll.result();
+    return wrapped == *shifts ? ir::Value{}
+                              : builder.again(op, {{1, builder.intList(wrapped)}}, op.result().type());
   });
 }
 

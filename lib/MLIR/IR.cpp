@@ -107,6 +107,13 @@ Operation Value::definingOp() const {
   return mlirValueIsAOpResult(raw) ? Operation{mlirOpResultGetOwner(raw)} : Operation{};
 }
 
+void Value::retype(Type type, const std::function<Value()> &restore) const {
+  std::vector<Use> users = uses();
+  setType(type);
+  for (Value original = users.empty() ? *this : restore(); Use use : users)
+    use.set(original);
+}
+
 Operation Value::onlyUser() const {
   MlirOpOperand use = mlirValueGetFirstUse(raw);
   if (use.ptr == nullptr || mlirOpOperandGetNextUse(use).ptr != nullptr)

@@ -21,9 +21,8 @@ ir::Value asViews(torch::Lookup &lookup, torch::Builder &builder, ir::Operation 
   int64_t rows = std::min(result[dim], shape[dim] / step);
   int64_t begin = std::min(first, shape[dim] - (rows * step));
   int64_t outer = product({shape.begin(), shape.begin() + dim});
-  int64_t inner = product({shape.begin() + dim + 1, shape.end()});
-  ir::Value grid =
-      builder.view(builder.slice(tensor, dim, begin, begin + (rows * step)), {outer * rows, step, inner});
+  ir::Value grid = builder.view(builder.slice(tensor, dim, begin, begin + (rows * step)),
+                                {outer * rows, step, strideOf(shape, dim)});
   shape[dim] = rows;
   ir::Value column = builder.view(builder.slice(grid, 1, first - begin, first - begin + 1), shape);
   int64_t last = first + (rows * step);

@@ -8,8 +8,7 @@ namespace {
 
 /// The mask for `shape`: batch, shared heads, heads in a group, queries, keys.
 ir::Value regroupMask(Builder &builder, ir::Value mask, const Shape &shape) {
-  Shape given = shapeOf(mask);
-  given.insert(given.begin(), 4 - given.size(), 1);
+  Shape given = withLeadingOnes(shapeOf(mask), 4);
   if (given[1] == 1 && given[2] == 1)
     return mask;
   bool perHead = given[1] > 1;

@@ -36,6 +36,15 @@ ir::Value Builder::op(std::string_view name, const std::vector<ir::Value> &opera
   return insert(ir::Operation::create("torch." + std::string(name), location, operands, {result})).result();
 }
 
+ir::Value Builder::again(ir::Operation op, const std::vector<std::pair<int, ir::Value>> &changed,
+                         ir::Type result) {
+  ir::Operation copy = insert(op.clone());
+  for (auto [position, operand] : changed)
+    copy.setOperand(position, operand);
+  copy.result().setType(result);
+  return copy.result();
+}
+
 ir::Value Builder::constant(std::string_view name, std::string_view type, ir::Attribute value) {
   return insert(ir::Operation::create(name, location, {}, {namedType(type)}, "value", value)).result();
 }
@@ -73,11 +82,7 @@ ir::Value Builder::intList(const std::vector<ir::Value> &items) {
 }
 
 ir::Value Builder::intList(const std::vector<int64_t> &values) {
-  std::vector<ir::Value> items;
-  items.reserve(values.size());
-  for (int64_t value : values)
-    items.push_back(integer(value));
-  return intList(items);
+  return intList(mapped(values, [&](int64_t value) { return integer(value); }));
 }
 
 ir::Value Builder::tensorList(const std::vector<ir::Value> &items) {
@@ -267,6 +272,16 @@ ir::Value Builder::rearrangedLiteral(ir::Operation literal, const Shape &shape,
   return insert(ir::Operation::create(literal.name(), literal.location(), {},
                                       {reshaped(literal.result(), shape)}, "value", value))
       .result();
+}
+
+ir::Value Builder::reorderedLiteral(ir::Operation literal, const Shape &shape, int64_t stride,
+                                    const std::vector<int> &picks) {
+  int64_t width = lookup.elementsOf(literal)->elementBytes();
+  return rearrangedLiteral(literal, shape, [&, block = stride * width](const char *source, char *target) {
+    for (int64_t start = 0, end = product(shape) * width; start < end; start += block * std::ssize(picks))
+      for (int64_t entry = 0; entry < std::ssize(picks); ++entry)
+        std::memcpy(target + start + (entry * block), source + start + (picks[entry] * block), block);
+  });
 }
 
 } // namespace torch_layout::torch

@@ -129,8 +129,7 @@ private:
 } // namespace
 
 Numbers Numbers::broadcastTo(const Shape &full) const {
-  Shape aligned = shape;
-  aligned.insert(aligned.begin(), full.size() - shape.size(), 1);
+  Shape aligned = withLeadingOnes(shape, full.size());
   std::vector<double> result = values;
   int64_t inner = 1;
   for (size_t dim = full.size(); dim-- > 0; inner *= full[dim]) {

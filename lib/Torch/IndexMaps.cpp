@@ -9,21 +9,10 @@ namespace torch_layout::torch {
 
 namespace {
 
-int64_t strideOf(const Shape &shape, size_t dim) {
-  return product({shape.begin() + static_cast<int>(dim) + 1, shape.end()});
-}
-
-Shape steps(int64_t count, int64_t step) {
-  Shape offsets(count);
-  for (int64_t index = 0; index < count; ++index)
-    offsets[index] = index * step;
-  return offsets;
-}
-
 IndexMap identityMap(const Shape &source) {
   IndexMap map{source};
   for (size_t dim = 0; dim < source.size(); ++dim)
-    map.offsets.push_back(steps(source[dim], strideOf(source, dim)));
+    map.offsets.push_back(multiples(source[dim], strideOf(source, dim)));
   return map;
 }
 
@@ -38,7 +27,7 @@ std::map<Shape, Numbers> readTerms(Lookup &lookup, ir::Operation op) {
   Shape source = shapeOf(op.operand(0));
   std::map<Shape, Numbers> terms;
   for (size_t dim = 0; dim < source.size(); ++dim) {
-    Shape whole = steps(indexing->indices[dim] ? 0 : source[dim], 1);
+    Shape whole = multiples(indexing->indices[dim] ? 0 : source[dim], 1);
     std::optional<Numbers> index =
         whole.empty() ? evaluate(lookup, indexing->indices[dim]) : Numbers{{}, {whole.begin(), whole.end()}};
     if (!index)
@@ -63,21 +52,16 @@ std::optional<IndexMap> fromIndices(Lookup &lookup, ir::Operation op, const Shap
   for (int64_t size : result)
     map.offsets.emplace_back(size, 0);
   for (const auto &[shape, term] : terms) {
-    std::vector<double> sums{term.values[0]};
-    map.base += static_cast<int64_t>(term.values[0]);
+    Shape values(term.values.begin(), term.values.end());
+    Shape sums{values[0]};
+    map.base += values[0];
     for (size_t dim = 0; dim < shape.size(); ++dim) {
-      std::vector<double> offsets;
-      for (int64_t index = 0; index < shape[dim]; ++index) {
-        offsets.push_back(term.values[index * strideOf(shape, dim)] - term.values[0]);
-        map.offsets[dim][index] += static_cast<int64_t>(offsets.back());
-      }
-      std::vector<double> next;
-      for (double sum : sums)
-        for (double offset : offsets)
-          next.push_back(sum + offset);
-      sums = std::move(next);
+      Shape offsets = mapped(multiples(shape[dim], strideOf(shape, dim)),
+                             [&](int64_t at) { return values[at] - values[0]; });
+      std::ranges::transform(offsets, map.offsets[dim], map.offsets[dim].begin(), std::plus());
+      sums = allSums(sums, offsets);
     }
-    if (sums != term.values)
+    if (sums != values)
       return std::nullopt;
   }
   return terms.empty() ? std::nullopt : std::optional(std::move(map));
@@ -91,10 +75,8 @@ std::optional<Shape> smallInts(std::optional<Shape> values, size_t count, int64_
 }
 
 std::optional<Shape> scalars(ir::Operation op, int first, int count, int64_t least) {
-  Shape values;
-  for (int index = first; index < first + count; ++index)
-    values.push_back(constantInt(op.operand(index)).value_or(INT64_MIN));
-  return smallInts(values, count, least);
+  auto read = [&](int index) { return constantInt(op.operand(index)).value_or(INT64_MIN); };
+  return smallInts(mapped(range(first, first + count), read), count, least);
 }
 
 /// In PyTorch a view keeps its source's memory, and most ops keep the order of their operand's.
@@ -124,7 +106,7 @@ std::optional<IndexMap> fromStrides(Lookup &lookup, ir::Operation op, const Shap
     return std::nullopt;
   IndexMap map{source, offset->front()};
   for (size_t dim = 0; dim < result.size(); ++dim)
-    map.offsets.push_back(steps(result[dim], (*strides)[dim]));
+    map.offsets.push_back(multiples(result[dim], (*strides)[dim]));
   return map;
 }
 
@@ -135,8 +117,8 @@ std::optional<IndexMap> fromUnfold(ir::Operation op, const Shape &source) {
     return std::nullopt;
   IndexMap map = identityMap(source);
   int64_t stride = strideOf(source, *dim);
-  map.offsets[*dim] = steps(((source[*dim] - (*window)[0]) / (*window)[1]) + 1, (*window)[1] * stride);
-  map.offsets.push_back(steps((*window)[0], stride));
+  map.offsets[*dim] = multiples(((source[*dim] - (*window)[0]) / (*window)[1]) + 1, (*window)[1] * stride);
+  map.offsets.push_back(multiples((*window)[0], stride));
   return map;
 }
 
@@ -152,8 +134,9 @@ std::optional<IndexMap> fromDiagonal(ir::Operation op, const Shape &source) {
   map.base = (row * strideOf(source, *rows)) + (column * strideOf(source, *columns));
   map.offsets.erase(map.offsets.begin() + std::max(*rows, *columns));
   map.offsets.erase(map.offsets.begin() + std::min(*rows, *columns));
-  map.offsets.push_back(steps(std::max<int64_t>(std::min(source[*rows] - row, source[*columns] - column), 0),
-                              strideOf(source, *rows) + strideOf(source, *columns)));
+  map.offsets.push_back(
+      multiples(std::max<int64_t>(std::min(source[*rows] - row, source[*columns] - column), 0),
+                strideOf(source, *rows) + strideOf(source, *columns)));
   return map;
 }
 
@@ -169,21 +152,15 @@ std::optional<IndexMap> fromIm2col(Lookup &lookup, ir::Operation op, const Shape
   IndexMap map = identityMap(source);
   map.offsets.resize(source.size() - 2);
   Shape windows{0};
-  auto nest = [](Shape &outer, const Shape &inner) {
-    Shape both;
-    for (int64_t offset : outer)
-      for (int64_t more : inner)
-        both.push_back(offset + more);
-    outer = std::move(both);
-  };
   for (size_t at = 0; at < 2; ++at) {
     size_t dim = source.size() - 2 + at;
     int64_t room = source[dim] - 1 - ((*dilation)[at] * ((*kernel)[at] - 1));
     if (room < 0 || multiply(std::ssize(map.offsets.back()), (*kernel)[at]) > kMaxEvaluated ||
         multiply(std::ssize(windows), room + 1) > kMaxEvaluated)
       return std::nullopt;
-    nest(map.offsets.back(), steps((*kernel)[at], (*dilation)[at] * strideOf(source, dim)));
-    nest(windows, steps((room / (*stride)[at]) + 1, (*stride)[at] * strideOf(source, dim)));
+    map.offsets.back() =
+        allSums(map.offsets.back(), multiples((*kernel)[at], (*dilation)[at] * strideOf(source, dim)));
+    windows = allSums(windows, multiples((room / (*stride)[at]) + 1, (*stride)[at] * strideOf(source, dim)));
   }
   map.offsets.push_back(std::move(windows));
   return map;
@@ -204,7 +181,7 @@ std::optional<IndexMap> fromNearest(Lookup &lookup, ir::Operation op, const Shap
   for (size_t dim = 0; dim < source.size(); ++dim) {
     if (result[dim] % source[dim] != 0)
       return std::nullopt;
-    map.offsets.push_back(steps(result[dim], 1));
+    map.offsets.push_back(multiples(result[dim], 1));
     for (int64_t &offset : map.offsets.back())
       offset = offset / (result[dim] / source[dim]) * strideOf(source, dim);
   }
@@ -331,10 +308,8 @@ ir::Value padFirst(Lookup &lookup, Builder &builder, ir::Operation op) {
 ir::Value buildPicking(Builder &builder, ir::Value source, const Picking &picking, const Shape &shape) {
   ir::Value tensor = picking.picks.empty() ? source : builder.view(source, picking.source);
   for (const Picks &picks : picking.picks) {
-    std::vector<ir::Value> slices;
-    slices.reserve(picks.slices.size());
-    for (Progression slice : picks.slices)
-      slices.push_back(buildSlice(builder, tensor, picks.dim, slice));
+    std::vector<ir::Value> slices =
+        mapped(picks.slices, std::bind_front(buildSlice, std::ref(builder), tensor, picks.dim));
     tensor = slices.empty()
                  ? builder.indexSelect(tensor, picks.dim,
                                        builder.integers({std::ssize(picks.entries)}, picks.entries))
@@ -348,33 +323,23 @@ ir::Value buildPicking(Builder &builder, ir::Value source, const Picking &pickin
 }
 
 ir::Value buildIndex(Builder &builder, ir::Value source, const IndexMap &map) {
-  Shape result;
-  for (const Shape &offsets : map.offsets)
-    result.push_back(std::ssize(offsets));
-  std::vector<Numbers> indices;
+  // For each dimension of the source, the shape and the entries of its index.
+  std::vector<std::pair<Shape, Shape>> indices;
   for (size_t dim = 0; dim < map.source.size(); ++dim) {
     auto entryOf = [&](int64_t offset) { return offset / strideOf(map.source, dim) % map.source[dim]; };
-    Numbers &index = indices.emplace_back(Numbers{{}, {static_cast<double>(entryOf(map.base))}});
+    auto &[shape, entries] = indices.emplace_back(Shape(), Shape{entryOf(map.base)});
     for (const Shape &offsets : map.offsets) {
-      bool steps =
-          std::ranges::any_of(offsets, [&](int64_t offset) { return offset < 0 || entryOf(offset) != 0; });
-      index.shape.push_back(steps ? std::ssize(offsets) : 1);
-      if (product(index.shape) > kMaxEvaluated || std::ranges::min(offsets) < 0)
+      bool steps = std::ranges::any_of(offsets, entryOf);
+      shape.push_back(steps ? std::ssize(offsets) : 1);
+      if (product(shape) > kMaxEvaluated || std::ranges::min(offsets) < 0)
         return {};
-      std::vector<double> sums;
-      for (double sum : index.values)
-        for (int64_t at = 0; at < index.shape.back(); ++at)
-          sums.push_back(sum + static_cast<double>(entryOf(offsets[at])));
-      index.values = std::move(sums);
+      entries = steps ? allSums(entries, mapped(offsets, entryOf)) : entries;
     }
-    if (std::ranges::max(index.values) >= static_cast<double>(map.source[dim]))
+    if (std::ranges::max(entries) >= map.source[dim])
       return {};
   }
-  std::vector<ir::Value> literals;
-  literals.reserve(indices.size());
-  for (const Numbers &index : indices)
-    literals.push_back(builder.integers(index.shape, {index.values.begin(), index.values.end()}));
-  return builder.index(source, literals, result);
+  auto literal = [&](const auto &index) { return builder.integers(index.first, index.second); };
+  return builder.index(source, mapped(indices, literal), mapped(map.offsets, std::ranges::ssize));
 }
 
 } // namespace torch_layout::torch

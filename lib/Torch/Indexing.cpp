@@ -124,8 +124,7 @@ ir::Value rebuildIndex(Builder &builder, const Rebuild &request) {
   if (!request.reading.row->has(Arg::Values))
     return builder.matchUnitDims(builder.index(tensor, indices, picked.apply(indexing.picked)),
                                  request.resultShapes[0]);
-  Shape values = shapeOf(request.op.operand(2));
-  values.insert(values.begin(), picked.size() - values.size(), 1);
+  Shape values = withLeadingOnes(shapeOf(request.op.operand(2)), picked.size());
   return builder.op("aten.index_put.hacked_twin",
                     {tensor, builder.tensorList(indices),
                      builder.matchUnitDims(request.operands.back(), picked.apply(values)),

@@ -37,9 +37,7 @@ bool onlyReadsLists(std::string_view name) {
 std::optional<TensorType> readTensorType(ir::Type type) {
   std::optional<Shape> shape = type.tensorShape();
   ir::Type dtype = type.tensorDtype();
-  // Building the type again tells whether it has a sparse encoding.
-  if (!shape || !dtype || shape->size() > Order::kCapacity ||
-      ir::Type::valueTensor(type.context(), *shape, dtype) != type)
+  if (!shape || !dtype || shape->size() > Order::kCapacity || !type.isDense())
     return std::nullopt;
   TensorType result{*shape, dtype, (dtype.bitWidth() + 7) / 8, dtype.bitWidth() == 0};
   if (result.quantized) {

@@ -67,7 +67,7 @@ std::optional<Order> readPermutation(Lookup &lookup, ir::Operation op) {
   std::optional<Order> order = readSpelling(lookup, op, row->variant, static_cast<int>(shape->size()));
   // Both types must be exactly what we would build: no cast, no encoding.
   ir::Type dtype = op.operand(0).type().tensorDtype();
-  if (!order || !dtype || ir::Type::valueTensor(op.context(), *shape, dtype) != op.operand(0).type() ||
+  if (!order || !dtype || !op.operand(0).type().isDense() ||
       ir::Type::valueTensor(op.context(), order->apply(*shape), dtype) != op.result().type())
     return std::nullopt;
   return order;

@@ -22,6 +22,11 @@ bool isZero(ir::Value value) {
   return op && op.attribute("value") == ir::Attribute::real(op.context(), 0);
 }
 
+bool fillsWithZeros(ir::Operation pad) {
+  ir::Value fill = pad.operand(pad.operandCount() - 1);
+  return isNone(fill) || isZero(fill) || constantInt(fill) == 0;
+}
+
 std::string_view displayName(ir::Operation op) {
   return op.name() == "torch.operator" ? op.attribute("name").asString() : op.name();
 }
@@ -93,6 +98,29 @@ std::vector<ir::Operation> functionsIn(ir::Operation scope) {
         holders.push_back(op);
   }
   return functions;
+}
+
+bool isPublic(ir::Operation function) {
+  std::string_view visibility = function.attribute("sym_visibility").asString();
+  return (visibility.empty() || visibility == "public") && !function.blocks().empty();
+}
+
+std::vector<ir::Operation> returnsOf(ir::Operation function) {
+  std::vector<ir::Operation> ends = mapped(function.blocks(), &ir::Block::terminator);
+  std::erase_if(ends, std::not_fn(isReturn));
+  return ends;
+}
+
+std::vector<ir::Value> resultsOf(ir::Operation function) {
+  std::vector<ir::Operation> returns = returnsOf(function);
+  return returns.empty() ? std::vector<ir::Value>() : returns.front().operands();
+}
+
+void updateType(ir::Operation function) {
+  auto inputs = mapped(function.blocks().front().arguments(), &ir::Value::type);
+  ir::Type type =
+      ir::Type::function(function.context(), inputs, mapped(resultsOf(function), &ir::Value::type));
+  function.setAttribute("function_type", ir::Attribute::type(type));
 }
 
 bool takesAddress(ir::Operation op) { return op.name() == "func.constant"; }

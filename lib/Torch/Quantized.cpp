@@ -32,11 +32,6 @@ bool commutes(ir::Operation op) {
 
 bool isNamed(ir::Operation op, std::string_view prefix) { return op && op.name().starts_with(prefix); }
 
-bool fillsWithZeros(ir::Operation pad) {
-  ir::Value fill = pad.operand(pad.operandCount() - 1);
-  return isNone(fill) || isZero(fill) || constantInt(fill) == 0;
-}
-
 } // namespace
 
 Fusion readFusion(Lookup &lookup, ir::Operation op) {
@@ -100,11 +95,7 @@ ir::Value dequantizeLast(Builder &builder, const QuantizedChain &chain) {
   ir::Value value = scaled.operand(0);
   Shape shape = shapeOf(chain.dequantizing.front().result());
   auto repeat = [&](ir::Operation op, ir::Value likeDtype) {
-    ir::Operation copy = builder.insert(op.clone());
-    copy.setOperand(0, value);
-    copy.result().setType(builder.reshaped(likeDtype, shape));
-    value = copy.result();
-    return copy;
+    return value = builder.again(op, {{0, value}}, builder.reshaped(likeDtype, shape));
   };
   for (ir::Operation op : std::views::reverse(chain.commuting)) {
     shape = shapeOf(op.result());
@@ -112,7 +103,7 @@ ir::Value dequantizeLast(Builder &builder, const QuantizedChain &chain) {
     value = isPad(op) && (op.operandCount() == 3 || constantString(op.operand(2)) == "constant")
                 ? builder.op("aten.constant_pad_nd", {value, op.operand(1), scaled.operand(2)},
                              builder.reshaped(value, shape))
-                : repeat(op, value).result();
+                : repeat(op, value);
   }
   for (size_t relu = 2; relu < chain.dequantizing.size(); ++relu) {
     ir::Type integers = value.type();

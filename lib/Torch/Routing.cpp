@@ -27,10 +27,9 @@ std::optional<Routing> shuffleOf(ir::Operation entry, ir::Value output, const Sh
   merged.erase(merged.begin() + dim + 1);
   if (permutation != swapWithNext(permutation.size(), dim) || merged != shape || !isListable(shape[dim]))
     return std::nullopt;
-  std::vector<int> picks;
-  picks.reserve(shape[dim]);
-  for (int64_t index = 0; index < shape[dim]; ++index)
-    picks.push_back(static_cast<int>((index % split[dim] * split[dim + 1]) + (index / split[dim])));
+  std::vector<int> picks = mapped(range(0, static_cast<int>(shape[dim])), [&](int index) {
+    return static_cast<int>((index % split[dim] * split[dim + 1]) + (index / split[dim]));
+  });
   return Routing{dim, {entry.operand(0)}, {output}, {picks}, entry, /*shuffles=*/true, /*copies=*/true};
 }
 

@@ -56,16 +56,10 @@ std::vector<ir::Value> SlidingWindows::taps(Builder &builder, ir::Value image) c
 
 Shape SlidingWindows::positions(const Shape &image) const {
   Shape positions{0};
-  for (auto [sizes, steps] : {std::pair(&counts, &stride), std::pair(&kernel, &dilation)}) {
-    for (int dim = 0; dim < std::ssize(kernel); ++dim) {
-      int64_t step = product({image.begin() + dim + 2, image.end() - 1}) * (*steps)[dim];
-      Shape finer;
-      for (int64_t position : positions)
-        for (int64_t index = 0; index < (*sizes)[dim]; ++index)
-          finer.push_back(position + (index * step));
-      positions = std::move(finer);
-    }
-  }
+  for (auto [sizes, steps] : {std::pair(&counts, &stride), std::pair(&kernel, &dilation)})
+    for (size_t dim = 0; dim < kernel.size(); ++dim)
+      positions = allSums(positions,
+                          multiples((*sizes)[dim], strideOf(image, dim + 1) / image.back() * (*steps)[dim]));
   return positions;
 }
 

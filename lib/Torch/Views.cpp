@@ -5,7 +5,6 @@
 #include "torch-layout/Torch/Reading.h"
 #include "torch-layout/Torch/Routing.h"
 
-#include <cstring>
 #include <utility>
 
 namespace torch_layout::torch {
@@ -206,24 +205,14 @@ ir::Value reorder(Lookup &lookup, Builder &builder, ir::Value weight, const Shap
                   const std::vector<int> &picks) {
   if (std::ranges::is_sorted(picks))
     return builder.view(weight, shape);
-  if (const ir::Elements *elements = literalBehind(lookup, weight)) {
-    int64_t block = product({shape.begin() + dim + 1, shape.end()}) * elements->elementBytes();
-    int64_t total = product(shape) * elements->elementBytes();
-    auto copy = [&](const char *source, char *target) {
-      for (int64_t start = 0; start < total; start += block * shape[dim])
-        for (int64_t entry = 0; entry < shape[dim]; ++entry)
-          std::memcpy(target + start + (entry * block), source + start + (picks[entry] * block), block);
-    };
-    return builder.rearrangedLiteral(producerBeforeReshapes(lookup, weight), shape, copy);
-  }
+  if (literalBehind(lookup, weight) != nullptr)
+    return builder.reorderedLiteral(producerBeforeReshapes(lookup, weight), shape, strideOf(shape, dim),
+                                    picks);
   weight = builder.view(weight, shape);
   if (std::ranges::is_sorted(picks, std::greater()))
     return builder.flip(weight, {dim});
-  std::vector<ir::Value> entries;
-  entries.reserve(picks.size());
-  for (int pick : picks)
-    entries.push_back(builder.slice(weight, dim, pick, pick + 1));
-  return builder.cat(entries, dim);
+  return builder.cat(mapped(picks, [&](int pick) { return builder.slice(weight, dim, pick, pick + 1); }),
+                     dim);
 }
 
 bool mayRearrange(Lookup &lookup, ir::Value tensor, size_t rank) {
@@ -235,11 +224,9 @@ bool mayRearrange(Lookup &lookup, ir::Value tensor, size_t rank) {
 std::optional<Shape> readEvenZeroPadding(Lookup &lookup, ir::Operation op) {
   if (lookup.rowOf(op, Kind::Pad) == nullptr || !readOp(lookup, op).understood)
     return std::nullopt;
-  ir::Value fill = op.operand(op.operandCount() - 1);
   std::optional<Shape> pads = lookup.constantInts(op.operand(1));
   Shape shape = shapeOf(op.operand(0));
-  if (!pads || pads->size() > 2 * shape.size() || !isStatic(shape) ||
-      !(isNone(fill) || isZero(fill) || constantInt(fill) == 0))
+  if (!pads || pads->size() > 2 * shape.size() || !isStatic(shape) || !fillsWithZeros(op))
     return std::nullopt;
   Shape zeros(shape.size());
   for (size_t index = 0; index + 1 < pads->size(); index += 2) {

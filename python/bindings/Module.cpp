@@ -14,6 +14,7 @@
 #include <nanobind/stl/vector.h>
 
 namespace nb = nanobind;
+using namespace nb::literals;
 using namespace torch_layout;
 
 namespace {
@@ -30,29 +31,21 @@ template <typename Range> nb::tuple toTuple(const Range &values) {
   return nb::tuple(items);
 }
 
-nb::dict toDict(const Report::Pin &pin) {
-  nb::dict entry;
-  entry["op"] = toText(pin.op);
-  entry["kind"] = pin.kind;
-  entry["reason"] = pin.reason;
-  return entry;
+/// Python's `dict`, which takes its items as keywords.
+nb::handle dict() { return nb::dict().type(); }
+
+nb::object toDict(const Report::Pin &pin) {
+  return dict()("op"_a = toText(pin.op), "kind"_a = pin.kind, "reason"_a = pin.reason);
 }
 
-nb::dict toDict(const Report::Permute &permute) {
-  nb::dict entry;
-  entry["function"] = toText(permute.function);
-  entry["shape"] = toTuple(permute.shape);
-  entry["dims"] = toTuple(permute.dims);
-  entry["dtype"] = permute.dtype;
-  entry["bytes"] = permute.bytes;
-  entry["location"] = toText(permute.location);
-  entry["before"] = toDict(permute.before);
-  entry["after"] = toDict(permute.after);
+nb::object toDict(const Report::Permute &permute) {
   std::string remedy = permute.before.remedy;
   if (const std::string &other = permute.after.remedy; !other.empty() && other != remedy)
     remedy += (remedy.empty() ? "" : " or ") + other;
-  entry["remedy"] = toText(remedy);
-  return entry;
+  return dict()("function"_a = toText(permute.function), "shape"_a = toTuple(permute.shape),
+                "dims"_a = toTuple(permute.dims), "dtype"_a = permute.dtype, "bytes"_a = permute.bytes,
+                "location"_a = toText(permute.location), "before"_a = toDict(permute.before),
+                "after"_a = toDict(permute.after), "remedy"_a = toText(remedy));
 }
 
 nb::dict toDict(Traffic permutes, std::map<Copy, Traffic> copies) {
@@ -73,16 +66,6 @@ nb::dict toDict(const std::map<int, Order> &layouts) {
 }
 
 nb::dict toDict(const Report &report) {
-  nb::list permutes;
-  nb::list nodes;
-  nb::list edges;
-  for (const Report::Permute &permute : report.permutes)
-    permutes.append(toDict(permute));
-  for (const Report::Node &node : report.nodes)
-    nodes.append(nb::make_tuple(toText(node.function), toText(node.op), toText(node.location),
-                                nb::tuple(nb::cast(node.layout)), node.pinned));
-  for (const Report::Edge &edge : report.edges)
-    edges.append(nb::make_tuple(edge.source, edge.target, edge.permute));
   nb::dict result;
   result["permutes_before"] = report.before.permutes;
   result["permutes_after"] = report.after.permutes;
@@ -95,9 +78,15 @@ nb::dict toDict(const Report &report) {
   result["rewrites"] = nb::tuple(nb::cast(std::vector(report.rewrites.begin(), report.rewrites.end())));
   result["proven_minimal"] = report.provenMinimal;
   result["has_dynamic_sizes"] = report.hasDynamicSizes;
-  result["permutes"] = permutes;
-  result["nodes"] = nodes;
-  result["edges"] = edges;
+  result["permutes"] =
+      mapped(report.permutes, [](const Report::Permute &permute) { return toDict(permute); });
+  result["nodes"] = mapped(report.nodes, [](const Report::Node &node) {
+    return dict()("function"_a = toText(node.function), "op"_a = toText(node.op),
+                  "location"_a = toText(node.location), "layout"_a = node.layout, "pinned"_a = node.pinned);
+  });
+  result["edges"] = mapped(report.edges, [](const Report::Edge &edge) {
+    return dict()("source"_a = edge.source, "target"_a = edge.target, "permute"_a = edge.permute);
+  });
   return result;
 }
 
@@ -159,16 +148,10 @@ nb::tuple planningProblem(nb::handle function, const Options &options) {
   return nb::make_tuple(planned.plan.traffic.bytes, prices, nodes);
 }
 
-nb::list opTable() {
-  nb::list rows;
-  for (const torch::Row &row : torch::opTable()) {
-    nb::dict entry;
-    entry["name"] = row.name;
-    entry["kind"] = torch::kindName(row);
-    entry["reason"] = row.reason;
-    rows.append(entry);
-  }
-  return rows;
+std::vector<nb::object> opTable() {
+  return mapped(torch::opTable(), [](const torch::Row &row) {
+    return dict()("name"_a = row.name, "kind"_a = torch::kindName(row), "reason"_a = row.reason);
+  });
 }
 
 } // namespace
@@ -177,9 +160,12 @@ NB_MODULE(_native, module) { // NOLINT
   defineOptions(module);
   nb::class_<Pass>(module, "Pass")
       .def_prop_ro("name", [](const Pass &pass) { return pass.info->argument; })
-      .def("add_to", [](const Pass &pass, nb::handle manager, const std::vector<std::string> &anchors) {
-        ir::addPass(Borrowed(manager).passManager(), anchors, *pass.info, pass.body);
-      });
+      .def(
+          "add_to",
+          [](const Pass &pass, nb::handle manager, const std::vector<std::string> &anchors) {
+            ir::addPass(Borrowed(manager).passManager(), anchors, *pass.info, pass.body);
+          },
+          "pass_manager"_a, "anchors"_a);
   module.def("passes_named", passesNamed);
   module.def("check_options_apply", [](nb::handle operation, const Options &options) {
     checkOptionsApply(Borrowed(operation).operation(), options);

@@ -30,11 +30,6 @@ Order toOrder(const std::vector<int> &dims) {
 }
 
 void setOpOrders(Options &options, const std::map<std::string, std::pair<Lists, Lists>> &ops) {
-  auto toOrders = [](const Lists &lists) {
-    std::vector<Order> orders(lists.size());
-    std::ranges::transform(lists, orders.begin(), toOrder);
-    return orders;
-  };
   // A back end that transposes for its ops is taken to cancel the transposes that meet.
   options.target.lowering.composesTransposes = options.target.lowering.composesTransposes || !ops.empty();
   for (const auto &[name, tensors] : ops) {
@@ -42,7 +37,8 @@ void setOpOrders(Options &options, const std::map<std::string, std::pair<Lists, 
     if (row != nullptr && (row->isMovement() || row->kind == torch::Kind::Query))
       throw nb::value_error((name + " computes nothing, and cannot be given an order").c_str());
     for (const std::string &spelling : {name, "torch." + name})
-      options.target.chip.opOrders[spelling] = {toOrders(tensors.first), toOrders(tensors.second)};
+      options.target.chip.opOrders[spelling] = {mapped(tensors.first, toOrder),
+                                                mapped(tensors.second, toOrder)};
   }
 }
 

@@ -22,14 +22,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "CompileError": "failures",
+    **dict.fromkeys(("compile", "install"), "compiler"),
+    **dict.fromkeys(("CompileError", "VerificationError"), "failures"),
+    **dict.fromkeys(("add_passes", "optimize"), "passes"),
     "Report": "report",
     "Target": "targets",
-    "VerificationError": "failures",
-    "add_passes": "passes",
-    "compile": "compiler",
-    "install": "compiler",
-    "optimize": "passes",
 }
 
 

@@ -6,5 +6,3 @@ JOBS = ("torch-legalize-for-target", "torch-plan-layouts", "torch-choose-spellin
 FOLD_PERMUTES = "torch-fold-permutes"
 OUR_PASSES = (DECOMPOSE_SHUFFLE, DECOMPOSE_ALL, *JOBS, FOLD_PERMUTES)
 LOWERING = "torch-backend-to-{}-backend-pipeline"
-TO_LINALG = "convert-torch-to-linalg"
-LOWER_SLICES = "torch-lower-static-slices"

@@ -12,7 +12,7 @@ from .mlir.stages import convert_onnx
 from .options import Absorb, Layouts, decomposition, native_options
 from .pass_names import FOLD_PERMUTES, JOBS
 from .report import Report, report_from_native
-from .targets import LOWERINGS, Preset, Target, as_target, target_for
+from .targets import LOWERINGS, Preset, Target, as_target, choose, target_for
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -104,21 +104,15 @@ def add_passes(
         output_type: "linalg-on-tensors", "tosa" or "stablehlo" also appends that lowering, as `compile` runs
             it, to a pass manager on modules of backend torch IR. Its preset is the default `target`.
     """
-    if only not in (None, *JOBS):
-        raise ValueError(f"unknown pass {only!r}; expected one of {', '.join(JOBS)}")
-    if output_type not in ("torch", *LOWERINGS.values()):
-        raise ValueError(
-            f"unknown output_type {output_type!r}; expected torch, {', '.join(LOWERINGS.values())}"
-        )
+    choose("output_type", output_type, ["torch", *LOWERINGS.values()])
     signature = channels_last_io, input_layouts, output_layouts, int32_inputs
     target = target_for(output_type, target)
-    passes = native.passes_named(
-        only or FOLD_PERMUTES, native_options(target, absorb, pointwise_ops, *signature, legal_ops)
-    )
+    options = native_options(target, absorb, pointwise_ops, *signature, legal_ops)
+    passes = native.passes_named(choose("pass", only, JOBS) if only else FOLD_PERMUTES, options)
     for one in passes if only else [decomposition(legal_ops), *passes]:
         one.add_to(pass_manager, [])
     if output_type != "torch":
         from . import lowering  # It loads torch-mlir, which IREE's users need not wait for.
 
-        lowering.add_lowering(pass_manager, output_type)
-        lowering.add_tidying(pass_manager, output_type, target.max_rank)
+        lowering.add_lowering(output_type, "", pass_manager)
+        lowering.add_tidying(output_type, target.max_rank, pass_manager)

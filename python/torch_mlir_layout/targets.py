@@ -85,7 +85,7 @@ class Target(_Profile, _Chip, _Lowering):
     """
 
     def __post_init__(self) -> None:
-        _choice("base", self.base, LOWERINGS)
+        choose("base", self.base, LOWERINGS)
         for name, value in self._given().items():
             value = _read(name, value, *_FIELDS[name])
             if isinstance(value, dict):
@@ -104,7 +104,7 @@ class Target(_Profile, _Chip, _Lowering):
             if type(version) is not int or version != _FORMAT_VERSION:
                 raise ValueError(f"unknown version {version!r}; this release reads version {_FORMAT_VERSION}")
             for key in table:
-                _choice("key", key, ["version", *(field.name for field in fields(cls))])
+                choose("key", key, ["version", *(field.name for field in fields(cls))])
             return cls(**table)
         except OSError as error:
             raise ValueError(f"cannot read {path}: {error.strerror}") from error
@@ -122,14 +122,14 @@ class Target(_Profile, _Chip, _Lowering):
 
 
 def as_target(target: Target | str) -> Target:
-    return target if isinstance(target, Target) else Target(_choice("target", target, LOWERINGS))
+    return target if isinstance(target, Target) else Target(choose("target", target, LOWERINGS))
 
 
 def named_target(name: str) -> Target:
     """What a command line means by a preset's name or the path of a TOML file."""
     if name not in LOWERINGS and (name.lower().endswith(".toml") or os.path.exists(name)):
         return Target.load(name)
-    return Target(_choice("target", name, [*LOWERINGS, "a TOML file"]))
+    return Target(choose("target", name, [*LOWERINGS, "a TOML file"]))
 
 
 def target_for(output_type: str, wish: Target | str | None) -> Target:
@@ -155,7 +155,7 @@ def _read(what: str, value: Any, kind: Any, demand: str) -> Any:
         raise ValueError(f"{what} must {demand}, not {value!r}") from None
 
 
-def _choice(what: str, value: Any, choices: Any) -> Any:
+def choose(what: str, value: Any, choices: Any) -> Any:
     if not isinstance(value, str) or value not in choices:
         *others, last = choices
         raise ValueError(f"unknown {what} {value!r}; expected {', '.join(others)} or {last}")
@@ -170,7 +170,7 @@ def _op(name: str, value: Any) -> Mapping[str, tuple[Order, ...]]:
         raise ValueError(f"unknown op {name!r} in ops")
     sides = {}
     for side, orders in _read(f"ops.{name}", value, *_TABLE).items():
-        what = f"ops.{name}.{_choice(f'key in ops.{name}:', side, _SIDES)}"
+        what = f"ops.{name}.{choose(f'key in ops.{name}:', side, _SIDES)}"
         orders = _read(what, orders, list[list[Any]], "be a list of orders, one for each tensor")
         sides[side] = tuple(read_order(f"{what}[{index}]", order) for index, order in enumerate(orders))
     return frozendict(sides)

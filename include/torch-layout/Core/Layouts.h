@@ -30,4 +30,7 @@ struct MatmulGroups {
 };
 std::optional<MatmulGroups> matmulGroups(const Graph &graph, const Node &node, const Order &layout);
 
+/// The leaves that `items` stand for at `port`.
+Order leavesOf(const Port &port, const Order &items);
+
 } // namespace torch_layout

@@ -1,6 +1,8 @@
 // Short sequences of small indices: permutations, and parts of them.
 #pragma once
 
+#include "torch-layout/Core/Mapped.h"
+
 #include <algorithm>
 #include <array>
 #include <cstddef>

@@ -21,6 +21,17 @@ int64_t product(const Shape &shape);
 bool isStatic(const Shape &shape);
 int64_t assumedBytes(const Shape &shape, int64_t elementBytes);
 
+/// The distance between the entries of `dim`, in a row-major tensor.
+inline int64_t strideOf(const Shape &shape, size_t dim) {
+  return product({shape.begin() + static_cast<int>(dim) + 1, shape.end()});
+}
+/// As broadcasting aligns it with a tensor of that rank.
+Shape withLeadingOnes(Shape shape, size_t rank);
+/// 0, `step`, twice `step` and so on.
+Shape multiples(int64_t count, int64_t step);
+/// Each of `outer` plus each of `inner`, in row-major order.
+Shape allSums(const Shape &outer, const Shape &inner);
+
 /// False for a permute that is only a view: {0, 2, 3, 1} on 1x6x1x1 keeps every element in place.
 bool movesData(const Shape &shape, const Order &permutation);
 

@@ -44,6 +44,11 @@ struct Type : Handle<MlirType> {
   int bitWidth() const;
   /// Nothing unless this is a value tensor of known rank.
   std::optional<std::vector<int64_t>> tensorShape() const;
+  /// Whether it is a value tensor of known rank, with no sparse encoding.
+  bool isDense() const {
+    return tensorShape() &&
+           valueTensor(context(), tensorShape().value_or(std::vector<int64_t>()), tensorDtype()) == *this;
+  }
   /// Null unless this is a value tensor of known dtype.
   Type tensorDtype() const;
 };
@@ -73,6 +78,8 @@ struct Use;
 struct Value : Handle<MlirValue> {
   Type type() const { return {mlirValueGetType(raw)}; }
   void setType(Type type) const { mlirValueSetType(raw, type.raw); }
+  /// Changes the type. If it has users, they get what `restore` builds from it instead.
+  void retype(Type type, const std::function<Value()> &restore) const;
   /// Null for a block argument.
   Operation definingOp() const;
   bool isUsed() const { return mlirValueGetFirstUse(raw).ptr != nullptr; }

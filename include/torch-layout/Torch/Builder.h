@@ -15,6 +15,8 @@ public:
   Lookup &lookups() const { return lookup; }
   ir::Operation insert(ir::Operation op) const { return point.insert(op); }
   /// `name` comes after "torch.".
+  /// `op` once more, with the operands at some positions changed, and a result of the type `result`.
+  ir::Value again(ir::Operation op, const std::vector<std::pair<int, ir::Value>> &changed, ir::Type result);
   ir::Value op(std::string_view name, const std::vector<ir::Value> &operands, ir::Type result);
   ir::Type tensorType(const Shape &shape, ir::Type dtype) const;
   /// The dtype of `like`, in another shape.
@@ -72,6 +74,9 @@ public:
   /// A new literal, with the elements of the readable `literal` rearranged.
   ir::Value rearrangedLiteral(ir::Operation literal, const Shape &shape,
                               const ir::Elements::Rearrange &rearrange);
+  /// The same, with each run of blocks of `stride` elements in the order `picks`.
+  ir::Value reorderedLiteral(ir::Operation literal, const Shape &shape, int64_t stride,
+                             const std::vector<int> &picks);
 
 private:
   ir::Type namedType(std::string_view text);

@@ -20,6 +20,13 @@ inline std::string nameOf(ir::Operation function) {
 std::vector<ir::Operation> functionsIn(ir::Operation scope);
 /// The name of the function that `op` calls or takes the address of; or empty.
 std::string_view calleeOf(ir::Operation op);
+/// Whether `function` has a body, and callers outside the module.
+bool isPublic(ir::Operation function);
+std::vector<ir::Operation> returnsOf(ir::Operation function);
+/// The operands of its first return.
+std::vector<ir::Value> resultsOf(ir::Operation function);
+/// Makes its type that of its arguments and results.
+void updateType(ir::Operation function);
 bool takesAddress(ir::Operation op);
 bool isReturn(ir::Operation op);
 bool isLiteral(ir::Operation op);
@@ -27,6 +34,7 @@ bool isListConstruct(ir::Operation op);
 bool isNone(ir::Value value);
 /// Whether `value` is the float constant 0.
 bool isZero(ir::Value value);
+bool fillsWithZeros(ir::Operation pad);
 /// The op's name, or the name that a `torch.operator` carries.
 std::string_view displayName(ir::Operation op);
 

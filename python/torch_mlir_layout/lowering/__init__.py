@@ -15,7 +15,7 @@ from ..failures import first_line
 from ..mlir.modules import find_ops, public_functions
 from ..mlir.stages import backend_options, convert_onnx, run_pipeline, stage
 from ..options import decomposition, native_options
-from ..pass_names import LOWER_SLICES, LOWERING, TO_LINALG
+from ..pass_names import LOWERING
 from .custom_ops import custom_ops_hidden
 from .rank_zero import give_scalars_a_dim
 from .ranks import check_rank
@@ -84,25 +84,23 @@ def lower(
     """
     name = output_type_name(output_type)
     if name not in ("raw", "torch"):
-        manager = PassManager("builtin.module", module.context)
-        add_lowering(
-            manager, name, "" if name == "tosa" else f"allow-non-finites={str(allow_non_finites).lower()}"
-        )
+        options = "" if name == "tosa" else f"allow-non-finites={str(allow_non_finites).lower()}"
+        add_lowering(name, options, manager := PassManager("builtin.module", module.context))
         with stage(f"lowering to {name}", module.context):
             manager.run(module.operation)
         _tidy(module.operation, name, max_rank)
     return module
 
 
-def add_lowering(manager: PassManager, output_type: str, options: str = "") -> None:
+def add_lowering(output_type: str, options: str, manager: PassManager) -> None:
     """Append the stock pipeline. That to linalg gets a pass which does its slowest part for it."""
     pipeline = f"{LOWERING.format(output_type)}{{{options}}}"
     if output_type == "linalg-on-tensors":
         stock = str(PassManager.parse(f"builtin.module({pipeline})", ir.Context(load_on_create_dialects=[])))
         stock = stock[stock.index("(") + 1 : -1]
-        at = stock.index(f"func.func({TO_LINALG}")
+        at = stock.index("func.func(convert-torch-to-linalg")
         manager.add(stock[: at - 1])
-        native.passes_named(LOWER_SLICES, native_options())[0].add_to(manager, ["func.func"])
+        native.passes_named("torch-lower-static-slices", native_options())[0].add_to(manager, ["func.func"])
         pipeline = stock[at:]
     manager.add(pipeline)
 
@@ -114,7 +112,7 @@ def _tidy(module: ir.Operation, output_type: str, max_rank: int | None) -> None:
         check_rank(module, max_rank)
 
 
-def add_tidying(manager: PassManager, output_type: str, max_rank: int | None) -> None:
+def add_tidying(output_type: str, max_rank: int | None, manager: PassManager) -> None:
     """Append what `lower` does after the stock pipeline, as a pass."""
 
     def run(module: ir.Operation, this_pass: Any) -> None:

@@ -18,16 +18,7 @@ from torch_mlir.passmanager import PassManager
 from .._extension import native
 from ..hosts import host_of
 from ..options import decomposition, native_options, parse_layout
-from ..pass_names import (
-    DECOMPOSE_ALL,
-    DECOMPOSE_SHUFFLE,
-    FOLD_PERMUTES,
-    JOBS,
-    LOWER_SLICES,
-    LOWERING,
-    OUR_PASSES,
-    TO_LINALG,
-)
+from ..pass_names import DECOMPOSE_ALL, DECOMPOSE_SHUFFLE, FOLD_PERMUTES, JOBS, LOWERING, OUR_PASSES
 from ..targets import LOWERINGS, named_target
 from . import stock
 from .flags import DEFAULTS, Flag, Values, parse_boolean, print_options
@@ -112,10 +103,9 @@ def build_managers(pipeline: Pipeline, values: Values, context: ir.Context) -> l
     """
     dump = {name.removeprefix("mlir-print-ir-"): value for name, value in values.items()}
     before, after = _pass_names(dump["before"]), _pass_names(dump["after"])
-    steps: list[Step] = []
-    for step in _expand(pipeline.steps):
-        opens = before or after or _LOWERING_OF.get(step.name) == LOWERINGS["linalg"]
-        steps += _passes_in(step, pipeline, context) if opens and not step.add else [step]
+    steps = _expand(pipeline.steps)
+    if before or after:
+        steps = [part for step in steps for part in _passes_in(step, pipeline, context)]
 
     def dumped(step: Step) -> tuple[bool, bool]:
         return (
@@ -164,34 +154,27 @@ def _expand(steps: Sequence[Step]) -> list[Step]:
                 expanded += _expand([Step(DECOMPOSE_SHUFFLE, f"prelus {_legal_ops([step])}", anchors)])
                 expanded.append(Step("torch-decompose-complex-ops", step.options, anchors))
             elif step.name == DECOMPOSE_SHUFFLE:
-                expanded += _steps_of(
-                    [decomposition(**_read_options(step.options, _DECOMPOSE_DEFAULTS))], step
-                )
+                options = _read_options(step.options, _DECOMPOSE_DEFAULTS)
+                expanded += _steps_of([decomposition(**options)], step)
             elif step.name in OUR_PASSES:
                 # An op that a stock pass is told to keep must not be spelled out by this one.
                 options = _fold_options(f"{step.options} {_legal_ops(steps)}")
                 max_rank = options["target"].max_rank
                 expanded += _steps_of(native.passes_named(step.name, native_options(**options)), step)
+            elif (kind := _LOWERING_OF.get(step.name)) and not step.anchors:
+                from ..lowering import add_lowering, add_tidying  # They need NumPy.
+
+                expanded.append(replace(step, add=partial(add_lowering, kind, step.options)))
+                expanded.append(Step("torch-tidy-lowered", add=partial(add_tidying, kind, max_rank)))
             else:
                 expanded.append(step)
         except ValueError as error:
             raise ValueError(f"{step.name}: {error}") from error
-        if (output_type := _LOWERING_OF.get(step.name)) and (output_type == "tosa" or max_rank):
-            from ..lowering import add_tidying  # It needs NumPy.
-
-            expanded.append(
-                Step(
-                    "torch-tidy-lowered", add=partial(add_tidying, output_type=output_type, max_rank=max_rank)
-                )
-            )
     return expanded
 
 
 def _steps_of(passes: Sequence[native.Pass], step: Step) -> list[Step]:
-    steps = [
-        Step(one.name, add=partial(lambda one, manager: one.add_to(manager, step.anchors), one))
-        for one in passes
-    ]
+    steps = [Step(one.name, add=partial(one.add_to, anchors=step.anchors)) for one in passes]
     steps[0] = replace(steps[0], begins=step.name)
     return [*steps[:-1], replace(steps[-1], ends=step.name)]
 
@@ -202,13 +185,9 @@ def _legal_ops(steps: Sequence[Step]) -> str:
 
 
 def _passes_in(step: Step, pipeline: Pipeline, context: ir.Context) -> Sequence[Step]:
-    parts = list(parse_pipeline(str(_new_manager([step], pipeline, context))).steps)
-    if step.name in _LOWERING_OF and TO_LINALG in (names := [part.name for part in parts]):
-        at = names.index(TO_LINALG)
-        parts[at:at] = _steps_of(
-            native.passes_named(LOWER_SLICES, native_options()), replace(parts[at], name="")
-        )
-    return parts
+    if step.add and step.name not in _LOWERING_OF:
+        return [step]
+    return parse_pipeline(str(_new_manager([replace(step, add=None)], pipeline, context))).steps
 
 
 def _new_manager(steps: Sequence[Step], pipeline: Pipeline, context: ir.Context) -> PassManager:

@@ -1,11 +1,13 @@
 """What a run of the layout optimiser did, and why each remaining permute stayed."""
 
+from dataclasses import replace
 from typing import Any
 
 from frozendict import frozendict
+from msgspec import convert
 
 from . import document, picture, table
-from .facts import Copies, Edge, Facts, Node, Permute, Pin
+from .facts import Edge, Facts, Node, Permute, Pin
 
 __all__ = ["Edge", "Node", "Permute", "Pin", "Report"]
 
@@ -35,20 +37,6 @@ class Report(Facts):
 
 def report_from_native(raw: dict[str, Any]) -> Report:
     """Build a `Report` from the dictionary that the extension returns."""
-    permutes = tuple(
-        Permute(**{**entry, "before": Pin(**entry["before"]), "after": Pin(**entry["after"])})
-        for entry in raw["permutes"]
-    )
-    nodes = tuple(Node(*entry) for entry in raw["nodes"])
-    edges = tuple(Edge(*entry) for entry in raw["edges"])
-    tables = {
-        **{
-            key: frozendict({k: Copies(*v) for k, v in raw[key].items()})
-            for key in ("copies_before", "copies_after")
-        },
-        **{
-            key: frozendict({i: tuple(v) for i, v in raw[key].items()})
-            for key in ("input_layouts", "output_layouts")
-        },
-    }
-    return Report(**{**raw, **tables, "permutes": permutes, "nodes": nodes, "edges": edges})
+    report = convert(raw, Report)
+    tables = {name: frozendict(table) for name, table in vars(report).items() if isinstance(table, dict)}
+    return replace(report, **tables)  # type: ignore[arg-type]
