@@ -1,4 +1,4 @@
-"""Prints docs/ops.md from the op table: `python -m tools.op_list > docs/ops.md`."""
+"""Makes docs/ops.md from the op table."""
 
 import textwrap
 from collections import defaultdict
@@ -8,40 +8,42 @@ from torch_mlir_layout._extension import native
 _INTRODUCTION = """\
 # Supported ops
 
-This page is generated from the op table by `python -m tools.op_list > docs/ops.md`. Names are given without
-`torch.aten.`. An op that is not listed is a barrier: it keeps its layout, and the report says that it has no
-rule. So is a listed op whose axes are not constant, or whose tensors are mutable, unranked, sparse or empty.
+This page lists the ops that a layout can cross, without their prefix `torch.aten.`. An op that is not listed
+is a *barrier*: it keeps its layout, and the report says that it has no rule. So is a listed op whose axes are
+not constant, or whose tensors are mutable, unranked, sparse or empty. [How the planner works](planner.md)
+explains factors and edges. `python -m tools.docs` generates the page from the op table.
 """
 
 _KINDS = {
     "permute": ("Permutes", "They become edges of the graph."),
     "reshape": ("Reshapes", "They regroup factors, and become edges too."),
-    "shuffle": ("Shuffles", "A reshape, a permute and a reshape."),
+    "shuffle": ("Shuffles", "Each is read as a reshape, a permute and a reshape."),
     "pointwise": (
         "Pointwise",
-        "Any layout. Operands may broadcast. Dropout and rrelu only outside training.",
+        "They take any layout. Operands may broadcast. Dropout and rrelu do so only outside training.",
     ),
     "reduce": (
         "Reductions",
-        "Any layout, with the axes remapped. An arg-reduction of the flattened tensor is a barrier.",
+        "They take any layout, with their axes remapped. An arg-reduction of everything is a barrier.",
     ),
-    "along": ("Along an axis", "Any layout that keeps the axis in one piece."),
-    "gather": ("Gathers and scatters", "Any order of whole dims."),
-    "index": ("Indexing", "Any layout of the dims that are not indexed, and of the indices."),
-    "pad": ("Pads", "Any layout, in constant mode."),
-    "broadcast": ("Broadcasts", "Any layout."),
-    "repeat": ("Repeats", "A broadcast along a new factor."),
+    "along": ("Along an axis", "They take any layout that keeps the axis in one piece."),
+    "gather": ("Gathers and scatters", "They take any order of whole dims."),
+    "index": ("Indexing", "They take any layout of the dims that are not indexed, and of the indices."),
+    "pad": ("Pads", "They take any layout, in constant mode."),
+    "broadcast": ("Broadcasts", "They take any layout."),
+    "repeat": ("Repeats", "Each is read as a broadcast along a new factor."),
     "channel": (
         "Per channel",
-        "Any layout, with the dims before the channels merged. Batch norm only outside training.",
+        "They take any layout, with the dims before the channels merged. "
+        "A batch norm does so only outside training.",
     ),
     "norm": (
         "Norms",
-        "Any layout, if the normalised dims are static. In another layout the op is spelled out.",
+        "They take any layout, if the normalised dims are static. In another layout the op is spelled out.",
     ),
     "matmul": (
         "Matmuls",
-        "Batch, row, column and contracted factors in any order within their group, or transposed.",
+        "Batch, row, column and contracted factors take any order within their group, or are transposed.",
     ),
     "convolution": ("Convolutions", "Dims stay in place. A reordering of channels goes into the weights."),
     "window": (
@@ -65,7 +67,3 @@ def page() -> str:
         parts += [f"## {title}\n", _paragraph(rule), _paragraph(", ".join(names.pop((kind, ""))))]
     barriers = "".join(f"| {reason} | {', '.join(ops)} |\n" for (_, reason), ops in names.items())
     return "\n".join([*parts, "## Left out on purpose\n", f"| Why | Ops |\n|---|---|\n{barriers}"])
-
-
-if __name__ == "__main__":
-    print(page(), end="")

@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 import torch_mlir
 
-from tools import op_list
+from tools import docs
 
 ROOT = Path(__file__).parents[2]
 SHELLS = ("sh", "bash", "shell")
@@ -30,10 +30,9 @@ def blocks_of(page):
     return [block for block in blocks if not block[0].startswith("not run: ")]
 
 
+ALL_PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = [
-    page
-    for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
-    if any(language in ("python", *SHELLS) for _, language, _ in blocks_of(page))
+    page for page in ALL_PAGES if any(language in ("python", *SHELLS) for _, language, _ in blocks_of(page))
 ]
 
 
@@ -64,7 +63,15 @@ def test_examples(page, tmp_path, monkeypatch, capfd, request):
             printed = shell.stdout
 
 
-def test_the_list_of_ops_is_the_table():
-    assert (ROOT / "docs" / "ops.md").read_text() == op_list.page(), (
-        "run: python -m tools.op_list > docs/ops.md"
-    )
+def test_what_is_generated_is_up_to_date():
+    for path, text in docs.pages().items():
+        assert path.read_text("utf-8") == text, "run: python -m tools.docs"
+
+
+def test_every_link_leads_somewhere():
+    for page in [*ALL_PAGES, ROOT / "CONTRIBUTING.md"]:
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in ("", *anchors), f"{page.name}: {file}#{anchor}"

@@ -1,15 +1,18 @@
-"""Times the layout pass: how it scales with the graph, and against its neighbours on the model suite."""
+"""Times the passes: how they scale, against their neighbours on the suite, and within a whole compilation."""
 
 import argparse
+import math
 import sys
 import time
 from collections.abc import Callable, Sequence
 
-from torch_mlir import ir
+import torch
+from torch import nn
+from torch_mlir import fx, ir
 from torch_mlir.passmanager import PassManager
 
 from e2e.movement import measure
-from torch_mlir_layout import add_passes, lowering
+from torch_mlir_layout import add_passes, compile, lowering
 from torch_mlir_layout.mlir.modules import clone
 
 from ..tables import add_models_option, each_model, print_table
@@ -18,6 +21,21 @@ from .synthetic_graphs import GRAPHS, build
 MOST_GROWTH = 15
 """For ten times the ops."""
 LEAST_LEAD_OVER_EXECUTORCH = 20
+MOST_COMPILE_TIME = 2
+
+
+def _layer(channels: int, kernel: int, groups: int = 1) -> list[nn.Module]:
+    return [nn.Conv2d(channels, channels, kernel, padding=kernel // 2, groups=groups), nn.ReLU()]
+
+
+# Each gives two of the layers, and the shape of the input.
+DEEP_MODELS = {
+    "3x3 convolutions of 64 channels, 56x56": (lambda: _layer(64, 3) + _layer(64, 3), (1, 64, 56, 56)),
+    "The same, 112x112": (lambda: _layer(64, 3) + _layer(64, 3), (1, 64, 112, 112)),
+    "The same, 224x224": (lambda: _layer(64, 3) + _layer(64, 3), (1, 64, 224, 224)),
+    "Depthwise 3x3 and 1x1, 56x56": (lambda: _layer(64, 3, 64) + _layer(64, 1), (1, 64, 56, 56)),
+    "Depthwise 7x7 and 1x1, 56x56": (lambda: _layer(64, 7, 64) + _layer(64, 1), (1, 64, 56, 56)),
+}
 
 
 def best_seconds(action: Callable[[ir.Module], object], module: ir.Module, repeats: int) -> float:
@@ -31,7 +49,7 @@ def best_seconds(action: Callable[[ir.Module], object], module: ir.Module, repea
 
 
 def run_passes(module: ir.Module) -> ir.Module:
-    """Both passes, with the verifier that a pass manager runs after each."""
+    """The pipeline, with the verifier that a pass manager runs after each."""
     manager = PassManager("builtin.module", module.context)
     add_passes(manager)
     manager.run(module.operation)
@@ -76,21 +94,41 @@ def suite(names: Sequence[str], repeats: int, with_peer: bool) -> list[str]:
     return missed
 
 
+def deep_models(repeats: int) -> list[str]:
+    """Print the table and return the targets that were missed."""
+    rows, missed = [], []
+    for name, (make_layers, shape) in DEEP_MODELS.items():
+        model = nn.Sequential(*(layer for _ in range(100) for layer in make_layers())).eval()
+        times: dict[Callable[..., object], float] = {}
+        for compiler in (fx.export_and_import, compile) * repeats:
+            start = time.perf_counter()
+            compiler(model, torch.zeros(shape), output_type="linalg-on-tensors")
+            times[compiler] = min(time.perf_counter() - start, times.get(compiler, math.inf))
+        stock, ours = times.values()
+        rows.append([name, f"{stock:.1f}", f"{ours:.1f}", f"{ours / stock:.2f}"])
+        if ours > MOST_COMPILE_TIME * stock:
+            missed.append(f"{name}: more than {MOST_COMPILE_TIME} times stock's time")
+    print_table(["200 layers", "Stock, s", "Plugin, s", "Ratio"], rows)
+    return missed
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_models_option(parser)
-    parser.add_argument("--only", choices=["scaling", "models"], help="print one of the two tables")
+    parser.add_argument("--only", choices=["scaling", "models", "deep"], help="print one of the tables")
     parser.add_argument("--ops", type=int, default=10_000, help="the size of the smaller synthetic graphs")
     parser.add_argument("--repeats", type=int, default=3, help="runs of which the fastest counts")
     parser.add_argument("--no-peers", action="store_true", help="leave out ExecuTorch")
     options = parser.parse_args()
 
     missed = []
-    if options.only != "models":
+    if options.only in (None, "scaling"):
         missed += scaling(options.ops, options.repeats)
         print()
-    if options.only != "scaling":
+    if options.only in (None, "models"):
         missed += suite(options.models, options.repeats, not options.no_peers)
+    if options.only in (None, "deep"):
+        missed += deep_models(options.repeats)
     if missed:
         sys.exit("\nTargets missed:\n" + "\n".join(missed))
 

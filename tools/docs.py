@@ -1,0 +1,75 @@
+"""Rewrites the generated parts of the docs: two pages, and the tables of the counts in e2e/published."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from e2e.published import published, rows
+
+from . import op_list, rewrite_list
+
+ROOT = Path(__file__).parents[1]
+_GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_HEADLINE_ON_TOSA = {
+    "convnextv2_atto": "ConvNeXtV2-atto",
+    "shufflenet_v2": "ShuffleNetV2",
+    "mobilenet_v2": "MobileNetV2",
+}
+_HEADLINE_IN_TORCH = {"convnextv2_atto": "ConvNeXtV2-atto", "segformer_b0": "SegFormer-b0"}
+
+
+def _markdown(header: Sequence[str], body: Sequence[Sequence[str]], align: str) -> str:
+    return "".join(
+        f"| {' | '.join(cells)} |\n" for cells in (header, ["---", *[align] * len(header[1:])], *body)
+    )
+
+
+def _by_model(table: str, cell: Callable[..., str]) -> str:
+    cells = {(row.pop("model"), row.pop("optimiser")): cell(**row) for row in rows(table)}
+    models, optimisers = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
+    body = [[model, *(cells.get((model, name), "fails") for name in optimisers)] for model in models]
+    return _markdown(["Model", *optimisers], body, "---:")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _headline() -> str:
+    body = []
+    for model, title in _HEADLINE_ON_TOSA.items():
+        counts = published("tosa", "transposes")[model]
+        best = min(counts["Stock"], counts["Stock inlined"])
+        theirs = f"{_counted(best, 'transpose')} after TOSA's own pass"
+        body.append([f"{title}, lowered to TOSA", theirs, _counted(counts["Plugin"], "transpose")])
+    for model, title in _HEADLINE_IN_TORCH.items():
+        counts = published("permutes", "permutes")[model]
+        best = min(("ONNX Runtime", "ExecuTorch"), key=counts.__getitem__)
+        ours = f'{_counted(counts["absorb=all"], "permute")} with `absorb="all"`'
+        body.append([f"{title}, before lowering", f"{_counted(counts[best], 'permute')} after {best}", ours])
+    return _markdown(["Model", "The strongest baseline leaves", "The plugin leaves"], body, "---")
+
+
+def pages() -> dict[Path, str]:
+    """What each file that is generated, wholly or in part, should hold."""
+    tables = {
+        "headline": _headline(),
+        "permutes": _by_model("permutes", "{permutes} ({megabytes} MB)".format),
+        "tosa": _by_model(
+            "tosa",
+            lambda transposes, constant_transposes: (
+                transposes + (f", and {constant_transposes} on constants" if int(constant_transposes) else "")
+            ),
+        ),
+    }
+    found = {ROOT / "docs/ops.md": op_list.page(), ROOT / "docs/rewrites.md": rewrite_list.page()}
+    for path in (ROOT / "README.md", ROOT / "docs/benchmarks.md"):
+        found[path] = _GENERATED.sub(
+            lambda match: match[1] + tables[match[2]] + match[3], path.read_text("utf-8")
+        )
+    return found
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, "utf-8")
