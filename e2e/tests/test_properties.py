@@ -14,9 +14,10 @@ LEAST_CHANGED_OF_100 = 60
 LEAST_CHANGED_AND_COMPILED_OF_100 = 40
 SEEDS_THAT_FOUND_FAULTS = [
     *(5894, 8540, 8572, 8602, 9652),  # A second run changed the module.
-    *(1067, 6215, 6955, 8063),  # The TOSA was worse than stock's.
+    *(1067, 6215, 6955, 8063, 22484, 22620, 23364, 23803),  # The lowered module was worse than stock's.
+    21452,  # A 1-D resize was taken for a 2-D one.
     *(2883, 3104, 3862, 4099, 4725, 5374, 5630, 5715, 6476, 7279),  # The report differed from the module.
-    *(7296, 7873, 8803, 8909, 9051, 9528, 9632, 9672, 9682),
+    *(7296, 7873, 8803, 8909, 9051, 9528, 9632, 9672, 9682, 21661),
 ]
 
 

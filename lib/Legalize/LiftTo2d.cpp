@@ -80,8 +80,9 @@ ir::Value unchanged(torch::Lookup &lookup, torch::Builder & /*builder*/, ir::Ope
 
 ir::Value batched(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
   const torch::Row *row = lookup.rowOf(op, torch::Kind::Window);
+  // An `interpolate` always has a batch, so one of rank 3 is 1-D.
   if (row == nullptr || (!row->imageKernel && row->variant != torch::Variant::MaxPool) ||
-      !takesViews(lookup, torch::readOp(lookup, op)) ||
+      row->variant == torch::Variant::NearestResize || !takesViews(lookup, torch::readOp(lookup, op)) ||
       std::ssize(torch::shapeOf(op.result())) != row->spatialRank + 1)
     return {};
   Shape shape = torch::shapeOf(op.result());

@@ -190,9 +190,7 @@ private:
 
   Values merged(const Nest &nest, Values operands) {
     Dims runs = nest.runs();
-    Form form;
-    for (const Order &run : runs)
-      form.loops.push_back(run[0]);
+    Form form{.loops = mapped(runs, [](const Order &run) { return run[0]; })};
     std::vector<Shape> results;
     for (size_t port = 0; port < nest.ports.size(); ++port) {
       if (port >= operands.size())

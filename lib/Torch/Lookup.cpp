@@ -136,17 +136,9 @@ std::optional<std::vector<ir::Value>> Lookup::listItems(ir::Value list) {
 
 std::optional<std::vector<int64_t>> Lookup::constantInts(ir::Value list) {
   std::optional<std::vector<ir::Value>> items = listItems(list);
-  if (!items)
+  if (!items || !std::ranges::all_of(*items, [](ir::Value item) { return constantInt(item).has_value(); }))
     return std::nullopt;
-  std::vector<int64_t> values;
-  values.reserve(items->size());
-  for (ir::Value item : *items) {
-    std::optional<int64_t> value = constantInt(item);
-    if (!value)
-      return std::nullopt;
-    values.push_back(*value);
-  }
-  return values;
+  return mapped(*items, [](ir::Value item) { return constantInt(item).value_or(0); });
 }
 
 bool Lookup::isPure(ir::Operation op) {

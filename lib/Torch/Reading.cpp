@@ -114,15 +114,19 @@ void forbidSplits(const Subject &subject) {
     loop.freedom = Freedom::Whole;
 }
 
-/// Whether another layout would move a dimension of size 1 among the indices that a reduction gives. That is
-/// a view of integers, which takes the same profile as a permute of them.
-bool wouldViewIndices(Lookup &lookup, const Reading &reading) {
-  if (reading.row->kind != Kind::Reduce || !isInteger(reading.results.back().type().tensorDtype()))
-    return false;
-  Shape shape = shapeOf(reading.results.back());
+/// Whether another layout could need a view of its last result, which the lowering would not take.
+bool takesNoView(Lookup &lookup, ir::Operation op, const Reading &reading) {
+  const TensorType &result = *lookup.tensorType(reading.results.back());
+  // It finds a kernel's zero point, and any quantized type that it keeps, only if no view lies between.
+  auto isKernel = [&](ir::Use use) { return lookup.rowOf(use.owner, Kind::Convolution) != nullptr; };
+  if ((result.quantized && std::ranges::any_of(reading.results.back().uses(), isKernel)) ||
+      (lookup.target().lowering.integersStayQuantized && isQuantizing(op)))
+    return true;
+  // Moving a dimension of size 1 among indices takes the same profile as a permute of them.
   return lookup.target().lowering.hasIntegerProfile && !lookup.movesIntegers &&
-         shape.size() < shapeOf(reading.operands.front()).size() &&
-         !std::ranges::is_partitioned(shape, [](int64_t size) { return size == 1; });
+         reading.row->kind == Kind::Reduce && isInteger(result.dtype) &&
+         result.shape.size() < shapeOf(op.operand(0)).size() &&
+         !std::ranges::is_partitioned(result.shape, [](int64_t size) { return size == 1; });
 }
 
 std::vector<int> axisDimsOf(const Target &target, const Row &row) {
@@ -206,9 +210,7 @@ Reading readOp(Lookup &lookup, ir::Operation op) {
       forbidSplits(subject);
     if (reading.understood)
       markAxes(subject);
-    // Such a lowering takes no view between a quantize and its users either.
-    if ((lookup.target().lowering.integersStayQuantized && isQuantizing(op)) ||
-        (reading.understood && wouldViewIndices(lookup, reading)))
+    if (takesNoView(lookup, op, reading))
       reading.rule.freeze();
   }
   if (!reading.understood)

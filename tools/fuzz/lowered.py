@@ -31,8 +31,9 @@ class Lowered:
         return Lowered(str(module), measure(module), integer_kernels(module), needs)
 
     def worse_than(self, stock: "Lowered", in_bytes: bool) -> str | None:
-        # The validator stops at the first fault of an op, which may hide its dynamic size.
+        # The validator stops at the first fault of an op, which may hide its dynamic size or its floats.
         hidden = {STATIC_SIZES} if re.search(r"tensor<[\dx]*\?", stock.text) else set()
+        hidden |= {"requires any of [pro_fp]"} if "f64>" in stock.text else set()
         if more := self.tosa_demands - stock.tosa_demands - hidden:
             return f"invalid TOSA: {min(more)}"
         if self.integer_kernels < stock.integer_kernels:
@@ -57,17 +58,16 @@ def misprediction(report: Report, tosa: Movement, planned: str = "") -> str | No
         return None
     if found[0] < said[0] and _SAVES_TRANSPOSES.search(planned):
         return None
-    if found[0] > said[0] and (_INTEGER_CONV1D.search(planned) or _broadcasts_an_outer_batch(planned)):
+    if found[0] > said[0] and (_INTEGER_CONV1D.search(planned) or _broadcasts_some_batch_dims(planned)):
         return None
     return f"the report has {said} transposes and bytes, and TOSA {found}"
 
 
-def _broadcasts_an_outer_batch(planned: str) -> bool:
-    """Whether a matmul has a batch dim of one operand alone outside one that both have."""
+def _broadcasts_some_batch_dims(planned: str) -> bool:
+    """Whether a matmul has a batch dim of one operand alone, and one that both have."""
     for operands in _MATMUL.findall(planned):
         left, right = (sizes.split(",")[-3::-1] for sizes in operands)
-        shared = [a == b for a, b in zip_longest(left, right, fillvalue="1") if (a, b) != ("1", "1")]
-        if shared != sorted(shared):
+        if len({a == b for a, b in zip_longest(left, right, fillvalue="1") if (a, b) != ("1", "1")}) > 1:
             return True
     return False
 
