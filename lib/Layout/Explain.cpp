@@ -141,7 +141,8 @@ private:
       return {name, "fixed",
               lookup.target().lowering.transposesConvolutionsLater
                   ? "between convolutions, which the compiler transposes, it runs faster so"
-                  : "a large norm with no convolution beside it runs faster with its axis last"};
+                  : "a large norm with no convolution beside it runs faster with its axis last",
+              "--absorb all"};
     if (lookup.ordersOf(source.op) != nullptr)
       return {name, "fixed", "the target gives the order of its tensors"};
     if (row == nullptr)

@@ -92,8 +92,10 @@ std::vector<Pass> passesFor(std::span<const Step> steps, const Options &options)
       Workspaces all =
           isFirst || !earlier ? start(scope, shared->options, nullptr) : std::move(earlier.mapped());
       take(all, step);
-      if (isLast)
-        return finish(scope);
+      if (isLast) {
+        finish(scope);
+        return;
+      }
       std::scoped_lock lock(shared->mutex);
       shared->byScope.emplace(scope.key(), std::move(all));
     });

@@ -37,7 +37,7 @@ ir::Value Builder::op(std::string_view name, const std::vector<ir::Value> &opera
 }
 
 ir::Value Builder::again(ir::Operation op, const std::vector<std::pair<int, ir::Value>> &changed,
-                         ir::Type result) {
+                         ir::Type result) const {
   ir::Operation copy = insert(op.clone());
   for (auto [position, operand] : changed)
     copy.setOperand(position, operand);

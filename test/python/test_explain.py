@@ -113,6 +113,16 @@ def test_with_nothing_to_try_it_says_whether_the_plan_is_minimal():
     assert "not proven minimal" in str(replace(report, proven_minimal=False))
 
 
+def test_it_advises_the_absorb_level_that_would_remove_a_permute():
+    class Mixer(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x.tril().permute(1, 2, 0)).permute(2, 0, 1).tril()
+
+    module = compile(Mixer(4, 4), torch.randn(4, 4, 4), fold_permutes=False, decomposition_table={})
+    assert "Worth trying: --absorb all" in str(optimize(module))
+    assert optimize(module, absorb="all").permutes_after == 0
+
+
 def test_the_layout_that_it_advises_is_that_of_the_right_argument():
     class Second(torch.nn.Module):
         def forward(self, x, y):

@@ -1,4 +1,4 @@
-"""Imports point down the package's layers, as CONTRIBUTING.md lists them."""
+"""Imports point down the package's layers."""
 
 import ast
 from importlib.util import resolve_name

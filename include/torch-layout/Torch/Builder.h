@@ -16,7 +16,8 @@ public:
   ir::Operation insert(ir::Operation op) const { return point.insert(op); }
   /// `name` comes after "torch.".
   /// `op` once more, with the operands at some positions changed, and a result of the type `result`.
-  ir::Value again(ir::Operation op, const std::vector<std::pair<int, ir::Value>> &changed, ir::Type result);
+  ir::Value again(ir::Operation op, const std::vector<std::pair<int, ir::Value>> &changed,
+                  ir::Type result) const;
   ir::Value op(std::string_view name, const std::vector<ir::Value> &operands, ir::Type result);
   ir::Type tensorType(const Shape &shape, ir::Type dtype) const;
   /// The dtype of `like`, in another shape.

@@ -84,7 +84,9 @@ def _advice(report: Facts) -> list[str]:
     for permute in report.permutes:
         freed.update(dict.fromkeys(filter(None, permute.remedy.split(" or ")), permute.bytes))
     if best := (+freed).most_common(2):
-        return [f"Worth trying: {remedy} may remove {decimal(size)} of permutes." for remedy, size in best]
+        return [
+            f"Worth trying: {remedy} may remove up to {decimal(size)} of permutes." for remedy, size in best
+        ]
     if report.proven_minimal:
         return ["No option is known to remove more, and the plan is proven minimal."]
     return ["No option is known to remove more, but the plan is not proven minimal."]
