@@ -6,9 +6,17 @@ namespace torch_layout {
 
 namespace {
 
-using torch::resultsOf;
 /// Marks a function whose signature has been changed, so that a second run leaves it.
 constexpr std::string_view kMarker = "torch_layout.channels_last_io";
+
+/// State keeps its layout, which its first value has too.
+std::vector<ir::Value> ownArguments(ir::Operation function) {
+  return torch::withoutState(function, function.blocks().front().arguments());
+}
+
+std::vector<ir::Value> ownResults(ir::Operation function) {
+  return torch::withoutState(function, torch::resultsOf(function));
+}
 
 /// -1 for anything but a dense value tensor of known rank.
 int rankOf(ir::Value value) {
@@ -147,8 +155,8 @@ void checkSignaturesMayChange(ir::Operation scope, const Options &options) {
     if (!shouldChange(function, options))
       continue;
     changing.insert(function.attribute("sym_name").asString());
-    checkLayouts("argument", function.blocks().front().arguments(), options.inputLayouts, function);
-    checkLayouts("result", resultsOf(function), options.outputLayouts, function);
+    checkLayouts("argument", ownArguments(function), options.inputLayouts, function);
+    checkLayouts("result", ownResults(function), options.outputLayouts, function);
   }
   for (ir::Operation op : changing.empty() ? std::vector<ir::Operation>() : scope.descendants()) {
     std::string_view callee = torch::calleeOf(op);
@@ -166,11 +174,11 @@ bool applyIoLayouts(Workspace &work) {
   const Options &options = work.lookup.options();
   if (!shouldChange(function, options))
     return false;
-  std::vector<ir::Value> arguments = function.blocks().front().arguments();
+  std::vector<ir::Value> arguments = ownArguments(function);
   changeSignature(work, layoutsFor(arguments, options.inputLayouts, options),
-                  layoutsFor(resultsOf(function), options.outputLayouts, options));
+                  layoutsFor(ownResults(function), options.outputLayouts, options));
   IoLayouts inputs = openOnes(options.inputLayouts, arguments);
-  IoLayouts outputs = openOnes(options.outputLayouts, resultsOf(function));
+  IoLayouts outputs = openOnes(options.outputLayouts, ownResults(function));
   if (!inputs.empty() || !outputs.empty()) {
     chooseLayouts(work, inputs, outputs);
     changeSignature(work, inputs, outputs);

@@ -14,7 +14,7 @@ bool isInt64(ir::Value value) {
 
 bool narrows(ir::Operation function) {
   return torch::isPublic(function) && !torch::returnsOf(function).empty() &&
-         std::ranges::any_of(function.blocks().front().arguments(), isInt64);
+         std::ranges::any_of(torch::withoutState(function, function.blocks().front().arguments()), isInt64);
 }
 
 } // namespace
@@ -34,7 +34,7 @@ bool makeInputsInt32(Workspace &work) {
   if (!work.lookup.options().int32Inputs || !narrows(work.function))
     return false;
   torch::Builder builder(work.lookup, {work.blocks[0].front()});
-  for (ir::Value argument : work.blocks[0].arguments()) {
+  for (ir::Value argument : torch::withoutState(work.function, work.blocks[0].arguments())) {
     if (!isInt64(argument))
       continue;
     ir::Type wide = argument.type().tensorDtype();

@@ -1,6 +1,6 @@
 // Computes a variance in float32, where the stock decomposition uses float64, as in most layer and group
-// norms. It still centres its input first. Other float64 arithmetic stays. When: The target is TOSA, which
-// has no float64.
+// norms. It centres its input twice, so that a large offset costs no accuracy. Other float64 arithmetic
+// stays. When: The target is TOSA, which has no float64.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Casts.h"
 
@@ -21,7 +21,10 @@ bool narrowVariances(Workspace &work) {
       value.setType(builder.tensorType(torch::shapeOf(value), narrow));
     for (ir::Operation exit : variance->exits)
       exits.insert(exit.key());
-    return torch::castTo(builder, op.operand(0), narrow);
+    ir::Value input = torch::castTo(builder, op.operand(0), narrow);
+    for (ir::Operation centring : variance->centrings)
+      torch::centreAgain(builder, centring);
+    return input;
   });
 }
 

@@ -1,5 +1,5 @@
 // Spells a `roll` as a cat of two static slices. The stock decomposition leaves their sizes unknown. When:
-// The target is TOSA, which refuses such slices, and the tensor is static.
+// The tensor is static, and the target is TOSA, which refuses such slices, or has a `max_rank`.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Routing.h"
 
@@ -65,7 +65,7 @@ ir::Value withSizes(torch::Lookup &lookup, torch::Builder &builder, ir::Operatio
 
 bool makeRollsStatic(Workspace &work) {
   torch::Lookup &lookup = work.lookup;
-  return !work.target.lowering.slicesDynamicSizes &&
+  return (!work.target.lowering.slicesDynamicSizes || work.target.chip.maxRank) &&
          work.replaceEach([&](torch::Builder &builder, ir::Operation op) -> ir::Value {
            bool isRoll = lookup.is(op, Variant::Roll);
            if ((!isRoll && !lookup.is(op, Variant::Cat)) || !lookup.isStaticTensor(op.result()))

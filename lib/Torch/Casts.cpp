@@ -1,5 +1,7 @@
 #include "torch-layout/Torch/Casts.h"
 
+#include <array>
+
 namespace torch_layout::torch {
 
 namespace {
@@ -16,17 +18,32 @@ bool isCast(ir::Operation op) {
   return op.name() == "torch.aten.to.dtype" && shapeOf(op.operand(0)) == shapeOf(op.result());
 }
 
-bool squaresDifference(ir::Operation op) {
-  if (op.name() != "torch.aten.mul.Tensor" || op.operand(0) != op.operand(1))
-    return false;
-  ir::Operation difference = op.operand(0).definingOp();
-  return difference && difference.name() == "torch.aten.sub.Tensor";
+/// What `readWideVariance` expects, in order. Only the last two may be cast back.
+constexpr std::array<std::string_view, 7> kStepsOfVariance{
+    "torch.aten.to.dtype",   "torch.aten.sum.dim_IntList", "torch.aten.div.Scalar", "torch.aten.sub.Tensor",
+    "torch.aten.mul.Tensor", "torch.aten.sum.dim_IntList", "torch.aten.div.Scalar"};
+constexpr size_t kCentring = 3;
+
+/// Otherwise it is no mean, and taking it off twice would change the result.
+bool dividesByCount(ir::Operation mean, ir::Value input) {
+  Shape all = shapeOf(input);
+  Shape kept = shapeOf(mean.result());
+  std::optional<double> divisor = constantNumber(mean.operand(1));
+  int64_t count = 1;
+  for (size_t dim = 0; dim < std::min(all.size(), kept.size()); ++dim)
+    count = kept[dim] == 1 ? multiply(count, std::abs(all[dim])) : count;
+  return all.size() == kept.size() && (divisor ? *divisor == static_cast<double>(count) : !isStatic(all));
 }
 
-bool isStepOfVariance(ir::Operation op) {
-  std::string_view name = op.name();
-  return name == "torch.aten.div.Scalar" || name == "torch.aten.sub.Tensor" || squaresDifference(op) ||
-         (name == "torch.aten.sum.dim_IntList" && isNone(op.operand(3)));
+bool isStep(ir::Operation op, size_t step, ir::Value input, ir::Value previous) {
+  if (step >= kStepsOfVariance.size() || op.name() != kStepsOfVariance[step] || floatWidth(op.result()) != 64)
+    return false;
+  if (step == kCentring)
+    return op.operand(0) == input && op.operand(1) == previous && constantNumber(op.operand(2)) == 1 &&
+           dividesByCount(previous.definingOp(), input);
+  if (step == kCentring + 1)
+    return op.operand(0) == op.operand(1);
+  return op.operandCount() == 2 || isNone(op.operand(3));
 }
 
 } // namespace
@@ -67,35 +84,47 @@ ir::Value compareInOwnDtype(Lookup &lookup, Builder &builder, ir::Operation op) 
 }
 
 std::optional<WideVariance> readWideVariance(Lookup &lookup, ir::Operation op) {
-  // One variance has seven. Several of one tensor may share its cast.
-  constexpr size_t kMaxValues = 64;
   if (!isCast(op) || floatWidth(op.result()) != 64 || !isNarrowFloat(op.operand(0)))
     return std::nullopt;
-  WideVariance variance{{op.result()}, {}};
+  // Several variances of one tensor may share its cast.
+  WideVariance variance{{op.result()}, {}, {}};
   std::vector<ir::Value> &wide = variance.wideValues;
-  auto isKnown = [&](ir::Value value) { return std::ranges::find(wide, value) != wide.end(); };
+  std::vector<size_t> steps{0};
+  std::vector<ir::Operation> readersOfInput;
   for (size_t next = 0; next < wide.size(); ++next) {
+    size_t step = steps[next] + 1;
     for (ir::Use use : wide[next].uses()) {
       ir::Operation user = use.owner;
-      if (isCast(user) && isNarrowFloat(user.result()))
-        variance.exits.push_back(user);
-      else if (lookup.is(user, Variant::OneSize))
+      if (lookup.is(user, Variant::OneSize) ||
+          (step == kCentring + 1 && use.operand == 1 && user.operand(0) == wide[next]))
         continue;
-      else if (!isStepOfVariance(user) || floatWidth(user.result()) != 64 || wide.size() > kMaxValues)
-        return std::nullopt;
-      else if (!isKnown(user.result()))
+      if (step > kCentring + 2 && isCast(user) && isNarrowFloat(user.result())) {
+        variance.exits.push_back(user);
+      } else if (isStep(user, step, op.result(), wide[next])) {
         wide.push_back(user.result());
+        steps.push_back(step);
+        if (step == kCentring)
+          variance.centrings.push_back(user);
+      } else if (next == 0) {
+        readersOfInput.push_back(user);
+      } else {
+        return std::nullopt;
+      }
     }
   }
-  bool squares = false;
-  for (size_t index = 1; index < wide.size(); ++index) {
-    ir::Operation step = wide[index].definingOp();
-    squares = squares || squaresDifference(step);
-    for (ir::Value operand : step.operands())
-      if (operand.type().isTensor() && !isKnown(operand))
-        return std::nullopt;
-  }
-  return squares ? std::optional(variance) : std::nullopt;
+  auto centres = [&](ir::Operation user) { return std::ranges::count(variance.centrings, user) > 0; };
+  return !variance.exits.empty() && std::ranges::all_of(readersOfInput, centres) ? std::optional(variance)
+                                                                                 : std::nullopt;
+}
+
+void centreAgain(Builder &builder, ir::Operation centring) {
+  ir::Operation mean = centring.operand(1).definingOp();
+  ir::Operation sum = mean.operand(0).definingOp();
+  builder.moveBefore(centring);
+  ir::Value once = builder.again(centring, {}, centring.result().type());
+  ir::Value total = builder.again(sum, {{0, once}}, sum.result().type());
+  centring.setOperand(1, builder.again(mean, {{0, total}}, mean.result().type()));
+  centring.setOperand(0, once);
 }
 
 } // namespace torch_layout::torch

@@ -6,6 +6,8 @@ namespace torch_layout::torch {
 
 namespace {
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 Order channelsLastOf(ir::Value tensor) { return channelsLast(static_cast<int>(shapeOf(tensor).size())); }
 
 ir::Value toChannelsLast(Builder &builder, ir::Value tensor) {
@@ -100,12 +102,24 @@ ir::Value convolveByTaps(Builder &builder, const Convolution &convolution) {
 }
 
 ir::Value maxPoolByTaps(Builder &builder, const SlidingWindows &windows, ir::Value input) {
-  ir::Value image =
-      windows.padded(builder, toChannelsLast(builder, input), -std::numeric_limits<double>::infinity());
+  ir::Value image = windows.padded(builder, toChannelsLast(builder, input), -kInfinity);
+  // The lowering of `maximum` keeps only a NaN of its second operand. So the NaNs are summed apart, in a term
+  // that is otherwise -inf. Each value has one user, or IREE would not fuse the whole into one loop.
+  auto larger = [&](ir::Value first, ir::Value second) {
+    ir::Value result = builder.op("aten.maximum", {first, second}, first.type());
+    result.definingOp().setAttribute(kNeedsNoRepair, ir::Attribute::unit(result.type().context()));
+    return result;
+  };
   ir::Value largest;
-  for (ir::Value tap : windows.taps(builder, image))
-    largest = largest ? builder.op("aten.maximum", {largest, tap}, tap.type()) : tap;
-  return toChannelsFirst(builder, largest);
+  ir::Value sum;
+  for (ir::Value tap : windows.taps(builder, image)) {
+    largest = largest ? larger(largest, tap) : tap;
+    ir::Value positive = builder.op("aten.relu", {tap}, tap.type());
+    sum = sum ? builder.add(sum, positive) : positive;
+  }
+  ir::Value nans =
+      builder.op("aten.rsub.Scalar", {sum, builder.real(-kInfinity), builder.integer(1)}, sum.type());
+  return toChannelsFirst(builder, larger(largest, nans));
 }
 
 } // namespace torch_layout::torch

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import torch_mlir
 from torch_mlir import ir
 
 from . import lowering
+from .lowering.activations import float64_in_tosa
 from .mlir.stages import stage
 from .options import Absorb, Layouts, native_options
 from .passes import run_passes
@@ -98,7 +100,10 @@ def compile(
         lowering.decompose_shuffles(module, legal_ops)
     else:
         lowering.to_backend(
-            module, backend_legal_ops=backend_legal_ops, enable_ir_printing=enable_ir_printing
+            module,
+            output_type=LOWERINGS[target.base],
+            backend_legal_ops=backend_legal_ops,
+            enable_ir_printing=enable_ir_printing,
         )
         show("backend torch IR")
     boundary = Boundary()
@@ -109,6 +114,8 @@ def compile(
         if "auto" in (*(input_layouts or {}).values(), *(output_layouts or {}).values()):
             print(layouts_in_words(report), file=sys.stderr)
     lowering.lower(module, output_type, allow_non_finites=allow_non_finites, max_rank=target.max_rank)
+    if output_type == "tosa" and fold_permutes and (caveat := float64_in_tosa(module.operation)):
+        warnings.warn(caveat, stacklevel=2)
     show(f"{output_type} output")
     if verify:
         from .verification.eager import verify_against_eager

@@ -5,4 +5,5 @@ DECOMPOSE_ALL = "decompose-complex-ops"
 JOBS = ("torch-legalize-for-target", "torch-plan-layouts", "torch-choose-spellings")
 FOLD_PERMUTES = "torch-fold-permutes"
 OUR_PASSES = (DECOMPOSE_SHUFFLE, DECOMPOSE_ALL, *JOBS, FOLD_PERMUTES)
+REPAIR = "torch-repair-known-faults"
 LOWERING = "torch-backend-to-{}-backend-pipeline"

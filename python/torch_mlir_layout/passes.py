@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ._extension import native
+from .faults import Step
 from .hosts import IREE, host_of
 from .mlir.locations import place_of
-from .mlir.stages import convert_onnx
+from .mlir.stages import convert_onnx, has_onnx_ops
 from .options import Absorb, Layouts, decomposition, native_options
 from .pass_names import FOLD_PERMUTES, JOBS
 from .report import Report, report_from_native
@@ -66,7 +67,10 @@ def run_passes(
     native.check_options_apply(module.operation, options)
 
     def run() -> Report:
-        if host is IREE:
+        if host is IREE and has_onnx_ops(module):
+            from . import lowering
+
+            lowering.repair(module.operation, Step.TO_BACKEND, LOWERINGS[target.base], legal_ops)
             convert_onnx(module, "converting ONNX ops", legal_ops)
         decompose = host.PassManager("any", module.context)
         decomposition(legal_ops).add_to(decompose, [])
@@ -109,10 +113,13 @@ def add_passes(
     target = target_for(output_type, target)
     options = native_options(target, absorb, pointwise_ops, *signature, legal_ops)
     passes = native.passes_named(choose("pass", only, JOBS) if only else FOLD_PERMUTES, options)
-    for one in passes if only else [decomposition(legal_ops), *passes]:
-        one.add_to(pass_manager, [])
     if output_type != "torch":
         from . import lowering  # It loads torch-mlir, which IREE's users need not wait for.
 
+        lowering.add_repairs(Step.LOWERING, output_type, legal_ops, pass_manager)
+    for one in passes if only else [decomposition(legal_ops), *passes]:
+        one.add_to(pass_manager, [])
+    if output_type != "torch":
+        lowering.add_repairs(Step.LOWERING, output_type, (), pass_manager)
         lowering.add_lowering(output_type, "", pass_manager)
         lowering.add_tidying(output_type, target.max_rank, pass_manager)

@@ -19,6 +19,7 @@ Order = tuple[int, ...]
 
 LOWERINGS: dict[Preset, str] = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
 _FORMAT_VERSION = 1
+_MAX_FILE_BYTES = 16 << 20
 _DTYPES = (
     *("i1", "ui8", "si8", "si16", "si32", "si64", "f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "f64"),
     *("complex<f32>", "complex<f64>"),
@@ -99,7 +100,10 @@ class Target(_Profile, _Chip, _Lowering):
         """Read the same fields from a TOML file. Every error is a ValueError that names the file."""
         try:
             with open(path, "rb") as file:
-                table = tomllib.loads(file.read(1 << 20).decode("utf-8-sig"))
+                content = file.read(_MAX_FILE_BYTES + 1)
+            if len(content) > _MAX_FILE_BYTES:
+                raise ValueError(f"a target file may have at most {_MAX_FILE_BYTES >> 20} MiB")
+            table = tomllib.loads(content.decode("utf-8-sig"))
             version = table.pop("version", _FORMAT_VERSION)
             if type(version) is not int or version != _FORMAT_VERSION:
                 raise ValueError(f"unknown version {version!r}; this release reads version {_FORMAT_VERSION}")

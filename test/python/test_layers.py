@@ -9,9 +9,10 @@ LAYERS = [
     *("_native", "_extension", "failures", "pass_names", "system", "hosts", "mlir", "targets", "options"),
     *(
         "report",
+        "importer",
+        "faults",
         "lowering",
         "passes",
-        "importer",
         "runner",
         "verification",
         "compiler",

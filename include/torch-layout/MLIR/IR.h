@@ -68,6 +68,10 @@ struct Attribute : Handle<MlirAttribute> {
   double asReal() const { return mlirFloatAttrGetValueDouble(raw); }
   /// A string or a symbol's name; empty for all else.
   std::string_view asString() const;
+  /// 0 for anything but an array.
+  size_t arraySize() const {
+    return *this && mlirAttributeIsAArray(raw) ? mlirArrayAttrGetNumElements(raw) : 0;
+  }
   /// An affine map with its results in the order `picked`; null if their numbers differ.
   Attribute withMapResults(const std::vector<int> &picked) const;
 };

@@ -16,10 +16,14 @@ ir::Value compareInOwnDtype(Lookup &lookup, Builder &builder, ir::Operation op);
 struct WideVariance {
   /// The first of these casts the input.
   std::vector<ir::Value> wideValues;
+  /// The subtractions of a mean.
+  std::vector<ir::Operation> centrings;
   /// The casts back.
   std::vector<ir::Operation> exits;
 };
 /// Nothing unless `op` casts a narrower float to float64, for a variance and nothing else.
 std::optional<WideVariance> readWideVariance(Lookup &lookup, ir::Operation op);
+/// Takes the mean of what `centring` leaves off once more, which is the error of the first mean.
+void centreAgain(Builder &builder, ir::Operation centring);
 
 } // namespace torch_layout::torch

@@ -6,6 +6,9 @@
 
 namespace torch_layout::torch {
 
+/// On an op that the table of known faults is to pass over.
+inline constexpr std::string_view kNeedsNoRepair = "torch_layout.needs_no_repair";
+
 /// The shape of a value tensor of known rank.
 inline Shape shapeOf(ir::Value tensor) { return tensor.type().tensorShape().value_or(Shape()); }
 
@@ -22,6 +25,8 @@ std::vector<ir::Operation> functionsIn(ir::Operation scope);
 std::string_view calleeOf(ir::Operation op);
 /// Whether `function` has a body, and callers outside the module.
 bool isPublic(ir::Operation function);
+/// Its arguments, or those that `resultsOf` gives, without the last ones, which are its state.
+std::vector<ir::Value> withoutState(ir::Operation function, std::vector<ir::Value> values);
 std::vector<ir::Operation> returnsOf(ir::Operation function);
 /// The operands of its first return.
 std::vector<ir::Value> resultsOf(ir::Operation function);

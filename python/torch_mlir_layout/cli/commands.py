@@ -1,12 +1,12 @@
 """What each subcommand of `torch-layout` does. Each writes to `output`, and returns the exit status."""
 
-import functools
 import operator
 import shutil
 import sys
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial, reduce
 from typing import IO
 
 from torch_mlir import ir
@@ -14,19 +14,22 @@ from torch_mlir import ir
 from .. import lowering, opt
 from ..failures import CompileError, plain
 from ..hosts import IREE, host_of
+from ..lowering.activations import float64_in_tosa
 from ..lowering.copies import count_copies
 from ..mlir.modules import clone, public_functions
 from ..mlir.stages import stage
+from ..mlir.state import state_names
 from ..passes import optimize
 from ..report import Report
 from ..report.facts import Lowered, Outcome
 from ..report.table import to_table
 from ..report.wording import copies_in_words, layouts_in_words
 from ..runner import Engine
+from ..runner.function import CompiledFunction
 from ..system.files import check_output_spares
 from ..system.progress import steps
 from ..verification.trials import load_checked
-from .checking import check, run_reference, sample_inputs
+from .checking import check, run_reference
 from .iree_files import in_torch_mlir
 from .lowered import outcome_of
 from .model_file import ModelFile
@@ -47,9 +50,14 @@ def explain(arguments: Namespace, output: IO[bytes]) -> int:
         step("planning layouts")
         report = _optimize(module, arguments)
         step("lowering with the stock passes")
-        stock = outcome_of(original, lowering.to_backend_as_stock, output_type)
+        stock = outcome_of(
+            original,
+            lambda module: lowering.lower_as_stock(lowering.to_backend_as_stock(module), output_type),
+        )
         step("lowering the optimised model")
-        ours = outcome_of(module, lowering.to_backend if arguments.raw else lambda _: None, output_type)
+        ours = outcome_of(
+            module, lambda module: lowering.lower(_in_backend_form(module, arguments), output_type)
+        )
     if ours.error:
         ours = replace(ours, error=ours.error + _size_advice(module))
     report = replace(report, lowered=Lowered(output_type, stock, ours))
@@ -71,23 +79,18 @@ def verify(arguments: Namespace, output: IO[bytes]) -> int:
         step("reading the model")
         # The other lowerings can run with the sizes left dynamic, which tests more.
         model = _read(arguments, fix_sizes=arguments.output_type == "tosa")
-        inputs = sample_inputs(model, arguments)
+        step(f"running {model.reference_name}")
+        trials = run_reference(model, arguments, partial(_lowered_as_read, model.module, arguments))
         step("planning layouts")
-        optimized = clone(model.module)
-        report = _optimize(optimized, arguments)
-
-        step("running the original")
-        original = lowering.to_backend(in_torch_mlir(model.module, arguments.seed))
-        # Where it can, it takes the target's lowering too, so that the rounding and faults of that cancel.
-        if arguments.engine != "tosa":
-            with suppress(CompileError):
-                original = lowering.lower(clone(original), arguments.output_type)
-        trials = run_reference(load_checked(original, _host_engine(arguments)), inputs)
+        report = _optimize(model.module, arguments)
         step("running the optimised model")
         differences = check(
-            _lower(in_torch_mlir(optimized, arguments.seed), arguments), trials, report, arguments
+            _lower(in_torch_mlir(model.module, arguments.seed), arguments), trials, report, arguments
         )
-    lines = [f"{plain(name)}: results match, {difference}" for name, difference in differences.items()]
+    lines = [
+        f"{plain(name)}: results match{f' {model.oracle.name}' if model.oracle else ''}, {difference}"
+        for name, difference in differences.items()
+    ]
     return _write(
         output, "\n".join([f"Permutes: {report.permutes_before} -> {report.permutes_after}", *lines])
     )
@@ -97,7 +100,7 @@ def compile(arguments: Namespace, output: IO[bytes]) -> int:
     with steps(6 if arguments.verify else 4) as step:
         step("reading the model")
         model = _read(arguments, fix_sizes=True)
-        module, reference = model.module, model.oracle.name if model.oracle else "the original"
+        module, reference = model.module, model.reference_name
         is_for_iree = host_of(module) is IREE
         if is_for_iree and arguments.output_type not in ("raw", "torch"):
             raise ValueError(
@@ -106,12 +109,11 @@ def compile(arguments: Namespace, output: IO[bytes]) -> int:
             )
         if arguments.verify:
             step(f"running {reference}")
-            inputs = sample_inputs(model, arguments)
-            if model.oracle:
-                trials = run_reference(dict.fromkeys(inputs, model.oracle.run), inputs)
-            else:
-                original = in_torch_mlir(module, arguments.seed)
-                trials = run_reference(load_checked(original, _host_engine(arguments)), inputs)
+            trials = run_reference(
+                model,
+                arguments,
+                lambda: load_checked(in_torch_mlir(module, arguments.seed), _host_engine(arguments)),
+            )
         step("planning layouts")
         report = _optimize(module, arguments)
         step(f"lowering to {arguments.output_type}")
@@ -123,13 +125,21 @@ def compile(arguments: Namespace, output: IO[bytes]) -> int:
             summary = copies_in_words(count_copies(module))
         if layouts := layouts_in_words(report):
             summary += f"; {layouts}"
+        if arguments.output_type == "tosa" and (caveat := float64_in_tosa(module.operation)):
+            summary += f"; {plain(caveat)}"
+        if state := [
+            name for function in public_functions(module).values() for name in state_names(function)
+        ]:
+            summary += f"; its state is {plain(', '.join(state))}"
         if arguments.verify:
             step("running the optimised model")
             differences = check(in_torch_mlir(module, arguments.seed), trials, report, arguments)
-            largest = functools.reduce(operator.or_, differences.values())
+            largest = reduce(operator.or_, differences.values())
             summary += f"; results match {reference}, {largest}"
+        else:
+            summary += "; nothing was run, and --verify checks the values"
         step("writing")
-        if arguments.emit_bytecode or arguments.output.endswith(".mlirbc"):
+        if arguments.emit_bytecode or arguments.output.lower().endswith(".mlirbc"):
             module.operation.write_bytecode(output)
         else:
             module.operation.print(file=output, binary=True)
@@ -152,7 +162,7 @@ def _read(arguments: Namespace, *, fix_sizes: bool) -> ModelFile:
 
 def _optimize(module: ir.Module, arguments: Namespace) -> Report:
     if not arguments.raw:
-        lowering.to_backend(module)
+        lowering.to_backend(module, output_type=arguments.lowering)
     with stage("folding permutes", module.context):
         return optimize(
             module,
@@ -166,14 +176,28 @@ def _optimize(module: ir.Module, arguments: Namespace) -> Report:
         )
 
 
+def _in_backend_form(module: ir.Module, arguments: Namespace) -> ir.Module:
+    """Of a module that has been optimised."""
+    is_left_raw = arguments.raw and arguments.output_type != "raw"
+    return lowering.to_backend(module, output_type=arguments.lowering) if is_left_raw else module
+
+
 def _lower(module: ir.Module, arguments: Namespace) -> ir.Module:
-    if arguments.raw and arguments.output_type != "raw":
-        lowering.to_backend(module)
+    _in_backend_form(module, arguments)
     advice = _size_advice(module)
     try:
         return lowering.lower(module, arguments.output_type, max_rank=arguments.target.max_rank)
     except CompileError as error:
         raise CompileError(error.stage, error.cause + advice) from None
+
+
+def _lowered_as_read(module: ir.Module, arguments: Namespace) -> dict[str, CompiledFunction]:
+    original = lowering.to_backend(clone(in_torch_mlir(module, arguments.seed)))
+    # Where it can, it takes the target's lowering too, so that the rounding of that cancels.
+    if arguments.engine != "tosa":
+        with suppress(CompileError):
+            original = lowering.lower(clone(original), arguments.output_type)
+    return load_checked(original, _host_engine(arguments))
 
 
 def _size_advice(module: ir.Module) -> str:

@@ -1,41 +1,89 @@
 """Reads a program saved by `torch.export.save` as torch-dialect IR."""
 
+import json
 import logging
-from collections.abc import Iterator
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
+import sympy
 import torch
 
 # Defines the quantize and dequantize ops that a model quantized with PT2E refers to.
 import torch.ao.quantization.fx._decomposed
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
+from torch.utils import _pytree as pytree
 
 from ..failures import CompileError, first_line
 from ..importer import import_model
 from ..importer.tensors import is_passed, to_arrays
+from ..mlir.modules import public_functions
+from ..mlir.state import state_names
 from ..system.files import FileError
-from ..verification.eager import run_eagerly
+from ..verification.eager import EAGER_ERRORS, Eager
+from ..verification.trials import Trial
 from .model_file import ModelFile, Oracle
-from .sizes import Sizes
+from .sizes import Shape, Sizes
 
 
 def read_export(path: str, output_type: str, sizes: Sizes) -> ModelFile:
     try:
+        _register_unknown_containers(path)
         # Given a path, PyTorch insists on the suffix .pt2.
         with _logged_errors("torch.export") as causes, open(path, "rb") as file:
             program = torch.export.load(file)
     except Exception as error:
         cause = first_line(causes[0] if causes else error)
         raise FileError(f"torch.export.load cannot read {path}: {cause}") from error
+    module = import_model(_with_sizes(program, sizes) if sizes else program, output_type=output_type)
+    (function,) = public_functions(module).values()
+    state = state_names(function)
+    eager = cache(lambda: Eager(program.module(), state))
     return ModelFile(
-        import_model(_with_sizes(program, sizes) if sizes else program, output_type=output_type),
-        Oracle("eager PyTorch", partial(_run, program)),
+        module,
+        Oracle("eager PyTorch", lambda *arrays: _run(program, eager(), arrays)),
         to_arrays(program.example_inputs),
     )
+
+
+class _Container:
+    """Stands in for a class of results, such as a Hugging Face `ModelOutput`. Only its tensors matter."""
+
+    def __init__(self, items: Iterable[Any], context: Any) -> None:
+        self.items, self.context = list(items), context
+
+
+def _register_unknown_containers(path: str) -> None:
+    """PyTorch cannot load a program unless they are registered, which importing their library would do."""
+    with zipfile.ZipFile(path) as archive:
+        texts = [
+            archive.read(name) for name in archive.namelist() if re.search(r"/models/[^/]+\.json$", name)
+        ]
+    for text in texts:
+        for entry in json.loads(text)["graph_module"]["module_call_graph"]:
+            pending = [json.loads(entry["signature"]["out_spec"])[1]] if entry.get("signature") else []
+            for spec in pending:
+                pending += spec["children_spec"]
+                if spec["type"] and spec["type"] not in pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE:
+                    kind = type(spec["type"], (_Container,), {})
+                    pytree.register_pytree_node(
+                        kind,
+                        lambda container: (container.items, container.context),
+                        kind,
+                        serialized_type_name=spec["type"],
+                        to_dumpable_context=lambda context: context,
+                        from_dumpable_context=lambda context: context,
+                        flatten_with_keys_fn=lambda container: (
+                            [(pytree.SequenceKey(i), item) for i, item in enumerate(container.items)],
+                            container.context,
+                        ),
+                    )
 
 
 def _inputs_of(program: ExportedProgram) -> list[Any]:
@@ -52,7 +100,7 @@ def _with_sizes(program: ExportedProgram, sizes: Sizes) -> ExportedProgram:
         tuple(size if isinstance(size, int) else str(size) for size in getattr(leaves[index], "shape", ()))
         for index in passed
     ]
-    shapes = sizes.resolve(declared)
+    shapes = _with_derived_sizes([leaves[index] for index in passed], declared, sizes)
     if shapes == declared:
         return program
     for position, (index, shape) in enumerate(zip(passed, shapes, strict=True)):
@@ -67,7 +115,40 @@ def _with_sizes(program: ExportedProgram, sizes: Sizes) -> ExportedProgram:
         raise CompileError("fixing the sizes", first_line(error)) from error
 
 
-def _run(program: ExportedProgram, *arrays: np.ndarray) -> list[np.ndarray]:
+def _with_derived_sizes(leaves: Sequence[Any], declared: Sequence[Shape], sizes: Sizes) -> list[Shape]:
+    """Like `Sizes.resolve`, where a size such as 2*s follows from s, and s from it."""
+    formulas = {
+        str(size): size.node.expr
+        for leaf in leaves
+        for size in getattr(leaf, "shape", ())
+        if not isinstance(size, int)
+    }
+    given = {
+        name: size
+        for old, new in zip(declared, Sizes(sizes.shapes).resolve(declared), strict=True)
+        for name, size in zip(old, new, strict=True)
+        if isinstance(name, str) and isinstance(size, int)
+    }
+    solutions = (
+        sympy.solve([formulas[name] - size for name, size in given.items()], dict=True) if given else [{}]
+    )
+    if not solutions:
+        raise ValueError(
+            f"the sizes cannot be {' and '.join(f'{name} = {size}' for name, size in given.items())}"
+        )
+
+    def value_of(name: Any) -> Any:
+        if not isinstance(name, str):
+            return name
+        size = formulas[name].subs(solutions[0])
+        if sizes.dynamic_size is not None:
+            size = size.subs(dict.fromkeys(size.free_symbols, sizes.dynamic_size))
+        return name if size.free_symbols else int(size)
+
+    return [tuple(map(value_of, shape)) for shape in declared]
+
+
+def _run(program: ExportedProgram, eager: Eager, arrays: Sequence[np.ndarray]) -> Trial:
     remaining = iter(arrays)
 
     def value_of(leaf: Any) -> Any:
@@ -80,8 +161,8 @@ def _run(program: ExportedProgram, *arrays: np.ndarray) -> list[np.ndarray]:
 
     leaves = [value_of(leaf) if is_passed(leaf) else leaf for leaf in _inputs_of(program)]
     try:
-        return run_eagerly(program.module(), program.call_spec.in_spec.unflatten(leaves))
-    except (AssertionError, IndexError, RuntimeError) as error:
+        return replace(eager(program.call_spec.in_spec.unflatten(leaves)), arguments=arrays)
+    except EAGER_ERRORS as error:
         raise ValueError(
             f"eager PyTorch cannot run the model on these arguments: {first_line(error)}"
         ) from error

@@ -11,8 +11,8 @@ from torch_mlir import ir
 from ..hosts import IREE, host_of
 from ..lowering import lower
 from ..mlir.modules import clone, find_ops, new_context, text_of
+from ..mlir.signature import ValueType
 from ..mlir.stages import stage
-from ..runner.signature import ValueType
 
 
 def in_torch_mlir(module: ir.Module, seed: int | None = None) -> ir.Module:

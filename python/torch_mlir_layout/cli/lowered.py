@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from torch_mlir import ir
 
-from .. import lowering
 from ..failures import CompileError
 from ..lowering.copies import count_copies
 from ..report.facts import Outcome
@@ -12,14 +11,12 @@ from ..system.supervisor import Crash, call_in_child
 from .iree_files import in_torch_mlir
 
 
-def outcome_of(module: ir.Module, to_backend: Callable[[ir.Module], object], output_type: str) -> Outcome:
+def outcome_of(module: ir.Module, lowered: Callable[[ir.Module], ir.Module]) -> Outcome:
     """The module stays as it is. A lowering that crashes is one more that fails."""
 
     def lower() -> Outcome:
         try:
-            lowered = in_torch_mlir(module)
-            to_backend(lowered)
-            return Outcome(count_copies(lowering.lower(lowered, output_type)))
+            return Outcome(count_copies(lowered(in_torch_mlir(module))))
         except CompileError as error:
             return Outcome({}, str(error))
 

@@ -1,18 +1,20 @@
 """A model as the commands get it from a file."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from torch_mlir import ir
 
+from ..verification.trials import Reference
+
 
 class Oracle(NamedTuple):
     """Something other than torch-mlir that runs the model."""
 
     name: str
-    run: Callable[..., Sequence[np.ndarray]]
+    run: Reference
 
 
 @dataclass(frozen=True)
@@ -23,3 +25,7 @@ class ModelFile:
     """The example arguments that were saved with the model, if any."""
     data_files: Collection[str] = ()
     """Further files that belong to the model."""
+
+    @property
+    def reference_name(self) -> str:
+        return self.oracle.name if self.oracle else "the original"

@@ -66,8 +66,11 @@ def _check_export(path: str) -> None:
     advice = "save the model with torch.export.save(torch.export.export(model, arguments), path)"
     try:
         with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
+            entries = archive.infolist()
     except zipfile.BadZipFile:
-        raise FileError(f"{path} is not a .pt2 archive, or is cut short; {advice}") from None
-    if any(name.endswith("/data.pkl") for name in names):
+        entries = []
+    # An archive that has lost its end still opens, as one of those that it holds.
+    if min((entry.header_offset for entry in entries), default=None) != 0:
+        raise FileError(f"{path} is not a .pt2 archive, or is cut short; {advice}")
+    if any(entry.filename.endswith("/data.pkl") for entry in entries):
         raise FileError(f"{path} comes from torch.save or TorchScript; {advice}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..failures import first_line
-from ..runner.signature import Signature, ValueType
+from ..mlir.signature import Signature, ValueType
 from ..system.files import FileError
 
 

@@ -7,8 +7,8 @@ from torch_mlir import ir
 
 from ..hosts import host_of
 from ..mlir.modules import public_functions
+from ..mlir.signature import Signature
 from ..mlir.stages import run_pipeline
-from ..runner.signature import Signature
 
 Shape = tuple[int | str | None, ...]
 """A dynamic size is its name, or None if it has none."""
@@ -54,9 +54,9 @@ def fix_sizes(module: ir.Module, sizes: Sizes) -> None:
     bindings = host_of(module).ir
     for function in public_functions(module).values():
         body = function.regions[0].blocks[0]
-        declared = [kind.shape for kind in Signature.of(function).arguments]
+        declared = [kind.shape for kind in Signature.without_state(function).arguments]
         with function.location, bindings.InsertionPoint.at_block_begin(body):
-            for argument, old, new in zip(body.arguments, declared, sizes.resolve(declared), strict=True):
+            for argument, old, new in zip(body.arguments, declared, sizes.resolve(declared), strict=False):
                 if new != old:
                     cast = bindings.Operation.create(
                         "torch.tensor_static_info_cast", [argument.type], [argument]

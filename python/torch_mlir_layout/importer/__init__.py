@@ -6,7 +6,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -16,9 +16,11 @@ from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter, FxImporterHooks
 
 from ..failures import CompileError, first_line
+from ..mlir.state import declare_state
+from . import state
 from .decompositions import Decompositions, default_decompositions
-from .graph import copy_graph_module, drop_valueless_io, freeze_state
-from .hooks import new_importer
+from .graph import copy_graph_module, drop_valueless_io, freeze_weights
+from .hooks import first_value, new_importer
 from .tensors import is_passed
 
 __all__ = ["example_inputs", "import_model"]
@@ -62,18 +64,19 @@ def import_model(
             raise TypeError(f"unknown keyword: {', '.join(sorted(unknown))}")
         program = model
     elif isinstance(model, torch.nn.Module):
-        with _stage("torch.export"), model.register_forward_hook(_without_opaque_results):
-            program = torch.export.export(
-                model, arguments, model_kwargs, dynamic_shapes=dynamic_shapes, strict=strict
-            )
+        program = _export(model, (arguments, model_kwargs), dynamic_shapes=dynamic_shapes, strict=strict)
     else:
         raise TypeError(f"the model must be an nn.Module or an ExportedProgram, not {type(model).__name__}")
 
     if decomposition_table is None:
         decomposition_table = default_decompositions(output_type)
-    if decomposition_table:
-        with _stage("running PyTorch's decompositions"):
+    with _stage("running PyTorch's decompositions"):
+        state.check_no_data_assigned(program)
+        if decomposition_table:
             program = program.run_decompositions(decomposition_table)
+        elif state.may_write_state(program) and not experimental_support_mutation:
+            functional = program.run_decompositions({})
+            program = functional if state.written_tensors(functional) else program
     if enable_graph_printing:
         program.graph_module.print_readable()
 
@@ -86,12 +89,28 @@ def import_model(
             program._graph_module = graph_module
             importer.import_program(program, **options)
         else:
-            freeze_state(graph_module, program)
+            written = state.written_tensors(program)
+            freeze_weights(graph_module, program, but=written)
+            state.move_state_last(graph_module.graph, program)
             drop_valueless_io(graph_module.graph)
             if import_symbolic_shape_expressions:
                 importer._cc.set_symbolic_guards(program)
-            importer.import_graph_module(graph_module, **options)
+            function = importer.import_graph_module(graph_module, **options)
+            if written:
+                with function.context, function.location:
+                    declare_state(function, {name: first_value(tensor) for name, tensor in written.items()})
     return importer.module
+
+
+def _export(model: torch.nn.Module, inputs: Any, **options: Any) -> ExportedProgram:
+    with _stage("torch.export"):
+        # Dynamo, which a strict export uses, would trace the hooks that watch.
+        watching: Any = nullcontext([]) if options["strict"] else state.watching_attributes(model)
+        with watching as assigned, model.register_forward_hook(_without_opaque_results):
+            program = torch.export.export(model, *inputs, **options)
+        if assigned:
+            state.check_attributes_hold_no_state(model, inputs, assigned)
+    return program
 
 
 def example_inputs(

@@ -8,6 +8,8 @@ import torch
 from torch._decomp import get_decompositions
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
+from .attention import encoder_layer, multi_head_attention
+
 Decompositions = dict[Any, Callable[..., Any]]
 
 aten = torch.ops.aten
@@ -21,6 +23,8 @@ def default_decompositions(output_type: str) -> Decompositions:
     """The stock table, less the ops that are better kept whole for `output_type`."""
     kept = {aten.channel_shuffle, aten.native_channel_shuffle}
     table = {op: rule for op, rule in get_decomposition_table().items() if op.overloadpacket not in kept}
+    table[aten._native_multi_head_attention.default] = multi_head_attention
+    table[aten._transformer_encoder_layer_fwd.default] = encoder_layer
     if output_type == "tosa":
         table[aten.upsample_bilinear2d.vec] = _bilinear_for_tosa
         table[aten.upsample_nearest1d.vec] = table[aten.upsample_nearest2d.vec] = _nearest_for_tosa

@@ -1,6 +1,6 @@
 """Turns an exported program's graph into one that the stock importer can read."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import torch
@@ -28,20 +28,23 @@ def copy_graph_module(original: torch.fx.GraphModule) -> torch.fx.GraphModule:
     return graph_module
 
 
-def freeze_state(graph_module: torch.fx.GraphModule, program: ExportedProgram) -> None:
+def freeze_weights(graph_module: torch.fx.GraphModule, program: ExportedProgram, but: Container[Any]) -> None:
     """Replace the inputs that stand for parameters, buffers and constants with attribute reads.
 
     The stock importer puts bare tensors there instead, which it then cannot read inside a list, and
     it does not look among the constants, where non-persistent buffers are.
     """
     graph = graph_module.graph
-    state: Mapping[Any, Any] = {**program.constants, **program.state_dict}
+    tensors: Mapping[Any, Any] = {**program.constants, **program.state_dict}
     inputs = graph.find_nodes(op="placeholder")
     attributes = {}
     for node, spec in zip(inputs, program.graph_signature.input_specs, strict=True):
-        if spec.kind in (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR):
+        if (
+            spec.kind in (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
+            and spec.target not in but
+        ):
             attributes[node] = f"frozen_{node.name}"
-            setattr(graph_module, attributes[node], state[spec.target])
+            setattr(graph_module, attributes[node], tensors[spec.target])
 
     def read(node: torch.fx.Node) -> torch.fx.Node:
         if node not in attributes:

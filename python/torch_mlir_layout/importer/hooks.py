@@ -48,6 +48,16 @@ class _DirectLiterals:
         ).result
 
 
+def first_value(tensor: torch.Tensor) -> ir.Attribute:
+    """Of a state. Most start as zeros, which then take no room."""
+    values = to_numpy(tensor)
+    if not values.size or values.reshape(-1).view("uint8").any() or tensor.is_complex():
+        return _elements(tensor)
+    return ir.DenseElementsAttr.get(
+        values.reshape(-1)[:1].view("uint8"), type=create_mlir_tensor_type(tensor)
+    )
+
+
 def _elements(tensor: torch.Tensor) -> ir.Attribute:
     data = to_numpy(tensor).reshape(-1).view("uint8")
     tensor_type = create_mlir_tensor_type(tensor)

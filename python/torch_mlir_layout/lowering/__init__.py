@@ -3,22 +3,25 @@
 Every function here changes its module in place, returns it, and raises `CompileError` on failure.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any
 
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
+from .. import faults
 from .._extension import native
-from ..failures import first_line
+from ..failures import CompileError, first_line
+from ..faults import Step
 from ..mlir.modules import find_ops, public_functions
 from ..mlir.stages import backend_options, convert_onnx, run_pipeline, stage
 from ..options import decomposition, native_options
-from ..pass_names import LOWERING
+from ..pass_names import LOWERING, REPAIR
+from .activations import check_rank
+from .culprits import naming_the_op_left
 from .custom_ops import custom_ops_hidden
 from .rank_zero import give_scalars_a_dim
-from .ranks import check_rank
 from .tosa import tidy_tosa
 
 OUTPUT_TYPES = ("raw", "torch", "linalg-on-tensors", "tosa", "stablehlo")
@@ -52,13 +55,33 @@ def decompose_shuffles(
 
 
 def to_backend(
-    module: ir.Module, *, backend_legal_ops: Sequence[str] | None = None, enable_ir_printing: bool = False
+    module: ir.Module,
+    *,
+    output_type: str | None = None,
+    backend_legal_ops: Sequence[str] | None = None,
+    enable_ir_printing: bool = False,
 ) -> ir.Module:
-    """Lower raw torch IR, from the FX or the ONNX importer, to backend torch IR."""
+    """Lower raw torch IR, from the FX or the ONNX importer, to backend torch IR.
+
+    Given the `output_type` that will follow, it also repairs what that lowering gets wrong, so that a plan
+    sees the ops that will be lowered.
+    """
+    repair(module.operation, Step.TO_BACKEND, output_type, backend_legal_ops or ())
     decompose_shuffles(module, backend_legal_ops or (), prelus=True)
-    return to_backend_as_stock(
-        module, backend_legal_ops=backend_legal_ops, enable_ir_printing=enable_ir_printing
-    )
+    to_backend_as_stock(module, backend_legal_ops=backend_legal_ops, enable_ir_printing=enable_ir_printing)
+    if output_type:
+        repair(module.operation, Step.LOWERING, output_type, backend_legal_ops or ())
+    return module
+
+
+def repair(module: ir.Operation, step: Step, output_type: str | None, legal_ops: Sequence[str] = ()) -> None:
+    """Repair or refuse the ops that the stock `step` is known to get wrong."""
+    faults.repair(module, step, output_type, _decompose_repair, legal_ops)
+
+
+def _decompose_repair(module: ir.Module, output_type: str | None) -> None:
+    repair(module.operation, Step.TO_BACKEND, output_type)
+    to_backend_as_stock(module)
 
 
 def to_backend_as_stock(
@@ -84,11 +107,20 @@ def lower(
     """
     name = output_type_name(output_type)
     if name not in ("raw", "torch"):
-        options = "" if name == "tosa" else f"allow-non-finites={str(allow_non_finites).lower()}"
-        add_lowering(name, options, manager := PassManager("builtin.module", module.context))
-        with stage(f"lowering to {name}", module.context):
+        repair(module.operation, Step.LOWERING, name)
+    return lower_as_stock(module, name, allow_non_finites=allow_non_finites, max_rank=max_rank)
+
+
+def lower_as_stock(
+    module: ir.Module, output_type: str, *, allow_non_finites: bool = True, max_rank: int | None = None
+) -> ir.Module:
+    """Like `lower`, with no op repaired or refused."""
+    if output_type not in ("raw", "torch"):
+        options = "" if output_type == "tosa" else f"allow-non-finites={str(allow_non_finites).lower()}"
+        add_lowering(output_type, options, manager := PassManager("builtin.module", module.context))
+        with naming_the_op_left(module), stage(f"lowering to {output_type}", module.context):
             manager.run(module.operation)
-        _tidy(module.operation, name, max_rank)
+        _tidy(module.operation, output_type, max_rank)
     return module
 
 
@@ -114,22 +146,33 @@ def _tidy(module: ir.Operation, output_type: str, max_rank: int | None) -> None:
 
 def add_tidying(output_type: str, max_rank: int | None, manager: PassManager) -> None:
     """Append what `lower` does after the stock pipeline, as a pass."""
+    _add_pass(
+        manager, "TidyLowered", "torch-tidy-lowered", lambda module: _tidy(module, output_type, max_rank)
+    )
 
+
+def add_repairs(step: Step, output_type: str | None, legal_ops: Sequence[str], manager: PassManager) -> None:
+    _add_pass(
+        manager, "RepairKnownFaults", REPAIR, lambda module: repair(module, step, output_type, legal_ops)
+    )
+
+
+def _add_pass(manager: PassManager, name: str, argument: str, change: Callable[[ir.Operation], None]) -> None:
     def run(module: ir.Operation, this_pass: Any) -> None:
         try:
-            _tidy(module.operation, output_type, max_rank)
+            change(module.operation)
         except BaseException as error:  # None can unwind through MLIR.
-            module.location.emit_error(first_line(error))
+            module.location.emit_error(error.cause if isinstance(error, CompileError) else first_line(error))
             this_pass.signal_pass_failure()
 
-    manager.add(run, "TidyLowered", "torch-tidy-lowered")
+    manager.add(run, name, argument)
 
 
 def to_linalg(module: ir.Module) -> ir.Module:
     """Lower torch IR of either form, TOSA or StableHLO to linalg-on-tensors."""
     dialects = dialects_in(module)
     if "torch" in dialects:
-        lower(to_backend(module), "linalg-on-tensors")
+        lower(to_backend(module, output_type="linalg-on-tensors"), "linalg-on-tensors")
     elif "tosa" in dialects:
         run_pipeline(module, "lowering TOSA to linalg", _TOSA_TO_LINALG)
     elif "stablehlo" in dialects:

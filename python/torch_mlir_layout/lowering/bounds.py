@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-import numpy as np
 from torch_mlir import ir
 
-from ..mlir.resources import read_resource
+from ..mlir.constants import read_elements
 
 
 class Bounds(NamedTuple):
@@ -20,7 +19,6 @@ class Bounds(NamedTuple):
 
 INT32 = Bounds(-(2**31), 2**31 - 1)
 _UNBOUNDED = Bounds(-math.inf, math.inf)
-_DTYPES = {"i8": "i1", "i16": "i2", "i32": "i4", "i64": "i8", "f16": "f2", "f32": "f4", "f64": "f8"}
 # More than one rounding of the coarsest float can add.
 _ROUNDING = 2**-6
 
@@ -97,22 +95,6 @@ def find_bounds(ops: list[ir.Operation], wanted: set[ir.Value]) -> dict[ir.Value
     return bounds
 
 
-def read_constant(op: ir.Operation) -> np.ndarray | None:
-    """The values of a `tosa.const`; one for a splat. None if they cannot be read."""
-    values = op.attributes["values"]
-    dtype = _DTYPES.get(str(op.result.type.element_type))
-    if dtype is None:
-        is_splat = isinstance(values, ir.DenseFPElementsAttr) and values.is_splat
-        return np.asarray(values.get_splat_value().value) if is_splat else None
-    if isinstance(values, ir.DenseElementsAttr):
-        return np.asarray(values)
-    data = read_resource(op)
-    shape = op.result.type.shape
-    if data is None or data.size != math.prod(shape) * np.dtype(dtype).itemsize:
-        return None
-    return data.view(dtype).reshape(shape)
-
-
 def _sources(op: ir.Operation) -> list[ir.Value]:
     rule = _RULES.get(op.name.removeprefix("tosa."))
     return list(op.operands)[rule[0]] if rule else []
@@ -121,10 +103,10 @@ def _sources(op: ir.Operation) -> list[ir.Value]:
 def _apply(op: ir.Operation, sources: list[Bounds]) -> Bounds:
     name = op.name.removeprefix("tosa.")
     if name == "const":
-        values = read_constant(op)
+        values = read_elements(op.attributes["values"])
         return (
             _UNBOUNDED
-            if values is None or not values.size
+            if values is None or not values.size or values.dtype.kind == "c"
             else _hull((values.min().item(), values.max().item()))
         )
     if name in ("argmax", "reduce_sum"):

@@ -8,9 +8,10 @@ bounds of its values prove that no result changes. Signatures stay as they are.
 import numpy as np
 from torch_mlir import ir
 
+from ..mlir.constants import read_elements
 from ..mlir.modules import find_ops
 from ..mlir.stages import run_pipeline
-from .bounds import INT32, find_bounds, read_constant
+from .bounds import INT32, find_bounds
 
 _MAX_EXPONENT = 64
 
@@ -36,6 +37,9 @@ def _multiply_out(power: ir.Operation) -> bool:
         return False
     byte = ir.RankedTensorType.get([1], ir.IntegerType.get_signless(8), loc=power.location)
     no_shift = _splat(power, byte, ir.IntegerAttr.get(byte.element_type, 0))
+    if exponent < 0:
+        # The product may overflow where its reciprocal does not.
+        base = _create("tosa.reciprocal", power, result, [base])
     value = (
         base
         if exponent
@@ -45,8 +49,6 @@ def _multiply_out(power: ir.Operation) -> bool:
         value = _create("tosa.mul", power, result, [value, value, no_shift])
         if bit == "1":
             value = _create("tosa.mul", power, result, [value, base, no_shift])
-    if exponent < 0:
-        value = _create("tosa.reciprocal", power, result, [value])
     power.result.replace_all_uses_with(value)
     power.erase()
     return True
@@ -61,7 +63,7 @@ def _whole_number(value: ir.Value) -> int | None:
         source = source.operands[0].owner
     if isinstance(source, ir.Block) or source.operation.name != "tosa.const":
         return None
-    values = read_constant(source.operation)
+    values = read_elements(source.operation.attributes["values"])
     if values is None or np.unique(values).size != 1:
         return None
     number = float(values.flat[0])
@@ -98,7 +100,7 @@ def _narrow_integers(ops: list[ir.Operation]) -> bool:
 def _narrow(op: ir.Operation) -> None:
     narrow = _with_width(op.result, 32)
     if op.name == "tosa.const":
-        values = np.full(narrow.shape, read_constant(op), np.int32)
+        values = np.full(narrow.shape, read_elements(op.attributes["values"]), np.int32)
         op.attributes["values"] = ir.DenseElementsAttr.get(values, type=narrow)
     elif op.name == "tosa.clamp":
         for name in ("min_val", "max_val"):

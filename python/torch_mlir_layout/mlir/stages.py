@@ -56,11 +56,16 @@ def backend_options(legal_ops: Sequence[str] | None) -> str:
     return f"{{backend-legal-ops={','.join(legal_ops)}}}" if legal_ops else ""
 
 
+def has_onnx_ops(module: ir.Module) -> bool:
+    """Each is a `torch.operator`, which no layout can cross."""
+    return any(text_of(op.attributes["name"]).startswith("onnx.") for op in find_operators(module))
+
+
 def convert_onnx(
     module: ir.Module, name: str, legal_ops: Sequence[str] | None, print_ir: bool = False
 ) -> bool:
-    """Returns whether there was an ONNX op: a `torch.operator`, which no layout can cross."""
-    if found := any(text_of(op.attributes["name"]).startswith("onnx.") for op in find_operators(module)):
+    """Returns whether there was an ONNX op."""
+    if found := has_onnx_ops(module):
         run_pipeline(
             module,
             name,

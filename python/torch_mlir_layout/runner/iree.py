@@ -1,14 +1,21 @@
 """Runs linalg-on-tensors IR with IREE, compiled for the host CPU, on one thread."""
 
 import io
+import re
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from torch_mlir import ir
 
 from ..failures import CompileError, ExecutionError, first_line
-from .signature import Signature, ValueType
+from ..hosts import IREE
+from ..mlir.signature import Signature, ValueType
+from ..mlir.stages import run_pipeline
+from ..system.cache import cached
+from ..system.processes import run_tool
 
 _FLAGS = (
     "--iree-hal-target-device=local",
@@ -24,23 +31,44 @@ _ELEMENT_TYPES = {
 }
 
 
-class IreeEngine:
-    """A compiled module."""
+def _compile(bytecode: bytes, flags: Sequence[str]) -> bytes:
+    from iree.compiler.tools.binaries import find_tool
 
-    def __init__(self, module: ir.Module, flags: Sequence[str]) -> None:
+    done = run_tool([find_tool("iree-compile"), "-", *_FLAGS, *flags], input=bytecode)
+    if done.returncode != 0:
+        lines = done.stderr.decode(errors="replace").strip().splitlines()
+        cause = next((line for line in lines if "error" in line), next(iter(lines), ""))
+        raise CompileError("compiling with IREE", cause or f"iree-compile exits with {done.returncode}")
+    return done.stdout
+
+
+def _what_else_decides_the_binary(flags: Sequence[str]) -> list[bytes]:
+    features = re.findall(
+        r"^(?:model name|flags|Features|CPU part).*", Path("/proc/cpuinfo").read_text(), re.M
+    )
+    return [word.encode() for word in (str(IREE.release), *sorted(set(features)), *_FLAGS, *flags)]
+
+
+class IreeEngine:
+    """A compiled module. Compiling consumes the IR."""
+
+    def __init__(self, module: ir.Module, flags: Sequence[str], cache_dir: Path | None) -> None:
         try:
-            from iree import compiler, runtime
+            from iree import compiler, runtime  # noqa: F401
         except ImportError as error:
             raise ImportError("the IREE engine needs: pip install 'torch-mlir-layout[iree]'") from error
 
-        bytecode = io.BytesIO()
-        module.operation.write_bytecode(bytecode)
-        try:
-            binary = compiler.compile_str(bytecode.getvalue(), extra_args=[*_FLAGS, *flags])
-        except compiler.CompilerToolError as error:
-            diagnostics = str(error).partition("Diagnostics:")[2].strip().splitlines()
-            cause = next((line for line in diagnostics if "error" in line), next(iter(diagnostics), ""))
-            raise CompileError("compiling with IREE", cause or first_line(error)) from None
+        if cache_dir:
+            # Locations name generated files, which differ from one process to the next.
+            run_pipeline(module, "compiling with IREE", "strip-debuginfo")
+        module.operation.write_bytecode(file := io.BytesIO())
+        bytecode = file.getvalue()
+        build = partial(_compile, bytecode, flags)
+        binary = (
+            cached(cache_dir, [bytecode, *_what_else_decides_the_binary(flags)], build)
+            if cache_dir
+            else build()
+        )
 
         self._runtime = runtime
         instance = runtime.VmInstance()

@@ -12,8 +12,8 @@ from torch_mlir.execution_engine import ExecutionEngine
 
 from ..failures import CompileError, ExecutionError, first_line
 from ..mlir.modules import find_ops, public_functions
+from ..mlir.signature import Signature, ValueType
 from ..mlir.stages import run_pipeline
-from .signature import Signature, ValueType
 from .weights import extract_weights
 
 _STAGE = "compiling for the JIT"

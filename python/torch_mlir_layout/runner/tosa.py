@@ -9,8 +9,10 @@ import numpy as np
 from torch_mlir import ir
 
 from ..failures import CompileError, ExecutionError
+from ..lowering.activations import float64_in_tosa
 from ..mlir.modules import clone, public_functions
-from .signature import Signature, as_int32
+from ..mlir.signature import Signature, as_int32
+from ..system.processes import run_tool
 
 _CONVERTER, _REFERENCE_MODEL = "model-converter", "tosa_reference_model"
 _STAGE = "converting to a TOSA flatbuffer"
@@ -29,6 +31,8 @@ class TosaEngine:
 
     def __init__(self, module: ir.Module) -> None:
         _check_tools()
+        if cause := float64_in_tosa(module.operation):
+            raise CompileError(_STAGE, cause)
         self._graphs = {name: _Graph(clone(module), name) for name in public_functions(module)}
 
     def call(self, name: str, signature: Signature, arrays: list[np.ndarray]) -> tuple[np.ndarray, ...]:
@@ -103,9 +107,7 @@ def _narrowed(index: int, array: np.ndarray) -> np.ndarray:
 
 def _failure_of(command: list[str], folder: str) -> str | None:
     """Run a tool, and return the gist of what it prints if it fails."""
-    done = subprocess.run(
-        command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
-    )
+    done = run_tool(command, cwd=folder, stdin=subprocess.DEVNULL, errors="replace")
     if done.returncode == 0:
         return None
     return (

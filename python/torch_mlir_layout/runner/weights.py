@@ -7,8 +7,8 @@ each element, and takes longer over that than over all the code.
 import numpy as np
 from torch_mlir import ir
 
+from ..mlir.constants import read_resource
 from ..mlir.modules import find_ops
-from ..mlir.resources import read_resource
 
 
 def extract_weights(module: ir.Module) -> dict[str, np.ndarray]:
@@ -25,7 +25,7 @@ def extract_weights(module: ir.Module) -> dict[str, np.ndarray]:
 
 
 def _read_resource(op: ir.Operation) -> np.ndarray:
-    blob = read_resource(op)
+    blob = read_resource(op.attributes["initial_value"])
     if blob is None:
         raise ValueError(f"cannot run a module whose weights are missing: {op.attributes['initial_value']}")
     return blob

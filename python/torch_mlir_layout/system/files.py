@@ -90,6 +90,8 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """
     path = os.fspath(path)
     try:
+        if os.path.basename(path) in ("", ".", ".."):
+            raise IsADirectoryError(errno.EISDIR, "it names a folder")
         # Replace the file that a link points to, not the link.
         target = Path(os.path.realpath(path))
         if path == "-" or _DESCRIPTOR.fullmatch(path) or (target.exists() and not target.is_file()):

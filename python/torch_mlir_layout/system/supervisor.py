@@ -18,6 +18,7 @@ from typing import IO, NoReturn, TypeVar
 from ..failures import CompileError, ExecutionError, plain
 from .files import atomic_output
 from .limits import MAX_NESTING
+from .processes import end_with_parent
 
 Job = Callable[[IO[bytes]], int]
 """Writes the command's output to the file that it is given, and returns the exit status."""
@@ -98,7 +99,9 @@ def _run_in_child(job: Job, output: IO[bytes]) -> int:
     read_end, write_end = os.pipe()
     # Until each process is ready for it, a signal would stop the parent alone.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    parent = os.getpid()
     if (child := os.fork()) == 0:
+        end_with_parent(parent)
         os.close(read_end)
         _work(job, write_end)
     os.close(write_end)

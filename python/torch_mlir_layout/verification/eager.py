@@ -1,8 +1,9 @@
 """Checks a compiled module against eager PyTorch."""
 
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
-import numpy as np
 import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_map_only
@@ -10,12 +11,17 @@ from torch_mlir import ir
 
 from ..failures import VerificationError
 from ..importer import TRACING, Model
-from ..importer.tensors import to_arrays
+from ..importer.state import attributes_restored
+from ..importer.tensors import to_arrays, to_numpy
+from ..mlir.modules import public_functions
+from ..mlir.state import state_names
 from ..runner import Engine
 from ..system.progress import steps
 from .boundary import Boundary
 from .comparison import Difference
-from .trials import Trial, load_checked, run_trial
+from .trials import CALLS_WITH_STATE, Trial, load_checked, run_trial
+
+EAGER_ERRORS = (AssertionError, IndexError, RuntimeError)
 
 
 def verify_against_eager(
@@ -35,14 +41,24 @@ def verify_against_eager(
     with TRACING:
         eager = model.module() if isinstance(model, ExportedProgram) else model
     generator = torch.Generator().manual_seed(0)
-    seeded = tree_map_only(torch.Tensor, lambda tensor: _random_like(tensor, generator), inputs)
-    largest = Difference()
-    with steps(3) as step:
+    state = state_names(public_functions(module)[function])
+    names = ["the example inputs", "seeded inputs"]
+    names += [f"call {index + 1}" for index in range(len(names), CALLS_WITH_STATE if state else 0)]
+    reference, largest = Eager(eager, state), Difference()
+    with steps(1 + len(names)) as step:
         step("compiling for the host")
         compiled = load_checked(module, engine)[function]
-        for name, values in (("the example inputs", inputs), ("seeded inputs", seeded)):
+        for index, name in enumerate(names):
             step(f"running on {name}")
-            trial = Trial(to_arrays(values), run_eagerly(eager, values))
+            values = (
+                tree_map_only(torch.Tensor, lambda x: _random_like(x, generator), inputs) if index else inputs
+            )
+            try:
+                trial = reference(values)
+            except EAGER_ERRORS:
+                if index and state:  # A cache may be full by now.
+                    break
+                raise
             try:
                 largest |= run_trial(compiled, trial, boundary=boundary, tolerance=tolerance)
             except VerificationError as error:
@@ -54,12 +70,22 @@ def verify_against_eager(
     return largest
 
 
-def run_eagerly(model: torch.nn.Module, inputs: Any) -> list[np.ndarray]:
-    # The model may write to its arguments and buffers, so it gets copies.
-    args, kwargs = tree_map_only(torch.Tensor, torch.clone, inputs)
-    with TRACING, torch.no_grad():
-        buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
-        return to_arrays(torch.func.functional_call(model, buffers, args, kwargs))
+class Eager:
+    """Calls a model again and again. It may write to its arguments and buffers, so it gets copies."""
+
+    def __init__(self, model: torch.nn.Module, state: Sequence[str] = ()) -> None:
+        self._model, self._state = model, state
+        self._tensors = {name: buffer.clone() for name, buffer in model.named_buffers()}
+        for name in set(state) - self._tensors.keys():
+            self._tensors[name] = attrgetter(name)(model).detach().clone()
+
+    def __call__(self, inputs: Any) -> Trial:
+        args, kwargs = tree_map_only(torch.Tensor, torch.clone, inputs)
+        with TRACING, torch.no_grad(), attributes_restored(self._model):
+            results = to_arrays(torch.func.functional_call(self._model, self._tensors, args, kwargs))
+        return Trial(
+            to_arrays(inputs), results, {name: to_numpy(self._tensors[name]) for name in self._state}
+        )
 
 
 def _random_like(example: torch.Tensor, generator: torch.Generator) -> torch.Tensor:

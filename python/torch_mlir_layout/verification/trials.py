@@ -1,49 +1,63 @@
 """Executes a module and holds its results against a reference's."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from torch_mlir import ir
 
 from .. import runner
-from ..mlir.modules import public_functions
-from ..runner.signature import Signature, as_int32
+from ..failures import VerificationError
+from ..mlir.signature import as_int32
+from ..runner.function import CompiledFunction
 from .boundary import Boundary
 from .comparison import Difference, compare, default_tolerance
+
+CALLS_WITH_STATE = 4
+"""A model with state is called this often, on other arguments each time."""
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Arguments and the reference's results for them, both as the original signature has them."""
+    """One call of the reference, as the original signature has it."""
 
     arguments: Sequence[np.ndarray]
     results: Sequence[np.ndarray]
+    state: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The reference's buffers after the call."""
 
 
-def load_checked(module: ir.Module, engine: runner.Engine) -> dict[str, runner.Function]:
+Reference = Callable[..., Trial]
+"""Takes the arguments of one call, and keeps its state for the next."""
+
+
+def load_checked(module: ir.Module, engine: runner.Engine) -> dict[str, CompiledFunction]:
     """Load a module for arguments that come from a user, whose sizes and indices may not fit."""
-    functions = runner.load_all(module, engine=engine, check_bounds=engine == "jit")
-    signatures = {name: Signature.of(function) for name, function in public_functions(module).items()}
-    return {name: partial(_call, function, signatures[name]) for name, function in functions.items()}
+    return runner.load_all(module, engine=engine, check_bounds=engine == "jit")
 
 
-def _call(function: runner.Function, signature: Signature, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Pass int64 values as int32 where `int32_inputs` has changed the function so."""
-    narrow = {index for index, kind in enumerate(signature.arguments) if kind.dtype == np.int32}
-    return function(
-        *(as_int32(i, a) if i in narrow and a.dtype == np.int64 else a for i, a in enumerate(arrays))
-    )
+def as_reference(function: CompiledFunction) -> Reference:
+    return lambda *arguments: Trial(arguments, function(*arguments), dict(function.state))
 
 
 def run_trial(
-    function: runner.Function, trial: Trial, *, boundary: Boundary, tolerance: float | None
+    function: CompiledFunction, trial: Trial, *, boundary: Boundary, tolerance: float | None
 ) -> Difference:
-    """Return the largest error of `function` on `trial`, or raise `VerificationError`."""
-    results = boundary.call(function, trial.arguments)
-    # Buffers and inputs that a PyTorch model updates come first among the compiled results.
+    """Return the largest error of the next call of `function`, or raise `VerificationError`."""
+    # `int32_inputs` may have changed the function so.
+    narrow = {index for index, kind in enumerate(function.signature.arguments) if kind.dtype == np.int32}
+    arguments = [
+        as_int32(i, a) if i in narrow and a.dtype == np.int64 else a for i, a in enumerate(trial.arguments)
+    ]
+    results = boundary.call(function, arguments)
+    # The new values of the arguments that a PyTorch model writes come first among the compiled results.
     results = results[max(0, len(results) - len(trial.results)) :]
     if tolerance is None:
         tolerance = default_tolerance([*trial.arguments, *trial.results])
-    return compare(results, trial.results, tolerance)
+    largest = compare(results, trial.results, tolerance)
+    for name, values in function.state.items():
+        try:
+            largest |= compare([values], [trial.state[name]], max(tolerance, default_tolerance([values])))
+        except VerificationError as error:
+            raise VerificationError(str(error).replace("result 0", f"the state {name}")) from None
+    return largest

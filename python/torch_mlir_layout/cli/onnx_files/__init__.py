@@ -16,12 +16,14 @@ from onnx import external_data_helper as external
 from torch_mlir import ir
 from torch_mlir.extras import onnx_importer
 
-from ..failures import CompileError, first_line
-from ..mlir.modules import new_context
-from ..mlir.stages import stage
-from ..system.files import FileError
-from .model_file import ModelFile, Oracle
-from .sizes import Sizes
+from ...failures import CompileError, first_line
+from ...mlir.modules import new_context
+from ...mlir.stages import stage
+from ...system.files import FileError
+from ...verification.trials import Trial
+from ..model_file import ModelFile, Oracle
+from ..sizes import Sizes
+from .simplify import simplify
 
 # torch-mlir converts many ops only from their version in this opset on.
 _OLDEST_OPSET = 17
@@ -42,14 +44,17 @@ def read_onnx(path: str, sizes: Sizes) -> ModelFile:
                 external.load_external_data_for_tensor(tensor, str(folder))
     except Exception as error:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
-    model = _upgraded(model)
+    model = _upgraded(onnx.inliner.inline_local_functions(model) if model.functions else model)
     if sizes:
         _fix_sizes(model.graph, sizes)
     try:
         model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+        simplify(model)
+        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
         onnx.load_external_data_for_model(model, str(folder))
     except Exception as error:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
+    _store_as_the_importer_reads(model.graph)
     return ModelFile(_import(model), Oracle("ONNX Runtime", partial(_run, path)), data_files=files)
 
 
@@ -69,7 +74,7 @@ def _fix_sizes(graph: onnx.GraphProto, sizes: Sizes) -> None:
                 dim.dim_value = size
 
 
-def _run(path: str, *arrays: np.ndarray) -> list[np.ndarray]:
+def _run(path: str, *arrays: np.ndarray) -> Trial:
     try:
         import onnxruntime
     except ImportError as error:
@@ -80,19 +85,30 @@ def _run(path: str, *arrays: np.ndarray) -> list[np.ndarray]:
     options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        return session.run(
-            None, {value.name: array for value, array in zip(session.get_inputs(), arrays, strict=True)}
-        )
+        feeds = {value.name: array for value, array in zip(session.get_inputs(), arrays, strict=True)}
+        return Trial(arrays, session.run(None, feeds))
     except Exception as error:
         raise ValueError(f"ONNX Runtime cannot run {path}: {first_line(error)}") from error
 
 
+def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    yield from graph.initializer
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        if attribute.HasField("t"):
+            yield attribute.t
+        elif attribute.HasField("g"):
+            yield from _tensors(attribute.g)
+
+
 def _external(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    attributes = [attribute for node in graph.node for attribute in node.attribute]
-    yield from filter(external.uses_external_data, (*graph.initializer, *(item.t for item in attributes)))
-    for attribute in attributes:
-        if attribute.HasField("g"):
-            yield from _external(attribute.g)
+    return filter(external.uses_external_data, _tensors(graph))
+
+
+def _store_as_the_importer_reads(graph: onnx.GraphProto) -> None:
+    """It reads lists of values only for some dtypes, and raw bytes for all."""
+    for tensor in _tensors(graph):
+        if not tensor.HasField("raw_data") and tensor.data_type != onnx.TensorProto.STRING:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
 
 
 def _upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -100,15 +116,18 @@ def _upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
     if opset is None or opset >= _OLDEST_OPSET:
         return model
     try:
-        # The converter drops a model's own functions.
-        return onnx.version_converter.convert_version(
-            onnx.inliner.inline_local_functions(model), _OLDEST_OPSET
-        )
+        return onnx.version_converter.convert_version(model, _OLDEST_OPSET)
     except (RuntimeError, onnx.version_converter.ConvertError) as error:
         raise CompileError(f"upgrading ONNX opset {opset} to {_OLDEST_OPSET}", first_line(error)) from error
 
 
 def _import(model: onnx.ModelProto) -> ir.Module:
+    for node in model.graph.node:
+        # The importer drops the domain, and would take the op for another of that name.
+        if node.domain not in ("", "ai.onnx", "com.microsoft"):
+            node.op_type = f"{node.domain}.{node.op_type}"
+    if not any(entry.domain in ("", "ai.onnx") for entry in model.opset_import):
+        model.opset_import.add(version=_OLDEST_OPSET)
     context = new_context()
     with stage("importing ONNX", context):
         try:

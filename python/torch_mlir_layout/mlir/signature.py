@@ -5,20 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from torch_mlir import ir
 
+from .constants import DTYPES
+from .state import state_names
+
 _DTYPES: dict[str, Any] = {
-    "i1": np.bool_,
-    **{f"{sign}i{bits}": f"int{bits}" for sign in ("", "s") for bits in (8, 16, 32, 64)},
-    **{f"ui{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-    "bf16": ml_dtypes.bfloat16,
-    "f16": np.float16,
-    "f32": np.float32,
-    "f64": np.float64,
-    "complex<f32>": np.complex64,
-    "complex<f64>": np.complex128,
+    **DTYPES,
     "index": np.int64,
     "!torch.bool": np.bool_,
     "!torch.int": np.int64,
@@ -75,6 +69,12 @@ class Signature:
         return cls(
             tuple(map(ValueType.of, function.type.inputs)), tuple(map(ValueType.of, function.type.results))
         )
+
+    @classmethod
+    def without_state(cls, function: ir.OpView) -> "Signature":
+        """The model's own arguments and results."""
+        whole, end = cls.of(function), -len(state_names(function)) or None
+        return cls(whole.arguments[:end], whole.results[:end])
 
     def check(self, values: Sequence[Any]) -> list[np.ndarray]:
         """Return the arguments as contiguous arrays. Compiled code would misread any that do not fit."""

@@ -1,0 +1,108 @@
+"""Defines the ONNX ops that torch-mlir lacks in terms of those that it has."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import onnx
+import onnx.inliner
+from onnx import helper
+
+# ONNX's own library defines these as functions.
+_FUNCTIONS = ("AffineGrid", "Attention", "CenterCropPad", "RMSNormalization", "RotaryEmbedding", "Swish")
+# ONNX Runtime's quantizer writes these. Each is the op of that name, on dequantized operands.
+_ON_QUANTIZED = (
+    "Add",
+    "Mul",
+    "Sigmoid",
+    "LeakyRelu",
+    "Softmax",
+    "AveragePool",
+    "GlobalAveragePool",
+    "Concat",
+    "Where",
+)
+
+
+def definition_of(
+    node: onnx.NodeProto, types: Sequence[onnx.TypeProto], opset: int
+) -> onnx.GraphProto | None:
+    """A graph that reads the names of the node's inputs and has its outputs; None for an op that stays."""
+    if not node.domain and node.op_type in _FUNCTIONS and onnx.defs.has(node.op_type, opset):
+        return _function(node, types, opset)
+    if node.domain == "com.microsoft" and node.op_type == "QGemm":
+        return _quantized_gemm(node)
+    if node.domain == "com.microsoft" and node.op_type in (f"QLinear{op}" for op in _ON_QUANTIZED):
+        return _on_dequantized(node, types)
+    return None
+
+
+def _function(node: onnx.NodeProto, types: Sequence[onnx.TypeProto], opset: int) -> onnx.GraphProto | None:
+    schema = onnx.defs.get_schema(node.op_type, opset)
+    if schema.has_context_dependent_function:
+        version = max(v for v in schema.context_dependent_function_opset_versions if v <= opset)
+        text = schema.get_context_dependent_function_with_opset_version(
+            version, node.SerializeToString(), [kind.SerializeToString() for kind in types]
+        )
+    else:
+        text = schema.get_function_with_opset_version(opset)
+    if not text:
+        return None
+    function, call = onnx.FunctionProto.FromString(text), onnx.NodeProto.FromString(node.SerializeToString())
+    function.domain = call.domain = "defined"
+    given = {attribute.name for attribute in node.attribute}
+    call.attribute.extend(
+        a.default_value for a in schema.attributes.values() if a.name not in given and a.default_value.name
+    )
+    inputs, outputs = (
+        [helper.make_empty_tensor_value_info(name) for name in names] for names in (node.input, node.output)
+    )
+    opsets = [*function.opset_import, helper.make_opsetid("defined", 1)]
+    model = helper.make_model(
+        helper.make_graph([call], "", inputs, outputs), functions=[function], opset_imports=opsets
+    )
+    return onnx.inliner.inline_local_functions(model).graph
+
+
+class _Body:
+    def __init__(self, node: onnx.NodeProto) -> None:
+        self.attributes = {item.name: helper.get_attribute_value(item) for item in node.attribute}
+        self._graph, self._prefix = onnx.GraphProto(), node.output[0]
+
+    def add(self, op: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{self._prefix}/{len(self._graph.node)}"
+        self._graph.node.append(helper.make_node(op, inputs, [name], **attributes))
+        return name
+
+    def returning(self, name: str) -> onnx.GraphProto:
+        self._graph.output.add(name=name)
+        return self._graph
+
+
+def _on_dequantized(node: onnx.NodeProto, types: Sequence[onnx.TypeProto]) -> onnx.GraphProto | None:
+    body, op, names = _Body(node), node.op_type.removeprefix("QLinear"), list(node.input)
+    if body.attributes.pop("channels_last", 0) or body.attributes.pop("opset", 13) < 13:
+        return None
+    plain = [names.pop(0)] if op == "Where" else []
+    names += [""] * ((2 - len(names)) % 3)
+    result, names = (names[:2], names[2:]) if op == "Concat" else (names[-2:], names[:-2])
+    if not result[1]:  # Without a zero point, QuantizeLinear gives uint8.
+        dtype = types[list(node.input).index(names[0])].tensor_type.elem_type
+        result[1] = body.add("Constant", value=helper.make_tensor("", dtype, [], [0]))
+    operands = [body.add("DequantizeLinear", *names[first : first + 3]) for first in range(0, len(names), 3)]
+    return body.returning(
+        body.add("QuantizeLinear", body.add(op, *plain, *operands, **body.attributes), *result)
+    )
+
+
+def _quantized_gemm(node: onnx.NodeProto) -> onnx.GraphProto:
+    body = _Body(node)
+    a, a_scale, a_zero, b, b_scale, b_zero, bias, *result = (*node.input, "", "", "")[:9]
+    if body.attributes.get("transA"):
+        a = body.add("Transpose", a, perm=[1, 0])
+    if body.attributes.get("transB"):
+        b = body.add("Transpose", b, perm=[1, 0])
+    total = body.add("MatMulInteger", a, b, a_zero, b_zero)
+    total = body.add("Cast", body.add("Add", total, bias) if bias else total, to=onnx.TensorProto.FLOAT)
+    alpha = body.add("Constant", value_float=body.attributes.get("alpha", 1.0))
+    real = body.add("Mul", total, body.add("Mul", body.add("Mul", a_scale, b_scale), alpha))
+    return body.returning(body.add("QuantizeLinear", real, *result) if result[0] else real)

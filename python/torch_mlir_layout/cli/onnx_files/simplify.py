@@ -1,0 +1,170 @@
+"""Expands the ONNX ops that are defined by others, and computes the sizes and axes that a graph spells out.
+
+torch-mlir converts many ops only if such operands are constants.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from .definitions import definition_of
+
+_MOST_ELEMENTS = 1024
+# A quantized weight has to stay so, for the lowering to find its integers.
+_NEVER_COMPUTED = ("Random", "Bernoulli", "Multinomial", "Dropout", "QuantizeLinear", "DequantizeLinear")
+
+
+def simplify(model: onnx.ModelProto) -> None:
+    """In place. The graphs within a loop, or an `If` that is decided at run time, stay as they are."""
+    _Simplifier(model).run()
+
+
+class _Simplifier:
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self._model, graph = model, model.graph
+        self._opsets = {"": entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")}
+        self._types = {value.name: value.type for value in (*graph.value_info, *graph.output, *graph.input)}
+        self._constants: dict[str, onnx.TensorProto] = {}
+        for tensor in graph.initializer:
+            self._note_constant(tensor.name, tensor)
+        self._inlined = 0
+
+    def run(self) -> None:
+        graph = self._model.graph
+        pending, kept = deque(graph.node), []
+        while pending:
+            node = pending.popleft()
+            if (body := self._body_of(node)) is not None:
+                pending.extendleft(reversed(self._inline(node, body)))
+                continue
+            self._infer(node)
+            kept += self._computed(node) or [node]
+        live, needed = [], {value.name for value in graph.output}
+        for node in reversed(kept):
+            if needed.intersection(node.output):
+                needed.update(name for inner in _within(node) for name in inner.input)
+                needed.update(
+                    value.name for inner in _within(node) for g in _graphs(inner) for value in g.output
+                )
+                live.append(node)
+        made = {name for node in live for name in node.output} - {value.name for value in graph.output}
+        infos = [helper.make_value_info(name, kind) for name, kind in self._types.items() if name in made]
+        simplified = onnx.GraphProto(node=reversed(live), value_info=infos)
+        graph.ClearField("node")
+        graph.ClearField("value_info")
+        graph.MergeFrom(simplified)
+
+    def _note_constant(self, name: str, tensor: onnx.TensorProto) -> None:
+        self._types[name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
+        if math.prod(tensor.dims) <= _MOST_ELEMENTS:
+            self._constants[name] = tensor
+
+    def _body_of(self, node: onnx.NodeProto) -> onnx.GraphProto | None:
+        if node.op_type == "If" and node.input[0] in self._constants:
+            holds = numpy_helper.to_array(self._constants[node.input[0]]).all()
+            return helper.get_node_attr_value(node, "then_branch" if holds else "else_branch")
+        types = [self._types.get(name, onnx.TypeProto()) for name in node.input]
+        return definition_of(node, types, self._opsets.get("", 1))
+
+    def _inline(self, node: onnx.NodeProto, body: onnx.GraphProto) -> list[onnx.NodeProto]:
+        """`body` reads the names of the graph around it. Those that it defines are made unique."""
+        self._inlined += 1
+        nodes = [helper.make_node("Constant", [], [tensor.name], value=tensor) for tensor in body.initializer]
+        nodes += body.node
+        names = {name: f"{name}/{self._inlined}" for inner in nodes for name in inner.output if name}
+        for inner in nodes:
+            _rename(inner, names)
+        for value, name in zip(body.output, node.output, strict=False):
+            if name:
+                nodes.append(helper.make_node("Identity", [names.get(value.name, value.name)], [name]))
+        for inner in nodes:
+            inner.name = node.name
+        return nodes
+
+    def _infer(self, node: onnx.NodeProto) -> None:
+        if node.domain or all(self._shape_of(name) is not None for name in node.output if name):
+            return
+        # The inference of the whole graph, which follows, reports an invalid node.
+        with suppress(
+            KeyError, onnx.defs.SchemaError, onnx.shape_inference.InferenceError, onnx.checker.ValidationError
+        ):
+            found = onnx.shape_inference.infer_node_outputs(
+                onnx.defs.get_schema(node.op_type, self._opsets[""]),
+                node,
+                {name: self._types[name] for name in node.input if name},
+                {name: self._constants[name] for name in node.input if name in self._constants},
+                opset_imports=list(self._model.opset_import),
+            )
+            for name, kind in found.items():
+                if _known_sizes(kind) > _known_sizes(self._types.get(name)):
+                    self._types[name] = kind
+
+    def _shape_of(self, name: str) -> list[int] | None:
+        """None unless it is static."""
+        kind = self._types.get(name)
+        dims = kind.tensor_type.shape.dim if kind else []
+        return [dim.dim_value for dim in dims] if _known_sizes(kind) == len(dims) else None
+
+    def _computed(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
+        """Constants in place of `node`; or nothing."""
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            self._note_constant(node.output[0], node.attribute[0].t)
+            return []
+        shapes = [self._shape_of(name) for name in node.output]
+        if node.domain or node.op_type.startswith(_NEVER_COMPUTED) or _graphs(node):
+            return []
+        if any(shape is None or math.prod(shape) > _MOST_ELEMENTS for shape in shapes):
+            return []
+        if node.op_type in ("Shape", "Size") and (shape := self._shape_of(node.input[0])) is not None:
+            feeds = {node.input[0]: np.broadcast_to(np.float32(0), shape)}
+        elif all(name in self._constants for name in node.input if name):
+            feeds = {name: numpy_helper.to_array(self._constants[name]) for name in node.input if name}
+        else:
+            return []
+        from onnx.reference import ReferenceEvaluator  # It takes half a second to load.
+
+        try:
+            with np.errstate(all="ignore"):
+                arrays = list(map(np.asarray, ReferenceEvaluator(node, opsets=self._opsets).run(None, feeds)))
+        except Exception:  # It lacks some ops, and its errors share no narrower base.
+            return []
+        if [list(array.shape) for array in arrays] != shapes:
+            return []
+        for name, array in zip(node.output, arrays, strict=True):
+            dtype = helper.tensor_dtype_to_np_dtype(self._types[name].tensor_type.elem_type)
+            self._note_constant(name, numpy_helper.from_array(array.astype(dtype)))
+        return [
+            helper.make_node("Constant", [], [name], node.name, value=self._constants[name])
+            for name in node.output
+        ]
+
+
+def _known_sizes(kind: onnx.TypeProto | None) -> int:
+    """Below 0 if not even the rank is known."""
+    if kind is None or not kind.tensor_type.HasField("shape"):
+        return -2 if kind is None else -1
+    return sum(dim.HasField("dim_value") and dim.dim_value >= 0 for dim in kind.tensor_type.shape.dim)
+
+
+def _graphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
+def _within(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+    yield node
+    for graph in _graphs(node):
+        for inner in graph.node:
+            yield from _within(inner)
+
+
+def _rename(node: onnx.NodeProto, names: Mapping[str, str]) -> None:
+    for inner in _within(node):
+        inner.input[:] = [names.get(name, name) for name in inner.input]
+        inner.output[:] = [names.get(name, name) for name in inner.output]
+        for value in (value for graph in _graphs(inner) for value in graph.output):
+            value.name = names.get(value.name, value.name)

@@ -1,0 +1,97 @@
+"""One graph of `torch.compile`: compiled for each set of shapes, or else left to eager PyTorch."""
+
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import _disable_current_modes
+
+from ..failures import CompileError, ExecutionError, first_line
+from .settings import NAME, Settings
+from .specialised import Specialised
+
+# For each graph; each holds a copy of the weights.
+_KEPT_SHAPES = 16
+
+
+def random_op(graph: torch.fx.Graph) -> str | None:
+    """The name of an op that draws from PyTorch's generator, which compiled code cannot reach."""
+    for node in graph.nodes:
+        if (
+            isinstance(node.target, torch._ops.OpOverload)
+            and torch.Tag.nondeterministic_seeded in node.target.tags
+        ):
+            schema = node.target._schema.arguments
+            given = (
+                {a.name: a.default_value for a in schema}
+                | dict(zip((a.name for a in schema), node.args, strict=False))
+                | dict(node.kwargs)
+            )
+            if all(
+                given.get(switch, True) not in (0, False) for switch in ("dropout_p", "train", "training")
+            ):
+                return str(node.target)
+    return None
+
+
+class CompiledGraph:
+    def __init__(self, graph: torch.fx.GraphModule, weights: set[int], settings: Settings) -> None:
+        self._graph, self._weights, self._settings = graph, weights, settings
+        self._slot_for = lru_cache(_KEPT_SHAPES)(lambda shapes: [])
+        self._is_eager = False
+
+    def __call__(self, *arguments: Any) -> Sequence[Any]:
+        if not self._is_eager:
+            try:
+                return self._specialised_for(arguments)(arguments)
+            except _NotCompiled as failure:
+                message = f"{NAME} cannot compile a graph: {failure}"
+                if not self._settings.fallback:
+                    raise CompileError("torch.compile", message) from failure.__cause__
+                warnings.warn(f"{message}. It runs in eager PyTorch", stacklevel=1)
+                self._is_eager = True
+            except ExecutionError:
+                pass  # Eager PyTorch has its own error for such arguments, or none.
+        return self._graph(*arguments)
+
+    def _specialised_for(self, arguments: Sequence[Any]) -> Specialised:
+        slot = self._slot_for(tuple(map(_shape_of, arguments)))
+        # A weight that has changed will change again, so it becomes an argument.
+        if slot and (changed := slot[0].changed_weights(arguments)):
+            self._weights -= changed
+            slot.clear()
+        if not slot:
+            # AOTAutograd watches the first call with a dispatch mode, under which nothing can be exported.
+            with _disable_current_modes():
+                slot.append(self._specialise(arguments))
+        return slot[0]
+
+    def _specialise(self, arguments: Sequence[Any]) -> Specialised:
+        if op := random_op(self._graph.graph):
+            raise _NotCompiled(f"{op} draws from PyTorch's random generator")
+        for tensor in arguments:
+            if isinstance(tensor, torch.Tensor) and (tensor.device.type, tensor.layout) != (
+                "cpu",
+                torch.strided,
+            ):
+                raise _NotCompiled(
+                    f"it takes a {tensor.layout} tensor on {tensor.device}, not a dense one on the CPU"
+                )
+        # An error of the model's own is raised here, as eager PyTorch raises it.
+        expected = Specialised.run_eagerly(self._graph, arguments)
+        try:
+            return Specialised(self._graph, set(self._weights), arguments, expected, self._settings)
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise _NotCompiled(first_line(error)) from error
+
+
+class _NotCompiled(Exception):
+    pass
+
+
+def _shape_of(argument: Any) -> Any:
+    if not isinstance(argument, torch.Tensor) or argument.layout != torch.strided:
+        return argument
+    return argument.shape, argument.stride(), argument.dtype

@@ -1,0 +1,37 @@
+"""A row of the table of known faults."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from .ops import Op
+
+LINALG, TOSA, STABLEHLO = "linalg-on-tensors", "tosa", "stablehlo"
+ToBackend = Callable[[Any, str | None], None]
+"""Lowers a module to backend torch IR, for an output type."""
+
+
+class Step(Enum):
+    """The stock step that is at fault, or before which the op has to be caught."""
+
+    TO_BACKEND = "conversion or decomposition"
+    LOWERING = "lowering"
+
+
+class CannotRepair(Exception):
+    """The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    name: str
+    ops: str
+    """Their names, with spaces between. "aten.*" stands for all of a kind."""
+    cause: str
+    """What torch-mlir does wrong, as a refusal and the docs say it."""
+    applies: Callable[[Op], object] = lambda op: True
+    repair: str | None = None
+    """A function in `repairs`, as in "resize.onnx_resize". Without one, the op is refused."""
+    output_types: Collection[str] = (LINALG, TOSA, STABLEHLO)
+    step: Step = Step.LOWERING

@@ -1,0 +1,159 @@
+"""Reads a torch-dialect op, or an ONNX op within one, as Python values."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ..hosts import host_of
+from ..mlir.modules import text_of
+
+if TYPE_CHECKING:
+    import numpy as np
+    from torch_mlir import ir
+
+_TENSOR = re.compile(r"!torch\.vtensor<\[([\d?,]*)\],([^,]+)>")
+_CONSTANTS = {
+    "torch.constant.int": int,
+    "torch.constant.float": float,
+    "torch.constant.bool": bool,
+    "torch.constant.str": str,
+}
+_ONNX = "torch.onnx."
+
+
+class Unreadable(Exception):
+    """The rank or the dtype of a tensor is not known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    value: ir.Value
+    shape: tuple[int | None, ...]
+    dtype: str
+    """As MLIR spells it."""
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.startswith(("f", "bf"))
+
+    @property
+    def is_static(self) -> bool:
+        return None not in self.shape
+
+    @property
+    def producer(self) -> Op | None:
+        owner = self.value.owner
+        return None if isinstance(owner, host_of(self.value).ir.Block) else Op(owner.operation)
+
+    @property
+    def is_constant(self) -> bool:
+        return self._elements is not None
+
+    @cached_property
+    def constant(self) -> np.ndarray | None:
+        from ..mlir.constants import read_elements  # NumPy would slow the start of the driver.
+
+        return None if self._elements is None else read_elements(self._elements)
+
+    @property
+    def _elements(self) -> ir.Attribute | None:
+        producer = self.producer
+        name = {"vtensor.literal": "value", "onnx.Constant": f"{_ONNX}value"}.get(
+            producer.name if producer else ""
+        )
+        return (
+            producer.operation.attributes[name]
+            if producer and name and name in producer.operation.attributes
+            else None
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class RunTime:
+    """A number or a list that only a run can tell."""
+
+    value: ir.Value
+
+
+class Op:
+    """`op[i]` is an operand, or None past the last. `op.get` reads an attribute of an ONNX op."""
+
+    def __init__(self, operation: ir.Operation) -> None:
+        self.operation, self.name = operation, name_of(operation)
+
+    @cached_property
+    def operands(self) -> list[Any]:
+        return [read_value(value) for value in self.operation.operands]
+
+    @cached_property
+    def results(self) -> list[Any]:
+        return [read_value(value) for value in self.operation.results]
+
+    @property
+    def result(self) -> Any:
+        return self.results[0]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """Among its operands and results."""
+        items = [
+            item
+            for value in (*self.operands, *self.results)
+            for item in (value if isinstance(value, list) else [value])
+        ]
+        return [item for item in items if isinstance(item, Tensor)]
+
+    @cached_property
+    def attributes(self) -> dict[str, Any]:
+        named = self.operation.attributes
+        return {key.removeprefix(_ONNX): _attribute(named[key]) for key in named if key.startswith(_ONNX)}
+
+    def get(self, attribute: str, default: Any = None) -> Any:
+        return self.attributes.get(attribute, default)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.operands[index] if index < len(self.operands) else None
+
+
+def name_of(operation: ir.Operation) -> str:
+    """As in "aten.add.Tensor" or "onnx.Resize"."""
+    name = operation.name
+    return (text_of(operation.attributes["name"]) if name == "torch.operator" else name).removeprefix(
+        "torch."
+    )
+
+
+def read_value(value: ir.Value) -> Any:
+    kind = str(value.type)
+    if (match := _TENSOR.fullmatch(kind)) and match[2] != "unk":
+        return Tensor(
+            value, tuple(None if size == "?" else int(size) for size in match[1].split(",") if size), match[2]
+        )
+    if re.match(r"!torch\.v?tensor", kind):
+        raise Unreadable(f"it has a tensor of the type {kind}")
+    if kind == "!torch.none":
+        return None
+    name = getattr(getattr(value.owner, "operation", None), "name", "")
+    if name in _CONSTANTS:
+        return _CONSTANTS[name](_attribute(value.owner.attributes["value"]))
+    if name == "torch.prim.ListConstruct":
+        return [read_value(item) for item in value.owner.operands]
+    return RunTime(value)
+
+
+def _attribute(attribute: ir.Attribute) -> Any:
+    bindings = host_of(attribute).ir
+    if isinstance(attribute, bindings.ArrayAttr):
+        return [_attribute(item) for item in attribute]
+    return (
+        text_of(attribute)
+        if isinstance(attribute, bindings.StringAttr)
+        else getattr(attribute, "value", attribute)
+    )

@@ -1,0 +1,230 @@
+"""Quantized ops. Where one scale and one zero point allow it, they stay in the form that becomes an integer kernel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+import torch.ao.quantization.fx._decomposed  # It defines the quantized_decomposed ops.
+import torch.nn.functional as F
+from torch import Tensor
+
+from . import TensorType
+
+Operand = Tensor | np.ndarray
+_INT8 = (-128, 127, torch.int8)
+_OPS = torch.ops.quantized_decomposed
+# So many products of two bytes add up to less than 2**24, below which float32 is exact.
+_EXACT_TERMS = 256
+
+
+def _tensor(operand: Operand) -> Tensor:
+    return operand if isinstance(operand, Tensor) else torch.tensor(operand)
+
+
+def _is_one_number(operand: Operand | None) -> bool:
+    return operand is None or (isinstance(operand, np.ndarray) and len(np.unique(operand)) == 1)
+
+
+def _number(operand: Any) -> Any:
+    return 0 if operand is None else operand.flat[0].item()
+
+
+def _signed(x: Operand, zero: int) -> tuple[Tensor, int]:
+    """With the top bit flipped, a uint8 is the int8 that is 128 less."""
+    if x.dtype not in (np.uint8, torch.uint8):
+        return _tensor(x), zero
+    return _tensor(
+        x.view(np.int8) ^ -128 if isinstance(x, np.ndarray) else _flipped(x.to(torch.int8))
+    ), zero - 128
+
+
+def _flipped(x: Tensor) -> Tensor:
+    return x ^ torch.tensor(-128, dtype=torch.int8)
+
+
+def quantize(x: Tensor, scale: float, zero: int, low: int, high: int, dtype: int) -> Tensor:
+    """To uint8."""
+    return _flipped(_OPS.quantize_per_tensor(x, scale, zero - 128, low - 128, high - 128, torch.int8)).to(
+        torch.uint8
+    )
+
+
+def dequantize(x: Operand, scale: float, zero: int, *_: Any) -> Tensor:
+    x, zero = _signed(x, zero)
+    return _OPS.dequantize_per_tensor(x, scale, zero, *_INT8)
+
+
+def _spread(parameter: Operand, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
+    """A scale or a zero point, as floats that broadcast against `x`."""
+    values = _tensor(parameter.astype(np.float32) if isinstance(parameter, np.ndarray) else parameter).float()
+    if block_size:
+        return values.repeat_interleave(block_size, axis).narrow(axis, 0, x.shape[axis])
+    return (
+        values.reshape(()) if values.numel() == 1 else values.view(-1, *[1] * (x.dim() - 1 - axis % x.dim()))
+    )
+
+
+def _rounded(steps: Tensor, zero: Tensor | int, dtype: torch.dtype) -> Tensor:
+    limits = torch.iinfo(dtype)
+    return (steps.round() + zero).clamp(limits.min, limits.max).to(dtype)
+
+
+def onnx_quantize(
+    x: Tensor,
+    scale: Operand,
+    zero: Operand | None = None,
+    *,
+    result: TensorType,
+    axis: int = 1,
+    block_size: int = 0,
+    **_: Any,
+) -> Tensor:
+    offset = 0 if zero is None else _spread(zero, x, axis, block_size)
+    return _rounded(x.float() / _spread(scale, x, axis, block_size), offset, result.dtype)
+
+
+def onnx_dequantize(
+    x: Operand,
+    scale: Operand,
+    zero: Operand | None = None,
+    *,
+    result: TensorType,
+    axis: int = 1,
+    block_size: int = 0,
+    **_: Any,
+) -> Tensor:
+    if x.itemsize == 1 and _is_one_number(scale) and _is_one_number(zero):
+        return dequantize(x, _number(scale), _number(zero)).to(result.dtype)
+    values = _tensor(x).float()
+    if not _is_one_number(zero) or _number(zero):
+        values = values - _spread(zero, values, axis, block_size)  # type: ignore[arg-type]
+    return (values * _spread(scale, values, axis, block_size)).to(result.dtype)
+
+
+def quantize_per_channel(
+    x: Tensor, scales: Operand, zeros: Operand, axis: int, low: int, high: int, _: int, *, result: TensorType
+) -> Tensor:
+    steps = x.float() * (1 / _spread(scales, x, axis))
+    return (steps.round() + _spread(zeros, x, axis)).clamp(low, high).to(result.dtype)
+
+
+def dequantize_per_channel(
+    x: Tensor, scales: Operand, zeros: Operand | None, axis: int, *_: Any, result: TensorType
+) -> Tensor:
+    return onnx_dequantize(x, scales, zeros, result=result, axis=axis)
+
+
+def onnx_dynamic_quantize(x: Tensor) -> tuple[Tensor, ...]:
+    low, high = x.amin().clamp(max=0), x.amax().clamp(min=0)
+    scale = torch.where(high == low, 1.0, (high - low) / 255)
+    zero = (-low / scale).clamp(0, 255).round()
+    return _rounded(x / scale, zero, torch.uint8), scale, zero.to(torch.uint8)
+
+
+def _centred(x: Operand, zero: Operand | None, axis: int) -> Tensor:
+    """The integers less their zero point, as floats."""
+    if _is_one_number(zero):
+        return dequantize(x, 1.0, _number(zero))
+    values = _tensor(x).float()
+    return values - (_spread(zero, values, axis) if zero.ndim < 2 else _tensor(zero).float())  # type: ignore[arg-type, union-attr]
+
+
+def _exactly(
+    product: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor, dims: tuple[int, int], taps: int = 1
+) -> Tensor:
+    """In int32, from parts that float32 holds exactly."""
+    size, step = a.shape[dims[0]], max(_EXACT_TERMS // taps, 1)
+    if not isinstance(size, int) or size <= step:
+        return product(a, b).int()
+    parts = [
+        product(*pair).int() for pair in zip(a.split(step, dims[0]), b.split(step, dims[1]), strict=True)
+    ]
+    return sum(parts[1:], parts[0])
+
+
+def onnx_matmul_integer(
+    a: Tensor, b: Operand, a_zero: Operand | None = None, b_zero: Operand | None = None
+) -> Tensor:
+    left, right = _centred(a, a_zero, -2), _centred(b, b_zero, -1)
+    return _exactly(torch.matmul, left, right, (-1, -min(right.dim(), 2)))
+
+
+def _convolve(
+    x: Tensor, weight: Tensor, auto_pad: str = "NOTSET", group: int = 1, **lists: list[int]
+) -> Tensor:
+    rank = x.dim() - 2
+    strides, dilations = (lists.get(name, [1] * rank) for name in ("strides", "dilations"))
+    pads = lists.get("pads", [0] * 2 * rank)
+    if auto_pad.startswith("SAME"):
+        reaches = [(size - 1) * dilation for size, dilation in zip(weight.shape[2:], dilations, strict=True)]
+        totals = [
+            max(reach - (size - 1) % stride, 0)
+            for reach, size, stride in zip(reaches, x.shape[2:], strides, strict=True)
+        ]
+        pads = [(total + (auto_pad == "SAME_LOWER")) // 2 for total in totals]
+        pads += [total - before for total, before in zip(totals, pads, strict=True)]
+    if pads[:rank] != pads[rank:]:
+        x, pads = F.pad(x, [width for dim in reversed(range(rank)) for width in pads[dim::rank]]), [0] * rank
+    return torch.convolution(x, weight, None, strides, pads[:rank], dilations, False, [0] * rank, group)
+
+
+def onnx_conv_integer(
+    x: Tensor,
+    weight: Operand,
+    x_zero: Operand | None = None,
+    weight_zero: Operand | None = None,
+    **attributes: Any,
+) -> Tensor:
+    image, filters = _centred(x, x_zero, 1), _centred(weight, weight_zero, 0)
+    if attributes.get("group", 1) > 1:
+        return _convolve(image, filters, **attributes).int()
+    return _exactly(
+        lambda *pair: _convolve(*pair, **attributes), image, filters, (1, 1), filters[0, 0].numel()
+    )
+
+
+def onnx_qlinear_matmul(
+    a: Tensor,
+    a_scale: Operand,
+    a_zero: Operand,
+    b: Operand,
+    b_scale: Operand,
+    b_zero: Operand,
+    scale: Operand,
+    zero: Operand,
+    *,
+    result: TensorType,
+) -> Tensor:
+    total = _centred(a, a_zero, -2) @ _centred(b, b_zero, -1)
+    factors = [
+        _spread(factor, total, axis) if factor.ndim < 2 else _tensor(factor).float()
+        for factor, axis in ((a_scale, -2), (b_scale, -1))
+    ]
+    return _rounded(
+        total * (factors[0] * factors[1] / _spread(scale, total, 0)), _spread(zero, total, 0), result.dtype
+    )
+
+
+def onnx_qlinear_conv(
+    x: Tensor,
+    x_scale: Operand,
+    x_zero: Operand,
+    weight: Operand,
+    weight_scale: Operand,
+    weight_zero: Operand,
+    scale: Operand,
+    zero: Operand,
+    bias: Operand | None = None,
+    *,
+    result: TensorType,
+    **attributes: Any,
+) -> Tensor:
+    total = _convolve(_centred(x, x_zero, 1), _centred(weight, weight_zero, 0), **attributes)
+    if bias is not None:
+        total = total + _spread(bias, total, 1)
+    scales = (x_scale, weight_scale, scale)
+    if not all(isinstance(one, np.ndarray) for one in scales):
+        x_scale, weight_scale, scale = map(_tensor, scales)
+    factor = _spread(x_scale * weight_scale / scale, total, 1)  # type: ignore[operator]
+    return _rounded(total * factor, _spread(zero, total, 1), result.dtype)

@@ -1,0 +1,183 @@
+"""Traces a repair on the types of one op, and puts the result in the op's place.
+
+A repair takes the op's operands in order, and the attributes of an ONNX op by name. A parameter that is annotated
+as `np.ndarray` gets the values of a constant. One that is named `op` gets the PyTorch op, and one that is named
+`result` the `TensorType` of the first result.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import lru_cache
+from operator import attrgetter
+from pickle import dumps, loads
+from pkgutil import resolve_name
+from typing import Any
+
+import torch
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._pytree import tree_leaves, tree_map
+from torch_mlir import ir
+from torch_mlir.extras.fx_importer import TORCH_DTYPE_TO_INT, TORCH_DTYPE_TO_MLIR_TYPE_ASM
+
+from ..failures import CompileError, first_line
+from ..hosts import host_of
+from ..importer import TRACING
+from ..importer.decompositions import default_decompositions
+from ..importer.hooks import new_importer
+from .fault import CannotRepair, ToBackend
+from .ops import Op, RunTime, Tensor, read_value
+from .repairs import TensorType
+
+_DTYPES = {name: dtype for dtype, name in TORCH_DTYPE_TO_MLIR_TYPE_ASM.items()}
+_DTYPE_CODES = {code: dtype for dtype, code in TORCH_DTYPE_TO_INT.items()}
+
+
+def replace(op: Op, repair: str, output_type: str | None, to_backend: ToBackend) -> list[ir.Operation]:
+    """Erase `op`, and return the ops that now compute its results."""
+    function = resolve_name(f"{__package__}.repairs.{repair}")
+    values: list[ir.Value] = []
+    call = dumps((function, *_arguments(op, function, values)))
+    text = _traced(call, output_type, to_backend)
+    bindings, old = host_of(op.operation).ir, op.operation
+    holder = bindings.Module.parse(text, old.context)
+    body = holder.body.operations[0].regions[0].blocks[0]
+    *operations, end = (inner.operation for inner in body.operations)
+    for new, result in zip(end.operands, op.results, strict=False):
+        _check_same_type(new, result)
+    images, made = dict(zip(body.arguments, values, strict=True)), []
+    with old.location, bindings.InsertionPoint(old):
+        for inner in operations:
+            attributes = {key: inner.attributes[key] for key in inner.attributes}
+            operands = [images[value] for value in inner.operands]
+            made.append(
+                bindings.Operation.create(
+                    inner.name, list(inner.results.types), operands, attributes
+                ).operation
+            )
+            images.update(zip(inner.results, made[-1].results, strict=True))
+        if any(list(result.uses) for result in old.results[len(end.operands) :]):
+            raise CannotRepair("more of its results are used")
+        for result, new in zip(old.results, (images[value] for value in end.operands), strict=False):
+            if new.type != result.type:
+                new = bindings.Operation.create("torch.tensor_static_info_cast", [result.type], [new]).result
+            result.replace_all_uses_with(new)
+    old.erase()
+    return made
+
+
+def _check_same_type(value: ir.Value, wanted: Any) -> None:
+    got = read_value(value)
+    if wanted is not None and (
+        (got.rank, got.dtype) != (wanted.rank, wanted.dtype)
+        or any(a != b and None not in (a, b) for a, b in zip(got.shape, wanted.shape, strict=True))
+    ):
+        raise CannotRepair(f"its result is declared as {wanted.value.type}, but would be {value.type}")
+
+
+def _arguments(
+    op: Op, function: Callable[..., Any], values: list[ir.Value]
+) -> tuple[list[Any], dict[str, Any]]:
+    """With a `TensorType` for each tensor that is added to `values`."""
+    parameters = inspect.signature(function).parameters
+
+    def type_of(tensor: Tensor) -> TensorType:
+        if tensor.dtype not in _DTYPES:
+            raise CannotRepair(f"it has a tensor of {tensor.dtype}")
+        return TensorType(tensor.shape, _DTYPES[tensor.dtype])
+
+    def convert(operand: Any, name: str, annotation: str) -> Any:
+        if isinstance(operand, list):
+            return [convert(item, name, annotation) for item in operand]
+        if isinstance(operand, Tensor) and "ndarray" in annotation and operand.constant is not None:
+            return operand.constant
+        if isinstance(operand, RunTime) or (
+            isinstance(operand, Tensor) and "ndarray" in annotation and "Tensor" not in annotation
+        ):
+            raise CannotRepair(f"only a run can tell its {name}")
+        if isinstance(operand, Tensor):
+            values.append(operand.value)
+            return type_of(operand)
+        return operand
+
+    positional = [p for p in parameters.values() if p.kind in (p.POSITIONAL_OR_KEYWORD, p.VAR_POSITIONAL)]
+    slots = [positional[min(index, len(positional) - 1)] for index in range(len(op.operands))]
+    arguments = [
+        convert(operand, p.name, str(p.annotation)) for operand, p in zip(op.operands, slots, strict=True)
+    ]
+    keywords = dict(op.attributes)
+    if "op" in parameters:
+        keywords["op"] = op.name
+    if "result" in parameters:
+        keywords["result"] = type_of(op.result)
+    return arguments, keywords
+
+
+@lru_cache(maxsize=256)
+def _traced(call: bytes, output_type: str | None, to_backend: ToBackend) -> str:
+    function, arguments, keywords = loads(call)
+    if "op" in keywords:
+        keywords["op"] = _caller_of(keywords["op"])
+
+    def is_type(leaf: Any) -> bool:
+        return isinstance(leaf, TensorType)
+
+    def spelled(*tensors: torch.Tensor) -> list[torch.Tensor]:
+        remaining = iter(tensors)
+        operands = tree_map(
+            lambda leaf: next(remaining) if is_type(leaf) else leaf, arguments, is_leaf=is_type
+        )
+        return tree_leaves(function(*operands, **keywords))
+
+    types = list(filter(is_type, tree_leaves(arguments, is_leaf=is_type)))
+    try:
+        with TRACING, _disable_current_modes(), torch.inference_mode(False), torch.no_grad():
+            graph = _trace(spelled, types, output_type)
+        importer = new_importer(None)
+        importer.import_graph_module(graph)
+        to_backend(importer.module, output_type)
+    except (AssertionError, CompileError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        raise CannotRepair(f"PyTorch cannot trace it: {first_line(error)}") from error
+    return str(importer.module)
+
+
+def _trace(
+    function: Callable[..., Any], types: list[TensorType], output_type: str | None
+) -> torch.fx.GraphModule:
+    # A dynamic size has no example value, so that the trace cannot assume anything of it.
+    shapes = ShapeEnv()
+    with FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=True), shapes.ignore_fresh_unbacked_symbols():
+        tensors = [
+            torch.empty([_unknown_size(shapes) if s is None else s for s in kind.shape], dtype=kind.dtype)
+            for kind in types
+        ]
+    table = default_decompositions(output_type or "torch")
+    graph = make_fx(function, table, tracing_mode="symbolic", _allow_non_fake_inputs=True)(*tensors)
+    graph.graph.eliminate_dead_code()
+    return graph
+
+
+def _unknown_size(shapes: ShapeEnv) -> torch.SymInt:
+    size = shapes.create_unbacked_symint()
+    torch._check(size >= 1)
+    return size
+
+
+def _caller_of(name: str) -> Callable[..., Any]:
+    """The torch dialect passes every argument by position, and a dtype as a number."""
+    overload = attrgetter(name if name.count(".") > 1 else f"{name}.default")(torch.ops)
+
+    def call(*operands: Any) -> Any:
+        positional, keywords = [], {}
+        for parameter, value in zip(overload._schema.arguments, operands, strict=True):
+            if "ScalarType" in str(parameter.real_type) and value is not None:
+                value = _DTYPE_CODES[value]
+            if parameter.kwarg_only:
+                keywords[parameter.name] = value
+            else:
+                positional.append(value)
+        return overload(*positional, **keywords)
+
+    return call

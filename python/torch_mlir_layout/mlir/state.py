@@ -1,0 +1,42 @@
+"""The state of a function: its last arguments, whose next values are its last results.
+
+An attribute of the function lists the name and the first value of each. Every lowering keeps it.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from torch_mlir import ir
+
+from .constants import read_elements
+from .modules import text_of
+
+STATE = "torch_layout.state"
+
+
+def declare_state(function: ir.OpView, first_values: Mapping[str, ir.Attribute]) -> None:
+    with function.context:
+        entries = [{"name": ir.StringAttr.get(name), "value": value} for name, value in first_values.items()]
+        function.attributes[STATE] = ir.ArrayAttr.get([ir.DictAttr.get(entry) for entry in entries])
+
+
+def state_names(function: ir.OpView) -> list[str]:
+    return list(_entries(function))
+
+
+def first_state(function: ir.OpView) -> dict[str, np.ndarray]:
+    state = {}
+    for name, elements in _entries(function).items():
+        if (values := read_elements(elements)) is None:
+            raise ValueError(f"the first value of the state {name} is missing")
+        state[name] = values.copy()
+    return state
+
+
+def _entries(function: ir.OpView) -> dict[str, ir.Attribute]:
+    if STATE not in function.attributes:
+        return {}
+    try:
+        return {text_of(entry["name"]): entry["value"] for entry in function.attributes[STATE]}
+    except (AttributeError, KeyError, TypeError):
+        raise ValueError(f"{STATE} must list a name and a value for each state") from None
