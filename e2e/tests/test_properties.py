@@ -12,6 +12,7 @@ from tools.fuzz.generate import random_program
 RANDOMS = strategies.randoms(use_true_random=False)
 LEAST_CHANGED_OF_100 = 60
 LEAST_CHANGED_AND_COMPILED_OF_100 = 40
+WHEN_THE_SEEDS_WERE_FOUND = Mix(sources=("table", "layers", "quantized", "onnx"), hard_share=0)
 SEEDS_THAT_FOUND_FAULTS = [
     *(5894, 8540, 8572, 8602, 9652),  # A second run changed the module.
     *(1067, 6215, 6955, 8063, 22484, 22620, 23364, 23803),  # The lowered module was worse than stock's.
@@ -37,10 +38,12 @@ def assert_no_plugin_fault(verdict):
     assert not verdict.fault or verdict.fault.blame != "plugin", str(verdict.fault)
 
 
-def sound_verdict(checker, seed):
-    _, program, settings = Mix().draw(seed)
+def sound_verdict(checker, seed, mix=WHEN_THE_SEEDS_WERE_FOUND):
+    _, program, settings = mix.draw(seed)
     verdict = checker.check(program, settings)
-    assert not verdict.fault or verdict.fault.blame != "plugin", f"{seed}: {verdict.fault}\n{verdict.source}"
+    assert not verdict.fault or verdict.fault.blame not in ("plugin", "wrong"), (
+        f"{seed}: {verdict.fault}\n{verdict.source}"
+    )
     return verdict
 
 
@@ -63,7 +66,7 @@ def test_values_stay_bytes_never_rise_and_a_second_run_changes_nothing(checker, 
 @pytest.mark.slow
 def test_lowers_no_worse_than_stock(checker):
     """As `python -m tools.fuzz --compile-share 1 --programs 100` does."""
-    verdicts = [sound_verdict(checker, seed) for seed in range(100)]
+    verdicts = [sound_verdict(checker, seed, Mix()) for seed in range(100)]
     assert (
         sum(verdict.rewritten and verdict.compiled for verdict in verdicts)
         >= LEAST_CHANGED_AND_COMPILED_OF_100

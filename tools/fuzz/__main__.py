@@ -1,7 +1,8 @@
 """Fuzzes the passes against eager PyTorch and ONNX Runtime, and saves each failure, shrunk, as MLIR.
 
 Every program is optimised and interpreted. A share is also lowered, compared with the stock output, and
-compiled. A seed fixes the program and its settings. The exit status is 1 if the plugin is at fault.
+compiled. A seed fixes the program and its settings. The exit status is 1 if the passes are at fault, or if a
+compiled program is wrong on finite inputs, whoever is at fault.
 """
 
 import argparse
@@ -29,6 +30,7 @@ def main() -> None:
     parser.add_argument("--form", nargs="+", choices=FORMS, default=FORMS)
     parser.add_argument("--compile-share", type=float, default=0.1, help="from 0 to 1")
     parser.add_argument("--odd-share", type=float, default=0, help="of programs to spoil, from 0 to 1")
+    parser.add_argument("--hard-share", type=float, default=Mix.hard_share, help="of programs with hardships")
     parser.add_argument("--shrinks", type=int, default=10, help="failures of each kind to shrink and save")
     parser.add_argument("--shrink-stock", action="store_true", help="shrink and save stock faults too")
     parser.add_argument("--deadline", type=float, default=DEADLINE, help="seconds after which a step hangs")
@@ -38,7 +40,13 @@ def main() -> None:
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     mix = Mix(
-        options.source, options.form, options.target, options.absorb, options.compile_share, options.odd_share
+        options.source,
+        options.form,
+        options.target,
+        options.absorb,
+        options.compile_share,
+        options.odd_share,
+        options.hard_share,
     )
     seeds = options.only or range(options.seed, options.seed + options.programs)
     with Checker(options.deadline) as checker:
@@ -47,7 +55,7 @@ def main() -> None:
         for seed in track(seeds, "Fuzzing", auto_refresh=False, console=Console(stderr=True), transient=True):
             campaign.run(*mix.draw(seed))
     campaign.print_summary()
-    sys.exit(1 if campaign.plugin_faults else 0)
+    sys.exit(1 if campaign.failures else 0)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from . import eager
+from .hardships import NONE, Hardships
 from .program import INPUT, LITERALS, Node, Program, Size, Unsuitable, Value, concrete
 
 _HIGHEST_RANK = 7
@@ -18,8 +19,9 @@ def inverse(order: Sequence[float]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
-def _is_modest(value: Value) -> bool:
-    small = value.rank <= _HIGHEST_RANK and value.tensors[-1].numel() <= _MOST_ELEMENTS
+def _is_modest(value: Value, hardships: Hardships) -> bool:
+    most = _MOST_ELEMENTS * (100 if hardships.long_row else 1)
+    small = value.rank <= _HIGHEST_RANK and value.tensors[-1].numel() <= most
     return small and value.dtype in eager.DTYPE_NAMES
 
 
@@ -29,11 +31,11 @@ class Builder:
     wild = False
     """Whether calls may take forms that no layout crosses, such as an argmax of the flattened tensor."""
 
-    def __init__(self, random: Random, dynamic: bool = False, non_finite: bool = False) -> None:
+    def __init__(self, random: Random, dynamic: bool = False, hardships: Hardships = NONE) -> None:
         self.random = random
         self.program = Program(runs=2 if dynamic else 1)
         self.last_refusal = ""
-        self._non_finite = non_finite
+        self.hardships = hardships
         self._generator = torch.Generator().manual_seed(random.randrange(1 << 16))
 
     def operand(self, sizes: Sequence[Size], dtype: torch.dtype) -> Value:
@@ -74,7 +76,11 @@ class Builder:
         count = len(self.program.nodes)
         try:
             results = grow()
-            if all(_is_modest(value) for node in self.program.nodes[count:] for value in node.results):
+            if all(
+                _is_modest(value, self.hardships)
+                for node in self.program.nodes[count:]
+                for value in node.results
+            ):
                 return results
         except (Unsuitable, IndexError) as refusal:
             self.last_refusal = str(refusal)
@@ -95,7 +101,7 @@ class Builder:
             # Positive, because a negative shift and a division by zero are undefined once compiled.
             return self.draw_indices(shape, 7).to(dtype) + 1
         tensor = torch.randn(shape, generator=self._generator, dtype=dtype) * 1.5
-        if self._non_finite:
+        if self.hardships.non_finite:
             lots = self.draw_indices(shape, 24)
             for lot, special in enumerate((math.nan, math.inf, -math.inf)):
                 tensor[lots == lot] = special
@@ -119,7 +125,9 @@ class Builder:
         if self.program.runs == 2:
             growing = self.axes(len(shape), negative=False) if shape else []
             shapes.append([size + 2 * (dim in growing and size > 1) for dim, size in enumerate(shape)])
-        return self._source(INPUT, [self.draw_tensor(shape, dtype) for shape in shapes])
+        tensors = [self.draw_tensor(shape, dtype) for shape in shapes]
+        offset = self.hardships.offset_for(dtype) if dtype.is_floating_point else 0
+        return self._source(INPUT, [tensor + offset for tensor in tensors] if offset else tensors)
 
     def input(self, sizes: Sequence[Size], dtype: torch.dtype) -> Value:
         return self._source(INPUT, [self.draw_tensor(shape, dtype) for shape in self.shapes(sizes)])

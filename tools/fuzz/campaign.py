@@ -13,6 +13,8 @@ from .check import ABSORB_LEVELS, FORMS, ODDNESSES, TARGETS, Checker, Fault, Set
 from .generate import random_program
 from .generate_layers import random_layers, random_quantized_layers
 from .generate_onnx import random_onnx_program
+from .generate_onnx_forms import random_onnx_forms
+from .hardships import NONE, Hardships
 from .program import Program
 from .shrink import shrink
 
@@ -21,6 +23,7 @@ SOURCES = {
     "layers": random_layers,
     "quantized": random_quantized_layers,
     "onnx": random_onnx_program,
+    "onnx-forms": random_onnx_forms,
 }
 
 _RECORDED = ("form", "target", "absorb", "any_size")
@@ -33,8 +36,10 @@ _ROWS = {
     "integer": "Lowered to an integer kernel",
     "compiled": "Compiled and matched",
     "unsupported": "Refused, unoptimised too",
-    "stock": "Wrong or crashing, unoptimised too",
-    "plugin": "Faults of the plugin",
+    "stock": "Crashing or misread by the interpreter, unoptimised too",
+    "non-finite": "Wrong on NaNs or infinities, unoptimised too",
+    "wrong": "Wrong on finite inputs, unoptimised too",
+    "plugin": "Faults of the passes",
 }
 
 
@@ -48,6 +53,7 @@ class Mix:
     absorb_levels: Sequence[str] = ABSORB_LEVELS
     compile_share: float = 1
     odd_share: float = 0
+    hard_share: float = 0.4
 
     def draw(self, seed: int) -> tuple[str, Program, Settings]:
         random = Random(f"settings {seed}")
@@ -55,7 +61,12 @@ class Mix:
         choices = [random.choice(options) for options in (self.forms, self.targets, self.absorb_levels)]
         compiled, any_size = random.random() < self.compile_share, random.random() < 0.75
         oddness = random.choice(ODDNESSES) if random.random() < self.odd_share else None
-        return source, SOURCES[source](Random(seed)), Settings(*choices, compiled, oddness, seed, any_size)
+        hardships = Hardships.draw(random) if random.random() < self.hard_share else NONE
+        return (
+            source,
+            SOURCES[source](Random(seed), hardships),
+            Settings(*choices, compiled, oddness, seed, any_size),
+        )
 
 
 class Campaign:
@@ -68,8 +79,8 @@ class Campaign:
         self._totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     @property
-    def plugin_faults(self) -> int:
-        return sum(totals["plugin"] for totals in self._totals.values())
+    def failures(self) -> int:
+        return sum(totals["plugin"] + totals["wrong"] for totals in self._totals.values())
 
     def run(self, source: str, program: Program, settings: Settings) -> None:
         verdict = self._checker.check(program, settings)
@@ -87,7 +98,9 @@ class Campaign:
         if fault := verdict.fault:
             self._totals[source][fault.blame] += 1
             self._seeds[fault.kind].append(settings.seed)
-            wanted = fault.blame == "plugin" or (fault.blame == "stock" and self._shrink_stock)
+            wanted = fault.blame in ("plugin", "wrong") or (
+                fault.blame != "unsupported" and self._shrink_stock
+            )
             if wanted and len(self._seeds[fault.kind]) <= self._shrinks_per_kind:
                 self._save(program, settings, fault)
 
@@ -106,7 +119,7 @@ class Campaign:
         path = self._folder / f"{fault.blame}-{settings.seed}.mlir"
         options = " ".join(f"{name}={getattr(settings, name)}" for name in _RECORDED)
         path.write_text(f"// {fault}\n// {options}\n{verdict.source}")
-        self._saved[key] = f"{path} {settings.form} [{', '.join(ops)}] {fault}"
+        self._saved[key] = f"{path} {settings.form} {settings.target} [{', '.join(ops)}] {fault}"
 
     def print_summary(self) -> None:
         columns = {**self._totals, "all": sum(self._totals.values(), Counter())}
@@ -115,7 +128,7 @@ class Campaign:
         rows_seen = len(self._ops & set(table.rows()))
         print(f"\nRows of the op table in those that matched: {rows_seen} of {len(table.rows())}")
         for (blame, step, detail), seeds in sorted(self._seeds.items()):
-            if blame == "plugin":
-                print(f"{step}: {detail}: seeds", *seeds)
+            if blame in ("plugin", "wrong"):
+                print(f"{blame}, {step}: {detail}: seeds", *seeds)
         for line in sorted(self._saved.values()):
             print(" ", line)

@@ -25,7 +25,7 @@ FORMS = ("raw", "backend")
 ODDNESSES = get_args(Oddness)
 
 Code = TypeVar("Code", str, Lowered)
-Blame = Literal["plugin", "stock", "unsupported"]
+Blame = Literal["plugin", "wrong", "non-finite", "stock", "unsupported"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class Settings:
 @dataclass(frozen=True)
 class Fault:
     blame: Blame
-    """If the unoptimised program fails too it is "stock", or for a clean refusal, "unsupported"."""
+    """If the unoptimised program fails too: for wrong values of a compiled program "wrong", or "non-finite" if
+    those were among its inputs; "unsupported" for a clean refusal; and otherwise "stock"."""
     step: str
     detail: str
 
@@ -106,7 +107,7 @@ class Checker:
             return self.step(steps.optimize_twice, text, "linalg", "all").text
 
         try:
-            source = self._import(program, "raw")
+            source = self._import(program, "raw", "linalg")
             decomposed = self.step(steps.decompose, source)
             alone = self.step(steps.interpret, decomposed, oracle.inputs)
         except _StepFailed as failure:
@@ -126,12 +127,12 @@ class Checker:
         misread = oracle.disagreement(alone)
         return Fault("stock", "misreading", misread) if misread else None
 
-    def _import(self, program: Program, form: str) -> str:
+    def _import(self, program: Program, form: str, target: str) -> str:
         if any(node.is_onnx for node in program.nodes):
-            return self.step(steps.import_onnx, emit_onnx(program), form == "raw")
+            return self.step(steps.import_onnx, emit_onnx(program), form == "raw", target)
         source = emit(program)
         self.step(steps.check_parses, source)
-        return self.step(steps.to_backend, source) if form == "backend" else source
+        return self.step(steps.to_backend, source, target) if form == "backend" else source
 
     def _first_fault(self, program: Program, settings: Settings, verdict: Verdict) -> Fault | None:
         oracle = Oracle(program)
@@ -139,7 +140,7 @@ class Checker:
         if any(node.is_random for node in program.nodes):
             settings = replace(settings, form="raw", compiled=False)
         try:
-            verdict.source = self._import(program, settings.form)
+            verdict.source = self._import(program, settings.form, settings.target)
             if settings.oddness:
                 verdict.source = self.step(steps.spoil, verdict.source, settings.oddness, settings.seed)
         except _StepFailed as failure:
@@ -183,7 +184,12 @@ class Checker:
         try:
             stock = lower(verdict.source)
         except _StepFailed as failure:
-            return self._rescue(lower, run, verdict, _stock_fault(lowering, failure))
+            fault = self._rescue(lower, run, verdict, _stock_fault(lowering, failure))
+            return (
+                replace(fault, blame="non-finite")
+                if fault and fault.blame == "plugin" and not oracle.is_finite
+                else fault
+            )
         try:
             ours = stock if verdict.optimized.text == verdict.source else lower(verdict.optimized.text)
         except _StepFailed as failure:
@@ -195,6 +201,8 @@ class Checker:
             return Fault("plugin", lowering, worse)
         fault = _differential(running, run, stock, ours)
         verdict.compiled = fault is None
+        if fault and fault.blame == "stock" and fault.detail.startswith("result"):
+            return replace(fault, blame="wrong" if oracle.is_finite else "non-finite")
         if not fault and exact and settings.target == "tosa":
             wrong = misprediction(verdict.optimized.report, ours.movement, verdict.optimized.text)
             return Fault("plugin", "predicting", wrong) if wrong else None

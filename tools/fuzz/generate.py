@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
 from random import Random
@@ -11,9 +12,11 @@ import torch
 from . import table
 from .builder import Builder, inverse
 from .calls import recipe_for
+from .hardships import NONE, Hardships
 from .program import LITERALS, Program, Size, Value
 
 _EXTENTS = (2, 3, 4, 6, 2, 3, 4, 5, 1)
+_LONG_ROWS = (2500, 6000, 18000)
 _RANKS = (3, 4, 2, 3, 4, 4, 5, 1, 0)
 _DTYPES = (
     *[torch.float32] * 10,
@@ -47,11 +50,15 @@ class GraphBuilder(Builder):
     wild = True
     dtypes: Sequence[torch.dtype] = _DTYPES
     tame = False
-    """Whether to leave out NaN, infinity, empty tensors and ranks below 2."""
+    """Whether to leave out empty tensors and ranks below 2, and to have NaNs only as a hardship."""
 
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, hardships: Hardships = NONE) -> None:
         dynamic, non_finite = random.randrange(5) == 4, random.randrange(8) == 7
-        super().__init__(random, dynamic, non_finite and not self.tame)
+        super().__init__(
+            random,
+            dynamic,
+            replace(hardships, non_finite=True) if non_finite and not self.tame else hardships,
+        )
         self.pool = [self.new_activation(random.choice(_RANKS[:-2] if self.tame else _RANKS))]
 
     def draw_program(self) -> Program:
@@ -69,7 +76,12 @@ class GraphBuilder(Builder):
             shape = shape[:1] * rank
         if rank and not self.tame and self.chance(0.03):
             shape[self.random.randrange(rank)] = 0
-        return self.first_input(shape, self.random.choice(self.dtypes))
+        if rank and self.hardships.long_row:
+            shape = [min(size, 2) for size in shape]
+            shape[self.random.randrange(rank)] = self.random.choice(_LONG_ROWS)
+        return self.first_input(
+            shape, torch.float16 if self.hardships.half else self.random.choice(self.dtypes)
+        )
 
     def operand(self, sizes: Sequence[Size], dtype: torch.dtype) -> Value:
         """A value that the graph already has, a constant or an input; often by way of a permute."""
@@ -163,5 +175,5 @@ class GraphBuilder(Builder):
         return values + self.attempt(lambda: [self.shuffle(inner, dim, back)[0]])
 
 
-def random_program(random: Random) -> Program:
-    return GraphBuilder(random).draw_program()
+def random_program(random: Random, hardships: Hardships = NONE) -> Program:
+    return GraphBuilder(random, hardships).draw_program()

@@ -12,6 +12,7 @@ import torch
 from .builder import inverse
 from .calls import recipe_for
 from .generate import GraphBuilder
+from .hardships import NONE, Hardships
 from .program import Program, Size, Value
 
 _CONTRACTIONS = ("convolution", "conv1d", "conv2d", "conv2d", "mm", "mm", "bmm", "matmul", "linear", "addmm")
@@ -94,9 +95,9 @@ class QuantizedBuilder(LayerBuilder):
         return self.one("aten.dequantize.self", quantized)
 
 
-def random_layers(random: Random) -> Program:
-    return LayerBuilder(random).draw_program()
+def random_layers(random: Random, hardships: Hardships = NONE) -> Program:
+    return LayerBuilder(random, hardships).draw_program()
 
 
-def random_quantized_layers(random: Random) -> Program:
-    return QuantizedBuilder(random).draw_program()
+def random_quantized_layers(random: Random, hardships: Hardships = NONE) -> Program:
+    return QuantizedBuilder(random, hardships).draw_program()

@@ -10,6 +10,7 @@ from onnx import TensorProto
 
 from .builder import inverse
 from .generate import GraphBuilder
+from .hardships import NONE, Hardships
 from .onnx_runtime import PREFIX, Signature
 from .program import Program, Size, Unsuitable, Value
 
@@ -20,6 +21,7 @@ FAMILIES: list[tuple[list[str], Call]] = []
 class OnnxBuilder(GraphBuilder):
     dtypes = (torch.float32,)
     tame = True
+    families = FAMILIES
 
     def node(self, op: str, *inputs: Value | None, results: int = 1, **attributes: Any) -> list[Value]:
         return self.program.call(PREFIX + op, [Signature(attributes, results), *inputs])
@@ -41,9 +43,9 @@ class OnnxBuilder(GraphBuilder):
         return int(self.chance(0.5))
 
     def draw_op(self, x: Value) -> list[Value]:
-        if x.dtype != torch.float32:
+        if not x.dtype.is_floating_point:
             return self.node("Cast", x, to=TensorProto.FLOAT)
-        ops, call = self.random.choices(FAMILIES, [len(ops) ** 0.5 for ops, _ in FAMILIES])[0]
+        ops, call = self.random.choices(self.families, [len(ops) ** 0.5 for ops, _ in self.families])[0]
         return call(self, self.random.choice(ops), x)
 
     def shuffle(self, x: Value, dim: int, outer: int | None = None) -> tuple[Value, int]:
@@ -85,9 +87,9 @@ class OnnxBuilder(GraphBuilder):
         return self.node("DequantizeLinear", *self.quantized(x, axis), axis=axis or 0)[0]
 
 
-def family(names: str) -> Callable[[Call], Call]:
+def family(names: str, families: list[tuple[list[str], Call]] = FAMILIES) -> Callable[[Call], Call]:
     def register(call: Call) -> Call:
-        FAMILIES.append((names.split(), call))
+        families.append((names.split(), call))
         return call
 
     return register
@@ -274,5 +276,5 @@ def between_transposes(random: Random, op: str) -> Program:
     raise Unsuitable(b.last_refusal)
 
 
-def random_onnx_program(random: Random) -> Program:
-    return OnnxBuilder(random).draw_program()
+def random_onnx_program(random: Random, hardships: Hardships = NONE) -> Program:
+    return OnnxBuilder(random, hardships).draw_program()

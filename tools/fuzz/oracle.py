@@ -11,6 +11,7 @@ from .program import Node, Program, Unsuitable, Value
 from .steps import Runs
 
 _NOISY_REPLAYS = 24
+_LONG_ROW = 1000
 
 
 class Oracle:
@@ -25,6 +26,8 @@ class Oracle:
         self._program = program
         self.inputs = _arrays(program.inputs, program.runs)
         self.is_static = program.runs == 1
+        sources = [t for node in program.nodes if node.is_source for t in node.results[0].tensors]
+        self.is_finite = all(tensor.isfinite().all() for tensor in sources)
         self._expected = _arrays(program.outputs, program.runs)
         dtypes = {value.dtype for node in program.nodes for value in node.results}
         self._epsilon = max(torch.finfo(t).eps for t in {torch.float32, *dtypes} if t.is_floating_point)
@@ -98,6 +101,10 @@ def _with_noise(
         return result  # The op only moved or picked elements, which rounds nothing.
     # A sum that cancels is off by a share of its terms, not of its result.
     scale = result.double().abs().nan_to_num(0, 0, 0) + read.abs().nan_to_num(0, 0, 0).median()
+    # The error of a long sum grows with the root of its length.
+    longest = max((size for operand in operands for size in operand.shape), default=0)
+    if longest > _LONG_ROW and result.element_size() > 2:
+        scale = (scale + result.double().abs().nan_to_num(0, 0, 0).median()) * longest**0.5 / 2
     noise = torch.randn(result.shape, generator=generator, dtype=torch.float64)
     epsilon = max(torch.finfo(result.dtype).eps, torch.finfo(torch.float32).eps)
     return (result + epsilon * scale * noise).to(result.dtype)

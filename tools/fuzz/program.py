@@ -127,6 +127,8 @@ class Program:
     def call(self, op: str, arguments: list[Any]) -> list[Value]:
         """Append an op, evaluating it in every run."""
         execute = onnx_runtime.execute if op.startswith(onnx_runtime.PREFIX) else eager.execute
+        if _meets_nan_without_a_meaning(op, arguments):
+            raise Unsuitable(f"{op} of a NaN is undefined")
         try:
             runs = [execute(op, concrete(arguments, run)) for run in range(self.runs)]
         except eager.EAGER_ERRORS as error:
@@ -185,6 +187,11 @@ class Program:
         results = [Value(value.tensors[: self.runs]) for value in node.results]
         self.nodes.append(Node(node.op, node.arguments, results))
         return self.nodes[-1].results
+
+
+def _meets_nan_without_a_meaning(op: str, arguments: list[Any]) -> bool:
+    tensors = (tensor for argument in arguments if isinstance(argument, Value) for tensor in argument.tensors)
+    return ".quantize" in op.lower() and any(tensor.isnan().any() for tensor in tensors)
 
 
 def concrete(argument: Any, run: int) -> Any:

@@ -12,10 +12,12 @@ from torch_mlir.extras import onnx_importer
 from e2e.movement import Movement, measure
 from torch_mlir_layout import Report, lowering, optimize, runner
 from torch_mlir_layout._extension import native
+from torch_mlir_layout.faults import Step
 from torch_mlir_layout.importer.tensors import to_numpy
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.mlir.stages import run_pipeline
 from torch_mlir_layout.report import report_from_native
+from torch_mlir_layout.targets import LOWERINGS
 
 from .interpreter import Interpreter, to_tensor
 from .lowered import Lowered
@@ -60,18 +62,20 @@ def check_parses(text: str) -> None:
     _parse(text)
 
 
-def import_onnx(model: bytes, convert_only: bool) -> str:
+def import_onnx(model: bytes, convert_only: bool, target: str = "linalg") -> str:
     """The model as `convert-torch-onnx-to-torch` leaves it, or as backend IR."""
     info = onnx_importer.ModelInfo(onnx.load_from_string(model))
     module = info.create_module(context=_next_context())
     onnx_importer.NodeImporter.define_function(info.main_graph, module.operation).import_all()
-    pipeline = "func.func(convert-torch-onnx-to-torch)" if convert_only else _ONNX_TO_BACKEND
-    run_pipeline(module, "converting ONNX", pipeline)
+    if not convert_only:
+        return str(lowering.to_backend(module, output_type=LOWERINGS[target]))
+    lowering.repair(module.operation, Step.TO_BACKEND, LOWERINGS[target])
+    run_pipeline(module, "converting ONNX", "func.func(convert-torch-onnx-to-torch)")
     return str(module)
 
 
-def to_backend(text: str) -> str:
-    return str(lowering.to_backend(_parse(text)))
+def to_backend(text: str, target: str = "linalg") -> str:
+    return str(lowering.to_backend(_parse(text), output_type=LOWERINGS[target]))
 
 
 def decompose(text: str) -> str:
@@ -132,8 +136,8 @@ def lower(text: str, target: str, form: str) -> Lowered:
     if form == "raw" and "torch.onnx_meta" in text:
         run_pipeline(module, "converting ONNX", _ONNX_TO_BACKEND)
     elif form == "raw":
-        lowering.to_backend(module)
-    return Lowered.of(lowering.lower(module, "linalg-on-tensors" if target == "linalg" else target), target)
+        lowering.to_backend(module, output_type=LOWERINGS[target])
+    return Lowered.of(lowering.lower(module, LOWERINGS[target]), target)
 
 
 def compile_and_run(text: str, inputs: Runs) -> Runs:

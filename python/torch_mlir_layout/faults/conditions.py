@@ -77,7 +77,7 @@ def is_not_plain_int8(op: Op) -> bool:
 def casts_uint8(op: Op) -> bool:
     source, result = op[0], op.result
     return (source.dtype == "ui8" and result.dtype not in ("ui8", "si8", "i1")) or (
-        source.is_float and result.dtype in _BYTES and result.dtype == "ui8"
+        source.is_float and result.dtype == "ui8"
     )
 
 
@@ -89,8 +89,22 @@ def computes_on_bytes(op: Op) -> bool:
     dtypes = {tensor.dtype for tensor in op.tensors}
     if any(dtype.startswith("!torch.q") for dtype in dtypes) or not isinstance(op.result, Tensor):
         return False
-    return "ui8" in dtypes or (not dtypes.isdisjoint(_BYTES) and _family(op) not in _TAKE_INT8)
+    takes_int8 = _family(op) in _TAKE_INT8 and op.name != "aten.clamp.Tensor"
+    return "ui8" in dtypes or (not dtypes.isdisjoint(_BYTES) and not takes_int8)
 
 
 def may_meet_nan(op: Op) -> bool:
     return op.result.is_float
+
+
+def divides_inexactly(op: Op) -> bool:
+    """The reciprocal of a power of two is exact."""
+    scale = op[1].constant
+    return scale is None or any(math.frexp(value)[0] != 0.5 for value in scale.flat)
+
+
+def tiles_past_rank_6(op: Op) -> bool:
+    repeats = op[1] if isinstance(op[1], list) else op[1].constant if isinstance(op[1], Tensor) else None
+    return (
+        repeats is not None and 0 not in repeats and op.result.rank + sum(count != 1 for count in repeats) > 6
+    )

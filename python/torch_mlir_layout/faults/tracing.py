@@ -2,7 +2,7 @@
 
 A repair takes the op's operands in order, and the attributes of an ONNX op by name. A parameter that is annotated
 as `np.ndarray` gets the values of a constant. One that is named `op` gets the PyTorch op, and one that is named
-`result` the `TensorType` of the first result.
+`result` the `TensorType` of the first result. `output_type` is the lowering that will follow, if known.
 """
 
 import inspect
@@ -118,6 +118,8 @@ def _arguments(
 @lru_cache(maxsize=256)
 def _traced(call: bytes, output_type: str | None, to_backend: ToBackend) -> str:
     function, arguments, keywords = loads(call)
+    if "output_type" in inspect.signature(function).parameters:
+        keywords["output_type"] = output_type
     if "op" in keywords:
         keywords["op"] = _caller_of(keywords["op"])
 

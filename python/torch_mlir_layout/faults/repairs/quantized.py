@@ -9,6 +9,7 @@ import torch.ao.quantization.fx._decomposed  # It defines the quantized_decompos
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..fault import TOSA
 from . import TensorType
 
 Operand = Tensor | np.ndarray
@@ -70,18 +71,32 @@ def _rounded(steps: Tensor, zero: Tensor | int, dtype: torch.dtype) -> Tensor:
     return (steps.round() + zero).clamp(limits.min, limits.max).to(dtype)
 
 
+def _quotient(x: Tensor, scale: Tensor, output_type: str | None) -> Tensor:
+    """Exact enough for a tie to be rounded as after a division, though TOSA only multiplies by a reciprocal."""
+    if output_type != TOSA:
+        return x / scale
+    tie = (x / scale).clamp(-512, 512).floor() + 0.5
+    # Each half of the scale has 12 bits, so that its product with the tie is exact.
+    spread = scale * 4097
+    high = spread - (spread - scale)
+    return tie + (x - tie * high - tie * (scale - high)) / scale
+
+
 def onnx_quantize(
     x: Tensor,
     scale: Operand,
     zero: Operand | None = None,
     *,
     result: TensorType,
+    output_type: str | None,
     axis: int = 1,
     block_size: int = 0,
     **_: Any,
 ) -> Tensor:
     offset = 0 if zero is None else _spread(zero, x, axis, block_size)
-    return _rounded(x.float() / _spread(scale, x, axis, block_size), offset, result.dtype)
+    return _rounded(
+        _quotient(x.float(), _spread(scale, x, axis, block_size), output_type), offset, result.dtype
+    )
 
 
 def onnx_dequantize(
@@ -115,11 +130,11 @@ def dequantize_per_channel(
     return onnx_dequantize(x, scales, zeros, result=result, axis=axis)
 
 
-def onnx_dynamic_quantize(x: Tensor) -> tuple[Tensor, ...]:
+def onnx_dynamic_quantize(x: Tensor, *, output_type: str | None) -> tuple[Tensor, ...]:
     low, high = x.amin().clamp(max=0), x.amax().clamp(min=0)
     scale = torch.where(high == low, 1.0, (high - low) / 255)
-    zero = (-low / scale).clamp(0, 255).round()
-    return _rounded(x / scale, zero, torch.uint8), scale, zero.to(torch.uint8)
+    zero = _quotient(-low, scale, output_type).clamp(0, 255).round()
+    return _rounded(_quotient(x, scale, output_type), zero, torch.uint8), scale, zero.to(torch.uint8)
 
 
 def _centred(x: Operand, zero: Operand | None, axis: int) -> Tensor:

@@ -121,3 +121,15 @@ def onnx_conv_transpose(
 
 def _with_bias(image: Tensor, bias: Tensor | None) -> Tensor:
     return image if bias is None else image + bias.view(-1, *[1] * (image.dim() - 2))
+
+
+def tile(x: Tensor, repeats: list[int]) -> Tensor:
+    """One dim at a time, which takes no higher rank."""
+    x = x[(None,) * (len(repeats) - x.dim())]
+    for dim, count in enumerate([1] * (x.dim() - len(repeats)) + list(repeats)):
+        x = torch.cat([x] * count, dim) if count > 1 else x
+    return x
+
+
+def onnx_tile(x: Tensor, repeats: np.ndarray) -> Tensor:
+    return tile(x, repeats.tolist())
