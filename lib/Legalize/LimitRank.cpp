@@ -1,6 +1,7 @@
 // Merges the dims of each op whose rank is too high, in the IR or once lowered, or splits it into several.
 // Arithmetic on constants is limited too where it can be, but may stay, since a back end folds it. When: The
-// chip has a `max_rank`. It waits for the plan, since permutes of a high rank often cancel.
+// chip has a `max_rank`, or the target is TOSA, whose highest rank is 6. It waits for the plan, since
+// permutes of a high rank often cancel.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Legalize/LowRank.h"
 #include "torch-layout/Torch/LoweredRank.h"
@@ -34,11 +35,13 @@ bool sweep(Workspace &work, int maxRank) {
 } // namespace
 
 bool limitRank(Workspace &work) {
-  if (!work.target.chip.maxRank || !sweep(work, *work.target.chip.maxRank))
+  std::optional<int> maxRank =
+      work.target.chip.maxRank ? work.target.chip.maxRank : work.target.lowering.maxRank;
+  if (!maxRank || !sweep(work, *maxRank))
     return false;
   // The views that an integer kernel has moved onto its integers.
   if (!work.lookup.fused.empty())
-    sweep(work, *work.target.chip.maxRank);
+    sweep(work, *maxRank);
   return true;
 }
 

@@ -1,6 +1,6 @@
 // Turns a transposed convolution into a direct one, with the kernel reversed, on an input that has zeros
 // between its pixels. It multiplies those zeros too, so other grouped ones are left to `split-groups`. When:
-// On TOSA, a transposed convolution of one or two dims is depthwise or dilated.
+// A transposed convolution of one or two dims is depthwise, on linalg and TOSA, or dilated, on TOSA.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Convolution.h"
 
@@ -14,6 +14,8 @@ bool isLacking(const Target &target, const torch::Convolution &convolution) {
   // In 3-D the direct one would have to be split as well, and the lowerings dilate.
   return convolution.transposed && convolution.spatialRank() <= 2 &&
          ((depthwise && !target.lowering.groupsEveryConvolution) ||
+          (depthwise && convolution.outputsPerGroup() == 1 &&
+           !target.lowering.transposesDepthwiseConvolutions) ||
           (dilated && !target.lowering.dilatesTransposedConvolutions));
 }
 
@@ -81,9 +83,7 @@ ir::Value asDirect(torch::Lookup &lookup, torch::Builder &builder, ir::Operation
 } // namespace
 
 bool transposedConvolutionAsDirect(Workspace &work) {
-  return (!work.target.lowering.groupsEveryConvolution ||
-          !work.target.lowering.dilatesTransposedConvolutions) &&
-         work.replaceEach(std::bind_front(asDirect, std::ref(work.lookup)));
+  return work.replaceEach(std::bind_front(asDirect, std::ref(work.lookup)));
 }
 
 } // namespace torch_layout

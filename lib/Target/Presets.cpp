@@ -16,6 +16,7 @@ Profile graphOfKernels() {
 /// As measured with XLA on a CPU.
 Target stablehlo() {
   Target target{{.name = "StableHLO",
+                 .transposesDepthwiseConvolutions = true,
                  .reshapesDynamicSizes = false,
                  .transposesConvolutionsLater = true,
                  .fusesQuantizedOps = false,
@@ -27,7 +28,7 @@ Target stablehlo() {
 }
 
 Target tosa() {
-  Lowering lowering{.name = "TOSA", .maxGroups = 31, .sortDims = {-1}};
+  Lowering lowering{.name = "TOSA", .maxGroups = 31, .maxRank = 6, .sortDims = {-1}};
   lowering.groupsEveryConvolution = lowering.dilatesTransposedConvolutions = lowering.hasFloat64 = false;
   lowering.slicesDynamicSizes = lowering.reshapesDynamicSizes = lowering.foldsConstantGathers = false;
   lowering.broadcastsMatmulOperands = lowering.hasQuantizedRelu = false;

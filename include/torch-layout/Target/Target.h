@@ -26,9 +26,13 @@ struct Lowering {
   std::string name;
   /// The most groups of a convolution that is not depthwise.
   int64_t maxGroups = INT64_MAX;
+  /// The highest rank that its tools take. Ops are brought within it where they can be, and never refused.
+  std::optional<int> maxRank;
   /// Whether transposed and 3-D convolutions may have groups.
   bool groupsEveryConvolution = true;
   bool dilatesTransposedConvolutions = true;
+  /// Whether a transposed convolution may have one input and one output in each of several groups.
+  bool transposesDepthwiseConvolutions = false;
   bool slicesDynamicSizes = true;
   bool reshapesDynamicSizes = true;
   bool hasFloat64 = true;

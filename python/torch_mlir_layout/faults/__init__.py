@@ -14,7 +14,7 @@ from ..failures import CompileError
 from ..hosts import host_of
 from ..mlir.locations import place_of
 from ..mlir.modules import find_ops
-from .fault import CannotRepair, Fault, Step, ToBackend
+from .fault import EVERY_OUTPUT, CannotRepair, Fault, Step, ToBackend
 from .ops import Op, Unreadable, name_of
 from .table import FAULTS
 
@@ -31,13 +31,13 @@ _STAGES = {Step.TO_BACKEND: "lowering to backend torch IR", Step.LOWERING: "lowe
 def repair(
     root: ir.Operation, step: Step, output_type: str | None, to_backend: ToBackend, legal_ops: Sequence[str]
 ) -> None:
-    """Deal with the faults of `step`. With no `output_type`, deal with those on the way to any.
+    """Deal with the faults of `step`. With no `output_type`, deal with those that all outputs have.
 
     `to_backend` decomposes the ops of a repair. Raises `CompileError` for an op that is refused.
     """
     rows: dict[str, list[Fault]] = defaultdict(list)
     for fault in FAULTS:
-        if fault.step == step and (output_type is None or output_type in fault.output_types):
+        if fault.step == step and (output_type in fault.output_types or fault.output_types == EVERY_OUTPUT):
             # The back end takes a legal op as it is.
             for name in set(fault.ops.split()) - {name.removeprefix("torch.") for name in legal_ops}:
                 rows[name].append(fault)
@@ -70,12 +70,16 @@ def _replace(
     op: Op, fault: Fault, step: Step, output_type: str | None, to_backend: ToBackend
 ) -> list[ir.Operation]:
     reason = ""
+    if callable(fault.repair):
+        return fault.repair(op)
     if fault.repair:
         from .tracing import replace  # It imports PyTorch, which takes seconds.
 
         try:
             return replace(op, fault.repair, output_type, to_backend)
         except (CannotRepair, Unreadable) as error:
+            if fault.is_mild:
+                return []
             reason = f", and it cannot be spelled otherwise, since {error}"
     place = place_of(str(op.operation.location)).clause
     raise CompileError(

@@ -4,9 +4,8 @@ import math
 
 from .ops import Op, Tensor
 
-_BYTES = ("ui8", "si8", "si16")
-# They are the same on signed and on unsigned bytes, and TOSA has them for both.
-_MOVE_BITS = (
+# They do the same on signed and on unsigned bytes, and on booleans.
+_MOVE_BITS = {
     *(
         "view",
         "reshape",
@@ -32,34 +31,130 @@ _MOVE_BITS = (
         "where",
     ),
     *("index", "index_select", "gather", "embedding", "constant_pad_nd", "size", "to", "copy", "as_strided"),
-    *("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"),
-)
-_TAKE_INT8 = ("clamp", "relu", "max_pool2d", "convolution", "mm", "matmul", "bmm")
+    *(
+        "bitwise_and",
+        "bitwise_or",
+        "bitwise_xor",
+        "bitwise_not",
+        "item",
+        "Int",
+        "Float",
+        "scatter",
+        "index_put",
+    ),
+    *("slice_scatter", "numel", "dim", "int_repr", "_make_per_tensor_quantized_tensor", "dequantize"),
+    "_make_per_channel_quantized_tensor",
+}
+_LARGEST = {"f16": 65504, "bf16": 3.38e38, "f32": 3.4e38, "f64": 3.4e38}
 
 
-def _family(op: Op) -> str:
-    return op.name.split(".")[1]
-
-
-def resizes_static_sizes(op: Op) -> bool:
-    return None not in op[0].shape[2:] + op.result.shape[2:]
-
-
-def wraps_or_crops(op: Op) -> bool:
-    return op.get("mode", "constant") != "constant" or (
-        op[1].constant is not None and (op[1].constant < 0).any()
+def _computes_on(op: Op, *dtypes: str) -> bool:
+    if op.family in _MOVE_BITS or not any(
+        str(value.type).endswith(dtypes, 0, -1) for value in op.operation.operands
+    ):
+        return False
+    return isinstance(op.result, Tensor) and not any(
+        tensor.dtype.startswith("!torch.q") for tensor in op.tensors
     )
+
+
+def computes_on_uint8(op: Op) -> bool:
+    return _computes_on(op, "ui8") and op.name != "aten.clamp"
+
+
+def mixes_int8_with_a_number(op: Op) -> bool:
+    return "Scalar" in op.name and _computes_on(op, "si8")
+
+
+def computes_on_bytes(op: Op) -> bool:
+    """TOSA has integer kernels for int8, and clamps and pools it."""
+    takes_int8 = (
+        op.family in ("relu", "max_pool2d", "convolution", "mm", "matmul", "bmm") or op.name == "aten.clamp"
+    )
+    return _computes_on(op, "ui8", *() if takes_int8 else ("si8", "si16"))
+
+
+def casts_uint8(op: Op) -> bool:
+    source, result = op[0], op.result
+    return (
+        result.dtype not in ("ui8", "si8", "i1")
+        if source.dtype == "ui8"
+        else source.is_float and result.dtype == "ui8"
+    )
+
+
+def computes_on_booleans(op: Op) -> bool:
+    return all(operand.dtype == "i1" for operand in op.operands if isinstance(operand, Tensor))
+
+
+def has_halves(op: Op) -> bool:
+    return op[0].dtype in ("f16", "bf16")
+
+
+def has_a_number_beyond_half(op: Op) -> bool:
+    return (
+        op.result.dtype == "f16"
+        and isinstance(op[1], int | float)
+        and op[1]
+        and not 2**-14 <= abs(op[1]) <= _LARGEST["f16"]
+    )
+
+
+def mixes_dtypes(op: Op) -> bool:
+    return len({tensor.dtype for tensor in op.tensors}) > 1
+
+
+def may_be_nan(tensor: Tensor) -> bool:
+    if not tensor.is_float or (producer := tensor.producer) is None:
+        return tensor.is_float
+    if producer.name == "aten.to.dtype":
+        return may_be_nan(producer[0])
+    if producer.name == "prim.NumToTensor.Scalar" and isinstance(producer[0], int | float):
+        return math.isnan(producer[0])
+    return bool(tensor.rank) or tensor.constant is None or math.isnan(tensor.constant)
+
+
+def only_the_first_may_be_nan(op: Op) -> bool:
+    return may_be_nan(op[0]) and not may_be_nan(op[1])
+
+
+def clamps_at_the_largest_float(op: Op) -> bool:
+    largest = _LARGEST.get(op.result.dtype, math.inf)
+    return any(isinstance(bound, float) and largest <= abs(bound) < math.inf for bound in op.operands[1:])
+
+
+def is_empty(op: Op) -> bool:
+    return op.result.is_static and 0 in op.result.shape
 
 
 def crops(op: Op) -> bool:
     return isinstance(op[1], list) and any(isinstance(width, int) and width < 0 for width in op[1])
 
 
+def scatters_into_a_part(op: Op) -> bool:
+    x, dim, index, source = op.operands[:4]
+    if not (isinstance(dim, int) and x.rank and x.is_static and index.is_static and source.is_static):
+        return False
+    return index.shape != source.shape or any(
+        a != b for i, (a, b) in enumerate(zip(x.shape, index.shape, strict=False)) if i != dim % x.rank
+    )
+
+
+def resizes_static_sizes(op: Op) -> bool:
+    return None not in op[0].shape[2:] + op.result.shape[2:] and (op[2] is None or op[2].is_constant)
+
+
+def pads_otherwise_than_with_a_constant(op: Op) -> bool:
+    mode, pads = op.get("mode", "constant"), op[1].constant
+    return mode == "wrap" or (pads is not None and (mode != "constant" or (pads < 0).any()))
+
+
 def steps_backwards(op: Op) -> bool:
-    return op[4] is not None and op[4].constant is not None and (op[4].constant < 0).any()
+    known = all(operand is None or operand.is_constant for operand in op.operands[1:])
+    return known and op[4] is not None and (op[4].constant < 0).any()
 
 
-def pads_unevenly(op: Op) -> bool:
+def pads_unevenly(op: Op) -> object:
     pads = op.get("pads", [])
     return (
         pads[: len(pads) // 2] != pads[len(pads) // 2 :]
@@ -74,37 +169,7 @@ def is_not_plain_int8(op: Op) -> bool:
     return not plain or len(parameters) < 2 or {op[0].dtype, op.result.dtype} != {"si8", "f32"}
 
 
-def casts_uint8(op: Op) -> bool:
-    source, result = op[0], op.result
-    return (source.dtype == "ui8" and result.dtype not in ("ui8", "si8", "i1")) or (
-        source.is_float and result.dtype == "ui8"
-    )
-
-
-def computes_on_bytes(op: Op) -> bool:
-    if _family(op) in _MOVE_BITS or not any(
-        "i8>" in str(value.type) or "i16>" in str(value.type) for value in op.operation.operands
-    ):
-        return False
-    dtypes = {tensor.dtype for tensor in op.tensors}
-    if any(dtype.startswith("!torch.q") for dtype in dtypes) or not isinstance(op.result, Tensor):
-        return False
-    takes_int8 = _family(op) in _TAKE_INT8 and op.name != "aten.clamp.Tensor"
-    return "ui8" in dtypes or (not dtypes.isdisjoint(_BYTES) and not takes_int8)
-
-
-def may_meet_nan(op: Op) -> bool:
-    return op.result.is_float
-
-
 def divides_inexactly(op: Op) -> bool:
     """The reciprocal of a power of two is exact."""
     scale = op[1].constant
     return scale is None or any(math.frexp(value)[0] != 0.5 for value in scale.flat)
-
-
-def tiles_past_rank_6(op: Op) -> bool:
-    repeats = op[1] if isinstance(op[1], list) else op[1].constant if isinstance(op[1], Tensor) else None
-    return (
-        repeats is not None and 0 not in repeats and op.result.rank + sum(count != 1 for count in repeats) > 6
-    )

@@ -8,6 +8,7 @@ from typing import Any
 from .ops import Op
 
 LINALG, TOSA, STABLEHLO = "linalg-on-tensors", "tosa", "stablehlo"
+EVERY_OUTPUT = (LINALG, TOSA, STABLEHLO)
 ToBackend = Callable[[Any, str | None], None]
 """Lowers a module to backend torch IR, for an output type."""
 
@@ -31,7 +32,9 @@ class Fault:
     cause: str
     """What torch-mlir does wrong, as a refusal and the docs say it."""
     applies: Callable[[Op], object] = lambda op: True
-    repair: str | None = None
-    """A function in `repairs`, as in "resize.onnx_resize". Without one, the op is refused."""
-    output_types: Collection[str] = (LINALG, TOSA, STABLEHLO)
+    repair: str | Callable[[Op], list[Any]] | None = None
+    """The name of a function in `repairs`, or a function of `rewiring`. Without one, the op is refused."""
+    output_types: Collection[str] = EVERY_OUTPUT
     step: Step = Step.LOWERING
+    is_mild: bool = False
+    """Whether only NaNs or rounding are at stake, so that an op which cannot be repaired stays."""

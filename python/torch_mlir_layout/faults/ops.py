@@ -88,6 +88,11 @@ class Op:
     def __init__(self, operation: ir.Operation) -> None:
         self.operation, self.name = operation, name_of(operation)
 
+    @property
+    def family(self) -> str:
+        """As "add" for "aten.add.Tensor"."""
+        return self.name.split(".")[1]
+
     @cached_property
     def operands(self) -> list[Any]:
         return [read_value(value) for value in self.operation.operands]

@@ -1,14 +1,13 @@
 """Traces a repair on the types of one op, and puts the result in the op's place.
 
 A repair takes the op's operands in order, and the attributes of an ONNX op by name. A parameter that is annotated
-as `np.ndarray` gets the values of a constant. One that is named `op` gets the PyTorch op, and one that is named
-`result` the `TensorType` of the first result. `output_type` is the lowering that will follow, if known.
+as `np.ndarray` gets the values of a constant. One that is named `result` gets the `TensorType` of the first
+result, `name` the name of the op, and `output_type` the lowering that will follow, if that is known.
 """
 
 import inspect
 from collections.abc import Callable
 from functools import lru_cache
-from operator import attrgetter
 from pickle import dumps, loads
 from pkgutil import resolve_name
 from typing import Any
@@ -20,7 +19,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map
 from torch_mlir import ir
-from torch_mlir.extras.fx_importer import TORCH_DTYPE_TO_INT, TORCH_DTYPE_TO_MLIR_TYPE_ASM
+from torch_mlir.extras.fx_importer import TORCH_DTYPE_TO_MLIR_TYPE_ASM
 
 from ..failures import CompileError, first_line
 from ..hosts import host_of
@@ -32,7 +31,6 @@ from .ops import Op, RunTime, Tensor, read_value
 from .repairs import TensorType
 
 _DTYPES = {name: dtype for dtype, name in TORCH_DTYPE_TO_MLIR_TYPE_ASM.items()}
-_DTYPE_CODES = {code: dtype for dtype, code in TORCH_DTYPE_TO_INT.items()}
 
 
 def replace(op: Op, repair: str, output_type: str | None, to_backend: ToBackend) -> list[ir.Operation]:
@@ -47,6 +45,8 @@ def replace(op: Op, repair: str, output_type: str | None, to_backend: ToBackend)
     *operations, end = (inner.operation for inner in body.operations)
     for new, result in zip(end.operands, op.results, strict=False):
         _check_same_type(new, result)
+    if any(list(result.uses) for result in old.results[len(end.operands) :]):
+        raise CannotRepair("more of its results are used")
     images, made = dict(zip(body.arguments, values, strict=True)), []
     with old.location, bindings.InsertionPoint(old):
         for inner in operations:
@@ -58,8 +58,6 @@ def replace(op: Op, repair: str, output_type: str | None, to_backend: ToBackend)
                 ).operation
             )
             images.update(zip(inner.results, made[-1].results, strict=True))
-        if any(list(result.uses) for result in old.results[len(end.operands) :]):
-            raise CannotRepair("more of its results are used")
         for result, new in zip(old.results, (images[value] for value in end.operands), strict=False):
             if new.type != result.type:
                 new = bindings.Operation.create("torch.tensor_static_info_cast", [result.type], [new]).result
@@ -108,8 +106,8 @@ def _arguments(
         convert(operand, p.name, str(p.annotation)) for operand, p in zip(op.operands, slots, strict=True)
     ]
     keywords = dict(op.attributes)
-    if "op" in parameters:
-        keywords["op"] = op.name
+    if "name" in parameters:
+        keywords["name"] = op.name
     if "result" in parameters:
         keywords["result"] = type_of(op.result)
     return arguments, keywords
@@ -120,8 +118,6 @@ def _traced(call: bytes, output_type: str | None, to_backend: ToBackend) -> str:
     function, arguments, keywords = loads(call)
     if "output_type" in inspect.signature(function).parameters:
         keywords["output_type"] = output_type
-    if "op" in keywords:
-        keywords["op"] = _caller_of(keywords["op"])
 
     def is_type(leaf: Any) -> bool:
         return isinstance(leaf, TensorType)
@@ -165,21 +161,3 @@ def _unknown_size(shapes: ShapeEnv) -> torch.SymInt:
     size = shapes.create_unbacked_symint()
     torch._check(size >= 1)
     return size
-
-
-def _caller_of(name: str) -> Callable[..., Any]:
-    """The torch dialect passes every argument by position, and a dtype as a number."""
-    overload = attrgetter(name if name.count(".") > 1 else f"{name}.default")(torch.ops)
-
-    def call(*operands: Any) -> Any:
-        positional, keywords = [], {}
-        for parameter, value in zip(overload._schema.arguments, operands, strict=True):
-            if "ScalarType" in str(parameter.real_type) and value is not None:
-                value = _DTYPE_CODES[value]
-            if parameter.kwarg_only:
-                keywords[parameter.name] = value
-            else:
-                positional.append(value)
-        return overload(*positional, **keywords)
-
-    return call

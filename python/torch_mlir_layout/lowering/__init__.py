@@ -176,8 +176,19 @@ def to_linalg(module: ir.Module) -> ir.Module:
     elif "tosa" in dialects:
         run_pipeline(module, "lowering TOSA to linalg", _TOSA_TO_LINALG)
     elif "stablehlo" in dialects:
+        _add_up_halves_in_float32(module)
         run_pipeline(module, "lowering StableHLO to linalg", _STABLEHLO_TO_LINALG)
     return module
+
+
+def _add_up_halves_in_float32(module: ir.Module) -> None:
+    """XLA does, and the lowering of StableHLO to linalg adds in the type of the result."""
+    for op in find_ops(module.operation, "stablehlo."):
+        if op.name.endswith(("dot", "dot_general", "convolution")) and str(op.result.type).endswith("f16>"):
+            with op.location, ir.InsertionPoint.after(op):
+                narrow = ir.Operation.create("stablehlo.convert", [op.result.type], [op.result])
+                op.result.replace_all_uses_except(narrow.result, narrow.operation)
+                op.result.set_type(ir.RankedTensorType.get(op.result.type.shape, ir.F32Type.get()))
 
 
 def dialects_in(module: ir.Module) -> set[str]:

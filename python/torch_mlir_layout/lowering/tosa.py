@@ -5,10 +5,11 @@ PyTorch counts and indexes in int64, and the lowering adds some of its own. An o
 bounds of its values prove that no result changes. Signatures stay as they are.
 """
 
+import ml_dtypes
 import numpy as np
 from torch_mlir import ir
 
-from ..mlir.constants import read_elements
+from ..mlir.constants import DTYPES, read_elements
 from ..mlir.modules import find_ops
 from ..mlir.stages import run_pipeline
 from .bounds import INT32, find_bounds
@@ -23,10 +24,23 @@ def tidy_tosa(module: ir.Operation) -> None:
         for op in find_ops(module, "arith.extsi"):
             if isinstance(op.result.type, ir.RankedTensorType):
                 op.result.replace_all_uses_with(_create("tosa.cast", op, op.result.type, list(op.operands)))
+        for op in find_ops(module, "tosa.clamp"):
+            _open_unbounded_ends(op)
         multiplied = [_multiply_out(op) for op in find_ops(module, "tosa.pow")]
         narrowed = _narrow_integers(find_ops(module))
     if has_arith or narrowed or any(multiplied):
         run_pipeline(module, "lowering to tosa", "func.func(canonicalize,cse)")
+
+
+def _open_unbounded_ends(clamp: ir.Operation) -> None:
+    """The lowering spells a missing bound as the largest finite number, so that relu(inf) would be finite."""
+    element = clamp.result.type.element_type
+    if not isinstance(element, ir.FloatType) or str(element) not in DTYPES:
+        return
+    largest = min(float(ml_dtypes.finfo(DTYPES[str(element)]).max), float(np.finfo(np.float32).max))
+    for name, sign in (("min_val", -1), ("max_val", 1)):
+        if sign * clamp.attributes[name].value >= largest:
+            clamp.attributes[name] = ir.FloatAttr.get(element, sign * np.inf, loc=clamp.location)
 
 
 def _multiply_out(power: ir.Operation) -> bool:

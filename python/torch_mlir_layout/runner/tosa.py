@@ -57,8 +57,9 @@ class _Graph:
         # In a flatbuffer a tensor has one name, so it cannot be two results, or an argument and a result.
         body = function.regions[0].blocks[0]
         end = body.operations[len(body.operations) - 1]
-        values = list(dict.fromkeys((*body.arguments, *end.operands)))
-        self.sources = [values.index(value) for value in end.operands]
+        results = list(map(_before_widening, end.operands))
+        values = list(dict.fromkeys((*body.arguments, *results)))
+        self.sources = [values.index(value) for value in results]
         """For each result, its position among the arguments and then the flatbuffer's outputs."""
         outputs = values[len(body.arguments) :]
         self._outputs = len(outputs)
@@ -94,6 +95,15 @@ class _Graph:
             if cause := _failure_of([_REFERENCE_MODEL, *words], folder):
                 raise ExecutionError(f"the TOSA reference model refuses {name}: {cause}")
             return [np.load(f"{folder}/{tensor}.npy") for tensor in outputs]
+
+
+def _before_widening(result: ir.Value) -> ir.Value:
+    """The converter narrows all that has 64 bits, so that a cast between 32 and 64 bits is no op to it."""
+    cast = result.owner
+    if isinstance(cast, ir.Block) or cast.operation.name != "tosa.cast":
+        return result
+    dtypes = {str(value.type.element_type) for value in (result, cast.operands[0])}
+    return _before_widening(cast.operands[0]) if dtypes in ({"i32", "i64"}, {"f32", "f64"}) else result
 
 
 def _narrowed(index: int, array: np.ndarray) -> np.ndarray:

@@ -6,51 +6,58 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from ..fault import CannotRepair
 from . import TensorType
 
 _HALVES = (torch.float16, torch.bfloat16)
-_BYTES = (torch.uint8, torch.int8, torch.int16)
-
-
-def in_float32(*operands: Any, op: Callable[..., Any], result: TensorType) -> Any:
-    wide = tree_map_only(Tensor, lambda x: x.float() if x.dtype in _HALVES else x, operands)
-    return tree_map_only(Tensor, lambda x: x.to(result.dtype) if x.is_floating_point() else x, op(*wide))
-
-
-def _widened(x: Tensor | np.ndarray) -> Tensor:
-    """The lowering reads a uint8 as an int8."""
-    if isinstance(x, np.ndarray):
-        return torch.tensor(x.astype(np.int32) if x.dtype.kind in "iu" and x.itemsize < 4 else x)
-    return x.to(torch.int8).int() & 255 if x.dtype == torch.uint8 else x.int() if x.dtype in _BYTES else x
-
-
-def in_int32(*operands: Tensor | np.ndarray, op: Callable[..., Any], result: TensorType) -> Any:
-    results = op(*tree_map_only((Tensor, np.ndarray), _widened, operands))
-    first, *others = results if isinstance(results, tuple) else (results,)
-    return _narrowed(first, result.dtype), others
-
-
-def _narrowed(x: Tensor, dtype: torch.dtype) -> Tensor:
-    # Were the casts joined, a float would saturate as an int8.
-    return (x.int() & 255 if dtype == torch.uint8 and x.is_floating_point() else x).to(dtype)
 
 
 def cast_through_int32(x: Tensor | np.ndarray, *_: Any, result: TensorType) -> Tensor:
-    return _narrowed(_widened(x), result.dtype)
+    if isinstance(x, np.ndarray):
+        return torch.tensor(x.astype(np.int32 if x.dtype == np.uint8 else np.float32)).to(result.dtype)
+    # The mask undoes the sign of an int8, and keeps the casts from being joined.
+    return ((x.to(torch.int8) if x.dtype == torch.uint8 else x).int() & 255).to(result.dtype)
 
 
-def pool_bytes(x: Tensor, *window: Any, op: Callable[..., Any]) -> Tensor:
-    """TOSA pools int8 and floats alone."""
-    return _narrowed(op(_widened(x).float(), *window), x.dtype)
+def _series_near_zero(x: Tensor, factors: tuple[float, float], far: Callable[[Tensor], Tensor]) -> Tensor:
+    wide = x if x.dtype == torch.float64 else x.float()
+    near = wide * (1 + wide * (factors[0] + wide * factors[1]))
+    return torch.where(wide.abs() < torch.finfo(wide.dtype).eps ** 0.25, near, far(wide)).to(x.dtype)
 
 
-def reduce_booleans(x: Tensor, *rest: Any, op: Callable[..., Any]) -> Any:
-    results = op(x.to(torch.int32), *rest)
-    first, *others = results if isinstance(results, tuple) else (results,)
-    return first != 0 if first.dtype == torch.int32 else first, others
+def expm1(x: Tensor) -> Tensor:
+    return _series_near_zero(x, (1 / 2, 1 / 6), lambda x: x.exp() - 1)
+
+
+def log1p(x: Tensor) -> Tensor:
+    return _series_near_zero(x, (-1 / 2, 1 / 3), lambda x: (x + 1).log())
+
+
+def logcumsumexp(x: Tensor, dim: int) -> Tensor:
+    """Each step doubles the run of entries that are summed."""
+    size = x.shape[dim] if x.dim() else 1
+    for reach in (1 << step for step in range((size - 1).bit_length())):
+        sums = x.narrow(dim, reach, size - reach).logaddexp(x.narrow(dim, 0, size - reach))
+        x = torch.cat([x.narrow(dim, 0, reach), sums], dim)
+    return x
+
+
+def remainder(x: Tensor, divisor: Tensor | float) -> Tensor:
+    rest = x % divisor
+    return torch.where((rest != 0) & (rest.sign() * divisor < 0), rest + divisor, rest)
+
+
+def softshrink(x: Tensor, limit: float) -> Tensor:
+    return x - x.clamp(-limit, limit)
+
+
+def fmax(a: Tensor, b: Tensor) -> Tensor:
+    return torch.where((a > b) | (b != b), a, b)
+
+
+def fmin(a: Tensor, b: Tensor) -> Tensor:
+    return torch.where((a < b) | (b != b), a, b)
 
 
 def onnx_log_sum_exp(
@@ -91,9 +98,15 @@ def minimum(a: Tensor, b: Tensor) -> Tensor:
     return torch.where((a < b) | (a != a), a, b)
 
 
-def clamp(x: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor:
-    x = x if low is None else maximum(x, low)
-    return x if high is None else minimum(x, high)
+def clamp(
+    x: Tensor, low: Tensor | float | None, high: Tensor | float | None, *, result: TensorType
+) -> Tensor:
+    x = x.to(result.dtype)
+    for bound, extreme in ((low, torch.maximum), (high, torch.minimum)):
+        if bound is not None:
+            limit = bound.to(x.dtype) if isinstance(bound, Tensor) else torch.tensor(bound, dtype=x.dtype)
+            x = extreme(limit, x)
+    return x
 
 
 def onnx_is_inf(x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..fault import CannotRepair
+from . import TensorType
 
 
 def onnx_pad(
@@ -123,13 +124,18 @@ def _with_bias(image: Tensor, bias: Tensor | None) -> Tensor:
     return image if bias is None else image + bias.view(-1, *[1] * (image.dim() - 2))
 
 
-def tile(x: Tensor, repeats: list[int]) -> Tensor:
-    """One dim at a time, which takes no higher rank."""
-    x = x[(None,) * (len(repeats) - x.dim())]
-    for dim, count in enumerate([1] * (x.dim() - len(repeats)) + list(repeats)):
-        x = torch.cat([x] * count, dim) if count > 1 else x
-    return x
+def scatter(x: Tensor, dim: int, index: Tensor, source: Tensor, *rest: Any, name: str) -> Tensor:
+    """Scatters into the part of `x` that the index covers."""
+    dim %= x.dim()
+    for other in range(x.dim()):
+        source = source.narrow(other, 0, index.shape[other])
+        if other != dim and (size := index.shape[other]) != x.shape[other]:
+            part, untouched = x.split([size, x.shape[other] - size], other)
+            return torch.cat([scatter(part, dim, index, source, *rest, name=name), untouched], other)
+    if name == "aten.scatter_reduce.two":
+        return x.scatter_reduce(dim, index, source, rest[0], include_self=rest[1])
+    return (x.scatter_add if name == "aten.scatter_add" else x.scatter)(dim, index, source)
 
 
-def onnx_tile(x: Tensor, repeats: np.ndarray) -> Tensor:
-    return tile(x, repeats.tolist())
+def nothing(*_: Any, result: TensorType) -> Tensor:
+    return torch.zeros([size or 0 for size in result.shape], dtype=result.dtype)
