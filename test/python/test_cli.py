@@ -165,7 +165,9 @@ def test_pt2_supplies_its_own_integers_and_sizes(run, permutes):
     assert permutes("m.pt2") == (2, 0)
     assert "results match" in run("verify", "m.pt2")
     np.save("ids.npy", [[0, 9], [1, 2]])
-    assert "run-time check" in run("verify", "m.pt2", "--input", "0=ids.npy", status=2)
+    assert "index out of range" in run("verify", "m.pt2", "--input", "0=ids.npy", status=2)
+    run("compile", "m.pt2", "-o", "m.mlir")
+    assert "run-time check" in run("verify", "m.mlir", "--input", "0=ids.npy", status=2)
 
 
 def save_nhwc_onnx(path, layers=3):

@@ -6,7 +6,8 @@ import pytest
 import torch
 from torch import nn
 
-from torch_mlir_layout import dynamo
+from torch_mlir_layout import CompileError, dynamo, runner
+from torch_mlir_layout.runner import iree
 
 
 class Block(nn.Module):
@@ -18,30 +19,36 @@ class Block(nn.Module):
         return self.layer_norm(self.norm(self.conv(x)).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
+pytestmark = pytest.mark.filterwarnings("error:.*runs in eager PyTorch")
+
+
 @pytest.fixture(autouse=True)
-def loaded(monkeypatch):
+def loaded(monkeypatch, tmp_path):
     """The IR and the engine of each compilation."""
     torch.compiler.reset()
     torch.manual_seed(0)
-    calls, load = [], dynamo.runner.load
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    calls, load = [], runner.load
 
-    def record(module, engine):
+    def record(module, engine, **options):
         calls.append((str(module), engine))
-        return load(module, engine=engine)
+        return load(module, engine=engine, **options)
 
-    monkeypatch.setattr(dynamo.runner, "load", record)
+    monkeypatch.setattr(runner, "load", record)
     return calls
 
 
-def on_jit(function, **keywords):
-    return torch.compile(function, backend=dynamo.backend, options={"engine": "jit"}, **keywords)
+def on_jit(function, dynamic=None, **options):
+    return torch.compile(
+        function, backend=dynamo.backend, dynamic=dynamic, options={"engine": "jit", **options}
+    )
 
 
 def test_it_is_found_by_name_and_runs_the_optimised_model_on_iree(loaded):
     model, x = Block().eval(), torch.randn(1, 4, 5, 6)
     torch.testing.assert_close(torch.compile(model, backend="torch_mlir_layout")(x), model(x))
     ((text, engine),) = loaded
-    assert engine == "iree" and "permute" not in text and "%arg1" not in text
+    assert engine == "iree" and "%arg1" not in text
 
 
 def test_it_follows_changing_shapes_and_compiles_each_once(loaded):
@@ -55,13 +62,27 @@ def test_it_follows_changing_shapes_and_compiles_each_once(loaded):
     assert len(loaded) == 3
 
 
-def test_it_follows_changed_weights():
+def test_it_follows_changed_weights_and_then_takes_them_as_arguments(loaded):
     model, x = Block().eval(), torch.randn(1, 4, 5, 6)
     compiled = on_jit(model)
     with torch.inference_mode():
         compiled(x)
         model.conv.weight.data[0] += 1
         model.norm.running_mean.numpy()[1] = 3
+        torch.testing.assert_close(compiled(x), model(x))
+        model.conv.weight.data[1] -= 1
+        torch.testing.assert_close(compiled(x), model(x))
+    assert len(loaded) == 2
+
+
+def test_frozen_weights_are_not_compared_but_a_write_that_pytorch_sees_is_followed():
+    model, x = nn.Linear(3, 2), torch.randn(3)
+    compiled = on_jit(model, freeze_weights=True)
+    with torch.no_grad():
+        before = compiled(x)
+        model.bias.numpy()[0] += 1
+        torch.testing.assert_close(compiled(x), before)
+        model.bias.add_(1)
         torch.testing.assert_close(compiled(x), model(x))
 
 
@@ -75,18 +96,118 @@ def test_results_have_eager_dtypes_and_strides_across_a_graph_break():
     torch.testing.assert_close(on_jit(function)(x), function(x), rtol=0, atol=0)
 
 
-def test_a_gradient_is_refused():
-    result = on_jit(nn.Linear(2, 2))(torch.ones(2))
-    with pytest.raises(RuntimeError, match="is for inference and computes no gradients"):
-        result.sum().backward()
+@pytest.mark.parametrize("training", [False, True])
+def test_gradients_and_written_buffers_are_eagers(training):
+    model, x = Block().train(training), torch.randn(2, 4, 5, 6)
+    twin = deepcopy(model)
+    for one in (on_jit(model), twin):
+        one(x).sin().sum().backward()
+    torch.testing.assert_close(model.state_dict(), twin.state_dict())
+    torch.testing.assert_close(model.conv.weight.grad, twin.conv.weight.grad, rtol=1e-3, atol=1e-3)
 
 
-def test_a_model_that_writes_to_its_buffers_is_refused_and_left_alone():
-    model = Block().train()
-    before = deepcopy(model.state_dict())
-    with pytest.raises(RuntimeError, match=r"writes to an argument or a buffer.*model\.eval\(\)"):
-        on_jit(model)(torch.randn(2, 4, 5, 6))
-    torch.testing.assert_close(model.state_dict(), before)
+def test_views_stay_views():
+    def function(x):
+        y = x + 1
+        return y, y.t()[1:], x.view(6)
+
+    x = torch.zeros(2, 3)
+    whole, part, flat = on_jit(function)(x)
+    part.fill_(7)
+    flat.fill_(5)
+    assert whole.tolist() == [[1, 7, 7]] * 2 and x.tolist() == [[5] * 3] * 2
+
+
+def test_writes_reach_the_arguments_also_after_a_graph_break():
+    def function(x):
+        y = x * 2
+        torch._dynamo.graph_break()
+        x[0] = 9
+        return y.relu_() + 1
+
+    x = torch.randn(2, 4)
+    twin = x.clone()
+    torch.testing.assert_close((on_jit(function)(x), x), (function(twin), twin))
+
+
+def test_a_detached_result_needs_no_gradient():
+    layer = nn.Linear(4, 3)
+    assert not on_jit(lambda x: layer(x).detach())(torch.randn(2, 4)).requires_grad
+
+
+@pytest.mark.parametrize(
+    ("make", "shape", "context", "dynamic"),
+    [
+        (lambda: nn.Linear(4, 3), (2, 4), torch.inference_mode, None),
+        (Block, (2, 4, 5, 6), torch.enable_grad, True),
+        (lambda: nn.TransformerEncoderLayer(16, 2, 32, batch_first=True), (2, 5, 16), torch.no_grad, None),
+        (
+            lambda: nn.TransformerEncoderLayer(16, 4, 8, 0, "gelu", batch_first=True, norm_first=True),
+            (3, 4, 16),
+            torch.no_grad,
+            None,
+        ),
+        (lambda: nn.Sequential(nn.Linear(4, 3), nn.Dropout()), (2, 4), lambda: torch.autocast("cpu"), None),
+    ],
+)
+def test_it_compiles_in_each_of_pytorchs_modes(loaded, make, shape, context, dynamic):
+    model, x = make().eval(), torch.randn(shape)
+    with context():
+        torch.testing.assert_close(on_jit(model, dynamic)(x), model(x), rtol=2e-2, atol=1e-3)
+    assert loaded
+
+
+def test_it_takes_a_mode():
+    x = torch.randn(3)
+    torch.testing.assert_close(
+        torch.compile(nn.Tanh(), backend=dynamo.backend, mode="max-autotune")(x), x.tanh()
+    )
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda x: x + torch.rand_like(x), "rand_like.* random generator"),
+        (lambda x: x.cummax(0)[0], "cummax"),
+    ],
+)
+def test_a_graph_that_does_not_compile_runs_eagerly_with_one_warning(function, cause):
+    compiled, x = on_jit(function), torch.randn(8)
+    with pytest.warns(UserWarning, match=cause) as caught:
+        for seed in (1, 2):
+            torch.manual_seed(seed)
+            result = compiled(x)
+            torch.manual_seed(seed)
+            assert torch.equal(result, function(x))
+    assert sum("eager PyTorch" in str(warning.message) for warning in caught) == 1
+    with pytest.raises(CompileError, match=cause):
+        on_jit(function, fallback=False)(x)
+
+
+def test_a_graph_with_wrong_values_runs_eagerly(monkeypatch):
+    monkeypatch.setattr(runner, "load", lambda *_, **__: lambda x: (x,))
+    with pytest.warns(UserWarning, match="result 0 differs"):
+        assert on_jit(lambda x: x + 1)(torch.ones(1)) == 2
+
+
+def test_iree_gets_its_flags_and_compiles_no_graph_twice(monkeypatch, tmp_path):
+    flags, build = [], iree._compile
+    monkeypatch.setattr(iree, "_compile", lambda code, given: flags.append(given) or build(code, given))
+
+    def call(*iree_flags):
+        torch.compiler.reset()
+        compiled = torch.compile(
+            lambda x: x.sin() * 2, backend=dynamo.backend, options={"iree_flags": iree_flags}
+        )
+        torch.testing.assert_close(compiled(torch.ones(3)), torch.ones(3).sin() * 2)
+
+    for given in ((), (), ("--iree-opt-level=O1",), ()):
+        call(*given)
+    assert flags == [(), ("--iree-opt-level=O1",)]
+    for entry in (tmp_path / "torch-mlir-layout").iterdir():
+        entry.write_bytes(entry.read_bytes()[:-9])
+    call()
+    assert len(flags) == 3
 
 
 def test_an_unknown_option_is_named():

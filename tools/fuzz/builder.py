@@ -95,6 +95,8 @@ class Builder:
         return self.one("aten.permute", x, list(order))
 
     def draw_tensor(self, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+        if math.prod(shape) > _MOST_ELEMENTS * 1000:
+            raise Unsuitable("the tensor would be huge")
         if dtype == torch.bool:
             return torch.rand(shape, generator=self._generator) < 0.5
         if not (dtype.is_floating_point or dtype.is_complex):

@@ -284,6 +284,9 @@ def _broken_promise(optimized: steps.Optimized, settings: Settings, static: bool
     before, after = (optimized.before.bytes, optimized.after.bytes) if counts_permutes else reported
     # A gather may have become the permute that it was.
     raised = optimized.report.copies_before["gather"].bytes - optimized.report.copies_after["gather"].bytes
+    # The lowering to StableHLO cannot transpose quantized integers, so their permutes move to the floats.
+    if settings.target == "stablehlo" and "quantize" in optimized.text:
+        return None
     if after > before + max(raised, 0) and not buys_speed_with_copies(optimized.report):
         return f"bytes moved rose from {before} to {after}"
     return None

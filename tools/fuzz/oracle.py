@@ -63,7 +63,7 @@ class Oracle:
             for value in [] if node.is_source else results:
                 for run, tensor in enumerate(value.tensors):
                     operands = [operand.tensors[run] for operand in node.operands()]
-                    value.tensors[run] = _with_noise(tensor, operands, generator)
+                    value.tensors[run] = _with_noise(tensor, operands, generator, node.op)
             return results
 
         spread = [[np.zeros(array.shape) for array in run] for run in self._expected]
@@ -92,7 +92,7 @@ def _distance(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 def _with_noise(
-    result: torch.Tensor, operands: list[torch.Tensor], generator: torch.Generator
+    result: torch.Tensor, operands: list[torch.Tensor], generator: torch.Generator, op: str
 ) -> torch.Tensor:
     if not result.is_floating_point() or not result.numel():
         return result
@@ -101,10 +101,15 @@ def _with_noise(
         return result  # The op only moved or picked elements, which rounds nothing.
     # A sum that cancels is off by a share of its terms, not of its result.
     scale = result.double().abs().nan_to_num(0, 0, 0) + read.abs().nan_to_num(0, 0, 0).median()
-    # The error of a long sum grows with the root of its length.
+    # The error of a long sum grows with the root of its length, and that of a position in a resize with
+    # the position itself.
     longest = max((size for operand in operands for size in operand.shape), default=0)
     if longest > _LONG_ROW and result.element_size() > 2:
-        scale = (scale + result.double().abs().nan_to_num(0, 0, 0).median()) * longest**0.5 / 2
+        scale = (
+            (scale + result.double().abs().nan_to_num(0, 0, 0).median())
+            * longest ** (1 if op == "onnx.Resize" else 0.5)
+            / 2
+        )
     noise = torch.randn(result.shape, generator=generator, dtype=torch.float64)
     epsilon = max(torch.finfo(result.dtype).eps, torch.finfo(torch.float32).eps)
     return (result + epsilon * scale * noise).to(result.dtype)

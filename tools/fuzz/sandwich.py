@@ -11,6 +11,7 @@ import torch
 from . import eager, table
 from .builder import Builder, inverse
 from .calls import recipe_for
+from .hardships import Hardships
 from .program import Node, Program, Size, Unsuitable, Value
 
 DTYPES = (torch.float32, torch.int64, torch.bool)
@@ -20,7 +21,7 @@ class SandwichBuilder(Builder):
     """Wraps an op so that every activation it reads or writes is really held in the unpermuted order."""
 
     def __init__(self, random: Random, dynamic: bool = False, non_finite: bool = False) -> None:
-        super().__init__(random, dynamic, non_finite)
+        super().__init__(random, dynamic, Hardships(non_finite))
         self.pool: list[Value] = []
         """Unpermuted values that operands may reuse."""
         self._order: list[int] = []

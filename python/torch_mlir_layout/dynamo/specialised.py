@@ -121,7 +121,7 @@ class _Frozen(torch.nn.Module):
 
     def __init__(self, graph: torch.fx.GraphModule, weights: set[int], arguments: Sequence[Any]) -> None:
         super().__init__()
-        self.graph = graph
+        self.traced = graph
         self.numbers = {i: value for i, value in enumerate(arguments) if not isinstance(value, torch.Tensor)}
         self.inputs = [i for i in range(len(arguments)) if i not in weights and i not in self.numbers]
         self.weight_names = {index: f"weight_{index}" for index in sorted(weights)}
@@ -135,7 +135,7 @@ class _Frozen(torch.nn.Module):
             torch.scalar_tensor(result, dtype=_NUMBER_DTYPES[type(result)])
             if type(result) in _NUMBER_DTYPES
             else result
-            for result in self.graph(*(arguments[index] for index in range(len(arguments))))
+            for result in self.traced(*(arguments[index] for index in range(len(arguments))))
         )
 
 

@@ -48,8 +48,8 @@ def repair(
         if not candidates or _NEEDS_NO_REPAIR in operation.attributes:
             return None
         op = Op(operation)
-        # An op that cannot be read is left to the stock passes, which refuse it.
-        with suppress(Unreadable):
+        # An op whose operands are unknown, or of another kind than usual, is left to the stock passes.
+        with suppress(Unreadable, AttributeError, TypeError):
             return next(((op, fault) for fault in candidates if fault.applies(op)), None)
         return None
 

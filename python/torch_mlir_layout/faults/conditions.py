@@ -62,10 +62,6 @@ def computes_on_uint8(op: Op) -> bool:
     return _computes_on(op, "ui8") and op.name != "aten.clamp"
 
 
-def mixes_int8_with_a_number(op: Op) -> bool:
-    return "Scalar" in op.name and _computes_on(op, "si8")
-
-
 def computes_on_bytes(op: Op) -> bool:
     """TOSA has integer kernels for int8, and clamps and pools it."""
     takes_int8 = (
@@ -135,8 +131,12 @@ def scatters_into_a_part(op: Op) -> bool:
     x, dim, index, source = op.operands[:4]
     if not (isinstance(dim, int) and x.rank and x.is_static and index.is_static and source.is_static):
         return False
-    return index.shape != source.shape or any(
-        a != b for i, (a, b) in enumerate(zip(x.shape, index.shape, strict=False)) if i != dim % x.rank
+    return (
+        (dim < 0 and op.family != "scatter")
+        or index.shape != source.shape
+        or any(
+            a != b for i, (a, b) in enumerate(zip(x.shape, index.shape, strict=False)) if i != dim % x.rank
+        )
     )
 
 
@@ -173,3 +173,49 @@ def divides_inexactly(op: Op) -> bool:
     """The reciprocal of a power of two is exact."""
     scale = op[1].constant
     return scale is None or any(math.frexp(value)[0] != 0.5 for value in scale.flat)
+
+
+def resizes_otherwise_than_by_doubling(op: Op) -> bool:
+    """Or by another whole factor, bilinearly, for which the lowering to linalg has one loop."""
+    if not resizes_static_sizes(op):
+        return False
+    plain = {
+        "mode": "linear",
+        "antialias": 0,
+        "exclude_outside": 0,
+        "keep_aspect_ratio_policy": "stretch",
+        "axes": None,
+    }
+    return not (
+        (op[0].rank, op[0].dtype, op[0].shape[:2]) == (4, "f32", op.result.shape[:2])
+        and all(
+            op.get(name, "nearest" if name == "mode" else value) == value for name, value in plain.items()
+        )
+        and op.get("coordinate_transformation_mode", "half_pixel")
+        in ("half_pixel", "pytorch_half_pixel", "align_corners")
+        and all(
+            new % old == 0 and old > 1 for old, new in zip(op[0].shape[2:], op.result.shape[2:], strict=True)
+        )
+        and (op[2] is None or not (op[2].constant % 1).any())
+    )
+
+
+def pools_with_an_overhang(op: Op) -> object:
+    return op.get("ceil_mode") and None not in op[0].shape[2:] + op.result.shape[2:]
+
+
+def strides_over_a_dynamic_size(op: Op) -> bool:
+    """The lowering crops what the last window leaves over, which it computes from a size of -2**63."""
+    dilations = op[4] if op.family == "max_pool2d" else [1, 1]
+    windows = zip(
+        op[0].shape[-2:], *(values * 2 for values in (op[1], op[2] or op[1], op[3], dilations)), strict=False
+    )
+    return any(
+        size is None
+        and stride > 1
+        and (
+            op[5 if op.family == "max_pool2d" else 4]
+            or (2**63 + 2 * pad - (taps - 1) * dilation - 1) % stride
+        )
+        for size, taps, stride, pad, dilation in windows
+    )

@@ -19,6 +19,14 @@ FAULTS = [
         "torch-mlir samples other points than ONNX does",
         when.resizes_static_sizes,
         "resize.onnx_resize",
+        [TOSA, STABLEHLO],
+    ),
+    Early(
+        "onnx-odd-resize",
+        "onnx.Resize",
+        "torch-mlir refuses most attributes, and rounds ties otherwise",
+        when.resizes_otherwise_than_by_doubling,
+        "resize.onnx_resize",
     ),
     Early(
         "onnx-pad",
@@ -98,13 +106,6 @@ FAULTS = [
         repair="arithmetic.onnx_lp_normalization",
     ),
     Early("onnx-lrn", "onnx.LRN", "torch-mlir overflows in half precision", repair="arithmetic.onnx_lrn"),
-    Early(
-        "onnx-is-inf",
-        "onnx.IsInf",
-        "torch-mlir ignores the sign that is asked for",
-        lambda op: 0 in op.attributes.values(),
-        "arithmetic.onnx_is_inf",
-    ),
     Early("onnx-peepholes", "onnx.LSTM", "torch-mlir ignores peepholes", lambda op: op[7]),
     # The lowerings.
     Early(
@@ -235,7 +236,7 @@ FAULTS = [
     Early(
         "scatter",
         "aten.scatter.src aten.scatter_add aten.scatter_reduce.two",
-        "torch-mlir takes the index to be as large as the other operands",
+        "torch-mlir takes the index to be as large as the other operands, and crashes on a negative dim",
         when.scatters_into_a_part,
         "windows.scatter",
     ),
@@ -319,20 +320,12 @@ FAULTS = [
         bytes_in_int32,
     ),
     Fault(
-        "int8-with-a-number",
-        "aten.*",
-        "torch-mlir crashes",
-        when.mixes_int8_with_a_number,
-        bytes_in_int32,
-        [LINALG],
-    ),
-    Fault(
         "byte-arithmetic",
         "aten.*",
-        "torch-mlir writes arithmetic on bytes, which TOSA lacks",
+        "torch-mlir crashes on linalg, and writes ops that TOSA lacks",
         when.computes_on_bytes,
         bytes_in_int32,
-        [TOSA],
+        [LINALG, TOSA],
     ),
     Fault(
         "boolean-arithmetic",
@@ -346,6 +339,35 @@ FAULTS = [
         "aten.quantize_per_tensor aten._make_per_tensor_quantized_tensor",
         "torch-mlir reads uint8 as int8",
         lambda op: op.result.dtype == "!torch.quint8",
+        output_types=[TOSA],
+    ),
+    Early(
+        "onnx-last-extreme",
+        "onnx.ArgMax onnx.ArgMin",
+        "torch-mlir takes a dynamic size for -1",
+        lambda op: op.get("select_last_index") and not op[0].is_static,
+        "arithmetic.onnx_last_extreme",
+    ),
+    Early(
+        "onnx-average-pool",
+        "onnx.AveragePool onnx.LpPool",
+        "torch-mlir miscounts a window that overhangs",
+        when.pools_with_an_overhang,
+        "pools.onnx_average",
+    ),
+    Fault(
+        "ceil-max-pool",
+        "aten.max_pool1d aten.max_pool2d aten.max_pool3d",
+        "torch-mlir pads the wrong end for `ceil_mode`",
+        lambda op: op[5] is True,
+        "pools.max_with_ceil_mode",
+        [STABLEHLO],
+    ),
+    Fault(
+        "dynamic-windows",
+        "aten.max_pool2d aten.avg_pool2d",
+        "torch-mlir miscounts the windows along a dynamic size",
+        when.strides_over_a_dynamic_size,
         output_types=[TOSA],
     ),
 ]

@@ -26,7 +26,8 @@ from ..hosts import host_of
 from ..importer import TRACING
 from ..importer.decompositions import default_decompositions
 from ..importer.hooks import new_importer
-from .fault import CannotRepair, ToBackend
+from ..mlir.modules import find_ops
+from .fault import STABLEHLO, CannotRepair, ToBackend
 from .ops import Op, RunTime, Tensor, read_value
 from .repairs import TensorType
 
@@ -135,10 +136,26 @@ def _traced(call: bytes, output_type: str | None, to_backend: ToBackend) -> str:
             graph = _trace(spelled, types, output_type)
         importer = new_importer(None)
         importer.import_graph_module(graph)
+        if output_type != STABLEHLO:
+            _dequantize_as_the_fusion_expects(importer.module)
         to_backend(importer.module, output_type)
     except (AssertionError, CompileError, IndexError, RuntimeError, TypeError, ValueError) as error:
         raise CannotRepair(f"PyTorch cannot trace it: {first_line(error)}") from error
     return str(importer.module)
+
+
+def _dequantize_as_the_fusion_expects(module: ir.Module) -> None:
+    """Only these ops lead to an integer kernel, and PyTorch cannot trace them."""
+    for op in find_ops(module.operation, "torch.quantized_decomposed.dequantize_per_tensor"):
+        with op.location, ir.InsertionPoint(op):
+            kind = ir.Type.parse(str(op.operands[0].type).replace("si8", "!torch.qint8"))
+            scaled = ir.Operation.create(
+                "torch.aten._make_per_tensor_quantized_tensor", [kind], list(op.operands)[:3]
+            )
+            op.result.replace_all_uses_with(
+                ir.Operation.create("torch.aten.dequantize.self", [op.result.type], [scaled.result]).result
+            )
+        op.erase()
 
 
 def _trace(

@@ -43,12 +43,12 @@ def _bilinear_for_tosa(
         # tosa.resize takes its scale from the rounded sizes, and ignores align_corners for a size of 1.
         same_points = min(exact_sizes) >= 2 if align_corners else all(s == int(s) for s in exact_sizes)
         sizes = zip(x.shape[2:], map(int, exact_sizes), strict=True)
-        if same_points and all(_within_tosa_limits(old, new, align_corners) for old, new in sizes):
+        if same_points and all(within_tosa_limits(old, new, align_corners) for old, new in sizes):
             return NotImplemented
     return _PYTORCH_RESIZE[aten.upsample_bilinear2d.vec](x, size, align_corners, scales)
 
 
-def _within_tosa_limits(old: int, new: int, align_corners: bool) -> bool:
+def within_tosa_limits(old: int, new: int, align_corners: bool) -> bool:
     """Whether the stock lowering's parameters for one dim pass the checks of RESIZE at TOSA's level 8K."""
     if old == 1:
         numerator, denominator, offset = new, 1, 0

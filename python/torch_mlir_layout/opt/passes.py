@@ -3,7 +3,7 @@
 import re
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -15,10 +15,11 @@ from torch_mlir import ir
 from torch_mlir._mlir_libs import _stablehlo, _torchMlir  # noqa: F401
 from torch_mlir.passmanager import PassManager
 
+from .. import faults
 from .._extension import native
 from ..hosts import host_of
 from ..options import decomposition, native_options, parse_layout
-from ..pass_names import DECOMPOSE_ALL, DECOMPOSE_SHUFFLE, FOLD_PERMUTES, JOBS, LOWERING, OUR_PASSES
+from ..pass_names import DECOMPOSE_ALL, DECOMPOSE_SHUFFLE, FOLD_PERMUTES, JOBS, LOWERING, OUR_PASSES, REPAIR
 from ..targets import LOWERINGS, named_target
 from . import stock
 from .flags import DEFAULTS, Flag, Values, parse_boolean, print_options
@@ -63,6 +64,11 @@ _FOLD_DEFAULTS = {
 _LEGAL_OPS = re.compile(r"""(?:^|\s)(?:backend-)?(legal-ops=(?:\{[^}]*\}|"[^"]*"|'[^']*'|\S*))""")
 _DECOMPOSE_DEFAULTS = {"legal-ops": (), "prelus": False}
 _LOWERING_OF = {LOWERING.format(name): name for name in LOWERINGS.values()}
+_TO_BACKEND = (
+    "torch-onnx-to-torch-backend-pipeline",
+    "torchdynamo-export-to-torch-backend-pipeline",
+    "convert-torch-onnx-to-torch",
+)
 # The print options that the bindings can apply to dumps.
 _DUMP_OPTIONS = ("large_elements_limit", "large_resource_limit", "enable_debug_info", "print_generic_op_form")
 
@@ -146,9 +152,11 @@ def _pass_names(names: Sequence[str]) -> set[str]:
 def _expand(steps: Sequence[Step]) -> list[Step]:
     """Replace each of our names by its passes, and have each lowering end as it does in `compile`."""
     expanded, max_rank = [], None
-    for step in steps:
+    for step in _with_repairs(steps):
         try:
-            if step.name == DECOMPOSE_ALL:
+            if step.add:
+                expanded.append(step)
+            elif step.name == DECOMPOSE_ALL:
                 on_function = step.anchors[-1:] in (("func.func",), ("any",))
                 anchors = step.anchors if on_function else (*step.anchors, "func.func")
                 expanded += _expand([Step(DECOMPOSE_SHUFFLE, f"prelus {_legal_ops([step])}", anchors)])
@@ -171,6 +179,26 @@ def _expand(steps: Sequence[Step]) -> list[Step]:
         except ValueError as error:
             raise ValueError(f"{step.name}: {error}") from error
     return expanded
+
+
+def _with_repairs(steps: Sequence[Step]) -> Iterator[Step]:
+    """Put the repair of its known faults before each stock step. A plan has to see those of the lowering."""
+    output_type = next(
+        (_LOWERING_OF[step.name] for step in steps if step.name in _LOWERING_OF and not step.anchors), None
+    )
+    legal_ops = _read_options(_legal_ops(steps), {"legal-ops": ()})["legal_ops"]
+
+    def repair(stock_step: faults.Step, manager: PassManager) -> None:
+        from ..lowering import add_repairs  # It needs NumPy.
+
+        add_repairs(stock_step, output_type, legal_ops, manager)
+
+    for step in steps:
+        if step.name in _TO_BACKEND and not step.anchors:
+            yield Step(REPAIR, add=partial(repair, faults.Step.TO_BACKEND))
+        elif output_type and step.name in (FOLD_PERMUTES, *_LOWERING_OF):
+            yield Step(REPAIR, add=partial(repair, faults.Step.LOWERING))
+        yield step
 
 
 def _steps_of(passes: Sequence[native.Pass], step: Step) -> list[Step]:

@@ -114,7 +114,7 @@ def _run_in_child(job: Job, output: IO[bytes]) -> int:
         with open(read_end, "rb", buffering=0) as pipe:
             shutil.copyfileobj(pipe, output)
     except BaseException:
-        os.kill(child, signal.SIGTERM)
+        os.kill(child, signal.SIGKILL)
         raise
     finally:
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

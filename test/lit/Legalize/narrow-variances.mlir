@@ -5,6 +5,10 @@
 // CHECK-NOT: {{f64|to.dtype}}
 // CHECK: torch.aten.sum.dim_IntList %arg0
 // CHECK-NOT: {{f64|to.dtype}}
+// CHECK: %[[ONCE:.*]] = torch.aten.sub.Tensor %arg0
+// CHECK: torch.aten.sum.dim_IntList %[[ONCE]]
+// CHECK: torch.aten.sub.Tensor %[[ONCE]]
+// CHECK-NOT: {{f64|to.dtype}}
 // CHECK: return
 func.func @variance(%x: !torch.vtensor<[2,5],f32>) -> !torch.vtensor<[2,1],f32> {
   %none = torch.constant.none

@@ -39,9 +39,7 @@ def read_onnx(path: str, sizes: Sizes) -> ModelFile:
         files = {
             str(folder / external.ExternalDataInfo(tensor).location) for tensor in _external(model.graph)
         }
-        for tensor in _external(model.graph):
-            if math.prod(tensor.dims) <= _SMALL_TENSOR:
-                external.load_external_data_for_tensor(tensor, str(folder))
+        _load_small_tensors(model, folder)
     except Exception as error:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
     model = _upgraded(onnx.inliner.inline_local_functions(model) if model.functions else model)
@@ -56,6 +54,12 @@ def read_onnx(path: str, sizes: Sizes) -> ModelFile:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
     _store_as_the_importer_reads(model.graph)
     return ModelFile(_import(model), Oracle("ONNX Runtime", partial(_run, path)), data_files=files)
+
+
+def _load_small_tensors(model: onnx.ModelProto, folder: Path) -> None:
+    for tensor in _external(model.graph):
+        if math.prod(tensor.dims) <= _SMALL_TENSOR:
+            external.load_external_data_for_tensor(tensor, str(folder))
 
 
 def _fix_sizes(graph: onnx.GraphProto, sizes: Sizes) -> None:
@@ -84,7 +88,15 @@ def _run(path: str, *arrays: np.ndarray) -> Trial:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     try:
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        # Its shape inference does not read external tensors either.
+        model, folder = onnx.load(path, format="protobuf", load_external_data=False), Path(path).parent
+        _load_small_tensors(model, folder)
+        options.add_session_config_entry(
+            "session.model_external_initializers_file_folder_path", str(folder.resolve())
+        )
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
         feeds = {value.name: array for value, array in zip(session.get_inputs(), arrays, strict=True)}
         return Trial(arrays, session.run(None, feeds))
     except Exception as error:

@@ -109,13 +109,6 @@ def clamp(
     return x
 
 
-def onnx_is_inf(x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
-    found = [
-        x == sign * torch.inf for sign, wanted in ((-1, detect_negative), (1, detect_positive)) if wanted
-    ]
-    return found[0] | found[-1] if found else torch.zeros_like(x, dtype=torch.bool)
-
-
 def onnx_lp_normalization(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
     wide = x.float() if x.dtype in _HALVES else x
     norm = wide.abs().sum(axis, True) if p == 1 else (wide * wide).sum(axis, True).sqrt()
@@ -127,3 +120,8 @@ def onnx_lrn(x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, b
     squares = torch.constant_pad_nd(wide * wide, [0, 0] * (x.dim() - 2) + [(size - 1) // 2, size // 2])
     terms = [squares.narrow(1, first, x.shape[1]) for first in range(size)]
     return (wide * (bias + alpha / size * sum(terms[1:], terms[0])) ** -beta).to(x.dtype)
+
+
+def onnx_last_extreme(x: Tensor, *, name: str, axis: int = 0, keepdims: int = 1, **_: int) -> Tensor:
+    first = (torch.argmax if name == "onnx.ArgMax" else torch.argmin)(x.flip(axis), axis, bool(keepdims))
+    return -first + (x.shape[axis] - 1)

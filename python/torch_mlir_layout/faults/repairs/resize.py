@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..fault import CannotRepair
+from ...importer.decompositions import within_tosa_limits
+from ..fault import TOSA, CannotRepair
 from . import TensorType
 
 
@@ -19,6 +20,7 @@ def onnx_resize(
     sizes: Tensor | np.ndarray | None = None,
     *,
     result: TensorType,
+    output_type: str | None,
     axes: list[int] | None = None,
     mode: str = "nearest",
     coordinate_transformation_mode: str = "half_pixel",
@@ -31,7 +33,7 @@ def onnx_resize(
     factors = _factors(x, dims, scales, sizes, result, keep_aspect_ratio_policy)
     if grid == "tf_crop_and_resize" and not isinstance(roi, np.ndarray):
         raise CannotRepair("only a run can tell its roi")
-    if mode == "linear" and _is_pytorchs_bilinear(x, factors, grid, sampling):
+    if mode == "linear" and output_type == TOSA and _is_tosas_bilinear(x, factors, grid, sampling):
         size = [factors.get(dim, (x.shape[dim],))[0] for dim in (2, 3)]
         return F.interpolate(x, size, mode="bilinear", align_corners=grid == "align_corners")
     dtype = x.dtype
@@ -81,16 +83,17 @@ def _factors(
     return {dim: (int(ratio * x.shape[dim] + 0.5), ratio) for dim, ratio in ratios.items() if ratio != 1}
 
 
-def _is_pytorchs_bilinear(
+def _is_tosas_bilinear(
     x: Tensor, factors: dict[int, tuple[int, float]], grid: str, sampling: dict[str, Any]
 ) -> bool:
-    """TOSA has an op for that."""
+    sizes = [(x.shape[dim], factors.get(dim, (x.shape[dim],))[0]) for dim in range(2, x.dim())]
     return (
         x.dim() == 4
         and x.is_floating_point()
         and factors.keys() <= {2, 3}
         and grid in ("half_pixel", "pytorch_half_pixel", "align_corners")
         and not sampling.get("antialias")
+        and all(within_tosa_limits(old, new, grid == "align_corners") for old, new in sizes)
         and all(new > 1 and math.isclose(new, scale * x.shape[dim]) for dim, (new, scale) in factors.items())
     )
 

@@ -1,0 +1,138 @@
+"""A buffer that a model writes is state, which the compiled function carries from call to call."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from torch_mlir_layout import CompileError, VerificationError, compile, runner
+from torch_mlir_layout.cli import main
+from torch_mlir_layout.mlir.modules import public_functions
+from torch_mlir_layout.mlir.signature import Signature
+from torch_mlir_layout.runner.function import CompiledFunction
+
+
+class Streaming(nn.Module):
+    """A causal convolution that keeps its last inputs, and counts its calls."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(2, 3, (1, 3))
+        self.register_buffer("past", torch.randn(1, 2, 4, 2), persistent=False)
+        self.register_buffer("calls", torch.zeros((), dtype=torch.int64))
+
+    def forward(self, x):
+        joined = torch.cat([self.past, x], 3)
+        self.past.copy_(joined[..., -2:])
+        self.calls += 1
+        return self.conv(joined) * self.calls
+
+
+def assert_streams(function, model, to_compiled=lambda x: x):
+    for _ in range(3):
+        x = torch.randn(1, 2, 4, 5)
+        (result,) = function(to_compiled(x).numpy())
+        np.testing.assert_allclose(result, to_compiled(model(x).detach()), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("output_type", "engine"),
+    [("linalg-on-tensors", "jit"), ("raw", "jit"), ("torch", "iree"), ("tosa", "tosa"), ("stablehlo", "jit")],
+)
+def test_every_engine_carries_it(output_type, engine):
+    model = Streaming()
+    module = compile(model, torch.zeros(1, 2, 4, 5), output_type, verify=True if engine == "jit" else engine)
+    assert model.calls == 0
+    function = runner.load(module, engine=engine)
+    assert_streams(function, copy.deepcopy(model))
+    assert function.state["calls"] == 3
+    function.reset()
+    assert_streams(function, model)
+
+
+@pytest.mark.parametrize("table", [None, {}])
+def test_it_comes_after_the_models_own_arguments_and_results(table):
+    module = compile(Streaming(), torch.zeros(1, 2, 4, 5), decomposition_table=table)
+    signature = Signature.of(public_functions(module)["main"])
+    assert [kind.shape for kind in signature.arguments] == [(1, 2, 4, 5), (1, 2, 4, 2), ()]
+    assert [kind.shape for kind in signature.results] == [(1, 3, 4, 5), (1, 2, 4, 2), ()]
+
+
+def test_options_that_change_the_signature_leave_it_alone():
+    model = Streaming()
+    module = compile(model, torch.zeros(1, 2, 4, 5), "tosa", channels_last_io=True, int32_inputs=True)
+    assert_streams(runner.load(module), model, lambda x: x.permute(0, 2, 3, 1))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.uint8, torch.bool])
+@pytest.mark.parametrize("first", [0, 1])
+def test_an_assigned_buffer_of_any_dtype(dtype, first):
+    class Delay(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("last", torch.full((3,), first, dtype=dtype))
+
+        def forward(self, x):
+            result = self.last.float()
+            self.last = x.abs().to(dtype)
+            return result
+
+    assert "torch_layout.state" in str(compile(Delay(), torch.ones(3), "linalg-on-tensors", verify=True))
+
+
+def test_verify_notices_state_that_is_not_carried(monkeypatch):
+    call = CompiledFunction.__call__
+    monkeypatch.setattr(CompiledFunction, "__call__", lambda self, *a: self.reset() or call(self, *a))
+    with pytest.raises(VerificationError, match="seeded inputs"):
+        compile(Streaming(), torch.zeros(1, 2, 4, 5), verify=True)
+
+
+def test_it_travels_through_files(tmp_path, capsys):
+    model, (saved, text) = Streaming(), (str(tmp_path / name) for name in ("m.pt2", "m.mlir"))
+    torch.export.save(torch.export.export(model, (torch.zeros(1, 2, 4, 5),)), saved)
+    assert main(["compile", saved, "-o", text, "--verify"]) == 0
+    assert "its state is past, calls; results match eager PyTorch" in capsys.readouterr().err
+    assert main(["verify", text]) == 0
+
+
+class Remembering(nn.Module):
+    def __init__(self, step, first):
+        super().__init__()
+        self.step, self.kept = step, first
+
+    def forward(self, x):
+        self.kept, result = self.step(self.kept, x)
+        return result
+
+
+@pytest.mark.parametrize(
+    ("step", "first"),
+    [
+        (lambda kept, x: (kept + x, kept + x), torch.zeros(3)),
+        (lambda kept, x: (x, x * 2 if kept is None else kept + x * 3), None),
+        (lambda kept, x: (kept + 1, x * kept), 1),
+        (lambda kept, x: ([*kept, x], sum(kept, x * 2)), []),
+    ],
+)
+def test_state_that_is_no_buffer_is_refused(step, first):
+    model = Remembering(step, first)
+    with pytest.raises(CompileError, match=r"keeps kept from one call to the next.*register_buffer"):
+        compile(model, torch.zeros(3))
+    assert model.kept is first or model.kept == []
+
+
+def test_an_attribute_that_no_later_call_reads_is_no_state():
+    module = compile(Remembering(lambda _, x: (x + 1, x * 2), None), torch.ones(3), verify=True)
+    assert "torch_layout.state" not in str(module)
+
+
+def test_an_assignment_to_data_is_refused():
+    class Accumulating(Streaming):
+        def forward(self, x):
+            self.past.data = self.past + x
+            return self.past * 2
+
+    with pytest.raises(CompileError, match=r"assigns to a tensor's \.data"):
+        compile(Accumulating(), torch.ones(2))
