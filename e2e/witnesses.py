@@ -41,7 +41,7 @@ _QUINT8 = """func.func @main(%x: !torch.vtensor<[9],ui8>) -> !torch.vtensor<[9],
 
 # By the name of the row, the output type and the program.
 WITNESSES = {
-    "onnx-resize": (
+    "onnx-odd-resize": (
         TOSA,
         _onnx(
             'y = Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor">(x, , s)',
@@ -49,10 +49,7 @@ WITNESSES = {
             s=np.float32([1, 1, 1.5, 1.5]),
         ),
     ),
-    "onnx-odd-resize": (
-        LINALG,
-        _onnx('y = Resize<mode = "cubic", antialias = 1>(x, , s)', _image, s=np.float32([1, 1, 0.6, 0.5])),
-    ),
+    "onnx-resize": (TOSA, _onnx('y = Resize<mode = "linear">(x, , s)', _image, s=np.float32([1, 1, 2, 300]))),
     "onnx-pad": (LINALG, _onnx('y = Pad<mode = "wrap">(x, pads)', _image, pads=[0, 0, 1, 2, 0, 1, 3, 0])),
     "onnx-reversed-slice": (
         LINALG,
@@ -116,13 +113,15 @@ WITNESSES = {
             ys=np.float32(0.1),
         ),
     ),
-    "onnx-conv-integer": (
+    "onnx-integers-by-channel": (
+        TOSA,
+        _onnx(
+            "y = MatMulInteger(x, w, z, wz)", _bytes(2, 2000), w=_bytes(2000, 3), z=np.uint8(3), wz=_bytes(3)
+        ),
+    ),
+    "onnx-unsigned-integers": (
         TOSA,
         _onnx("y = ConvInteger(x, w, z)", _bytes(1, 40, 4, 4), w=_bytes(2, 40, 3, 3), z=np.uint8(3)),
-    ),
-    "onnx-matmul-integer": (
-        TOSA,
-        _onnx("y = MatMulInteger(x, w, z)", _bytes(2, 2000), w=_bytes(2000, 3), z=np.uint8(3)),
     ),
     "onnx-lp-normalization": (LINALG, _onnx("y = LpNormalization(x)", np.float32([[0, 0], [3, 4]]))),
     "onnx-lrn": (LINALG, _onnx("y = LRN<size = 3>(x)", np.full((1, 4, 2, 2), 300, np.float16))),
@@ -150,8 +149,7 @@ WITNESSES = {
     "log1p": (LINALG, _torch(lambda x: (x * 1e-7).log1p() * 1e7, _image)),
     "logcumsumexp": (LINALG, _torch(lambda x: x.logcumsumexp(3), _image * 200)),
     "softshrink": (LINALG, _torch(F.softshrink, _image, decomposition_table={})),
-    "fmax": (LINALG, _torch(lambda a, b: a.expand(2, 4).fmax(b), *_nans)),
-    "fmin": (LINALG, _torch(lambda a, b: a.expand(2, 4).fmin(b), *_nans)),
+    "fmax": (LINALG, _torch(lambda a, b: (a.expand(2, 4).fmax(b), a.fmin(b.expand(2, 4))), *_nans)),
     "fmod": (
         LINALG,
         _torch(
@@ -162,8 +160,7 @@ WITNESSES = {
     ),
     "remainder": (STABLEHLO, _torch(lambda x: (x % 0.75, x.mul(9).int() % -4), _image)),
     "extreme-with-a-number": (LINALG, _torch(F.relu6, _nans[0], decomposition_table={})),
-    "maximum": (LINALG, _torch(torch.maximum, *_nans)),
-    "minimum": (LINALG, _torch(torch.minimum, *_nans)),
+    "extreme": (LINALG, _torch(lambda a, b: (a.maximum(b), a.minimum(b)), *_nans)),
     "clamp": (LINALG, _torch(lambda x: x.clamp(-1, 2), _nans[0])),
     "clamp-at-the-largest-float": (
         TOSA,

@@ -212,8 +212,20 @@ MUTATIONS = [
     Mutation(
         "a variance narrowed to half precision", "Legalize/NarrowVariances", '"f32"', '"f16"', "variance"
     ),
-    Mutation("a variance that is centred only once", "Legalize/NarrowVariances", "torch::centreAgain(builder, centring);", "(void)centring;", "variance"),
-    Mutation("a long sum that drops its last block", "Legalize/SumInBlocks", "(shape[dim] + kBlock - 1) / kBlock", "shape[dim] / kBlock", "long_row"),
+    Mutation(
+        "a variance that is centred only once",
+        "Legalize/NarrowVariances",
+        "torch::centreAgain(builder, centring);",
+        "(void)centring;",
+        "variance",
+    ),
+    Mutation(
+        "a long sum that drops its last block",
+        "Legalize/SumInBlocks",
+        "(shape[dim] + kBlock - 1) / kBlock",
+        "shape[dim] / kBlock",
+        "long_row",
+    ),
     Mutation(
         "comparisons left in float64",
         "Legalize/NarrowComparisons",

@@ -1,10 +1,12 @@
-"""Rewrites the generated parts of the docs: two pages, and the tables of the counts in e2e/published."""
+"""Rewrites the generated parts of the docs: two pages, the known faults, and the counts in e2e/published."""
 
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from e2e.published import published, rows
+from torch_mlir_layout.faults.fault import EVERY_OUTPUT
+from torch_mlir_layout.faults.table import FAULTS
 
 from . import op_list, rewrite_list
 
@@ -50,9 +52,23 @@ def _headline() -> str:
     return _markdown(["Model", "The strongest baseline leaves", "The plugin leaves"], body, "---")
 
 
+def _faults() -> str:
+    body = [
+        [
+            "Arithmetic ops" if fault.ops.endswith("*") else ", ".join(f"`{op}`" for op in fault.ops.split()),
+            "Every output" if fault.output_types == EVERY_OUTPUT else ", ".join(fault.output_types),
+            f"{fault.cause}.",
+            "Repaired" if fault.repair else "Refused",
+        ]
+        for fault in FAULTS
+    ]
+    return _markdown(["Ops", "On the way to", "What goes wrong", "It is"], body, "---")
+
+
 def pages() -> dict[Path, str]:
     """What each file that is generated, wholly or in part, should hold."""
     tables = {
+        "faults": _faults(),
         "headline": _headline(),
         "permutes": _by_model("permutes", "{permutes} ({megabytes} MB)".format),
         "tosa": _by_model(
@@ -63,7 +79,7 @@ def pages() -> dict[Path, str]:
         ),
     }
     found = {ROOT / "docs/ops.md": op_list.page(), ROOT / "docs/rewrites.md": rewrite_list.page()}
-    for path in (ROOT / "README.md", ROOT / "docs/benchmarks.md"):
+    for path in (ROOT / "README.md", ROOT / "docs/benchmarks.md", ROOT / "docs/faults.md"):
         found[path] = _GENERATED.sub(
             lambda match: match[1] + tables[match[2]] + match[3], path.read_text("utf-8")
         )

@@ -169,14 +169,28 @@ def is_not_plain_int8(op: Op) -> bool:
     return not plain or len(parameters) < 2 or {op[0].dtype, op.result.dtype} != {"si8", "f32"}
 
 
+def has_several_zero_points(op: Op) -> bool:
+    return any(zero is not None and zero.shape not in ((), (1,)) for zero in op.operands[2:])
+
+
+def is_no_plain_integer_product(op: Op) -> bool:
+    return "ui8" in (op[0].dtype, op[1].dtype) or any(
+        zero and not zero.is_constant for zero in op.operands[2:]
+    )
+
+
+def is_quantized_to_uint8(op: Op) -> bool:
+    return not {op[0].dtype, op.result.dtype}.isdisjoint(("ui8", "!torch.quint8"))
+
+
 def divides_inexactly(op: Op) -> bool:
     """The reciprocal of a power of two is exact."""
     scale = op[1].constant
     return scale is None or any(math.frexp(value)[0] != 0.5 for value in scale.flat)
 
 
-def resizes_otherwise_than_by_doubling(op: Op) -> bool:
-    """Or by another whole factor, bilinearly, for which the lowering to linalg has one loop."""
+def resizes_oddly(op: Op) -> bool:
+    """Otherwise than bilinearly by whole factors, for which the lowering to linalg has one loop."""
     if not resizes_static_sizes(op):
         return False
     plain = {

@@ -1,4 +1,7 @@
-"""The conversions and lowerings of torch-mlir that are known to give wrong values, to crash or to hang."""
+"""The conversions and lowerings of torch-mlir that are known to give wrong values, to crash or to hang.
+
+The first row that applies to an op wins. Each has a witness in e2e/witnesses.py.
+"""
 
 from functools import partial
 
@@ -8,25 +11,24 @@ from .rewiring import promoted, swapped, widened
 
 Early = partial(Fault, step=Step.TO_BACKEND)
 in_float32 = partial(widened, {"f16": "f32", "bf16": "f32"})
-in_int32 = partial(widened, dict.fromkeys(("i1", "ui8", "si8", "si16"), "si32"))
 bytes_in_int32 = partial(widened, dict.fromkeys(("ui8", "si8", "si16"), "si32"))
 
 FAULTS = [
-    # The conversion of ONNX.
-    Early(
-        "onnx-resize",
-        "onnx.Resize",
-        "torch-mlir samples other points than ONNX does",
-        when.resizes_static_sizes,
-        "resize.onnx_resize",
-        [TOSA, STABLEHLO],
-    ),
+    # ONNX: resizes, pads, pools and sampling.
     Early(
         "onnx-odd-resize",
         "onnx.Resize",
-        "torch-mlir refuses most attributes, and rounds ties otherwise",
-        when.resizes_otherwise_than_by_doubling,
+        "torch-mlir refuses most attributes, or samples other points than ONNX does",
+        when.resizes_oddly,
         "resize.onnx_resize",
+    ),
+    Early(
+        "onnx-resize",
+        "onnx.Resize",
+        "torch-mlir writes a resize that is beyond TOSA's limits",
+        when.resizes_static_sizes,
+        "resize.onnx_resize",
+        [TOSA, STABLEHLO],
     ),
     Early(
         "onnx-pad",
@@ -51,21 +53,37 @@ FAULTS = [
     Early(
         "onnx-conv-transpose",
         "onnx.ConvTranspose",
-        "torch-mlir misplaces uneven and automatic pads",
+        "torch-mlir mishandles uneven and automatic pads",
         when.pads_unevenly,
         "windows.onnx_conv_transpose",
     ),
     Early(
+        "onnx-average-pool",
+        "onnx.AveragePool onnx.LpPool",
+        "torch-mlir miscounts a window that overhangs",
+        when.pools_with_an_overhang,
+        "pools.onnx_average",
+    ),
+    # ONNX: quantized ops.
+    Early(
         "onnx-quantize",
         "onnx.QuantizeLinear",
-        "torch-mlir mishandles all but one constant scale for int8",
+        "torch-mlir mishandles uint8, and scales by channel or block",
         when.is_not_plain_int8,
         "quantized.onnx_quantize",
     ),
     Early(
+        "onnx-quantize-ties",
+        "onnx.QuantizeLinear",
+        "torch-mlir multiplies by the reciprocal of the scale, which moves ties",
+        when.divides_inexactly,
+        "quantized.onnx_quantize",
+        [TOSA],
+    ),
+    Early(
         "onnx-dequantize",
         "onnx.DequantizeLinear",
-        "torch-mlir mishandles all but one constant scale for int8",
+        "torch-mlir mishandles uint8, and scales by channel or block",
         when.is_not_plain_int8,
         "quantized.onnx_dequantize",
     ),
@@ -78,81 +96,51 @@ FAULTS = [
     Early(
         "onnx-qlinear-conv",
         "onnx.QLinearConv",
-        "torch-mlir drops the bias of a convolution with a scale for each channel",
+        "torch-mlir is wrong with a scale for each channel",
         repair="quantized.onnx_qlinear_conv",
     ),
     Early(
         "onnx-qlinear-matmul",
         "onnx.QLinearMatMul",
-        "torch-mlir drops the zero points of a batch",
+        "torch-mlir is wrong on a batch",
         repair="quantized.onnx_qlinear_matmul",
     ),
     Early(
-        "onnx-conv-integer",
-        "onnx.ConvInteger",
-        "torch-mlir drops the zero points",
-        repair="quantized.onnx_conv_integer",
+        "onnx-integers-by-channel",
+        "onnx.ConvInteger onnx.MatMulInteger",
+        "torch-mlir mishandles a zero point for each channel",
+        when.has_several_zero_points,
+        "quantized.onnx_integer_product",
     ),
     Early(
-        "onnx-matmul-integer",
-        "onnx.MatMulInteger",
-        "torch-mlir drops the zero points",
-        repair="quantized.onnx_matmul_integer",
+        "onnx-unsigned-integers",
+        "onnx.ConvInteger onnx.MatMulInteger",
+        "torch-mlir mishandles uint8, and a zero point that only a run can tell",
+        when.is_no_plain_integer_product,
+        "quantized.onnx_integer_product",
+        [TOSA, STABLEHLO],
     ),
+    # ONNX: the rest.
     Early(
         "onnx-lp-normalization",
         "onnx.LpNormalization",
         "torch-mlir gives NaN for a row of zeros",
         repair="arithmetic.onnx_lp_normalization",
     ),
-    Early("onnx-lrn", "onnx.LRN", "torch-mlir overflows in half precision", repair="arithmetic.onnx_lrn"),
-    Early("onnx-peepholes", "onnx.LSTM", "torch-mlir ignores peepholes", lambda op: op[7]),
-    # The lowerings.
     Early(
-        "uint8-quantize",
-        "quantized_decomposed.quantize_per_tensor",
-        "torch-mlir clips at 127",
-        lambda op: op.result.dtype == "ui8",
-        "quantized.quantize",
-        [TOSA],
-    ),
-    Early(
-        "uint8-dequantize",
-        "quantized_decomposed.dequantize_per_tensor",
-        "torch-mlir reads uint8 as int8",
-        lambda op: op[0].dtype == "ui8",
-        "quantized.dequantize",
-        [TOSA],
-    ),
-    Fault(
-        "uint8-cast",
-        "aten.to.dtype",
-        "torch-mlir reads uint8 as int8",
-        when.casts_uint8,
-        "arithmetic.cast_through_int32",
-        [TOSA],
-    ),
-    Fault(
-        "cropping-pad",
-        "aten.constant_pad_nd",
-        "torch-mlir misplaces a pad that crops",
-        when.crops,
-        "windows.constant_pad",
-    ),
-    Early(
-        "onnx-quantize-ties",
-        "onnx.QuantizeLinear",
-        "torch-mlir multiplies by the reciprocal of the scale, which moves ties",
-        when.divides_inexactly,
-        "quantized.onnx_quantize",
-        [TOSA],
+        "onnx-lrn",
+        "onnx.LRN",
+        "torch-mlir overflows in half precision",
+        repair="arithmetic.onnx_lrn",
+        is_mild=True,
     ),
     Early(
         "onnx-log-sum-exp",
         "onnx.ReduceLogSumExp",
-        "torch-mlir overflows, or computes in float64",
+        "torch-mlir computes it in float64",
         lambda op: op[1] is None or op[1].is_constant,
         "arithmetic.onnx_log_sum_exp",
+        [TOSA],
     ),
     Early(
         "onnx-integer-power",
@@ -162,29 +150,36 @@ FAULTS = [
         "arithmetic.onnx_integer_power",
         [TOSA],
     ),
-    Fault(
-        "fmod",
-        "aten.fmod.Scalar",
-        "torch-mlir has no lowering, which grid sampling needs",
-        repair="arithmetic.fmod",
+    Early(
+        "onnx-last-extreme",
+        "onnx.ArgMax onnx.ArgMin",
+        "torch-mlir takes a dynamic size for -1 when it selects the last index",
+        lambda op: op.get("select_last_index") and not op[0].is_static,
+        "arithmetic.onnx_last_extreme",
     ),
+    Early("onnx-peepholes", "onnx.LSTM", "torch-mlir ignores peepholes", lambda op: op[7]),
+    # Half precision, and values near zero or far from it.
     Early(
         "onnx-half-sums",
-        "onnx.ReduceMean onnx.ReduceL2 onnx.ReduceLogSum onnx.GlobalAveragePool onnx.Softmax onnx.LogSoftmax onnx.InstanceNormalization onnx.GroupNormalization onnx.LayerNormalization onnx.BatchNormalization onnx.LpPool",
+        "onnx.ReduceMean onnx.ReduceL2 onnx.ReduceLogSum onnx.GlobalAveragePool onnx.LpPool onnx.Softmax "
+        "onnx.LogSoftmax onnx.InstanceNormalization onnx.GroupNormalization onnx.LayerNormalization",
         "torch-mlir keeps the sums within it in half precision",
         when.has_halves,
         in_float32,
     ),
     Early(
         "half-means",
-        "aten.mean aten.mean.dim aten.rms_norm aten._softmax aten.softmax.int aten.log_softmax.int aten._log_softmax aten.layer_norm aten.native_layer_norm aten.group_norm aten.batch_norm aten.adaptive_avg_pool1d aten.adaptive_avg_pool2d aten.linalg_vector_norm aten.norm.ScalarOpt_dim aten.logsumexp aten.mse_loss",
+        "aten.mean aten.mean.dim aten.rms_norm aten.layer_norm aten.native_layer_norm aten.group_norm "
+        "aten._softmax aten.softmax.int aten._log_softmax aten.log_softmax.int aten.logsumexp aten.mse_loss "
+        "aten.adaptive_avg_pool1d aten.adaptive_avg_pool2d aten.linalg_vector_norm aten.norm.ScalarOpt_dim",
         "torch-mlir keeps the sums within it in half precision",
         when.has_halves,
         in_float32,
     ),
     Fault(
         "half-sums",
-        "aten.sum aten.sum.dim_IntList aten.cumsum aten.cumprod aten.prod aten.prod.dim_int aten.linalg_vector_norm aten.avg_pool1d aten.avg_pool2d aten.avg_pool3d",
+        "aten.sum aten.sum.dim_IntList aten.cumsum aten.cumprod aten.prod aten.prod.dim_int "
+        "aten.linalg_vector_norm aten.avg_pool1d aten.avg_pool2d aten.avg_pool3d",
         "torch-mlir adds up in half precision",
         when.has_halves,
         in_float32,
@@ -213,70 +208,21 @@ FAULTS = [
         is_mild=True,
     ),
     Early("logcumsumexp", "aten.logcumsumexp", "torch-mlir overflows", repair="arithmetic.logcumsumexp"),
-    Early(
-        "softshrink",
-        "aten.softshrink",
-        "torch-mlir is wrong below the negative limit",
-        repair="arithmetic.softshrink",
-    ),
-    Early(
-        "fmax",
-        "aten.fmax",
-        "torch-mlir gives operands that broadcast the wrong types",
-        lambda op: op[0].shape != op[1].shape,
-        "arithmetic.fmax",
-    ),
-    Early(
-        "fmin",
-        "aten.fmin",
-        "torch-mlir gives operands that broadcast the wrong types",
-        lambda op: op[0].shape != op[1].shape,
-        "arithmetic.fmin",
-    ),
-    Early(
-        "scatter",
-        "aten.scatter.src aten.scatter_add aten.scatter_reduce.two",
-        "torch-mlir takes the index to be as large as the other operands, and crashes on a negative dim",
-        when.scatters_into_a_part,
-        "windows.scatter",
-    ),
-    Early(
-        "weighted-bag",
-        "aten._embedding_bag aten._embedding_bag_forward_only aten.embedding_bag.padding_idx",
-        "torch-mlir ignores the weights of the samples",
-        lambda op: op[6],
-    ),
-    Fault(
-        "empty-reshape",
-        "aten.view aten.broadcast_to",
-        "torch-mlir crashes on an empty tensor",
-        when.is_empty,
-        "windows.nothing",
-        [LINALG],
-    ),
+    # NaNs and infinities.
     Fault(
         "extreme-with-a-number",
         "aten.maximum aten.minimum",
-        "torch-mlir drops a NaN of the first operand",
+        "torch-mlir drops a NaN of the first operand, as in a `relu6`",
         when.only_the_first_may_be_nan,
         swapped,
         [LINALG],
     ),
     Fault(
-        "maximum",
-        "aten.maximum",
+        "extreme",
+        "aten.maximum aten.minimum",
         "torch-mlir drops a NaN of the first operand",
         lambda op: when.may_be_nan(op[0]),
-        "arithmetic.maximum",
-        [LINALG],
-        is_mild=True,
-    ),
-    Fault(
-        "minimum",
-        "aten.minimum",
-        "torch-mlir drops a NaN of the first operand",
-        lambda op: when.may_be_nan(op[0]),
-        "arithmetic.minimum",
+        "arithmetic.extreme",
         [LINALG],
         is_mild=True,
     ),
@@ -292,19 +238,51 @@ FAULTS = [
     Fault(
         "clamp-at-the-largest-float",
         "aten.clamp",
-        "torch-mlir spells a missing bound as this one",
+        "torch-mlir spells a missing bound as the largest float, so that the two cannot be told apart",
         when.clamps_at_the_largest_float,
         "arithmetic.clamp",
         [TOSA],
     ),
-    Fault(
-        "remainder",
-        "aten.remainder.Tensor aten.remainder.Scalar",
-        "torch-mlir gives it the sign of the dividend",
-        repair="arithmetic.remainder",
-        output_types=[STABLEHLO],
+    # Bytes and booleans.
+    Early(
+        "uint8-quantize",
+        "quantized_decomposed.quantize_per_tensor",
+        "torch-mlir clips uint8 at 127",
+        lambda op: op.result.dtype == "ui8",
+        "quantized.quantize",
+        [TOSA],
     ),
-    Fault("mixed-cat", "aten.cat", "torch-mlir reads uint8 as int8", when.mixes_dtypes, promoted),
+    Early(
+        "uint8-dequantize",
+        "quantized_decomposed.dequantize_per_tensor",
+        "torch-mlir reads uint8 as int8",
+        lambda op: op[0].dtype == "ui8",
+        "quantized.dequantize",
+        [TOSA],
+    ),
+    Fault(
+        "quint8",
+        "aten.quantize_per_tensor aten._make_per_tensor_quantized_tensor quantized_decomposed.quantize_per_tensor "
+        "quantized_decomposed.dequantize_per_tensor",
+        "torch-mlir reads uint8 as int8",
+        when.is_quantized_to_uint8,
+        output_types=[TOSA],
+    ),
+    Fault(
+        "uint8-cast",
+        "aten.to.dtype",
+        "torch-mlir reads uint8 as int8",
+        when.casts_uint8,
+        "arithmetic.cast_through_int32",
+        [TOSA],
+    ),
+    Fault(
+        "mixed-cat",
+        "aten.cat",
+        "torch-mlir reads uint8 as int8 among other dtypes",
+        when.mixes_dtypes,
+        promoted,
+    ),
     Fault(
         "byte-pool",
         "aten.max_pool2d aten.max_pool3d",
@@ -315,50 +293,39 @@ FAULTS = [
     Fault(
         "uint8-arithmetic",
         "aten.*",
-        "torch-mlir reads uint8 as int8, or crashes",
+        "torch-mlir computes on uint8 as on int8, or crashes",
         when.computes_on_uint8,
         bytes_in_int32,
     ),
     Fault(
         "byte-arithmetic",
         "aten.*",
-        "torch-mlir crashes on linalg, and writes ops that TOSA lacks",
+        "torch-mlir crashes on arithmetic in 8 or 16 bits, or writes ops that TOSA lacks",
         when.computes_on_bytes,
         bytes_in_int32,
         [LINALG, TOSA],
     ),
     Fault(
         "boolean-arithmetic",
-        "aten.add.Tensor aten.maximum aten.minimum aten.max aten.min aten.max.dim aten.min.dim aten.amax aten.amin aten.argmax aten.argmin aten.sort aten.eq.Tensor aten.ne.Tensor aten.lt.Tensor aten.le.Tensor aten.gt.Tensor aten.ge.Tensor aten.mul.Tensor",
-        "torch-mlir takes true for -1",
+        "aten.add.Tensor aten.mul.Tensor aten.maximum aten.minimum aten.max aten.min aten.max.dim aten.min.dim "
+        "aten.amax aten.amin aten.argmax aten.argmin aten.sort "
+        "aten.eq.Tensor aten.ne.Tensor aten.lt.Tensor aten.le.Tensor aten.gt.Tensor aten.ge.Tensor",
+        "torch-mlir takes true for -1, or writes ops that TOSA lacks",
         when.computes_on_booleans,
-        in_int32,
+        partial(widened, {"i1": "si32"}),
     ),
+    # Pads, pools and scatters.
     Fault(
-        "quint8",
-        "aten.quantize_per_tensor aten._make_per_tensor_quantized_tensor",
-        "torch-mlir reads uint8 as int8",
-        lambda op: op.result.dtype == "!torch.quint8",
-        output_types=[TOSA],
-    ),
-    Early(
-        "onnx-last-extreme",
-        "onnx.ArgMax onnx.ArgMin",
-        "torch-mlir takes a dynamic size for -1",
-        lambda op: op.get("select_last_index") and not op[0].is_static,
-        "arithmetic.onnx_last_extreme",
-    ),
-    Early(
-        "onnx-average-pool",
-        "onnx.AveragePool onnx.LpPool",
-        "torch-mlir miscounts a window that overhangs",
-        when.pools_with_an_overhang,
-        "pools.onnx_average",
+        "cropping-pad",
+        "aten.constant_pad_nd",
+        "torch-mlir misplaces a pad that crops",
+        when.crops,
+        "windows.constant_pad",
     ),
     Fault(
         "ceil-max-pool",
         "aten.max_pool1d aten.max_pool2d aten.max_pool3d",
-        "torch-mlir pads the wrong end for `ceil_mode`",
+        "torch-mlir misplaces the windows with `ceil_mode`",
         lambda op: op[5] is True,
         "pools.max_with_ceil_mode",
         [STABLEHLO],
@@ -369,5 +336,53 @@ FAULTS = [
         "torch-mlir miscounts the windows along a dynamic size",
         when.strides_over_a_dynamic_size,
         output_types=[TOSA],
+    ),
+    Early(
+        "scatter",
+        "aten.scatter.src aten.scatter_add aten.scatter_reduce.two",
+        "torch-mlir takes the index to be as large as the other operands, and crashes on a negative dim",
+        when.scatters_into_a_part,
+        "windows.scatter",
+    ),
+    Fault(
+        "empty-reshape",
+        "aten.view aten.broadcast_to",
+        "torch-mlir crashes on an empty tensor",
+        when.is_empty,
+        "windows.nothing",
+        [LINALG],
+    ),
+    # The rest.
+    Early(
+        "softshrink",
+        "aten.softshrink",
+        "torch-mlir is wrong below the negative limit",
+        repair="arithmetic.softshrink",
+    ),
+    Early(
+        "fmax",
+        "aten.fmax aten.fmin",
+        "torch-mlir gives operands that broadcast the wrong types",
+        lambda op: op[0].shape != op[1].shape,
+        "arithmetic.extreme",
+    ),
+    Fault(
+        "fmod",
+        "aten.fmod.Scalar",
+        "torch-mlir has no lowering for it, which grid sampling needs",
+        repair="arithmetic.fmod",
+    ),
+    Fault(
+        "remainder",
+        "aten.remainder.Tensor aten.remainder.Scalar",
+        "torch-mlir gives it the sign of the dividend",
+        repair="arithmetic.remainder",
+        output_types=[STABLEHLO],
+    ),
+    Early(
+        "weighted-bag",
+        "aten._embedding_bag aten._embedding_bag_forward_only aten.embedding_bag.padding_idx",
+        "torch-mlir ignores the weights of the samples",
+        lambda op: op[6],
     ),
 ]

@@ -224,13 +224,20 @@ def _pass(array: np.ndarray, kind: ValueType) -> Any:
 
 
 def _read(field: Any, kind: ValueType) -> np.ndarray:
-    """Copy a result out of the compiled code's memory. Results have the identity layout."""
-    if kind.is_tensor:
-        if any(size < 0 for size in field.shape):
-            raise ExecutionError(f"a result has the sizes {list(field.shape)}: the arguments are too small")
-        array, address = np.empty(tuple(field.shape), kind.dtype), field.aligned
+    """Copy a result out of the compiled code's memory."""
+    if not kind.is_tensor:
+        array = np.frombuffer(bytes(field), kind.dtype).reshape(()).copy()
+    elif any(size < 0 for size in field.shape):
+        raise ExecutionError(f"a result has the sizes {list(field.shape)}: the arguments are too small")
+    elif 0 in field.shape:
+        array = np.empty(tuple(field.shape), kind.dtype)
     else:
-        array, address = np.empty((), kind.dtype), ctypes.addressof(field)
-    ctypes.memmove(array.ctypes.data, address, array.nbytes)
+        # A slice of dynamic sizes may come back with the strides of the whole.
+        width = kind.dtype.itemsize
+        span = 1 + sum((size - 1) * stride for size, stride in zip(field.shape, field.strides, strict=True))
+        memory = (ctypes.c_char * (span * width)).from_address(field.aligned + field.offset * width)
+        array = np.ndarray(
+            tuple(field.shape), kind.dtype, memory, 0, [stride * width for stride in field.strides]
+        ).copy()
     # LLVM defines only the lowest bit of a stored i1.
     return np.asarray(array.view(np.uint8) & 1, dtype=np.bool_) if kind.dtype == np.bool_ else array

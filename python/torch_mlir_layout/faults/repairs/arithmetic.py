@@ -52,14 +52,6 @@ def softshrink(x: Tensor, limit: float) -> Tensor:
     return x - x.clamp(-limit, limit)
 
 
-def fmax(a: Tensor, b: Tensor) -> Tensor:
-    return torch.where((a > b) | (b != b), a, b)
-
-
-def fmin(a: Tensor, b: Tensor) -> Tensor:
-    return torch.where((a < b) | (b != b), a, b)
-
-
 def onnx_log_sum_exp(
     x: Tensor,
     given: np.ndarray | None = None,
@@ -90,12 +82,10 @@ def fmod(x: Tensor, divisor: Tensor | float) -> Tensor:
     return x - torch.div(x, divisor, rounding_mode="trunc") * divisor
 
 
-def maximum(a: Tensor, b: Tensor) -> Tensor:
-    return torch.where((a > b) | (a != a), a, b)
-
-
-def minimum(a: Tensor, b: Tensor) -> Tensor:
-    return torch.where((a < b) | (a != a), a, b)
+def extreme(a: Tensor, b: Tensor, *, name: str) -> Tensor:
+    """`maximum` and `minimum` keep a NaN, and `fmax` and `fmin` pass over it."""
+    wins = a > b if "max" in name else a < b
+    return torch.where(wins | (b != b if name.startswith("aten.f") else a != a), a, b)
 
 
 def clamp(

@@ -117,19 +117,6 @@ def onnx_dequantize(
     return (values * _spread(scale, values, axis, block_size)).to(result.dtype)
 
 
-def quantize_per_channel(
-    x: Tensor, scales: Operand, zeros: Operand, axis: int, low: int, high: int, _: int, *, result: TensorType
-) -> Tensor:
-    steps = x.float() * (1 / _spread(scales, x, axis))
-    return (steps.round() + _spread(zeros, x, axis)).clamp(low, high).to(result.dtype)
-
-
-def dequantize_per_channel(
-    x: Tensor, scales: Operand, zeros: Operand | None, axis: int, *_: Any, result: TensorType
-) -> Tensor:
-    return onnx_dequantize(x, scales, zeros, result=result, axis=axis)
-
-
 def onnx_dynamic_quantize(x: Tensor, *, output_type: str | None) -> tuple[Tensor, ...]:
     low, high = x.amin().clamp(max=0), x.amax().clamp(min=0)
     scale = torch.where(high == low, 1.0, (high - low) / 255)
@@ -158,7 +145,7 @@ def _exactly(
     return sum(parts[1:], parts[0])
 
 
-def onnx_matmul_integer(
+def _matmul_integer(
     a: Tensor, b: Operand, a_zero: Operand | None = None, b_zero: Operand | None = None
 ) -> Tensor:
     left, right = _centred(a, a_zero, -2), _centred(b, b_zero, -1)
@@ -184,7 +171,7 @@ def _convolve(
     return torch.convolution(x, weight, None, strides, pads[:rank], dilations, False, [0] * rank, group)
 
 
-def onnx_conv_integer(
+def _conv_integer(
     x: Tensor,
     weight: Operand,
     x_zero: Operand | None = None,
@@ -197,6 +184,11 @@ def onnx_conv_integer(
     return _exactly(
         lambda *pair: _convolve(*pair, **attributes), image, filters, (1, 1), filters[0, 0].numel()
     )
+
+
+def onnx_integer_product(x: Tensor, *others: Operand | None, name: str, **attributes: Any) -> Tensor:
+    product: Any = _conv_integer if name == "onnx.ConvInteger" else _matmul_integer
+    return product(x, *others, **attributes)
 
 
 def onnx_qlinear_matmul(
