@@ -113,15 +113,11 @@ WITNESSES = {
             ys=np.float32(0.1),
         ),
     ),
-    "onnx-integers-by-channel": (
+    "onnx-integer-product": (
         TOSA,
         _onnx(
             "y = MatMulInteger(x, w, z, wz)", _bytes(2, 2000), w=_bytes(2000, 3), z=np.uint8(3), wz=_bytes(3)
         ),
-    ),
-    "onnx-unsigned-integers": (
-        TOSA,
-        _onnx("y = ConvInteger(x, w, z)", _bytes(1, 40, 4, 4), w=_bytes(2, 40, 3, 3), z=np.uint8(3)),
     ),
     "onnx-lp-normalization": (LINALG, _onnx("y = LpNormalization(x)", np.float32([[0, 0], [3, 4]]))),
     "onnx-lrn": (LINALG, _onnx("y = LRN<size = 3>(x)", np.full((1, 4, 2, 2), 300, np.float16))),
@@ -181,6 +177,14 @@ WITNESSES = {
         ),
     ),
     "empty-reshape": (LINALG, _torch(lambda x: x.repeat(0, 2), _floats(2))),
+    "dynamic-view": (
+        LINALG,
+        _torch(
+            lambda x: (x + 1).view(-1, 6) * 2, _floats(2, 3, 6), dynamic_shapes=(({0: _FREE, 1: _FREE},),)
+        ),
+    ),
+    "negative-write": (LINALG, _torch(lambda x, i: x.index_put((i,), x[:2] * 2), _floats(4, 3), [-1, 1])),
+    "negative-read": (STABLEHLO, _torch(lambda x, i: x[:, i], _floats(4, 3), [-1, 1])),
     "cropping-pad": (TOSA, _torch(lambda x: F.pad(x, (-1, 1, 2, -3), value=2), _image)),
     "ceil-max-pool": (
         STABLEHLO,

@@ -60,7 +60,7 @@ def test_the_row_repairs_or_refuses(sandbox, name):
 
 
 def test_a_refusal_names_the_op_and_its_layer():
-    model = torch.nn.Sequential(torch.nn.ReLU(), torch.nn.MaxPool2d(2))
+    model = torch.nn.Sequential(torch.nn.ReLU(), torch.nn.MaxPool2d(3, 2, 1))
     with pytest.raises(CompileError, match=r"aten\.max_pool2d in layer 1 is refused"):
         compile(model, torch.ones(1, 1, 4, 6), TOSA, dynamic_shapes=({3: torch.export.Dim.DYNAMIC},))
 

@@ -1,4 +1,4 @@
-"""`torch-layout` takes the files that exporters write, and leaves neither wrong files nor processes behind."""
+"""`torch-layout` takes the files that exporters write, and leaves no wrong file or process behind."""
 
 import os
 import signal

@@ -45,7 +45,7 @@ class Settings:
 @dataclass(frozen=True)
 class Fault:
     blame: Blame
-    """If the unoptimised program fails too: for wrong values of a compiled program "wrong", or "non-finite" if
+    """If the unoptimised program fails too: for wrong values once compiled "wrong", or "non-finite" if
     those were among its inputs; "unsupported" for a clean refusal; and otherwise "stock"."""
     step: str
     detail: str

@@ -1,4 +1,4 @@
-"""Random ONNX graphs of resizes, pads, pools, convolutions and quantized ops, with all that their attributes allow."""
+"""Random ONNX graphs of resizes, pads, pools, convolutions and quantized ops, with all their attributes."""
 
 from functools import partial
 from random import Random

@@ -105,10 +105,8 @@ def _with_noise(
     # the position itself.
     longest = max((size for operand in operands for size in operand.shape), default=0)
     if longest > _LONG_ROW and result.element_size() > 2:
-        scale = (
-            (scale + result.double().abs().nan_to_num(0, 0, 0).median())
-            * longest ** (1 if op == "onnx.Resize" else 0.5)
-            / 2
+        scale = (scale + result.double().abs().nan_to_num(0, 0, 0).median()) * (
+            2 * longest if op == "onnx.Resize" else longest**0.5 / 2
         )
     noise = torch.randn(result.shape, generator=generator, dtype=torch.float64)
     epsilon = max(torch.finfo(result.dtype).eps, torch.finfo(torch.float32).eps)

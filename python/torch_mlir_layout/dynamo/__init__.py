@@ -28,7 +28,7 @@ def backend(
 ) -> Callable[..., Sequence[Any]]:
     """Return a function that compiles `graph` for each set of shapes that it is called with.
 
-    The modes choose among Inductor's kernels, so they change nothing here. A backward pass runs in eager PyTorch.
+    A `mode` chooses among Inductor's kernels, so it changes nothing here. A backward pass runs eagerly.
     """
     settings = Settings.read(options or {})
 

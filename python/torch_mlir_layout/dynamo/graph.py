@@ -1,7 +1,7 @@
 """One graph of `torch.compile`: compiled for each set of shapes, or else left to eager PyTorch."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -39,7 +39,7 @@ def random_op(graph: torch.fx.Graph) -> str | None:
 class CompiledGraph:
     def __init__(self, graph: torch.fx.GraphModule, weights: set[int], settings: Settings) -> None:
         self._graph, self._weights, self._settings = graph, weights, settings
-        self._slot_for = lru_cache(_KEPT_SHAPES)(lambda shapes: [])
+        self._slot_for: Callable[[Any], list[Specialised]] = lru_cache(_KEPT_SHAPES)(lambda shapes: [])
         self._is_eager = False
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:

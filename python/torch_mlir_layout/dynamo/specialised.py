@@ -17,7 +17,7 @@ _NUMBER_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
 
 
 class Specialised:
-    """Compiled code computes each tensor that owns its memory. The other results are views, taken afterwards."""
+    """Compiled code computes each tensor that owns its memory. Other results are views of those."""
 
     @staticmethod
     def run_eagerly(graph: torch.fx.GraphModule, arguments: Sequence[Any]) -> dict[torch.fx.Node, Any]:

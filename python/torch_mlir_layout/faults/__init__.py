@@ -1,6 +1,6 @@
 """Repairs, or refuses by name, each op that a stock conversion or lowering is known to get wrong.
 
-`table.py` lists the faults. A repair is a function of PyTorch tensors, which is traced and put in the op's place.
+`table.py` lists the faults. A repair is a function of PyTorch tensors, whose trace takes the op's place.
 """
 
 from __future__ import annotations

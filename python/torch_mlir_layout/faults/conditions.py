@@ -45,6 +45,7 @@ _MOVE_BITS = {
     *("slice_scatter", "numel", "dim", "int_repr", "_make_per_tensor_quantized_tensor", "dequantize"),
     "_make_per_channel_quantized_tensor",
 }
+_MOST_FOLLOWED = 64
 _LARGEST = {"f16": 65504, "bf16": 3.38e38, "f32": 3.4e38, "f64": 3.4e38}
 
 
@@ -91,7 +92,7 @@ def has_a_number_beyond_half(op: Op) -> bool:
     return (
         op.result.dtype == "f16"
         and isinstance(op[1], int | float)
-        and op[1]
+        and op[1] != 0
         and not 2**-14 <= abs(op[1]) <= _LARGEST["f16"]
     )
 
@@ -108,6 +109,32 @@ def may_be_nan(tensor: Tensor) -> bool:
     if producer.name == "prim.NumToTensor.Scalar" and isinstance(producer[0], int | float):
         return math.isnan(producer[0])
     return bool(tensor.rank) or tensor.constant is None or math.isnan(tensor.constant)
+
+
+def may_be_negative(index: Tensor) -> bool:
+    """Indices that come from no argument and no literal are those of a decomposition, which are in range."""
+    pending, seen = [index], set()
+    while pending and len(seen) < _MOST_FOLLOWED:
+        tensor = pending.pop()
+        if (producer := tensor.producer) is None:
+            return True
+        if (
+            tensor.is_constant
+            and not tensor.is_float
+            and (tensor.constant is None or (tensor.constant < 0).any())
+        ):
+            return True
+        seen.add(tensor.value)
+        pending += [
+            operand
+            for operand in producer.tensors
+            if operand.value not in seen and operand.value not in list(producer.operation.results)
+        ]
+    return bool(pending)
+
+
+def has_negative_indices(op: Op) -> bool:
+    return all(index.dtype in ("si32", "si64") for index in op[1]) and any(map(may_be_negative, op[1]))
 
 
 def only_the_first_may_be_nan(op: Op) -> bool:
@@ -129,14 +156,10 @@ def crops(op: Op) -> bool:
 
 def scatters_into_a_part(op: Op) -> bool:
     x, dim, index, source = op.operands[:4]
-    if not (isinstance(dim, int) and x.rank and x.is_static and index.is_static and source.is_static):
-        return False
-    return (
-        (dim < 0 and op.family != "scatter")
-        or index.shape != source.shape
-        or any(
-            a != b for i, (a, b) in enumerate(zip(x.shape, index.shape, strict=False)) if i != dim % x.rank
-        )
+    return (dim < 0 and op.family != "scatter") or any(
+        None not in (size, other) and size != other
+        for axis, (size, whole, given) in enumerate(zip(index.shape, x.shape, source.shape, strict=False))
+        for other in ((given,) if axis == dim % x.rank else (given, whole))
     )
 
 
@@ -150,8 +173,11 @@ def pads_otherwise_than_with_a_constant(op: Op) -> bool:
 
 
 def steps_backwards(op: Op) -> bool:
-    known = all(operand is None or operand.is_constant for operand in op.operands[1:])
-    return known and op[4] is not None and (op[4].constant < 0).any()
+    """Exporters reverse a whole list of pads so, which torch-mlir gets right, and can then compute ahead."""
+    if op[4] is None or not all(operand is None or operand.is_constant for operand in op.operands[1:]):
+        return False
+    cuts = zip(*(op[index].constant for index in (1, 2, 4)), strict=False)
+    return any(step < 0 and not (start == step == -1 and end < -(2**30)) for start, end, step in cuts)
 
 
 def pads_unevenly(op: Op) -> object:
@@ -167,16 +193,6 @@ def is_not_plain_int8(op: Op) -> bool:
     parameters = [operand for operand in op.operands[1:] if operand is not None]
     plain = all(operand.is_constant and math.prod(operand.shape) == 1 for operand in parameters)
     return not plain or len(parameters) < 2 or {op[0].dtype, op.result.dtype} != {"si8", "f32"}
-
-
-def has_several_zero_points(op: Op) -> bool:
-    return any(zero is not None and zero.shape not in ((), (1,)) for zero in op.operands[2:])
-
-
-def is_no_plain_integer_product(op: Op) -> bool:
-    return "ui8" in (op[0].dtype, op[1].dtype) or any(
-        zero and not zero.is_constant for zero in op.operands[2:]
-    )
 
 
 def is_quantized_to_uint8(op: Op) -> bool:
@@ -233,3 +249,7 @@ def strides_over_a_dynamic_size(op: Op) -> bool:
         )
         for size, taps, stride, pad, dilation in windows
     )
+
+
+def merges_dynamic_sizes(op: Op) -> bool:
+    return op[0].shape.count(None) > 1 and op.result.shape.count(None) == 1

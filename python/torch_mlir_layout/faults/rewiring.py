@@ -1,4 +1,4 @@
-"""Repairs that keep the op, and change only what it reads. They need no trace, so any operand may be dynamic."""
+"""Repairs that keep the op, and change only what it reads. They need no trace."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..hosts import host_of
+from .conditions import may_be_negative
 from .ops import Op, Tensor
 
 if TYPE_CHECKING:
@@ -41,8 +42,8 @@ class _Editor:
             )
         return self.made[-1].result
 
-    def code(self, dtype: str) -> ir.Value:
-        return self.create("constant.int", "!torch.int", [], f"{_CODES[dtype]} : i64")
+    def integer(self, value: int) -> ir.Value:
+        return self.create("constant.int", "!torch.int", [], f"{value} : i64")
 
     def type_with(self, tensor: Tensor, dtype: str) -> ir.Type:
         return self._ir.Type.parse(
@@ -55,7 +56,9 @@ class _Editor:
             self.create("constant.none", "!torch.none", []),
         )
         return self.create(
-            "aten.to.dtype", self.type_with(tensor, dtype), [tensor.value, self.code(dtype), no, no, none]
+            "aten.to.dtype",
+            self.type_with(tensor, dtype),
+            [tensor.value, self.integer(_CODES[dtype]), no, no, none],
         )
 
     def cast_operands(self, operands: list[Any], dtypes: Mapping[str, str]) -> None:
@@ -76,14 +79,9 @@ def widened(wider: Mapping[str, str], op: Op) -> list[ir.Operation]:
     editor, operation = _Editor(op), op.operation
     operands, results = op.operands, op.results
     editor.cast_operands(operands, wider)
-    for index, value in enumerate(operation.operands):
-        if (
-            hasattr(type(operation.opview), "dtype")
-            and value == operation.opview.dtype
-            and operands[index] == _CODES.get(op.result.dtype)
-            and index == len(operands) - 1
-        ):
-            operation.operands[index] = editor.code(wider.get(op.result.dtype, op.result.dtype))
+    # A reduction's last operand may name the dtype of its result.
+    if hasattr(type(operation.opview), "dtype") and type(operands[-1]) is int and op.result.dtype in wider:
+        operation.operands[len(operands) - 1] = editor.integer(_CODES[wider[op.result.dtype]])
     last = operation
     for result in results:
         dtype = "i1" if op.family in _GIVE_BOOLEANS else wider.get(getattr(result, "dtype", ""))
@@ -102,6 +100,40 @@ def promoted(op: Op) -> list[ir.Operation]:
     editor = _Editor(op)
     editor.cast_operands(op.operands, {dtype: op.result.dtype for dtype in _CODES.keys() - {op.result.dtype}})
     return [*editor.made, op.operation]
+
+
+def with_one_dynamic_size(op: Op) -> list[ir.Operation]:
+    """Merge the operand's dims from its first dynamic one to its last."""
+    editor, shape = _Editor(op), op[0].shape
+    first, *_, last = (dim for dim, size in enumerate(shape) if size is None)
+    sizes = ",".join(map(str, (*shape[:first], "?", *shape[last + 1 :])))
+    operands = [op[0].value, editor.integer(first), editor.integer(last)]
+    op.operation.operands[0] = editor.create(
+        "aten.flatten.using_ints", f"!torch.vtensor<[{sizes}],{op[0].dtype}>", operands
+    )
+    return editor.made
+
+
+def counting_from_the_start(op: Op) -> list[ir.Operation]:
+    """Add the size of its dim to each negative index."""
+    editor, indices = _Editor(op), []
+    for dim, index in enumerate(op[1]):
+        value = index.value
+        if may_be_negative(index):
+            known = op[0].shape[dim]
+            size = (
+                editor.integer(known)
+                if known
+                else editor.create("aten.size.int", "!torch.int", [op[0].value, editor.integer(dim)])
+            )
+            negative = editor.create(
+                "aten.lt.Scalar", editor.type_with(index, "i1"), [value, editor.integer(0)]
+            )
+            wrapped = editor.create("aten.add.Scalar", value.type, [value, size, editor.integer(1)])
+            value = editor.create("aten.where.self", value.type, [negative, wrapped, value])
+        indices.append(value)
+    op.operation.operands[1] = editor.create("prim.ListConstruct", "!torch.list<vtensor>", indices)
+    return [op.operation]
 
 
 def swapped(op: Op) -> list[ir.Operation]:

@@ -7,7 +7,7 @@ from functools import partial
 
 from . import conditions as when
 from .fault import LINALG, STABLEHLO, TOSA, Fault, Step
-from .rewiring import promoted, swapped, widened
+from .rewiring import counting_from_the_start, promoted, swapped, widened, with_one_dynamic_size
 
 Early = partial(Fault, step=Step.TO_BACKEND)
 in_float32 = partial(widened, {"f16": "f32", "bf16": "f32"})
@@ -48,7 +48,7 @@ FAULTS = [
         "onnx-grid-sample",
         "onnx.GridSample",
         "torch-mlir rounds to the wrong pixel, and reads outside the image",
-        repair="windows.onnx_grid_sample",
+        repair="sampling.onnx_grid_sample",
     ),
     Early(
         "onnx-conv-transpose",
@@ -106,19 +106,11 @@ FAULTS = [
         repair="quantized.onnx_qlinear_matmul",
     ),
     Early(
-        "onnx-integers-by-channel",
+        "onnx-integer-product",
         "onnx.ConvInteger onnx.MatMulInteger",
-        "torch-mlir mishandles a zero point for each channel",
-        when.has_several_zero_points,
-        "quantized.onnx_integer_product",
-    ),
-    Early(
-        "onnx-unsigned-integers",
-        "onnx.ConvInteger onnx.MatMulInteger",
-        "torch-mlir mishandles uint8, and a zero point that only a run can tell",
-        when.is_no_plain_integer_product,
-        "quantized.onnx_integer_product",
-        [TOSA, STABLEHLO],
+        "torch-mlir mishandles uint8, and multiplies in int32, which TOSA lacks",
+        repair="quantized.onnx_integer_product",
+        output_types=[TOSA, STABLEHLO],
     ),
     # ONNX: the rest.
     Early(
@@ -262,8 +254,8 @@ FAULTS = [
     ),
     Fault(
         "quint8",
-        "aten.quantize_per_tensor aten._make_per_tensor_quantized_tensor quantized_decomposed.quantize_per_tensor "
-        "quantized_decomposed.dequantize_per_tensor",
+        "aten.quantize_per_tensor aten._make_per_tensor_quantized_tensor "
+        "quantized_decomposed.quantize_per_tensor quantized_decomposed.dequantize_per_tensor",
         "torch-mlir reads uint8 as int8",
         when.is_quantized_to_uint8,
         output_types=[TOSA],
@@ -307,14 +299,23 @@ FAULTS = [
     ),
     Fault(
         "boolean-arithmetic",
-        "aten.add.Tensor aten.mul.Tensor aten.maximum aten.minimum aten.max aten.min aten.max.dim aten.min.dim "
+        "aten.add.Tensor aten.mul.Tensor aten.maximum aten.minimum aten.max aten.min "
+        "aten.max.dim aten.min.dim "
         "aten.amax aten.amin aten.argmax aten.argmin aten.sort "
         "aten.eq.Tensor aten.ne.Tensor aten.lt.Tensor aten.le.Tensor aten.gt.Tensor aten.ge.Tensor",
         "torch-mlir takes true for -1, or writes ops that TOSA lacks",
         when.computes_on_booleans,
         partial(widened, {"i1": "si32"}),
     ),
-    # Pads, pools and scatters.
+    # Views, pads, pools and indices.
+    Fault(
+        "dynamic-view",
+        "aten.view",
+        "torch-mlir takes a dynamic size for 1 when a view merges it with another",
+        when.merges_dynamic_sizes,
+        with_one_dynamic_size,
+        [LINALG],
+    ),
     Fault(
         "cropping-pad",
         "aten.constant_pad_nd",
@@ -351,6 +352,21 @@ FAULTS = [
         when.is_empty,
         "windows.nothing",
         [LINALG],
+    ),
+    Fault(
+        "negative-write",
+        "aten.index_put.hacked_twin",
+        "torch-mlir writes outside the tensor at a negative index",
+        when.has_negative_indices,
+        counting_from_the_start,
+    ),
+    Fault(
+        "negative-read",
+        "aten.index.Tensor_hacked_twin",
+        "torch-mlir takes a negative index for 0",
+        when.has_negative_indices,
+        counting_from_the_start,
+        [STABLEHLO],
     ),
     # The rest.
     Early(

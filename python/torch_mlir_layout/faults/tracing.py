@@ -1,8 +1,8 @@
 """Traces a repair on the types of one op, and puts the result in the op's place.
 
-A repair takes the op's operands in order, and the attributes of an ONNX op by name. A parameter that is annotated
-as `np.ndarray` gets the values of a constant. One that is named `result` gets the `TensorType` of the first
-result, `name` the name of the op, and `output_type` the lowering that will follow, if that is known.
+A repair takes the op's operands in order, and the attributes of an ONNX op by name. A parameter that is
+annotated as `np.ndarray` gets the values of a constant. Three keywords are filled in if it has them: `name`
+is the op's, `result` the `TensorType` of its first result, and `output_type` the lowering to come, if known.
 """
 
 import inspect

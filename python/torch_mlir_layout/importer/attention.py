@@ -1,4 +1,4 @@
-"""Spells out the fused ops that `nn.MultiheadAttention` and `nn.TransformerEncoderLayer` call under `no_grad`."""
+"""Spells out the fused ops that PyTorch's attention and encoder layers call under `no_grad`."""
 
 from typing import Any
 

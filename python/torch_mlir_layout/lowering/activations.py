@@ -33,7 +33,7 @@ def _ops_on_activations(module: ir.Operation) -> Iterator[ir.Operation]:
 
 
 def check_rank(module: ir.Operation, max_rank: int) -> None:
-    """Raise `ValueError` for a higher rank. The passes know the rank of most lowerings; this catches the others."""
+    """Raise `ValueError` for a higher rank. This catches the lowerings whose rank the passes do not know."""
     for op in _ops_on_activations(module):
         for result in op.results:
             if isinstance(result.type, ir.RankedTensorType) and result.type.rank > max_rank:

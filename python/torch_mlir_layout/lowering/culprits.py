@@ -1,4 +1,4 @@
-"""Names the op that a lowering could not convert. Its own error blames the first one left, often an operand."""
+"""Names the op that a lowering could not convert. Its own error often blames an operand."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -23,7 +23,8 @@ def main() -> int:
 def _run(words: list[str]) -> int:
     if not arguments.names_our_pass(words):
         return stock.hand_over(_COMMAND, words)
-    # MLIR's bindings take NumPy as optional. It is a third of the start-up time, and only repairs and lowerings need it.
+    # MLIR's bindings take NumPy as optional. It is a third of the start-up time, and only stock steps
+    # that come with repairs need it.
     if not any("-backend-pipeline" in word or "onnx-to-torch" in word for word in words):
         sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
     from . import driver  # Loads MLIR, which a run of the stock tool should not wait for.

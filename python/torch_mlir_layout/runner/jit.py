@@ -237,7 +237,11 @@ def _read(field: Any, kind: ValueType) -> np.ndarray:
         span = 1 + sum((size - 1) * stride for size, stride in zip(field.shape, field.strides, strict=True))
         memory = (ctypes.c_char * (span * width)).from_address(field.aligned + field.offset * width)
         array = np.ndarray(
-            tuple(field.shape), kind.dtype, memory, 0, [stride * width for stride in field.strides]
+            tuple(field.shape),
+            kind.dtype,
+            memoryview(memory),
+            0,
+            [stride * width for stride in field.strides],
         ).copy()
     # LLVM defines only the lowest bit of a stored i1.
     return np.asarray(array.view(np.uint8) & 1, dtype=np.bool_) if kind.dtype == np.bool_ else array

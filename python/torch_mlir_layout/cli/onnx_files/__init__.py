@@ -29,6 +29,8 @@ from .simplify import simplify
 _OLDEST_OPSET = 17
 # Shape inference reads tensors of sizes and axes, which are small, and cannot take 2 GB of weights.
 _SMALL_TENSOR = 1024
+_LISTED_DTYPES = (onnx.TensorProto.FLOAT, onnx.TensorProto.INT32, onnx.TensorProto.INT64)
+_MOST_LISTED = 8
 
 
 def read_onnx(path: str, sizes: Sizes) -> ModelFile:
@@ -42,6 +44,9 @@ def read_onnx(path: str, sizes: Sizes) -> ModelFile:
         _load_small_tensors(model, folder)
     except Exception as error:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
+    for index, node in enumerate(model.graph.node):
+        # An error deep in a lowering can then still say which op it comes from.
+        node.name = node.name or f"{node.op_type}_{index}"
     model = _upgraded(onnx.inliner.inline_local_functions(model) if model.functions else model)
     if sizes:
         _fix_sizes(model.graph, sizes)
@@ -117,10 +122,16 @@ def _external(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
 
 
 def _store_as_the_importer_reads(graph: onnx.GraphProto) -> None:
-    """It reads lists of values only for some dtypes, and raw bytes for all."""
+    """It reads raw bytes of every dtype, and lists of some. Only a list gives a constant that folds."""
     for tensor in _tensors(graph):
-        if not tensor.HasField("raw_data") and tensor.data_type != onnx.TensorProto.STRING:
-            tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
+        is_listed = tensor.data_type in _LISTED_DTYPES and 0 < math.prod(tensor.dims) <= _MOST_LISTED
+        if tensor.data_type != onnx.TensorProto.STRING and tensor.HasField("raw_data") == is_listed:
+            values = onnx.numpy_helper.to_array(tensor)
+            tensor.CopyFrom(
+                onnx.helper.make_tensor(
+                    tensor.name, tensor.data_type, values.shape, values, raw=not is_listed
+                )
+            )
 
 
 def _upgraded(model: onnx.ModelProto) -> onnx.ModelProto:

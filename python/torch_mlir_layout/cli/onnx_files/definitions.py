@@ -8,7 +8,7 @@ import onnx.inliner
 from onnx import helper
 
 # ONNX's own library defines these as functions.
-_FUNCTIONS = ("AffineGrid", "Attention", "CenterCropPad", "RMSNormalization", "RotaryEmbedding", "Swish")
+_FUNCTIONS = ("Attention", "CenterCropPad", "RMSNormalization", "RotaryEmbedding", "Swish")
 # ONNX Runtime's quantizer writes these. Each is the op of that name, on dequantized operands.
 _ON_QUANTIZED = (
     "Add",

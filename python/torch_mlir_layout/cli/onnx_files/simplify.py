@@ -27,7 +27,9 @@ def simplify(model: onnx.ModelProto) -> None:
 class _Simplifier:
     def __init__(self, model: onnx.ModelProto) -> None:
         self._model, graph = model, model.graph
-        self._opsets = {"": entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")}
+        self._opset = next(
+            (entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 1
+        )
         self._types = {value.name: value.type for value in (*graph.value_info, *graph.output, *graph.input)}
         self._constants: dict[str, onnx.TensorProto] = {}
         for tensor in graph.initializer:
@@ -42,6 +44,12 @@ class _Simplifier:
             if (body := self._body_of(node)) is not None:
                 pending.extendleft(reversed(self._inline(node, body)))
                 continue
+            if node.op_type == "CastLike" and node.input[1] in self._types:
+                # It then no longer depends on that tensor, and may be constant.
+                node.attribute.append(
+                    helper.make_attribute("to", self._types[node.input.pop()].tensor_type.elem_type)
+                )
+                node.op_type = "Cast"
             self._infer(node)
             kept += self._computed(node) or [node]
         live, needed = [], {value.name for value in graph.output}
@@ -69,7 +77,7 @@ class _Simplifier:
             holds = numpy_helper.to_array(self._constants[node.input[0]]).all()
             return helper.get_node_attr_value(node, "then_branch" if holds else "else_branch")
         types = [self._types.get(name, onnx.TypeProto()) for name in node.input]
-        return definition_of(node, types, self._opsets.get("", 1))
+        return definition_of(node, types, self._opset)
 
     def _inline(self, node: onnx.NodeProto, body: onnx.GraphProto) -> list[onnx.NodeProto]:
         """`body` reads the names of the graph around it. Those that it defines are made unique."""
@@ -94,7 +102,7 @@ class _Simplifier:
             KeyError, onnx.defs.SchemaError, onnx.shape_inference.InferenceError, onnx.checker.ValidationError
         ):
             found = onnx.shape_inference.infer_node_outputs(
-                onnx.defs.get_schema(node.op_type, self._opsets[""]),
+                onnx.defs.get_schema(node.op_type, self._opset),
                 node,
                 {name: self._types[name] for name in node.input if name},
                 {name: self._constants[name] for name in node.input if name in self._constants},
@@ -130,7 +138,9 @@ class _Simplifier:
 
         try:
             with np.errstate(all="ignore"):
-                arrays = list(map(np.asarray, ReferenceEvaluator(node, opsets=self._opsets).run(None, feeds)))
+                arrays = list(
+                    map(np.asarray, ReferenceEvaluator(node, opsets={"": self._opset}).run(None, feeds))
+                )
         except Exception:  # It lacks some ops, and its errors share no narrower base.
             return []
         if [list(array.shape) for array in arrays] != shapes:

@@ -61,7 +61,8 @@ def onnx_average(
     p: int = 2,
     **lists: Any,
 ) -> Tensor:
-    rank, counts = len(kernel_shape), result.shape[2:]
+    rank = len(kernel_shape)
+    counts: Any = result.shape[2:]
     strides, dilations = (lists.get(key, [1] * rank) for key in ("strides", "dilations"))
     pads = lists.get("pads", [0] * 2 * rank)
     if auto_pad.startswith("SAME"):
@@ -81,11 +82,11 @@ def onnx_average(
             terms, kernel_shape, strides
         ) * math.prod(kernel_shape)
     else:
-        cuts = [
-            [slice(tap * dilation, tap * dilation + (count - 1) * stride + 1, stride) for tap in range(taps)]  # type: ignore[operator]
+        cuts: list[list[Any]] = [
+            [slice(tap * dilation, tap * dilation + (count - 1) * stride + 1, stride) for tap in range(taps)]
             for taps, dilation, count, stride in zip(kernel_shape, dilations, counts, strides, strict=True)
         ]
-        first, *others = (terms[..., *cut] for cut in product(*cuts))
+        first, *others = (terms[:, :, *cut] for cut in product(*cuts))
         total = sum(others, first)
     if name == "onnx.LpPool":
         return (total ** (1 / p)).to(x.dtype)
@@ -94,7 +95,7 @@ def onnx_average(
         before, after = pads[dim::rank]
         positions = np.add.outer(
             np.arange(counts[dim]) * strides[dim], np.arange(kernel_shape[dim]) * dilations[dim]
-        )  # type: ignore[arg-type]
+        )
         low, high = (0, before + size + after) if count_include_pad else (before, before + size)
         sizes = np.multiply.outer(sizes, ((low <= positions) & (positions < high)).sum(1))
     return (total / torch.tensor(np.maximum(sizes, 1), dtype=total.dtype)).to(x.dtype)

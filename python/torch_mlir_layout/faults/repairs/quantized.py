@@ -1,4 +1,4 @@
-"""Quantized ops. Where one scale and one zero point allow it, they stay in the form that becomes an integer kernel."""
+"""Quantized ops. With one zero point, they keep the form that becomes an integer kernel."""
 
 from collections.abc import Callable
 from typing import Any
@@ -72,7 +72,7 @@ def _rounded(steps: Tensor, zero: Tensor | int, dtype: torch.dtype) -> Tensor:
 
 
 def _quotient(x: Tensor, scale: Tensor, output_type: str | None) -> Tensor:
-    """Exact enough for a tie to be rounded as after a division, though TOSA only multiplies by a reciprocal."""
+    """Exact enough to round a tie as a division would, though TOSA only multiplies by a reciprocal."""
     if output_type != TOSA:
         return x / scale
     tie = (x / scale).clamp(-512, 512).floor() + 0.5
@@ -233,5 +233,5 @@ def onnx_qlinear_conv(
     scales = (x_scale, weight_scale, scale)
     if not all(isinstance(one, np.ndarray) for one in scales):
         x_scale, weight_scale, scale = map(_tensor, scales)
-    factor = _spread(x_scale * weight_scale / scale, total, 1)  # type: ignore[operator]
+    factor = _spread(x_scale * weight_scale / scale, total, 1)
     return _rounded(total * factor, _spread(zero, total, 1), result.dtype)

@@ -1,13 +1,11 @@
-"""Pads, slices, sampling and transposed convolutions."""
+"""Pads, slices, scatters and transposed convolutions."""
 
 from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from ..fault import CannotRepair
 from . import TensorType
 
 
@@ -84,15 +82,6 @@ def onnx_slice(
     return x
 
 
-def onnx_grid_sample(
-    x: Tensor, grid: Tensor, *, mode: str = "linear", padding_mode: str = "zeros", align_corners: int = 0
-) -> Tensor:
-    mode = {"linear": "bilinear", "cubic": "bicubic"}.get(mode, mode)
-    if x.dim() != 4:
-        raise CannotRepair("it does not sample an image of two dims")
-    return F.grid_sample(x, grid.to(x.dtype), mode, padding_mode, bool(align_corners))
-
-
 def onnx_conv_transpose(
     x: Tensor,
     weight: Tensor,
@@ -126,15 +115,21 @@ def _with_bias(image: Tensor, bias: Tensor | None) -> Tensor:
 
 def scatter(x: Tensor, dim: int, index: Tensor, source: Tensor, *rest: Any, name: str) -> Tensor:
     """Scatters into the part of `x` that the index covers."""
-    dim %= x.dim()
+    dim %= max(x.dim(), 1)
     for other in range(x.dim()):
-        source = source.narrow(other, 0, index.shape[other])
-        if other != dim and (size := index.shape[other]) != x.shape[other]:
+        size = index.shape[other]
+        if _differ(size, source.shape[other]):
+            source = source.narrow(other, 0, size)
+        if other != dim and _differ(size, x.shape[other]):
             part, untouched = x.split([size, x.shape[other] - size], other)
             return torch.cat([scatter(part, dim, index, source, *rest, name=name), untouched], other)
     if name == "aten.scatter_reduce.two":
         return x.scatter_reduce(dim, index, source, rest[0], include_self=rest[1])
     return (x.scatter_add if name == "aten.scatter_add" else x.scatter)(dim, index, source)
+
+
+def _differ(size: int, other: int) -> bool:
+    return isinstance(size, int) and isinstance(other, int) and size != other
 
 
 def nothing(*_: Any, result: TensorType) -> Tensor:
