@@ -185,6 +185,11 @@ WITNESSES = {
     ),
     "negative-write": (LINALG, _torch(lambda x, i: x.index_put((i,), x[:2] * 2), _floats(4, 3), [-1, 1])),
     "negative-read": (STABLEHLO, _torch(lambda x, i: x[:, i], _floats(4, 3), [-1, 1])),
+    "integer-pool": (LINALG, _torch(lambda x: F.max_pool3d(x, 2), _bytes(1, 1, 2, 4, 4, dtype=np.int32))),
+    "integer-mean": (
+        LINALG,
+        _torch(lambda x, i, s: x.scatter_reduce(0, i, s, "mean"), [-1, 0], [0, 1], [-2, 0]),
+    ),
     "cropping-pad": (TOSA, _torch(lambda x: F.pad(x, (-1, 1, 2, -3), value=2), _image)),
     "ceil-max-pool": (
         STABLEHLO,

@@ -157,6 +157,13 @@ def test_it_compiles_in_each_of_pytorchs_modes(loaded, make, shape, context, dyn
     assert loaded
 
 
+def test_an_index_out_of_range_is_eagers_error():
+    compiled = on_jit(nn.Embedding(5, 3))
+    compiled(torch.tensor([1, 4]))
+    with pytest.raises(IndexError):
+        compiled(torch.tensor([1, 5]))
+
+
 def test_it_takes_a_mode():
     x = torch.randn(3)
     torch.testing.assert_close(

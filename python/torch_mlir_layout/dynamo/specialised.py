@@ -9,8 +9,10 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from .. import runner
 from ..compiler import compile
+from ..failures import ExecutionError
 from ..importer.tensors import to_arrays
 from ..verification.comparison import compare, default_tolerance
+from .indices import index_check
 from .settings import Settings
 
 _NUMBER_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
@@ -42,6 +44,7 @@ class Specialised:
         self._results, self._inputs = _results_of(graph), list(graph.graph.find_nodes(op="placeholder"))
         self._bases = {result: _views_from_base(result)[0] for result in self._results if result in eager}
         self._computed = [base for base in dict.fromkeys(self._bases.values()) if base.op != "placeholder"]
+        self._in_range = index_check(graph.graph, arguments)
         self._geometry = {node: _Geometry(value) for node, value in eager.items()}
         self._originals = (
             {i: (arguments[i], _version(arguments[i])) for i in weights} if settings.freeze_weights else None
@@ -83,6 +86,8 @@ class Specialised:
         }
 
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+        if not self._in_range(arguments):
+            raise ExecutionError("an index is out of range")
         arrays = self._function(*to_arrays([arguments[index] for index in self._frozen.inputs]))
         values = dict(zip(self._inputs, arguments, strict=True))
         for node, array in zip(self._computed, arrays, strict=True):

@@ -113,7 +113,8 @@ def may_be_nan(tensor: Tensor) -> bool:
 
 def may_be_negative(index: Tensor) -> bool:
     """Indices that come from no argument and no literal are those of a decomposition, which are in range."""
-    pending, seen = [index], set()
+    pending = [index]
+    seen: set[object] = set()
     while pending and len(seen) < _MOST_FOLLOWED:
         tensor = pending.pop()
         if (producer := tensor.producer) is None:
@@ -156,7 +157,7 @@ def crops(op: Op) -> bool:
 
 def scatters_into_a_part(op: Op) -> bool:
     x, dim, index, source = op.operands[:4]
-    return (dim < 0 and op.family != "scatter") or any(
+    return dim < 0 or any(
         None not in (size, other) and size != other
         for axis, (size, whole, given) in enumerate(zip(index.shape, x.shape, source.shape, strict=False))
         for other in ((given,) if axis == dim % x.rank else (given, whole))

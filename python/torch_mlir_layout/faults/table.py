@@ -368,6 +368,19 @@ FAULTS = [
         counting_from_the_start,
         [STABLEHLO],
     ),
+    Fault(
+        "integer-pool",
+        "aten.max_pool3d aten.max_pool3d_with_indices",
+        "torch-mlir crashes on integers",
+        lambda op: not op[0].is_float,
+        output_types=[LINALG],
+    ),
+    Fault(
+        "integer-mean",
+        "aten.scatter_reduce.two",
+        "torch-mlir rounds a mean of integers towards zero, and not down",
+        lambda op: op[4] == "mean" and not op[0].is_float,
+    ),
     # The rest.
     Early(
         "softshrink",
