@@ -131,7 +131,12 @@ WITNESSES = {
             p=_floats(1, 6),
         ),
     ),
-    "onnx-log-sum-exp": (TOSA, _onnx("y = ReduceLogSumExp(x, axes)", _image * 100, axes=[2])),
+    "onnx-log-sum-exp": (LINALG, _onnx("y = ReduceLogSumExp(x, axes)", _image + 1000, axes=[2])),
+    "onnx-depth-to-space": (
+        LINALG,
+        _onnx('y = DepthToSpace<blocksize = 2, mode = "CRD">(x)', _floats(2, 12, 4, 5)),
+    ),
+    "empty-variance": (LINALG, _torch(lambda x: x.var(1), _floats(2, 0))),
     "onnx-integer-power": (TOSA, _onnx("y = Pow(x, e)", np.int32([3, -7, 11]), e=np.int32([19, 3, 0]))),
     "onnx-last-extreme": (
         LINALG,

@@ -182,6 +182,8 @@ def resample(b: OnnxBuilder, op: str, x: Value) -> list[Value]:
         scales = b.literal(torch.tensor([1.0, 1, 2, 2]))
         return b.node(op, x, None, scales, mode=b.random.choice(("nearest", "linear")))
     mode = {"mode": b.random.choice(("DCR", "CRD"))} if op == "DepthToSpace" else {}
+    if mode and x.shape[1] % 4:
+        (x,) = b.node("Concat", x, x, x, x, axis=1)
     return b.node(op, x, blocksize=2, **mode)
 
 

@@ -129,10 +129,23 @@ FAULTS = [
     Early(
         "onnx-log-sum-exp",
         "onnx.ReduceLogSumExp",
-        "torch-mlir computes it in float64",
+        "torch-mlir computes it in float64, and overflows above 709",
         lambda op: op[1] is None or op[1].is_constant,
         "arithmetic.onnx_log_sum_exp",
-        [TOSA],
+    ),
+    Early(
+        "onnx-depth-to-space",
+        "onnx.DepthToSpace",
+        "torch-mlir misplaces the channels in the mode CRD",
+        lambda op: op.get("mode") == "CRD",
+        "windows.onnx_pixel_shuffle",
+    ),
+    Early(
+        "empty-variance",
+        "aten.var aten.var.dim aten.var.correction aten.var_mean aten.var_mean.dim aten.var_mean.correction "
+        "aten.std aten.std.dim aten.std.correction",
+        "torch-mlir gives a number for the variance of nothing",
+        lambda op: 0 in op[0].shape and 0 not in op.result.shape,
     ),
     Early(
         "onnx-integer-power",

@@ -134,3 +134,8 @@ def _differ(size: int, other: int) -> bool:
 
 def nothing(*_: Any, result: TensorType) -> Tensor:
     return torch.zeros([size or 0 for size in result.shape], dtype=result.dtype)
+
+
+def onnx_pixel_shuffle(x: Tensor, *, blocksize: int, **_: Any) -> Tensor:
+    blocks = x.unflatten(1, (-1, blocksize, blocksize)).permute(0, 1, 4, 2, 5, 3)
+    return blocks.flatten(4, 5).flatten(2, 3)
