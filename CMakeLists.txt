@@ -28,7 +28,7 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 function(add_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS "lib/${name}/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "lib/${name}/*.cpp")
   add_library(${name} STATIC ${sources})
   # Most of a file's time goes into the standard headers, so a layer is compiled as a few large files.
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
@@ -44,7 +44,8 @@ add_layer(Torch Target MLIR)
 add_layer(Layout Torch)
 add_layer(Legalize Layout)
 add_layer(Spellings Layout)
-add_layer(Passes Legalize Spellings)
+add_layer(Lowering Torch)
+add_layer(Passes Legalize Spellings Lowering)
 
 # It links no MLIR: the C API is looked up in each host, when that is first used.
 file(GLOB bindings CONFIGURE_DEPENDS python/bindings/*.cpp)

@@ -14,6 +14,12 @@ A rewrite is a change to the program that is more than a choice of layout. This 
 [pass](opt.md#passes) that runs them and in the order in which it does. A report names those that fired.
 `python -m tools.docs` generates the page from the source.
 """
+_CANDIDATES = """\
+## Candidate spellings
+
+[`channels-last-layers`](#channels-last-layers) [prices](planner.md#the-spelling-of-a-layer) those of these
+that apply to a layer, and takes the cheapest. A report names the ones that it took.
+"""
 _PASSES = {
     "Legalize": "torch-legalize-for-target",
     "Layout": "torch-plan-layouts",
@@ -39,6 +45,19 @@ def rewrites() -> list[Rewrite]:
     return found
 
 
+def candidates() -> dict[str, Rewrite]:
+    table = (ROOT / "include" / "torch-layout" / "Spellings" / "Candidates.def").read_text()
+    return {
+        name: Rewrite(
+            name,
+            "Spellings",
+            ROOT / "lib/Spellings/Candidates" / f"{function[0].upper()}{function[1:]}.cpp",
+            False,
+        )
+        for name, function in re.findall(r'^CANDIDATE\("(.+)", (\w+)\)', table, re.MULTILINE)
+    }
+
+
 def _section(rewrite: Rewrite) -> str:
     comment = re.sub(r"(?m)^// ?", "", re.match(r"(//.*\n)+", rewrite.file.read_text())[0])
     what, found, when = " ".join(comment.split()).partition(" When: ")
@@ -56,4 +75,4 @@ def page() -> str:
             parts.append(f"## {name}\n")
         parts.append(_section(rewrite))
         heading = name
-    return "\n".join(parts)
+    return "\n".join([*parts, _CANDIDATES, *map(_section, candidates().values())])

@@ -3,19 +3,31 @@
 // multiplications, the block then copies less, and `absorb` is not "none".
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/ChannelsLast.h"
+#include "torch-layout/Torch/Convolution.h"
+#include "torch-layout/Torch/Quantized.h"
 
 namespace torch_layout {
 
 bool convolutionAsMatmul(Workspace &work) {
-  auto asMatmul = [&](torch::Builder &builder, ir::Operation op) {
-    std::optional<torch::Convolution> convolution = torch::Convolution::readLayer(work.lookup, op);
-    return convolution && convolution->groups == 1 && convolution->tilesItsInput() &&
-                   product(convolution->windows().kernel) > 1 &&
-                   convolution->multiplications() >= work.target.profile.minMatmulMultiplications
-               ? torch::convolveByMatmul(builder, *convolution)
-               : ir::Value{};
+  using namespace torch;
+  auto asMatmul = [&](Builder &builder, ir::Operation op) -> ir::Value {
+    std::optional<Convolution> layer = Convolution::read(work.lookup, op);
+    auto isPlain = [&](ir::Value tensor) { return !tensor || isPlainF32(work.lookup, tensor); };
+    if (!layer || layer->transposed || layer->groups > 1 || layer->spatialRank() > 3 ||
+        !std::ranges::all_of(std::array{layer->input, layer->weight, layer->bias, op.result()}, isPlain))
+      return {};
+    SlidingWindows windows = layer->windows();
+    int64_t taps = product(windows.kernel);
+    if (taps == 1 || !windows.tile(spatialSizes(layer->input)) ||
+        multiply(product(layer->resultShape()), taps * layer->inputsPerGroup()) <
+            work.target.profile.minMatmulMultiplications)
+      return {};
+    ir::Value tiles = windows.tiles(builder, toChannelsLast(builder, layer->input));
+    ir::Value filters = builder.merge(toChannelsLast(builder, layer->weight), 1, windows.rank() + 1);
+    ir::Value image = multiplyByRows(builder, tiles, filters);
+    return toChannelsFirst(builder, layer->bias ? builder.add(image, layer->bias) : image);
   };
-  return torch::markIfSpelled(work.function, work.replaceIfCheaper(asMatmul));
+  return markIfSpelled(work.function, work.replaceIfCheaper(asMatmul));
 }
 
 } // namespace torch_layout

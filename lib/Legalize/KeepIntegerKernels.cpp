@@ -8,15 +8,11 @@ namespace torch_layout {
 
 namespace {
 
-bool isDirect(const torch::QuantizedChain &chain) {
-  return chain.commuting.empty() && !chain.followsKernel && chain.dequantizing.size() <= 2;
-}
-
 /// A plan may read a dynamic size off any tensor, which does not make that one shared.
 bool isOwn(torch::Lookup &lookup, const torch::QuantizedChain &chain) {
   auto reads = [&](ir::Use use) { return !torch::isQuery(lookup, use); };
   auto hasOneReader = [&](ir::Operation op) { return std::ranges::count_if(op.result().uses(), reads) == 1; };
-  return isDirect(chain) && std::ranges::all_of(chain.dequantizing, hasOneReader);
+  return chain.isDirect() && std::ranges::all_of(chain.dequantizing, hasOneReader);
 }
 
 /// Returns the kernel, which may be a new op.
@@ -31,7 +27,7 @@ ir::Operation isolate(torch::Lookup &lookup, torch::Builder &builder, ir::Operat
   }
   // The stock fusion would put a dequantize between the lowering's transpose and the permute that undoes it.
   std::vector<torch::QuantizedChain> chains = torch::readFusion(lookup, op).chains;
-  if (!lookup.hasLoweredOrders(op) || !std::ranges::all_of(chains, isDirect) ||
+  if (!lookup.hasLoweredOrders(op) || !std::ranges::all_of(chains, &torch::QuantizedChain::isDirect) ||
       !torch::readOp(lookup, op).understood || !op.result().type().tensorDtype().isFloat())
     return op;
   retired.push_back(op);
@@ -44,16 +40,7 @@ void keepIntegerKernel(torch::Lookup &lookup, torch::Builder &builder, ir::Opera
                        std::vector<ir::Operation> &retired) {
   if (torch::readFusion(lookup, op).chains.size() < 2)
     return;
-  ir::Operation kernel = isolate(lookup, builder, op, retired);
-  lookup.fused[kernel.key()] = {};
-  lookup.movesIntegers = true;
-  torch::Reading reading = torch::readOp(lookup, kernel);
-  for (const torch::QuantizedChain &chain : torch::readFusion(lookup, kernel).chains) {
-    bool isLowered = isDirect(chain) && reading.understood && reading.row->imageKernel;
-    for (const std::vector<ir::Operation> &ops : {chain.commuting, chain.dequantizing})
-      for (ir::Operation part : ops)
-        lookup.fused[part.key()] = isLowered ? reading.rule.operands[chain.operand].lowered : Order();
-  }
+  torch::markIntegerKernel(lookup, isolate(lookup, builder, op, retired));
 }
 
 bool keepIntegerKernels(Workspace &work) {

@@ -93,8 +93,8 @@ ir::Value batched(torch::Lookup &lookup, torch::Builder &builder, ir::Operation 
 
 /// Each plane is pooled, and then the planes, with channels last throughout.
 ir::Value poolByPlanes(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
-  std::optional<torch::SlidingWindows> pool = torch::readMaxPool(lookup, op);
-  if (!pool || pool->kernel.size() != 3)
+  std::optional<torch::SlidingWindows> pool = torch::readPool(lookup, op);
+  if (!pool || pool->rank() != 3 || !lookup.isStaticTensor(op.operand(0)))
     return {};
   Shape from = torch::shapeOf(op.operand(0));
   Shape to = torch::shapeOf(op.result());

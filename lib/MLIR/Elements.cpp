@@ -6,6 +6,7 @@
 #include <bit>
 #include <memory>
 #include <new>
+#include <numeric>
 #include <stdexcept>
 
 namespace torch_layout::ir {
@@ -70,6 +71,19 @@ Attribute Elements::dense(const std::vector<int64_t> &shape, Type dtype, const s
   return {mlirDenseElementsAttrRawBufferGet(type, bytes.size(), bytes.data())};
 }
 
+Attribute Elements::resource(const std::vector<int64_t> &shape, Type dtype, const std::string &name,
+                             const std::function<void(char *)> &fill) {
+  MlirType type = mlirRankedTensorTypeGet(std::ssize(shape), shape.data(), dtype.raw, {});
+  size_t width = (dtype.bitWidth() + 7) / 8;
+  size_t size = std::accumulate(shape.begin(), shape.end(), width, std::multiplies());
+  std::unique_ptr<void, FreeBlob> blob(operator new(size, kBlobAlignment));
+  fill(static_cast<char *>(blob.get()));
+  void *data = blob.release();
+  // Declare only the element's own alignment, as the importer does.
+  return {mlirUnmanagedDenseResourceElementsAttrGet(type, toRef(name), data, size, width,
+                                                    /*dataIsMutable=*/false, freeBlob, data)};
+}
+
 Attribute Elements::rearranged(const std::vector<int64_t> &shape, const Rearrange &rearrange,
                                const std::string &name) const {
   Type elementType = elementTypeOf(attribute);
@@ -78,16 +92,11 @@ Attribute Elements::rearranged(const std::vector<int64_t> &shape, const Rearrang
     return {mlirDenseElementsAttrReshapeGet(attribute.raw, type)};
 
   size_t size = mlirElementsAttrGetNumElements(attribute.raw) * bytesPerElement;
-  if (!mlirAttributeIsADenseElements(attribute.raw)) {
-    std::unique_ptr<void, FreeBlob> blob(operator new(size, kBlobAlignment));
-    if (!readBlob(attribute, size,
-                  [&](const char *source) { rearrange(source, static_cast<char *>(blob.get())); }))
-      throw std::logic_error("a weight can no longer be read");
-    void *data = blob.release();
-    // Declare only the element's own alignment, as the importer does.
-    return {mlirUnmanagedDenseResourceElementsAttrGet(type, toRef(name), data, size, bytesPerElement,
-                                                      /*dataIsMutable=*/false, freeBlob, data)};
-  }
+  if (!mlirAttributeIsADenseElements(attribute.raw))
+    return resource(shape, elementType, name, [&](char *target) {
+      if (!readBlob(attribute, size, [&](const char *source) { rearrange(source, target); }))
+        throw std::logic_error("a weight can no longer be read");
+    });
   std::vector<char> target(size);
   if (elementType.bitWidth() != 1) {
     rearrange(static_cast<const char *>(mlirDenseElementsAttrGetRawData(attribute.raw)), target.data());

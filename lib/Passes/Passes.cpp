@@ -3,6 +3,7 @@
 #include "torch-layout/Layout/Explain.h"
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Legalize/Legalize.h"
+#include "torch-layout/Lowering/Lowering.h"
 #include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/ChannelsLast.h"
@@ -23,6 +24,7 @@ struct Job {
 
 constexpr ir::PassInfo kDecompose{"DecomposeChannelShuffle", "torch-decompose-channel-shuffle"};
 constexpr ir::PassInfo kLowerSlices{"LowerStaticSlices", "torch-lower-static-slices"};
+constexpr ir::PassInfo kLowerDirectOps{"LowerDirectOps", "torch-lower-direct-ops"};
 constexpr Job kLegalize{{"LegalizeForTarget", "torch-legalize-for-target"}, legalizeForTarget};
 constexpr Job kPlan{{"PlanLayouts", "torch-plan-layouts"}, planFunction};
 constexpr Job kSpell{{"ChooseSpellings", "torch-choose-spellings"}, chooseSpellings};
@@ -59,6 +61,10 @@ void take(Workspaces &all, Step step) {
   // Whatever runs alone must keep what the lowering fuses, as the first and last steps do for the pipeline.
   bool guardsKernels = step.turn == Always && step.job != &kLegalize;
   for (Workspace &work : all) {
+    if (!work.lookup.options().foldsPermutes) {
+      work.provenMinimal = false;
+      continue;
+    }
     work.noteChange(guardsKernels && keepIntegerKernels(work));
     step.job->run(work, step.turn);
     work.noteChange(guardsKernels && keepFloatKernels(work));
@@ -111,6 +117,8 @@ std::vector<Pass> passesNamed(std::string_view name, const Options &options) {
              [=](ir::Operation scope) { Workspace(scope, options).run(kLegalizeRewrites, Decompose); }}};
   if (name == kLowerSlices.argument)
     return {{&kLowerSlices, lowerStaticSlices}};
+  if (name == kLowerDirectOps.argument)
+    return {{&kLowerDirectOps, lowerDirectOps}};
   for (const Job *job : {&kLegalize, &kPlan, &kSpell})
     if (name == job->info.argument)
       return passesFor(std::array{Step{job, Always}}, options);

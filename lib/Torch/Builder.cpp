@@ -94,6 +94,12 @@ ir::Value Builder::size(ir::Value tensor, int dim) {
   return known == kDynamic ? op("aten.size.int", {tensor, integer(dim)}, namedType(kInt)) : integer(known);
 }
 
+ir::Value Builder::plus(ir::Value a, int64_t b) {
+  if (std::optional<int64_t> known = constantInt(a))
+    return integer(*known + b);
+  return b == 0 ? a : op("aten.add.int", {a, integer(b)}, namedType(kInt));
+}
+
 ir::Value Builder::times(ir::Value a, ir::Value b) { return op("aten.mul.int", {a, b}, namedType(kInt)); }
 
 ir::Value Builder::quotient(ir::Value a, ir::Value b) {
@@ -159,6 +165,24 @@ ir::Value Builder::unflatten(ir::Value tensor, int dim, const Shape &parts,
   return op("aten.unflatten.int", {tensor, integer(dim), intList(sizes)}, reshaped(tensor, shape));
 }
 
+ir::Value Builder::merge(ir::Value tensor, int first, int last) {
+  Shape shape = shapeOf(tensor);
+  if (!isStatic(shape))
+    return first == last ? tensor : collapse(tensor, first, last);
+  shape[first] = product({shape.begin() + first, shape.begin() + last + 1});
+  shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
+  return view(tensor, shape);
+}
+
+ir::Value Builder::split(ir::Value tensor, int dim, const std::vector<ir::Value> &sizes) {
+  Shape parts = mapped(sizes, [](ir::Value size) { return constantInt(size).value_or(kDynamic); });
+  Shape shape = shapeOf(tensor);
+  if (!isStatic(shape))
+    return sizes.size() == 1 ? tensor : unflatten(tensor, dim, parts, sizes);
+  shape.insert(shape.erase(shape.begin() + dim), parts.begin(), parts.end());
+  return view(tensor, shape);
+}
+
 ir::Value Builder::matchUnitDims(ir::Value tensor, const Shape &shape) {
   if (isStatic(shape))
     return view(tensor, shape);
@@ -188,6 +212,22 @@ ir::Value Builder::slice(ir::Value tensor, int dim, int64_t begin, int64_t end, 
             reshaped(tensor, shape));
 }
 
+ir::Value Builder::trim(ir::Value tensor, int dim, int64_t before, int64_t after, int64_t step) {
+  if (int64_t known = shapeOf(tensor)[dim]; known != kDynamic)
+    return slice(tensor, dim, before, known - after, step);
+  if (before == 0 && after == 0 && step == 1)
+    return tensor;
+  return op("aten.slice.Tensor",
+            {tensor, integer(dim), integer(before), integer(after == 0 ? INT64_MAX : -after), integer(step)},
+            tensor.type());
+}
+
+ir::Value Builder::head(ir::Value tensor, int dim, ir::Value count) {
+  if (std::optional<int64_t> known = constantInt(count))
+    return slice(tensor, dim, 0, *known);
+  return op("aten.slice.Tensor", {tensor, integer(dim), integer(0), count, integer(1)}, tensor.type());
+}
+
 ir::Value Builder::cat(const std::vector<ir::Value> &tensors, int dim) {
   if (tensors.size() == 1)
     return tensors.front();
@@ -206,11 +246,23 @@ ir::Value Builder::flip(ir::Value tensor, const std::vector<int> &dims) {
 ir::Value Builder::pad(ir::Value tensor, int dim, int64_t before, int64_t after) {
   if (before == 0 && after == 0)
     return tensor;
+  Shape leading(shapeOf(tensor).size(), 0);
+  Shape trailing = leading;
+  leading[dim] = before;
+  trailing[dim] = after;
+  return pad(tensor, leading, trailing, real(0));
+}
+
+ir::Value Builder::pad(ir::Value tensor, const Shape &before, const Shape &after, ir::Value fill) {
   Shape shape = shapeOf(tensor);
-  shape[dim] += before + after;
-  Shape pads(2 * (shape.size() - 1 - dim), 0);
-  pads.insert(pads.end(), {before, after});
-  return op("aten.constant_pad_nd", {tensor, intList(pads), real(0)}, reshaped(tensor, shape));
+  Shape pads;
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    if (!pads.empty() || before[dim] != 0 || after[dim] != 0)
+      pads.insert(pads.begin(), {before[dim], after[dim]});
+    shape[dim] += shape[dim] == kDynamic ? 0 : before[dim] + after[dim];
+  }
+  return pads.empty() ? tensor
+                      : op("aten.constant_pad_nd", {tensor, intList(pads), fill}, reshaped(tensor, shape));
 }
 
 ir::Value Builder::broadcast(ir::Value tensor, const Shape &shape) {
@@ -262,13 +314,27 @@ ir::Value Builder::integers(const Shape &shape, const std::vector<int64_t> &valu
   return literal(shape, namedType("si64"), bytes);
 }
 
-ir::Value Builder::rearrangedLiteral(ir::Operation literal, const Shape &shape,
-                                     const ir::Elements::Rearrange &rearrange) {
+std::string Builder::newResourceName() {
   ir::Operation function = point.before;
   while (!isFunction(function))
     function = function.parent();
-  ir::Attribute value =
-      lookup.elementsOf(literal)->rearranged(shape, rearrange, lookup.newResourceName(function));
+  return lookup.newResourceName(function);
+}
+
+ir::Value Builder::floats(const Shape &shape, const std::vector<float> &values) {
+  constexpr size_t kMostInline = 1024;
+  auto fill = [&](char *target) { std::memcpy(target, values.data(), values.size() * sizeof(float)); };
+  ir::Type dtype = namedType("f32");
+  if (values.size() > kMostInline)
+    return literal(ir::Elements::resource(shape, dtype, newResourceName(), fill), tensorType(shape, dtype));
+  std::vector<char> bytes(values.size() * sizeof(float));
+  fill(bytes.data());
+  return literal(shape, dtype, bytes);
+}
+
+ir::Value Builder::rearrangedLiteral(ir::Operation literal, const Shape &shape,
+                                     const ir::Elements::Rearrange &rearrange) {
+  ir::Attribute value = lookup.elementsOf(literal)->rearranged(shape, rearrange, newResourceName());
   return insert(ir::Operation::create(literal.name(), literal.location(), {},
                                       {reshaped(literal.result(), shape)}, "value", value))
       .result();

@@ -1,6 +1,5 @@
 #include "torch-layout/Torch/Convolution.h"
 
-#include "torch-layout/Torch/Quantized.h"
 #include "torch-layout/Torch/Reading.h"
 
 namespace torch_layout::torch {
@@ -24,11 +23,16 @@ Shape readWindow(Lookup &lookup, ir::Operation op, int operand, size_t rank, int
 } // namespace
 
 std::optional<Convolution> Convolution::read(Lookup &lookup, ir::Operation op) {
+  std::optional<Convolution> found = readAnySize(lookup, op);
+  return found && isStatic(shapeOf(found->input)) ? found : std::nullopt;
+}
+
+std::optional<Convolution> Convolution::readAnySize(Lookup &lookup, ir::Operation op) {
   const Row *row = lookup.rowOf(op, Kind::Convolution);
   if (row == nullptr || !row->has(Arg::Padding))
     return std::nullopt;
   Reading reading = readOp(lookup, op);
-  if (!reading.understood || !isStatic(shapeOf(op.operand(0))))
+  if (!reading.understood)
     return std::nullopt;
   size_t rank = shapeOf(op.operand(0)).size() - 2;
   auto window = [&](Arg arg, int64_t least) {
@@ -51,8 +55,7 @@ std::optional<Convolution> Convolution::read(Lookup &lookup, ir::Operation op) {
       shapeOf(result.input)[1] != (transposed ? weight[0] : weight[1] * result.groups))
     return std::nullopt;
   Shape shape = shapeOf(op.result());
-  if (!isStatic(shape) || shape != result.resultShape() ||
-      (result.bias && shapeOf(result.bias) != Shape{shape[1]}))
+  if (shape != result.resultShape() || (result.bias && shapeOf(result.bias) != Shape{shape[1]}))
     return std::nullopt;
   return result;
 }
@@ -62,6 +65,8 @@ Shape Convolution::resultShape() const {
   shape[1] = outputsPerGroup() * groups;
   for (int dim = 0; dim < spatialRank(); ++dim) {
     int64_t &size = shape[2 + dim];
+    if (size == kDynamic)
+      continue;
     if (transposed)
       size = ((size - 1) * stride[dim]) + 1 + reach(dim) + outputPadding[dim] - (2 * padding[dim]);
     else
@@ -83,39 +88,35 @@ SlidingWindows Convolution::windows() const {
   return {spatialSizes(weight), stride, padding, dilation, {result.begin() + 2, result.end()}};
 }
 
-int64_t Convolution::multiplications() const {
-  return multiply(product(resultShape()), product(spatialSizes(weight)) * inputsPerGroup());
-}
-
-std::optional<Convolution> Convolution::readLayer(Lookup &lookup, ir::Operation op) {
-  std::optional<Convolution> found = read(lookup, op);
-  auto isPlain = [&](ir::Value tensor) { return !tensor || isPlainF32(lookup, tensor); };
-  return found && !found->transposed && found->spatialRank() <= 3 &&
-                 std::ranges::all_of(std::array{found->input, found->weight, found->bias, op.result()},
-                                     isPlain)
-             ? found
-             : std::nullopt;
-}
-
-std::optional<SlidingWindows> readMaxPool(Lookup &lookup, ir::Operation op) {
-  if (!lookup.is(op, Variant::MaxPool) || !readOp(lookup, op).understood)
+std::optional<SlidingWindows> readPool(Lookup &lookup, ir::Operation op) {
+  bool isMax = lookup.is(op, Variant::MaxPool);
+  bool isAverage = op.name() == "torch.aten.avg_pool1d" || op.name() == "torch.aten.avg_pool2d";
+  if (!(isMax || isAverage) || !readOp(lookup, op).understood)
     return std::nullopt;
   const Row &row = *lookup.rowOf(op);
-  auto window = [&](Arg arg, int64_t least) {
-    return readWindow(lookup, op, row.indexOf(arg), row.spatialRank, least);
+  // After the tensor come the kernel, the stride, the padding, a max pool's dilation, and `ceil_mode`.
+  auto window = [&](int operand, int64_t least) {
+    return readWindow(lookup, op, operand, row.spatialRank, least);
   };
-  SlidingWindows pool{window(Arg::Kernel, 1), window(Arg::Stride, 1), window(Arg::Padding, 0),
-                      window(Arg::Dilation, 1)};
-  if (lookup.constantInts(op.operand(row.indexOf(Arg::Stride))) == Shape())
+  SlidingWindows pool{window(1, 1), window(2, 1), window(3, 0), window(isMax ? 4 : -1, 1)};
+  if (lookup.constantInts(op.operand(2)) == Shape())
     pool.stride = pool.kernel;
   Shape input = shapeOf(op.operand(0));
   Shape result = shapeOf(op.result());
   if (pool.kernel.empty() || pool.stride.empty() || pool.padding.empty() || pool.dilation.empty() ||
-      !isStatic(input) || !isStatic(result) || std::ssize(input) != row.spatialRank + 2 ||
-      input[0] != result[0] || input[1] != result[1])
+      std::ssize(input) != row.spatialRank + 2 || input[0] != result[0] || input[1] != result[1] ||
+      input[1] == kDynamic)
     return std::nullopt;
   pool.counts = spatialSizes(op.result());
-  return pool;
+  for (int dim = 0; dim < pool.rank(); ++dim)
+    if ((input[2 + dim] == kDynamic) != (pool.counts[dim] == kDynamic))
+      return std::nullopt;
+  bool roundsDown = constantInt(op.operand(isMax ? 5 : 4)) == 0;
+  if (isMax)
+    return roundsDown || isStatic(pool.counts) ? std::optional(pool) : std::nullopt;
+  bool countsPadding = constantInt(op.operand(5)) == 1 || std::ranges::max(pool.padding) == 0;
+  bool dividesByCount = op.operandCount() == 6 || isNone(op.operand(6));
+  return roundsDown && countsPadding && dividesByCount ? std::optional(pool) : std::nullopt;
 }
 
 } // namespace torch_layout::torch

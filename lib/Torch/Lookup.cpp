@@ -1,5 +1,7 @@
 #include "torch-layout/Torch/Lookup.h"
 
+#include "torch-layout/Torch/DirectOps.h"
+
 #include <cctype>
 
 namespace torch_layout::torch {
@@ -69,6 +71,9 @@ const Row *Lookup::rowOf(ir::Operation op) {
       named != nullptr && named->variant == Variant::AsStrided &&
       op.operandCount() == std::ssize(named->operands) && op.resultCount() == 1 && !op.hasRegions())
     return named;
+  static const Row direct{.reason = "it is a layer in the layout that runs fastest"};
+  if (row == nullptr && isDirectOp(op) && target().lowering.takesDirectOps)
+    return &direct;
   if (row == nullptr)
     return isNamedIn(settings.pointwiseOps, op) && !op.hasRegions() ? &pointwise : nullptr;
   if (!fused.empty() && fused.contains(op.key()) && row->kind != Kind::Convolution &&
@@ -129,8 +134,8 @@ std::optional<std::vector<ir::Value>> Lookup::listItems(ir::Value list) {
     return std::nullopt;
   auto [entry, isNew] = stableLists.try_emplace(list.key());
   if (isNew)
-    entry->second =
-        std::ranges::all_of(list.uses(), [](ir::Use use) { return onlyReadsLists(use.owner.name()); });
+    entry->second = std::ranges::all_of(
+        list.uses(), [](ir::Use use) { return onlyReadsLists(use.owner.name()) || isDirectOp(use.owner); });
   return entry->second ? std::optional(op.operands()) : std::nullopt;
 }
 

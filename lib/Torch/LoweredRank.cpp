@@ -10,8 +10,6 @@ namespace torch_layout::torch {
 
 namespace {
 
-int rankOf(ir::Value value) { return static_cast<int>(shapeOf(value).size()); }
-
 bool isNamed(ir::Operation op, std::initializer_list<std::string_view> names) {
   constexpr std::string_view kPrefix = "torch.aten.";
   return op.name().starts_with(kPrefix) && std::ranges::count(names, op.name().substr(kPrefix.size())) > 0;

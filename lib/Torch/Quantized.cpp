@@ -1,5 +1,7 @@
 #include "torch-layout/Torch/Quantized.h"
 
+#include "torch-layout/Torch/Reading.h"
+
 #include <ranges>
 
 namespace torch_layout::torch {
@@ -116,6 +118,24 @@ ir::Value dequantizeLast(Builder &builder, const QuantizedChain &chain) {
     repeat(dequantize, dequantize.result());
   }
   return value;
+}
+
+ir::Value dequantizeAs(Builder &builder, const QuantizedChain &chain, ir::Value integers) {
+  for (ir::Operation op : std::views::reverse(chain.dequantizing))
+    integers = builder.again(op, {{0, integers}}, builder.reshaped(op.result(), shapeOf(integers)));
+  return integers;
+}
+
+void markIntegerKernel(Lookup &lookup, ir::Operation kernel) {
+  lookup.fused[kernel.key()] = {};
+  lookup.movesIntegers = true;
+  Reading reading = readOp(lookup, kernel);
+  for (const QuantizedChain &chain : readFusion(lookup, kernel).chains) {
+    bool isLowered = chain.isDirect() && reading.understood && reading.row->imageKernel;
+    for (const std::vector<ir::Operation> &ops : {chain.commuting, chain.dequantizing})
+      for (ir::Operation part : ops)
+        lookup.fused[part.key()] = isLowered ? reading.rule.operands[chain.operand].lowered : Order();
+  }
 }
 
 ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vector<QuantizedChain> &chains) {

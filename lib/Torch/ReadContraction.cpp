@@ -25,8 +25,8 @@ bool gainsFromTransposing(const Subject &subject) {
   int64_t depth = subject.operandType(0).shape.back();
   // The parts of a split matmul would be joined along the innermost dimension, with its ragged size.
   ir::Operation user = subject.op.result().onlyUser();
-  return !(user && isListConstruct(user)) && target.profile.matmulTile && isStatic(shape) &&
-         depth != kDynamic && rows % target.profile.matmulTile->columns == 0 &&
+  return !(user && isListConstruct(user)) && target.profile.matmulTile && !target.lowering.takesDirectOps &&
+         isStatic(shape) && depth != kDynamic && rows % target.profile.matmulTile->columns == 0 &&
          product(shape) / shape.back() <= std::min(depth, shape.back()) &&
          target.profile.isLargeLayer(multiply(product(shape), depth));
 }

@@ -4,10 +4,13 @@
 #include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Layout/PlanLayouts.h"
+#include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Passes/Passes.h"
+#include "torch-layout/Spellings/Site.h"
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -148,6 +151,24 @@ nb::tuple planningProblem(nb::handle function, const Options &options) {
   return nb::make_tuple(planned.plan.traffic.bytes, prices, nodes);
 }
 
+/// For fitting prices: the work of each spelling of a function's first layer, by its name.
+std::map<std::string, std::vector<double>> spellingCosts(nb::handle function, const Options &options) {
+  Borrowed borrowed(function);
+  Workspace work(borrowed.operation(), options);
+  keepIntegerKernels(work);
+  std::vector<Site> sites = Site::allIn(work);
+  if (sites.empty())
+    throw nb::value_error("the function has no layer");
+  std::map<std::string, std::vector<double>> costs;
+  auto add = [&](std::string_view name, const Cost &cost) {
+    costs[std::string(name)] = {cost.work.values.begin(), cost.work.values.end()};
+  };
+  add("as written", sites.front().costAsWritten(work.target));
+  for (Candidate &candidate : candidatesFor(Site::settingFor(options, sites), sites.front().layer))
+    add(candidate.name, candidate.cost += sites.front().costAround(work.target.profile));
+  return costs;
+}
+
 std::vector<nb::object> opTable() {
   return mapped(torch::opTable(), [](const torch::Row &row) {
     return dict()("name"_a = row.name, "kind"_a = torch::kindName(row), "reason"_a = row.reason);
@@ -179,6 +200,11 @@ NB_MODULE(_native, module) { // NOLINT
   module.attr("COPY_KINDS") = std::vector(kCopyNames.begin(), kCopyNames.end());
   module.attr("ASSUMED_SIZE") = kAssumedSize;
   module.def("planning_problem", planningProblem);
+  module.def("spelling_costs", spellingCosts);
+  nb::dict prices;
+  for (size_t kind = 0; kind < kWorkNames.size(); ++kind)
+    prices[nb::cast(kWorkNames.at(kind))] = kIreePrices.values.at(kind);
+  module.attr("PRICES") = prices;
   module.def("op_table", opTable);
   defineHosts(module);
 }

@@ -51,6 +51,15 @@ void setCosts(Options &options, const std::map<std::string, double> &costs) {
   }
 }
 
+void setPrices(Options &options, const std::map<std::string, double> &prices) {
+  for (const auto &[name, price] : prices) {
+    const auto *kind = std::ranges::find(kWorkNames, name);
+    if (kind == kWorkNames.end())
+      throw nb::value_error(("unknown kind of work '" + name + "'").c_str());
+    options.target.profile.prices.values.at(kind - kWorkNames.begin()) = price;
+  }
+}
+
 template <IoLayouts Options::*Field>
 void setLayouts(Options &options, const std::map<int, std::optional<std::vector<int>>> &layouts) {
   for (const auto &[index, dims] : layouts)
@@ -76,6 +85,8 @@ void defineOptions(nb::module_ &module) {
            "target"_a, "absorb"_a, "pointwise_ops"_a, "channels_last_io"_a, "print_plan"_a = false,
            "legal_ops"_a = Names())
       .def_rw("explains", &Options::explains)
+      .def_rw("fast_math", &Options::fastMath)
+      .def_rw("fold_permutes", &Options::foldsPermutes)
       .def_rw("int32_inputs", &Options::int32Inputs)
       .def_prop_rw("max_rank", nullptr, setter(chip, &Chip::maxRank))
       .def_prop_rw("ops", nullptr, setOpOrders)
@@ -87,6 +98,10 @@ void defineOptions(nb::module_ &module) {
       .def_prop_rw("innermost_cost", nullptr,
                    [](Options &self, double factor) { self.target.profile.costs.innermost = factor; })
       .def_prop_rw("matmul_gain", nullptr, setter(profile, &Profile::matmulGain))
+      .def_prop_rw("prices", nullptr, setPrices)
+      .def_prop_rw("respells_every_layer", nullptr, setter(profile, &Profile::respellsEveryLayer))
+      .def_prop_rw("lanes", nullptr, setter(profile, &Profile::lanes))
+      .def_prop_rw("takes_direct_ops", nullptr, setter(&Target::lowering, &Lowering::takesDirectOps))
       .def_prop_rw("matmul_tile", nullptr,
                    [](Options &self, std::pair<int64_t, int64_t> sizes) {
                      self.target.profile.matmulTile = {sizes.first, sizes.second};

@@ -5,6 +5,7 @@ _Result = TypeVar("_Result")
 
 COPY_KINDS: list[str]
 ASSUMED_SIZE: int
+PRICES: dict[str, float]
 
 class Options:
     """Each field of a `Target` can be set too, and the thresholds that the fuzzer lowers."""
@@ -12,7 +13,9 @@ class Options:
     input_layouts: Mapping[int, Sequence[int] | None]
     output_layouts: Mapping[int, Sequence[int] | None]
     explains: bool
+    fast_math: bool
     int32_inputs: bool
+    takes_direct_ops: bool
     rewrites_off: Sequence[str]
     def __init__(
         self,
@@ -35,6 +38,7 @@ def undone_on_error(operation: Any, change: Callable[[], _Result]) -> _Result: .
 def planning_problem(
     function: Any, options: Options
 ) -> tuple[int, list[int], list[list[list[tuple[int, tuple[int, ...]]]]]]: ...
+def spelling_costs(function: Any, options: Options) -> dict[str, list[float]]: ...
 def op_table() -> list[dict[str, str]]: ...
 def op_signatures() -> list[tuple[str, list[str], list[str]]]: ...
 def missing_functions(library: str) -> list[str]: ...

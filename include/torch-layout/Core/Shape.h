@@ -18,6 +18,7 @@ int64_t multiply(int64_t a, int64_t b);
 /// Of two counts that are not negative.
 int64_t saturatingSum(int64_t a, int64_t b);
 int64_t product(const Shape &shape);
+inline int64_t divideUp(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
 bool isStatic(const Shape &shape);
 int64_t assumedBytes(const Shape &shape, int64_t elementBytes);
 

@@ -18,6 +18,10 @@ public:
   /// A `dense` attribute, of any dtype but booleans.
   static Attribute dense(const std::vector<int64_t> &shape, Type dtype, const std::vector<char> &bytes);
 
+  /// A `dense_resource` attribute, whose bytes `fill` writes.
+  static Attribute resource(const std::vector<int64_t> &shape, Type dtype, const std::string &name,
+                            const std::function<void(char *)> &fill);
+
   /// Fills the second buffer from the first. Both have the size of the whole tensor.
   using Rearrange = std::function<void(const char *, char *)>;
   /// An attribute of the same kind and size. A new resource is called `name`.

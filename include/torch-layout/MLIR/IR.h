@@ -100,6 +100,12 @@ struct Operation : Handle<MlirOperation> {
   static Operation create(std::string_view name, Location location, const std::vector<Value> &operands,
                           const std::vector<Type> &results, std::string_view attributeName = {},
                           Attribute attribute = {});
+  /// Null if the text is not one valid op.
+  static Operation parse(Context context, std::string_view text) {
+    return {mlirOperationCreateParse(context.raw, toRef(text), toRef("-"))};
+  }
+  void moveBefore(Operation other) const { mlirOperationMoveBefore(raw, other.raw); }
+  void setLocation(Location location) const { mlirOperationSetLocation(raw, location.raw); }
   Operation clone() const { return {mlirOperationClone(raw)}; }
   void erase() const { mlirOperationDestroy(raw); }
   /// Emits an error if it fails.

@@ -15,9 +15,6 @@ struct Pass {
 /// The pass with that name on the command line, or for "torch-fold-permutes" all of its pipeline.
 std::vector<Pass> passesNamed(std::string_view name, const Options &options);
 
-/// For the stock lowering to linalg, right before its conversion.
-void lowerStaticSlices(ir::Operation function);
-
 /// Throws std::invalid_argument if the passes would refuse to change the signatures in `scope`.
 void checkOptionsApply(ir::Operation scope, const Options &options);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "torch-layout/Core/Copies.h"
+#include "torch-layout/Target/Prices.h"
 
 #include <map>
 #include <optional>
@@ -59,6 +60,8 @@ struct Lowering {
   bool integersStayQuantized = false;
   /// Whether moving integers takes a TOSA profile that a model of floats does not, if it only casts them.
   bool hasIntegerProfile = false;
+  /// Whether this package runs the lowering, which then takes the ops of Torch/DirectOps.h.
+  bool takesDirectOps = false;
 };
 
 /// The limits of the hardware.
@@ -89,10 +92,16 @@ struct Profile {
   bool absorbs = true;
   /// Whether (AB)' = B'A' applies to a product with a weight.
   bool transposesWeightProducts = false;
-  /// What a multiplication costs less in a matmul than in a convolution, in bytes copied.
-  double matmulGain = 0.5;
-  /// The factor on that for a convolution with groups, which runs slower still.
-  double groupedGainFactor = 2;
+  PerWork prices = kIreePrices;
+  /// What a multiplication costs less in a matmul than in a convolution, in bytes copied. It takes the place
+  /// of the convolution's own price, and with 0 no layer is respelled for speed.
+  std::optional<double> matmulGain;
+  /// Whether a layer that has a candidate never stays as written. It is for tests, and for fitting prices.
+  bool respellsEveryLayer = false;
+  /// The floats in a vector.
+  int64_t lanes = 16;
+  /// The bytes of weights that stay close at hand while a layer runs.
+  int64_t cacheBytes = int64_t{1} << 20;
   /// The tile in which a matmul is computed, if that runs faster on whole tiles.
   std::optional<MatmulTile> matmulTile = MatmulTile{8, 32};
   /// The largest operand or result of a matmul that can be fused with a loop that stores two tensors.
@@ -101,8 +110,8 @@ struct Profile {
   int64_t minLayerMultiplications = int64_t{1} << 20;
   /// The most bytes of overlapping windows to hold at a time, for a convolution as a matmul.
   int64_t maxWindowBytes = int64_t{1} << 22;
-  /// The most taps of a convolution or a pool that are spelled as a slice each.
-  int64_t maxSlicedTaps = 49;
+  /// The most slices that one layer is spelled with. Each takes time to compile.
+  int64_t maxSlices = 49;
   /// Below this, the further ops of a convolution as a matmul cost more than its permutes did.
   int64_t minMatmulMultiplications = int64_t{1} << 16;
   /// Smaller tensors stay in the first-level cache, in any order.
@@ -110,6 +119,7 @@ struct Profile {
   /// By their names in a Rewrites.def.
   std::set<std::string, std::less<>> rewritesOff;
 
+  bool respellsLayers() const { return matmulGain != 0; }
   bool isLargeLayer(int64_t multiplications) const { return multiplications >= minLayerMultiplications; }
 };
 
@@ -137,6 +147,10 @@ struct Options {
   IoLayouts inputLayouts, outputLayouts;
   /// Whether a report says what is left and why, which takes a third of the time.
   bool explains = true;
+  /// Whether a spelling may round more, or spread a NaN or an infinity to its neighbours.
+  bool fastMath = false;
+  /// If not, the passes change nothing.
+  bool foldsPermutes = true;
 };
 
 } // namespace torch_layout

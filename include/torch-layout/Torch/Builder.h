@@ -14,11 +14,12 @@ public:
 
   Lookup &lookups() const { return lookup; }
   ir::Operation insert(ir::Operation op) const { return point.insert(op); }
-  /// `name` comes after "torch.".
   /// `op` once more, with the operands at some positions changed, and a result of the type `result`.
   ir::Value again(ir::Operation op, const std::vector<std::pair<int, ir::Value>> &changed,
                   ir::Type result) const;
+  /// `name` comes after "torch.".
   ir::Value op(std::string_view name, const std::vector<ir::Value> &operands, ir::Type result);
+  ir::Type namedType(std::string_view text);
   ir::Type tensorType(const Shape &shape, ir::Type dtype) const;
   /// The dtype of `like`, in another shape.
   ir::Type reshaped(ir::Value like, const Shape &shape) const {
@@ -35,6 +36,7 @@ public:
   ir::Type tensorListType();
 
   ir::Value size(ir::Value tensor, int dim);
+  ir::Value plus(ir::Value a, int64_t b);
   ir::Value times(ir::Value a, ir::Value b);
   ir::Value quotient(ir::Value a, ir::Value b);
   /// Stops the program with `message` unless `divisor` is positive and divides `value`.
@@ -49,15 +51,24 @@ public:
   ir::Value collapse(ir::Value tensor, int first, int last);
   ir::Value splitDim(ir::Value tensor, int dim, int64_t outer, int64_t inner);
   ir::Value unflatten(ir::Value tensor, int dim, const Shape &parts, const std::vector<ir::Value> &sizes);
+  /// Of any sizes. Both are plain views where they can be.
+  ir::Value merge(ir::Value tensor, int first, int last);
+  ir::Value split(ir::Value tensor, int dim, const std::vector<ir::Value> &sizes);
   /// Adds and removes dimensions of size 1, which must be all that differs.
   ir::Value matchUnitDims(ir::Value tensor, const Shape &shape);
   /// Gives `tensor` a type that is more or less refined than its own.
   ir::Value refine(ir::Value tensor, ir::Type type);
   ir::Value slice(ir::Value tensor, int dim, int64_t begin, int64_t end, int64_t step = 1);
+  /// A slice without so many entries at each end, of a dimension that may be dynamic.
+  ir::Value trim(ir::Value tensor, int dim, int64_t before, int64_t after, int64_t step = 1);
+  /// The first `count` entries.
+  ir::Value head(ir::Value tensor, int dim, ir::Value count);
   ir::Value cat(const std::vector<ir::Value> &tensors, int dim);
   ir::Value flip(ir::Value tensor, const std::vector<int> &dims);
   /// With zeros at both ends of `dim`.
   ir::Value pad(ir::Value tensor, int dim, int64_t before, int64_t after);
+  /// By a number for each dimension.
+  ir::Value pad(ir::Value tensor, const Shape &before, const Shape &after, ir::Value fill);
   ir::Value broadcast(ir::Value tensor, const Shape &shape);
   ir::Value indexSelect(ir::Value tensor, int dim, ir::Value indices);
   /// With an index for each dimension of `tensor`.
@@ -70,6 +81,7 @@ public:
 
   ir::Value literal(const Shape &shape, ir::Type dtype, const std::vector<char> &bytes);
   ir::Value literal(ir::Attribute elements, ir::Type type);
+  ir::Value floats(const Shape &shape, const std::vector<float> &values);
   /// A literal of 64-bit integers.
   ir::Value integers(const Shape &shape, const std::vector<int64_t> &values);
   /// A new literal, with the elements of the readable `literal` rearranged.
@@ -80,7 +92,7 @@ public:
                              const std::vector<int> &picks);
 
 private:
-  ir::Type namedType(std::string_view text);
+  std::string newResourceName();
   ir::Value constant(std::string_view name, std::string_view type, ir::Attribute value);
 
   Lookup &lookup;

@@ -1,12 +1,12 @@
-// Spells a convolution or a max pool with ops that take channels last, between two permutes.
+// What the spellings of a convolution with channels last have in common.
 #pragma once
 
-#include "torch-layout/Torch/Convolution.h"
+#include "torch-layout/Torch/Builder.h"
 
 namespace torch_layout::torch {
 
-/// The attribute of a function whose convolutions are spelled so. It is for later passes, and the pipeline
-/// takes it off at its end.
+/// The attribute of a function whose convolutions are spelled as matmuls. It is for later passes, and the
+/// pipeline takes it off at its end.
 inline constexpr std::string_view kConvolvesByMatmuls = "torch_layout.convolves_by_matmuls";
 /// Returns `isSpelled`.
 inline bool markIfSpelled(ir::Operation function, bool isSpelled) {
@@ -15,11 +15,16 @@ inline bool markIfSpelled(ir::Operation function, bool isSpelled) {
   return isSpelled;
 }
 
-/// The product of its windows and its filters; with groups, a batch of them. The windows are taken in bands
-/// of `bandHeight` entries of the result's first spatial dimension, so that only one need exist at a time.
-ir::Value convolveByMatmul(Builder &builder, const Convolution &convolution, int64_t bandHeight = kMaxSize);
-/// For a convolution with one channel in each group.
-ir::Value convolveByTaps(Builder &builder, const Convolution &convolution);
-ir::Value maxPoolByTaps(Builder &builder, const SlidingWindows &windows, ir::Value input);
+inline ir::Value toChannelsLast(Builder &builder, ir::Value tensor) {
+  return builder.permute(tensor, channelsLast(rankOf(tensor)));
+}
+
+inline ir::Value toChannelsFirst(Builder &builder, ir::Value image) {
+  return builder.permute(image, channelsLast(rankOf(image)).inverse());
+}
+
+/// [..., K] by `filters`, which has a row of K for each column of the result. If they are a batch of
+/// matrices, that is the first dimension of both.
+ir::Value multiplyByRows(Builder &builder, ir::Value tensor, ir::Value filters);
 
 } // namespace torch_layout::torch

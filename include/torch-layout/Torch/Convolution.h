@@ -1,4 +1,4 @@
-// A convolution or a max pool in any spelling, as values that a rewrite can change and build again.
+// A convolution or a pool in any spelling, as values that a rewrite can change and build again.
 #pragma once
 
 #include "torch-layout/Torch/SlidingWindows.h"
@@ -18,8 +18,8 @@ struct Convolution {
 
   /// Nothing unless all of `op` is static, and its types agree with its operands.
   static std::optional<Convolution> read(Lookup &lookup, ir::Operation op);
-  /// The same for one that has other spellings: of plain float32, in up to three dimensions, not transposed.
-  static std::optional<Convolution> readLayer(Lookup &lookup, ir::Operation op);
+  /// The same, where the batch and the spatial sizes may be dynamic.
+  static std::optional<Convolution> readAnySize(Lookup &lookup, ir::Operation op);
   ir::Value build(Builder &builder) const;
 
   int spatialRank() const { return static_cast<int>(stride.size()); }
@@ -28,14 +28,10 @@ struct Convolution {
   /// From the first tap of the kernel to its last.
   int64_t reach(int spatialDim) const { return dilation[spatialDim] * (shapeOf(weight)[2 + spatialDim] - 1); }
   Shape resultShape() const;
-  /// Of one that is not transposed.
   SlidingWindows windows() const;
-  int64_t multiplications() const;
-  /// Whether its windows are a view of its input.
-  bool tilesItsInput() const { return windows().tile(spatialSizes(input)); }
 };
 
-/// Nothing unless `op` is a max pool of a static, batched tensor.
-std::optional<SlidingWindows> readMaxPool(Lookup &lookup, ir::Operation op);
+/// Nothing unless `op` is a max pool of a batched tensor, or an average pool that divides all sums alike.
+std::optional<SlidingWindows> readPool(Lookup &lookup, ir::Operation op);
 
 } // namespace torch_layout::torch

@@ -12,6 +12,8 @@ inline constexpr std::string_view kNeedsNoRepair = "torch_layout.needs_no_repair
 /// The shape of a value tensor of known rank.
 inline Shape shapeOf(ir::Value tensor) { return tensor.type().tensorShape().value_or(Shape()); }
 
+inline int rankOf(ir::Value tensor) { return static_cast<int>(shapeOf(tensor).size()); }
+
 /// Booleans are not.
 inline bool isInteger(ir::Type dtype) { return !dtype.isFloat() && dtype.bitWidth() > 1; }
 

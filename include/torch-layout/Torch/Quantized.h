@@ -16,6 +16,8 @@ struct QuantizedChain {
   std::vector<ir::Operation> dequantizing;
   /// Whether the integers are the result of another integer kernel, so that there is no dequantize yet.
   bool followsKernel = false;
+
+  bool isDirect() const { return commuting.empty() && !followsKernel && dequantizing.size() <= 2; }
 };
 
 struct Fusion {
@@ -30,6 +32,15 @@ Fusion readFusion(Lookup &lookup, ir::Operation op);
 
 /// The same values, with the chain's commuting ops run on the integers; null if one of them cannot be.
 ir::Value dequantizeLast(Builder &builder, const QuantizedChain &chain);
+
+/// These three are for a chain that is only a dequantize and the op that gives the integers their scale.
+inline ir::Value integersOf(const QuantizedChain &chain) { return chain.dequantizing.back().operand(0); }
+inline ir::Value zeroPointOf(const QuantizedChain &chain) { return chain.dequantizing.back().operand(2); }
+/// Those two ops again, on other integers.
+ir::Value dequantizeAs(Builder &builder, const QuantizedChain &chain, ir::Value integers);
+
+/// Adds `kernel`, and the ops on the way from its integers, to `lookup.fused`.
+void markIntegerKernel(Lookup &lookup, ir::Operation kernel);
 
 /// Does what the pass would to a convolution right after two dequantizes. Returns the one on integers.
 ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vector<QuantizedChain> &chains);

@@ -1,27 +1,16 @@
 // The stock conversion to linalg spends some ninety ops on the bounds of each slice, and then folds them all
 // away. With a slice for each tap of each layer that is most of a compilation, so this builds the result.
-#include "torch-layout/Passes/Passes.h"
+#include "torch-layout/Lowering/Lowering.h"
 #include "torch-layout/Torch/Quantized.h"
 #include "torch-layout/Torch/Routing.h"
 
 namespace torch_layout {
 
-namespace {
-
-std::string joined(const Shape &values, const char *separator) {
-  std::string text;
-  for (int64_t value : values)
-    text += (text.empty() ? "" : separator) + std::to_string(value);
-  return text;
-}
-
-} // namespace
-
 void lowerStaticSlices(ir::Operation function) {
   torch::Lookup lookup({});
   ir::Context context = function.context();
   auto builtin = [&](ir::Value tensor) {
-    return ir::Type::parse(context, "tensor<" + joined(torch::shapeOf(tensor), "x") + "xf32>");
+    return ir::Type::parse(context, builtinTensor(torch::shapeOf(tensor)));
   };
   for (ir::Operation op : function.descendants()) {
     std::optional<torch::SliceBounds> bounds = torch::readStaticSlice(lookup, op);
@@ -40,7 +29,7 @@ void lowerStaticSlices(ir::Operation function) {
     slice.setAttribute("operandSegmentSizes", ir::Attribute::parse(context, "array<i32: 1, 0, 0, 0>"));
     for (auto [name, values] :
          {std::pair("static_offsets", &offsets), {"static_sizes", &sizes}, {"static_strides", &strides}})
-      slice.setAttribute(name, ir::Attribute::parse(context, "array<i64: " + joined(*values, ",") + ">"));
+      slice.setAttribute(name, ir::Attribute::parse(context, "array<i64: " + joined(*values) + ">"));
     op.result().replaceAllUsesWith(
         build("torch_c.from_builtin_tensor", slice.result(), op.result().type()).result());
     op.erase();

@@ -1,0 +1,44 @@
+// What one way to compute a layer takes.
+#pragma once
+
+#include "torch-layout/Target/Target.h"
+
+#include <cmath>
+#include <utility>
+
+namespace torch_layout {
+
+inline constexpr double kFloatBytes = 4;
+
+/// With a dynamic batch, which is the first dimension, as 1, and any other dynamic size as `kAssumedSize`.
+double elementsIn(const Shape &shape);
+
+struct Cost {
+  PerWork work;
+  /// The most bytes of activations that it holds at a time, besides its operand and its result.
+  double memory = 0;
+
+  /// A kernel that does so much work, and writes so many floats.
+  Cost &compute(Work kind, double amount, double written);
+  /// In so many kernels.
+  Cost &copy(const Profile &profile, Copy kind, double floats, double kernels = 1);
+  /// Of two steps, of which one follows the other.
+  Cost &operator+=(const Cost &other);
+  /// In nanoseconds.
+  double price(const Profile &profile) const;
+};
+
+/// How a back end covers one dimension of a result with tiles: with the largest that divides it.
+struct Tiling {
+  /// The size, or a larger one that is worth padding to.
+  int64_t size;
+  /// The entries that it takes as long for as it would with whole tiles.
+  double effort;
+
+  /// Of `size` as it is.
+  static Tiling exact(int64_t size, int64_t tile);
+  /// `most` bounds the part that a thread takes, which must itself be a multiple of the tile.
+  static Tiling padded(int64_t size, int64_t tile, int64_t most = kMaxSize);
+};
+
+} // namespace torch_layout

@@ -1,0 +1,75 @@
+// A convolution or a pool, and the ways to compute it with channels last.
+#pragma once
+
+#include "torch-layout/Spellings/Cost.h"
+#include "torch-layout/Torch/Quantized.h"
+#include "torch-layout/Torch/SlidingWindows.h"
+
+namespace torch_layout {
+
+struct Layer {
+  enum Kind : uint8_t { Convolution, TransposedConvolution, MaxPool, SumPool };
+  /// Each is also the one before.
+  enum Weight : uint8_t { Variable, Constant, Literal };
+
+  Kind kind;
+  /// With channels last. The batch and the spatial sizes may be dynamic.
+  Shape image;
+  torch::SlidingWindows windows;
+  /// A pool has a group for each channel.
+  int64_t groups, outputs;
+  Weight weight = Literal;
+  /// Of a transposed convolution.
+  Shape outputPadding;
+  /// Whether the image or the weight is.
+  bool isDequantized = false;
+  /// For an integer kernel, how the image and the weight are dequantized. Candidates then get their integers.
+  std::vector<torch::QuantizedChain> chains;
+
+  int64_t inputs() const { return image.back(); }
+  int64_t taps() const { return product(windows.kernel); }
+  bool isDense() const { return kind == Convolution && groups == 1 && chains.empty(); }
+  bool isPointwise() const {
+    return isDense() && taps() == 1 && product(windows.stride) == 1 && std::ranges::max(windows.padding) == 0;
+  }
+  bool isDepthwise() const {
+    return kind != TransposedConvolution && groups == inputs() && groups == outputs && chains.empty();
+  }
+  Shape resultShape(int64_t channels) const;
+  Shape paddedShape() const;
+  double weights() const { return elementsIn({outputs, inputs() / groups, taps()}); }
+  /// That of `windows.padded`.
+  Cost paddingCost(const Profile &profile) const;
+  /// With channels first.
+  Cost costAsWritten(const Target &target) const;
+};
+
+struct Candidate {
+  Cost cost;
+  /// Takes the image, and the weight as PyTorch holds it, or null. The result has no bias yet.
+  std::function<ir::Value(torch::Builder &, ir::Value image, ir::Value weight)> build;
+  /// The highest rank among its activations.
+  int rank = 0;
+  std::string_view name;
+};
+
+/// What the candidates of one function must keep to.
+struct Setting {
+  const Options &options;
+  /// The bound on `Cost::memory`.
+  double memory;
+
+  const Target &target() const { return options.target; }
+  const Profile &profile() const { return options.target.profile; }
+  int64_t tileRows() const { return profile().matmulTile.value_or(MatmulTile()).rows; }
+};
+
+#define CANDIDATE(name, function)                                                                            \
+  std::optional<Candidate> function(const Setting &setting, const Layer &layer);
+#include "torch-layout/Spellings/Candidates.def"
+
+/// Those that apply, and that the target has on.
+std::vector<Candidate> candidatesFor(const Setting &setting, const Layer &layer);
+std::optional<Candidate> cheapestFor(const Setting &setting, const Layer &layer);
+
+} // namespace torch_layout

@@ -1,0 +1,33 @@
+// A convolution or a pool of the program, which may be spelled otherwise.
+#pragma once
+
+#include "torch-layout/Layout/Workspace.h"
+#include "torch-layout/Spellings/Layer.h"
+
+namespace torch_layout {
+
+struct Site {
+  /// Nothing unless `op` is one, with floats of 16 or 32 bits and up to three spatial dimensions.
+  static std::optional<Site> read(Workspace &work, ir::Operation op);
+  static std::vector<Site> allIn(Workspace &work);
+  /// Keeps the memory of `sites` within twice what they take as written.
+  static Setting settingFor(const Options &options, const std::vector<Site> &sites);
+
+  Cost costAsWritten(const Target &target) const;
+  /// What any candidate takes besides its own cost, and the permutes.
+  Cost costAround(const Profile &profile) const;
+  /// What takes the op's place. It is computed in float32, between two permutes.
+  ir::Value spell(torch::Builder &builder, const Candidate &candidate) const;
+
+  ir::Operation op;
+  Layer layer;
+  /// Null for none.
+  ir::Value weight, bias;
+};
+
+/// Whether each site is to take channels last. `gains` are what that saves it, in nanoseconds, if its
+/// neighbours do so too.
+std::vector<bool> chooseChannelsLast(Workspace &work, const std::vector<Site> &sites,
+                                     const std::vector<double> &gains);
+
+} // namespace torch_layout

@@ -1,0 +1,31 @@
+// A product of activations and a weight, in the cheapest of its forms.
+#pragma once
+
+#include "torch-layout/Spellings/Layer.h"
+
+namespace torch_layout {
+
+class WeightProduct {
+public:
+  /// `left` is [..., K]. With `isBatched`, there is a weight for each entry of its first dimension.
+  WeightProduct(const Setting &setting, const Shape &left, int64_t columns, Layer::Weight weight,
+                bool isBatched = false);
+
+  /// `filters` is as for `torch::multiplyByRows`.
+  ir::Value build(torch::Builder &builder, ir::Value left, ir::Value filters) const;
+
+  Cost cost;
+  /// That of a plain matmul.
+  Cost plainCost;
+
+  /// The columns of a panel, if the weight is stored so; or 0.
+  int64_t panelWidth = 0;
+
+private:
+  /// The dimensions from this one to the last but one are merged into one; or -1.
+  int firstMerged = -1;
+  /// Dynamic rows are padded to a multiple of these, and taken in such chunks, whose tiles need no mask.
+  int64_t paddedRows = 0, paddedColumns = 0;
+};
+
+} // namespace torch_layout

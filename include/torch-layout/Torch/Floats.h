@@ -1,0 +1,18 @@
+// Reads weights as float32, so that a rewrite can compute new ones.
+#pragma once
+
+#include "torch-layout/Torch/Builder.h"
+
+namespace torch_layout::torch {
+
+/// Whether it is float16 or bfloat16.
+inline bool isHalf(ir::Type dtype) { return dtype.isFloat() && dtype.bitWidth() == 16; }
+
+/// Whether `tensor` is a view of a literal of float32 or half precision, whose data can be read.
+bool isFloatLiteral(Lookup &lookup, ir::Value tensor);
+/// Of such a tensor.
+std::vector<float> readFloats(Lookup &lookup, ir::Value tensor);
+/// In float32. A literal, or a permute of one, is converted now, since a back end would do so in each run.
+ir::Value widen(Builder &builder, ir::Value tensor);
+
+} // namespace torch_layout::torch

@@ -1,0 +1,151 @@
+// Spells a transposed convolution as a direct one with a set of channels for each phase of the stride, which
+// a depth to space then weaves together. It multiplies none of the zeros between pixels. Phases that meet
+// fewer taps than others get a convolution of their own. When: It has no groups, a dilation of 1, and a
+// kernel no smaller than its stride.
+#include "torch-layout/Spellings/Layer.h"
+#include "torch-layout/Torch/Views.h"
+
+namespace torch_layout {
+
+namespace {
+
+using namespace torch;
+
+/// Along one dimension, some phases in a row that meet equally many taps.
+struct Phases {
+  int64_t first, count, taps;
+};
+
+/// The direct convolution for one choice of phases along each dimension.
+struct Part {
+  std::vector<Phases> phases;
+  Candidate candidate;
+};
+
+std::vector<Phases> phasesOf(int64_t kernel, int64_t stride) {
+  int64_t longer = kernel % stride;
+  Phases rest{longer, stride - longer, kernel / stride};
+  return longer == 0 ? std::vector{rest} : std::vector{Phases{0, longer, rest.taps + 1}, rest};
+}
+
+Layer directLayer(const Layer &layer, const std::vector<Phases> &phases) {
+  Shape ones(phases.size(), 1);
+  Layer direct{Layer::Convolution,
+               layer.image,
+               {{}, ones, {}, ones, {}},
+               1,
+               layer.outputs,
+               std::min(layer.weight, Layer::Constant)};
+  direct.isDequantized = layer.isDequantized;
+  for (size_t dim = 0; dim < phases.size(); ++dim) {
+    int64_t taps = phases[dim].taps;
+    direct.windows.kernel.push_back(taps);
+    direct.windows.padding.push_back(taps - 1);
+    direct.windows.counts.push_back(layer.image[dim + 1] == kDynamic ? kDynamic
+                                                                     : layer.image[dim + 1] + taps - 1);
+    direct.outputs *= phases[dim].count;
+  }
+  return direct;
+}
+
+/// [C, F, taps...] as [phases × F, C, taps of a phase...], with those reversed.
+ir::Value directWeight(Builder &builder, const Layer &layer, const std::vector<Phases> &phases,
+                       ir::Value weight) {
+  const SlidingWindows &windows = layer.windows;
+  Shape firsts{0};
+  Shape steps{0};
+  Shape shape{layer.outputs, layer.inputs()};
+  for (int dim = 0; dim < windows.rank(); ++dim) {
+    auto [first, count, taps] = phases[dim];
+    int64_t unit = strideOf(windows.kernel, dim);
+    int64_t step = windows.stride[dim] * unit;
+    firsts = allSums(firsts, allSums({first * unit}, multiples(count, unit)));
+    steps = allSums(steps, allSums({(taps - 1) * step}, multiples(taps, -step)));
+    shape.front() *= count;
+    shape.push_back(taps);
+  }
+  Shape picks = allSums(firsts, steps);
+  weight = builder.merge(weight, 2, windows.rank() + 1);
+  weight = std::ssize(picks) == layer.taps() && layer.weight == Layer::Literal
+               ? reorder(builder.lookups(), builder, weight, shapeOf(weight), 2, {picks.begin(), picks.end()})
+               : builder.indexSelect(weight, 2, builder.integers({std::ssize(picks)}, picks));
+  return rearrange(builder, weight, {layer.inputs(), layer.outputs, std::ssize(firsts), std::ssize(steps)},
+                   {2, 1, 0, 3}, shape);
+}
+
+/// As [N, positions, phases, positions, phases..., F]. All parts get as many positions as the first.
+ir::Value buildPart(Builder &builder, const Layer &layer, const Part &part, ir::Value image,
+                    ir::Value weight) {
+  int rank = layer.windows.rank();
+  ir::Value result = part.candidate.build(builder, image, directWeight(builder, layer, part.phases, weight));
+  std::vector<ir::Value> sizes =
+      mapped(part.phases, [&](Phases phases) { return builder.integer(phases.count); });
+  sizes.push_back(builder.integer(layer.outputs));
+  Order woven{0};
+  Shape missing(2 * (rank + 1), 0);
+  for (int dim = 0; dim < rank; ++dim) {
+    woven.append({1 + dim, 1 + rank + dim});
+    missing[1 + (2 * dim)] = part.phases[dim].first > 0 ? 1 : 0;
+  }
+  woven.push_back((2 * rank) + 1);
+  result = builder.permute(builder.split(result, rank + 1, sizes), woven);
+  return builder.pad(result, Shape(missing.size(), 0), missing, builder.real(0));
+}
+
+ir::Value buildByPhases(const Layer &layer, const std::vector<Part> &parts, Builder &builder, ir::Value image,
+                        ir::Value weight) {
+  const SlidingWindows &windows = layer.windows;
+  std::vector<ir::Value> pieces =
+      mapped(parts, [&](const Part &part) { return buildPart(builder, layer, part, image, weight); });
+  for (int dim = windows.rank(); dim-- > 0;) {
+    int64_t count = std::ssize(phasesOf(windows.kernel[dim], windows.stride[dim]));
+    std::vector<ir::Value> joined;
+    for (auto first = pieces.begin(); first != pieces.end(); first += count)
+      joined.push_back(builder.cat({first, first + count}, 2 + (2 * dim)));
+    pieces = std::move(joined);
+  }
+  ir::Value result = pieces.front();
+  for (int dim = 0; dim < windows.rank(); ++dim) {
+    int64_t kernel = windows.kernel[dim];
+    int64_t stride = windows.stride[dim];
+    int64_t excess =
+        (divideUp(kernel, stride) * stride) - kernel + windows.padding[dim] - layer.outputPadding[dim];
+    result = builder.pad(builder.merge(result, dim + 1, dim + 2), dim + 1, 0, std::max<int64_t>(-excess, 0));
+    result = builder.trim(result, dim + 1, windows.padding[dim], std::max<int64_t>(excess, 0));
+  }
+  return result;
+}
+
+} // namespace
+
+std::optional<Candidate> transposedByPhases(const Setting &setting, const Layer &layer) {
+  const SlidingWindows &windows = layer.windows;
+  if (layer.kind != Layer::TransposedConvolution || layer.groups > 1 || product(windows.dilation) > 1 ||
+      !std::ranges::equal(windows.kernel, windows.stride, std::greater_equal()))
+    return std::nullopt;
+  std::vector<std::vector<Phases>> choices{{}};
+  for (int dim = 0; dim < windows.rank(); ++dim) {
+    std::vector<std::vector<Phases>> longer;
+    for (const std::vector<Phases> &choice : choices)
+      for (Phases phases : phasesOf(windows.kernel[dim], windows.stride[dim]))
+        longer.emplace_back(choice).push_back(phases);
+    choices = std::move(longer);
+  }
+  Candidate whole{.rank = 2 * (windows.rank() + 1)};
+  std::vector<Part> parts;
+  for (const std::vector<Phases> &phases : choices) {
+    std::optional<Candidate> candidate = cheapestFor(setting, directLayer(layer, phases));
+    if (!candidate)
+      return std::nullopt;
+    whole.cost += candidate->cost;
+    whole.rank = std::max(whole.rank, candidate->rank);
+    parts.push_back({phases, std::move(*candidate)});
+  }
+  double written = elementsIn(layer.resultShape(layer.outputs));
+  whole.cost.copy(setting.profile(), Copy::Transpose, parts.size() > 1 ? 2 * written : written,
+                  static_cast<double>(parts.size()));
+  whole.build = std::bind_front(buildByPhases, layer, parts);
+  return whole;
+}
+
+} // namespace torch_layout

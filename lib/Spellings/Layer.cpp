@@ -1,0 +1,81 @@
+#include "torch-layout/Spellings/Layer.h"
+
+#include "torch-layout/Spellings/WeightProduct.h"
+
+namespace torch_layout {
+
+Shape Layer::resultShape(int64_t channels) const {
+  Shape shape = image;
+  std::ranges::copy(windows.counts, shape.begin() + 1);
+  shape.back() = channels;
+  return shape;
+}
+
+Shape Layer::paddedShape() const {
+  auto [before, after] = windows.pads(image);
+  Shape shape = image;
+  for (size_t dim = 0; dim < shape.size(); ++dim)
+    shape[dim] += shape[dim] == kDynamic ? 0 : before[dim] + after[dim];
+  return shape;
+}
+
+Cost Layer::paddingCost(const Profile &profile) const {
+  Cost cost;
+  if (paddedShape() != image || std::ranges::max(windows.padding) > 0) {
+    cost.copy(profile, Copy::Pad, elementsIn(paddedShape()));
+    cost.memory = kFloatBytes * elementsIn(paddedShape());
+  }
+  return cost;
+}
+
+Cost Layer::costAsWritten(const Target &target) const {
+  const Profile &profile = target.profile;
+  int64_t rows = profile.matmulTile.value_or(MatmulTile()).rows;
+  double positions = elementsIn(resultShape(1));
+  double written = elementsIn(resultShape(outputs));
+  Cost cost = kind == TransposedConvolution
+                  ? Cost().copy(profile, Copy::Pad, elementsIn(resultShape(inputs())))
+                  : paddingCost(profile);
+  bool isPlain = windows.rank() == 2 && product(windows.stride) == 1;
+  Work work = isPlain ? Work::Convolution : Work::StridedConvolution;
+  if (isDequantized && (taps() > 1 || !chains.empty()))
+    work = Work::IntegerConvolution;
+  else if (kind != Convolution)
+    work = kind == TransposedConvolution ? Work::TransposedConvolution : Work::Pool;
+  else if (groups > 1)
+    work = isDepthwise() ? Work::DepthwiseConvolution : Work::GroupedConvolution;
+  else if (isPointwise() && !profile.matmulGain) {
+    // It will be the weight times the image.
+    double efforts =
+        Tiling::exact(outputs, rows).effort * Tiling::exact(product(windows.counts), profile.lanes).effort;
+    cost.work[Work::WeightByte] += kFloatBytes * weights();
+    return cost.compute(Work::Matmul, elementsIn({image.front(), inputs()}) * efforts, written);
+  }
+  // A vector runs along the width.
+  Tiling width = Tiling::exact(windows.counts.back(), rows);
+  double waste = work == Work::Convolution ? width.effort / elementsIn({1, width.size}) : 1;
+  return cost.compute(work, positions * weights() * waste, written);
+}
+
+std::vector<Candidate> candidatesFor(const Setting &setting, const Layer &layer) {
+  std::vector<Candidate> found;
+  int maxRank = setting.target().chip.maxRank.value_or(Order::kCapacity);
+  auto consider = [&](std::string_view name, auto offer) {
+    std::optional<Candidate> candidate =
+        setting.profile().rewritesOff.contains(name) ? std::nullopt : offer(setting, layer);
+    if (candidate && candidate->cost.memory <= setting.memory && candidate->rank <= maxRank)
+      found.emplace_back(std::move(*candidate)).name = name;
+  };
+#define CANDIDATE(name, function) consider(name, function);
+#include "torch-layout/Spellings/Candidates.def"
+  return found;
+}
+
+std::optional<Candidate> cheapestFor(const Setting &setting, const Layer &layer) {
+  std::vector<Candidate> all = candidatesFor(setting, layer);
+  auto best = std::ranges::min_element(
+      all, {}, [&](const Candidate &one) { return one.cost.price(setting.profile()); });
+  return best == all.end() ? std::nullopt : std::optional(std::move(*best));
+}
+
+} // namespace torch_layout

@@ -1,0 +1,125 @@
+#include "torch-layout/Spellings/WeightProduct.h"
+
+#include "torch-layout/Torch/ChannelsLast.h"
+#include "torch-layout/Torch/DirectOps.h"
+
+#include <bit>
+
+namespace torch_layout {
+
+namespace {
+
+/// Where the weight does not fit the cache, a plain matmul reads it again for every so many rows.
+constexpr double kRowsPerPass = 16;
+constexpr int64_t kTilesPerChunk = 2;
+
+/// IREE hands out rows in lots of a power of two, or of a divisor that is at least half as large. It takes up
+/// to 64 at once only if the loop around them, of `outer` steps, gives it more than 8 lots of its own.
+Tiling rowTiling(int64_t rows, int64_t tile, int64_t outer) {
+  int64_t nearTile = std::max<int64_t>(tile - 1, 1);
+  bool isOneLot =
+      rows <= 2 * tile || (rows <= 64 && outer > 8 && !std::has_single_bit(static_cast<uint64_t>(outer)));
+  bool staysWhole = rows % (4 * nearTile) == 0 || (isOneLot && rows % nearTile == 0) || rows < tile;
+  return Tiling::exact(staysWhole ? rows : divideUp(rows, tile) * tile, tile);
+}
+
+} // namespace
+
+WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t columns, Layer::Weight weight,
+                             bool isBatched) {
+  const Profile &profile = setting.profile();
+  int64_t tileRows = setting.tileRows();
+  auto depth = static_cast<double>(left.back());
+  double batch = isBatched ? static_cast<double>(left.front()) : 1;
+  Shape leading(left.begin() + (isBatched ? 1 : 0), left.end() - 1);
+  double rows = elementsIn(leading.size() == 1 ? withLeadingOnes(leading, 2) : leading);
+  double weights = batch * depth * static_cast<double>(columns);
+  double written = batch * rows * static_cast<double>(columns);
+
+  // A ragged one will be split.
+  double rowEffort = isStatic(leading) ? Tiling::padded(product(leading), tileRows).effort
+                                       : rows * Tiling::exact(kDynamic, tileRows).effort / kAssumedSize;
+  plainCost.compute(Work::Matmul, batch * depth * rowEffort * Tiling::padded(columns, profile.lanes).effort,
+                    written);
+  bool fits = kFloatBytes * weights / batch <= static_cast<double>(profile.cacheBytes);
+  plainCost.work[Work::WeightByte] += kFloatBytes * weights * (fits ? 1 : std::max(rows / kRowsPerPass, 1.0));
+  cost = plainCost;
+  if (!setting.target().lowering.takesDirectOps || profile.rewritesOff.contains("matmul-by-panels") ||
+      std::cmp_greater(left.size() + 2, setting.target().chip.maxRank.value_or(Order::kCapacity)))
+    return;
+
+  Tiling across = Tiling::padded(columns, profile.lanes);
+  int64_t width = std::llround(static_cast<double>(across.size * profile.lanes) / across.effort);
+  auto fixed = std::ranges::find(leading.rbegin(), leading.rend(), kDynamic).base();
+  bool isDynamic = fixed == leading.end();
+  int64_t fixedRows = isDynamic ? kAssumedSize : product({fixed, leading.end()});
+  Tiling down = rowTiling(fixedRows, tileRows, isBatched ? left.front() : across.size / width);
+  // Rows that are merged part the matmul from a pad after it. Left apart, the innermost make up a tile.
+  bool merges =
+      isDynamic || down.size > fixedRows || Tiling::padded(leading.back(), tileRows).size > leading.back();
+
+  Cost panels;
+  panels.compute(Work::PanelMatmul,
+                 batch * depth * rows * across.effort * down.effort / static_cast<double>(fixedRows),
+                 written);
+  panels.work[Work::WeightByte] += kFloatBytes * weights;
+  if (isDynamic || down.size > fixedRows)
+    panels.copy(profile, Copy::Pad, 2 * batch * rows * depth, 2);
+  if (weight == Layer::Variable)
+    panels.copy(profile, Copy::Transpose, weights);
+  if (panels.price(profile) >= cost.price(profile))
+    return;
+  cost = panels;
+  paddedColumns = across.size;
+  panelWidth = width;
+  if (merges) {
+    firstMerged = (isDynamic ? 0 : static_cast<int>(fixed - leading.begin())) + (isBatched ? 1 : 0);
+    paddedRows = isDynamic ? kTilesPerChunk * tileRows : down.size;
+  }
+}
+
+ir::Value WeightProduct::build(torch::Builder &builder, ir::Value left, ir::Value filters) const {
+  using namespace torch;
+  if (panelWidth == 0)
+    return multiplyByRows(builder, left, filters);
+  int columnDim = rankOf(filters) - 2;
+  int64_t columns = shapeOf(filters)[columnDim];
+  ir::Value panels =
+      builder.split(builder.pad(filters, columnDim, 0, paddedColumns - columns), columnDim,
+                    {builder.integer(paddedColumns / panelWidth), builder.integer(panelWidth)});
+  panels = builder.permute(panels, swapWithNext(columnDim + 3, columnDim + 1));
+
+  ir::Value rows = firstMerged < 0 ? left : builder.merge(left, firstMerged, rankOf(left) - 2);
+  int rowDim = rankOf(rows) - 2;
+  auto multiplied = [&](ir::Value whole) {
+    Shape shape = shapeOf(whole);
+    shape.back() = paddedColumns;
+    return buildDirectOp(builder, kMatmulByPanels, {whole, panels}, shape);
+  };
+  auto marked = [&](ir::Value after, ir::Value before) {
+    if (after != before)
+      after.definingOp().setAttribute(kPadsRows, ir::Attribute::unit(after.type().context()));
+    return after;
+  };
+  ir::Value count = builder.size(rows, rowDim);
+  ir::Value result;
+  if (std::optional<int64_t> known = constantInt(count)) {
+    result = multiplied(marked(builder.pad(rows, rowDim, 0, std::max(paddedRows, *known) - *known), rows));
+  } else {
+    ir::Value chunk = builder.integer(paddedRows);
+    ir::Value chunks = builder.quotient(builder.plus(count, paddedRows - 1), chunk);
+    ir::Value missing = builder.op("aten.sub.int", {builder.times(chunks, chunk), count}, count.type());
+    ir::Value zero = builder.integer(0);
+    rows =
+        marked(builder.op("aten.constant_pad_nd",
+                          {rows, builder.intList({zero, zero, zero, missing}), builder.real(0)}, rows.type()),
+               rows);
+    result = builder.merge(multiplied(builder.split(rows, rowDim, {chunks, chunk})), rowDim, rowDim + 1);
+  }
+  result = builder.slice(marked(builder.head(result, rowDim, count), result), rowDim + 1, 0, columns);
+  return builder.split(result, rowDim, mapped(range(rowDim, rankOf(left) - 1), [&](int dim) {
+                         return builder.size(left, dim);
+                       }));
+}
+
+} // namespace torch_layout

@@ -1,0 +1,48 @@
+#include "torch-layout/Torch/Floats.h"
+
+#include "torch-layout/Torch/Casts.h"
+#include "torch-layout/Torch/Movement.h"
+
+#include <bit>
+#include <cstring>
+
+namespace torch_layout::torch {
+
+bool isFloatLiteral(Lookup &lookup, ir::Value tensor) {
+  ir::Type dtype = tensor.type().tensorDtype();
+  return lookup.isStaticTensor(tensor) && (isHalf(dtype) || dtype.str() == "f32") &&
+         lookup.elementsOf(producerBeforeReshapes(lookup, tensor)) != nullptr;
+}
+
+std::vector<float> readFloats(Lookup &lookup, ir::Value tensor) {
+  std::vector<char> bytes = lookup.elementsOf(producerBeforeReshapes(lookup, tensor))->bytes();
+  std::string dtype = tensor.type().tensorDtype().str();
+  std::vector<float> values(product(shapeOf(tensor)));
+  if (dtype == "f32") {
+    std::memcpy(values.data(), bytes.data(), bytes.size());
+    return values;
+  }
+  bool isBrainFloat = dtype == "bf16";
+  for (size_t at = 0; at < values.size(); ++at) {
+    uint16_t bits = 0;
+    std::memcpy(&bits, &bytes[2 * at], sizeof bits);
+    values[at] = isBrainFloat ? std::bit_cast<float>(uint32_t{bits} << 16U)
+                              : static_cast<float>(std::bit_cast<_Float16>(bits));
+  }
+  return values;
+}
+
+ir::Value widen(Builder &builder, ir::Value tensor) {
+  Lookup &lookup = builder.lookups();
+  if (!isHalf(tensor.type().tensorDtype()))
+    return tensor;
+  if (isFloatLiteral(lookup, tensor))
+    return builder.floats(shapeOf(tensor), readFloats(lookup, tensor));
+  ir::Operation op = tensor.definingOp();
+  std::optional<Order> permutation = op ? readPermutation(lookup, op) : std::nullopt;
+  if (permutation && isFloatLiteral(lookup, op.operand(0)))
+    return builder.permute(widen(builder, op.operand(0)), *permutation);
+  return castTo(builder, tensor, builder.namedType("f32"));
+}
+
+} // namespace torch_layout::torch
