@@ -33,6 +33,7 @@ def compile(
     fold_permutes: bool = True,
     layout_target: Target | Preset | None = None,
     absorb: Absorb = "auto",
+    fast_math: bool = False,
     verify: bool | Engine = False,
     verify_tolerance: float | None = None,
     pointwise_ops: Sequence[str] = (),
@@ -54,8 +55,9 @@ def compile(
         output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo".
         fold_permutes: Whether to run the layout optimiser. Channel shuffles are decomposed either way.
         layout_target: The back end to plan for. The default is the preset that goes with `output_type`.
-        absorb: See `optimize`, as for `pointwise_ops`, `channels_last_io`, `input_layouts`,
-            `output_layouts` and `int32_inputs`. An order that "auto" picks is printed to standard error.
+        absorb: See `optimize`, as for `fast_math`, `pointwise_ops`, `channels_last_io`,
+            `input_layouts`, `output_layouts` and `int32_inputs`. An order that "auto" picks is printed to
+            standard error.
         verify: Run the result, compare it with eager PyTorch, and print the largest error to standard
             error. True uses torch-mlir's own JIT; "iree" uses IREE, and "tosa" the TOSA reference model.
         verify_tolerance: The relative error that `verify` allows. The default goes by dtype.
@@ -80,7 +82,15 @@ def compile(
     }
     legal_ops = backend_legal_ops or ()
     # Refuse bad options before the slow part.
-    options = native_options(target, absorb, pointwise_ops, legal_ops=legal_ops, **changes_of_signature)
+    options = native_options(
+        target,
+        absorb,
+        pointwise_ops,
+        legal_ops=legal_ops,
+        fast_math=fast_math,
+        lowered_to=output_type,
+        **changes_of_signature,
+    )
     options.explains = False
     for name, value in {**changes_of_signature, "layout_target": layout_target}.items():
         if value and not fold_permutes:

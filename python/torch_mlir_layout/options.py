@@ -6,9 +6,8 @@ from typing import Literal
 
 from ._extension import native
 from .pass_names import DECOMPOSE_SHUFFLE
-from .targets import Preset, Target, as_target, read_order
+from .targets import LOWERINGS, Absorb, Preset, Target, as_target, read_order
 
-Absorb = Literal["none", "auto", "all"]
 Layouts = Mapping[int, Sequence[int] | Literal["auto"]]
 """By the index of an argument or a result, the order of its dims."""
 
@@ -23,11 +22,23 @@ def native_options(
     int32_inputs: bool = False,
     legal_ops: Sequence[str] = (),
     print_plan: bool = False,
+    fast_math: bool = False,
+    lowered_to: str | None = None,
 ) -> native.Options:
-    """Raises ValueError for a value that an option cannot take."""
+    """`lowered_to` is the output type, if this package will run its lowering.
+
+    Raises ValueError for a value that an option cannot take.
+    """
     target = as_target(target)
-    options = native.Options(target.base, absorb, pointwise_ops, channels_last_io, print_plan, legal_ops)
+    if target.fold_permutes is False and (
+        channels_last_io or input_layouts or output_layouts or int32_inputs
+    ):
+        raise ValueError("a target with fold_permutes = false cannot change arguments or results")
+    level = (absorb == "auto" and target.absorb) or absorb
+    options = native.Options(target.base, level, pointwise_ops, channels_last_io, print_plan, legal_ops)
     target.apply_to(options)
+    options.fast_math = bool(fast_math or target.fast_math)
+    options.takes_direct_ops = lowered_to == LOWERINGS["linalg"] == LOWERINGS[target.base]
     options.int32_inputs = int32_inputs
     options.input_layouts = _orders("input_layouts", input_layouts)
     options.output_layouts = _orders("output_layouts", output_layouts)

@@ -7,3 +7,4 @@ FOLD_PERMUTES = "torch-fold-permutes"
 OUR_PASSES = (DECOMPOSE_SHUFFLE, DECOMPOSE_ALL, *JOBS, FOLD_PERMUTES)
 REPAIR = "torch-repair-known-faults"
 LOWERING = "torch-backend-to-{}-backend-pipeline"
+OWN_LOWERINGS = ("torch-lower-direct-ops", "torch-lower-static-slices")

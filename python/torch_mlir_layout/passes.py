@@ -31,6 +31,7 @@ def optimize(
     output_layouts: Layouts | None = None,
     int32_inputs: bool = False,
     legal_ops: Sequence[str] = (),
+    fast_math: bool = False,
 ) -> Report:
     """Decompose channel shuffles and fold permutes in torch-dialect IR, in place.
 
@@ -48,6 +49,7 @@ def optimize(
         output_layouts: The same for results: they return `result.permute(order)`.
         int32_inputs: Take int64 arguments, such as token ids, as int32.
         legal_ops: Ops to leave whole, named as in torch-mlir's `backend_legal_ops`: "aten.layer_norm".
+        fast_math: Allow spellings that round more, or spread a NaN or an infinity to its neighbours.
 
     Raises:
         ValueError: An option has an unknown value, or cannot apply to this module.
@@ -56,7 +58,7 @@ def optimize(
     Either error leaves the module unchanged.
     """
     signature = channels_last_io, input_layouts, output_layouts, int32_inputs
-    options = native_options(target, absorb, pointwise_ops, *signature, legal_ops)
+    options = native_options(target, absorb, pointwise_ops, *signature, legal_ops, fast_math=fast_math)
     return run_passes(module, as_target(target), options, legal_ops)
 
 
@@ -100,6 +102,7 @@ def add_passes(
     output_layouts: Layouts | None = None,
     int32_inputs: bool = False,
     legal_ops: Sequence[str] = (),
+    fast_math: bool = False,
 ) -> None:
     """Append the passes that `optimize` runs to a pass manager on modules or on functions.
 
@@ -111,7 +114,9 @@ def add_passes(
     choose("output_type", output_type, ["torch", *LOWERINGS.values()])
     signature = channels_last_io, input_layouts, output_layouts, int32_inputs
     target = target_for(output_type, target)
-    options = native_options(target, absorb, pointwise_ops, *signature, legal_ops)
+    options = native_options(
+        target, absorb, pointwise_ops, *signature, legal_ops, fast_math=fast_math, lowered_to=output_type
+    )
     passes = native.passes_named(choose("pass", only, JOBS) if only else FOLD_PERMUTES, options)
     if output_type != "torch":
         from . import lowering  # It loads torch-mlir, which IREE's users need not wait for.

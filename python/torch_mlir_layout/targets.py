@@ -6,15 +6,18 @@ import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Annotated, Any, Literal
 
+import tomli_w
 from frozendict import frozendict
-from msgspec import Meta, ValidationError, convert
+from msgspec import Meta, ValidationError, convert, to_builtins
 
 from ._extension import native
 from .hosts import TORCH_MLIR
 
 Preset = Literal["linalg", "tosa", "stablehlo"]
+Absorb = Literal["none", "auto", "all"]
 Order = tuple[int, ...]
 
 LOWERINGS: dict[Preset, str] = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
@@ -29,6 +32,7 @@ _SIDES = ("operands", "results")
 # What a value may be, and how an error says so.
 _TABLE = dict[str, Any], "be a table with names as keys"
 _COST = Annotated[float, Meta(gt=0, le=1000)], "be a number above 0 and at most 1000"
+_PRICE = Annotated[float, Meta(ge=0, le=1e9)], "be a number from 0 to 1e9"
 _DIMS = (
     Annotated[tuple[Annotated[int, Meta(ge=-8, le=7)], ...], Meta(min_length=1)],
     "be a list of whole numbers from -8 to 7, and not empty",
@@ -36,12 +40,19 @@ _DIMS = (
 _TILE_SIDE = Annotated[int, Meta(ge=1, le=1024)]
 _FIELDS: dict[str, tuple[Any, str]] = {
     "max_rank": (Annotated[int, Meta(ge=1, le=32)], "be a whole number from 1 to 32"),
-    **dict.fromkeys(("ops", "costs"), _TABLE),
+    **dict.fromkeys(("ops", "costs", "prices"), _TABLE),
     **dict.fromkeys(("reduce_dims", "cat_dims", "slice_dims"), _DIMS),
     "transpose_dtypes": (tuple[Literal[_DTYPES], ...], f"be a list of names among {', '.join(_DTYPES)}"),  # type: ignore
     "innermost_cost": (Annotated[float, Meta(ge=1, le=1000)], "be a number from 1 to 1000"),
     "matmul_gain": (Annotated[float, Meta(ge=0, le=1000)], "be a number from 0 to 1000"),
     "matmul_tile": (tuple[_TILE_SIDE, _TILE_SIDE], "hold its rows and its columns, each from 1 to 1024"),
+    "lanes": (_TILE_SIDE, "be a whole number from 1 to 1024"),
+    "absorb": (Absorb, "be none, auto or all"),
+    **dict.fromkeys(("fold_permutes", "fast_math"), (bool, "be true or false")),
+    "iree_flags": (
+        tuple[Annotated[str, Meta(pattern=r"^--iree-[\w-]+(=.*)?\Z")], ...],
+        "be a list of flags that start with --iree-",
+    ),
 }
 
 
@@ -75,10 +86,26 @@ class _Profile:
     """What a multiplication costs less in a matmul than in a convolution, in bytes copied. 0 keeps them."""
     matmul_tile: Sequence[int] | None = None
     """The rows and columns of the tile in which it computes a matmul. With (1, 1), none is ragged."""
+    lanes: int | None = None
+    """The floats in one of its vectors."""
+    prices: Mapping[str, float] | None = None
+    """The nanoseconds that each kind of work takes, by which the spellings of a layer are compared."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Recipe:
+    fold_permutes: bool | None = None
+    """With False the passes leave the model as stock torch-mlir has it."""
+    absorb: Absorb | None = None
+    """The level that `absorb="auto"` stands for."""
+    fast_math: bool | None = None
+    """With True, it is as if the option of that name were given."""
+    iree_flags: Sequence[str] | None = None
+    """The flags of `iree-compile` for a .vmfb file, in place of the default ones."""
 
 
 @dataclass(frozen=True)
-class Target(_Profile, _Chip, _Lowering):
+class Target(_Recipe, _Profile, _Chip, _Lowering):
     """A stock lowering, a chip's limits and a profile of costs. A field left out keeps the preset's value.
 
     Raises:
@@ -90,7 +117,7 @@ class Target(_Profile, _Chip, _Lowering):
         for name, value in self._given().items():
             value = _read(name, value, *_FIELDS[name])
             if isinstance(value, dict):
-                read = _op if name == "ops" else lambda key, cost: _read(f"costs.{key}", cost, *_COST)
+                read = _op if name == "ops" else partial(_number, name)
                 value = frozendict({key: read(key, item) for key, item in value.items()})
             object.__setattr__(self, name, value)
         self.apply_to(native.Options(self.base, "auto", (), False))
@@ -119,10 +146,17 @@ class Target(_Profile, _Chip, _Lowering):
         for name, value in self._given().items():
             if name == "ops":
                 value = {op: [sides.get(side, ()) for side in _SIDES] for op, sides in value.items()}
-            setattr(options, name, dict(value) if isinstance(value, Mapping) else value)
+            if name not in ("absorb", "iree_flags"):
+                setattr(options, name, dict(value) if isinstance(value, Mapping) else value)
 
     def _given(self) -> dict[str, Any]:
         return {name: value for name in _FIELDS if (value := getattr(self, name)) is not None}
+
+
+def to_toml(target: Target) -> str:
+    """What `Target.load` reads as the same target."""
+    table = {"version": _FORMAT_VERSION, "base": target.base, **target._given()}
+    return tomli_w.dumps(to_builtins(table, enc_hook=dict))
 
 
 def as_target(target: Target | str) -> Target:
@@ -164,6 +198,10 @@ def choose(what: str, value: Any, choices: Any) -> Any:
         *others, last = choices
         raise ValueError(f"unknown {what} {value!r}; expected {', '.join(others)} or {last}")
     return value
+
+
+def _number(table: str, key: str, value: Any) -> Any:
+    return _read(f"{table}.{key}", value, *(_COST if table == "costs" else _PRICE))
 
 
 def _op(name: str, value: Any) -> Mapping[str, tuple[Order, ...]]:

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from torch_mlir_layout import CompileError, dynamo, runner
-from torch_mlir_layout.runner import iree
+from torch_mlir_layout.runner import iree_compiler
 
 
 class Block(nn.Module):
@@ -198,8 +198,10 @@ def test_a_graph_with_wrong_values_runs_eagerly(monkeypatch):
 
 
 def test_iree_gets_its_flags_and_compiles_no_graph_twice(monkeypatch, tmp_path):
-    flags, build = [], iree._compile
-    monkeypatch.setattr(iree, "_compile", lambda code, given: flags.append(given) or build(code, given))
+    flags, build = [], iree_compiler._run_compiler
+    monkeypatch.setattr(
+        iree_compiler, "_run_compiler", lambda code, given: flags.append(given) or build(code, given)
+    )
 
     def call(*iree_flags):
         torch.compiler.reset()
@@ -210,7 +212,7 @@ def test_iree_gets_its_flags_and_compiles_no_graph_twice(monkeypatch, tmp_path):
 
     for given in ((), (), ("--iree-opt-level=O1",), ()):
         call(*given)
-    assert flags == [(), ("--iree-opt-level=O1",)]
+    assert flags == [iree_compiler.all_flags(given) for given in ((), ("--iree-opt-level=O1",))]
     for entry in (tmp_path / "torch-mlir-layout").iterdir():
         entry.write_bytes(entry.read_bytes()[:-9])
     call()

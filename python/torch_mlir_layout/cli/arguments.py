@@ -10,6 +10,7 @@ from ..failures import plain
 from ..lowering import OUTPUT_TYPES
 from ..options import Absorb, parse_layout
 from ..runner import Engine
+from ..runner.iree import MAX_THREADS
 from ..targets import LOWERINGS, named_target, target_for
 
 
@@ -48,7 +49,13 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
     compile = add_command("compile", "write the optimised module")
     _add_model_options(compile)
-    compile.add_argument("-o", "--output", required=True, metavar="PATH", help="- for standard output")
+    compile.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="PATH",
+        help="MLIR, a .vmfb file for IREE, or - for standard output",
+    )
     compile.add_argument(
         "--output-type", choices=OUTPUT_TYPES, help="default: that of --target, or torch if there is none"
     )
@@ -64,6 +71,15 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_model_options(verify)
     _add_run_options(verify)
 
+    tune = add_command("tune", "time several ways to compile the model, and write the fastest as a target")
+    _add_model_options(tune)
+    tune.add_argument("-o", "--output", required=True, metavar="PATH", help="the target file to write")
+    tune.add_argument(
+        "--budget", type=_amount, default=600, metavar="SECONDS", help="the time to spend; default: 600"
+    )
+    tune.add_argument("--threads", type=_threads, default=1, metavar="N", help="to run on; default: 1")
+    _add_sample_options(tune)
+
     arguments = parser.parse_args(argv)
     if arguments.command != "bin-dir":
         try:
@@ -76,7 +92,11 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 def _settle_target(arguments: argparse.Namespace) -> None:
     """The target, the output type and the engine each imply the others."""
     needed = "tosa" if arguments.engine == "tosa" else None
-    if arguments.output_type is None and arguments.command == "compile" and not (arguments.target or needed):
+    arguments.writes_vmfb = arguments.command == "compile" and arguments.output.lower().endswith(".vmfb")
+    if arguments.writes_vmfb and (arguments.emit_bytecode or needed):
+        raise ValueError(f"a .vmfb file goes with no {'--engine tosa' if needed else '--emit-bytecode'}")
+    writes_mlir = arguments.command == "compile" and not arguments.writes_vmfb
+    if arguments.output_type is None and writes_mlir and not (arguments.target or needed):
         arguments.output_type = "torch"
     arguments.target_file = arguments.target or ""
     wish = None if arguments.target is None else named_target(arguments.target)
@@ -92,6 +112,10 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--engine", choices=get_args(Engine), default="jit", help="what runs it; default: jit"
     )
+    _add_sample_options(parser)
+
+
+def _add_sample_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--function", metavar="NAME", help="the function to run; default: every public one")
     parser.add_argument(
         "--input",
@@ -103,7 +127,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=_natural, default=0, metavar="N", help="for random inputs; default: 0")
     parser.add_argument(
-        "--tolerance", type=_tolerance, metavar="X", help="the relative error allowed; default: by dtype"
+        "--tolerance", type=_amount, metavar="X", help="the relative error allowed; default: by dtype"
     )
 
 
@@ -121,6 +145,11 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         choices=get_args(Absorb),
         default="auto",
         help="how far matmuls and convolutions take in permutes; default: auto",
+    )
+    parser.add_argument(
+        "--fast-math",
+        action="store_true",
+        help="allow spellings that round more, or spread a NaN to its neighbours",
     )
     parser.add_argument(
         "--pointwise-ops",
@@ -167,7 +196,13 @@ def _natural(text: str) -> int:
     return int(text)
 
 
-def _tolerance(text: str) -> float:
+def _threads(text: str) -> int:
+    if not 1 <= (count := _natural(text)) <= MAX_THREADS:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {MAX_THREADS}, not {text!r}")
+    return count
+
+
+def _amount(text: str) -> float:
     try:
         value = float(text)
     except ValueError:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from torch_mlir import ir
 
 from ..failures import ExecutionError, VerificationError
 from ..mlir.modules import public_functions
@@ -17,7 +16,7 @@ from ..runner import choose_function
 from ..runner.function import CompiledFunction
 from ..verification.boundary import Boundary
 from ..verification.comparison import Difference
-from ..verification.trials import CALLS_WITH_STATE, Reference, Trial, as_reference, load_checked, run_trial
+from ..verification.trials import CALLS_WITH_STATE, Reference, Trial, as_reference, run_trial
 from .model_file import ModelFile
 from .samples import Sampler
 
@@ -28,7 +27,7 @@ def run_reference(
     """The calls of each function that is to be run, by its name. `original` serves a file with no oracle."""
     functions = public_functions(model.module)
     if arguments.function is not None or not functions:
-        name = choose_function(model.module, arguments.function)
+        name = choose_function(functions, arguments.function)
         functions = {name: functions[name]}
     sampler = Sampler(
         arguments.seed, arguments.dynamic_size, dict(arguments.shape), dict(arguments.input), model.examples
@@ -54,9 +53,11 @@ def _trials(reference: Reference, calls: Sequence[Sequence[np.ndarray]]) -> Iter
 
 
 def check(
-    module: ir.Module, trials: Mapping[str, Sequence[Trial]], report: Report, arguments: Namespace
+    functions: Mapping[str, CompiledFunction],
+    trials: Mapping[str, Sequence[Trial]],
+    report: Report,
+    arguments: Namespace,
 ) -> dict[str, Difference]:
-    functions = load_checked(module, arguments.engine)
     boundary = Boundary(arguments.channels_last_io, report.input_layouts, report.output_layouts)
     differences = dict.fromkeys(trials, Difference())
     for name, calls in trials.items():

@@ -4,10 +4,11 @@ import json
 import logging
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,9 @@ def read_export(path: str, output_type: str, sizes: Sizes) -> ModelFile:
     eager = cache(lambda: Eager(program.module(), state))
     return ModelFile(
         module,
-        Oracle("eager PyTorch", lambda *arrays: _run(program, eager(), arrays)),
+        Oracle(
+            "eager PyTorch", lambda *arrays: _run(program, eager(), arrays), partial(_prepare, program, state)
+        ),
         to_arrays(program.example_inputs),
     )
 
@@ -148,7 +151,8 @@ def _with_derived_sizes(leaves: Sequence[Any], declared: Sequence[Shape], sizes:
     return [tuple(map(value_of, shape)) for shape in declared]
 
 
-def _run(program: ExportedProgram, eager: Eager, arrays: Sequence[np.ndarray]) -> Trial:
+def _as_inputs(program: ExportedProgram, arrays: Sequence[np.ndarray]) -> Any:
+    """The (args, kwargs) of the program."""
     remaining = iter(arrays)
 
     def value_of(leaf: Any) -> Any:
@@ -160,8 +164,28 @@ def _run(program: ExportedProgram, eager: Eager, arrays: Sequence[np.ndarray]) -
         return leaf if isinstance(leaf, bool | int | float) else array.item()
 
     leaves = [value_of(leaf) if is_passed(leaf) else leaf for leaf in _inputs_of(program)]
+    return program.call_spec.in_spec.unflatten(leaves)
+
+
+def _prepare(
+    program: ExportedProgram, state: Sequence[str], arrays: Sequence[np.ndarray], threads: int
+) -> Callable[[], object]:
+    torch.set_num_threads(threads)
+    model, (args, kwargs) = program.module(), _as_inputs(program, arrays)
+    first_values = [(tensor := attrgetter(name)(model), tensor.clone()) for name in state]
+
+    @torch.no_grad()
+    def call() -> None:
+        model(*args, **kwargs)
+        for tensor, first in first_values:
+            tensor.copy_(first)
+
+    return call
+
+
+def _run(program: ExportedProgram, eager: Eager, arrays: Sequence[np.ndarray]) -> Trial:
     try:
-        return replace(eager(program.call_spec.in_spec.unflatten(leaves)), arguments=arrays)
+        return replace(eager(_as_inputs(program, arrays)), arguments=arrays)
     except EAGER_ERRORS as error:
         raise ValueError(
             f"eager PyTorch cannot run the model on these arguments: {first_line(error)}"

@@ -1,6 +1,6 @@
 """A model as the commands get it from a file."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ class Oracle(NamedTuple):
 
     name: str
     run: Reference
+    at_full_speed: Callable[[Sequence[np.ndarray], int], Callable[[], object]]
+    """Given arguments and a number of threads, it returns a call to time."""
 
 
 @dataclass(frozen=True)

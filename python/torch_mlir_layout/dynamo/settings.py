@@ -18,6 +18,7 @@ NAME = 'the "torch_mlir_layout" back end'
 @dataclass(frozen=True)
 class Settings:
     absorb: Absorb
+    fast_math: bool
     engine: Engine
     pointwise_ops: Sequence[str]
     iree_flags: Sequence[str]
@@ -36,6 +37,7 @@ class Settings:
         cache_dir = options.get("cache_dir", user_cache_path("torch-mlir-layout"))
         settings = cls(
             absorb=options.get("absorb", "auto"),
+            fast_math=bool(options.get("fast_math")),
             engine=choose("engine", options.get("engine", "iree" if has_iree else "jit"), get_args(Engine)),
             pointwise_ops=options.get("pointwise_ops", ()),
             iree_flags=options.get("iree_flags", ()),

@@ -61,6 +61,7 @@ class Specialised:
                 inputs,
                 output_type,
                 absorb=settings.absorb,
+                fast_math=settings.fast_math,
                 pointwise_ops=settings.pointwise_ops,
             )
         self._function = runner.load(

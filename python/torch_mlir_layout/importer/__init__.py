@@ -19,7 +19,7 @@ from ..failures import CompileError, first_line
 from ..mlir.state import declare_state
 from . import state
 from .decompositions import Decompositions, default_decompositions
-from .graph import copy_graph_module, drop_valueless_io, freeze_weights
+from .graph import copy_graph_module, drop_idle_expands, drop_valueless_io, freeze_weights
 from .hooks import first_value, new_importer
 from .tensors import is_passed
 
@@ -93,6 +93,7 @@ def import_model(
             freeze_weights(graph_module, program, but=written)
             state.move_state_last(graph_module.graph, program)
             drop_valueless_io(graph_module.graph)
+            drop_idle_expands(graph_module.graph)
             if import_symbolic_shape_expressions:
                 importer._cc.set_symbolic_guards(program)
             function = importer.import_graph_module(graph_module, **options)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
+from torch.fx.experimental.symbolic_shapes import has_free_symbols, statically_known_true, sym_eq
 
 from .tensors import is_passed
 
@@ -60,6 +61,16 @@ def freeze_weights(graph_module: torch.fx.GraphModule, program: ExportedProgram,
             user.kwargs = torch.fx.map_arg(user.kwargs, read)
     for node in attributes:
         graph.erase_node(node)
+
+
+def drop_idle_expands(graph: torch.fx.Graph) -> None:
+    """Remove each expand of dynamic sizes to themselves, as a matmul has. It would be lowered to a gather."""
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.expand.default):
+        source: Any = node.args[0]
+        before, after = (getattr(item.meta.get("val"), "shape", None) for item in (source, node))
+        if before and after and has_free_symbols(after) and statically_known_true(sym_eq(before, after)):
+            node.replace_all_uses_with(source)
+            graph.erase_node(node)
 
 
 def drop_valueless_io(graph: torch.fx.Graph) -> None:

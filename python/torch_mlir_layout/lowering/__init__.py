@@ -17,7 +17,7 @@ from ..faults import Step
 from ..mlir.modules import find_ops, public_functions
 from ..mlir.stages import backend_options, convert_onnx, run_pipeline, stage
 from ..options import decomposition, native_options
-from ..pass_names import LOWERING, REPAIR
+from ..pass_names import LOWERING, OWN_LOWERINGS, REPAIR
 from .activations import check_rank
 from .culprits import naming_the_op_left
 from .custom_ops import custom_ops_hidden
@@ -125,14 +125,15 @@ def lower_as_stock(
 
 
 def add_lowering(output_type: str, options: str, manager: PassManager) -> None:
-    """Append the stock pipeline. That to linalg gets a pass which does its slowest part for it."""
+    """Append the stock pipeline. That to linalg gets passes for our own ops, and for its slowest part."""
     pipeline = f"{LOWERING.format(output_type)}{{{options}}}"
     if output_type == "linalg-on-tensors":
         stock = str(PassManager.parse(f"builtin.module({pipeline})", ir.Context(load_on_create_dialects=[])))
         stock = stock[stock.index("(") + 1 : -1]
         at = stock.index("func.func(convert-torch-to-linalg")
         manager.add(stock[: at - 1])
-        native.passes_named("torch-lower-static-slices", native_options())[0].add_to(manager, ["func.func"])
+        for name in OWN_LOWERINGS:
+            native.passes_named(name, native_options())[0].add_to(manager, ["func.func"])
         pipeline = stock[at:]
     manager.add(pipeline)
 

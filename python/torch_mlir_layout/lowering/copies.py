@@ -69,6 +69,12 @@ def _kind(op: ir.Operation, activations: set[ir.Value]) -> str | None:
             is_copy = any(step != 1 for step in steps)
         case "pad":
             # In linalg this is how a convolution or a pool spells its own padding.
+            users = [
+                use.owner
+                for user in users
+                if user.name == "tensor.collapse_shape"
+                for use in user.results[0].uses
+            ] or users
             is_copy = not all(user.name.startswith(_WINDOWED) for user in users)
         case "broadcast":
             grows = _bytes(op.results[0].type) > _bytes(op.operands[0].type)

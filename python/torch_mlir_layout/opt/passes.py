@@ -19,7 +19,16 @@ from .. import faults
 from .._extension import native
 from ..hosts import host_of
 from ..options import decomposition, native_options, parse_layout
-from ..pass_names import DECOMPOSE_ALL, DECOMPOSE_SHUFFLE, FOLD_PERMUTES, JOBS, LOWERING, OUR_PASSES, REPAIR
+from ..pass_names import (
+    DECOMPOSE_ALL,
+    DECOMPOSE_SHUFFLE,
+    FOLD_PERMUTES,
+    JOBS,
+    LOWERING,
+    OUR_PASSES,
+    OWN_LOWERINGS,
+    REPAIR,
+)
 from ..targets import LOWERINGS, named_target
 from . import stock
 from .flags import DEFAULTS, Flag, Values, parse_boolean, print_options
@@ -41,6 +50,7 @@ torch-mlir-layout passes:
     --target=<value>                 - The back end: linalg (default), tosa, stablehlo or a TOML file
     --max-rank=<number>              - The highest rank of an activation, in place of the target's
     --absorb=<value>                 - What matmuls and convolutions take in: none, auto (default) or all
+    --fast-math                      - Allow spellings that round more, or spread a NaN to its neighbours
     --pointwise-ops=<names>          - Further ops to treat as pointwise, separated by commas
     --channels-last-io               - Change rank-4 arguments and results to NHWC
     --input-layout=<i>=<order>       - Take argument i in an order such as 0,2,3,1, or auto; repeatable
@@ -52,6 +62,7 @@ torch-mlir-layout passes:
 _FOLD_DEFAULTS = {
     "target": "linalg",
     "absorb": "auto",
+    "fast-math": False,
     "pointwise-ops": (),
     "channels-last-io": False,
     "input-layout": [],
@@ -168,7 +179,10 @@ def _expand(steps: Sequence[Step]) -> list[Step]:
                 # An op that a stock pass is told to keep must not be spelled out by this one.
                 options = _fold_options(f"{step.options} {_legal_ops(steps)}")
                 max_rank = options["target"].max_rank
-                expanded += _steps_of(native.passes_named(step.name, native_options(**options)), step)
+                expanded += _steps_of(
+                    native.passes_named(step.name, native_options(**options, lowered_to=_output_type(steps))),
+                    step,
+                )
             elif (kind := _LOWERING_OF.get(step.name)) and not step.anchors:
                 from ..lowering import add_lowering, add_tidying  # They need NumPy.
 
@@ -181,11 +195,15 @@ def _expand(steps: Sequence[Step]) -> list[Step]:
     return expanded
 
 
-def _with_repairs(steps: Sequence[Step]) -> Iterator[Step]:
-    """Put the repair of its known faults before each stock step. A plan has to see those of the lowering."""
-    output_type = next(
+def _output_type(steps: Sequence[Step]) -> str | None:
+    return next(
         (_LOWERING_OF[step.name] for step in steps if step.name in _LOWERING_OF and not step.anchors), None
     )
+
+
+def _with_repairs(steps: Sequence[Step]) -> Iterator[Step]:
+    """Put the repair of its known faults before each stock step. A plan has to see those of the lowering."""
+    output_type = _output_type(steps)
     legal_ops = _read_options(_legal_ops(steps), {"legal-ops": ()})["legal_ops"]
 
     def repair(stock_step: faults.Step, manager: PassManager) -> None:
@@ -215,7 +233,17 @@ def _legal_ops(steps: Sequence[Step]) -> str:
 def _passes_in(step: Step, pipeline: Pipeline, context: ir.Context) -> Sequence[Step]:
     if step.add and step.name not in _LOWERING_OF:
         return [step]
-    return parse_pipeline(str(_new_manager([replace(step, add=None)], pipeline, context))).steps
+    parts = list(parse_pipeline(str(_new_manager([replace(step, add=None)], pipeline, context))).steps)
+    if step.add and _LOWERING_OF[step.name] == LOWERINGS["linalg"]:
+        at = [part.name for part in parts].index("convert-torch-to-linalg")
+        parts[at:at] = (
+            Step(
+                name,
+                add=partial(native.passes_named(name, native_options())[0].add_to, anchors=["func.func"]),
+            )
+            for name in OWN_LOWERINGS
+        )
+    return parts
 
 
 def _new_manager(steps: Sequence[Step], pipeline: Pipeline, context: ir.Context) -> PassManager:

@@ -1,6 +1,7 @@
 """Compiles a module for the host and calls it with numpy arrays."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
@@ -12,9 +13,11 @@ from ..lowering import dialects_in, lower, to_backend, to_linalg
 from ..mlir.modules import clone, public_functions
 from ..mlir.signature import Signature
 from .function import CompiledFunction
-from .iree import IreeEngine
+from .iree import MAX_THREADS, IreeEngine
+from .iree_compiler import compile_module
 from .jit import JitEngine
 from .tosa import TosaEngine
+from .vmfb import read_vmfb
 
 __all__ = ["Engine", "Function", "load", "load_all"]
 
@@ -23,54 +26,68 @@ Function = Callable[..., tuple[np.ndarray, ...]]
 
 
 def load(
-    module: ir.Module,
+    module: ir.Module | str | os.PathLike[str],
     *,
-    engine: Engine = "jit",
+    engine: Engine | None = None,
     function: str | None = None,
     iree_flags: Sequence[str] = (),
     cache_dir: str | Path | None = None,
+    threads: int = 1,
 ) -> CompiledFunction:
     """Compile `module` and return one of its functions. The module is not changed.
 
     Args:
-        module: Torch-dialect (raw or backend), linalg-on-tensors, TOSA or StableHLO IR.
-        engine: "jit", torch-mlir's own ExecutionEngine; "iree", on one CPU thread; or "tosa", the TOSA
-            reference model, for torch-dialect and TOSA IR.
+        module: Torch-dialect (raw or backend), linalg-on-tensors, TOSA or StableHLO IR; or the path of a
+            .vmfb file, which is compiled already.
+        engine: "jit", torch-mlir's own ExecutionEngine, which is the default for IR; "iree"; or "tosa", the
+            TOSA reference model, for torch-dialect and TOSA IR.
         function: The function's name; needed only if several are public.
         iree_flags: Further flags for IREE's compiler.
         cache_dir: A folder in which IREE keeps its binaries, so that it compiles no module twice.
+        threads: The number of threads that IREE runs on.
 
     Returns:
         A callable that takes numpy arrays and returns a tuple of them. Scalars have rank 0.
         If the model has state, the callable carries it in `.state`, and `.reset()` starts it afresh.
     """
-    name = choose_function(module, function)
-    return load_all(module, engine=engine, iree_flags=iree_flags, cache_dir=cache_dir)[name]
+    if not isinstance(module, str | os.PathLike):
+        function = choose_function(public_functions(module), function)
+    functions = load_all(module, engine=engine, iree_flags=iree_flags, cache_dir=cache_dir, threads=threads)
+    return functions[choose_function(functions, function)]
 
 
 def load_all(
-    module: ir.Module,
+    module: ir.Module | str | os.PathLike[str],
     *,
-    engine: Engine = "jit",
+    engine: Engine | None = None,
     iree_flags: Sequence[str] = (),
     check_bounds: bool = False,
     cache_dir: str | Path | None = None,
+    threads: int = 1,
 ) -> dict[str, CompiledFunction]:
     """Like `load`, but return every public function, by name, from one compilation.
 
     With `check_bounds`, the JIT raises `ExecutionError` rather than read outside a tensor.
     """
-    if engine not in get_args(Engine):
+    if engine not in (None, *get_args(Engine)):
         raise ValueError(f"unknown engine {engine!r}; expected jit, iree or tosa")
-    if iree_flags and engine != "iree":
-        raise ValueError('iree_flags needs engine="iree"')
+    if type(threads) is not int or not 1 <= threads <= MAX_THREADS:
+        raise ValueError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
+    if isinstance(module, str | os.PathLike):
+        if engine not in (None, "iree") or iree_flags:
+            raise ValueError(f"{module} is compiled already, so it takes no other engine and no iree_flags")
+        return read_vmfb(module, threads)
+    for name, is_given in {"iree_flags": iree_flags, "threads": threads > 1}.items():
+        if is_given and engine != "iree":
+            raise ValueError(f'{name} needs engine="iree"')
     for function in public_functions(module).values():
         Signature.of(function)  # It refuses a type that cannot be passed, before the slow part.
     compiled: JitEngine | IreeEngine | TosaEngine
     if engine == "tosa":
         compiled = TosaEngine(_to_tosa(clone(module)))
     elif engine == "iree":
-        compiled = IreeEngine(to_linalg(clone(module)), iree_flags, Path(cache_dir) if cache_dir else None)
+        binary = compile_module(to_linalg(clone(module)), iree_flags, Path(cache_dir) if cache_dir else None)
+        compiled = IreeEngine(binary, threads)
     else:
         compiled = JitEngine(to_linalg(clone(module)), check_bounds)
 
@@ -81,9 +98,9 @@ def load_all(
     }
 
 
-def choose_function(module: ir.Module, function: str | None) -> str:
+def choose_function(functions: Collection[str], function: str | None) -> str:
     """The name of the public function that `function` asks for, or of the only one."""
-    names = list(public_functions(module))
+    names = list(functions)
     if not names:
         raise ValueError("the module has no public function")
     if function is None and len(names) > 1:

@@ -1,28 +1,15 @@
-"""Runs linalg-on-tensors IR with IREE, compiled for the host CPU, on one thread."""
+"""Runs a binary of IREE's on the CPU."""
 
-import io
-import re
-from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch_mlir import ir
 
-from ..failures import CompileError, ExecutionError, first_line
-from ..hosts import IREE
+from ..failures import ExecutionError, first_line
 from ..mlir.signature import Signature, ValueType
-from ..mlir.stages import run_pipeline
-from ..system.cache import cached
-from ..system.processes import run_tool
 
-_FLAGS = (
-    "--iree-hal-target-device=local",
-    "--iree-hal-local-target-device-backends=llvm-cpu",
-    "--iree-llvmcpu-target-cpu=host",
-    "--iree-input-demote-f64-to-f32=false",
-)
+MAX_THREADS = 64
+# A kernel may take a megabyte of the stack, and a worker has an eighth of that by default.
+_WORKER_STACK_BYTES = 8 << 20
 _ELEMENT_TYPES = {
     "bool": "BOOL_8",
     "bfloat16": "BFLOAT_16",
@@ -31,48 +18,31 @@ _ELEMENT_TYPES = {
 }
 
 
-def _compile(bytecode: bytes, flags: Sequence[str]) -> bytes:
-    from iree.compiler.tools.binaries import find_tool
-
-    done = run_tool([find_tool("iree-compile"), "-", *_FLAGS, *flags], input=bytecode)
-    if done.returncode != 0:
-        lines = done.stderr.decode(errors="replace").strip().splitlines()
-        cause = next((line for line in lines if "error" in line), next(iter(lines), ""))
-        raise CompileError("compiling with IREE", cause or f"iree-compile exits with {done.returncode}")
-    return done.stdout
+def import_runtime() -> Any:
+    try:
+        from iree import runtime
+    except ImportError as error:
+        raise ImportError("the IREE engine needs: pip install 'torch-mlir-layout[iree]'") from error
+    return runtime
 
 
-def _what_else_decides_the_binary(flags: Sequence[str]) -> list[bytes]:
-    features = re.findall(
-        r"^(?:model name|flags|Features|CPU part).*", Path("/proc/cpuinfo").read_text(), re.M
-    )
-    return [word.encode() for word in (str(IREE.release), *sorted(set(features)), *_FLAGS, *flags)]
+def new_device(runtime: Any, threads: int) -> Any:
+    """It has a driver of its own, since a driver reads the flags only once and its devices share memory."""
+    if threads > 1:
+        runtime.flags.parse_flags(
+            f"--task_topology_group_count={threads}", f"--task_worker_stack_size={_WORKER_STACK_BYTES}"
+        )
+    driver = runtime._binding.create_hal_driver("local-task" if threads > 1 else "local-sync")
+    return driver.create_default_device()
 
 
 class IreeEngine:
-    """A compiled module. Compiling consumes the IR."""
+    """A loaded binary."""
 
-    def __init__(self, module: ir.Module, flags: Sequence[str], cache_dir: Path | None) -> None:
-        try:
-            from iree import compiler, runtime  # noqa: F401
-        except ImportError as error:
-            raise ImportError("the IREE engine needs: pip install 'torch-mlir-layout[iree]'") from error
-
-        if cache_dir:
-            # Locations name generated files, which differ from one process to the next.
-            run_pipeline(module, "compiling with IREE", "strip-debuginfo")
-        module.operation.write_bytecode(file := io.BytesIO())
-        bytecode = file.getvalue()
-        build = partial(_compile, bytecode, flags)
-        binary = (
-            cached(cache_dir, [bytecode, *_what_else_decides_the_binary(flags)], build)
-            if cache_dir
-            else build()
-        )
-
-        self._runtime = runtime
+    def __init__(self, binary: bytes, threads: int = 1) -> None:
+        self._runtime = runtime = import_runtime()
         instance = runtime.VmInstance()
-        self._device = runtime.get_driver("local-sync").create_default_device()
+        self._device = new_device(runtime, threads)
         self._module = runtime.VmModule.copy_buffer(instance, binary)
         self._context = runtime.VmContext(
             instance, [runtime.create_hal_module(instance, self._device), self._module]

@@ -32,6 +32,10 @@ class Crash(Exception):
     """A child process came to no orderly end. The message says how."""
 
 
+class OutOfTime(Crash):
+    pass
+
+
 @dataclass(frozen=True)
 class Command:
     name: str
@@ -84,10 +88,12 @@ class Command:
         return self.run(relay, output_path)
 
 
-def call_in_child(function: Callable[[], T]) -> T:
-    """Return what `function` returns in a child process, or raise `Crash`."""
+def call_in_child(function: Callable[[], T], seconds: float = 0) -> T:
+    """Return what `function` returns in a child process, or raise `Crash`. With 0 it may take any time."""
 
     def job(pipe: IO[bytes]) -> int:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
         pickle.dump(function(), pipe)
         return 0
 
@@ -124,6 +130,8 @@ def _run_in_child(job: Job, output: IO[bytes]) -> int:
         sys.exit(128 - status)
     if status == -signal.SIGVTALRM:  # That of `limits.reading_deadline`.
         raise Crash("its reader ran out of time")
+    if status == -signal.SIGALRM:
+        raise OutOfTime("it ran out of time")
     if status < 0 or status == os.EX_SOFTWARE:
         raise Crash(signal.strsignal(-status) if status < 0 else "an internal error")
     return status

@@ -1,11 +1,7 @@
 """Reads an ONNX file as torch-dialect IR."""
 
 import math
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 try:
     import onnx
@@ -20,15 +16,14 @@ from ...failures import CompileError, first_line
 from ...mlir.modules import new_context
 from ...mlir.stages import stage
 from ...system.files import FileError
-from ...verification.trials import Trial
-from ..model_file import ModelFile, Oracle
+from ..model_file import ModelFile
 from ..sizes import Sizes
+from .runtime import onnx_runtime
 from .simplify import simplify
+from .tensors import external_tensors, load_small_tensors, tensors_in
 
 # torch-mlir converts many ops only from their version in this opset on.
 _OLDEST_OPSET = 17
-# Shape inference reads tensors of sizes and axes, which are small, and cannot take 2 GB of weights.
-_SMALL_TENSOR = 1024
 _LISTED_DTYPES = (onnx.TensorProto.FLOAT, onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 _MOST_LISTED = 8
 
@@ -39,9 +34,10 @@ def read_onnx(path: str, sizes: Sizes) -> ModelFile:
         model = onnx.load(path, format="protobuf", load_external_data=False)
         onnx.checker.check_model(path)
         files = {
-            str(folder / external.ExternalDataInfo(tensor).location) for tensor in _external(model.graph)
+            str(folder / external.ExternalDataInfo(tensor).location)
+            for tensor in external_tensors(model.graph)
         }
-        _load_small_tensors(model, folder)
+        load_small_tensors(model, folder)
     except Exception as error:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
     for index, node in enumerate(model.graph.node):
@@ -58,13 +54,7 @@ def read_onnx(path: str, sizes: Sizes) -> ModelFile:
     except Exception as error:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
     _store_as_the_importer_reads(model.graph)
-    return ModelFile(_import(model), Oracle("ONNX Runtime", partial(_run, path)), data_files=files)
-
-
-def _load_small_tensors(model: onnx.ModelProto, folder: Path) -> None:
-    for tensor in _external(model.graph):
-        if math.prod(tensor.dims) <= _SMALL_TENSOR:
-            external.load_external_data_for_tensor(tensor, str(folder))
+    return ModelFile(_import(model), onnx_runtime(path), data_files=files)
 
 
 def _fix_sizes(graph: onnx.GraphProto, sizes: Sizes) -> None:
@@ -83,47 +73,9 @@ def _fix_sizes(graph: onnx.GraphProto, sizes: Sizes) -> None:
                 dim.dim_value = size
 
 
-def _run(path: str, *arrays: np.ndarray) -> Trial:
-    try:
-        import onnxruntime
-    except ImportError as error:
-        raise ImportError("verifying ONNX needs: pip install 'torch-mlir-layout[onnx]'") from error
-    options = onnxruntime.SessionOptions()
-    # Its fused kernels round otherwise than the ops in the file.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 4
-    try:
-        # Its shape inference does not read external tensors either.
-        model, folder = onnx.load(path, format="protobuf", load_external_data=False), Path(path).parent
-        _load_small_tensors(model, folder)
-        options.add_session_config_entry(
-            "session.model_external_initializers_file_folder_path", str(folder.resolve())
-        )
-        session = onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
-        feeds = {value.name: array for value, array in zip(session.get_inputs(), arrays, strict=True)}
-        return Trial(arrays, session.run(None, feeds))
-    except Exception as error:
-        raise ValueError(f"ONNX Runtime cannot run {path}: {first_line(error)}") from error
-
-
-def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    yield from graph.initializer
-    for attribute in (attribute for node in graph.node for attribute in node.attribute):
-        if attribute.HasField("t"):
-            yield attribute.t
-        elif attribute.HasField("g"):
-            yield from _tensors(attribute.g)
-
-
-def _external(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    return filter(external.uses_external_data, _tensors(graph))
-
-
 def _store_as_the_importer_reads(graph: onnx.GraphProto) -> None:
     """It reads raw bytes of every dtype, and lists of some. Only a list gives a constant that folds."""
-    for tensor in _tensors(graph):
+    for tensor in tensors_in(graph):
         is_listed = tensor.data_type in _LISTED_DTYPES and 0 < math.prod(tensor.dims) <= _MOST_LISTED
         if tensor.data_type != onnx.TensorProto.STRING and tensor.HasField("raw_data") == is_listed:
             values = onnx.numpy_helper.to_array(tensor)

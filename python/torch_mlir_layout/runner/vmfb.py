@@ -1,0 +1,91 @@
+"""Writes and reads .vmfb files, which IREE runs.
+
+IREE keeps neither the signs of integers nor the first values of state. So each function carries its own
+declaration in IREE's reflection attributes, with the instructions that it was compiled for.
+"""
+
+import base64
+import io
+import os
+import re
+import zlib
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torch_mlir import ir
+
+from ..failures import first_line
+from ..lowering import to_linalg
+from ..mlir.modules import clone, new_context, public_functions
+from ..mlir.state import STATE
+from .function import CompiledFunction
+from .iree import IreeEngine, import_runtime
+from .iree_compiler import HOST_CPU, all_flags, compile_module, processor_lines
+
+_DECLARATION = "torch_layout.declaration"
+_INSTRUCTIONS = "torch_layout.instructions"
+
+
+def to_vmfb(module: ir.Module, declared: ir.Module, flags: Sequence[str]) -> bytes:
+    """`declared` is `module` as it was before lowering. Neither is changed."""
+    lowered = to_linalg(clone(module))
+    originals = public_functions(declared)
+    for name, function in public_functions(lowered).items():
+        notes = {_DECLARATION: _declaration_of(originals[name])}
+        if HOST_CPU in all_flags(flags):
+            notes[_INSTRUCTIONS] = " ".join(sorted(_vector_instructions()))
+        with module.context:
+            entries = {key: ir.StringAttr.get(text) for key, text in notes.items()}
+            function.attributes["iree.reflection"] = ir.DictAttr.get(entries)
+    return compile_module(lowered, flags)
+
+
+def read_vmfb(path: str | os.PathLike[str], threads: int) -> dict[str, CompiledFunction]:
+    try:
+        return functions_in(Path(path).read_bytes(), threads)
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    except (IndexError, RuntimeError, ValueError, ir.MLIRError, zlib.error) as error:
+        raise ValueError(f"IREE cannot load {path}: {first_line(error)}") from None
+
+
+def functions_in(binary: bytes, threads: int = 1) -> dict[str, CompiledFunction]:
+    runtime = import_runtime()
+    notes = _notes_in(runtime.VmModule.copy_buffer(runtime.VmInstance(), binary))
+    needed = {word for entry in notes.values() for word in entry.get(_INSTRUCTIONS, "").split()}
+    if missing := needed - _vector_instructions():
+        raise ValueError(f"it was compiled for a processor with {', '.join(sorted(missing))}")
+    engine = IreeEngine(binary, threads)
+    declarations = {name: _read_declaration(entry) for name, entry in notes.items()}
+    return {
+        name: CompiledFunction(module.body.operations[0], partial(engine.call, name))
+        for name, module in declarations.items()
+    }
+
+
+def _notes_in(module: Any) -> dict[str, dict[str, str]]:
+    notes = {name: dict(module.lookup_function(name).reflection) for name in module.function_names}
+    return {name: entry for name, entry in notes.items() if "iree.abi.declaration" in entry}
+
+
+def _declaration_of(function: ir.OpView) -> str:
+    with function.context, ir.Location.unknown():
+        module = ir.Module.parse(f"func.func private @declared{function.type}")
+        if STATE in function.attributes:
+            module.body.operations[0].attributes[STATE] = function.attributes[STATE]
+    module.operation.write_bytecode(file := io.BytesIO())
+    return base64.b64encode(zlib.compress(file.getvalue())).decode()
+
+
+def _read_declaration(notes: dict[str, str]) -> ir.Module:
+    if _DECLARATION in notes:
+        return ir.Module.parse(zlib.decompress(base64.b64decode(notes[_DECLARATION])), new_context())
+    # The file comes straight from iree-compile.
+    types = re.sub(r"%\w+: ", "", notes["iree.abi.declaration"].partition("(")[2])
+    return ir.Module.parse(f"func.func private @declared({types}", new_context())
+
+
+def _vector_instructions() -> set[str]:
+    return set(re.findall(r"\b(?:avx|amx|fma|f16c|sve|sme|i8mm|bf16|asimd)\w*", " ".join(processor_lines())))
