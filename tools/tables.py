@@ -22,9 +22,16 @@ def megabytes(count: int) -> str:
     return f"{count / 1e6:.2f}"
 
 
-def add_models_option(parser: argparse.ArgumentParser, default: Sequence[str] = tuple(MODELS)) -> None:
+def add_models_option(
+    parser: argparse.ArgumentParser, default: Sequence[str] = (), models: Mapping[str, Model] = MODELS
+) -> None:
     parser.add_argument(
-        "--models", nargs="+", choices=MODELS, default=default, metavar="NAME", help=", ".join(MODELS)
+        "--models",
+        nargs="+",
+        choices=models,
+        default=default or tuple(models),
+        metavar="NAME",
+        help=", ".join(models),
     )
 
 

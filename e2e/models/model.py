@@ -27,6 +27,9 @@ class Model:
     vocabulary: int | None = None
     """If set, the inputs are token ids below this number."""
     int8: bool = False
+    dtype: torch.dtype = torch.float32
+    dynamic_dim: int | None = None
+    """Of the one input."""
     quick: bool = False
     """Whether the default test run includes it."""
 
@@ -37,13 +40,13 @@ class Model:
     def tolerance(self) -> float:
         """The largest error allowed, as a share of the largest output."""
         # A last-bit difference before a quantizer can become a whole step of 1/255.
-        return 5e-3 if self.int8 else 1e-3
+        return 5e-3 if self.int8 or self.dtype != torch.float32 else 1e-3
 
     def draw_inputs(self, seed: int) -> tuple[torch.Tensor, ...]:
         generator = torch.Generator().manual_seed(seed)
         if self.vocabulary:
             return tuple(torch.randint(self.vocabulary, s, generator=generator) for s in self.input_shapes)
-        return tuple(_signal(shape, generator) for shape in self.input_shapes)
+        return tuple(_signal(shape, generator).to(self.dtype) for shape in self.input_shapes)
 
     @cached_property
     def inputs(self) -> tuple[torch.Tensor, ...]:
@@ -53,7 +56,7 @@ class Model:
     def network(self) -> nn.Module:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            network = self.make().eval()
+            network = self.make().eval().to(self.dtype)
             perturb(network, self.inputs)
         return quantize_int8(network, self.inputs) if self.int8 else network
 
@@ -68,7 +71,8 @@ class Model:
 
     @cached_property
     def _module(self) -> ir.Module:
-        return compile(self.network, self.inputs, "torch", fold_permutes=False)
+        sizes = None if self.dynamic_dim is None else ({self.dynamic_dim: torch.export.Dim.DYNAMIC},)
+        return compile(self.network, self.inputs, "torch", fold_permutes=False, dynamic_shapes=sizes)
 
     def imported(self) -> ir.Module:
         """Return a fresh copy of the unoptimised backend torch IR."""

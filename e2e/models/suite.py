@@ -117,6 +117,34 @@ _SUITE = [
 
 MODELS = {model.name: model for model in _SUITE}
 
+_FURTHER = [
+    Model("resnet50", _torchvision("resnet50"), _IMAGE),
+    Model("efficientnet_b0", _torchvision("efficientnet_b0"), _IMAGE),
+    Model("deit_tiny", _timm("deit_tiny_patch16_224"), _IMAGE),
+    # MiniLM's dimensions.
+    Model(
+        "bert_6x384",
+        _transformers(
+            "Bert",
+            num_hidden_layers=6,
+            hidden_size=384,
+            num_attention_heads=12,
+            intermediate_size=1536,
+            vocab_size=2000,
+        ),
+        ((1, 128),),
+        vocabulary=2000,
+    ),
+]
+HEADLINE = {
+    model.name: model
+    for model in (
+        *(MODELS[name] for name in ("resnet18", "squeezenet", "mobilenet_v2", "convnextv2_atto")),
+        *_FURTHER,
+    )
+}
+"""The models whose speed against ONNX Runtime the README gives."""
+
 POOLING = [Model(name, _timm(name), ((1, 3, 64, 64),)) for name in ("resnetblur18", "poolformer_s12")]
 """Their reflection pads and group norms reach the passes as indexing."""
 

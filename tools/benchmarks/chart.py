@@ -5,9 +5,9 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from .timing import Quartiles
+from torch_mlir_layout.system.timing import Quartiles
 
-_COLOURS = ("#2a6fb0", "#e08a2c")
+_COLOURS = ("#2a6fb0", "#e08a2c", "#3f9a5a")
 
 
 def draw_speedups(series: dict[str, dict[str, Quartiles]], path: Path) -> None:
@@ -19,6 +19,8 @@ def draw_speedups(series: dict[str, dict[str, Quartiles]], path: Path) -> None:
     height = 0.8 / len(series)
     for index, (label, results) in enumerate(series.items()):
         rows = [(row, *results[model]) for row, model in enumerate(models) if model in results]
+        if not rows:
+            continue
         places = [row + 0.4 - (index + 0.5) * height for row, *_ in rows]
         _, lows, medians, highs = zip(*rows, strict=True)
         lengths = [median - 1 for median in medians]
@@ -32,7 +34,7 @@ def draw_speedups(series: dict[str, dict[str, Quartiles]], path: Path) -> None:
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.axvline(1, color="#333333", linewidth=0.8)
     axes.set_yticks(range(len(models)), models)
-    axes.set_xlabel("Speed-up over stock torch-mlir (median and quartiles, one CPU thread)")
+    axes.set_xlabel("Speed (median and quartiles, one CPU thread)")
     axes.use_sticky_edges = False
     axes.margins(x=0.08, y=0.01)
     axes.spines[["top", "right", "left"]].set_visible(False)

@@ -1,74 +1,54 @@
-"""Compiles linalg IR with IREE for the host, keeps the binaries under build/, and loads them."""
+"""Compiles linalg IR with IREE, keeps the binaries under build/, and loads them to be timed."""
 
-import hashlib
-import platform
-import threading
+import io
 from collections.abc import Sequence
-from importlib import metadata
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from iree import compiler, runtime
-from iree.runtime._binding import create_hal_driver
+from iree import runtime
+from torch_mlir import ir
+
+from torch_mlir_layout.mlir.stages import run_pipeline
+from torch_mlir_layout.runner.iree import new_device
+from torch_mlir_layout.runner.iree_compiler import FLAG_SETS, compile_bytecode
 
 CACHE = Path(__file__).resolve().parents[2] / "build" / "iree-cache"
-
-_HOST = (
-    "--iree-hal-target-device=local",
-    "--iree-hal-local-target-device-backends=llvm-cpu",
-    "--iree-llvmcpu-target-cpu=host",
-    "--iree-input-demote-f64-to-f32=false",
-)
-# With data tiling, some attention layers pass IREE's default limit on the stack, which is 32 KiB.
-_O3 = ("--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-llvmcpu-stack-allocation-limit=1048576")
-PRESETS = {
-    "default": _HOST,
-    "O3": (*_HOST, *_O3),
-    "im2col": (*_HOST, *_O3, "--iree-global-opt-use-im2col-for-convs"),
-}
+LINALG = "linalg-on-tensors"
 
 
-def compile_cached(bytecode: bytes, preset: str) -> Path:
-    """Return the module's binary. The IR itself is the key, so a changed pass finds no stale entry."""
-    key = hashlib.sha256(bytecode)
-    processor = _processor_features()
-    key.update(repr((PRESETS[preset], metadata.version("iree-base-compiler"), processor)).encode())
-    path = CACHE / f"{key.hexdigest()[:24]}.vmfb"
-    if not path.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{threading.get_ident()}.partial")
-        compiler.compile_str(bytecode, extra_args=PRESETS[preset], output_file=str(partial))
-        partial.replace(path)
-    return path
+def bytecode(lowered: ir.Module) -> bytes:
+    # Locations name source lines, which would change the cache's key with every edit.
+    run_pipeline(lowered, "stripping locations", "strip-debuginfo")
+    lowered.operation.write_bytecode(stream := io.BytesIO())
+    return stream.getvalue()
 
 
-def _processor_features() -> str:
-    """Binaries use all the host's instructions, so they must not be reused on another kind of processor."""
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    return next((line for line in lines if line.startswith(("flags", "Features"))), platform.processor())
+def compile_cached(module: bytes, flags: str, cpu: str = "host", cache: Path | None = CACHE) -> bytes:
+    return compile_bytecode(module, [*FLAG_SETS[flags], f"--iree-llvmcpu-target-cpu={cpu}"], cache)
 
 
 class LoadedModel:
-    """A binary on one CPU thread, with its inputs already on the device."""
+    """A binary with its inputs already on the device."""
 
-    def __init__(self, path: Path, inputs: Sequence[np.ndarray]) -> None:
-        # The devices of a driver share its allocator, and so their statistics.
-        config = runtime.Config(device=create_hal_driver("local-sync").create_default_device())
+    def __init__(self, binary: bytes, inputs: Sequence[np.ndarray], threads: int = 1) -> None:
+        config = runtime.Config(device=new_device(runtime, threads))
         self._allocator = config.device.allocator
         self._context = runtime.SystemContext(config=config)
-        module = runtime.VmModule.copy_buffer(config.vm_instance, path.read_bytes())
+        module = runtime.VmModule.copy_buffer(config.vm_instance, binary)
         self._context.add_vm_module(module)
-        self._main = self._context.modules[module.name]["main"]
-        self._inputs = [runtime.asdevicearray(config.device, array) for array in inputs]
-
-    def run(self) -> runtime.DeviceArray:
-        return self._main(*self._inputs)
+        self._weight_bytes = sum(
+            sign * self._allocator.statistics[f"{side}_bytes_{kind}"]
+            for side in ("host", "device")
+            for sign, kind in ((1, "allocated"), (-1, "freed"))
+        )
+        arguments = (runtime.asdevicearray(config.device, array) for array in inputs)
+        self.run = partial(self._context.modules[module.name]["main"], *arguments)
 
     def result(self) -> np.ndarray:
         return np.array(self.run().to_host())
 
     def peak_bytes(self) -> int:
-        """Of its own device's allocator, so far."""
+        """The most that it has allocated at a time so far, but for the weights that it packed on loading."""
         statistics = self._allocator.statistics
-        return statistics["host_bytes_peak"] + statistics["device_bytes_peak"]
+        return statistics["host_bytes_peak"] + statistics["device_bytes_peak"] - self._weight_bytes

@@ -1,170 +1,159 @@
-"""Times each model on IREE, compiled by stock torch-mlir and with the plugin, and in eager PyTorch.
+"""Times each model beside stock torch-mlir, ONNX Runtime and eager PyTorch, and checks the targets for speed.
 
-A speed-up is the median of the rounds' ratios; the spread is their quartiles.
+A speed is the median of the rounds' ratios; the spread is their quartiles.
 """
 
 import argparse
-import io
 import json
-import math
-import os
 import statistics
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 
-import torch
-from iree.compiler import CompilerToolError
-from torch_mlir import ir
-
-from e2e.models import Model
-from e2e.values import relative_error
-from torch_mlir_layout import lowering, optimize
-from torch_mlir_layout.mlir.stages import run_pipeline
+from e2e.models import MODELS
+from e2e.models.races import RACES
+from e2e.models.suite import HEADLINE
+from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
+from torch_mlir_layout.system.timing import Quartiles, with_spread
 
 from ..tables import add_models_option, each_model, print_table
 from .chart import draw_speedups
-from .iree_artifacts import CACHE, PRESETS, LoadedModel, compile_cached
-from .timing import Quartiles, speedup, take_turns, with_spread
+from .contest import EAGER, FAST_MATH, ONNX_RUNTIME, PLUGIN, STOCK, Contest, Rules, Timing
+from .iree_artifacts import CACHE
 
-_BEST = "its best flags"
-
-Runner = tuple[str, str]
-"""Who made it (stock, plugin or eager), and with which of IREE's flags."""
-
-
-@dataclass(frozen=True)
-class Timing:
-    model: str
-    milliseconds: dict[str, float]
-    megabytes: dict[str, float]
-    """The most that a binary has allocated at a time. Weights count only if IREE packs them on loading."""
-    speedups: dict[str, Quartiles]
-    """By IREE's flags, the same on both sides; and with each side at its best."""
-    error: float
-    """The largest error of a binary against eager."""
-    is_unchanged: bool
-    """If so the ratios are the noise of the measurement."""
+_ALL = {**HEADLINE, **MODELS, **{name: race.model for name, race in RACES.items()}}
+_RATIOS = {
+    "Plugin against stock": (PLUGIN, STOCK),
+    "Plugin against ONNX Runtime": (PLUGIN, ONNX_RUNTIME),
+    "fast_math against ONNX Runtime": (FAST_MATH, ONNX_RUNTIME),
+}
+_LEAST_AGAINST_STOCK = 0.95
+_LEAST_HEADLINE, _LEAST_HEADLINE_MEAN = 0.7, 0.9
+_MOST_MEMORY = 2
 
 
-def bytecode(module: ir.Module) -> bytes:
-    lowering.lower(module, "linalg-on-tensors")
-    # Locations name source lines, which would change the cache key with every edit.
-    run_pipeline(module, "stripping locations", "strip-debuginfo")
-    stream = io.BytesIO()
-    module.operation.write_bytecode(stream)
-    return stream.getvalue()
+def speeds(timings: list[Timing], side: str, rival: str) -> dict[str, Quartiles]:
+    return {t.model: t.speed(side, rival) for t in timings if {side, rival} <= t.samples.keys()}
 
 
-def binaries(name: str, modules: dict[str, bytes], presets: list[str]) -> dict[Runner, Path]:
-    """Those that IREE can compile."""
-    runners = [(side, flags) for flags in presets for side in modules]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        keys = dict.fromkeys((modules[side], flags) for side, flags in runners)
-        jobs = {key: pool.submit(compile_cached, *key) for key in keys}
-    paths = {}
-    for side, flags in runners:
-        try:
-            paths[side, flags] = jobs[modules[side], flags].result()
-        except CompilerToolError as error:
-            print(f"{name}, {side}, {flags}: {str(error)[:400]}", file=sys.stderr)
-    return paths
+def mean_speed(timings: list[Timing], side: str, rival: str) -> float:
+    return statistics.geometric_mean(
+        [median for _, median, _ in speeds(timings, side, rival).values()] or [1]
+    )
 
 
-def time_model(model: Model, absorb: str, presets: list[str], seconds: float) -> Timing:
-    optimized = model.imported()
-    optimize(optimized, absorb=absorb)
-    modules = {"stock": bytecode(model.imported()), "plugin": bytecode(optimized)}
-    paths = binaries(model.name, modules, presets)
-    loaded = {runner: LoadedModel(path, model.arrays) for runner, path in paths.items()}
-    error = max(relative_error([binary.result()], model.expected) for binary in loaded.values())
-    megabytes = {", ".join(runner): binary.peak_bytes() / 1e6 for runner, binary in loaded.items()}
-    rivals = {runner: binary.run for runner, binary in loaded.items()}
-    with torch.no_grad():
-        samples = take_turns({**rivals, ("eager", "PyTorch"): lambda: model.network(*model.inputs)}, seconds)
-    medians = {runner: statistics.median(times) for runner, times in samples.items()}
-    speedups = {
-        flags: speedup(samples["stock", flags], samples["plugin", flags])
-        for flags in presets
-        if all((side, flags) in paths for side in modules)
-    }
-    milliseconds = {", ".join(runner): 1e3 * median for runner, median in medians.items()}
-    if speedups and len(presets) > 1:
-        stock, plugin = (min((r for r in paths if r[0] == side), key=medians.__getitem__) for side in modules)
-        speedups[_BEST] = speedup(samples[stock], samples[plugin])
-        milliseconds[f"stock, {_BEST}"] = 1e3 * medians[stock]
-    return Timing(model.name, milliseconds, megabytes, speedups, error, modules["stock"] == modules["plugin"])
+def race_speed(timing: Timing) -> Quartiles:
+    rival = RACES[timing.model].rival
+    return timing.speed(FAST_MATH if rival == ONNX_RUNTIME else PLUGIN, rival)
 
 
-def print_timings(timings: list[Timing]) -> None:
-    times = list(dict.fromkeys(name for timing in timings for name in timing.milliseconds))
-    ratios = list(dict.fromkeys(name for timing in timings for name in timing.speedups))
+def print_speeds(timings: list[Timing]) -> None:
+    sides = (STOCK, PLUGIN, FAST_MATH, ONNX_RUNTIME, EAGER)
+    ratios = [speeds(timings, *pair) for pair in _RATIOS.values()]
     rows = [
         [
-            timing.model + " *" * timing.is_unchanged,
-            *(f"{timing.milliseconds.get(name, math.nan):.1f}" for name in times),
-            *(with_spread(timing.speedups.get(name, (math.nan,) * 3)) for name in ratios),
-            f"{timing.error:.0e}",
+            t.model,
+            *(f"{t.milliseconds(side):.3g}" if side in t.samples else "not run" for side in sides),
+            *(with_spread(ratio[t.model]) if t.model in ratio else "not run" for ratio in ratios),
         ]
-        for timing in timings
+        for t in timings
     ]
-    means = (
-        statistics.geometric_mean(timing.speedups[name][1] for timing in timings if name in timing.speedups)
-        for name in ratios
-    )
-    rows.append(["Geometric mean", *[""] * len(times), *(f"{mean:.2f}" for mean in means), ""])
-    print_table(
-        ["Model", *(f"{name}, ms" for name in times), *(f"Speed-up, {name}" for name in ratios), "Error"],
-        rows,
-    )
+    means = (f"{mean_speed(timings, *pair):.2f}" for pair in _RATIOS.values())
+    rows.append(["Geometric mean", *[""] * len(sides), *means])
+    print_table(["Model", *(f"{side}, ms" for side in sides), *_RATIOS], rows)
+
+
+def print_races(timings: list[Timing]) -> None:
+    rows = [
+        [t.model, f"{t.milliseconds(PLUGIN):.3g}", race.rival, with_spread(race_speed(t)), race.least_speed]
+        for t in timings
+        for race in [RACES[t.model]]
+    ]
+    print_table(["Network", "Plugin, ms", "Its rival", "Speed against that", "Target"], rows)
 
 
 def print_memory(timings: list[Timing]) -> None:
-    names = list(dict.fromkeys(name for timing in timings for name in timing.megabytes))
-    rows = [[t.model, *(f"{t.megabytes.get(name, math.nan):.1f}" for name in names)] for t in timings]
-    print_table(["Model", *(f"{name}, peak MB" for name in names)], rows)
+    sides = (STOCK, PLUGIN, FAST_MATH)
+    rows = [[t.model, *(f"{_megabytes(t, side):.1f}" for side in sides)] for t in timings]
+    print_table(["Model", *(f"{side}, MB" for side in sides)], rows)
+
+
+def _megabytes(timing: Timing, side: str) -> float:
+    """At the first set of flags."""
+    return next(iter(timing.megabytes[side].values()))
+
+
+def faults(timing: Timing) -> Iterator[str]:
+    for side, error in timing.errors.items():
+        if error > _ALL[timing.model].tolerance:
+            yield f"{side} differs from eager by {error:.1e}"
+    for side in (PLUGIN, FAST_MATH):
+        for flags in timing.samples[STOCK].keys() - timing.samples[side].keys() - {"im2col"}:
+            yield f"at the {flags} flags, IREE compiles stock's module and not that of {side}"
+
+
+def missed_targets(timing: Timing) -> Iterator[str]:
+    if (speed := timing.speed(PLUGIN, STOCK)[1]) < _LEAST_AGAINST_STOCK:
+        yield f"{speed:.2f} times stock's speed"
+    if timing.model in HEADLINE and (speed := timing.speed(FAST_MATH, ONNX_RUNTIME)[1]) < _LEAST_HEADLINE:
+        yield f"{speed:.2f} times ONNX Runtime's speed"
+    if (race := RACES.get(timing.model)) and (speed := race_speed(timing)[1]) < race.least_speed:
+        yield f"{speed:.2f} times the speed of {race.rival}"
+    for side in (PLUGIN, FAST_MATH):
+        if (memory := _megabytes(timing, side) / _megabytes(timing, STOCK)) > _MOST_MEMORY:
+            yield f"{side} takes {memory:.1f} times stock's memory"
+
+
+def report(timings: list[Timing], chart: Path | None) -> None:
+    networks = [t for t in timings if t.model not in RACES]
+    headline = [t for t in networks if t.model in HEADLINE]
+    for table, rows in (
+        (print_speeds, headline),
+        (print_speeds, [t for t in networks if t.model not in HEADLINE]),
+        (print_races, [t for t in timings if t.model in RACES]),
+        (print_memory, timings if chart else []),
+    ):
+        if rows:
+            table(rows)
+            print()
+    if chart and networks:
+        draw_speedups({name: speeds(networks, *pair) for name, pair in _RATIOS.items()}, chart)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    add_models_option(parser)
+    add_models_option(parser, models=_ALL)
     parser.add_argument("--absorb", choices=["none", "auto", "all"], default="auto")
-    parser.add_argument(
-        "--iree",
-        nargs="+",
-        choices=PRESETS,
-        default=list(PRESETS),
-        help="flag presets; O3 includes data tiling, and im2col adds IREE's own to O3",
-    )
-    parser.add_argument("--seconds", type=float, default=6, help="time spent on each model's rounds")
+    parser.add_argument("--iree", nargs="+", choices=FLAG_SETS, default=list(FLAG_SETS), help="sets of flags")
+    parser.add_argument("--cpu", default="host", help="as LLVM names it; x86-64-v3 has AVX2 and no AVX-512")
+    parser.add_argument("--threads", type=int, default=2, help="for one more run of the headline models")
+    parser.add_argument("--seconds", type=float, default=4, help="time spent on each model's rounds")
     parser.add_argument("--chart", type=Path, default=CACHE.parent / "speed.svg", help="an .svg or .png file")
-    parser.add_argument("--json", type=Path, help="also write the figures to this file")
+    parser.add_argument("--json", type=Path, help="also write the figures on one thread to this file")
     options = parser.parse_args()
 
-    torch.set_num_threads(1)
-    timings: list[Timing] = []
-    problems = []
-    for model in each_model(options.models):
-        timings.append(timing := time_model(model, options.absorb, options.iree, options.seconds))
-        if timing.error > model.tolerance:
-            problems.append(f"{model.name}: differs from eager by {timing.error:.1e}")
-        if any(f"stock, {flags}" in timing.milliseconds for flags in options.iree - timing.speedups.keys()):
-            problems.append(f"{model.name}: IREE compiles stock's module and not ours")
+    rules = Rules(options.absorb, options.iree, options.cpu, options.seconds)
+    timings, threaded = [], []
+    for model in each_model(options.models, _ALL):
+        contest = Contest(model, rules)
+        timings.append(contest.run(threads=1))
+        if options.threads > 1 and model.name in HEADLINE:
+            threaded.append(contest.run(options.threads))
         if options.json:
-            options.json.write_text(json.dumps(timings, default=asdict, indent=1))
+            options.json.write_text(json.dumps(timings, default=asdict))
 
-    print_timings(timings)
-    print()
-    print_memory(timings)
-    bars = {
-        f"against stock at {name}": {t.model: t.speedups[key] for t in timings if key in t.speedups}
-        for name, key in (("the same flags", options.iree[0]), (_BEST, _BEST))
-    }
-    draw_speedups({name: bar for name, bar in bars.items() if bar}, options.chart)
-    print(f"\nChart: {options.chart}")
-    if problems:
-        sys.exit("\n".join(problems))
+    report(timings, options.chart)
+    if threaded:
+        print(f"On {options.threads} threads:\n")
+        report(threaded, None)
+    problems = [f"{t.model}: {fault}" for t in (*timings, *threaded) for fault in faults(t)]
+    problems += [f"{t.model}: {miss}" for t in timings for miss in missed_targets(t)]
+    headline = [t for t in timings if t.model in HEADLINE]
+    mean = mean_speed(headline, FAST_MATH, ONNX_RUNTIME)
+    if len(headline) == len(HEADLINE) and mean < _LEAST_HEADLINE_MEAN:
+        problems.append(f"the headline models: {mean:.2f} times ONNX Runtime's speed")
+    sys.exit("\n".join(problems) or None)
 
 
 if __name__ == "__main__":

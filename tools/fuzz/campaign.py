@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -15,7 +16,7 @@ from .generate_layers import random_layers, random_quantized_layers
 from .generate_onnx import random_onnx_program
 from .generate_onnx_forms import random_onnx_forms
 from .hardships import NONE, Hardships
-from .program import Program
+from .program import Program, Unsuitable
 from .shrink import shrink
 
 SOURCES = {
@@ -62,11 +63,11 @@ class Mix:
         compiled, any_size = random.random() < self.compile_share, random.random() < 0.75
         oddness = random.choice(ODDNESSES) if random.random() < self.odd_share else None
         hardships = Hardships.draw(random) if random.random() < self.hard_share else NONE
-        return (
-            source,
-            SOURCES[source](Random(seed), hardships),
-            Settings(*choices, compiled, oddness, seed, any_size),
-        )
+        draws = Random(seed)
+        while True:
+            with suppress(Unsuitable):  # The first argument may come out too large.
+                program = SOURCES[source](draws, hardships)
+                return source, program, Settings(*choices, compiled, oddness, seed, any_size)
 
 
 class Campaign:
