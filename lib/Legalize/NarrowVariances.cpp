@@ -7,25 +7,7 @@
 namespace torch_layout {
 
 bool narrowVariances(Workspace &work) {
-  if (work.target.lowering.hasFloat64)
-    return false;
-  ir::Type narrow = ir::Type::parse(work.function.context(), "f32");
-  std::unordered_set<const void *> exits;
-  return work.replaceEach([&](torch::Builder &builder, ir::Operation op) -> ir::Value {
-    if (exits.contains(op.key()))
-      return op.operand(0).type() == op.result().type() ? op.operand(0) : ir::Value{};
-    std::optional<torch::WideVariance> variance = torch::readWideVariance(work.lookup, op);
-    if (!variance)
-      return {};
-    for (ir::Value value : variance->wideValues)
-      value.setType(builder.tensorType(torch::shapeOf(value), narrow));
-    for (ir::Operation exit : variance->exits)
-      exits.insert(exit.key());
-    ir::Value input = torch::castTo(builder, op.operand(0), narrow);
-    for (ir::Operation centring : variance->centrings)
-      torch::centreAgain(builder, centring);
-    return input;
-  });
+  return !work.target.lowering.hasFloat64 && work.replaceEach(torch::narrowingVariances(std::nullopt));
 }
 
 } // namespace torch_layout

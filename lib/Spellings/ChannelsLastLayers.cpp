@@ -13,8 +13,7 @@ bool makeLayersChannelsLast(Workspace &work) {
   std::vector<Site> sites = profile.respellsLayers() ? Site::allIn(work) : std::vector<Site>();
   if (sites.empty())
     return false;
-  Setting setting = Site::settingFor(work.lookup.options(), sites);
-  auto best = mapped(sites, [&](const Site &site) { return cheapestFor(setting, site.layer); });
+  auto best = cheapestWithinMemory(work.lookup.options(), sites);
   std::vector<double> gains;
   for (size_t index = 0; index < sites.size(); ++index) {
     const std::optional<Candidate> &candidate = best[index];

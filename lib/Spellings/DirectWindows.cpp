@@ -16,8 +16,9 @@ std::optional<DirectWindows> DirectWindows::of(const Setting &setting, const Lay
   int64_t width = layer.windows.counts.back();
   if (!setting.target().lowering.takesDirectOps || layer.windows.rank() > 2 || width == kDynamic)
     return std::nullopt;
+  // With one channel it would not stay a convolution.
   return DirectWindows{layer, Tiling::padded(width, setting.tileRows(), kMostColumnsAtOnce),
-                       Tiling::padded(layer.outputs, setting.profile().lanes)};
+                       Tiling::padded(std::max<int64_t>(layer.outputs, 2), setting.profile().lanes)};
 }
 
 Cost DirectWindows::cost(const Profile &profile, Work work) const {

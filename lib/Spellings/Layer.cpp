@@ -12,6 +12,8 @@ Shape Layer::resultShape(int64_t channels) const {
 }
 
 Shape Layer::paddedShape() const {
+  if (kind == TransposedConvolution)
+    return resultShape(inputs());
   auto [before, after] = windows.pads(image);
   Shape shape = image;
   for (size_t dim = 0; dim < shape.size(); ++dim)
@@ -28,15 +30,20 @@ Cost Layer::paddingCost(const Profile &profile) const {
   return cost;
 }
 
+Cost Layer::withFarBytes(const Profile &profile, Cost cost) const {
+  double held = cost.memory + (kFloatBytes * (elementsIn(image) + elementsIn(resultShape(outputs))));
+  cost.work[Work::FarByte] = held > static_cast<double>(profile.lastCacheBytes) ? cost.work[Work::Byte] : 0;
+  return cost;
+}
+
 Cost Layer::costAsWritten(const Target &target) const {
   const Profile &profile = target.profile;
   int64_t rows = profile.matmulTile.value_or(MatmulTile()).rows;
   double positions = elementsIn(resultShape(1));
   double written = elementsIn(resultShape(outputs));
-  Cost cost = kind == TransposedConvolution
-                  ? Cost().copy(profile, Copy::Pad, elementsIn(resultShape(inputs())))
-                  : paddingCost(profile);
-  bool isPlain = windows.rank() == 2 && product(windows.stride) == 1;
+  Cost cost = paddingCost(profile);
+  bool isPlain =
+      product(windows.stride) == 1 && staysConvolution() && outputs > 1 && windows.counts.back() != kDynamic;
   Work work = isPlain ? Work::Convolution : Work::StridedConvolution;
   if (isDequantized && (taps() > 1 || !chains.empty()))
     work = Work::IntegerConvolution;
@@ -44,7 +51,7 @@ Cost Layer::costAsWritten(const Target &target) const {
     work = kind == TransposedConvolution ? Work::TransposedConvolution : Work::Pool;
   else if (groups > 1)
     work = isDepthwise() ? Work::DepthwiseConvolution : Work::GroupedConvolution;
-  else if (isPointwise() && !profile.matmulGain) {
+  else if (isPointwise() && isStatic(windows.counts) && !profile.matmulGain) {
     // It will be the weight times the image.
     double efforts =
         Tiling::exact(outputs, rows).effort * Tiling::exact(product(windows.counts), profile.lanes).effort;
@@ -64,7 +71,8 @@ std::vector<Candidate> candidatesFor(const Setting &setting, const Layer &layer)
     std::optional<Candidate> candidate =
         setting.profile().rewritesOff.contains(name) ? std::nullopt : offer(setting, layer);
     if (candidate && candidate->cost.memory <= setting.memory && candidate->rank <= maxRank)
-      found.emplace_back(std::move(*candidate)).name = name;
+      found.push_back({layer.withFarBytes(setting.profile(), candidate->cost), std::move(candidate->build),
+                       candidate->rank, name});
   };
 #define CANDIDATE(name, function) consider(name, function);
 #include "torch-layout/Spellings/Candidates.def"

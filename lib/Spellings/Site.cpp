@@ -11,9 +11,6 @@ namespace {
 
 using namespace torch;
 
-/// Less than this is no concern on a machine that has such a back end.
-constexpr double kSmallMemory = 1 << 21;
-
 Shape channelsLastShape(ir::Value tensor) { return channelsLast(rankOf(tensor)).apply(shapeOf(tensor)); }
 
 std::optional<Site> readConvolutionSite(Workspace &work, ir::Operation op) {
@@ -74,18 +71,8 @@ std::vector<Site> Site::allIn(Workspace &work) {
   return sites;
 }
 
-Setting Site::settingFor(const Options &options, const std::vector<Site> &sites) {
-  double most = kSmallMemory;
-  for (const Site &site : sites) {
-    const Layer &layer = site.layer;
-    double floats = elementsIn(layer.image) + elementsIn(layer.resultShape(layer.outputs));
-    most = std::max(most, (kFloatBytes * floats) + (2 * layer.paddingCost(options.target.profile).memory));
-  }
-  return {options, most};
-}
-
 Cost Site::costAsWritten(const Target &target) const {
-  Cost cost = layer.costAsWritten(target);
+  Cost cost = layer.withFarBytes(target.profile, layer.costAsWritten(target));
   if (isHalf(op.result().type().tensorDtype()))
     cost.work[Work::HalfPrecision] += elementsIn(layer.resultShape(1)) * layer.weights();
   return cost;

@@ -11,16 +11,27 @@ namespace {
 
 /// Where the weight does not fit the cache, a plain matmul reads it again for every so many rows.
 constexpr double kRowsPerPass = 16;
-constexpr int64_t kTilesPerChunk = 2;
+/// Reading it again costs this share of the first time, since some cache still has it.
+constexpr double kRereadShare = 0.3;
+constexpr int64_t kMostRowsAtOnce = 64;
 
 /// IREE hands out rows in lots of a power of two, or of a divisor that is at least half as large. It takes up
 /// to 64 at once only if the loop around them, of `outer` steps, gives it more than 8 lots of its own.
 Tiling rowTiling(int64_t rows, int64_t tile, int64_t outer) {
   int64_t nearTile = std::max<int64_t>(tile - 1, 1);
-  bool isOneLot =
-      rows <= 2 * tile || (rows <= 64 && outer > 8 && !std::has_single_bit(static_cast<uint64_t>(outer)));
+  bool isOneLot = rows <= 2 * tile || (rows <= kMostRowsAtOnce && outer > 8 &&
+                                       !std::has_single_bit(static_cast<uint64_t>(outer)));
   bool staysWhole = rows % (4 * nearTile) == 0 || (isOneLot && rows % nearTile == 0) || rows < tile;
   return Tiling::exact(staysWhole ? rows : divideUp(rows, tile) * tile, tile);
+}
+
+/// Each lot of rows goes through the whole weight.
+double lotsOf(int64_t rows, int64_t tile) {
+  int64_t step = rows % (2 * tile) == 0 ? 2 * tile : rows % tile == 0 ? tile : 1;
+  int64_t lot = std::max(std::min(rows, kMostRowsAtOnce) / step * step, step);
+  while (rows % lot != 0)
+    lot -= step;
+  return static_cast<double>(rows) / static_cast<double>(lot);
 }
 
 } // namespace
@@ -50,23 +61,33 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
 
   Tiling across = Tiling::padded(columns, profile.lanes);
   int64_t width = std::llround(static_cast<double>(across.size * profile.lanes) / across.effort);
+  if (int64_t widest = profile.matmulTile.value_or(MatmulTile()).columns;
+      widest > width && across.size % widest == 0)
+    width = widest;
   auto fixed = std::ranges::find(leading.rbegin(), leading.rend(), kDynamic).base();
   bool isDynamic = fixed == leading.end();
   int64_t fixedRows = isDynamic ? kAssumedSize : product({fixed, leading.end()});
+  auto costFor = [&](Tiling down) {
+    Cost panels;
+    double share = rows / static_cast<double>(fixedRows);
+    panels.compute(Work::PanelMatmul, batch * depth * share * across.effort * down.effort, written);
+    double lots =
+        isDynamic ? rows / static_cast<double>(setting.chunkRows()) : share * lotsOf(down.size, tileRows);
+    panels.work[Work::WeightByte] += kFloatBytes * weights * (fits ? 1 : 1 + (kRereadShare * (lots - 1)));
+    if (isDynamic || down.size > fixedRows)
+      panels.copy(profile, Copy::Pad, 2 * batch * rows * depth, 2);
+    return weight == Layer::Variable ? panels.copy(profile, Copy::Transpose, weights) : panels;
+  };
   Tiling down = rowTiling(fixedRows, tileRows, isBatched ? left.front() : across.size / width);
+  for (int64_t more = 0; !fits && !isDynamic && more < 4; ++more)
+    if (Tiling other = Tiling::exact((divideUp(fixedRows, tileRows) + more) * tileRows, tileRows);
+        costFor(other).price(profile) < costFor(down).price(profile))
+      down = other;
   // Rows that are merged part the matmul from a pad after it. Left apart, the innermost make up a tile.
   bool merges =
       isDynamic || down.size > fixedRows || Tiling::padded(leading.back(), tileRows).size > leading.back();
 
-  Cost panels;
-  panels.compute(Work::PanelMatmul,
-                 batch * depth * rows * across.effort * down.effort / static_cast<double>(fixedRows),
-                 written);
-  panels.work[Work::WeightByte] += kFloatBytes * weights;
-  if (isDynamic || down.size > fixedRows)
-    panels.copy(profile, Copy::Pad, 2 * batch * rows * depth, 2);
-  if (weight == Layer::Variable)
-    panels.copy(profile, Copy::Transpose, weights);
+  Cost panels = costFor(down);
   if (panels.price(profile) >= cost.price(profile))
     return;
   cost = panels;
@@ -74,7 +95,7 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
   panelWidth = width;
   if (merges) {
     firstMerged = (isDynamic ? 0 : static_cast<int>(fixed - leading.begin())) + (isBatched ? 1 : 0);
-    paddedRows = isDynamic ? kTilesPerChunk * tileRows : down.size;
+    paddedRows = isDynamic ? setting.chunkRows() : down.size;
   }
 }
 

@@ -1,6 +1,7 @@
 #include "torch-layout/Torch/Casts.h"
 
 #include <array>
+#include <cmath>
 
 namespace torch_layout::torch {
 
@@ -44,6 +45,17 @@ bool isStep(ir::Operation op, size_t step, ir::Value input, ir::Value previous) 
   if (step == kCentring + 1)
     return op.operand(0) == op.operand(1);
   return op.operandCount() == 2 || isNone(op.operand(3));
+}
+
+/// Takes the mean of what `centring` leaves off once more, which is the error of the first mean.
+void centreAgain(Builder &builder, ir::Operation centring) {
+  ir::Operation mean = centring.operand(1).definingOp();
+  ir::Operation sum = mean.operand(0).definingOp();
+  builder.moveBefore(centring);
+  ir::Value once = builder.again(centring, {}, centring.result().type());
+  ir::Value total = builder.again(sum, {{0, once}}, sum.result().type());
+  centring.setOperand(1, builder.again(mean, {{0, total}}, mean.result().type()));
+  centring.setOperand(0, once);
 }
 
 } // namespace
@@ -117,14 +129,29 @@ std::optional<WideVariance> readWideVariance(Lookup &lookup, ir::Operation op) {
                                                                                  : std::nullopt;
 }
 
-void centreAgain(Builder &builder, ir::Operation centring) {
-  ir::Operation mean = centring.operand(1).definingOp();
-  ir::Operation sum = mean.operand(0).definingOp();
-  builder.moveBefore(centring);
-  ir::Value once = builder.again(centring, {}, centring.result().type());
-  ir::Value total = builder.again(sum, {{0, once}}, sum.result().type());
-  centring.setOperand(1, builder.again(mean, {{0, total}}, mean.result().type()));
-  centring.setOperand(0, once);
+std::function<ir::Value(Builder &, ir::Operation)> narrowingVariances(std::optional<double> mostEntries) {
+  return [mostEntries, exits = std::unordered_set<const void *>()](Builder &builder,
+                                                                   ir::Operation op) mutable -> ir::Value {
+    if (exits.contains(op.key()))
+      return op.operand(0).type() == op.result().type() ? op.operand(0) : ir::Value{};
+    std::optional<WideVariance> variance = readWideVariance(builder.lookups(), op);
+    auto isTooLong = [&](ir::Operation centring) {
+      return mostEntries &&
+             constantNumber(centring.operand(1).definingOp().operand(1)).value_or(INFINITY) > *mostEntries;
+    };
+    if (!variance || std::ranges::any_of(variance->centrings, isTooLong))
+      return {};
+    ir::Type narrow = builder.namedType("f32");
+    for (ir::Value value : variance->wideValues)
+      value.setType(builder.tensorType(shapeOf(value), narrow));
+    for (ir::Operation exit : variance->exits)
+      exits.insert(exit.key());
+    ir::Value input = castTo(builder, op.operand(0), narrow);
+    if (!mostEntries)
+      for (ir::Operation centring : variance->centrings)
+        centreAgain(builder, centring);
+    return input;
+  };
 }
 
 } // namespace torch_layout::torch

@@ -164,7 +164,7 @@ std::map<std::string, std::vector<double>> spellingCosts(nb::handle function, co
     costs[std::string(name)] = {cost.work.values.begin(), cost.work.values.end()};
   };
   add("as written", sites.front().costAsWritten(work.target));
-  for (Candidate &candidate : candidatesFor(Site::settingFor(options, sites), sites.front().layer))
+  for (Candidate &candidate : candidatesFor(settingFor(options, sites), sites.front().layer))
     add(candidate.name, candidate.cost += sites.front().costAround(work.target.profile));
   return costs;
 }

@@ -50,6 +50,10 @@ def float_layers() -> Iterator[tuple[nn.Module, tuple[int, ...]]]:
     ):
         for kernel, stride in ((1, 1), (3, 1), (3, 2)):
             yield nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2), (1, inputs, side, side)
+    for inputs, outputs in ((1, 24), (24, 24), (24, 1), (8, 8), (64, 32)):
+        yield nn.Conv2d(inputs, outputs, 3, 1, 1), (1, inputs, 240, 320)
+    yield nn.Conv2d(128, 128, (1, 7), 1, (0, 3)), (1, 128, 17, 17)
+    yield nn.Conv2d(3, 64, 11, 4, 2), (1, 3, 224, 224)
     yield nn.Conv2d(3, 64, 7, 2, 3), (1, 3, 224, 224)
     yield nn.Conv2d(32, 32, 5, 1, 2), (2, 32, 32, 32)
     yield nn.Conv2d(3, 96, 4, 4), (1, 3, 224, 224)

@@ -15,7 +15,8 @@ double elementsIn(const Shape &shape);
 
 struct Cost {
   PerWork work;
-  /// The most bytes of activations that it holds at a time, besides its operand and its result.
+  /// The most bytes of activations that it holds at a time, besides its operand and its result. With a
+  /// dynamic size, IREE shares no memory among tensors of different sizes, so all of those count.
   double memory = 0;
 
   /// A kernel that does so much work, and writes so many floats.

@@ -35,11 +35,19 @@ struct Layer {
   bool isDepthwise() const {
     return kind != TransposedConvolution && groups == inputs() && groups == outputs && chains.empty();
   }
+  /// IREE drops a dimension of size 1, and no longer knows the op for a 2-D convolution.
+  bool staysConvolution() const {
+    return windows.rank() == 2 && inputs() > 1 && std::ranges::min(windows.kernel) > 1 &&
+           std::ranges::count(windows.counts, 1) == 0;
+  }
   Shape resultShape(int64_t channels) const;
+  /// As written, a transposed convolution also has zeros between its pixels.
   Shape paddedShape() const;
   double weights() const { return elementsIn({outputs, inputs() / groups, taps()}); }
   /// That of `windows.padded`.
   Cost paddingCost(const Profile &profile) const;
+  /// `cost`, with what the bytes take more if the layer outgrows the caches.
+  Cost withFarBytes(const Profile &profile, Cost cost) const;
   /// With channels first.
   Cost costAsWritten(const Target &target) const;
 };
@@ -62,6 +70,12 @@ struct Setting {
   const Target &target() const { return options.target; }
   const Profile &profile() const { return options.target.profile; }
   int64_t tileRows() const { return profile().matmulTile.value_or(MatmulTile()).rows; }
+  /// Dynamic rows are padded to a multiple of these, and taken in such chunks, whose tiles need no mask.
+  int64_t chunkRows() const { return 2 * tileRows(); }
+  /// Lower is better: what fits the bound comes first.
+  std::pair<bool, double> rankOf(const Cost &cost) const {
+    return {cost.memory > memory, cost.price(profile())};
+  }
 };
 
 #define CANDIDATE(name, function)                                                                            \

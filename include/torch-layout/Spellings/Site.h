@@ -10,8 +10,6 @@ struct Site {
   /// Nothing unless `op` is one, with floats of 16 or 32 bits and up to three spatial dimensions.
   static std::optional<Site> read(Workspace &work, ir::Operation op);
   static std::vector<Site> allIn(Workspace &work);
-  /// Keeps the memory of `sites` within twice what they take as written.
-  static Setting settingFor(const Options &options, const std::vector<Site> &sites);
 
   Cost costAsWritten(const Target &target) const;
   /// What any candidate takes besides its own cost, and the permutes.
@@ -24,6 +22,12 @@ struct Site {
   /// Null for none.
   ir::Value weight, bias;
 };
+
+/// Keeps the memory of any one of `sites` within twice what they take as written.
+Setting settingFor(const Options &options, const std::vector<Site> &sites);
+/// For each site, the cheapest candidate that keeps all of them together within that.
+std::vector<std::optional<Candidate>> cheapestWithinMemory(const Options &options,
+                                                           const std::vector<Site> &sites);
 
 /// Whether each site is to take channels last. `gains` are what that saves it, in nanoseconds, if its
 /// neighbours do so too.

@@ -24,7 +24,7 @@ public:
 private:
   /// The dimensions from this one to the last but one are merged into one; or -1.
   int firstMerged = -1;
-  /// Dynamic rows are padded to a multiple of these, and taken in such chunks, whose tiles need no mask.
+  /// For dynamic rows, those of one chunk.
   int64_t paddedRows = 0, paddedColumns = 0;
 };
 

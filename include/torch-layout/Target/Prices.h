@@ -11,7 +11,7 @@ namespace torch_layout {
 /// The first twelve are multiplications, or steps of a pool, with the idle lanes and rows of a tile counted.
 enum class Work : uint8_t {
   Convolution,
-  StridedConvolution, ///< Or one that is not 2-D.
+  StridedConvolution, ///< Or one that is not 2-D, or has a size of 1 or a dynamic width.
   GroupedConvolution,
   DepthwiseConvolution,
   TransposedConvolution,
@@ -25,10 +25,11 @@ enum class Work : uint8_t {
   HalfPrecision, ///< What a multiplication takes more in float16 or bfloat16.
   Pointwise,     ///< One term of a sum of slices, for one element.
   Byte,          ///< Written by a kernel. A copy counts by the profile's `costs`.
+  FarByte,       ///< What it takes more in a layer that outgrows the last cache.
   WeightByte,    ///< Read from beyond the cache.
   Kernel,        ///< Started.
 };
-inline constexpr std::array<std::string_view, 17> kWorkNames{"convolution",
+inline constexpr std::array<std::string_view, 18> kWorkNames{"convolution",
                                                              "strided_convolution",
                                                              "grouped_convolution",
                                                              "depthwise_convolution",
@@ -43,6 +44,7 @@ inline constexpr std::array<std::string_view, 17> kWorkNames{"convolution",
                                                              "half_precision",
                                                              "pointwise",
                                                              "byte",
+                                                             "far_byte",
                                                              "weight_byte",
                                                              "kernel"};
 
@@ -59,6 +61,6 @@ struct PerWork {
 
 /// `python -m tools.benchmarks.prices` fits these.
 inline constexpr PerWork kIreePrices{{0.03, 0.2, 0.7, 0.82, 0.065, 0.38, 0.65, 0.015, 0.02, 0.021, 0.014,
-                                      0.02, 0.13, 0.034, 0.076, 0.08, 3500}};
+                                      0.02, 0.13, 0.034, 0.076, 0.07, 0.08, 3500}};
 
 } // namespace torch_layout

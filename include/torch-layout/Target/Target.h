@@ -102,6 +102,8 @@ struct Profile {
   int64_t lanes = 16;
   /// The bytes of weights that stay close at hand while a layer runs.
   int64_t cacheBytes = int64_t{1} << 20;
+  /// The bytes of activations that the last cache holds.
+  int64_t lastCacheBytes = int64_t{1} << 24;
   /// The tile in which a matmul is computed, if that runs faster on whole tiles.
   std::optional<MatmulTile> matmulTile = MatmulTile{8, 32};
   /// The largest operand or result of a matmul that can be fused with a loop that stores two tensors.

@@ -23,7 +23,9 @@ struct WideVariance {
 };
 /// Nothing unless `op` casts a narrower float to float64, for a variance and nothing else.
 std::optional<WideVariance> readWideVariance(Lookup &lookup, ir::Operation op);
-/// Takes the mean of what `centring` leaves off once more, which is the error of the first mean.
-void centreAgain(Builder &builder, ir::Operation centring);
+
+/// What takes the place of each op of a function in turn, for its variances to be of float32; or null. They
+/// centre their input twice. With `mostEntries` they do so once, and longer ones stay as they are.
+std::function<ir::Value(Builder &, ir::Operation)> narrowingVariances(std::optional<double> mostEntries);
 
 } // namespace torch_layout::torch

@@ -8,10 +8,7 @@ namespace torch_layout {
 
 std::optional<Candidate> directConvolution(const Setting &setting, const Layer &layer) {
   std::optional<DirectWindows> direct = DirectWindows::of(setting, layer);
-  // IREE drops a dimension of size 1, and no longer knows the op for a convolution.
-  if (!direct || !layer.isDense() || layer.windows.rank() != 2 ||
-      std::ranges::min(layer.windows.kernel) == 1 || std::ranges::count(layer.windows.counts, 1) > 0 ||
-      layer.inputs() == 1)
+  if (!direct || !layer.isDense() || !layer.staysConvolution())
     return std::nullopt;
   // It loads all the pixels that a stride skips, and does not vectorise the op with a dequantize before it.
   if (layer.windows.stride.back() > 2 || layer.isDequantized)

@@ -12,8 +12,9 @@ using namespace torch;
 
 /// Beyond so many taps, one cat for each dimension takes less time to compile than it loses.
 constexpr int64_t kMostTapsAtOnce = 9;
+constexpr double kMostBands = 16;
 
-enum class Windowing : uint8_t { Tiles, OneCat, CatPerDim, Gather };
+enum class Windowing : uint8_t { Tiles, OneCat, CatPerDim, CatOfCats, Gather };
 
 struct Banding {
   Layer layer;
@@ -23,7 +24,17 @@ struct Banding {
   int64_t bandSize = kDynamic;
 };
 
+/// For a long 1-D kernel, the taps of the inner cat. The outer one joins runs of them.
+int64_t innerTaps(int64_t taps) {
+  auto inner = static_cast<int64_t>(std::sqrt(taps));
+  while (taps % inner != 0)
+    --inner;
+  return inner;
+}
+
 int64_t slicesFor(Windowing windowing, const Shape &kernel) {
+  if (windowing == Windowing::CatOfCats)
+    return innerTaps(kernel.front()) + (kernel.front() / innerTaps(kernel.front()));
   if (windowing == Windowing::CatPerDim)
     return std::reduce(kernel.begin(), kernel.end());
   return windowing == Windowing::OneCat ? product(kernel) : 1;
@@ -37,6 +48,8 @@ std::optional<Windowing> chooseWindowing(const Profile &profile, const Layer &la
     return Windowing::Tiles;
   Windowing cats =
       layer.taps() <= kMostTapsAtOnce || windows.rank() == 1 ? Windowing::OneCat : Windowing::CatPerDim;
+  if (windows.rank() == 1 && layer.taps() > profile.maxSlices)
+    cats = Windowing::CatOfCats;
   bool maySlice = slicesFor(cats, windows.kernel) <= profile.maxSlices;
   bool prefersGather = profile.costs.of(Copy::Gather, 1024) < profile.costs.of(Copy::Cat, 1024);
   if (isStatic(windows.counts) && (prefersGather || !maySlice))
@@ -50,6 +63,18 @@ ir::Value windowsOf(Builder &builder, const SlidingWindows &windows, Windowing w
     return windowing == Windowing::Tiles ? windows.tiles(builder, image) : windows.gathered(builder, image);
   if (windowing == Windowing::OneCat)
     return builder.cat(windows.taps(builder, image), channels);
+  if (windowing == Windowing::CatOfCats) {
+    int64_t run = innerTaps(windows.kernel.front());
+    int64_t length = shapeOf(image)[1];
+    SlidingWindows inner{{run}, {1}, {0}, windows.dilation, {length}};
+    inner.counts.front() -= length == kDynamic ? 0 : inner.reach(0);
+    SlidingWindows outer{{windows.kernel.front() / run},
+                         windows.stride,
+                         {0},
+                         {run * windows.dilation.front()},
+                         windows.counts};
+    return builder.cat(outer.taps(builder, builder.cat(inner.taps(builder, image), channels)), channels);
+  }
   for (int dim = windows.rank(); dim-- > 0;)
     image = builder.cat(windows.tapsAlong(builder, image, dim), channels);
   return image;
@@ -127,13 +152,20 @@ std::optional<Candidate> byWindows(const Setting &setting, const Layer &layer) {
   double floats = isView ? 0 : elementsIn(left) * static_cast<double>(layer.groups);
   int64_t slices = slicesFor(*windowing, layer.windows.kernel);
 
-  // Each band reads all the filters again, so it should be no smaller than they are.
-  double bound =
-      std::min(std::max(static_cast<double>(profile.maxWindowBytes), kFloatBytes * layer.weights()),
-               setting.memory / 2);
-  auto wanted = static_cast<int64_t>(std::ceil(std::min(kFloatBytes * floats / bound, 1e6)));
-  int64_t bands =
-      *windowing == Windowing::Tiles ? 1 : std::min({wanted, profile.maxSlices / slices, int64_t{16}});
+  Cost cost = layer.paddingCost(profile);
+  double earlier =
+      *windowing == Windowing::CatPerDim ? floats / static_cast<double>(layer.windows.kernel.front()) : 0;
+  auto bandsWithin = [&](double bytes, int64_t mostSlices) {
+    double wanted = std::ceil(kFloatBytes * (floats + earlier) / std::max(bytes, 1.0));
+    return std::min(static_cast<int64_t>(std::min(wanted, kMostBands)), mostSlices / slices);
+  };
+  // Each band reads all the filters again, so it should be no smaller than they are. The bound on memory is
+  // worth more slices, since without them the layer would stay as it is.
+  double preferred = std::max(static_cast<double>(profile.maxWindowBytes), kFloatBytes * layer.weights());
+  int64_t bands = *windowing == Windowing::Tiles
+                      ? 1
+                      : std::max(bandsWithin(std::min(preferred, setting.memory / 2), profile.maxSlices),
+                                 bandsWithin(0.9 * (setting.memory - cost.memory), 3 * profile.maxSlices));
   plan.bandDim = layer.groups == 1 && left.front() >= bands ? 0 : 1;
   if (int64_t whole = left[plan.bandDim]; bands > 1 && whole != kDynamic) {
     left[plan.bandDim] = plan.bandSize = divideUp(whole, bands);
@@ -142,11 +174,8 @@ std::optional<Candidate> byWindows(const Setting &setting, const Layer &layer) {
     bands = 1;
   }
 
-  Cost cost = layer.paddingCost(profile);
   double written = elementsIn(layer.resultShape(layer.outputs));
   Copy kind = *windowing == Windowing::Gather ? Copy::Gather : Copy::Cat;
-  double earlier =
-      *windowing == Windowing::CatPerDim ? floats / static_cast<double>(layer.windows.kernel.front()) : 0;
   if (!isView)
     cost.copy(profile, *windowing == Windowing::Tiles ? Copy::Transpose : kind, floats + earlier,
               static_cast<double>(slices * bands));
@@ -177,7 +206,7 @@ std::optional<Candidate> matmulOfWindows(const Setting &setting, const Layer &la
   for (int64_t more = 1; best && width != kDynamic && more < setting.tileRows(); ++more) {
     wider.windows.counts.back() = width + more;
     std::optional<Candidate> whole = byWindows(setting, wider);
-    if (!whole || whole->cost.price(setting.profile()) >= best->cost.price(setting.profile()))
+    if (!whole || setting.rankOf(whole->cost) >= setting.rankOf(best->cost))
       continue;
     best = whole;
     best->build = [build = whole->build, width](Builder &builder, ir::Value image, ir::Value weight) {

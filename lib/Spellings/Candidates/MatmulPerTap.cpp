@@ -64,9 +64,9 @@ std::optional<Candidate> matmulPerTap(const Setting &setting, const Layer &layer
                           [&](double &amount) { amount *= elementsIn(withLeadingOnes(line, 3)); });
   for (int64_t tap = 0; tap < layer.taps(); ++tap)
     cost += product;
-  // Each sum but the first also reads the one before.
+  // IREE holds all the products, and then reads them for the sum.
   cost.work[Work::Byte] += kFloatBytes * written * static_cast<double>(layer.taps() - 1);
-  cost.memory += 2 * kFloatBytes * written;
+  cost.memory += kFloatBytes * written * static_cast<double>(layer.taps() - 1);
   return Candidate{cost, std::bind_front(buildPerTap, setting, layer)};
 }
 

@@ -1,6 +1,6 @@
 // Spells a transposed convolution as a direct one with a set of channels for each phase of the stride, which
 // a depth to space then weaves together. It multiplies none of the zeros between pixels. Phases that meet
-// fewer taps than others get a convolution of their own. When: It has no groups, a dilation of 1, and a
+// fewer taps than others get a convolution of their own. When: It has a dilation of 1, and a
 // kernel no smaller than its stride.
 #include "torch-layout/Spellings/Layer.h"
 #include "torch-layout/Torch/Views.h"
@@ -30,12 +30,8 @@ std::vector<Phases> phasesOf(int64_t kernel, int64_t stride) {
 
 Layer directLayer(const Layer &layer, const std::vector<Phases> &phases) {
   Shape ones(phases.size(), 1);
-  Layer direct{Layer::Convolution,
-               layer.image,
-               {{}, ones, {}, ones, {}},
-               1,
-               layer.outputs,
-               std::min(layer.weight, Layer::Constant)};
+  Layer direct{Layer::Convolution, layer.image,   {{}, ones, {}, ones, {}},
+               layer.groups,       layer.outputs, std::min(layer.weight, Layer::Constant)};
   direct.isDequantized = layer.isDequantized;
   for (size_t dim = 0; dim < phases.size(); ++dim) {
     int64_t taps = phases[dim].taps;
@@ -48,13 +44,13 @@ Layer directLayer(const Layer &layer, const std::vector<Phases> &phases) {
   return direct;
 }
 
-/// [C, F, taps...] as [phases × F, C, taps of a phase...], with those reversed.
+/// For each group, [C, F, taps...] as [phases × F, C, taps of a phase...], with those reversed.
 ir::Value directWeight(Builder &builder, const Layer &layer, const std::vector<Phases> &phases,
                        ir::Value weight) {
   const SlidingWindows &windows = layer.windows;
   Shape firsts{0};
   Shape steps{0};
-  Shape shape{layer.outputs, layer.inputs()};
+  Shape shape{layer.outputs, layer.inputs() / layer.groups};
   for (int dim = 0; dim < windows.rank(); ++dim) {
     auto [first, count, taps] = phases[dim];
     int64_t unit = strideOf(windows.kernel, dim);
@@ -69,8 +65,10 @@ ir::Value directWeight(Builder &builder, const Layer &layer, const std::vector<P
   weight = std::ssize(picks) == layer.taps() && layer.weight == Layer::Literal
                ? reorder(builder.lookups(), builder, weight, shapeOf(weight), 2, {picks.begin(), picks.end()})
                : builder.indexSelect(weight, 2, builder.integers({std::ssize(picks)}, picks));
-  return rearrange(builder, weight, {layer.inputs(), layer.outputs, std::ssize(firsts), std::ssize(steps)},
-                   {2, 1, 0, 3}, shape);
+  return rearrange(
+      builder, weight,
+      {layer.groups, shape[1], layer.outputs / layer.groups, std::ssize(firsts), std::ssize(steps)},
+      {0, 3, 2, 1, 4}, shape);
 }
 
 /// As [N, positions, phases, positions, phases..., F]. All parts get as many positions as the first.
@@ -78,6 +76,14 @@ ir::Value buildPart(Builder &builder, const Layer &layer, const Part &part, ir::
                     ir::Value weight) {
   int rank = layer.windows.rank();
   ir::Value result = part.candidate.build(builder, image, directWeight(builder, layer, part.phases, weight));
+  if (layer.groups > 1) {
+    int64_t outputs = layer.outputs / layer.groups;
+    result =
+        builder.split(result, rank + 1,
+                      {builder.integer(layer.groups), builder.integer(shapeOf(result).back() / layer.outputs),
+                       builder.integer(outputs)});
+    result = builder.merge(builder.permute(result, swapWithNext(rank + 4, rank + 1)), rank + 1, rank + 3);
+  }
   std::vector<ir::Value> sizes =
       mapped(part.phases, [&](Phases phases) { return builder.integer(phases.count); });
   sizes.push_back(builder.integer(layer.outputs));
@@ -120,7 +126,7 @@ ir::Value buildByPhases(const Layer &layer, const std::vector<Part> &parts, Buil
 
 std::optional<Candidate> transposedByPhases(const Setting &setting, const Layer &layer) {
   const SlidingWindows &windows = layer.windows;
-  if (layer.kind != Layer::TransposedConvolution || layer.groups > 1 || product(windows.dilation) > 1 ||
+  if (layer.kind != Layer::TransposedConvolution || product(windows.dilation) > 1 ||
       !std::ranges::equal(windows.kernel, windows.stride, std::greater_equal()))
     return std::nullopt;
   std::vector<std::vector<Phases>> choices{{}};
@@ -131,7 +137,7 @@ std::optional<Candidate> transposedByPhases(const Setting &setting, const Layer 
         longer.emplace_back(choice).push_back(phases);
     choices = std::move(longer);
   }
-  Candidate whole{.rank = 2 * (windows.rank() + 1)};
+  Candidate whole{.rank = std::max(2 * (windows.rank() + 1), layer.groups > 1 ? windows.rank() + 4 : 0)};
   std::vector<Part> parts;
   for (const std::vector<Phases> &phases : choices) {
     std::optional<Candidate> candidate = cheapestFor(setting, directLayer(layer, phases));

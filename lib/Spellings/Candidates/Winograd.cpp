@@ -149,7 +149,8 @@ Candidate withSide(const Setting &setting, const Layer &layer, int64_t side, int
   double written = share * share * productFloats;
   cost.compute(Work::Matmul, written * static_cast<double>(points * points), written);
   cost.copy(setting.profile(), Copy::Transpose, written);
-  cost.memory = kFloatBytes * (tileFloats + productFloats - elementsIn(layer.image) - written);
+  double unshared = isStatic(layer.image) ? -elementsIn(layer.image) - written : share * tileFloats + written;
+  cost.memory = kFloatBytes * (tileFloats + productFloats + unshared);
   return {cost, std::bind_front(buildWinograd, setting, layer, side, moreTiles), 6};
 }
 
@@ -164,9 +165,7 @@ std::optional<Candidate> winograd(const Setting &setting, const Layer &layer) {
   for (int64_t side : {2, 4})
     for (int64_t moreTiles = 0; moreTiles < 4; ++moreTiles)
       all.push_back(withSide(setting, layer, side, moreTiles));
-  return std::ranges::min(all, {}, [&](const Candidate &one) {
-    return std::pair(one.cost.memory > setting.memory, one.cost.price(setting.profile()));
-  });
+  return std::ranges::min(all, {}, [&](const Candidate &one) { return setting.rankOf(one.cost); });
 }
 
 } // namespace torch_layout

@@ -10,6 +10,8 @@ from ..mlir.signature import Signature, ValueType
 MAX_THREADS = 64
 # A kernel may take a megabyte of the stack, and a worker has an eighth of that by default.
 _WORKER_STACK_BYTES = 8 << 20
+# It keeps a few buffers for the next call. A large one from malloc would fault on each of its pages anew.
+_ALLOCATOR = "caching:*=*;1gib;8"
 _ELEMENT_TYPES = {
     "bool": "BOOL_8",
     "bfloat16": "BFLOAT_16",
@@ -33,7 +35,7 @@ def new_device(runtime: Any, threads: int) -> Any:
             f"--task_topology_group_count={threads}", f"--task_worker_stack_size={_WORKER_STACK_BYTES}"
         )
     driver = runtime._binding.create_hal_driver("local-task" if threads > 1 else "local-sync")
-    return driver.create_default_device()
+    return driver.create_default_device(allocators=[_ALLOCATOR])
 
 
 class IreeEngine:
