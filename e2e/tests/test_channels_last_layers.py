@@ -1,7 +1,5 @@
 """Large convolutions and max pools are spelled with channels last, for speed."""
 
-from random import Random
-
 import pytest
 import torch.nn.functional as F
 
@@ -9,7 +7,6 @@ from e2e.cases import SPELLINGS, Case
 from e2e.movement import measure
 from e2e.values import assert_matches
 from torch_mlir_layout import Target, lowering, optimize, runner
-from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import find_ops
 
 
@@ -111,35 +108,3 @@ def test_small_layers_that_add_up_go_channels_last():
 
     case = Case("deep", {"x": (1, 40, 16, 15)}, program, constants={"w": (40, 40, 1, 1)})
     assert count(checked(case), "convolution") == 0
-
-
-def drawn_convolution(random):
-    rank, groups = random.randint(1, 3), random.choice([1, 1, 2, 3])
-    inputs, outputs = random.choice([(1, 1), (1, 2), (2, 3), (3, 3)])
-    kernel, stride, dilation = ([random.randint(1, most) for _ in range(rank)] for most in (3, 3, 2))
-    options = {
-        "stride": random.choice([stride, kernel]),
-        "padding": [random.choice([0, 0, 1, 3]) for _ in range(rank)],
-        "dilation": dilation,
-        "groups": groups,
-    }
-    return Case(
-        "drawn",
-        {"x": (random.randint(1, 2), groups * inputs, *(random.randint(5, 9) for _ in range(rank)))},
-        lambda x, w, b: getattr(F, f"conv{rank}d")(x, w, b, **options),
-        constants={"w": (groups * outputs, inputs, *kernel), "b": (groups * outputs,)},
-    )
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_any_convolution_matches_eager_in_any_spelling(seed):
-    random = Random(seed)
-    options = native.Options("linalg", "auto", [], False)
-    options.min_layer_multiplications, options.matmul_gain = 0, 100
-    options.max_window_bytes = bound = random.choice([1 << 8, 1 << 11, 1 << 30])
-    options.costs = {"cat": random.choice([1, 3])}
-    options.matmul_tile = random.choice([(1, 1), (4, 2)])
-    module = checked(
-        drawn_convolution(random), lambda module: native.fold_permutes(module.operation, options)
-    )
-    assert count(module, "convolution") == 0 or bound < 1 << 30

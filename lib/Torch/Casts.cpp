@@ -47,6 +47,51 @@ bool isStep(ir::Operation op, size_t step, ir::Value input, ir::Value previous) 
   return op.operandCount() == 2 || isNone(op.operand(3));
 }
 
+/// A variance as the stock decomposition spells it: in float64, whatever its input.
+struct WideVariance {
+  /// The first of these casts the input.
+  std::vector<ir::Value> wideValues;
+  /// The subtractions of a mean.
+  std::vector<ir::Operation> centrings;
+  /// The casts back.
+  std::vector<ir::Operation> exits;
+};
+
+/// Nothing unless `op` casts a narrower float to float64, for a variance and nothing else.
+std::optional<WideVariance> readWideVariance(Lookup &lookup, ir::Operation op) {
+  if (!isCast(op) || floatWidth(op.result()) != 64 || !isNarrowFloat(op.operand(0)))
+    return std::nullopt;
+  // Several variances of one tensor may share its cast.
+  WideVariance variance{{op.result()}, {}, {}};
+  std::vector<ir::Value> &wide = variance.wideValues;
+  std::vector<size_t> steps{0};
+  std::vector<ir::Operation> readersOfInput;
+  for (size_t next = 0; next < wide.size(); ++next) {
+    size_t step = steps[next] + 1;
+    for (ir::Use use : wide[next].uses()) {
+      ir::Operation user = use.owner;
+      if (lookup.is(user, Variant::OneSize) ||
+          (step == kCentring + 1 && use.operand == 1 && user.operand(0) == wide[next]))
+        continue;
+      if (step > kCentring + 2 && isCast(user) && isNarrowFloat(user.result())) {
+        variance.exits.push_back(user);
+      } else if (isStep(user, step, op.result(), wide[next])) {
+        wide.push_back(user.result());
+        steps.push_back(step);
+        if (step == kCentring)
+          variance.centrings.push_back(user);
+      } else if (next == 0) {
+        readersOfInput.push_back(user);
+      } else {
+        return std::nullopt;
+      }
+    }
+  }
+  auto centres = [&](ir::Operation user) { return std::ranges::count(variance.centrings, user) > 0; };
+  return !variance.exits.empty() && std::ranges::all_of(readersOfInput, centres) ? std::optional(variance)
+                                                                                 : std::nullopt;
+}
+
 /// Takes the mean of what `centring` leaves off once more, which is the error of the first mean.
 void centreAgain(Builder &builder, ir::Operation centring) {
   ir::Operation mean = centring.operand(1).definingOp();
@@ -93,40 +138,6 @@ ir::Value compareInOwnDtype(Lookup &lookup, Builder &builder, ir::Operation op) 
                               builder.tensorType({}, ir::Type::parse(op.context(), "f64")));
   return builder.op(found->second, {castTo(builder, op.operand(0), dtype), castTo(builder, wide, dtype)},
                     op.result().type());
-}
-
-std::optional<WideVariance> readWideVariance(Lookup &lookup, ir::Operation op) {
-  if (!isCast(op) || floatWidth(op.result()) != 64 || !isNarrowFloat(op.operand(0)))
-    return std::nullopt;
-  // Several variances of one tensor may share its cast.
-  WideVariance variance{{op.result()}, {}, {}};
-  std::vector<ir::Value> &wide = variance.wideValues;
-  std::vector<size_t> steps{0};
-  std::vector<ir::Operation> readersOfInput;
-  for (size_t next = 0; next < wide.size(); ++next) {
-    size_t step = steps[next] + 1;
-    for (ir::Use use : wide[next].uses()) {
-      ir::Operation user = use.owner;
-      if (lookup.is(user, Variant::OneSize) ||
-          (step == kCentring + 1 && use.operand == 1 && user.operand(0) == wide[next]))
-        continue;
-      if (step > kCentring + 2 && isCast(user) && isNarrowFloat(user.result())) {
-        variance.exits.push_back(user);
-      } else if (isStep(user, step, op.result(), wide[next])) {
-        wide.push_back(user.result());
-        steps.push_back(step);
-        if (step == kCentring)
-          variance.centrings.push_back(user);
-      } else if (next == 0) {
-        readersOfInput.push_back(user);
-      } else {
-        return std::nullopt;
-      }
-    }
-  }
-  auto centres = [&](ir::Operation user) { return std::ranges::count(variance.centrings, user) > 0; };
-  return !variance.exits.empty() && std::ranges::all_of(readersOfInput, centres) ? std::optional(variance)
-                                                                                 : std::nullopt;
 }
 
 std::function<ir::Value(Builder &, ir::Operation)> narrowingVariances(std::optional<double> mostEntries) {

@@ -18,9 +18,9 @@ void limitAbsorption(const Subject &subject) {
 /// the right, to be read again and again, and its rows then fill whole tiles.
 bool gainsFromTransposing(const Subject &subject) {
   const Target &target = subject.lookup.target();
-  if (target.profile.transposesWeightProducts)
-    return true;
   const Shape &shape = subject.resultType().shape;
+  if (target.profile.transposesWeightProducts)
+    return target.lowering.multipliesDynamicBatchesByWeights || isStatic({shape.begin(), shape.end() - 2});
   int64_t rows = shape[shape.size() - 2];
   int64_t depth = subject.operandType(0).shape.back();
   // The parts of a split matmul would be joined along the innermost dimension, with its ragged size.

@@ -43,7 +43,7 @@ class LoadedModel:
             for sign, kind in ((1, "allocated"), (-1, "freed"))
         )
         arguments = (runtime.asdevicearray(config.device, array) for array in inputs)
-        self.run = partial(self._context.modules[module.name]["main"], *arguments)
+        self.run = partial(self._context.modules[module.name][module.function_names[0]], *arguments)
 
     def result(self) -> np.ndarray:
         return np.array(self.run().to_host())

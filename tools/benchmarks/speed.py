@@ -15,6 +15,7 @@ from e2e.models import MODELS
 from e2e.models.races import RACES
 from e2e.models.suite import HEADLINE
 from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
+from torch_mlir_layout.system.limits import limit_memory
 from torch_mlir_layout.system.timing import Quartiles, with_spread
 
 from ..tables import add_models_option, each_model, print_table
@@ -133,6 +134,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="also write the figures on one thread to this file")
     options = parser.parse_args()
 
+    limit_memory(0.4)
     rules = Rules(options.absorb, options.iree, options.cpu, options.seconds)
     timings, threaded = [], []
     for model in each_model(options.models, _ALL):

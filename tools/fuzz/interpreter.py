@@ -16,7 +16,7 @@ from torch_mlir import ir
 from e2e.literals import LiteralReader
 from torch_mlir_layout.mlir.modules import public_functions
 
-from . import eager
+from . import direct_ops, eager
 
 _TENSOR_TYPE = re.compile(r"!torch\.vtensor<\[(.*)\],(.+)>")
 _KERNEL = re.compile(r"aten\.(conv(olution|\dd)|b?mm|matmul)$")
@@ -104,6 +104,8 @@ class Interpreter:
                 return []
             case "operator":
                 name = op.attributes["name"].value.removeprefix("torch.")
+                if name.startswith(direct_ops.PREFIX):
+                    return [direct_ops.execute(name, operands)]
         for index, parameter in enumerate(eager.parameters(name)):
             # The stock decomposition of conv2d leaves this empty.
             if parameter.name == "output_padding":

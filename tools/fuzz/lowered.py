@@ -11,6 +11,7 @@ from e2e.tosa import STATIC_SIZES, demands
 from torch_mlir_layout import Report
 from torch_mlir_layout.mlir.modules import find_ops
 
+_ADD_COPIES = {"channels-last-layers", "matmul-by-panels", "split-ragged-matmuls", "split-forked-matmuls"}
 _KERNEL = re.compile(r"matmul|matvec|vecmat|[._]dot|conv(?!ert)")
 _SAVES_TRANSPOSES = re.compile(r"torch\.aten\.(tril|triu|fill)\b")
 _INTEGER_CONV1D = re.compile(r"torch\.aten\.convolution .*? : !torch\.vtensor<\[\d+,\d+,\d+\],!torch\.q")
@@ -74,10 +75,7 @@ def _broadcasts_some_batch_dims(planned: str) -> bool:
 
 def buys_speed_with_copies(report: Report) -> bool:
     """Only then may the passes add to the bytes moved."""
-    return any(
-        name in report.rewrites
-        for name in ("channels-last-layers", "split-ragged-matmuls", "split-forked-matmuls")
-    )
+    return not _ADD_COPIES.isdisjoint(report.rewrites)
 
 
 def integer_kernels(module: ir.Module) -> int:

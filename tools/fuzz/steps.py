@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import dataclass
 from functools import lru_cache
+from random import Random
 
 import numpy as np
 import onnx
@@ -19,6 +20,7 @@ from torch_mlir_layout.mlir.stages import run_pipeline
 from torch_mlir_layout.report import report_from_native
 from torch_mlir_layout.targets import LOWERINGS
 
+from ..rewrite_list import candidates
 from .interpreter import Interpreter, to_tensor
 from .lowered import Lowered
 from .oddities import Oddness, spoiled
@@ -85,13 +87,20 @@ def decompose(text: str) -> str:
     return str(module)
 
 
+def _respell_small_layers(options: native.Options, random: Random) -> None:
+    options.min_layer_multiplications, options.respells_every_layer = 0, True
+    options.max_window_bytes, options.matmul_tile, options.lanes = 256, (2, 2), 2
+    options.takes_direct_ops = random.random() < 0.7
+    options.rewrites_off = [name for name in candidates() if random.random() < 0.3]
+    options.prices = {"panel_matmul": 0, "byte": 0, "kernel": 0} if random.random() < 0.7 else {}
+
+
 def optimize_twice(text: str, target: str, absorb: str, any_size: bool = False) -> Optimized:
     options = native.Options(target, absorb, [], False)
     if any_size:
         options.min_matmul_multiplications = options.min_pinned_norm_bytes = 0
     if any_size and (target, absorb) == ("linalg", "auto"):
-        options.min_layer_multiplications, options.matmul_gain = 0, 100
-        options.max_window_bytes, options.matmul_tile = 256, (2, 2)
+        _respell_small_layers(options, Random(text))
     module = _parse(text)
 
     def run() -> Report:

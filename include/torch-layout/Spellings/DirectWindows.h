@@ -16,6 +16,8 @@ struct DirectWindows {
 
   Layer layer;
   Tiling width, channels;
+  /// The channels of the image, once padded.
+  int64_t inputs;
 };
 
 } // namespace torch_layout

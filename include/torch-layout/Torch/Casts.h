@@ -12,18 +12,6 @@ ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype);
 /// PyTorch compares in; or null.
 ir::Value compareInOwnDtype(Lookup &lookup, Builder &builder, ir::Operation op);
 
-/// A variance as the stock decomposition spells it: in float64, whatever its input.
-struct WideVariance {
-  /// The first of these casts the input.
-  std::vector<ir::Value> wideValues;
-  /// The subtractions of a mean.
-  std::vector<ir::Operation> centrings;
-  /// The casts back.
-  std::vector<ir::Operation> exits;
-};
-/// Nothing unless `op` casts a narrower float to float64, for a variance and nothing else.
-std::optional<WideVariance> readWideVariance(Lookup &lookup, ir::Operation op);
-
 /// What takes the place of each op of a function in turn, for its variances to be of float32; or null. They
 /// centre their input twice. With `mostEntries` they do so once, and longer ones stay as they are.
 std::function<ir::Value(Builder &, ir::Operation)> narrowingVariances(std::optional<double> mostEntries);

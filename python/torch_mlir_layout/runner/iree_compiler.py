@@ -63,6 +63,8 @@ def _run_compiler(bytecode: bytes, flags: Sequence[str]) -> bytes:
     done = run_tool([find_tool("iree-compile"), "-", *flags], input=bytecode)
     if done.returncode != 0:
         lines = done.stderr.decode(errors="replace").strip().splitlines()
-        cause = next((line for line in lines if "error" in line), next(iter(lines), ""))
-        raise CompileError("compiling with IREE", cause or f"iree-compile exits with {done.returncode}")
+        cause = next((line for line in lines if re.search("error|out of memory|bad_alloc", line)), "")
+        raise CompileError(
+            "compiling with IREE", cause or next(iter(lines), f"iree-compile exits with {done.returncode}")
+        )
     return done.stdout

@@ -1,6 +1,8 @@
 """Bounds on input, far above real use, so that an absurd file is refused before it does harm."""
 
+import os
 import re
+import resource
 import signal
 from array import array
 from collections.abc import Iterator
@@ -47,6 +49,14 @@ def reading_deadline(size: int) -> Iterator[None]:
         yield
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def limit_memory(share: float) -> None:
+    """Of the machine's, for this process and each that it starts. `iree-compile` can take it all."""
+    bound = int(share * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if soft == resource.RLIM_INFINITY or bound < soft:
+        resource.setrlimit(resource.RLIMIT_DATA, (bound, hard))
 
 
 def check_text_nesting(name: str, text: bytes | mmap) -> None:

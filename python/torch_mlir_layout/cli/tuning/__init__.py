@@ -24,6 +24,7 @@ from ...runner import choose_function, load
 from ...runner.function import CompiledFunction
 from ...runner.iree_compiler import HOST_CPU, all_flags
 from ...runner.vmfb import functions_in
+from ...system.limits import limit_memory
 from ...system.progress import steps
 from ...system.supervisor import Crash, OutOfTime, call_in_child
 from ...system.timing import take_turns
@@ -39,6 +40,7 @@ from .rows import Row, to_table
 _TIMING_SHARE, _LONGEST_TIMING = 0.15, 20
 # A choice this many times slower than the best keeps its first time, and takes no turns.
 _HOPELESS = 3
+_MEMORY_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,7 @@ def _build(
     """It has neither a time nor a remark if an earlier choice was the same."""
     arguments = Namespace(**{**vars(arguments), "target": choice.target, "fast_math": False})
     key = ""
+    limit_memory(_MEMORY_SHARE)
     try:
         report = stages.optimize(module := model.module, arguments)
         declared = clone(module)
