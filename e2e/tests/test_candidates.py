@@ -22,8 +22,11 @@ from torch_mlir_layout.mlir.modules import clone
 from torch_mlir_layout.options import native_options
 from torch_mlir_layout.report import report_from_native
 
-# These two compute a layer by way of another.
-WRAPPERS = {"static-strips", "transposed-by-phases"}
+# These two compute a layer by way of another. All of those are on offer, or the static ones.
+WRAPPERS = {
+    "static-strips": [candidates().keys(), {"direct-convolution", "direct-depthwise"}],
+    "transposed-by-phases": [candidates().keys()],
+}
 
 
 def drawn_sizes(random, rank, least, most):
@@ -62,7 +65,8 @@ def depthwise(random):
     if random.random() < 0.5:
         return convolution(random, groups=random.choice([2, 5, 16]), channels=(1, 1))
     rank = random.randint(1, 2)
-    pool = getattr(F, f"{random.choice(['max', 'avg'])}_pool{rank}d")
+    # torch.export fixes the length of a max_pool1d.
+    pool = F.avg_pool1d if rank == 1 else random.choice([F.max_pool2d, F.avg_pool2d])
     window = drawn_sizes(random, rank, 2, 3), drawn_sizes(random, rank, 1, 3), drawn_sizes(random, rank, 0, 1)
     return as_case(
         random, lambda x: pool(x - 9, *window), random.choice([3, 16]), drawn_sizes(random, rank, 7, 15)
@@ -112,7 +116,7 @@ def spell(module, name, random):
     options.prices = random.choice(
         [{}, {"panel_matmul": 0, "byte": 0, "kernel": 0}, {"panel_matmul": 0, "pointwise": 0}]
     )
-    options.rewrites_off = [*(() if name in WRAPPERS else candidates().keys() - {name})]
+    options.rewrites_off = [*candidates().keys() - {name, *random.choice(WRAPPERS.get(name, [()]))}]
     return name in report_from_native(native.fold_permutes(module.operation, options)).rewrites
 
 
@@ -146,7 +150,8 @@ def test_a_long_kernel_has_windows_too(taps, dynamic):
     case = Case(
         "long", {"x": (1, 4, 150)}, lambda x, w: program(x, w), constants={"w": (6, 2, taps)}, dynamic=dynamic
     )
-    assert spell(module := lowering.to_backend(case.raw("default")), "matmul-of-windows", Random(taps))
+    module = lowering.to_backend(case.raw("default"))
+    assert spell(module, "matmul-of-windows", Random(taps))
     check(case, module, spoils=False)
 
 

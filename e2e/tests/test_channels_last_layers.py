@@ -50,7 +50,7 @@ def layers(shape, kernel, **options):
         layers((1, 24, 33, 33), (3, 3), stride=(2, 1), padding=2, dilation=(1, 2)),
         layers((2, 32, 30, 36), (3, 2), stride=(3, 2), padding=1),
         layers((2, 64, 40, 37), (1, 1), stride=2),
-        layers((2, 32, 300), (3,), dilation=2),
+        layers((2, 128, 300), (3,), dilation=2),
         layers((1, 8, 9, 10, 11), (3, 2, 3), padding=1),
     ],
 )
@@ -100,11 +100,13 @@ def test_small_layers_stay():
     assert count(checked(layers((1, 4, 12, 12), (3, 2))), "convolution") == 3
 
 
-def test_small_layers_that_add_up_go_channels_last():
+@pytest.mark.parametrize(("depth", "left"), [(1, 1), (12, 0)])
+def test_layers_that_gain_little_go_channels_last_once_they_pay_for_the_permutes(depth, left):
     def program(x, w):
-        for _ in range(4):
-            x = F.conv2d(x, w / 8)
+        for _ in range(depth):
+            x = F.conv2d(x, w / 8, padding=1)
         return x
 
-    case = Case("deep", {"x": (1, 40, 16, 15)}, program, constants={"w": (40, 40, 1, 1)})
-    assert count(checked(case), "convolution") == 0
+    case = Case("deep", {"x": (1, 64, 16, 16)}, program, constants={"w": (64, 64, 3, 3)})
+    target = Target(prices={"convolution": 0.06}, costs={"transpose": 60})
+    assert count(checked(case, lambda module: optimize(module, target=target)), "convolution") == left

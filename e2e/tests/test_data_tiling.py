@@ -1,14 +1,17 @@
 """What the passes make of a program compiles with IREE's data tiling, as the program itself does."""
 
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
 
 from e2e.cases import Case
 from e2e.values import assert_matches
-from torch_mlir_layout import lowering, optimize, runner
+from torch_mlir_layout import Target, compile, lowering, optimize, runner
 from torch_mlir_layout.mlir.modules import find_ops
 
+ALL_MATMULS = Target(matmul_gain=0.5)
 FLAGS = ["--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-llvmcpu-stack-allocation-limit=1048576"]
 
 
@@ -88,10 +91,12 @@ CASES = {
 )
 def test_the_result_compiles_with_data_tiling(rewrite, case):
     module = lowering.to_backend(case.raw("default"))
-    assert rewrite in optimize(module).rewrites
+    assert rewrite in optimize(module, target=ALL_MATMULS).rewrites
     once = str(module)
-    optimize(module)
+    optimize(module, target=ALL_MATMULS)
     assert str(module) == once
     assert not find_ops(module.operation, "torch.aten.convolution")
-    for run in (runner.load(module), runner.load(module, engine="iree", iree_flags=FLAGS)):
+    on_iree = partial(runner.load, engine="iree", iree_flags=FLAGS)
+    by_prices = compile(case.network(), case.arguments(), "linalg-on-tensors")
+    for run in (runner.load(module), on_iree(module), on_iree(by_prices)):
         assert_matches(run(*(x.numpy() for x in case.arguments())), case.eager(), 1e-5)

@@ -108,10 +108,14 @@ def test_each_deliberate_break_still_finds_its_line():
 
 
 @pytest.mark.parametrize(
-    "rewrite", [r for r in rewrite_list.rewrites() if r.folder != "Layout"], ids=lambda r: r.name
+    "rewrite",
+    [*(r for r in rewrite_list.rewrites() if r.folder != "Layout"), *rewrite_list.candidates().values()],
+    ids=lambda r: r.name,
 )
 def test_each_legalisation_and_spelling_has_a_deliberate_break(rewrite):
-    assert f"{rewrite.folder}/{rewrite.file.stem}" in {mutation.file for mutation in mutations.MUTATIONS}
+    assert rewrite.file in {
+        mutations.ROOT / "lib" / f"{mutation.file}.cpp" for mutation in mutations.MUTATIONS
+    }
 
 
 def test_shrinking_leaves_only_the_culprit():

@@ -19,7 +19,6 @@ Target stablehlo() {
                  .transposesDepthwiseConvolutions = true,
                  .reshapesDynamicSizes = false,
                  .transposesConvolutionsLater = true,
-                 .multipliesDynamicBatchesByWeights = true,
                  .fusesQuantizedOps = false,
                  .integersStayQuantized = true},
                 {},
@@ -35,7 +34,6 @@ Target tosa() {
   lowering.broadcastsMatmulOperands = lowering.hasQuantizedRelu = false;
   lowering.gathersByCoordinates = lowering.gathersStridedSlices = lowering.hasIntegerProfile = true;
   lowering.takesImagesChannelsLast = lowering.composesTransposes = true;
-  lowering.multipliesDynamicBatchesByWeights = true;
   Profile profile = graphOfKernels();
   // Its lowering of a gather computes and stores a 32-bit index for each dimension of each element.
   profile.costs.perByte[static_cast<size_t>(Copy::Gather)] = 8;

@@ -19,9 +19,10 @@ void limitAbsorption(const Subject &subject) {
 bool gainsFromTransposing(const Subject &subject) {
   const Target &target = subject.lookup.target();
   const Shape &shape = subject.resultType().shape;
-  if (target.profile.transposesWeightProducts)
-    return target.lowering.multipliesDynamicBatchesByWeights || isStatic({shape.begin(), shape.end() - 2});
   int64_t rows = shape[shape.size() - 2];
+  // With data tiling, IREE fails on attention whose weights are to the left of a dynamic batch and length.
+  if (target.profile.transposesWeightProducts)
+    return !target.lowering.takesDirectOps || rows != kDynamic || isStatic({shape.begin(), shape.end() - 2});
   int64_t depth = subject.operandType(0).shape.back();
   // The parts of a split matmul would be joined along the innermost dimension, with its ragged size.
   ir::Operation user = subject.op.result().onlyUser();

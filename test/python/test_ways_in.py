@@ -20,7 +20,7 @@ class Untidy(torch.nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.conv = torch.nn.Conv2d(16, 64, 3)
+        self.conv = torch.nn.Conv2d(16, 64, 3, 2)
 
     def forward(self, x):
         y = self.conv(x).permute(0, 2, 3, 1)

@@ -52,8 +52,6 @@ struct Lowering {
   bool composesTransposes = false;
   /// Whether a matmul may repeat an operand over a batch, with no copy.
   bool broadcastsMatmulOperands = true;
-  /// Whether its compiler takes a weight times a dynamic batch. With data tiling, IREE's fails on some.
-  bool multipliesDynamicBatchesByWeights = false;
   /// Whether it makes an integer kernel of a matmul or convolution of dequantized operands.
   bool fusesQuantizedOps = true;
   /// Whether it can run the relu on integers that the same fusion makes.

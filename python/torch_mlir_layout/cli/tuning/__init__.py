@@ -6,6 +6,7 @@ Each choice is built and first run in a child process, so that one which crashes
 import hashlib
 import io
 import statistics
+import sys
 import tempfile
 import time
 from argparse import Namespace
@@ -67,6 +68,8 @@ def tune(arguments: Namespace) -> tuple[Target, str]:
         arguments.function = choose_function(public_functions(model.module), arguments.function)
         # A child would wait for threads that only its parent has.
         model.module.context.enable_multithreading(False)
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(1)
         trials = _reference_in_child(model, arguments)
         rows: dict[Choice, Row] = {}
         binaries: dict[Choice, Path] = {}

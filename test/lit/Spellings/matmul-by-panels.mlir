@@ -1,0 +1,17 @@
+// RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
+
+// CHECK-LABEL: func.func @by_a_weight(
+// CHECK: arith.constant {{.*}} : tensor<16x256x32xf32>
+// CHECK-NOT: linalg.matmul
+func.func @by_a_weight(%x: !torch.vtensor<[128,256],f32>) -> !torch.vtensor<[128,512],f32> {
+  %w = torch.vtensor.literal(dense<0.5> : tensor<256x512xf32>) : !torch.vtensor<[256,512],f32>
+  %y = torch.aten.mm %x, %w : !torch.vtensor<[128,256],f32>, !torch.vtensor<[256,512],f32> -> !torch.vtensor<[128,512],f32>
+  return %y : !torch.vtensor<[128,512],f32>
+}
+
+// CHECK-LABEL: func.func @by_an_argument(
+// CHECK: linalg.matmul
+func.func @by_an_argument(%x: !torch.vtensor<[128,256],f32>, %w: !torch.vtensor<[256,512],f32>) -> !torch.vtensor<[128,512],f32> {
+  %y = torch.aten.mm %x, %w : !torch.vtensor<[128,256],f32>, !torch.vtensor<[256,512],f32> -> !torch.vtensor<[128,512],f32>
+  return %y : !torch.vtensor<[128,512],f32>
+}
