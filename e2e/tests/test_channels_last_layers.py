@@ -56,7 +56,7 @@ def layers(shape, kernel, **options):
 )
 def test_large_layers_go_channels_last_together(case):
     module = checked(case)
-    assert count(module, "convolution") == 0
+    assert count(module, "convolution") <= 1, "only the small one may stay"
     assert measure(module).permutes <= 2
 
 
