@@ -103,5 +103,5 @@ class MlirProgram:
     reference: Callable[..., np.ndarray]
 
     def check(self, output_type: str) -> None:
-        module = lowering.lower(ir.Module.parse(self.text, new_context()), output_type)
+        module = lowering.lower(lowering.to_backend(ir.Module.parse(self.text, new_context())), output_type)
         compare(_run(module, output_type, self.arguments, False), [self.reference(*self.arguments)], 0)

@@ -38,6 +38,12 @@ _QUINT8 = """func.func @main(%x: !torch.vtensor<[9],ui8>) -> !torch.vtensor<[9],
   %y = torch.aten.dequantize.self %q : !torch.vtensor<[9],!torch.quint8> -> !torch.vtensor<[9],f32>
   return %y : !torch.vtensor<[9],f32>
 }"""
+_BELOW_ZERO = """func.func @main() -> !torch.vtensor<[],i1> {
+  %x = torch.vtensor.literal(dense<0.1> : tensor<f32>) : !torch.vtensor<[],f32>
+  %zero = torch.constant.int 0
+  %y = torch.aten.lt.Scalar %x, %zero : !torch.vtensor<[],f32>, !torch.int -> !torch.vtensor<[],i1>
+  return %y : !torch.vtensor<[],i1>
+}"""
 
 # By the name of the row, the output type and the program.
 WITNESSES = {
@@ -149,6 +155,20 @@ WITNESSES = {
     "expm1": (LINALG, _torch(lambda x: (x * 1e-7).expm1() * 1e7, _image)),
     "log1p": (LINALG, _torch(lambda x: (x * 1e-7).log1p() * 1e7, _image)),
     "logcumsumexp": (LINALG, _torch(lambda x: x.logcumsumexp(3), _image * 200)),
+    "comparison-with-an-integer": (LINALG, MlirProgram(_BELOW_ZERO, (), lambda: np.array(False))),
+    "dynamic-instance-norm": (
+        LINALG,
+        _torch(F.instance_norm, _image, decomposition_table={}, dynamic_shapes=(({3: _FREE},),)),
+    ),
+    "attention": (
+        LINALG,
+        _torch(
+            lambda x, y: F.scaled_dot_product_attention(x, -y, y, is_causal=True, enable_gqa=True),
+            *(_floats(1, heads, 3, 5) * 20 for heads in (4, 2)),
+            decomposition_table={},
+        ),
+    ),
+    "logit": (STABLEHLO, _torch(lambda x: x.logit(0.9), _image, decomposition_table={})),
     "softshrink": (LINALG, _torch(F.softshrink, _image, decomposition_table={})),
     "fmax": (LINALG, _torch(lambda a, b: (a.expand(2, 4).fmax(b), a.fmin(b.expand(2, 4))), *_nans)),
     "fmod": (
@@ -162,6 +182,12 @@ WITNESSES = {
     "remainder": (STABLEHLO, _torch(lambda x: (x % 0.75, x.mul(9).int() % -4), _image)),
     "extreme-with-a-number": (LINALG, _torch(F.relu6, _nans[0], decomposition_table={})),
     "extreme": (LINALG, _torch(lambda a, b: (a.maximum(b), a.minimum(b)), *_nans)),
+    "floor-division": (
+        LINALG,
+        _torch(lambda x, y: (x // y, x // 0.1), *np.float32([[1, -1, 7, 3, 0], [0.1, 0.1, -2, 0, 5]])),
+    ),
+    "equal-to-itself": (LINALG, _torch(lambda x: (x == x).float(), _nans[0])),
+    "threshold": (LINALG, _torch(lambda x: F.threshold(x, 0.5, 2), _nans[0], decomposition_table={})),
     "clamp": (LINALG, _torch(lambda x: x.clamp(-1, 2), _nans[0])),
     "clamp-at-the-largest-float": (
         TOSA,

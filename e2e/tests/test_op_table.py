@@ -16,6 +16,7 @@ from tools.fuzz.calls import recipe_for
 from tools.fuzz.check import Settings
 from tools.fuzz.emit import dialect_ops, emit
 from tools.fuzz.program import Unsuitable
+from torch_mlir_layout.exporter import operators
 
 # None but the first is its own inverse.
 SAMPLE = [(1, 0), (1, 2, 0), (2, 0, 1), (0, 2, 3, 1), (3, 0, 1, 2), (2, 3, 1, 0), (0, 4, 1, 2, 3)]
@@ -118,7 +119,7 @@ def test_only_random_pointwise_ops_are_barriers():
 
 def is_value_semantic_pointwise(op):
     try:
-        overload = eager.overload(op)
+        overload = operators.overload(op)
     except (AttributeError, ValueError):
         return False  # The op exists only in the dialect.
     return torch.Tag.pointwise in overload.tags and not overload._schema.is_mutable

@@ -20,6 +20,10 @@ SEEDS_THAT_FOUND_FAULTS = [
     *(2883, 3104, 3862, 4099, 4725, 5374, 5630, 5715, 6476, 7279),  # The report differed from the module.
     *(7296, 7873, 8803, 8909, 9051, 9528, 9632, 9672, 9682, 21661),
 ]
+SEEDS_THAT_WERE_WRONG = [
+    *(30260, 31349, 31384, 31459, 31724, 32264, 32804, 32863, 50905, 51981, 54210, 55436, 56163),
+    *(50823, 51348, 52823, 52988, 54535, 55708),  # The oracle was at fault.
+]
 
 
 def seeded(examples):
@@ -78,7 +82,7 @@ def test_a_fault_stays_fixed(checker, seed):
     assert sound_verdict(checker, seed).optimized
 
 
-@pytest.mark.parametrize("seed", [30260, 31349, 31384, 31459, 31724, 32264, 32804, 32863])
+@pytest.mark.parametrize("seed", SEEDS_THAT_WERE_WRONG)
 def test_a_program_that_was_wrong_stays_right(checker, seed):
     assert sound_verdict(checker, seed, Mix()).optimized
 

@@ -14,12 +14,13 @@ from torch_mlir import ir
 
 from e2e.movement import shape_and_dtype
 from e2e.values import assert_matches
-from tools.fuzz import eager, steps
+from tools.fuzz import steps
 from torch_mlir_layout import runner
+from torch_mlir_layout.exporter import operators
 from torch_mlir_layout.mlir.modules import new_context, public_functions
 
 PROGRAMS = sorted((Path(__file__).parents[1] / "regressions").glob("*.mlir"))
-DTYPES = {name: dtype for dtype, name in eager.DTYPE_NAMES.items()}
+DTYPES = {name: dtype for dtype, name in operators.DTYPE_NAMES.items()}
 
 
 def inputs_for(text):

@@ -113,7 +113,8 @@ private:
   bool isBetter(const Tally &planned) const {
     return planned.cost < today.cost &&
            (planned.bytes <= today.bytes || planned.violations < today.violations) &&
-           planned.highestRank <= options.maxRank && !addsTooMany(planned);
+           planned.highestRank <= options.maxRank && !addsTooMany(planned) &&
+           (!options.isAllOrNone || planned.traffic.permutes == 0 || planned.violations < today.violations);
   }
 
   const Graph &graph;

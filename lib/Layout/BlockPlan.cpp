@@ -27,9 +27,9 @@ BlockPlan planBlock(torch::Lookup &lookup, BlockGraph block, bool prove, const t
     permutes[tensor].innermost += movesInnermost(move) ? 1 : 0;
   }
   const Target &target = lookup.target();
-  Plan plan =
-      planLayouts(block.graph, permutes,
-                  {target.chip.maxPlannedRank, target.profile.mayAddPermutes, prove, target.profile.costs});
+  Plan plan = planLayouts(block.graph, permutes,
+                          {target.chip.maxPlannedRank, target.profile.mayAddPermutes, prove,
+                           target.profile.costs, target.lowering.movesPermutes});
   return {std::move(block), std::move(plan)};
 }
 

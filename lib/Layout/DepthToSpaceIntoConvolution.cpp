@@ -69,10 +69,12 @@ void appendImage(Order &order, const Blocks &blocks, int first, int spatial) {
 }
 
 bool fits(Lookup &lookup, const Convolution &direct, const Blocks &blocks) {
+  const Target &target = lookup.target();
   for (int dim = 0; dim < kSpatialRank; ++dim) {
+    int64_t stride = blocks.count(blocks.pixels[dim]);
     int64_t taps = shapeOf(direct.weight)[2 + dim];
     if (direct.padding[dim] >= taps || (taps > 1 && direct.dilation[dim] > 1) ||
-        taps * blocks.count(blocks.pixels[dim]) > lookup.target().chip.maxResamplingKernel)
+        taps * stride > target.chip.maxKernel || stride > target.chip.maxTransposedStride)
       return false;
   }
   return mayRearrange(lookup, direct.input, blocks.sizes.size() + 3);
@@ -116,7 +118,7 @@ ir::Value asTransposed(Lookup &lookup, Builder &builder, const Convolution &dire
 } // namespace
 
 bool depthToSpaceIntoConvolution(Workspace &work) {
-  if (work.target.chip.maxResamplingKernel == 0)
+  if (work.target.chip.maxKernel == 0)
     return false;
   OpSet between;
   return work.replaceIfCheaper([&](Builder &builder, ir::Operation op) -> ir::Value {

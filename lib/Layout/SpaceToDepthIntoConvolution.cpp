@@ -1,8 +1,8 @@
 // Makes one strided convolution of a convolution or linear layer that reads windows of an image, which come
 // from `pixel_unshuffle`, strided slices and a cat, or `unfold`. Across a norm or the like, it reads its old
 // input through the inverse shuffle, which the planner cancels. Overlapping or irregular windows cross only
-// pointwise ops without a weight. When: On TOSA, sizes are static, weights are floats, the block then copies
-// less, and `absorb` is not "none".
+// pointwise ops without a weight. When: The chip has a `max_kernel`, as TOSA does, the new layer is within
+// its limits, sizes are static, weights are floats, the block then copies less, and `absorb` is not "none".
 #include "torch-layout/Core/Windows.h"
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/ChannelOps.h"
@@ -106,7 +106,8 @@ bool composeKernels(const Target &target, Match &match) {
     convolution.stride[dim] = multiply(convolution.stride[dim], step);
     convolution.padding[dim] = multiply(convolution.padding[dim], step);
     if (std::max({multiply(kernel * window.taps.size, convolution.dilation[dim]), convolution.stride[dim],
-                  convolution.padding[dim]}) > target.chip.maxResamplingKernel)
+                  convolution.padding[dim]}) > target.chip.maxKernel ||
+        convolution.stride[dim] > target.chip.maxStride)
       return false;
   }
   return true;
@@ -322,7 +323,7 @@ ir::Value asShuffle(Builder &builder, const Provenance &origin, const Shape &sha
 } // namespace
 
 bool spaceToDepthIntoConvolution(Workspace &work) {
-  if (work.target.chip.maxResamplingKernel == 0 || !work.planned)
+  if (work.target.chip.maxKernel == 0 || !work.planned)
     return false;
   // An inverse shuffle cancels no cat, and crosses no batch norm, so those are spelled anew as well.
   OpSet contractions;

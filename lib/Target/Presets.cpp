@@ -41,18 +41,29 @@ Target tosa() {
   profile.transposesWeightProducts = true;
   profile.fusesWeightTransposes = false;
   // The limits are those of the 8K level.
-  return {lowering, {.maxPlannedRank = 6, .maxResamplingKernel = 8192}, profile};
+  return {lowering, {.maxPlannedRank = 6, .maxKernel = 8192}, profile};
+}
+
+/// No lowering follows, and layers stay, for quantizers and delegates to match.
+Target pytorch(const Chip &chip) {
+  Profile profile = graphOfKernels();
+  profile.rewritesOff.insert("sum-in-blocks");
+  return {{.name = "PyTorch", .transposesDepthwiseConvolutions = true, .fusesQuantizedOps = false},
+          chip,
+          profile};
 }
 
 } // namespace
 
-Target Target::preset(const std::string &name, const std::string &absorb) {
+Target Target::preset(const std::string &name, const std::string &absorb, bool toPyTorch) {
   // The fields' defaults are those of linalg, as measured with IREE on a CPU.
   Target target{{.name = "linalg"}};
   if (name == "tosa" || name == "stablehlo")
     target = name == "tosa" ? tosa() : stablehlo();
   else if (name != "linalg")
     throw std::invalid_argument("unknown target '" + name + "': expected linalg, tosa or stablehlo");
+  if (toPyTorch)
+    target = pytorch(target.chip);
   if (absorb == "auto")
     return target;
   if (absorb != "none" && absorb != "all")

@@ -169,6 +169,15 @@ std::map<std::string, std::vector<double>> spellingCosts(nb::handle function, co
   return costs;
 }
 
+nb::object literalBytes(nb::handle literal) {
+  Borrowed borrowed(literal);
+  std::optional<ir::Elements> elements = ir::Elements::read(borrowed.operation().attribute("value"));
+  if (!elements)
+    return nb::none();
+  std::vector<char> bytes = elements->bytes();
+  return nb::bytearray(bytes.data(), bytes.size());
+}
+
 std::vector<nb::object> opTable() {
   return mapped(torch::opTable(), [](const torch::Row &row) {
     return dict()("name"_a = row.name, "kind"_a = torch::kindName(row), "reason"_a = row.reason);
@@ -205,6 +214,7 @@ NB_MODULE(_native, module) { // NOLINT
   for (size_t kind = 0; kind < kWorkNames.size(); ++kind)
     prices[nb::cast(kWorkNames.at(kind))] = kIreePrices.values.at(kind);
   module.attr("PRICES") = prices;
+  module.def("literal_bytes", literalBytes);
   module.def("op_table", opTable);
   defineHosts(module);
 }

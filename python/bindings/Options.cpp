@@ -78,12 +78,12 @@ void defineOptions(nb::module_ &module) {
   auto profile = &Target::profile;
   nb::class_<Options>(module, "Options")
       .def(nb::new_([](const std::string &target, const std::string &absorb, const Names &pointwiseOps,
-                       bool channelsLastIo, bool printPlan, const Names &legalOps) {
-             return Options{Target::preset(target, absorb), pointwiseOps, channelsLastIo, printPlan,
-                            legalOps};
+                       bool channelsLastIo, bool printPlan, const Names &legalOps, bool toPyTorch) {
+             return Options{Target::preset(target, absorb, toPyTorch), pointwiseOps, channelsLastIo,
+                            printPlan, legalOps};
            }),
            "target"_a, "absorb"_a, "pointwise_ops"_a, "channels_last_io"_a, "print_plan"_a = false,
-           "legal_ops"_a = Names())
+           "legal_ops"_a = Names(), "to_pytorch"_a = false)
       .def_rw("explains", &Options::explains)
       .def_rw("fast_math", &Options::fastMath)
       .def_rw("fold_permutes", &Options::foldsPermutes)
@@ -94,6 +94,11 @@ void defineOptions(nb::module_ &module) {
       .def_prop_rw("cat_dims", nullptr, setter(chip, &Chip::catDims))
       .def_prop_rw("slice_dims", nullptr, setter(chip, &Chip::sliceDims))
       .def_prop_rw("transpose_dtypes", nullptr, setter(chip, &Chip::transposeDtypes))
+      .def_prop_rw("max_kernel", nullptr, setter(chip, &Chip::maxKernel))
+      .def_prop_rw("max_stride", nullptr, setter(chip, &Chip::maxStride))
+      .def_prop_rw("max_transposed_stride", nullptr, setter(chip, &Chip::maxTransposedStride))
+      .def_prop_rw("max_transpose_rank", nullptr, setter(chip, &Chip::maxTransposeRank))
+      .def_prop_rw("moves_permutes", nullptr, setter(&Target::lowering, &Lowering::movesPermutes))
       .def_prop_rw("costs", nullptr, setCosts)
       .def_prop_rw("innermost_cost", nullptr,
                    [](Options &self, double factor) { self.target.profile.costs.innermost = factor; })

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .compiler import compile, install
+    from .exporter import export
     from .failures import CompileError, VerificationError
     from .passes import add_passes, optimize
     from .report import Report
@@ -17,6 +18,7 @@ __all__ = [
     "VerificationError",
     "add_passes",
     "compile",
+    "export",
     "install",
     "optimize",
 ]
@@ -25,6 +27,7 @@ _HOMES = {
     **dict.fromkeys(("compile", "install"), "compiler"),
     **dict.fromkeys(("CompileError", "VerificationError"), "failures"),
     **dict.fromkeys(("add_passes", "optimize"), "passes"),
+    "export": "exporter",
     "Report": "report",
     "Target": "targets",
 }

@@ -14,7 +14,9 @@ class Options:
     output_layouts: Mapping[int, Sequence[int] | None]
     explains: bool
     fast_math: bool
+    fold_permutes: bool
     int32_inputs: bool
+    moves_permutes: bool
     takes_direct_ops: bool
     rewrites_off: Sequence[str]
     def __init__(
@@ -25,6 +27,7 @@ class Options:
         channels_last_io: bool,
         print_plan: bool = False,
         legal_ops: Sequence[str] = (),
+        to_pytorch: bool = False,
     ) -> None: ...
 
 class Pass:
@@ -39,6 +42,7 @@ def planning_problem(
     function: Any, options: Options
 ) -> tuple[int, list[int], list[list[list[tuple[int, tuple[int, ...]]]]]]: ...
 def spelling_costs(function: Any, options: Options) -> dict[str, list[float]]: ...
+def literal_bytes(literal: Any) -> bytearray | None: ...
 def op_table() -> list[dict[str, str]]: ...
 def op_signatures() -> list[tuple[str, list[str], list[str]]]: ...
 def missing_functions(library: str) -> list[str]: ...

@@ -129,15 +129,12 @@ def compile(
     show(f"{output_type} output")
     if verify:
         from .verification.eager import verify_against_eager
+        from .verification.trials import load_checked
 
+        name, engine = import_options.get("func_name", "main"), "jit" if verify is True else verify
+        inputs = example_inputs(model, example_args, import_options)
         difference = verify_against_eager(
-            module,
-            model,
-            example_inputs(model, example_args, import_options),
-            function=import_options.get("func_name", "main"),
-            engine="jit" if verify is True else verify,
-            boundary=boundary,
-            tolerance=verify_tolerance,
+            lambda: load_checked(module, engine)[name], model, inputs, boundary, verify_tolerance
         )
         print(f"results match eager PyTorch, {difference}", file=sys.stderr)
     return module

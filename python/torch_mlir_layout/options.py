@@ -11,6 +11,9 @@ from .targets import LOWERINGS, Absorb, Preset, Target, as_target, read_order
 Layouts = Mapping[int, Sequence[int] | Literal["auto"]]
 """By the index of an argument or a result, the order of its dims."""
 
+PYTORCH = "pytorch"
+"""In place of an output type, for a model that goes back to PyTorch."""
+
 
 def native_options(
     target: Target | Preset = "linalg",
@@ -35,7 +38,11 @@ def native_options(
     ):
         raise ValueError("a target with fold_permutes = false cannot change arguments or results")
     level = (absorb == "auto" and target.absorb) or absorb
-    options = native.Options(target.base, level, pointwise_ops, channels_last_io, print_plan, legal_ops)
+    legal_ops, to_pytorch = [*legal_ops, *(target.legal_ops or ())], lowered_to == PYTORCH
+    options = native.Options(
+        target.base, level, pointwise_ops, channels_last_io, print_plan, legal_ops, to_pytorch
+    )
+    options.moves_permutes = to_pytorch and bool(target.delegate_moves_permutes)
     target.apply_to(options)
     options.fast_math = bool(fast_math or target.fast_math)
     options.takes_direct_ops = lowered_to == LOWERINGS["linalg"] == LOWERINGS[target.base]

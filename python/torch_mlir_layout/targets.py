@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
 import tomli_w
 from frozendict import frozendict
@@ -16,11 +17,13 @@ from msgspec import Meta, ValidationError, convert, to_builtins
 from ._extension import native
 from .hosts import TORCH_MLIR
 
-Preset = Literal["linalg", "tosa", "stablehlo"]
+Base = Literal["linalg", "tosa", "stablehlo"]
+Preset = Literal[Base, "ethos-u55", "ethos-u85"]
 Absorb = Literal["none", "auto", "all"]
 Order = tuple[int, ...]
 
-LOWERINGS: dict[Preset, str] = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
+LOWERINGS: dict[Base, str] = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
+PRESETS = get_args(Preset)
 _FORMAT_VERSION = 1
 _MAX_FILE_BYTES = 16 << 20
 _DTYPES = (
@@ -39,16 +42,24 @@ _DIMS = (
 )
 _TILE_SIDE = Annotated[int, Meta(ge=1, le=1024)]
 _FIELDS: dict[str, tuple[Any, str]] = {
-    "max_rank": (Annotated[int, Meta(ge=1, le=32)], "be a whole number from 1 to 32"),
+    **dict.fromkeys(
+        ("max_rank", "max_transpose_rank"),
+        (Annotated[int, Meta(ge=1, le=32)], "be a whole number from 1 to 32"),
+    ),
     **dict.fromkeys(("ops", "costs", "prices"), _TABLE),
     **dict.fromkeys(("reduce_dims", "cat_dims", "slice_dims"), _DIMS),
     "transpose_dtypes": (tuple[Literal[_DTYPES], ...], f"be a list of names among {', '.join(_DTYPES)}"),  # type: ignore
+    **dict.fromkeys(
+        ("max_kernel", "max_stride", "max_transposed_stride"),
+        (Annotated[int, Meta(ge=0, le=1 << 30)], "be a whole number from 0 to 2**30"),
+    ),
+    "legal_ops": (tuple[str, ...], "be a list of op names"),
     "innermost_cost": (Annotated[float, Meta(ge=1, le=1000)], "be a number from 1 to 1000"),
     "matmul_gain": (Annotated[float, Meta(ge=0, le=1000)], "be a number from 0 to 1000"),
     "matmul_tile": (tuple[_TILE_SIDE, _TILE_SIDE], "hold its rows and its columns, each from 1 to 1024"),
     "lanes": (_TILE_SIDE, "be a whole number from 1 to 1024"),
     "absorb": (Absorb, "be none, auto or all"),
-    **dict.fromkeys(("fold_permutes", "fast_math"), (bool, "be true or false")),
+    **dict.fromkeys(("fold_permutes", "fast_math", "delegate_moves_permutes"), (bool, "be true or false")),
     "iree_flags": (
         tuple[Annotated[str, Meta(pattern=r"^--iree-[\w-]+(=.*)?\Z")], ...],
         "be a list of flags that start with --iree-",
@@ -58,8 +69,13 @@ _FIELDS: dict[str, tuple[Any, str]] = {
 
 @dataclass(frozen=True)
 class _Lowering:
-    base: Preset = "linalg"
+    base: Base = "linalg"
     """The preset of a stock lowering. It also gives every other field its default."""
+    _: KW_ONLY
+    delegate_moves_permutes: bool | None = None
+    """For `export`: what compiles the program moves permutes by its own rules, so the plan leaves them."""
+    legal_ops: Sequence[str] | None = None
+    """Ops that are never spelled out to remove a copy, as if the option of that name listed them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +90,12 @@ class _Chip:
     slice_dims: Sequence[int] | None = None
     transpose_dtypes: Sequence[str] | None = None
     """The dtypes that it can transpose, as MLIR spells them: "f32", "si8"."""
+    max_transpose_rank: int | None = None
+    """The most dims, of a size above 1, that it transposes in one op."""
+    max_kernel: int | None = None
+    """The longest side of a kernel that takes in a move between space and depth. With 0, none does."""
+    max_stride: int | None = None
+    max_transposed_stride: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,7 +168,7 @@ class Target(_Recipe, _Profile, _Chip, _Lowering):
         for name, value in self._given().items():
             if name == "ops":
                 value = {op: [sides.get(side, ()) for side in _SIDES] for op, sides in value.items()}
-            if name not in ("absorb", "iree_flags"):
+            if name not in ("absorb", "iree_flags", "legal_ops", "delegate_moves_permutes"):
                 setattr(options, name, dict(value) if isinstance(value, Mapping) else value)
 
     def _given(self) -> dict[str, Any]:
@@ -160,14 +182,21 @@ def to_toml(target: Target) -> str:
 
 
 def as_target(target: Target | str) -> Target:
-    return target if isinstance(target, Target) else Target(choose("target", target, LOWERINGS))
+    if isinstance(target, Target):
+        return target
+    name = choose("target", target, PRESETS)
+    return (
+        Target(name)
+        if name in LOWERINGS
+        else Target.load(Path(__file__).with_name("presets") / f"{name}.toml")
+    )
 
 
 def named_target(name: str) -> Target:
     """What a command line means by a preset's name or the path of a TOML file."""
-    if name not in LOWERINGS and (name.lower().endswith(".toml") or os.path.exists(name)):
+    if name not in PRESETS and (name.lower().endswith(".toml") or os.path.exists(name)):
         return Target.load(name)
-    return Target(choose("target", name, [*LOWERINGS, "a TOML file"]))
+    return as_target(choose("target", name, [*PRESETS, "a TOML file"]))
 
 
 def target_for(output_type: str, wish: Target | str | None) -> Target:

@@ -16,6 +16,7 @@ LAYERS = [
         "runner",
         "verification",
         "compiler",
+        "exporter",
         "dynamo",
         "opt",
         "cli",

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from . import eager
+from torch_mlir_layout.exporter import operators
+
 from .hardships import NONE, Hardships
 from .program import INPUT, LITERALS, Node, Program, Size, Unsuitable, Value, concrete
 
@@ -22,7 +23,7 @@ def inverse(order: Sequence[float]) -> list[int]:
 def _is_modest(value: Value, hardships: Hardships) -> bool:
     most = _MOST_ELEMENTS * (100 if hardships.long_row else 1)
     small = value.rank <= _HIGHEST_RANK and value.tensors[-1].numel() <= most
-    return small and value.dtype in eager.DTYPE_NAMES
+    return small and value.dtype in operators.DTYPE_NAMES
 
 
 class Builder:
@@ -59,7 +60,7 @@ class Builder:
     def call(self, op: str, /, *leading: Any, **named: Any) -> list[Value]:
         """Append an op. Named arguments that it lacks are ignored, and missing ones take their defaults."""
         arguments = list(leading)
-        for parameter in eager.parameters(op)[len(leading) :]:
+        for parameter in operators.parameters(op)[len(leading) :]:
             if parameter.name in named:
                 arguments.append(named[parameter.name])
             elif parameter.has_default_value() or str(parameter.type).startswith("Optional"):

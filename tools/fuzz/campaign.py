@@ -32,6 +32,7 @@ _ROWS = {
     "programs": "Drawn",
     "rewritten": "Changed by the optimiser",
     "interpreted": "Matched when interpreted",
+    "exported": "Matched when given back to PyTorch",
     "lowered": "Lowered",
     "rescued": "Lowered only with the passes",
     "integer": "Lowered to an integer kernel",
@@ -55,6 +56,7 @@ class Mix:
     compile_share: float = 1
     odd_share: float = 0
     hard_share: float = 0.4
+    export_share: float = 0
 
     def draw(self, seed: int) -> tuple[str, Program, Settings]:
         random = Random(f"settings {seed}")
@@ -63,11 +65,11 @@ class Mix:
         compiled, any_size = random.random() < self.compile_share, random.random() < 0.75
         oddness = random.choice(ODDNESSES) if random.random() < self.odd_share else None
         hardships = Hardships.draw(random) if random.random() < self.hard_share else NONE
-        draws = Random(seed)
+        exported, draws = random.random() < self.export_share, Random(seed)
         while True:
             with suppress(Unsuitable):  # The first argument may come out too large.
                 program = SOURCES[source](draws, hardships)
-                return source, program, Settings(*choices, compiled, oddness, seed, any_size)
+                return source, program, Settings(*choices, compiled, oddness, seed, any_size, exported)
 
 
 class Campaign:
@@ -89,6 +91,7 @@ class Campaign:
             programs=1,
             rewritten=verdict.rewritten,
             interpreted=verdict.interpreted,
+            exported=verdict.exported,
             lowered=verdict.lowered is not None,
             rescued=verdict.rescued,
             integer=bool(verdict.lowered and verdict.lowered.integer_kernels),

@@ -8,11 +8,11 @@ from typing import Any, Literal, TypeVar, get_args
 import torch
 
 from torch_mlir_layout import CompileError
+from torch_mlir_layout.exporter.interpreter import InterpreterError
 
 from . import eager, steps
 from .emit import emit
 from .emit_onnx import emit_onnx
-from .interpreter import InterpreterError
 from .lowered import Lowered, buys_speed_with_copies, misprediction
 from .oddities import Oddness
 from .oracle import Oracle
@@ -40,6 +40,8 @@ class Settings:
     seed: int = 0
     any_size: bool = False
     """Whether the rewrites that are meant for large tensors take small ones too."""
+    exported: bool = False
+    """Whether to give it back to PyTorch too, and run that."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Verdict:
     compiled: bool = False
     rescued: bool = False
     """Whether it lowers only with the passes."""
+    exported: bool = False
 
 
 class _StepFailed(Exception):
@@ -138,7 +141,7 @@ class Checker:
         oracle = Oracle(program)
         # Decomposed or compiled, a random op draws other numbers than in eager PyTorch.
         if any(node.is_random for node in program.nodes):
-            settings = replace(settings, form="raw", compiled=False)
+            settings = replace(settings, form="raw", compiled=False, exported=False)
         try:
             verdict.source = self._import(program, settings.form, settings.target)
             if settings.oddness:
@@ -170,8 +173,20 @@ class Checker:
             return fault
         if broken := _broken_promise(optimized, settings, oracle.is_static):
             return Fault("plugin", "optimising", broken)
+        if settings.exported and not fault and (wrong := self._round_trip(oracle, settings, verdict)):
+            return wrong
         # What the interpreter cannot run, or reads otherwise than the lowering does, may still compile.
         return self._compile(oracle, settings, verdict) if settings.compiled else fault
+
+    def _round_trip(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
+        """`torch.export` refuses some programs, such as those whose sizes depend on their values."""
+        options = settings.target, settings.absorb
+        try:
+            _compare(oracle, self.step(steps.round_trip, verdict.source, oracle.inputs, *options))
+        except _StepFailed as failure:
+            return None if failure.refused else Fault("plugin", "exporting", failure.detail)
+        verdict.exported = True
+        return None
 
     def _compile(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
         def lower(text: str) -> Lowered:

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch_mlir.dialects import torch as torch_dialect
 
+from torch_mlir_layout.exporter import operators
 from torch_mlir_layout.importer.tensors import to_numpy
 
-from . import eager
 from .program import BIND_SHAPE, INPUT, LITERALS, DynamicSize, Node, Program, Query, Value
 
 _Operand = tuple[str, str]
@@ -44,7 +44,7 @@ def emit_module(functions: dict[str, Program]) -> str:
 
 def _tensor_type(value: Value) -> str:
     sizes = ",".join(str(size) if isinstance(size, int) else "?" for size in value.sizes)
-    return f"!torch.vtensor<[{sizes}],{eager.DTYPE_NAMES[value.dtype]}>"
+    return f"!torch.vtensor<[{sizes}],{operators.DTYPE_NAMES[value.dtype]}>"
 
 
 def _joined(operands: list[_Operand]) -> tuple[str, str]:
@@ -96,7 +96,7 @@ class _Function:
             contents = f"dense<{str(tensor.tolist()).lower()}>"
         else:
             contents = f'dense<"0x{digits}">'
-        shape = "".join(f"{size}x" for size in tensor.shape) + eager.DTYPE_NAMES[tensor.dtype]
+        shape = "".join(f"{size}x" for size in tensor.shape) + operators.DTYPE_NAMES[tensor.dtype]
         return self._define(f"torch.vtensor.literal({contents} : tensor<{shape}>) : {kind}", [kind])[0]
 
     def _bind_shape(self, value: Value) -> None:
@@ -116,12 +116,12 @@ class _Function:
             self._define(f"torch.{BIND_SHAPE} {name}, [{_joined(symbols)[0]}], {shape} : {kind}", [])
 
     def _call(self, node: Node) -> list[_Operand]:
-        pairs = zip(node.arguments, eager.parameters(node.op), strict=True)
+        pairs = zip(node.arguments, operators.parameters(node.op), strict=True)
         names, types = _joined(
             [self._operand(argument, str(parameter.type)) for argument, parameter in pairs]
         )
         tensors = [_tensor_type(result) for result in node.results]
-        returns_list = any(str(r.type) == "List[Tensor]" for r in eager.overload(node.op)._schema.returns)
+        returns_list = any(str(r.type) == "List[Tensor]" for r in operators.overload(node.op)._schema.returns)
         results = ["!torch.list<vtensor>"] if returns_list else tensors
         head = f'"torch.{node.op}"' if node.op in dialect_ops() else f'torch.operator "torch.{node.op}"'
         defined = self._define(f"{head}({names}) : ({types}) -> ({', '.join(results)})", results)
@@ -156,7 +156,7 @@ class _Function:
             case torch.device():
                 return self._share(f'torch.constant.device "{argument}"', "!torch.Device")
             case torch.dtype():
-                return self._operand(eager.DTYPE_CODES[argument])
+                return self._operand(operators.DTYPE_CODES[argument])
         names, types = _joined([self._operand(item) for item in argument])
         list_type = schema_type[9:-1] if schema_type.startswith("Optional[") else schema_type
         kind = f"!torch.list<{_LIST_ELEMENTS.get(list_type, 'int')}>"

@@ -41,6 +41,11 @@ def model_of(graph: onnx.GraphProto) -> onnx.ModelProto:
 
 def execute(op: str, arguments: Sequence[Any]) -> list[torch.Tensor]:
     signature, *tensors = arguments
+    if op == "onnx.GroupNormalization":
+        # It subtracts the square of the mean from the mean of the squares, which an offset ruins in float32.
+        signature = Signature({**signature.attributes, "stash_type": onnx.TensorProto.DOUBLE})
+    if op == "onnx.ConvInteger" and (tensors[0].dtype, tensors[1].dtype) == (torch.int8, torch.uint8):
+        raise ValueError("ONNX Runtime's sums saturate on a signed image with unsigned weights")
     inputs = ["" if tensor is None else f"x{index}" for index, tensor in enumerate(tensors)]
     outputs = [f"y{index}" for index in range(signature.results)]
     feeds = {name: tensor for name, tensor in zip(inputs, tensors, strict=True) if name}

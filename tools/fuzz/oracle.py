@@ -108,6 +108,9 @@ def _with_noise(
         scale = (scale + result.double().abs().nan_to_num(0, 0, 0).median()) * (
             2 * longest if op == "onnx.Resize" else longest**0.5 / 2
         )
+    # The mean is rounded as its terms are, and the generator's epsilon lets a norm magnify that tenfold.
+    if op.endswith("Normalization"):
+        scale = scale + 10 * read.abs().nan_to_num(0, 0, 0).max() * (result.element_size() > 2)
     noise = torch.randn(result.shape, generator=generator, dtype=torch.float64)
     epsilon = max(torch.finfo(result.dtype).eps, torch.finfo(torch.float32).eps)
     return (result + epsilon * scale * noise).to(result.dtype)

@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from torch_mlir_layout.exporter import operators
+
 from . import eager, table
 from .builder import Builder, inverse
 from .calls import recipe_for
@@ -109,7 +111,7 @@ class SandwichBuilder(Builder):
 
 
 def _argument(call: Node | None, *names: str) -> Any:
-    pairs = zip(eager.parameters(call.op), call.arguments, strict=True) if call else ()
+    pairs = zip(operators.parameters(call.op), call.arguments, strict=True) if call else ()
     return next((argument for parameter, argument in pairs if parameter.name in names), None)
 
 

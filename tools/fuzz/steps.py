@@ -13,15 +13,19 @@ from torch_mlir.extras import onnx_importer
 from e2e.movement import Movement, measure
 from torch_mlir_layout import Report, lowering, optimize, runner
 from torch_mlir_layout._extension import native
+from torch_mlir_layout.exporter import give_back
 from torch_mlir_layout.faults import Step
-from torch_mlir_layout.importer.tensors import to_numpy
+from torch_mlir_layout.importer.tensors import from_numpy, to_numpy
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.mlir.stages import run_pipeline
+from torch_mlir_layout.options import PYTORCH, native_options
+from torch_mlir_layout.passes import run_passes
 from torch_mlir_layout.report import report_from_native
-from torch_mlir_layout.targets import LOWERINGS
+from torch_mlir_layout.targets import LOWERINGS, Target
+from torch_mlir_layout.verification.boundary import Boundary
 
 from ..rewrite_list import candidates
-from .interpreter import Interpreter, to_tensor
+from .interpreter import Interpreter
 from .lowered import Lowered
 from .oddities import Oddness, spoiled
 
@@ -136,7 +140,15 @@ def optimize_or_refuse(text: str, target: str, absorb: str) -> str:
 
 def interpret(text: str, inputs: Runs, function: str = "main") -> Runs:
     interpreter = Interpreter(_parse(text))
-    return [list(map(to_numpy, interpreter.call(function, list(map(to_tensor, run))))) for run in inputs]
+    return [list(map(to_numpy, interpreter.call(function, list(map(from_numpy, run))))) for run in inputs]
+
+
+def round_trip(text: str, inputs: Runs, target: str, absorb: str) -> Runs:
+    """Optimise for PyTorch, and run the program that comes back."""
+    module = _parse(text)
+    report = run_passes(module, Target(target), native_options(target, absorb, lowered_to=PYTORCH), ())
+    function = give_back(module, report, Target(target), Boundary(), None).as_function()
+    return [list(function(*run)) for run in inputs]
 
 
 def lower(text: str, target: str, form: str) -> Lowered:

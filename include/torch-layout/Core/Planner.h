@@ -37,6 +37,8 @@ struct PlanOptions {
   /// Whether `provenMinimal` is worth further time.
   bool prove = false;
   CopyCosts costs;
+  /// Whether a cluster changes only if it is then left with no permute.
+  bool isAllOrNone = false;
 };
 
 /// The permutes that run on one tensor.

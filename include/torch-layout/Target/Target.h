@@ -62,6 +62,8 @@ struct Lowering {
   bool hasIntegerProfile = false;
   /// Whether this package runs the lowering, which then takes the ops of Torch/DirectOps.h.
   bool takesDirectOps = false;
+  /// Whether it moves permutes by rules of its own, so that nothing tells what a moved one will cost.
+  bool movesPermutes = false;
 };
 
 /// The limits of the hardware.
@@ -76,9 +78,13 @@ struct Chip {
   std::vector<int> reduceDims, catDims, sliceDims;
   /// The dtypes that it can transpose, in MLIR's spelling, if not all.
   std::optional<std::vector<std::string>> transposeDtypes;
-  /// The largest kernel and stride that a convolution may be given, to take in a move between space and
-  /// depth. It is 0 where such a convolution runs slower than the move did.
-  int64_t maxResamplingKernel = 0;
+  /// The most dimensions, of a size above 1, that it transposes in one op.
+  std::optional<int> maxTransposeRank;
+  /// The largest kernel that a convolution may be given, to take in a move between space and depth. It is 0
+  /// where such a convolution runs slower than the move did.
+  int64_t maxKernel = 0;
+  /// The largest strides of such a convolution.
+  int64_t maxStride = INT64_MAX, maxTransposedStride = INT64_MAX;
 };
 
 /// The costs that can be measured, and the choices that follow from them.
@@ -130,8 +136,8 @@ struct Target {
   Chip chip;
   Profile profile;
 
-  /// Throws std::invalid_argument, naming the choices.
-  static Target preset(const std::string &name, const std::string &absorb);
+  /// Throws std::invalid_argument, naming the choices. A model that goes `toPyTorch` keeps only the chip.
+  static Target preset(const std::string &name, const std::string &absorb, bool toPyTorch = false);
 };
 
 /// By position, the order in which arguments or results lie in memory; nothing, for the planner to choose.

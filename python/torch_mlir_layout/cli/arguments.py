@@ -8,10 +8,10 @@ from typing import NoReturn, get_args
 
 from ..failures import plain
 from ..lowering import OUTPUT_TYPES
-from ..options import Absorb, parse_layout
+from ..options import PYTORCH, Absorb, parse_layout
 from ..runner import Engine
 from ..runner.iree import MAX_THREADS
-from ..targets import LOWERINGS, named_target, target_for
+from ..targets import LOWERINGS, PRESETS, named_target, target_for
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,7 +54,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "--output",
         required=True,
         metavar="PATH",
-        help="MLIR, a .vmfb file for IREE, or - for standard output",
+        help="MLIR, a .vmfb file for IREE, a .pt2 file for PyTorch, or - for standard output",
     )
     compile.add_argument(
         "--output-type", choices=OUTPUT_TYPES, help="default: that of --target, or torch if there is none"
@@ -95,6 +95,9 @@ def _settle_target(arguments: argparse.Namespace) -> None:
     arguments.writes_vmfb = arguments.command == "compile" and arguments.output.lower().endswith(".vmfb")
     if arguments.writes_vmfb and (arguments.emit_bytecode or needed):
         raise ValueError(f"a .vmfb file goes with no {'--engine tosa' if needed else '--emit-bytecode'}")
+    writes_pt2 = arguments.command == "compile" and arguments.output.lower().endswith(".pt2")
+    if writes_pt2 and (arguments.emit_bytecode or arguments.output_type or arguments.engine != "jit"):
+        raise ValueError("a .pt2 file goes with no --emit-bytecode, --output-type or --engine")
     writes_mlir = arguments.command == "compile" and not arguments.writes_vmfb
     if arguments.output_type is None and writes_mlir and not (arguments.target or needed):
         arguments.output_type = "torch"
@@ -103,6 +106,9 @@ def _settle_target(arguments: argparse.Namespace) -> None:
     arguments.target = target_for(arguments.output_type or needed or "torch", wish)
     arguments.lowering = LOWERINGS[arguments.target.base]
     arguments.output_type = arguments.output_type or arguments.lowering
+    if writes_pt2:
+        arguments.output_type = arguments.lowering = PYTORCH
+        arguments.raw = True
     arguments.raw |= arguments.output_type == "raw"
     if needed and arguments.lowering != needed:
         raise ValueError(f"--engine tosa cannot run {arguments.lowering}")
@@ -138,7 +144,7 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target",
         metavar="TARGET",
-        help="linalg, tosa, stablehlo or a TOML file; default: linalg, or as other options imply",
+        help=f"{', '.join(PRESETS)} or a TOML file; default: linalg, or as other options imply",
     )
     parser.add_argument(
         "--absorb",

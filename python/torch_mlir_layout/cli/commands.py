@@ -15,6 +15,7 @@ from ..lowering.activations import float64_in_tosa
 from ..lowering.copies import count_copies
 from ..mlir.modules import clone, public_functions
 from ..mlir.state import state_names
+from ..options import PYTORCH
 from ..report.facts import Lowered, Outcome
 from ..report.table import to_table
 from ..report.wording import copies_in_words, layouts_in_words
@@ -88,6 +89,10 @@ def verify(arguments: Namespace, output: IO[bytes]) -> int:
 
 
 def compile(arguments: Namespace, output: IO[bytes]) -> int:
+    if arguments.output_type == PYTORCH:
+        from .exporting import write_program  # It imports PyTorch, which takes seconds.
+
+        return write_program(arguments, output)
     with steps(4 + 2 * arguments.verify + arguments.writes_vmfb) as step:
         step("reading the model")
         model = stages.read(arguments, fix_sizes=True)

@@ -21,11 +21,13 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
+from ..exporter.origin import Origin
 from ..failures import CompileError, first_line
 from ..importer import import_model
 from ..importer.tensors import is_passed, to_arrays
 from ..mlir.modules import public_functions
 from ..mlir.state import state_names
+from ..options import PYTORCH
 from ..system.files import FileError
 from ..verification.eager import EAGER_ERRORS, Eager
 from ..verification.trials import Trial
@@ -42,7 +44,9 @@ def read_export(path: str, output_type: str, sizes: Sizes) -> ModelFile:
     except Exception as error:
         cause = first_line(causes[0] if causes else error)
         raise FileError(f"torch.export.load cannot read {path}: {cause}") from error
-    module = import_model(_with_sizes(program, sizes) if sizes else program, output_type=output_type)
+    sized = _with_sizes(program, sizes) if sizes else program
+    origin = Origin.of(sized) if output_type == PYTORCH else None
+    module = origin.imported() if origin else import_model(sized, output_type=output_type)
     (function,) = public_functions(module).values()
     state = state_names(function)
     eager = cache(lambda: Eager(program.module(), state))
@@ -52,6 +56,7 @@ def read_export(path: str, output_type: str, sizes: Sizes) -> ModelFile:
             "eager PyTorch", lambda *arrays: _run(program, eager(), arrays), partial(_prepare, program, state)
         ),
         to_arrays(program.example_inputs),
+        origin=origin,
     )
 
 

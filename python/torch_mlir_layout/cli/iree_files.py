@@ -47,11 +47,22 @@ def in_torch_mlir(module: ir.Module, seed: int | None = None) -> ir.Module:
         return ir.Module.parse(text.getvalue(), context)
 
 
+def check_weights_are_inside(module: ir.Module) -> None:
+    for op in find_ops(module.operation, "util.global"):
+        if op.name == "util.global" and _stored_value(op) is None:
+            name = text_of(op.attributes["sym_name"])
+            raise ValueError(f"the values of the global {name} are not in the file")
+
+
+def _stored_value(op: Any) -> Any:
+    value = op.attributes["initial_value"] if "initial_value" in op.attributes else None  # noqa: SIM401
+    is_dense = isinstance(value, (IREE.ir.DenseElementsAttr, IREE.ir.DenseResourceElementsAttr))
+    return value if is_dense else None
+
+
 def _value_of(op: Any, seed: int | None) -> Any:
     elements = IREE.ir.DenseElementsAttr
-    if "initial_value" in op.attributes and isinstance(
-        value := op.attributes["initial_value"], (elements, IREE.ir.DenseResourceElementsAttr)
-    ):
+    if (value := _stored_value(op)) is not None:
         return value
     tensor = op.attributes["type"].value
     kind = ValueType.of(tensor)

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from torch_mlir import ir
 
 from ..verification.trials import Reference
+
+if TYPE_CHECKING:
+    from ..exporter.origin import Origin
 
 
 class Oracle(NamedTuple):
@@ -27,6 +30,8 @@ class ModelFile:
     """The example arguments that were saved with the model, if any."""
     data_files: Collection[str] = ()
     """Further files that belong to the model."""
+    origin: "Origin | None" = None
+    """For a program that will go back to PyTorch."""
 
     @property
     def reference_name(self) -> str:

@@ -136,6 +136,12 @@ def counting_from_the_start(op: Op) -> list[ir.Operation]:
     return [op.operation]
 
 
+def with_a_float(op: Op) -> list[ir.Operation]:
+    """In place of the integer that is its second operand."""
+    op.operation.operands[1] = _Editor(op).create("constant.float", "!torch.float", [], f"{op[1]}.0 : f64")
+    return []
+
+
 def swapped(op: Op) -> list[ir.Operation]:
     operands = op.operation.operands
     operands[0], operands[1] = operands[1], operands[0]

@@ -7,7 +7,7 @@ from functools import partial
 
 from . import conditions as when
 from .fault import LINALG, STABLEHLO, TOSA, Fault, Step
-from .rewiring import counting_from_the_start, promoted, swapped, widened, with_one_dynamic_size
+from .rewiring import counting_from_the_start, promoted, swapped, widened, with_a_float, with_one_dynamic_size
 
 Early = partial(Fault, step=Step.TO_BACKEND)
 in_float32 = partial(widened, {"f16": "f32", "bf16": "f32"})
@@ -213,7 +213,31 @@ FAULTS = [
         is_mild=True,
     ),
     Early("logcumsumexp", "aten.logcumsumexp", "torch-mlir overflows", repair="arithmetic.logcumsumexp"),
+    Fault(
+        "floor-division",
+        "aten.div.Tensor_mode aten.div.Scalar_mode",
+        "torch-mlir rounds the quotient before its floor, so that 1 // 0.1 is 10 and not 9",
+        lambda op: op[2] == "floor" and op.result.is_float,
+        "arithmetic.floor_divide",
+        is_mild=True,
+    ),
     # NaNs and infinities.
+    Early(
+        "equal-to-itself",
+        "aten.eq.Tensor",
+        "torch-mlir takes a NaN to equal itself",
+        lambda op: op[0].is_float and len(set(op.operation.operands)) == 1,
+        "arithmetic.equals_itself",
+        is_mild=True,
+    ),
+    Early(
+        "threshold",
+        "aten.threshold",
+        "torch-mlir drops NaNs",
+        lambda op: op[0].is_float,
+        "arithmetic.threshold",
+        is_mild=True,
+    ),
     Fault(
         "extreme-with-a-number",
         "aten.maximum aten.minimum",
@@ -395,6 +419,35 @@ FAULTS = [
         lambda op: op[4] == "mean" and not op[0].is_float,
     ),
     # The rest.
+    Early(
+        "comparison-with-an-integer",
+        "aten.eq.Scalar aten.ne.Scalar aten.lt.Scalar aten.le.Scalar aten.gt.Scalar aten.ge.Scalar",
+        "torch-mlir folds it wrongly for a constant of floats, so that 0.1 is below 0",
+        lambda op: op[0].is_float and type(op[1]) is int,
+        with_a_float,
+    ),
+    Early(
+        "dynamic-instance-norm",
+        "aten.instance_norm onnx.InstanceNormalization",
+        "torch-mlir takes a dynamic size for -1, or crashes",
+        lambda op: not op[0].is_static,
+        "arithmetic.instance_norm",
+    ),
+    Fault(
+        "attention",
+        "aten.scaled_dot_product_attention",
+        "torch-mlir's own loops give 0 where its scores lie hundreds apart",
+        repair="arithmetic.attention",
+        output_types=[LINALG],
+        is_mild=True,
+    ),
+    Early(
+        "logit",
+        "aten.logit",
+        "torch-mlir takes the other bound where the two cross",
+        lambda op: op[1] > 0.5,
+        output_types=[STABLEHLO],
+    ),
     Early(
         "softshrink",
         "aten.softshrink",

@@ -57,20 +57,10 @@ def import_model(
     Raises:
         CompileError: A stage failed. PyTorch's own error is its `__cause__`.
     """
-    arguments = _as_arguments(example_args)
-    if isinstance(model, ExportedProgram):
-        unknown = model_kwargs.keys() - set(model.call_spec.in_spec.child(1).context)
-        if unknown:
-            raise TypeError(f"unknown keyword: {', '.join(sorted(unknown))}")
-        program = model
-    elif isinstance(model, torch.nn.Module):
-        program = _export(model, (arguments, model_kwargs), dynamic_shapes=dynamic_shapes, strict=strict)
-    else:
-        raise TypeError(f"the model must be an nn.Module or an ExportedProgram, not {type(model).__name__}")
-
+    program = export_model(model, example_args, model_kwargs, dynamic_shapes=dynamic_shapes, strict=strict)
     if decomposition_table is None:
         decomposition_table = default_decompositions(output_type)
-    with _stage("running PyTorch's decompositions"):
+    with stage("running PyTorch's decompositions"):
         state.check_no_data_assigned(program)
         if decomposition_table:
             program = program.run_decompositions(decomposition_table)
@@ -82,7 +72,7 @@ def import_model(
 
     importer = fx_importer or new_importer(hooks)
     options = {"func_name": func_name, "import_symbolic_shape_expressions": import_symbolic_shape_expressions}
-    with _stage("import"):
+    with stage("import"):
         graph_module = copy_graph_module(program.graph_module)
         if experimental_support_mutation:
             program = copy.copy(program)
@@ -103,8 +93,17 @@ def import_model(
     return importer.module
 
 
-def _export(model: torch.nn.Module, inputs: Any, **options: Any) -> ExportedProgram:
-    with _stage("torch.export"):
+def export_model(
+    model: Model, example_args: ExampleArgs, model_kwargs: Mapping[str, Any], **options: Any
+) -> ExportedProgram:
+    inputs = _as_arguments(example_args), dict(model_kwargs)
+    if isinstance(model, ExportedProgram):
+        if unknown := model_kwargs.keys() - set(model.call_spec.in_spec.child(1).context):
+            raise TypeError(f"unknown keyword: {', '.join(sorted(unknown))}")
+        return model
+    if not isinstance(model, torch.nn.Module):
+        raise TypeError(f"the model must be an nn.Module or an ExportedProgram, not {type(model).__name__}")
+    with stage("torch.export"):
         # Dynamo, which a strict export uses, would trace the hooks that watch.
         watching: Any = nullcontext([]) if options["strict"] else state.watching_attributes(model)
         with watching as assigned, model.register_forward_hook(_without_opaque_results):
@@ -154,7 +153,7 @@ def _without_opaque_results(model: torch.nn.Module, arguments: Any, results: Any
 
 
 @contextmanager
-def _stage(name: str) -> Iterator[None]:
+def stage(name: str) -> Iterator[None]:
     try:
         with TRACING:
             yield

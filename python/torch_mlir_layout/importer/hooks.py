@@ -1,5 +1,6 @@
 """Extends the stock FX importer: quick literals, and locations that name the layer."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -16,8 +17,9 @@ from ..mlir.modules import new_context
 from .tensors import to_numpy
 
 
-def new_importer(hooks: FxImporterHooks | None) -> FxImporter:
-    literals = _DirectLiterals(hooks or FxImporterHooks())
+def new_importer(hooks: FxImporterHooks | None, names: Mapping[int, str] | None = None) -> FxImporter:
+    """`names`, by the id of a tensor, become the locations of its literals."""
+    literals = _DirectLiterals(hooks or FxImporterHooks(), names or {})
     return FxImporter(context=new_context(), hooks=literals, graph_node_importer_cls=_NodeImporter)
 
 
@@ -27,8 +29,8 @@ class _DirectLiterals:
     The user's own hooks come first.
     """
 
-    def __init__(self, hooks: FxImporterHooks) -> None:
-        self._hooks = hooks
+    def __init__(self, hooks: FxImporterHooks, names: Mapping[int, str]) -> None:
+        self._hooks, self._names = hooks, names
         # Holding the tensor keeps its id from being reused by another.
         self._attributes: dict[int, tuple[torch.Tensor, ir.Attribute]] = {}
 
@@ -45,6 +47,7 @@ class _DirectLiterals:
             "torch.vtensor.literal",
             results=[importer.cache.tensor_to_vtensor_type(literal)],
             attributes={"value": self._attributes[id(literal)][1]},
+            loc=ir.Location.name(self._names[id(literal)]) if id(literal) in self._names else None,
         ).result
 
 

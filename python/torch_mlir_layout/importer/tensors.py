@@ -17,6 +17,13 @@ def to_numpy(tensor: torch.Tensor) -> np.ndarray:
     return flat.view(torch.uint8).numpy().view(TORCH_DTYPE_TO_NPY_TYPE[tensor.dtype]).reshape(tensor.shape)
 
 
+def from_numpy(array: np.ndarray) -> torch.Tensor:
+    """A copy, also for bfloat16."""
+    if array.dtype.name == "bfloat16":
+        return torch.tensor(array.view(np.int16)).view(torch.bfloat16)
+    return torch.tensor(array)
+
+
 def is_passed(value: Any) -> bool:
     """Whether a leaf of a model's arguments or results is also one of the compiled function's."""
     return isinstance(

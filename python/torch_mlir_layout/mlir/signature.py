@@ -55,6 +55,9 @@ class ValueType:
             and all(size in (None, given) for size, given in zip(self.shape, array.shape, strict=True))
         )
 
+    def zeros(self, dynamic_size: int) -> np.ndarray:
+        return np.zeros([dynamic_size if size is None else size for size in self.shape], self.dtype)
+
     def __str__(self) -> str:
         return f"{self.dtype}[{', '.join('?' if size is None else str(size) for size in self.shape)}]"
 

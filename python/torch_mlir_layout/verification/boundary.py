@@ -17,11 +17,14 @@ class Boundary:
     def call(
         self, function: Callable[..., Sequence[np.ndarray]], arguments: Sequence[np.ndarray]
     ) -> list[np.ndarray]:
-        results = function(*(a.transpose(self._order(self.inputs, i, a)) for i, a in enumerate(arguments)))
-        return [r.transpose(np.argsort(self._order(self.outputs, i, r))) for i, r in enumerate(results)]
+        results = function(*(a.transpose(self.order_of_input(i, a.ndim)) for i, a in enumerate(arguments)))
+        return [r.transpose(np.argsort(self._order(self.outputs, i, r.ndim))) for i, r in enumerate(results)]
 
-    def _order(self, orders: Mapping[int, Sequence[int]], index: int, array: np.ndarray) -> Sequence[int]:
+    def order_of_input(self, index: int, rank: int) -> Sequence[int]:
+        return self._order(self.inputs, index, rank)
+
+    def _order(self, orders: Mapping[int, Sequence[int]], index: int, rank: int) -> Sequence[int]:
         # A report has one order for each index, which may be that of another function, with another rank.
-        if len(orders.get(index, ())) == array.ndim > 0:
+        if len(orders.get(index, ())) == rank > 0:
             return orders[index]
-        return _NHWC if self.channels_last_io and array.ndim == 4 else range(array.ndim)
+        return _NHWC if self.channels_last_io and rank == 4 else tuple(range(rank))

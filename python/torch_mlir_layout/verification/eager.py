@@ -1,36 +1,30 @@
 """Checks a compiled module against eager PyTorch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_map_only
-from torch_mlir import ir
 
 from ..failures import VerificationError
 from ..importer import TRACING, Model
 from ..importer.state import attributes_restored
 from ..importer.tensors import to_arrays, to_numpy
-from ..mlir.modules import public_functions
-from ..mlir.state import state_names
-from ..runner import Engine
+from ..runner.function import CompiledFunction
 from ..system.progress import steps
 from .boundary import Boundary
 from .comparison import Difference
-from .trials import CALLS_WITH_STATE, Trial, load_checked, run_trial
+from .trials import CALLS_WITH_STATE, Trial, run_trial
 
 EAGER_ERRORS = (AssertionError, IndexError, RuntimeError)
 
 
 def verify_against_eager(
-    module: ir.Module,
+    load: Callable[[], CompiledFunction],
     model: Model,
     inputs: tuple[tuple[Any, ...], dict[str, Any]],
-    *,
-    function: str,
-    engine: Engine,
     boundary: Boundary,
     tolerance: float | None,
 ) -> Difference:
@@ -41,13 +35,14 @@ def verify_against_eager(
     with TRACING:
         eager = model.module() if isinstance(model, ExportedProgram) else model
     generator = torch.Generator().manual_seed(0)
-    state = state_names(public_functions(module)[function])
+    with steps(1) as step:
+        step("compiling for the host")
+        compiled = load()
+    state = list(compiled.state)
     names = ["the example inputs", "seeded inputs"]
     names += [f"call {index + 1}" for index in range(len(names), CALLS_WITH_STATE if state else 0)]
     reference, largest = Eager(eager, state), Difference()
-    with steps(1 + len(names)) as step:
-        step("compiling for the host")
-        compiled = load_checked(module, engine)[function]
+    with steps(len(names)) as step:
         for index, name in enumerate(names):
             step(f"running on {name}")
             values = (

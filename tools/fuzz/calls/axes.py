@@ -105,7 +105,10 @@ def roll(b: Builder, op: str, x: Value) -> list[Value]:
 @recipe("topk kthvalue")
 def top(b: Builder, op: str, x: Value) -> list[Value]:
     dim = b.axis(x.rank)
-    return from_schema(b, op, x, dim=dim, k=int(b.draw_indices([], x.shape[dim])) + 1)
+    results = from_schema(b, op, x, dim=dim, k=int(b.draw_indices([], x.shape[dim])) + 1)
+    # PyTorch does not say which of two equal entries it picks.
+    has_ties = x.rank and any((t.double().sort(dim).values.diff(dim=dim) == 0).any() for t in x.tensors)
+    return results[:1] if has_ties else results
 
 
 @recipe("glu")

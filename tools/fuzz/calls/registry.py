@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import torch
 
-from .. import eager
+from torch_mlir_layout.exporter import operators
+
 from ..builder import Builder
 from ..program import Value
 
@@ -56,7 +57,7 @@ def from_schema(b: Builder, op: str, x: Value, /, **given: Any) -> list[Value]:
     """Pass `x` as the first tensor, and draw what the names and types of the other parameters call for."""
     drawn: dict[str, Any] = {}
     subject_placed = False
-    for parameter in eager.parameters(op):
+    for parameter in operators.parameters(op):
         name, kind = parameter.name, str(parameter.type)
         optional = kind.startswith("Optional[")
         kind = kind[9:-1] if optional else kind

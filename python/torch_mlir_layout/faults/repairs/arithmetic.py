@@ -48,6 +48,65 @@ def remainder(x: Tensor, divisor: Tensor | float) -> Tensor:
     return torch.where((rest != 0) & (rest.sign() * divisor < 0), rest + divisor, rest)
 
 
+def floor_divide(x: Tensor, divisor: Tensor | float, _mode: str, *, result: TensorType) -> Tensor:
+    """The nearest whole quotient, less one if it overshoots."""
+    dtype = torch.promote_types(result.dtype, torch.float32)
+    x = x.to(dtype)
+    by = divisor.to(dtype) if isinstance(divisor, Tensor) else torch.tensor(divisor, dtype=dtype)
+    nearest = (x / by).round()
+    # Each half of the divisor's digits has an exact product with it.
+    spread = by * (2.0 ** (27 if dtype == torch.float64 else 12) + 1)
+    high = spread - (spread - by)
+    rest = x - nearest * high - nearest * (by - high)
+    return torch.where(torch.where(by < 0, -rest, rest) < 0, nearest - 1, nearest).to(result.dtype)
+
+
+def equals_itself(x: Tensor, _same: Tensor) -> Tensor:
+    return x >= -torch.inf
+
+
+def threshold(x: Tensor, limit: float, value: float) -> Tensor:
+    return x.masked_fill(x <= limit, value)
+
+
+def instance_norm(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, *rest: Any, epsilon: float = 1e-5
+) -> Tensor:
+    """For ONNX's op, or for PyTorch's, whose `rest` holds its running statistics and its own epsilon."""
+    if rest and not rest[2]:
+        raise CannotRepair("it uses its running statistics")
+    dims, spread = list(range(2, x.dim())), [-1] + [1] * (x.dim() - 2)
+    wide = x.float() if x.dtype in _HALVES else x
+    centred = wide - wide.mean(dims, True)
+    normal = centred * ((centred * centred).mean(dims, True) + (rest[4] if rest else epsilon)).rsqrt()
+    normal = normal if weight is None else normal * weight.view(spread)
+    return (normal if bias is None else normal + bias.view(spread)).to(x.dtype)
+
+
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    dropout: float,
+    is_causal: bool,
+    scale: float | None,
+    _has_groups: bool,
+) -> Tensor:
+    if dropout:
+        raise CannotRepair("it has dropout")
+    q, k, v = (x.float() if x.dtype in _HALVES else x for x in (query, key, value))
+    if q.dim() > 2 and k.shape[-3] != q.shape[-3]:
+        k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
+    scores = q @ k.transpose(-1, -2) * (q.shape[-1] ** -0.5 if scale is None else scale)
+    if is_causal:
+        mask = torch.arange(q.shape[-2])[:, None] >= torch.arange(k.shape[-2])
+    if mask is not None:
+        scores = scores.masked_fill(~mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
+    is_hidden = scores.amax(-1, True) == -torch.inf
+    return (scores.softmax(-1).masked_fill(is_hidden, 0) @ v).to(query.dtype)
+
+
 def softshrink(x: Tensor, limit: float) -> Tensor:
     return x - x.clamp(-limit, limit)
 

@@ -1,0 +1,97 @@
+"""Compares each edge model as written and as `export` returns it, by Vela's estimates for Ethos-U chips."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch._decomp import get_decompositions
+from torch.export import ExportedProgram
+
+from e2e.models import Model
+from e2e.models.edge import EDGE
+from torch_mlir_layout import export
+
+from ..tables import add_models_option, each_model, print_table
+from . import vela
+
+LEAST_GAIN = 1 / 1.01
+LEAST_GAINS_ON_U85 = {"shufflenet_v2": 1.6, "detector": 2.5, "upscaler": 1.7}
+# Another order of channels rounds otherwise, and each further op has a rounding of its own.
+_MOST_ERROR_RATIO = 1.15
+
+
+@dataclass(frozen=True)
+class Outcome:
+    estimate: vela.Estimate
+    error: float
+    """Of the quantized model against the float one, in the norm of its results."""
+
+
+@torch.no_grad()
+def measure(program: ExportedProgram, model: Model, preset: str) -> Outcome:
+    samples = [model.draw_inputs(seed) for seed in range(1, 5)]
+    quantized = vela.quantize(program, preset, samples)
+    exact, rounded = (
+        torch.stack([network(*inputs) for inputs in samples])
+        for network in (model.network, quantized.module())
+    )
+    return Outcome(vela.estimate(quantized, preset), float((rounded - exact).norm() / exact.norm()))
+
+
+def compare(model: Model, preset: str, **options: object) -> tuple[Outcome, Outcome]:
+    written = torch.export.export(model.network, model.inputs)
+    ours = export(written, layout_target=preset, **options)
+    before = measure(written, model, preset)
+    # ExecuTorch takes minutes, so a program that comes back as it was is not lowered again.
+    is_same = ours.graph_module.code == written.graph_module.code
+    return before, before if is_same else measure(ours, model, preset)
+
+
+def missed_targets(name: str, preset: str, before: Outcome, after: Outcome) -> Iterator[str]:
+    least = LEAST_GAINS_ON_U85.get(name, LEAST_GAIN) if preset == "ethos-u85" else LEAST_GAIN
+    if (gain := before.estimate.cycles / after.estimate.cycles) < least:
+        yield f"a gain of {gain:.2f} in cycles, and not {least:.2f}"
+    if len(after.estimate.on_cpu) > len(before.estimate.on_cpu):
+        yield f"more ops on the CPU: {', '.join(after.estimate.on_cpu)}"
+    if after.error > before.error * _MOST_ERROR_RATIO:
+        yield f"an error of {after.error:.4f}, against {before.error:.4f}"
+
+
+def _cells(before: Outcome, after: Outcome) -> list[str]:
+    old, new = before.estimate, after.estimate
+    return [
+        f"{old.cycles:,} → {new.cycles:,}",
+        f"{old.cycles / new.cycles:.2f}",
+        f"{old.sram_kib:.0f} → {new.sram_kib:.0f}",
+        f"{old.partitions} → {new.partitions}",
+        f"{len(old.on_cpu)} → {len(new.on_cpu)}",
+        f"{before.error:.3f} → {after.error:.3f}",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_models_option(parser, models=EDGE)
+    parser.add_argument("--chips", nargs="+", choices=vela.CHIPS, default=list(vela.CHIPS))
+    parser.add_argument("--decompose", nargs="+", default=[], metavar="OP", help="aten ops, such as addcmul")
+    options = parser.parse_args()
+
+    table = get_decompositions([getattr(torch.ops.aten, name) for name in options.decompose])
+    rows, problems = [], []
+    for model in each_model(options.models, EDGE):
+        for preset in options.chips:
+            outcomes = compare(model, preset, decomposition_table=table)
+            rows.append([model.name, preset, *_cells(*outcomes)])
+            problems += [
+                f"{model.name}, {preset}: {miss}" for miss in missed_targets(model.name, preset, *outcomes)
+            ]
+    print_table(
+        ["Model", "Chip", "Cycles", "Gain", "SRAM, KiB", "Partitions", "Ops on the CPU", "Error"], rows
+    )
+    sys.exit("\n".join(problems) or None)
+
+
+if __name__ == "__main__":
+    main()
