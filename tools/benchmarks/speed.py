@@ -32,6 +32,8 @@ _RATIOS = {
 _LEAST_AGAINST_STOCK = 0.95
 _LEAST_HEADLINE, _LEAST_HEADLINE_MEAN = 0.7, 0.9
 _MOST_MEMORY = 2
+# What a candidate may take however small the model is.
+_FREE_MEGABYTES = 2 * 2**20 / 1e6
 
 
 def speeds(timings: list[Timing], side: str, rival: str) -> dict[str, Quartiles]:
@@ -102,8 +104,9 @@ def missed_targets(timing: Timing) -> Iterator[str]:
     if (race := RACES.get(timing.model)) and (speed := race_speed(timing)[1]) < race.least_speed:
         yield f"{speed:.2f} times the speed of {race.rival}"
     for side in (PLUGIN, FAST_MATH):
-        if (memory := _megabytes(timing, side) / _megabytes(timing, STOCK)) > _MOST_MEMORY:
-            yield f"{side} takes {memory:.1f} times stock's memory"
+        ours, stock = _megabytes(timing, side), _megabytes(timing, STOCK)
+        if ours > max(_MOST_MEMORY * stock, stock + _FREE_MEGABYTES):
+            yield f"{side} takes {ours / stock:.1f} times stock's memory"
 
 
 def report(timings: list[Timing], chart: Path | None) -> None:
