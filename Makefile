@@ -10,14 +10,17 @@ export PATH := $(BIN):$(PATH)
 # Packages are installed uncompiled, so without this each process would compile PyTorch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
+PIP_MODULE := -m pip install --quiet --no-compile --disable-pip-version-check
+PIP := $(BIN)/python $(PIP_MODULE)
 GOOGLETEST := $(abspath $(VENV))/googletest
-PYTEST := $(BIN)/python -m pytest -q --numprocesses $(JOBS) --dist worksteal
+PYTEST_MODULE := -m pytest -q --numprocesses $(JOBS) --dist worksteal
+PYTEST := $(BIN)/python $(PYTEST_MODULE)
 ARM_TOOLS := 'ai-ml-sdk-model-converter==0.11.*' 'tosa-tools==2026.11.*'
+EXECUTORCH := $(abspath $(VENV))/executorch/bin/python
 SOURCES := CMakeLists.txt $(shell find include lib python test/Core -type f -not -name '*.pyc')
 CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
 
-.PHONY: demo test test-all install lint check-c-api check-hosts check-installs sanitize sanitize-fuzz benchmark clean
+.PHONY: demo test test-all install executorch lint check-c-api check-hosts check-installs sanitize sanitize-fuzz benchmark clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m tools.demo
@@ -26,8 +29,9 @@ test: install
 	build/release/test/Core/core-tests --gtest_brief
 	$(PYTEST) --tier quick $(PYTEST_FLAGS)
 
-test-all: test
+test-all: test executorch
 	$(PYTEST) --tier rest $(PYTEST_FLAGS)
+	$(EXECUTORCH) $(PYTEST_MODULE) e2e/tests/test_ethos.py test/python/test_docs.py -k ethos
 
 install: $(VENV)/.installed $(VENV)/.arm-tools
 
@@ -42,6 +46,16 @@ $(VENV)/.arm-tools: | $(VENV)/.build-tools
 	$(PYTHON) -m venv $(VENV)/arm
 	$(VENV)/arm/bin/python -m pip install --quiet --disable-pip-version-check $(ARM_TOOLS)
 	ln -sf ../arm/bin/model-converter ../arm/bin/tosa_reference_model $(BIN)
+	touch $@
+
+executorch: $(VENV)/.executorch
+
+# ExecuTorch needs an older tosa-tools, whose pins would replace numpy. It sees the other packages of $(VENV).
+$(VENV)/.executorch: | install
+	$(PYTHON) -m venv $(VENV)/executorch
+	echo $(abspath $(VENV))/lib/python3*/site-packages > $$(echo $(VENV)/executorch/lib/python3*/site-packages)/main.pth
+	$(EXECUTORCH) $(PIP_MODULE) executorch==1.5.1 ethos-u-vela==5.1.0
+	$(EXECUTORCH) $(PIP_MODULE) --no-deps tosa-tools==2026.5.0
 	touch $@
 
 # Without isolation the build folder stays valid, so a change rebuilds only what it touches.

@@ -406,4 +406,11 @@ MUTATIONS = [
         "0, (end - slice->first) * width",
         "matmul_tiles",
     ),
+    Mutation(
+        "a transpose whose cats take their parts in the wrong dim",
+        "Spellings/TransposesAsCats",
+        "part), cutsRows ? 2 : 1)",
+        "part), cutsRows ? 1 : 2)",
+        "test_export",
+    ),
 ]

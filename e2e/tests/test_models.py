@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from e2e.exported import export_with_report, permutes_of
 from e2e.integer_program import fewest_bytes
 from e2e.models.suite import MODELS, NARROW
 from e2e.movement import measure
@@ -157,3 +158,10 @@ def test_stablehlo(model):
     module = lowering.lower(optimized(model, target="stablehlo"), "stablehlo")
     assert measure(module).permutes <= measure(before).permutes
     assert_matches_eager(module, model)
+
+
+def test_round_trip(model):
+    program, report = export_with_report(model.network, model.inputs)
+    with torch.no_grad():
+        assert_matches([program.module()(*model.inputs).numpy()], model.expected, model.tolerance)
+    assert permutes_of(program) <= report.permutes_after <= report.permutes_before

@@ -44,6 +44,8 @@ def test_examples(page, tmp_path, monkeypatch, capfd, request):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     if any("model-converter" in code for *_, code in blocks_of(page)):
         request.getfixturevalue("arm_tools")
+    if any("from executorch" in code for *_, code in blocks_of(page)):
+        pytest.importorskip("executorch")
     # Undoes an example's install() afterwards.
     monkeypatch.setattr(torch_mlir, "compile", None, raising=False)
 
