@@ -2,6 +2,7 @@
 
 #include "torch-layout/Torch/ChannelsLast.h"
 #include "torch-layout/Torch/DirectOps.h"
+#include "torch-layout/Torch/Floats.h"
 
 #include <bit>
 
@@ -110,8 +111,9 @@ ir::Value WeightProduct::build(torch::Builder &builder, ir::Value left, ir::Valu
     return multiplyByRows(builder, left, filters);
   int columnDim = rankOf(filters) - 2;
   int64_t columns = shapeOf(filters)[columnDim];
+  // IREE would fuse a permute that is left into the matmul, and so repeat it for each tile of rows.
   ir::Value panels =
-      builder.split(builder.pad(filters, columnDim, 0, paddedColumns - columns), columnDim,
+      builder.split(padWeight(builder, filters, columnDim, paddedColumns - columns), columnDim,
                     {builder.integer(paddedColumns / panelWidth), builder.integer(panelWidth)});
   panels = builder.permute(panels, swapWithNext(columnDim + 3, columnDim + 1));
 

@@ -45,4 +45,40 @@ ir::Value widen(Builder &builder, ir::Value tensor) {
   return castTo(builder, tensor, builder.namedType("f32"));
 }
 
+namespace {
+
+/// Nothing unless `tensor` is made of a literal by reshapes and permutes.
+std::optional<std::vector<float>> readRearranged(Lookup &lookup, ir::Value tensor) {
+  if (isFloatLiteral(lookup, tensor))
+    return readFloats(lookup, tensor);
+  ir::Operation op = producerBeforeReshapes(lookup, tensor);
+  std::optional<Order> permutation = op ? readPermutation(lookup, op) : std::nullopt;
+  std::optional<std::vector<float>> source =
+      permutation ? readRearranged(lookup, op.operand(0)) : std::nullopt;
+  if (!source)
+    return std::nullopt;
+  std::vector<float> values(source->size());
+  permuteElements(std::bit_cast<const char *>(source->data()), std::bit_cast<char *>(values.data()),
+                  shapeOf(op.operand(0)), *permutation, sizeof(float));
+  return values;
+}
+
+} // namespace
+
+ir::Value padWeight(Builder &builder, ir::Value tensor, int dim, int64_t count) {
+  bool isPadded = count > 0 && tensor.type().tensorDtype().str() == "f32";
+  std::optional<std::vector<float>> values =
+      isPadded ? readRearranged(builder.lookups(), tensor) : std::nullopt;
+  if (!values)
+    return builder.pad(tensor, dim, 0, count);
+  Shape shape = shapeOf(tensor);
+  int64_t kept = product({shape.begin() + dim, shape.end()});
+  shape[dim] += count;
+  int64_t whole = product({shape.begin() + dim, shape.end()});
+  std::vector<float> padded(product(shape));
+  for (int64_t run = 0; run * whole < std::ssize(padded); ++run)
+    std::copy_n(values->begin() + (run * kept), kept, padded.begin() + (run * whole));
+  return builder.floats(shape, padded);
+}
+
 } // namespace torch_layout::torch

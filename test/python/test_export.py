@@ -43,7 +43,11 @@ def test_it_has_the_models_arguments_keywords_and_nested_results():
     class Nested(nn.Module):
         def forward(self, image, extras, *, scale, mode="plain"):
             y = detour(image) * scale
-            return {"sum": y + extras["shift"], "parts": (y[0], None, [y[1] * extras["pair"][1]]), "mode": mode}
+            return {
+                "sum": y + extras["shift"],
+                "parts": (y[0], None, [y[1] * extras["pair"][1]]),
+                "mode": mode,
+            }
 
     extras, keywords = {"shift": X + 1, "pair": [X, X[0]]}, {"scale": X * 2, "mode": "odd"}
     actual = exported(Nested(), (X, extras), **keywords).module()(image=X, extras=extras, **keywords)
@@ -147,7 +151,9 @@ def test_layers_come_back_whole(layer, target):
 
 
 def test_a_model_with_nothing_to_gain_comes_back_as_written():
-    written = torch.export.export(nn.Sequential(nn.Conv2d(8, 64, 3), nn.ReLU(True), nn.Conv2d(64, 64, 3)), (X,))
+    written = torch.export.export(
+        nn.Sequential(nn.Conv2d(8, 64, 3), nn.ReLU(True), nn.Conv2d(64, 64, 3)), (X,)
+    )
     assert export(written).graph_module.code == written.graph_module.code
 
 

@@ -76,7 +76,9 @@ def test_a_quantized_onnx_file_stays_quantized(model, tmp_path, per_channel):
 
 
 def test_a_shape_fixes_a_size():
-    assert main(["compile", "model.pt2", "-o", "out.pt2", "--shape", "0=3x8x5x6", "--target", "ethos-u55"]) == 0
+    assert (
+        main(["compile", "model.pt2", "-o", "out.pt2", "--shape", "0=3x8x5x6", "--target", "ethos-u55"]) == 0
+    )
     program = torch.export.load("out.pt2")
     assert not program.range_constraints
     assert program.module()(torch.randn(3, 8, 5, 6)).shape == (3, 3)

@@ -9,6 +9,15 @@ func.func @by_a_weight(%x: !torch.vtensor<[128,256],f32>) -> !torch.vtensor<[128
   return %y : !torch.vtensor<[128,512],f32>
 }
 
+// CHECK-LABEL: func.func @ragged_columns(
+// CHECK: arith.constant {{.*}} : tensor<32x256x32xf32>
+// CHECK-NOT: linalg.transpose
+func.func @ragged_columns(%x: !torch.vtensor<[128,256],f32>) -> !torch.vtensor<[128,1000],f32> {
+  %w = torch.vtensor.literal(dense<0.5> : tensor<256x1000xf32>) : !torch.vtensor<[256,1000],f32>
+  %y = torch.aten.mm %x, %w : !torch.vtensor<[128,256],f32>, !torch.vtensor<[256,1000],f32> -> !torch.vtensor<[128,1000],f32>
+  return %y : !torch.vtensor<[128,1000],f32>
+}
+
 // CHECK-LABEL: func.func @by_an_argument(
 // CHECK: linalg.matmul
 func.func @by_an_argument(%x: !torch.vtensor<[128,256],f32>, %w: !torch.vtensor<[256,512],f32>) -> !torch.vtensor<[128,512],f32> {
