@@ -77,6 +77,12 @@ def test_lowers_no_worse_than_stock(checker):
     )
 
 
+@pytest.mark.slow
+def test_programs_go_back_to_pytorch(checker):
+    verdicts = [sound_verdict(checker, seed, Mix(export_share=1)) for seed in range(100, 160)]
+    assert sum(verdict.rewritten and verdict.exported for verdict in verdicts) >= 30
+
+
 @pytest.mark.parametrize("seed", SEEDS_THAT_FOUND_FAULTS)
 def test_a_fault_stays_fixed(checker, seed):
     assert sound_verdict(checker, seed).optimized

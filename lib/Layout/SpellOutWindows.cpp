@@ -1,5 +1,5 @@
 // Spells edge pads, nearest resizes, windows and diagonals as slices and cats, or an index, in any layout.
-// When: Their sizes are static, and the block then copies less.
+// When: Their sizes are static, the block then copies less, and the model does not go back to PyTorch.
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Indexing.h"
 

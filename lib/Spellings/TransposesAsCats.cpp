@@ -204,10 +204,13 @@ ir::Value asCats(Workspace &work, int maxRank, torch::Builder &builder, ir::Oper
       permutation.push_back(chain->sourceDims[1].find(factor));
     tensor = withChannels(builder, writers, chain->sourceDims[1].apply(chain->sizes), permutation);
   }
-  tensor = builder.permute(tensor, bestFrom);
+  auto permuted = [&](ir::Value value, const Order &order) {
+    return order.isIdentity() ? value : builder.permute(value, order);
+  };
+  tensor = permuted(tensor, bestFrom);
   for (Swap swap : best.swaps)
     tensor = buildSwap(builder, tensor, swap);
-  return builder.permute(builder.view(tensor, bestTo.apply(torch::shapeOf(op.result()))), bestTo.inverse());
+  return permuted(builder.view(tensor, bestTo.apply(torch::shapeOf(op.result()))), bestTo.inverse());
 }
 
 } // namespace

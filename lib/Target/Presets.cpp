@@ -47,7 +47,7 @@ Target tosa() {
 /// No lowering follows, and layers stay, for quantizers and delegates to match.
 Target pytorch(const Chip &chip) {
   Profile profile = graphOfKernels();
-  profile.rewritesOff.insert("sum-in-blocks");
+  profile.rewritesOff.insert({"spell-out-windows", "sum-in-blocks"});
   return {{.name = "PyTorch", .transposesDepthwiseConvolutions = true, .fusesQuantizedOps = false},
           chip,
           profile};

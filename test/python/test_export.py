@@ -50,7 +50,7 @@ def test_it_has_the_models_arguments_keywords_and_nested_results():
             }
 
     extras, keywords = {"shift": X + 1, "pair": [X, X[0]]}, {"scale": X * 2, "mode": "odd"}
-    actual = exported(Nested(), (X, extras), **keywords).module()(image=X, extras=extras, **keywords)
+    actual = exported(Nested(), (X, extras), **keywords).module()(X, extras, **keywords)
     expected = Nested()(X, extras, **keywords)
     assert actual.pop("mode") == expected.pop("mode")
     assert_close(actual, expected)
@@ -140,11 +140,11 @@ def test_weights_and_layers_keep_their_names():
     ids=["convolution", "transposed", "1-d", "linear", "pools", "resizes", "attention"],
 )
 def test_layers_come_back_whole(layer, target):
-    model = nn.Sequential(Function(nn.Identity()), nn.Conv2d(8, 8, 1), layer)
+    model = nn.Sequential(nn.Conv2d(8, 8, 1), nn.ChannelShuffle(2), nn.Conv2d(8, 8, 1), layer)
     program = exported(model, X, layout_target=target)
     assert_close(program.module()(X), model(X))
     written = ops_of(torch.export.export(model, (X,)))
-    for moves in ("permute", "flatten"):
+    for moves in ("channel_shuffle", "permute", "flatten"):
         del written[moves]
     assert written <= ops_of(program)
     assert {*(ops_of(program) - written)} <= {"reshape", "flatten"}
@@ -154,7 +154,9 @@ def test_a_model_with_nothing_to_gain_comes_back_as_written():
     written = torch.export.export(
         nn.Sequential(nn.Conv2d(8, 64, 3), nn.ReLU(True), nn.Conv2d(64, 64, 3)), (X,)
     )
-    assert export(written).graph_module.code == written.graph_module.code
+    program = export(written)
+    program.validate()
+    assert program.graph_module.code == written.graph_module.code
 
 
 def test_quantized_ops_survive():

@@ -9,6 +9,8 @@ import onnxruntime
 import torch
 from onnx import helper
 
+from torch_mlir_layout.cli.onnx_files.saturation import without_mixed_signs
+
 PREFIX = "onnx."
 _OPSET = 21
 
@@ -44,8 +46,6 @@ def execute(op: str, arguments: Sequence[Any]) -> list[torch.Tensor]:
     if op == "onnx.GroupNormalization":
         # It subtracts the square of the mean from the mean of the squares, which an offset ruins in float32.
         signature = Signature({**signature.attributes, "stash_type": onnx.TensorProto.DOUBLE})
-    if op == "onnx.ConvInteger" and (tensors[0].dtype, tensors[1].dtype) == (torch.int8, torch.uint8):
-        raise ValueError("ONNX Runtime's sums saturate on a signed image with unsigned weights")
     inputs = ["" if tensor is None else f"x{index}" for index, tensor in enumerate(tensors)]
     outputs = [f"y{index}" for index in range(signature.results)]
     feeds = {name: tensor for name, tensor in zip(inputs, tensors, strict=True) if name}
@@ -57,7 +57,10 @@ def execute(op: str, arguments: Sequence[Any]) -> list[torch.Tensor]:
     )
     try:
         session = onnxruntime.InferenceSession(
-            model_of(graph).SerializeToString(), _SESSION, ["CPUExecutionProvider"], enable_fallback=False
+            without_mixed_signs(model_of(graph)).SerializeToString(),
+            _SESSION,
+            ["CPUExecutionProvider"],
+            enable_fallback=False,
         )
         results = session.run(None, {name: tensor.numpy() for name, tensor in feeds.items()})
     except Exception as error:  # Its errors share no narrower base.

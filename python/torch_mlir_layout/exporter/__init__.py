@@ -1,6 +1,5 @@
 """Gives an optimised model back to PyTorch."""
 
-import copy
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from torch.export import ExportedProgram
 from torch_mlir import ir
 
 from .. import importer, lowering
+from ..faults import Step
 from ..importer import ExampleArgs, Model, example_inputs, export_model
 from ..mlir.modules import public_functions
 from ..mlir.stages import has_onnx_ops, stage
@@ -65,7 +65,7 @@ def export(
     options = native_options(
         target, absorb, pointwise_ops, *signature, legal_ops, fast_math=fast_math, lowered_to=PYTORCH
     )
-    options.explains, options.fold_permutes = False, fold_permutes and target.fold_permutes is not False
+    options.fold_permutes = fold_permutes and target.fold_permutes is not False
     if not fold_permutes and (any(signature) or layout_target):
         raise ValueError("a target, and any change of the arguments or results, needs fold_permutes=True")
     if verify not in (False, True):
@@ -92,7 +92,9 @@ def export(
 
 def convert_foreign_ops(module: ir.Module) -> None:
     if has_onnx_ops(module):
-        lowering.to_backend(module, backend_legal_ops=[f"aten.{name}" for name in _WHOLE_OPS.split()])
+        whole = [f"aten.{name}" for name in _WHOLE_OPS.split()]
+        lowering.repair(module.operation, Step.TO_BACKEND, PYTORCH, whole)
+        lowering.to_backend(module, backend_legal_ops=whole)
 
 
 @dataclass(frozen=True)
@@ -125,5 +127,5 @@ def give_back(
     # A delegate that moves permutes cancels them too, and may do worse with a program that is merely tidied.
     same_copies = target.delegate_moves_permutes or report.copies_after == report.copies_before
     if origin and same_copies and {*report.rewrites} <= {"normalise-permutes"}:
-        return Exported(copy.deepcopy(origin.program), function, interface, is_as_written=True)
+        return Exported(origin.program, function, interface, is_as_written=True)
     return Exported(trace(module, name, interface, origin), function, interface)

@@ -10,6 +10,7 @@ from torch import nn
 from torch.export import ExportedProgram, ShapesCollection
 from torch.export.dynamic_shapes import _IntWrapper
 from torch.fx.experimental import _config as symbolic_shapes_config
+from torch.fx.traceback import preserve_node_meta
 from torch_mlir import ir
 
 from ..failures import CompileError, first_line
@@ -105,7 +106,7 @@ def _export(model: nn.Module, interface: Interface) -> ExportedProgram:
             dynamic[example] = dims if torch.is_tensor(example) else dims[0]
         leaves.append(example)
     # Otherwise the trace takes no size to be 1, and the program refuses inputs for which one is.
-    with symbolic_shapes_config.patch(backed_size_oblivious=True):
+    with symbolic_shapes_config.patch(backed_size_oblivious=True), preserve_node_meta():
         return torch.export.export(
             model, *interface.in_spec.unflatten(leaves), dynamic_shapes=dynamic or None
         )

@@ -11,6 +11,7 @@ import onnx
 from ...failures import first_line
 from ...verification.trials import Trial
 from ..model_file import Oracle
+from .saturation import without_mixed_signs
 from .tensors import load_small_tensors
 
 
@@ -39,6 +40,7 @@ def _prepare(path: str, arrays: Sequence[np.ndarray], threads: int | None = None
         # Its shape inference does not read external tensors either.
         model, folder = onnx.load(path, format="protobuf", load_external_data=False), Path(path).parent
         load_small_tensors(model, folder)
+        model = model if threads else without_mixed_signs(model)
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", str(folder.resolve())
         )

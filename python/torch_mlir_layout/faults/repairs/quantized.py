@@ -9,6 +9,7 @@ import torch.ao.quantization.fx._decomposed  # It defines the quantized_decompos
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...options import PYTORCH
 from ..fault import TOSA
 from . import TensorType
 
@@ -105,12 +106,26 @@ def onnx_dequantize(
     zero: Operand | None = None,
     *,
     result: TensorType,
+    output_type: str | None,
     axis: int = 1,
     block_size: int = 0,
     **_: Any,
 ) -> Tensor:
     if x.itemsize == 1 and _is_one_number(scale) and _is_one_number(zero):
         return dequantize(x, _number(scale), _number(zero)).to(result.dtype)
+    if (
+        output_type == PYTORCH
+        and x.dtype in (np.int8, torch.int8)
+        and scale.ndim == 1
+        and scale.shape[0] > 1
+        and not block_size
+    ):
+        # Delegates match this op.
+        zeros = np.zeros(scale.shape, np.int8) if zero is None else zero
+        scales = _tensor(scale).float()
+        return _OPS.dequantize_per_channel(_tensor(x), scales, _tensor(zeros), axis % x.ndim, *_INT8).to(
+            result.dtype
+        )
     values = _tensor(x).float()
     if not _is_one_number(zero) or _number(zero):
         values = values - _spread(zero, values, axis, block_size)  # type: ignore[arg-type]

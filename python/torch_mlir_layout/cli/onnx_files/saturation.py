@@ -1,0 +1,54 @@
+"""Keeps ONNX Runtime's integer sums exact.
+
+On x86 without VNNI, its products of signed with unsigned bytes saturate at 16 bits. Its own remedy is one of
+its optimisations, which an oracle runs without.
+"""
+
+import onnx
+from onnx import TensorProto, helper
+
+# The positions of each operand and of its zero point.
+_OPERANDS = {
+    **dict.fromkeys(("ConvInteger", "MatMulInteger"), ((0, 2), (1, 3))),
+    **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), ((0, 2), (3, 5))),
+}
+_OFFSET = 128
+
+
+def without_mixed_signs(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The same function, in which an int8 that is multiplied by a uint8 is shifted to a uint8 first."""
+    if not any(node.op_type in _OPERANDS for node in model.graph.node):
+        return model
+    model = onnx.shape_inference.infer_shapes(model)
+    graph, nodes = model.graph, []
+    dtypes = {value.name: value.type.tensor_type.elem_type for value in (*graph.input, *graph.value_info)}
+    dtypes |= {tensor.name: tensor.data_type for tensor in graph.initializer}
+    for node in graph.node:
+        by_dtype = {
+            max(dtypes.get(node.input[at], 0) for at in places if at < len(node.input)): places
+            for places in _OPERANDS.get(node.op_type, ())
+        }
+        if by_dtype.keys() == {TensorProto.INT8, TensorProto.UINT8}:
+            node.input.extend([""] * (max(by_dtype[TensorProto.INT8]) + 1 - len(node.input)))
+            for at in by_dtype[TensorProto.INT8]:
+                nodes += _shifted(node.input[at], name := f"{node.output[0]}/unsigned_{at}")
+                node.input[at] = name
+        nodes.append(onnx.NodeProto.FromString(node.SerializeToString()))
+    del graph.node[:]
+    graph.node.extend(nodes)
+    return model
+
+
+def _shifted(signed: str, name: str) -> list[onnx.NodeProto]:
+    """An empty name is a zero point that was left out."""
+    offset, wide, total = (f"{name}/{part}" for part in ("offset", "wide", "total"))
+    value = helper.make_tensor(offset, TensorProto.INT32, [], [_OFFSET])
+    addition = [
+        helper.make_node("Cast", [signed], [wide], to=TensorProto.INT32),
+        helper.make_node("Add", [wide, offset], [total]),
+    ]
+    return [
+        helper.make_node("Constant", [], [offset], value=value),
+        *(addition if signed else []),
+        helper.make_node("Cast", [total if signed else offset], [name], to=TensorProto.UINT8),
+    ]
