@@ -1,4 +1,4 @@
-// Stores the weight of a matmul as panels, each one tile or one vector wide, so that the back end reads it in
+// Stores the weight of a matmul as panels, each one vector wide, so that the back end reads it in
 // order. Rows and columns are padded to whole tiles where that pays. When: This package lowers to linalg, the
 // matmul is of float32 and has a million multiplications, and the prices say that it gains.
 #include "torch-layout/Spellings/Spellings.h"

@@ -15,8 +15,6 @@ constexpr double kRowsPerPass = 16;
 /// Reading it again costs this share of the first time, since some cache still has it.
 constexpr double kRereadShare = 0.3;
 constexpr int64_t kMostRowsAtOnce = 64;
-/// How much faster a panel is that is as wide as a tile, than one of a single vector.
-constexpr double kWholeTileGain = 1.06;
 
 /// IREE hands out rows in lots of a power of two, or of a divisor that is at least half as large. It takes up
 /// to 64 at once only if the loop around them, of `outer` steps, gives it more than 8 lots of its own.
@@ -64,12 +62,6 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
 
   Tiling across = Tiling::padded(columns, profile.lanes);
   int64_t width = std::llround(static_cast<double>(across.size * profile.lanes) / across.effort);
-  int64_t widest = profile.matmulTile.value_or(MatmulTile()).columns;
-  if (int64_t whole = divideUp(columns, widest) * widest;
-      widest > width && static_cast<double>(whole) <= kWholeTileGain * across.effort) {
-    across = Tiling::exact(whole, widest);
-    width = widest;
-  }
   auto fixed = std::ranges::find(leading.rbegin(), leading.rend(), kDynamic).base();
   bool isDynamic = fixed == leading.end();
   int64_t fixedRows = isDynamic ? kAssumedSize : product({fixed, leading.end()});

@@ -46,6 +46,14 @@ def _interpolate(
     return F.interpolate(x, size, scales, mode, align_corners, recompute or None, antialias)
 
 
+def _max_pool1d(x: Tensor, kernel: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes, ceil: bool) -> Any:
+    """PyTorch's own op fixes a dynamic length."""
+    if all(isinstance(size, int) for size in x.shape):
+        return torch.max_pool1d(x, kernel, stride, padding, dilation, ceil)
+    window = (1, *kernel), (1, *(stride or kernel)), (0, *padding), (1, *dilation)
+    return torch.max_pool2d(x.unsqueeze(-2), *window, ceil).squeeze(-2)
+
+
 def _item(x: Tensor) -> Any:
     return x.item()
 
@@ -59,6 +67,7 @@ SPELLINGS: dict[str, Callable[..., Any]] = {
     "aten.as_strided": lambda x, *rest: x.clone(memory_format=torch.contiguous_format).as_strided(*rest),
     "aten.broadcast_to": Tensor.expand,
     "aten.constant_pad_nd": _pad,
+    "aten.max_pool1d": _max_pool1d,
     "aten.index.Tensor_hacked_twin": aten.index.Tensor,
     "aten.index_put.hacked_twin": aten.index_put.default,
     "aten.__interpolate.size_list_scale_list": _interpolate,
