@@ -28,9 +28,8 @@ def build() -> None:
     shutil.copy(extension, WORK / "python" / "torch_mlir_layout")
 
 
-def first_failure(mutation: Mutation) -> str | None:
-    """The tests of values go first, since lit sees only what it was told to look for."""
-    for selection in (mutation.suspects, "test_lit", f"not ({mutation.suspects}) and not test_lit"):
+def first_failure(*selections: str) -> str | None:
+    for selection in selections:
         result = subprocess.run(
             [
                 sys.executable,
@@ -74,14 +73,21 @@ def main() -> None:
         [*configure, f"-DPython_EXECUTABLE={sys.executable}"], check=True, stdout=subprocess.DEVNULL
     )
 
+    chosen = [m for m in MUTATIONS if options.only in m.fault]
+    build()
+    if failure := first_failure(" or ".join(f"({m.suspects})" for m in chosen), "test_lit"):
+        sys.exit(f"with nothing broken, the tests fail at {failure}")
+
     rows = []
-    for mutation in track([m for m in MUTATIONS if options.only in m.fault], "Breaking", transient=True):
+    for mutation in track(chosen, "Breaking", transient=True):
         path = WORK / "lib" / f"{mutation.file}.cpp"
         source = path.read_text()
         path.write_text(source.replace(mutation.right, mutation.wrong))
         build()
         path.write_text(source)
-        rows.append([mutation.fault, first_failure(mutation) or "MISSED"])
+        # The tests of values go first, since lit sees only what it was told to look for.
+        others = f"not ({mutation.suspects}) and not test_lit"
+        rows.append([mutation.fault, first_failure(mutation.suspects, "test_lit", others) or "MISSED"])
         print(*rows[-1], sep=": ", file=sys.stderr)
     print_table(["Fault", "Caught by"], rows)
     caught = sum(row[1] != "MISSED" for row in rows)

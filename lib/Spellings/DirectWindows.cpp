@@ -38,10 +38,10 @@ std::optional<DirectWindows> DirectWindows::of(const Setting &setting, const Lay
                        layer.isDepthwise() ? channels.size : channelsInFours(layer.inputs())};
 }
 
-Cost DirectWindows::cost(const Profile &profile, Work work) const {
+LayerCost DirectWindows::cost(const Profile &profile, Work work) const {
   Layer whole = layer;
   whole.windows.counts.back() = width.size;
-  Cost cost = whole.paddingCost(profile);
+  LayerCost cost = whole.paddingCost(profile);
   if (inputs > layer.inputs() && cost.memory == 0)
     cost.copy(profile, Copy::Pad, elementsIn(layer.image)).memory = kFloatBytes * elementsIn(layer.image);
   int64_t depth = layer.taps() * (layer.isDepthwise() ? 1 : inputs);

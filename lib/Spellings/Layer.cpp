@@ -21,8 +21,8 @@ Shape Layer::paddedShape() const {
   return shape;
 }
 
-Cost Layer::paddingCost(const Profile &profile) const {
-  Cost cost;
+LayerCost Layer::paddingCost(const Profile &profile) const {
+  LayerCost cost;
   if (paddedShape() != image || std::ranges::max(windows.padding) > 0) {
     cost.copy(profile, Copy::Pad, elementsIn(paddedShape()));
     cost.memory = kFloatBytes * elementsIn(paddedShape());
@@ -30,18 +30,18 @@ Cost Layer::paddingCost(const Profile &profile) const {
   return cost;
 }
 
-Cost Layer::withFarBytes(const Profile &profile, Cost cost) const {
+LayerCost Layer::withFarBytes(const Profile &profile, LayerCost cost) const {
   double held = cost.memory + (kFloatBytes * (elementsIn(image) + elementsIn(resultShape(outputs))));
   cost.work[Work::FarByte] = held > static_cast<double>(profile.lastCacheBytes) ? cost.work[Work::Byte] : 0;
   return cost;
 }
 
-Cost Layer::costAsWritten(const Target &target) const {
+LayerCost Layer::costAsWritten(const Target &target) const {
   const Profile &profile = target.profile;
   int64_t rows = profile.matmulTile.value_or(MatmulTile()).rows;
   double positions = elementsIn(resultShape(1));
   double written = elementsIn(resultShape(outputs));
-  Cost cost = paddingCost(profile);
+  LayerCost cost = paddingCost(profile);
   bool isPlain =
       product(windows.stride) == 1 && staysConvolution() && outputs > 1 && windows.counts.back() != kDynamic;
   Work work = isPlain ? Work::Convolution : Work::StridedConvolution;

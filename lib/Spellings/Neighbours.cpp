@@ -65,7 +65,7 @@ private:
     bool moves = movesData(shape, channelsLast(static_cast<int>(shape.size())));
     // A transpose that moves the innermost dimension reads or writes in small pieces.
     return {rootOf(tensor.key()),
-            moves ? Cost().copy(profile, Copy::Transpose, 2 * elementsIn(shape)).price(profile) : 0};
+            moves ? LayerCost().copy(profile, Copy::Transpose, 2 * elementsIn(shape)).price(profile) : 0};
   }
 
   bool isImage(ir::Value value) {

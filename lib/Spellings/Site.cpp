@@ -71,16 +71,17 @@ std::vector<Site> Site::allIn(Workspace &work) {
   return sites;
 }
 
-Cost Site::costAsWritten(const Target &target) const {
-  Cost cost = layer.withFarBytes(target.profile, layer.costAsWritten(target));
+LayerCost Site::costAsWritten(const Target &target) const {
+  LayerCost cost = layer.withFarBytes(target.profile, layer.costAsWritten(target));
   if (isHalf(op.result().type().tensorDtype()))
     cost.work[Work::HalfPrecision] += elementsIn(layer.resultShape(1)) * layer.weights();
   return cost;
 }
 
-Cost Site::costAround(const Profile &profile) const {
-  return isHalf(op.result().type().tensorDtype()) ? Cost().copy(profile, Copy::Cat, elementsIn(layer.image))
-                                                  : Cost();
+LayerCost Site::costAround(const Profile &profile) const {
+  return isHalf(op.result().type().tensorDtype())
+             ? LayerCost().copy(profile, Copy::Cat, elementsIn(layer.image))
+             : LayerCost();
 }
 
 ir::Value Site::spell(Builder &builder, const Candidate &candidate) const {

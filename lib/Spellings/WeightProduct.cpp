@@ -66,7 +66,7 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
   bool isDynamic = fixed == leading.end();
   int64_t fixedRows = isDynamic ? kAssumedSize : product({fixed, leading.end()});
   auto costFor = [&](Tiling down) {
-    Cost panels;
+    LayerCost panels;
     double share = rows / static_cast<double>(fixedRows);
     panels.compute(Work::PanelMatmul, batch * depth * share * across.effort * down.effort, written);
     double lots =
@@ -85,7 +85,7 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
   bool merges =
       isDynamic || down.size > fixedRows || Tiling::padded(leading.back(), tileRows).size > leading.back();
 
-  Cost panels = costFor(down);
+  LayerCost panels = costFor(down);
   if (panels.price(profile) >= cost.price(profile))
     return;
   cost = panels;

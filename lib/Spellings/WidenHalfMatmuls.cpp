@@ -1,7 +1,7 @@
 // Computes a matmul of float16 or bfloat16 in float32, and rounds its result as before. When: The profile
 // respells layers, the matmul has a million multiplications, and the prices say that they take longer in half
 // precision than the wider operands take to read.
-#include "torch-layout/Spellings/Cost.h"
+#include "torch-layout/Spellings/LayerCost.h"
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/Casts.h"
 #include "torch-layout/Torch/Floats.h"
@@ -24,7 +24,8 @@ bool widenHalfMatmuls(Workspace &work) {
     auto count = [](ir::Value tensor) { return static_cast<double>(assumedBytes(shapeOf(tensor), 1)); };
     double multiplications =
         count(op.result()) * static_cast<double>(assumedBytes({shapeOf(reading.operands[0]).back()}, 1));
-    Cost wider = Cost().copy(profile, Copy::Cat, count(reading.operands[0]) + count(reading.operands[1]), 2);
+    LayerCost wider =
+        LayerCost().copy(profile, Copy::Cat, count(reading.operands[0]) + count(reading.operands[1]), 2);
     if (multiplications < static_cast<double>(profile.minLayerMultiplications) ||
         multiplications * profile.prices[Work::HalfPrecision] <= wider.price(profile))
       return {};

@@ -160,7 +160,7 @@ std::map<std::string, std::vector<double>> spellingCosts(nb::handle function, co
   if (sites.empty())
     throw nb::value_error("the function has no layer");
   std::map<std::string, std::vector<double>> costs;
-  auto add = [&](std::string_view name, const Cost &cost) {
+  auto add = [&](std::string_view name, const LayerCost &cost) {
     costs[std::string(name)] = {cost.work.values.begin(), cost.work.values.end()};
   };
   add("as written", sites.front().costAsWritten(work.target));

@@ -10,7 +10,7 @@ struct DirectWindows {
   /// Nothing unless the target has such ops, and the layer has one or two dimensions and a static width.
   static std::optional<DirectWindows> of(const Setting &setting, const Layer &layer);
 
-  Cost cost(const Profile &profile, Work work) const;
+  LayerCost cost(const Profile &profile, Work work) const;
   /// `filters` have the taps first and the output channels last; null for a pool.
   ir::Value build(torch::Builder &builder, std::string_view name, ir::Value image, ir::Value filters) const;
 

@@ -1,7 +1,7 @@
 // A convolution or a pool, and the ways to compute it with channels last.
 #pragma once
 
-#include "torch-layout/Spellings/Cost.h"
+#include "torch-layout/Spellings/LayerCost.h"
 #include "torch-layout/Torch/Quantized.h"
 #include "torch-layout/Torch/SlidingWindows.h"
 
@@ -45,15 +45,15 @@ struct Layer {
   Shape paddedShape() const;
   double weights() const { return elementsIn({outputs, inputs() / groups, taps()}); }
   /// That of `windows.padded`.
-  Cost paddingCost(const Profile &profile) const;
+  LayerCost paddingCost(const Profile &profile) const;
   /// `cost`, with what the bytes take more if the layer outgrows the caches.
-  Cost withFarBytes(const Profile &profile, Cost cost) const;
+  LayerCost withFarBytes(const Profile &profile, LayerCost cost) const;
   /// With channels first.
-  Cost costAsWritten(const Target &target) const;
+  LayerCost costAsWritten(const Target &target) const;
 };
 
 struct Candidate {
-  Cost cost;
+  LayerCost cost;
   /// Takes the image, and the weight as PyTorch holds it, or null. The result has no bias yet.
   std::function<ir::Value(torch::Builder &, ir::Value image, ir::Value weight)> build;
   /// The highest rank among its activations.
@@ -64,7 +64,7 @@ struct Candidate {
 /// What the candidates of one function must keep to.
 struct Setting {
   const Options &options;
-  /// The bound on `Cost::memory`.
+  /// The bound on `LayerCost::memory`.
   double memory;
 
   const Target &target() const { return options.target; }
@@ -73,7 +73,7 @@ struct Setting {
   /// Dynamic rows are padded to a multiple of these, and taken in such chunks, whose tiles need no mask.
   int64_t chunkRows() const { return 2 * tileRows(); }
   /// Lower is better: what fits the bound comes first.
-  std::pair<bool, double> rankOf(const Cost &cost) const {
+  std::pair<bool, double> rankOf(const LayerCost &cost) const {
     return {cost.memory > memory, cost.price(profile())};
   }
 };

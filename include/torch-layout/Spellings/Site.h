@@ -11,9 +11,9 @@ struct Site {
   static std::optional<Site> read(Workspace &work, ir::Operation op);
   static std::vector<Site> allIn(Workspace &work);
 
-  Cost costAsWritten(const Target &target) const;
+  LayerCost costAsWritten(const Target &target) const;
   /// What any candidate takes besides its own cost, and the permutes.
-  Cost costAround(const Profile &profile) const;
+  LayerCost costAround(const Profile &profile) const;
   /// What takes the op's place. It is computed in float32, between two permutes.
   ir::Value spell(torch::Builder &builder, const Candidate &candidate) const;
 

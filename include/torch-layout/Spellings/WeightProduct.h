@@ -14,9 +14,9 @@ public:
   /// `filters` is as for `torch::multiplyByRows`.
   ir::Value build(torch::Builder &builder, ir::Value left, ir::Value filters) const;
 
-  Cost cost;
+  LayerCost cost;
   /// That of a plain matmul.
-  Cost plainCost;
+  LayerCost plainCost;
 
   /// The columns of a panel, if the weight is stored so; or 0.
   int64_t panelWidth = 0;

@@ -13,7 +13,7 @@ std::optional<Candidate> directConvolution(const Setting &setting, const Layer &
   // It loads all the pixels that a stride skips, and does not vectorise the op with a dequantize before it.
   if (layer.windows.stride.back() > 2 || layer.isDequantized)
     return std::nullopt;
-  Cost cost = direct->cost(setting.profile(), Work::ChannelsLastConvolution);
+  LayerCost cost = direct->cost(setting.profile(), Work::ChannelsLastConvolution);
   double bytes = kFloatBytes * layer.weights();
   bool fits = bytes <= static_cast<double>(setting.profile().cacheBytes);
   cost.work[Work::WeightByte] +=

@@ -152,7 +152,7 @@ std::optional<Candidate> byWindows(const Setting &setting, const Layer &layer) {
   double floats = isView ? 0 : elementsIn(left) * static_cast<double>(layer.groups);
   int64_t slices = slicesFor(*windowing, layer.windows.kernel);
 
-  Cost cost = layer.paddingCost(profile);
+  LayerCost cost = layer.paddingCost(profile);
   double earlier =
       *windowing == Windowing::CatPerDim ? floats / static_cast<double>(layer.windows.kernel.front()) : 0;
   auto bandsWithin = [&](double bytes, int64_t mostSlices) {

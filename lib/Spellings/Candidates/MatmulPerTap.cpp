@@ -57,8 +57,8 @@ std::optional<Candidate> matmulPerTap(const Setting &setting, const Layer &layer
     return std::nullopt;
   Shape run{layer.image.front(), multiply(windows.counts.front(), product(line)), layer.inputs()};
   double written = elementsIn({run[0], windows.counts.front(), product(line), layer.outputs});
-  Cost cost = layer.paddingCost(setting.profile());
-  Cost product = WeightProduct(setting, run, layer.outputs, layer.weight).cost;
+  LayerCost cost = layer.paddingCost(setting.profile());
+  LayerCost product = WeightProduct(setting, run, layer.outputs, layer.weight).cost;
   if (run[1] == kDynamic)
     std::ranges::for_each(product.work.values,
                           [&](double &amount) { amount *= elementsIn(withLeadingOnes(line, 3)); });

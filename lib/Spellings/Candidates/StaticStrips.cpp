@@ -70,7 +70,7 @@ std::optional<Candidate> staticStrips(const Setting &setting, const Layer &layer
       cheapestFor({setting.options, (setting.memory - kFloatBytes * floats) / strips}, strip);
   if (!candidate)
     return std::nullopt;
-  Cost cost = candidate->cost;
+  LayerCost cost = candidate->cost;
   double kernels = cost.work[Work::Kernel];
   std::ranges::for_each(cost.work.values, [&](double &amount) { amount *= strips; });
   cost.work[Work::Kernel] = kernels;

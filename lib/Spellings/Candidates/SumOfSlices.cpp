@@ -57,7 +57,7 @@ std::optional<Candidate> sumOfSlices(const Setting &setting, const Layer &layer)
   bool isMax = layer.kind == Layer::MaxPool;
   int64_t lanes = setting.profile().lanes;
   double terms = elementsIn(layer.resultShape(divideUp(layer.outputs, lanes) * lanes * layer.taps()));
-  Cost cost = layer.paddingCost(setting.profile());
+  LayerCost cost = layer.paddingCost(setting.profile());
   cost.compute(Work::Pointwise, isMax ? 2 * terms : terms, elementsIn(layer.resultShape(layer.outputs)));
   return Candidate{
       cost, [isMax, windows = layer.windows](Builder &builder, ir::Value image, ir::Value weight) {

@@ -139,7 +139,7 @@ Candidate withSide(const Setting &setting, const Layer &layer, int64_t side, int
   double tileFloats = all * static_cast<double>(layer.inputs());
   double productFloats = all * static_cast<double>(layer.outputs);
   double share = static_cast<double>(side) / static_cast<double>(points);
-  Cost cost = layer.paddingCost(setting.profile());
+  LayerCost cost = layer.paddingCost(setting.profile());
   for (double floats : {share * tileFloats, tileFloats})
     cost.compute(Work::Pointwise, floats * static_cast<double>(points) / 2, floats);
   cost += WeightProduct(setting,

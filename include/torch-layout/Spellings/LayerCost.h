@@ -13,18 +13,18 @@ inline constexpr double kFloatBytes = 4;
 /// With a dynamic batch, which is the first dimension, as 1, and any other dynamic size as `kAssumedSize`.
 double elementsIn(const Shape &shape);
 
-struct Cost {
+struct LayerCost {
   PerWork work;
   /// The most bytes of activations that it holds at a time, besides its operand and its result. With a
   /// dynamic size, IREE shares no memory among tensors of different sizes, so all of those count.
   double memory = 0;
 
   /// A kernel that does so much work, and writes so many floats.
-  Cost &compute(Work kind, double amount, double written);
+  LayerCost &compute(Work kind, double amount, double written);
   /// In so many kernels.
-  Cost &copy(const Profile &profile, Copy kind, double floats, double kernels = 1);
+  LayerCost &copy(const Profile &profile, Copy kind, double floats, double kernels = 1);
   /// Of two steps, of which one follows the other.
-  Cost &operator+=(const Cost &other);
+  LayerCost &operator+=(const LayerCost &other);
   /// In nanoseconds.
   double price(const Profile &profile) const;
 };

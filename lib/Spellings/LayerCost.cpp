@@ -1,4 +1,4 @@
-#include "torch-layout/Spellings/Cost.h"
+#include "torch-layout/Spellings/LayerCost.h"
 
 namespace torch_layout {
 
@@ -31,26 +31,26 @@ double elementsIn(const Shape &shape) {
   return count;
 }
 
-Cost &Cost::compute(Work kind, double amount, double written) {
+LayerCost &LayerCost::compute(Work kind, double amount, double written) {
   work[kind] += amount;
   work[Work::Byte] += kFloatBytes * written;
   work[Work::Kernel] += 1;
   return *this;
 }
 
-Cost &Cost::copy(const Profile &profile, Copy kind, double floats, double kernels) {
+LayerCost &LayerCost::copy(const Profile &profile, Copy kind, double floats, double kernels) {
   work[Work::Byte] += profile.costs.perByte.at(static_cast<size_t>(kind)) * kFloatBytes * floats;
   work[Work::Kernel] += kernels;
   return *this;
 }
 
-Cost &Cost::operator+=(const Cost &other) {
+LayerCost &LayerCost::operator+=(const LayerCost &other) {
   std::ranges::transform(work.values, other.work.values, work.values.begin(), std::plus());
   memory = std::max(memory, other.memory);
   return *this;
 }
 
-double Cost::price(const Profile &profile) const {
+double LayerCost::price(const Profile &profile) const {
   PerWork prices = profile.prices;
   if (profile.matmulGain) {
     double gain = *profile.matmulGain * prices[Work::Byte];
