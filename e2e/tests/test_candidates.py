@@ -94,7 +94,7 @@ def of_dynamic_width(random):
 
 
 LAYERS = {
-    "direct-convolution": partial(convolution, rank=2, groups=1),
+    "direct-convolution": lambda random: convolution(random, 2, 1, kernel=drawn_sizes(random, 2, 2, 4)),
     "direct-depthwise": depthwise,
     "matmul-of-windows": convolution,
     "matmul-per-tap": partial(convolution, groups=1, is_plain=True),
@@ -137,7 +137,7 @@ def test_every_candidate_has_layers():
 @pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.quick), *range(1, 12)])
 def test_a_candidate_matches_eager(name, seed):
     random = Random(f"{name} {seed}")
-    for _ in range(20):
+    for _ in range(40):
         case = LAYERS[name](random)
         if spell(module := lowering.to_backend(case.raw("default")), name, random):
             return check(case, module, spoils=name != "winograd" and seed % 2 == 0)

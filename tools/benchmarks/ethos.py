@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -24,7 +24,8 @@ _MOST_ERROR_RATIO = 1.15
 
 @dataclass(frozen=True)
 class Outcome:
-    estimate: vela.Estimate
+    estimate: vela.Estimate | None
+    """None if ExecuTorch or Vela fails."""
     error: float
     """Of the quantized model against the float one, in the norm of its results."""
 
@@ -37,7 +38,7 @@ def measure(program: ExportedProgram, model: Model, preset: str) -> Outcome:
         torch.stack([network(*inputs) for inputs in samples])
         for network in (model.network, quantized.module())
     )
-    return Outcome(vela.estimate(quantized, preset), float((rounded - exact).norm() / exact.norm()))
+    return Outcome(vela.estimate_apart(quantized, preset), float((rounded - exact).norm() / exact.norm()))
 
 
 def compare(model: Model, preset: str, **options: object) -> tuple[Outcome, Outcome]:
@@ -51,22 +52,29 @@ def compare(model: Model, preset: str, **options: object) -> tuple[Outcome, Outc
 
 def missed_targets(name: str, preset: str, before: Outcome, after: Outcome) -> Iterator[str]:
     least = LEAST_GAINS_ON_U85.get(name, LEAST_GAIN) if preset == "ethos-u85" else LEAST_GAIN
-    if (gain := before.estimate.cycles / after.estimate.cycles) < least:
+    old, new = before.estimate, after.estimate
+    if old and not new:
+        yield "it compiles only as written"
+    if old and new and (gain := old.cycles / new.cycles) < least:
         yield f"a gain of {gain:.2f} in cycles, and not {least:.2f}"
-    if len(after.estimate.on_cpu) > len(before.estimate.on_cpu):
-        yield f"more ops on the CPU: {', '.join(after.estimate.on_cpu)}"
+    if old and new and len(new.on_cpu) > len(old.on_cpu):
+        yield f"more ops on the CPU: {', '.join(new.on_cpu)}"
     if after.error > before.error * _MOST_ERROR_RATIO:
         yield f"an error of {after.error:.4f}, against {before.error:.4f}"
 
 
 def _cells(before: Outcome, after: Outcome) -> list[str]:
     old, new = before.estimate, after.estimate
+
+    def pair(show: Callable[[vela.Estimate], object]) -> str:
+        return " → ".join(str(show(side)) if side else "fails" for side in (old, new))
+
     return [
-        f"{old.cycles:,} → {new.cycles:,}",
-        f"{old.cycles / new.cycles:.2f}",
-        f"{old.sram_kib:.0f} → {new.sram_kib:.0f}",
-        f"{old.partitions} → {new.partitions}",
-        f"{len(old.on_cpu)} → {len(new.on_cpu)}",
+        pair(lambda side: f"{side.cycles:,}"),
+        f"{old.cycles / new.cycles:.2f}" if old and new else "unknown",
+        pair(lambda side: round(side.sram_kib)),
+        pair(lambda side: side.partitions),
+        pair(lambda side: len(side.on_cpu)),
         f"{before.error:.3f} → {after.error:.3f}",
     ]
 
@@ -84,6 +92,7 @@ def main() -> None:
         for preset in options.chips:
             outcomes = compare(model, preset, decomposition_table=table)
             rows.append([model.name, preset, *_cells(*outcomes)])
+            print(*rows[-1], sep="; ", file=sys.stderr)
             problems += [
                 f"{model.name}, {preset}: {miss}" for miss in missed_targets(model.name, preset, *outcomes)
             ]

@@ -1,5 +1,6 @@
 """Quantizes a program and lowers it with ExecuTorch's Arm back end, and reads Vela's estimates."""
 
+import multiprocessing
 import os
 import re
 import sys
@@ -43,6 +44,21 @@ def quantize(program: ExportedProgram, preset: str, calibration: Sequence[Inputs
         for inputs in calibration:
             prepared(*inputs)
     return torch.export.export(convert_pt2e(prepared), calibration[0])
+
+
+def estimate_apart(quantized: ExportedProgram, preset: str) -> Estimate | None:
+    """In a process of its own, since Vela crashes on some models. The result is then None."""
+
+    def work() -> None:
+        # OpenMP's threads do not survive a fork.
+        torch.set_num_threads(1)
+        sender.send(estimate(quantized, preset))
+
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    (process := multiprocessing.get_context("fork").Process(target=work)).start()
+    sender.close()
+    process.join()
+    return None if process.exitcode else receiver.recv()
 
 
 def estimate(quantized: ExportedProgram, preset: str) -> Estimate:
