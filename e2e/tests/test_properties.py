@@ -79,7 +79,8 @@ def test_lowers_no_worse_than_stock(checker):
 
 @pytest.mark.slow
 def test_programs_go_back_to_pytorch(checker):
-    verdicts = [sound_verdict(checker, seed, Mix(export_share=1)) for seed in range(100, 160)]
+    mix = Mix(compile_share=0, export_share=1)
+    verdicts = [sound_verdict(checker, seed, mix) for seed in range(100, 160)]
     assert sum(verdict.rewritten and verdict.exported for verdict in verdicts) >= 30
 
 

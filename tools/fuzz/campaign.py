@@ -127,7 +127,7 @@ class Campaign:
 
     def print_summary(self) -> None:
         columns = {**self._totals, "all": sum(self._totals.values(), Counter())}
-        rows = ([label, *(totals[key] for totals in columns.values())] for key, label in _ROWS.items())
+        rows = ([label, *(int(totals[key]) for totals in columns.values())] for key, label in _ROWS.items())
         print_table(["Programs", *columns], rows)
         rows_seen = len(self._ops & set(table.rows()))
         print(f"\nRows of the op table in those that matched: {rows_seen} of {len(table.rows())}")
