@@ -80,14 +80,15 @@ def estimate(quantized: ExportedProgram, preset: str) -> Estimate:
 
 @contextmanager
 def _standard_output() -> Iterator[IO[str]]:
-    """Vela prints from C++ too, so the descriptor itself is redirected."""
+    """Vela holds on to the `sys.stdout` that it was imported with, so its descriptor is redirected."""
     sys.stdout.flush()
-    terminal = os.dup(1)
+    descriptor = sys.stdout.fileno()
+    terminal = os.dup(descriptor)
     with tempfile.TemporaryFile("w+") as log:
-        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), descriptor)
         try:
             yield log
         finally:
             sys.stdout.flush()
-            os.dup2(terminal, 1)
+            os.dup2(terminal, descriptor)
             os.close(terminal)

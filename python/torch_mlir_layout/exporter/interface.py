@@ -121,7 +121,7 @@ class Interface:
                     torch.int32 if str(function.type.inputs[position]).endswith("si32>") else example.dtype
                 )
                 example = (
-                    example.detach().permute(order).to(dtype).clone(memory_format=torch.contiguous_format)
+                    example.detach().permute([*order]).to(dtype).clone(memory_format=torch.contiguous_format)
                 )
                 arguments[index] = Argument(example, tuple(sizes[dim] for dim in order))
         return replace(self, arguments=arguments)

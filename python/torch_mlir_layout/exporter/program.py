@@ -106,7 +106,7 @@ def _export(model: nn.Module, interface: Interface) -> ExportedProgram:
             dynamic[example] = dims if torch.is_tensor(example) else dims[0]
         leaves.append(example)
     # Otherwise the trace takes no size to be 1, and the program refuses inputs for which one is.
-    with symbolic_shapes_config.patch(backed_size_oblivious=True), preserve_node_meta():
+    with symbolic_shapes_config.patch(backed_size_oblivious=True), preserve_node_meta():  # type: ignore[attr-defined]
         return torch.export.export(
             model, *interface.in_spec.unflatten(leaves), dynamic_shapes=dynamic or None
         )

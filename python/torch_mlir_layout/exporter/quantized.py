@@ -46,9 +46,11 @@ def _quantize(x: Tensor, *parameters: Any) -> Quantized:
 
 
 QUANTIZED_SPELLINGS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("aten.quantize_per_tensor", "aten.quantize_per_channel"), _quantize),
+    "aten.quantize_per_tensor": _quantize,
+    "aten.quantize_per_channel": _quantize,
     "aten._make_per_tensor_quantized_tensor": Quantized,
     "aten._make_per_channel_quantized_tensor": Quantized,
-    **dict.fromkeys(("aten.dequantize.self", "aten.dequantize.tensor"), Quantized.dequantize),
+    "aten.dequantize.self": Quantized.dequantize,
+    "aten.dequantize.tensor": Quantized.dequantize,
     "aten.int_repr": lambda x: x.integers,
 }

@@ -3,7 +3,7 @@
 Quantizers and delegates match what `torch.export` makes of a model: `conv2d`, and no `convolution` or prims.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from torch import Tensor
 from .operators import DTYPE_CODES, dtype_of
 
 aten = torch.ops.aten
-Sizes = Sequence[int]
+Sizes = list[int]
 
 
 def _convolution(

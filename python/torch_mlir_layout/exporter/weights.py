@@ -34,7 +34,10 @@ def attach(root: nn.Module, path: str, tensor: torch.Tensor) -> str:
         owner = getattr(owner, step)
         steps.append(step)
     leaf = next(name for name in _variants(leaf) if not hasattr(owner, name))
-    (owner.register_parameter if isinstance(tensor, nn.Parameter) else owner.register_buffer)(leaf, tensor)
+    if isinstance(tensor, nn.Parameter):
+        owner.register_parameter(leaf, tensor)
+    else:
+        owner.register_buffer(leaf, tensor)
     return ".".join([*steps, leaf])
 
 
