@@ -75,7 +75,7 @@ Attribute Elements::resource(const std::vector<int64_t> &shape, Type dtype, cons
                              const std::function<void(char *)> &fill) {
   MlirType type = mlirRankedTensorTypeGet(std::ssize(shape), shape.data(), dtype.raw, {});
   size_t width = (dtype.bitWidth() + 7) / 8;
-  size_t size = std::accumulate(shape.begin(), shape.end(), width, std::multiplies());
+  size_t size = width * std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
   std::unique_ptr<void, FreeBlob> blob(operator new(size, kBlobAlignment));
   fill(static_cast<char *>(blob.get()));
   void *data = blob.release();

@@ -19,7 +19,7 @@ bool makeLayersChannelsLast(Workspace &work) {
     const std::optional<Candidate> &candidate = best[index];
     gains.push_back(sites[index].costAsWritten(work.target).price(profile) -
                     sites[index].costAround(profile).price(profile) -
-                    (candidate ? candidate->cost.price(profile) : INFINITY));
+                    (candidate ? candidate->cost.price(profile) : kInfinity));
   }
 
   std::vector<bool> isLast =

@@ -22,7 +22,9 @@ int64_t channelsInFours(int64_t channels) {
 int64_t columnsAtOnce(const Layer &layer) {
   int64_t taps = layer.windows.kernel.back();
   bool takesSeveralTaps = taps % 2 == 0 || taps % 3 == 0 || (layer.kind != Layer::Convolution && taps > 1);
-  return !layer.isDepthwise() || !takesSeveralTaps ? 1 : taps % 2 == 0 ? 4 : 2;
+  if (!layer.isDepthwise() || !takesSeveralTaps)
+    return 1;
+  return taps % 2 == 0 ? 4 : 2;
 }
 
 } // namespace

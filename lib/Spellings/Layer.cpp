@@ -45,13 +45,13 @@ LayerCost Layer::costAsWritten(const Target &target) const {
   bool isPlain =
       product(windows.stride) == 1 && staysConvolution() && outputs > 1 && windows.counts.back() != kDynamic;
   Work work = isPlain ? Work::Convolution : Work::StridedConvolution;
-  if (isDequantized && (taps() > 1 || !chains.empty()))
+  if (isDequantized && (taps() > 1 || !chains.empty())) {
     work = Work::IntegerConvolution;
-  else if (kind != Convolution)
+  } else if (kind != Convolution) {
     work = kind == TransposedConvolution ? Work::TransposedConvolution : Work::Pool;
-  else if (groups > 1)
+  } else if (groups > 1) {
     work = isDepthwise() ? Work::DepthwiseConvolution : Work::GroupedConvolution;
-  else if (isPointwise() && isStatic(windows.counts) && !profile.matmulGain) {
+  } else if (isPointwise() && isStatic(windows.counts) && !profile.matmulGain) {
     // It will be the weight times the image.
     double efforts =
         Tiling::exact(outputs, rows).effort * Tiling::exact(product(windows.counts), profile.lanes).effort;

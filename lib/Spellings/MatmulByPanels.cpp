@@ -11,7 +11,7 @@ namespace torch_layout {
 bool storeWeightsAsPanels(Workspace &work) {
   using namespace torch;
   const Profile &profile = work.target.profile;
-  Setting setting{work.lookup.options(), INFINITY};
+  Setting setting{work.lookup.options(), kInfinity};
   auto isFloat32 = [](ir::Value tensor) { return tensor.type().tensorDtype().str() == "f32"; };
   auto byPanels = [&](Builder &builder, ir::Operation op) -> ir::Value {
     Reading reading = work.lookup.rowOf(op, Kind::Matmul) != nullptr ? readOp(work.lookup, op) : Reading();

@@ -92,7 +92,7 @@ private:
         if (isImage(operand) || (!torch::isListConstruct(op) && torch::isOperandList(work.lookup, operand)))
           if (const void *root = rootOf(operand.key()); root != rootOf(op.result().key()))
             parents[root] = rootOf(op.result().key());
-    } else if (row == nullptr || !(row->isMovement() || row->kind == Matmul || row->kind == Query)) {
+    } else if (row == nullptr || (!row->isMovement() && row->kind != Matmul && row->kind != Query)) {
       for (const std::vector<ir::Value> &values : {op.operands(), op.results()})
         for (ir::Value value : values)
           fix(value, false);

@@ -17,9 +17,9 @@ bool pointwiseConvolutionAsMatmul(Workspace &work) {
     int64_t outputs = site->layer.outputs;
     Shape shape = shapeOf(op.result());
     ir::Value image = builder.merge(op.operand(0), 2, rankOf(op.result()) - 1);
-    ir::Value weight = builder.view(site->weight, {outputs, site->layer.inputs()});
-    ir::Value result = builder.matmul(
-        weight, image, builder.reshaped(image, {shape.front(), outputs, shapeOf(image).back()}));
+    ir::Value left = builder.view(site->weight, {outputs, site->layer.inputs()});
+    ir::Value result =
+        builder.matmul(left, image, builder.reshaped(image, {shape.front(), outputs, shapeOf(image).back()}));
     return builder.view(site->bias ? builder.add(result, builder.view(site->bias, {outputs, 1})) : result,
                         shape);
   };

@@ -1,9 +1,8 @@
 // Keeps a softmax as the steps that it was decomposed into. IREE would make one kernel of them, which takes
 // twice as long. The guard for a row of nothing but -inf, which attention has, reads the row's maximum in
 // place of the row. When: The profile respells layers, and the softmax is of float32 and is large or dynamic.
+#include "torch-layout/Spellings/LayerCost.h"
 #include "torch-layout/Spellings/Spellings.h"
-
-#include <cmath>
 
 namespace torch_layout {
 
@@ -69,7 +68,7 @@ std::optional<Softmax> guardedBy(Workspace &work, ir::Operation op) {
   ir::Operation all = producerNamed(op, 0, "torch.aten.all.dim");
   ir::Operation equal = producerNamed(all, 0, "torch.aten.eq.Scalar");
   return softmax && equal && equal.operand(0) == softmax->input() &&
-                 constantNumber(equal.operand(1)) == -INFINITY &&
+                 constantNumber(equal.operand(1)) == -kInfinity &&
                  axisOperand(all, 1, rankOf(softmax->input())) == softmax->axis() &&
                  shapeOf(all.result()) == shapeOf(softmax->sum.result()) &&
                  op.result().type() == softmax->input().type() && isAllZeros(work.lookup, op.operand(1))
@@ -79,7 +78,7 @@ std::optional<Softmax> guardedBy(Workspace &work, ir::Operation op) {
 
 ir::Value withCheapGuard(Builder &builder, const Softmax &softmax) {
   ir::Value maximum = softmax.maximum.result();
-  ir::Value isEmpty = builder.op("aten.eq.Scalar", {maximum, builder.real(-INFINITY)},
+  ir::Value isEmpty = builder.op("aten.eq.Scalar", {maximum, builder.real(-kInfinity)},
                                  builder.tensorType(shapeOf(maximum), builder.namedType("i1")));
   auto ifEmpty = [&](float number, ir::Value otherwise) {
     return builder.op("aten.where.self", {isEmpty, builder.floats({}, {number}), otherwise},

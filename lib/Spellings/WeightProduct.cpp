@@ -5,6 +5,7 @@
 #include "torch-layout/Torch/Floats.h"
 
 #include <bit>
+#include <numeric>
 
 namespace torch_layout {
 
@@ -28,7 +29,7 @@ Tiling rowTiling(int64_t rows, int64_t tile, int64_t outer) {
 
 /// Each lot of rows goes through the whole weight.
 double lotsOf(int64_t rows, int64_t tile) {
-  int64_t step = rows % (2 * tile) == 0 ? 2 * tile : rows % tile == 0 ? tile : 1;
+  int64_t step = rows % tile == 0 ? std::gcd(rows, 2 * tile) : 1;
   int64_t lot = std::max(std::min(rows, kMostRowsAtOnce) / step * step, step);
   while (rows % lot != 0)
     lot -= step;

@@ -30,6 +30,7 @@ bool widenHalfMatmuls(Workspace &work) {
         multiplications * profile.prices[Work::HalfPrecision] <= wider.price(profile))
       return {};
     std::vector<std::pair<int, ir::Value>> operands;
+    operands.reserve(reading.operands.size());
     for (size_t port = 0; port < reading.operands.size(); ++port)
       operands.emplace_back(reading.slots[port].operand, widen(builder, reading.operands[port]));
     ir::Value wide =

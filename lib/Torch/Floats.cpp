@@ -58,7 +58,7 @@ std::optional<std::vector<float>> readRearranged(Lookup &lookup, ir::Value tenso
   if (!source)
     return std::nullopt;
   std::vector<float> values(source->size());
-  permuteElements(std::bit_cast<const char *>(source->data()), std::bit_cast<char *>(values.data()),
+  permuteElements(reinterpret_cast<const char *>(source->data()), reinterpret_cast<char *>(values.data()),
                   shapeOf(op.operand(0)), *permutation, sizeof(float));
   return values;
 }

@@ -4,11 +4,13 @@
 #include "torch-layout/Target/Target.h"
 
 #include <cmath>
+#include <limits>
 #include <utility>
 
 namespace torch_layout {
 
 inline constexpr double kFloatBytes = 4;
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// With a dynamic batch, which is the first dimension, as 1, and any other dynamic size as `kAssumedSize`.
 double elementsIn(const Shape &shape);

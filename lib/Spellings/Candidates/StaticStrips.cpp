@@ -30,7 +30,7 @@ ir::Value buildInStrips(const Layer &layer, const Layer &strip, int64_t own, con
   for (int padded = dim + 1; padded > 0; --padded)
     pads.insert(pads.end(), {builder.integer(before[padded]), builder.integer(after[padded])});
   pads[3] = builder.op("aten.sub.int", {builder.times(all, builder.integer(own)), width}, width.type());
-  double fill = layer.kind == Layer::MaxPool ? -INFINITY : 0;
+  double fill = layer.kind == Layer::MaxPool ? -kInfinity : 0;
   image = builder.op("aten.constant_pad_nd", {image, builder.intList(pads), builder.real(fill)},
                      builder.reshaped(image, layer.paddedShape()));
 
@@ -67,7 +67,7 @@ std::optional<Candidate> staticStrips(const Setting &setting, const Layer &layer
   double strips = elementsIn({layer.image.front(), kDynamic}) / static_cast<double>(count);
   double floats = strips * elementsIn(strip.image);
   std::optional<Candidate> candidate =
-      cheapestFor({setting.options, (setting.memory - kFloatBytes * floats) / strips}, strip);
+      cheapestFor({setting.options, (setting.memory - (kFloatBytes * floats)) / strips}, strip);
   if (!candidate)
     return std::nullopt;
   LayerCost cost = candidate->cost;

@@ -2,15 +2,11 @@
 // their maximum. When: It has at most 49 taps.
 #include "torch-layout/Spellings/Layer.h"
 
-#include <limits>
-
 namespace torch_layout {
 
 namespace {
 
 using namespace torch;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 ir::Value sumOf(Builder &builder, const std::vector<ir::Value> &taps, ir::Value weight) {
   int64_t count = std::ssize(taps);

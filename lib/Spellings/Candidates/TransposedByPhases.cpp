@@ -88,7 +88,7 @@ ir::Value buildPart(Builder &builder, const Layer &layer, const Part &part, ir::
       mapped(part.phases, [&](Phases phases) { return builder.integer(phases.count); });
   sizes.push_back(builder.integer(layer.outputs));
   Order woven{0};
-  Shape missing(2 * (rank + 1), 0);
+  Shape missing(2 * (size_t{1} + rank), 0);
   for (int dim = 0; dim < rank; ++dim) {
     woven.append({1 + dim, 1 + rank + dim});
     missing[1 + (2 * dim)] = part.phases[dim].first > 0 ? 1 : 0;

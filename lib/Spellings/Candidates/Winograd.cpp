@@ -149,7 +149,8 @@ Candidate withSide(const Setting &setting, const Layer &layer, int64_t side, int
   double written = share * share * productFloats;
   cost.compute(Work::Matmul, written * static_cast<double>(points * points), written);
   cost.copy(setting.profile(), Copy::Transpose, written);
-  double unshared = isStatic(layer.image) ? -elementsIn(layer.image) - written : share * tileFloats + written;
+  double unshared =
+      isStatic(layer.image) ? -elementsIn(layer.image) - written : (share * tileFloats) + written;
   cost.memory = kFloatBytes * (tileFloats + productFloats + unshared);
   return {cost, std::bind_front(buildWinograd, setting, layer, side, moreTiles), 6};
 }
