@@ -3,12 +3,12 @@
 import argparse
 import statistics
 from collections.abc import Callable
-from functools import partial
 
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
 from executorch.extension.pybindings import portable_lib
+from executorch.runtime import Runtime
 from torch.export import ExportedProgram
 
 from e2e.models import Model
@@ -22,10 +22,15 @@ from ..tables import add_models_option, each_model, print_table
 def load(program: ExportedProgram, model: Model) -> Callable[[], object]:
     """In float32, with its values checked."""
     lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
-    module = portable_lib._load_for_executorch_from_buffer(lowered.buffer)
-    (result,), (expected,) = module.forward(model.inputs), map(torch.from_numpy, model.expected)
+    loaded = Runtime.get().load_program(lowered.buffer)
+
+    def call() -> list[torch.Tensor]:
+        # A method alone would not keep the program's bytes alive.
+        return list(loaded.load_method("forward").execute(model.inputs))
+
+    (result,), (expected,) = call(), map(torch.from_numpy, model.expected)
     torch.testing.assert_close(result, expected, rtol=0, atol=model.tolerance * expected.abs().max())
-    return partial(module.forward, model.inputs)
+    return call
 
 
 def main() -> None:
