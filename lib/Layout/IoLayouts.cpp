@@ -1,6 +1,8 @@
 // Gives the arguments and results of a public function their layouts. For "auto", it plans with free ends.
 // When: The user asks for `input_layouts`, `output_layouts` or `channels_last_io`, once for each function.
+#include "torch-layout/Layout/Ends.h"
 #include "torch-layout/Layout/PlanLayouts.h"
+#include "torch-layout/Torch/State.h"
 
 namespace torch_layout {
 
@@ -9,7 +11,6 @@ namespace {
 /// Marks a function whose signature has been changed, so that a second run leaves it.
 constexpr std::string_view kMarker = "torch_layout.channels_last_io";
 
-/// State keeps its layout, which its first value has too.
 std::vector<ir::Value> ownArguments(ir::Operation function) {
   return torch::withoutState(function, function.blocks().front().arguments());
 }
@@ -49,93 +50,15 @@ void checkLayouts(const std::string &what, const std::vector<ir::Value> &values,
   }
 }
 
-void changeSignature(Workspace &work, const IoLayouts &inputs, const IoLayouts &outputs) {
-  ir::Operation function = work.function;
-  ir::Block body = function.blocks().front();
-  torch::Builder builder(work.lookup, {body.front()});
-  for (const auto &[index, layout] : inputs) {
-    if (!layout)
-      continue;
-    if (work.report != nullptr)
-      work.report->inputLayouts.emplace(index, *layout);
-    ir::Value argument = body.arguments()[index];
-    const Order &order = *layout;
-    argument.retype(builder.reshaped(argument, order.apply(torch::shapeOf(argument))),
-                    [&] { return builder.permute(argument, order.inverse()); });
-  }
-  for (ir::Operation end : torch::returnsOf(function)) {
-    builder.moveBefore(end);
-    for (const auto &[index, layout] : outputs) {
-      if (layout)
-        end.setOperand(index, builder.permute(end.operand(index), *layout));
-      if (layout && work.report != nullptr)
-        work.report->outputLayouts.emplace(index, *layout);
-    }
-  }
-  torch::updateType(function);
-  work.noteChange(true);
-}
-
-/// A node that takes the one tensor of `port` in any order of its dimensions. Item i is dimension `dims[i]`.
-Node freeEnd(Port port, int operandCount, std::vector<int> &dims) {
-  Node node{.rule = {.arrangement = Arrangement::Any}, .operandCount = operandCount};
-  port.itemLeaves.clear();
-  for (int dim = 0; dim < std::ssize(port.dims); ++dim) {
-    if (port.dims[dim].empty())
-      continue;
-    node.items.push_back({static_cast<int>(dims.size())});
-    port.itemLeaves.push_back(port.dims[dim]);
-    dims.push_back(dim);
-  }
-  node.rule.loops.resize(dims.size());
-  node.ports = {std::move(port)};
-  return node;
-}
-
-/// Fills in the layouts that are open. Dimensions of size 1 stay where they are.
-void chooseLayouts(Workspace &work, IoLayouts &inputs, IoLayouts &outputs) {
-  ir::Block body = work.function.blocks().front();
-  std::optional<BlockGraph> block = work.read(body);
-  if (!block)
+void applyLayouts(Workspace &work, const IoLayouts &inputs, const IoLayouts &outputs) {
+  changeSignature(work, inputs, outputs);
+  if (work.report == nullptr)
     return;
-  struct End {
-    Order *layout;
-    int node;
-    std::vector<int> dims;
-  };
-  std::vector<End> ends;
-  Graph &graph = block->graph;
-  for (auto &[index, layout] : inputs) {
-    int tensor = block->tensorOf(body.arguments()[index]);
-    if (tensor < 0 || !layout)
-      continue;
-    End &end = ends.emplace_back(End{&*layout, graph.tensors[tensor].producer.node, {}});
-    graph.nodes[end.node] = freeEnd(graph.nodes[end.node].ports.front(), 0, end.dims);
-  }
-  int last = static_cast<int>(block->nodes.size()) - 1;
-  for (int port = 0; last >= 0 && torch::isReturn(body.terminator()) &&
-                     block->nodes[last].op == body.terminator() && port < graph.nodes[last].operandCount;
-       ++port) {
-    auto found = outputs.find(block->nodes[last].reading.slots[port].operand);
-    if (found == outputs.end())
-      continue;
-    std::optional<Order> &layout = found->second;
-    if (!layout)
-      continue;
-    End &end = ends.emplace_back(End{&*layout, static_cast<int>(graph.nodes.size()), {}});
-    for (PortRef &user : graph.tensors[graph.port({last, port}).tensor].users)
-      if (user.node == last && user.port == port)
-        user = {end.node, 0};
-    graph.nodes.push_back(freeEnd(graph.port({last, port}), 1, end.dims));
-  }
-  Plan plan = planBlock(work.lookup, std::move(*block), /*prove=*/false).plan;
-  for (const End &end : ends) {
-    Order chosen;
-    const auto *item = plan.layouts[end.node].begin();
-    for (int dim : *end.layout)
-      chosen.push_back(std::ranges::count(end.dims, dim) > 0 ? end.dims[*item++] : dim);
-    *end.layout = chosen;
-  }
+  for (auto [layouts, reported] :
+       {std::pair(&inputs, &work.report->inputLayouts), {&outputs, &work.report->outputLayouts}})
+    for (const auto &[index, layout] : *layouts)
+      if (layout)
+        reported->emplace(index, *layout);
 }
 
 /// Those of `layouts` that are left to us, each as it is today.
@@ -175,13 +98,13 @@ bool applyIoLayouts(Workspace &work) {
   if (!shouldChange(function, options))
     return false;
   std::vector<ir::Value> arguments = ownArguments(function);
-  changeSignature(work, layoutsFor(arguments, options.inputLayouts, options),
-                  layoutsFor(ownResults(function), options.outputLayouts, options));
+  applyLayouts(work, layoutsFor(arguments, options.inputLayouts, options),
+               layoutsFor(ownResults(function), options.outputLayouts, options));
   IoLayouts inputs = openOnes(options.inputLayouts, arguments);
   IoLayouts outputs = openOnes(options.outputLayouts, ownResults(function));
   if (!inputs.empty() || !outputs.empty()) {
     chooseLayouts(work, inputs, outputs);
-    changeSignature(work, inputs, outputs);
+    applyLayouts(work, inputs, outputs);
   }
   function.setAttribute(kMarker, ir::Attribute::unit(function.context()));
   return true;

@@ -2,6 +2,7 @@
 // The user asks for `int32_inputs`. A lowering that indexes in 32 bits then needs neither cast.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Casts.h"
+#include "torch-layout/Torch/State.h"
 
 namespace torch_layout {
 

@@ -1,6 +1,7 @@
 // Turns a transposed convolution into a direct one, with the kernel reversed, on an input that has zeros
 // between its pixels. It multiplies those zeros too, so other grouped ones are left to `split-groups`. When:
-// A transposed convolution of one or two dims is depthwise, on linalg and TOSA, or dilated, on TOSA.
+// A transposed convolution of one or two dims is depthwise, on linalg and TOSA, or dilated, on TOSA; or one
+// of three dims is beyond `max_rank`.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Convolution.h"
 
@@ -12,11 +13,12 @@ bool isLacking(const Target &target, const torch::Convolution &convolution) {
   bool depthwise = convolution.groups > 1 && convolution.inputsPerGroup() == 1;
   bool dilated = product(convolution.dilation) > 1;
   // In 3-D the direct one would have to be split as well, and the lowerings dilate.
-  return convolution.transposed && convolution.spatialRank() <= 2 &&
-         ((depthwise && !target.lowering.groupsEveryConvolution) ||
-          (depthwise && convolution.outputsPerGroup() == 1 &&
-           !target.lowering.transposesDepthwiseConvolutions) ||
-          (dilated && !target.lowering.dilatesTransposedConvolutions));
+  if (convolution.spatialRank() > 2)
+    return convolution.transposed && !target.chip.takesVolumes();
+  return convolution.transposed && ((depthwise && !target.lowering.groupsEveryConvolution) ||
+                                    (depthwise && convolution.outputsPerGroup() == 1 &&
+                                     !target.lowering.transposesDepthwiseConvolutions) ||
+                                    (dilated && !target.lowering.dilatesTransposedConvolutions));
 }
 
 /// Puts `stride` - 1 zeros after each entry of `dim`.

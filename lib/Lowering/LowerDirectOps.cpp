@@ -30,7 +30,7 @@ Tensor generic(Snippet &snippet, int loops, const std::vector<std::pair<Tensor, 
     maps += comma + "affine_map<" + dimsOf(range(0, loops)) + " -> " + dimsOf(dims) + ">";
     if (&tensor != &result) {
       names += comma + tensor.name;
-      types += comma + builtinTensor(tensor.shape);
+      types += comma + tensor.type();
     }
   }
   std::string iterators;
@@ -70,12 +70,16 @@ void lowerMatmulByPanels(ir::Operation op) {
   shape.insert(shape.begin() + panelLoop, panels.shape[batch]);
   shape.push_back(panels.shape.back());
   std::string zero = snippet.add("arith.constant 0.0 : f32");
+  std::string entry = panels.dtype == "f32"
+                          ? "^bb0(%a: f32, %b: f32, %sum: f32): "
+                          : "^bb0(%a: f32, %half: " + panels.dtype +
+                                ", %sum: f32): %b = arith.extf %half : " + panels.dtype + " to f32\n";
   Tensor sums = generic(snippet, depth + 1,
                         {{left, followedBy(rowLoops, {depth})},
                          {panels, followedBy(range(0, batch), {panelLoop, depth, column})},
                          {snippet.allocate(shape, sizes, zero), range(0, depth)}},
-                        "^bb0(%a: f32, %b: f32, %sum: f32): %product = arith.mulf %a, %b : f32\n"
-                        "%next = arith.addf %sum, %product : f32\n linalg.yield %next : f32");
+                        entry + "%product = arith.mulf %a, %b : f32\n"
+                                "%next = arith.addf %sum, %product : f32\n linalg.yield %next : f32");
   // IREE would fold a plain transpose into the loops above, and so undo their order. It fuses this one with
   // the store. A sum that starts from zero is never -0, so adding zero changes none.
   Tensor result = generic(
@@ -83,6 +87,19 @@ void lowerMatmulByPanels(ir::Operation op) {
       {{sums, range(0, depth)}, {snippet.allocate(stored, sizes), followedBy(rowLoops, {panelLoop, column})}},
       "^bb0(%sum: f32, %old: f32): %same = arith.addf %sum, " + zero + " : f32\n linalg.yield %same : f32");
   snippet.finish(snippet.mergeLast(result));
+}
+
+/// The attribute asks IREE to tile this op alone for the processor's integer instructions.
+void lowerIntegerMatmul(ir::Operation op) {
+  Snippet snippet(op);
+  const Tensor &left = snippet.argument(0);
+  const Tensor &right = snippet.argument(1);
+  Tensor sums = snippet.allocate(torch::shapeOf(op.result()), {snippet.size(left, 0)},
+                                 snippet.add("arith.constant 0 : i32"), "i32");
+  sums.name =
+      snippet.add("linalg.matmul {iree.opt.data_tiling} ins(" + left.name + ", " + right.name + " : " +
+                  left.type() + ", " + right.type() + ") outs(" + sums.typed() + ") -> " + sums.type());
+  snippet.finish(sums);
 }
 
 /// The width of the panels of the matmul whose result `image` is, but for pointwise ops; or 0.
@@ -169,6 +186,8 @@ void lowerDirectOps(ir::Operation function) {
       continue;
     if (torch::displayName(op) == torch::kMatmulByPanels)
       lowerMatmulByPanels(op);
+    else if (torch::displayName(op) == torch::kIntegerMatmul)
+      lowerIntegerMatmul(op);
     else
       lowerWindows(lookup, op);
   }

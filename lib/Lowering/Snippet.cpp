@@ -17,11 +17,11 @@ std::string reassociation(size_t rank) {
 
 } // namespace
 
-std::string builtinTensor(const Shape &shape) {
+std::string builtinTensor(const Shape &shape, const std::string &dtype) {
   std::string text = "tensor<";
   for (int64_t size : shape)
     text += (size == kDynamic ? "?" : std::to_string(size)) + "x";
-  return text + "f32>";
+  return text + dtype + ">";
 }
 
 std::string joined(const Shape &values) {
@@ -35,7 +35,10 @@ Snippet::Snippet(ir::Operation op) : op(op) {
   for (ir::Value operand : op.operands()) {
     if (!operand.type().isValueTensor())
       continue;
-    arguments.push_back({"%arg" + std::to_string(operands.size()), torch::shapeOf(operand)});
+    // Builtin integers have no sign.
+    std::string dtype = operand.type().tensorDtype().str();
+    arguments.push_back({"%arg" + std::to_string(operands.size()), torch::shapeOf(operand),
+                         dtype.substr(dtype.starts_with("si") ? 1 : 0)});
     operands.push_back(operand);
   }
 }
@@ -50,20 +53,19 @@ std::string Snippet::size(const Tensor &tensor, size_t dim) {
   auto index = [&](int64_t value) { return add("arith.constant " + std::to_string(value) + " : index"); };
   if (tensor.shape[dim] != kDynamic)
     return index(tensor.shape[dim]);
-  return add("tensor.dim " + tensor.name + ", " + index(static_cast<int64_t>(dim)) + " : " +
-             builtinTensor(tensor.shape));
+  return add("tensor.dim " + tensor.name + ", " + index(static_cast<int64_t>(dim)) + " : " + tensor.type());
 }
 
 Snippet::Tensor Snippet::allocate(const Shape &shape, const std::vector<std::string> &sizes,
-                                  const std::string &fill) {
+                                  const std::string &fill, const std::string &dtype) {
   std::string dynamic;
   for (size_t dim = 0; dim < shape.size(); ++dim)
     if (shape[dim] == kDynamic)
       dynamic += (dynamic.empty() ? "" : ", ") + sizes[dim];
-  Tensor tensor{add("tensor.empty(" + dynamic + ") : " + builtinTensor(shape)), shape};
+  Tensor tensor{add("tensor.empty(" + dynamic + ") : " + builtinTensor(shape, dtype)), shape, dtype};
   if (!fill.empty())
     tensor.name =
-        add("linalg.fill ins(" + fill + " : f32) outs(" + tensor.typed() + ") -> " + builtinTensor(shape));
+        add("linalg.fill ins(" + fill + " : " + dtype + ") outs(" + tensor.typed() + ") -> " + tensor.type());
   return tensor;
 }
 
@@ -92,9 +94,9 @@ void Snippet::finish(const Tensor &result) {
   std::string signature;
   for (const Tensor &argument : arguments)
     signature += (signature.empty() ? "" : ", ") + argument.typed();
-  ir::Operation function = ir::Operation::parse(op.context(), "func.func @snippet(" + signature + ") -> " +
-                                                                  builtinTensor(result.shape) + " {\n" +
-                                                                  body + "return " + result.typed() + "\n}");
+  ir::Operation function =
+      ir::Operation::parse(op.context(), "func.func @snippet(" + signature + ") -> " + result.type() +
+                                             " {\n" + body + "return " + result.typed() + "\n}");
   if (!function)
     throw std::runtime_error(std::string(torch::displayName(op)) + " has operands that do not fit it");
   auto cast = [&](std::string_view name, ir::Value operand, ir::Type type) {

@@ -67,13 +67,13 @@ std::vector<char> Elements::bytes() const {
 }
 
 Attribute Elements::dense(const std::vector<int64_t> &shape, Type dtype, const std::vector<char> &bytes) {
-  MlirType type = mlirRankedTensorTypeGet(std::ssize(shape), shape.data(), dtype.raw, {});
+  MlirType type = Type::builtinTensor(shape, dtype).raw;
   return {mlirDenseElementsAttrRawBufferGet(type, bytes.size(), bytes.data())};
 }
 
 Attribute Elements::resource(const std::vector<int64_t> &shape, Type dtype, const std::string &name,
                              const std::function<void(char *)> &fill) {
-  MlirType type = mlirRankedTensorTypeGet(std::ssize(shape), shape.data(), dtype.raw, {});
+  MlirType type = Type::builtinTensor(shape, dtype).raw;
   size_t width = (dtype.bitWidth() + 7) / 8;
   size_t size = width * std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
   std::unique_ptr<void, FreeBlob> blob(operator new(size, kBlobAlignment));
@@ -87,7 +87,7 @@ Attribute Elements::resource(const std::vector<int64_t> &shape, Type dtype, cons
 Attribute Elements::rearranged(const std::vector<int64_t> &shape, const Rearrange &rearrange,
                                const std::string &name) const {
   Type elementType = elementTypeOf(attribute);
-  MlirType type = mlirRankedTensorTypeGet(std::ssize(shape), shape.data(), elementType.raw, {});
+  MlirType type = Type::builtinTensor(shape, elementType).raw;
   if (isSplat())
     return {mlirDenseElementsAttrReshapeGet(attribute.raw, type)};
 

@@ -76,6 +76,19 @@ Attribute Attribute::string(Context context, std::string_view value) {
   return {mlirStringAttrGet(context.raw, toRef(value))};
 }
 
+Attribute Attribute::array(Context context, const std::vector<Attribute> &items) {
+  return {mlirArrayAttrGet(context.raw, std::ssize(items), unwrap(items).data())};
+}
+
+Attribute Attribute::dictionary(Context context,
+                                const std::vector<std::pair<std::string_view, Attribute>> &fields) {
+  std::vector<MlirNamedAttribute> named;
+  named.reserve(fields.size());
+  for (auto [name, value] : fields)
+    named.push_back({mlirIdentifierGet(context.raw, toRef(name)), value.raw});
+  return {mlirDictionaryAttrGet(context.raw, std::ssize(named), named.data())};
+}
+
 std::optional<int64_t> Attribute::asInteger() const {
   if (!*this || !mlirAttributeIsAInteger(raw))
     return std::nullopt;

@@ -1,6 +1,6 @@
 // Stores the weight of a matmul as panels, each one vector wide, so that the back end reads it in
 // order. Rows and columns are padded to whole tiles where that pays. When: This package lowers to linalg, the
-// matmul is of float32 and has a million multiplications, and the prices say that it gains.
+// matmul is of float32 and has a million multiplications or 65,536 weights, and the prices say that it gains.
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Spellings/WeightProduct.h"
 #include "torch-layout/Torch/ChannelsLast.h"
@@ -22,7 +22,8 @@ bool storeWeightsAsPanels(Workspace &work) {
         !isStatic(shapeOf(operands[1])) || shapeOf(operands[0]).back() == kDynamic)
       return {};
     Shape shape = shapeOf(op.result());
-    if (shape.back() == kDynamic || !profile.isLargeLayer(assumedBytes(shape, shapeOf(operands[0]).back())))
+    if (shape.back() == kDynamic || !profile.isLargeMatmul(assumedBytes(shape, shapeOf(operands[0]).back()),
+                                                           product(shapeOf(operands[1]))))
       return {};
     ir::Value filters = operands[1];
     int rank = rankOf(filters);

@@ -1,6 +1,7 @@
 // Computes a matmul of float16 or bfloat16 in float32, and rounds its result as before. When: The profile
 // respells layers, the matmul has a million multiplications, and the prices say that they take longer in half
-// precision than the wider operands take to read.
+// precision than the wider operands take to read; or it has 65,536 weights, and this package lowers to
+// linalg.
 #include "torch-layout/Spellings/LayerCost.h"
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/Casts.h"
@@ -26,8 +27,12 @@ bool widenHalfMatmuls(Workspace &work) {
         count(op.result()) * static_cast<double>(assumedBytes({shapeOf(reading.operands[0]).back()}, 1));
     LayerCost wider =
         LayerCost().copy(profile, Copy::Cat, count(reading.operands[0]) + count(reading.operands[1]), 2);
-    if (multiplications < static_cast<double>(profile.minLayerMultiplications) ||
-        multiplications * profile.prices[Work::HalfPrecision] <= wider.price(profile))
+    // A weight is widened once, and `narrow-panels` takes that back where it would cost time.
+    bool streamsWeight = work.target.lowering.takesDirectOps &&
+                         work.constants().contains(reading.operands[1]) &&
+                         count(reading.operands[1]) >= static_cast<double>(profile.minStreamedWeights);
+    if (!streamsWeight && (multiplications < static_cast<double>(profile.minLayerMultiplications) ||
+                           multiplications * profile.prices[Work::HalfPrecision] <= wider.price(profile)))
       return {};
     std::vector<std::pair<int, ir::Value>> operands;
     operands.reserve(reading.operands.size());

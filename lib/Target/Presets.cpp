@@ -47,7 +47,8 @@ Target tosa() {
 /// No lowering follows, and layers stay, for quantizers and delegates to match.
 Target pytorch(const Chip &chip) {
   Profile profile = graphOfKernels();
-  profile.rewritesOff.insert({"spell-out-windows", "sum-in-blocks"});
+  profile.rewritesOff.insert(
+      {"scale-smaller-operand", "spell-out-windows", "state-layouts", "sum-in-blocks"});
   return {{.name = "PyTorch", .transposesDepthwiseConvolutions = true, .fusesQuantizedOps = false},
           chip,
           profile};

@@ -321,13 +321,13 @@ std::string Builder::newResourceName() {
   return lookup.newResourceName(function);
 }
 
-ir::Value Builder::floats(const Shape &shape, const std::vector<float> &values) {
-  constexpr size_t kMostInline = 1024;
-  auto fill = [&](char *target) { std::memcpy(target, values.data(), values.size() * sizeof(float)); };
-  ir::Type dtype = namedType("f32");
-  if (values.size() > kMostInline)
+ir::Value Builder::weight(const Shape &shape, std::string_view dtypeName, std::span<const std::byte> data) {
+  constexpr int64_t kMostInline = 1024;
+  auto fill = [&](char *target) { std::memcpy(target, data.data(), data.size()); };
+  ir::Type dtype = namedType(dtypeName);
+  if (product(shape) > kMostInline)
     return literal(ir::Elements::resource(shape, dtype, newResourceName(), fill), tensorType(shape, dtype));
-  std::vector<char> bytes(values.size() * sizeof(float));
+  std::vector<char> bytes(data.size());
   fill(bytes.data());
   return literal(shape, dtype, bytes);
 }

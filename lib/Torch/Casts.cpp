@@ -109,8 +109,8 @@ ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype) {
   if (tensor.type().tensorDtype() == dtype)
     return tensor;
   // c10::ScalarType
-  static const std::unordered_map<std::string, int64_t> codes{{"si32", 3}, {"si64", 4}, {"f16", 5},
-                                                              {"f32", 6},  {"f64", 7},  {"bf16", 15}};
+  static const std::unordered_map<std::string, int64_t> codes{
+      {"si16", 2}, {"si32", 3}, {"si64", 4}, {"f16", 5}, {"f32", 6}, {"f64", 7}, {"bf16", 15}};
   return builder.op("aten.to.dtype",
                     {tensor, builder.integer(codes.at(dtype.str())), builder.boolean(false),
                      builder.boolean(false), builder.none()},

@@ -64,8 +64,11 @@ public:
       return Numbers{{}, {*scalar}};
     const TensorType *type = lookup.tensorType(value);
     std::string dtype = type != nullptr ? type->dtype.str() : "";
-    if ((dtype != "si64" && dtype != "si32" && dtype != "f32" && dtype != "f64") || !isStatic(type->shape) ||
-        product(type->shape) > kMaxEvaluated)
+    // Arithmetic on bytes would wrap around.
+    bool isByteLiteral = (dtype == "si8" || dtype == "ui8") &&
+                         lookup.elementsOf(producerBeforeReshapes(lookup, value)) != nullptr;
+    if ((dtype != "si64" && dtype != "si32" && dtype != "f32" && dtype != "f64" && !isByteLiteral) ||
+        !isStatic(type->shape) || product(type->shape) > kMaxEvaluated)
       return std::nullopt;
     Numbers result{type->shape, compute(op, type->shape, dtype)};
     for (double &number : result.values) {
@@ -85,6 +88,8 @@ private:
       std::vector<char> bytes = elements->bytes();
       if (dtype[0] == 'f')
         return dtype == "f32" ? widen<float>(bytes) : widen<double>(bytes);
+      if (dtype.ends_with('8'))
+        return dtype == "si8" ? widen<int8_t>(bytes) : widen<uint8_t>(bytes);
       return dtype == "si32" ? widen<int32_t>(bytes) : widen<int64_t>(bytes);
     }
     if (op.name() == "torch.aten.arange" || op.name() == "torch.aten.arange.start" ||

@@ -105,12 +105,6 @@ bool isPublic(ir::Operation function) {
   return (visibility.empty() || visibility == "public") && !function.blocks().empty();
 }
 
-std::vector<ir::Value> withoutState(ir::Operation function, std::vector<ir::Value> values) {
-  values.resize(values.size() -
-                std::min(function.attribute("torch_layout.state").arraySize(), values.size()));
-  return values;
-}
-
 std::vector<ir::Operation> returnsOf(ir::Operation function) {
   std::vector<ir::Operation> ends = mapped(function.blocks(), &ir::Block::terminator);
   std::erase_if(ends, std::not_fn(isReturn));

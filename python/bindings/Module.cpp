@@ -78,6 +78,10 @@ nb::dict toDict(const Report &report) {
   result["copies_after"] = toDict(report.after, report.copiesAfter);
   result["input_layouts"] = toDict(report.inputLayouts);
   result["output_layouts"] = toDict(report.outputLayouts);
+  nb::dict states;
+  for (const auto &[name, layout] : report.stateLayouts)
+    states[toText(name)] = toTuple(layout);
+  result["state_layouts"] = states;
   result["rewrites"] = nb::tuple(nb::cast(std::vector(report.rewrites.begin(), report.rewrites.end())));
   result["proven_minimal"] = report.provenMinimal;
   result["has_dynamic_sizes"] = report.hasDynamicSizes;

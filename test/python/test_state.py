@@ -1,13 +1,14 @@
 """A buffer that a model writes is state, which the compiled function carries from call to call."""
 
 import copy
+import json
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from torch_mlir_layout import CompileError, VerificationError, compile, runner
+from torch_mlir_layout import CompileError, VerificationError, compile, optimize, runner
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.mlir.modules import public_functions
 from torch_mlir_layout.mlir.signature import Signature
@@ -80,6 +81,57 @@ def test_an_assigned_buffer_of_any_dtype(dtype, first):
             return result
 
     assert "torch_layout.state" in str(compile(Delay(), torch.ones(3), "linalg-on-tensors", verify=True))
+
+
+class Rotating(nn.Module):
+    """It reads and writes its buffer in another order than the buffer has."""
+
+    def __init__(self, shape):
+        super().__init__()
+        self.register_buffer("kept", torch.randn(shape))
+
+    def forward(self, x):
+        total = self.kept.permute(1, 2, 0) + x
+        self.kept.copy_(total.permute(2, 0, 1))
+        return total * 2
+
+
+@pytest.mark.parametrize(("shape", "engine"), [((2, 3, 4), "iree"), ((3, 3, 3), "jit")])
+def test_it_is_stored_as_it_is_read_and_shown_as_the_model_has_it(shape, engine):
+    model, x = Rotating(shape), torch.randn(shape).permute(1, 2, 0).contiguous()
+    model.kept[0, 1, 2], model.kept[1, 0, 0] = torch.nan, torch.inf
+    module = compile(model, x, fold_permutes=False)
+    report = optimize(module)
+    assert report.state_layouts == {"kept": (1, 2, 0)} and report.permutes_after == 0
+    assert json.loads(report.to_json())["state_layouts"] == {"kept": [1, 2, 0]}
+    function = runner.load(module, engine=engine)
+    for _ in range(2):
+        np.testing.assert_array_equal(function.state["kept"], model.kept)
+        function.state["kept"][1, 2] = model.kept[1, 2] = 7
+        for _ in range(2):
+            np.testing.assert_array_equal(function(x.numpy())[0], model(x))
+
+
+def test_a_copy_of_a_cache_does_not_see_its_later_writes():
+    class Remembered(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("cache", torch.zeros(4, 3))
+            self.register_buffer("before", torch.zeros(4, 3))
+
+        def forward(self, x, position):
+            self.cache.index_copy_(0, position, x)
+            change = self.cache - self.before
+            self.before.copy_(self.cache)
+            return change
+
+    model = Remembered()
+    function = runner.load(
+        compile(model, (torch.ones(1, 3), torch.tensor([0])), "linalg-on-tensors"), engine="iree"
+    )
+    for position in torch.arange(3).view(3, 1):
+        x = torch.randn(1, 3)
+        np.testing.assert_array_equal(function(x.numpy(), position.numpy())[0], model(x, position))
 
 
 def test_verify_notices_state_that_is_not_carried(monkeypatch):

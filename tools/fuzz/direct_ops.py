@@ -12,11 +12,13 @@ PREFIX = "torch_layout."
 
 def execute(name: str, operands: Sequence[Any]) -> torch.Tensor:
     name = name.removeprefix(PREFIX)
+    if name == "integer_matmul":
+        return operands[0].int() @ operands[1].int()
     return _matmul_by_panels(*operands) if name == "matmul_by_panels" else _slide(name, *operands)
 
 
 def _matmul_by_panels(left: torch.Tensor, panels: torch.Tensor) -> torch.Tensor:
-    right = panels.transpose(-3, -2).flatten(-2)
+    right = panels.float().transpose(-3, -2).flatten(-2)
     return left @ right if right.dim() == 2 else torch.einsum("b...k,bkn->b...n", left, right)
 
 

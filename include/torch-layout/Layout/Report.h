@@ -38,6 +38,7 @@ struct Report {
   /// The same for each other kind of copy.
   std::map<Copy, Traffic> copiesBefore, copiesAfter;
   std::map<int, Order> inputLayouts, outputLayouts;
+  std::map<std::string, Order> stateLayouts;
   /// Whether some of those bytes rest on the size assumed for a dynamic dimension.
   bool hasDynamicSizes = false;
   /// The names of the rewrites that fired.

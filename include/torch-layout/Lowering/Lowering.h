@@ -9,19 +9,20 @@ namespace torch_layout {
 void lowerStaticSlices(ir::Operation function);
 void lowerDirectOps(ir::Operation function);
 
-/// The builtin type of a tensor of float32.
-std::string builtinTensor(const Shape &shape);
+std::string builtinTensor(const Shape &shape, const std::string &dtype = "f32");
 std::string joined(const Shape &values);
 
-/// Builtin IR that takes the place of one torch op of float32, written as text. Its tensor operands are %arg0
+/// Builtin IR that takes the place of one torch op, written as text. Its tensor operands are %arg0
 /// and so on.
 class Snippet {
 public:
   struct Tensor {
     std::string name;
     Shape shape;
+    std::string dtype = "f32";
 
-    std::string typed() const { return name + " : " + builtinTensor(shape); }
+    std::string type() const { return builtinTensor(shape, dtype); }
+    std::string typed() const { return name + " : " + type(); }
   };
 
   explicit Snippet(ir::Operation op);
@@ -32,7 +33,8 @@ public:
   /// The name of an index, for a static size too.
   std::string size(const Tensor &tensor, size_t dim);
   /// `sizes` has a name for each dimension. Without `fill`, the elements are undefined.
-  Tensor allocate(const Shape &shape, const std::vector<std::string> &sizes, const std::string &fill = "");
+  Tensor allocate(const Shape &shape, const std::vector<std::string> &sizes, const std::string &fill = "",
+                  const std::string &dtype = "f32");
   /// Makes the last dimension two, or the last two one.
   Tensor splitLast(const Tensor &tensor, int64_t inner);
   Tensor mergeLast(const Tensor &tensor);

@@ -32,6 +32,9 @@ struct Location : Handle<MlirLocation> {
 struct Type : Handle<MlirType> {
   static Type parse(Context context, std::string_view text);
   static Type valueTensor(Context context, const std::vector<int64_t> &shape, Type dtype);
+  static Type builtinTensor(const std::vector<int64_t> &shape, Type dtype) {
+    return {mlirRankedTensorTypeGet(std::ssize(shape), shape.data(), dtype.raw, {})};
+  }
   static Type function(Context context, const std::vector<Type> &inputs, const std::vector<Type> &results);
 
   Context context() const { return {mlirTypeGetContext(raw)}; }
@@ -60,6 +63,9 @@ struct Attribute : Handle<MlirAttribute> {
   static Attribute integer(Context context, int64_t value, unsigned width = 64);
   static Attribute real(Context context, double value);
   static Attribute string(Context context, std::string_view value);
+  static Attribute array(Context context, const std::vector<Attribute> &items);
+  static Attribute dictionary(Context context,
+                              const std::vector<std::pair<std::string_view, Attribute>> &fields);
   static Attribute type(Type value) { return {mlirTypeAttrGet(value.raw)}; }
   static Attribute unit(Context context) { return {mlirUnitAttrGet(context.raw)}; }
 
@@ -72,6 +78,15 @@ struct Attribute : Handle<MlirAttribute> {
   size_t arraySize() const {
     return *this && mlirAttributeIsAArray(raw) ? mlirArrayAttrGetNumElements(raw) : 0;
   }
+  /// It must be an array that long.
+  Attribute item(size_t index) const { return {mlirArrayAttrGetElement(raw, static_cast<intptr_t>(index))}; }
+  /// Null unless it is a dictionary that has it.
+  Attribute field(std::string_view name) const {
+    return mlirAttributeIsADictionary(raw) ? Attribute{mlirDictionaryAttrGetElementByName(raw, toRef(name))}
+                                           : Attribute{};
+  }
+  /// It must hold elements.
+  Type elementsType() const { return {mlirAttributeGetType(raw)}; }
   /// An affine map with its results in the order `picked`; null if their numbers differ.
   Attribute withMapResults(const std::vector<int> &picked) const;
 };

@@ -85,6 +85,9 @@ struct Chip {
   int64_t maxKernel = 0;
   /// The largest strides of such a convolution.
   int64_t maxStride = INT64_MAX, maxTransposedStride = INT64_MAX;
+
+  /// Whether a batch of 3-D images is within its rank.
+  bool takesVolumes() const { return maxRank.value_or(5) >= 5; }
 };
 
 /// The costs that can be measured, and the choices that follow from them.
@@ -116,6 +119,8 @@ struct Profile {
   int64_t maxForkedMatmulElements = int64_t{1} << 11;
   /// The fewest multiplications of a layer that is worth further copies and ops, to run faster.
   int64_t minLayerMultiplications = int64_t{1} << 20;
+  /// The same for the entries of a weight, which a matmul of a few rows spends its time reading.
+  int64_t minStreamedWeights = int64_t{1} << 16;
   /// The most bytes of overlapping windows to hold at a time, for a convolution as a matmul.
   int64_t maxWindowBytes = int64_t{1} << 22;
   /// The most slices that one layer is spelled with. Each takes time to compile.
@@ -129,6 +134,10 @@ struct Profile {
 
   bool respellsLayers() const { return matmulGain != 0; }
   bool isLargeLayer(int64_t multiplications) const { return multiplications >= minLayerMultiplications; }
+  /// `right` has the entries of its right operand.
+  bool isLargeMatmul(int64_t multiplications, int64_t right) const {
+    return isLargeLayer(multiplications) || right >= minStreamedWeights;
+  }
 };
 
 struct Target {

@@ -81,7 +81,11 @@ public:
 
   ir::Value literal(const Shape &shape, ir::Type dtype, const std::vector<char> &bytes);
   ir::Value literal(ir::Attribute elements, ir::Type type);
-  ir::Value floats(const Shape &shape, const std::vector<float> &values);
+  /// A large one is a resource.
+  ir::Value weight(const Shape &shape, std::string_view dtypeName, std::span<const std::byte> data);
+  ir::Value floats(const Shape &shape, const std::vector<float> &values) {
+    return weight(shape, "f32", std::as_bytes(std::span(values)));
+  }
   /// A literal of 64-bit integers.
   ir::Value integers(const Shape &shape, const std::vector<int64_t> &values);
   /// A new literal, with the elements of the readable `literal` rearranged.

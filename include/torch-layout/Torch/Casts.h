@@ -5,7 +5,7 @@
 
 namespace torch_layout::torch {
 
-/// To a float of 16 bits or more, or to a signed integer of 32 or 64.
+/// To a float or a signed integer, of 16 bits or more.
 ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype);
 
 /// If `op` compares a narrower tensor with a constant float, the same on two tensors of the dtype that

@@ -1,5 +1,5 @@
 // Layers for which linalg has an op, and the torch dialect none. Each is a `torch.operator`, so it is only
-// for a lowering that this package runs. All are of float32.
+// for a lowering that this package runs. Unless they say otherwise, they are of float32.
 #pragma once
 
 #include "torch-layout/Torch/Builder.h"
@@ -15,8 +15,10 @@ inline constexpr std::string_view kConvolveDepthwise = "torch_layout.depthwise_c
 inline constexpr std::string_view kPoolMax = "torch_layout.pooling_nhwc_max";
 inline constexpr std::string_view kPoolSum = "torch_layout.pooling_nhwc_sum";
 /// [..., K] by a matrix that is stored as panels of its columns, [P, K, n]. With [B, P, K, n], B is the first
-/// dimension of both.
+/// dimension of both. The panels may be of half precision.
 inline constexpr std::string_view kMatmulByPanels = "torch_layout.matmul_by_panels";
+/// [M, K] by a static [K, N], both of int16, in int32.
+inline constexpr std::string_view kIntegerMatmul = "torch_layout.integer_matmul";
 
 /// On the pad that makes the rows of such a matmul whole tiles, and on the slice that takes those off again.
 inline constexpr std::string_view kPadsRows = "torch_layout.pads_rows";
@@ -26,8 +28,9 @@ inline bool isDirectOp(ir::Operation op) {
 }
 
 inline ir::Value buildDirectOp(Builder &builder, std::string_view name,
-                               const std::vector<ir::Value> &operands, const Shape &shape) {
-  ir::Value result = builder.op("operator", operands, builder.reshaped(operands.front(), shape));
+                               const std::vector<ir::Value> &operands, const Shape &shape,
+                               std::string_view dtype = "f32") {
+  ir::Value result = builder.op("operator", operands, builder.tensorType(shape, builder.namedType(dtype)));
   result.definingOp().setAttribute("name", ir::Attribute::string(result.type().context(), name));
   return result;
 }

@@ -27,8 +27,6 @@ std::vector<ir::Operation> functionsIn(ir::Operation scope);
 std::string_view calleeOf(ir::Operation op);
 /// Whether `function` has a body, and callers outside the module.
 bool isPublic(ir::Operation function);
-/// Its arguments, or those that `resultsOf` gives, without the last ones, which are its state.
-std::vector<ir::Value> withoutState(ir::Operation function, std::vector<ir::Value> values);
 std::vector<ir::Operation> returnsOf(ir::Operation function);
 /// The operands of its first return.
 std::vector<ir::Value> resultsOf(ir::Operation function);

@@ -66,17 +66,21 @@ class ValueType:
 class Signature:
     arguments: tuple[ValueType, ...]
     results: tuple[ValueType, ...]
+    states: int = 0
+    """How many of the last of each are state."""
 
     @classmethod
     def of(cls, function: ir.OpView) -> "Signature":
-        return cls(
-            tuple(map(ValueType.of, function.type.inputs)), tuple(map(ValueType.of, function.type.results))
+        arguments, results = (
+            tuple(map(ValueType.of, kinds)) for kinds in (function.type.inputs, function.type.results)
         )
+        return cls(arguments, results, len(state_names(function)))
 
     @classmethod
     def without_state(cls, function: ir.OpView) -> "Signature":
         """The model's own arguments and results."""
-        whole, end = cls.of(function), -len(state_names(function)) or None
+        whole = cls.of(function)
+        end = -whole.states or None
         return cls(whole.arguments[:end], whole.results[:end])
 
     def check(self, values: Sequence[Any]) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """The state of a function: its last arguments, whose next values are its last results.
 
-An attribute of the function lists the name and the first value of each. Every lowering keeps it.
+An attribute of the function lists the name and the first value of each, and any order that it was given.
+Every lowering keeps it.
 """
 
 from collections.abc import Mapping
@@ -25,18 +26,34 @@ def state_names(function: ir.OpView) -> list[str]:
 
 
 def first_state(function: ir.OpView) -> dict[str, np.ndarray]:
+    """As it is stored."""
     state = {}
-    for name, elements in _entries(function).items():
+    for name, (elements, _) in _entries(function).items():
         if (values := read_elements(elements)) is None:
             raise ValueError(f"the first value of the state {name} is missing")
         state[name] = values.copy()
     return state
 
 
-def _entries(function: ir.OpView) -> dict[str, ir.Attribute]:
+def state_layouts(function: ir.OpView) -> dict[str, list[int]]:
+    """For each state, the model's dims as they are stored."""
+    return {name: order for name, (_, order) in _entries(function).items()}
+
+
+def _entries(function: ir.OpView) -> dict[str, tuple[ir.Attribute, list[int]]]:
     if STATE not in function.attributes:
         return {}
     try:
-        return {text_of(entry["name"]): entry["value"] for entry in function.attributes[STATE]}
+        return {
+            text_of(entry["name"]): (entry["value"], _order(entry)) for entry in function.attributes[STATE]
+        }
     except (AttributeError, KeyError, TypeError):
         raise ValueError(f"{STATE} must list a name and a value for each state") from None
+
+
+def _order(entry: ir.DictAttr) -> list[int]:
+    dims = list(range(entry["value"].type.rank))
+    order = [dim.value for dim in entry["order"]] if "order" in entry else dims
+    if sorted(order) != dims:
+        raise ValueError(f"the order of the state {text_of(entry['name'])} is no permutation of its dims")
+    return order

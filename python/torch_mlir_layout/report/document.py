@@ -28,6 +28,7 @@ def to_json(report: Facts) -> str:
         "copies_after": _copies(report.copies_after),
         "input_layouts": dict(report.input_layouts),
         "output_layouts": dict(report.output_layouts),
+        "state_layouts": dict(report.state_layouts),
         "rewrites": report.rewrites,
         "lowered": report.lowered and _lowered(report.lowered),
         "permutes": permutes,

@@ -103,6 +103,8 @@ class Facts:
     input_layouts: Mapping[int, tuple[int, ...]] = field(default_factory=frozendict, repr=False)
     """The order of each argument that was given a layout, by its index, with "auto" resolved."""
     output_layouts: Mapping[int, tuple[int, ...]] = field(default_factory=frozendict, repr=False)
+    state_layouts: Mapping[str, tuple[int, ...]] = field(default_factory=frozendict, repr=False, kw_only=True)
+    """The order in which each state is stored, by the name of its buffer."""
     rewrites: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
     """The names of those that fired."""
     lowered: Lowered | None = field(default=None, repr=False, kw_only=True)

@@ -1,6 +1,6 @@
 """The phrases that the table and the picture share."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from rich.filesize import decimal
@@ -53,11 +53,14 @@ def lowered_lines(lowered: Lowered) -> list[str]:
 
 def layouts_in_words(report: Facts) -> str:
     sides = {"argument": report.input_layouts, "result": report.output_layouts}
-    return ", ".join(
-        f"{side} {index} in order {order(dims)}"
-        for side, orders in sides.items()
-        for index, dims in orders.items()
-    )
+    ends = [(f"{side} {index}", dims) for side, orders in sides.items() for index, dims in orders.items()]
+    states = defaultdict(list)
+    for name, dims in report.state_layouts.items():
+        if len(dims) > 1:
+            states[dims].append(name)
+    for dims, (first, *others) in states.items():
+        ends.append((f"state {first}" + (f" and {len(others)} more" if others else ""), dims))
+    return ", ".join(f"{end} in order {order(dims)}" for end, dims in ends)
 
 
 def copies_in_words(copies: Mapping[str, Copies]) -> str:
