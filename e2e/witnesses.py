@@ -137,6 +137,14 @@ WITNESSES = {
             p=_floats(1, 6),
         ),
     ),
+    "onnx-recurrent": (
+        TOSA,
+        _onnx("y = GRU<hidden_size = 2>(x, w, r)", _floats(3, 1, 4), w=_floats(1, 6, 4), r=_floats(1, 6, 2)),
+    ),
+    "onnx-stft": (
+        TOSA,
+        _onnx("y = STFT(x, step, window)", _floats(1, 20, 1), step=np.int64(4), window=_floats(8)),
+    ),
     "onnx-log-sum-exp": (LINALG, _onnx("y = ReduceLogSumExp(x, axes)", _image + 1000, axes=[2])),
     "onnx-depth-to-space": (
         LINALG,
@@ -214,7 +222,18 @@ WITNESSES = {
             lambda x: (x + 1).view(-1, 6) * 2, _floats(2, 3, 6), dynamic_shapes=(({0: _FREE, 1: _FREE},),)
         ),
     ),
-    "negative-write": (LINALG, _torch(lambda x, i: x.index_put((i,), x[:2] * 2), _floats(4, 3), [-1, 1])),
+    "adaptive-pool": (TOSA, _torch(lambda x: F.adaptive_max_pool2d(x, (3, 4)), _image)),
+    "average-pool-3d": (TOSA, _torch(lambda x: F.avg_pool3d(x, 2), _floats(1, 2, 4, 4, 6))),
+    "gapped-write": (
+        TOSA,
+        _torch(lambda x, i: torch.ops.aten.index_put(x, [i, None, i], x[:2, :, 0]), _floats(3, 4, 5), [2, 0]),
+    ),
+    "broadcast-write": (TOSA, _torch(lambda x, i: x.index_copy(2, i, x[:, :, :1]), _image, [2])),
+    "unchecked-write": (LINALG, _torch(lambda x, i: x.index_put((i,), x[:1] * 2), _floats(4, 3), [-2])),
+    "negative-write": (
+        LINALG,
+        _torch(lambda x, i: (x + 1).index_put((i,), x[:2] * 2), _floats(4, 3), [-1, 1]),
+    ),
     "negative-read": (STABLEHLO, _torch(lambda x, i: x[:, i], _floats(4, 3), [-1, 1])),
     "integer-pool": (LINALG, _torch(lambda x: F.max_pool3d(x, 2), _bytes(1, 1, 2, 4, 4, dtype=np.int32))),
     "integer-mean": (

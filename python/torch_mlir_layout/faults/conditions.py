@@ -254,3 +254,45 @@ def strides_over_a_dynamic_size(op: Op) -> bool:
 
 def merges_dynamic_sizes(op: Op) -> bool:
     return op[0].shape.count(None) > 1 and op.result.shape.count(None) == 1
+
+
+def adapts_unevenly_or_in_3d(op: Op) -> bool:
+    return len(op[1]) == 3 or any(old % new for old, new in zip(op[0].shape[::-1], op[1][::-1], strict=False))
+
+
+def broadcasts_a_write(op: Op) -> bool:
+    x, indices, values = op.operands[:3]
+    is_plain = all(tensor.is_static for tensor in op.tensors) and all(
+        index.dtype in ("si32", "si64") for index in indices
+    )
+    return is_plain and any(values.shape != index.shape + x.shape[len(indices) :] for index in indices)
+
+
+def counts_up_to(index: Tensor, size: int) -> bool:
+    """Whether it is `arange(size)`, but for dims of size 1."""
+    producer = index.producer
+    while producer and producer.family in ("unsqueeze", "view"):
+        producer = producer[0].producer
+    return bool(
+        producer and producer.name == "aten.arange.start_step" and producer.operands[:3] == [0, size, 1]
+    )
+
+
+def skips_a_dim_between_indices(op: Op) -> bool:
+    dims = [dim for dim, index in enumerate(op[1]) if index is not None]
+    return all(op[1][dim].dtype in ("si32", "si64") for dim in dims) and dims[-1] - dims[0] >= len(dims)
+
+
+def one_position_along(write: Op) -> int | None:
+    """The dim of which an `index_put` overwrites one position, with all of every other dim."""
+    x, indices, values, accumulates = write.operands
+    if accumulates is not False or len(indices) != x.rank or not x.is_static:
+        return None
+    others = [
+        dim
+        for dim, (index, size) in enumerate(zip(indices, x.shape, strict=True))
+        if not (counts_up_to(index, size) and index.shape == (size, *[1] * (x.rank - 1 - dim)))
+    ]
+    if len(others) != 1 or not set(indices[dim := others[0]].shape) <= {1}:
+        return None
+    return dim if values.shape == (*x.shape[:dim], 1, *x.shape[dim + 1 :]) else None

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from ..hosts import host_of
-from .conditions import may_be_negative
-from .ops import Op, Tensor
+from .conditions import counts_up_to, may_be_negative, one_position_along
+from .ops import Op, Tensor, read_value
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -25,6 +27,7 @@ _CODES = {
     "i1": 11,
     "bf16": 15,
 }
+_OUT_OF_BOUNDS = "a write is out of bounds; if it is to a cache, that is full"
 _GIVE_BOOLEANS = ("eq", "ne", "lt", "le", "gt", "ge", "any", "all")
 
 
@@ -42,8 +45,23 @@ class _Editor:
             )
         return self.made[-1].result
 
+    def check(self, condition: ir.Value, message: str) -> None:
+        with self._op.location, self._ir.InsertionPoint(self._op):
+            attributes = {"message": self._ir.StringAttr.get(message)}
+            self._ir.Operation.create("torch.runtime.assert", [], [condition], attributes)
+
     def integer(self, value: int) -> ir.Value:
         return self.create("constant.int", "!torch.int", [], f"{value} : i64")
+
+    def resized(self, name: str, value: ir.Value, shape: Sequence[Any]) -> ir.Value:
+        """By a view or a broadcast."""
+        sizes = self.create("prim.ListConstruct", "!torch.list<int>", list(map(self.integer, shape)))
+        return self.create(name, f"!torch.vtensor<{list(shape)},{read_value(value).dtype}>", [value, sizes])
+
+    def size(self, tensor: Tensor, dim: int) -> ir.Value:
+        if known := tensor.shape[dim]:
+            return self.integer(known)
+        return self.create("aten.size.int", "!torch.int", [tensor.value, self.integer(dim)])
 
     def type_with(self, tensor: Tensor, dtype: str) -> ir.Type:
         return self._ir.Type.parse(
@@ -120,12 +138,7 @@ def counting_from_the_start(op: Op) -> list[ir.Operation]:
     for dim, index in enumerate(op[1]):
         value = index.value
         if may_be_negative(index):
-            known = op[0].shape[dim]
-            size = (
-                editor.integer(known)
-                if known
-                else editor.create("aten.size.int", "!torch.int", [op[0].value, editor.integer(dim)])
-            )
+            size = editor.size(op[0], dim)
             negative = editor.create(
                 "aten.lt.Scalar", editor.type_with(index, "i1"), [value, editor.integer(0)]
             )
@@ -133,6 +146,57 @@ def counting_from_the_start(op: Op) -> list[ir.Operation]:
             value = editor.create("aten.where.self", value.type, [negative, wrapped, value])
         indices.append(value)
     op.operation.operands[1] = editor.create("prim.ListConstruct", "!torch.list<vtensor>", indices)
+    return [op.operation]
+
+
+def checking_bounds(op: Op) -> list[ir.Operation]:
+    """Stop at an index outside its dim, as PyTorch does. Negative ones then count from the start."""
+    editor = _Editor(op)
+    counting_from_the_start(op)
+    for dim, (given, index) in enumerate(zip(op[1], Op(op.operation)[1], strict=True)):
+        if may_be_negative(given):
+            flags = editor.type_with(index, "i1")
+            above = editor.create("aten.ge.Scalar", flags, [index.value, editor.integer(0)])
+            below = editor.create("aten.lt.Scalar", flags, [index.value, editor.size(op[0], dim)])
+            inside = editor.create("aten.logical_and", flags, [above, below])
+            holds = editor.create("aten.all", "!torch.vtensor<[],i1>", [inside])
+            editor.check(editor.create("aten.Bool.Tensor", "!torch.bool", [holds]), _OUT_OF_BOUNDS)
+    if (dim := one_position_along(op)) is None:
+        return [op.operation]
+    # A slice needs no list of indices, and IREE reads it from text, which it cannot a scatter.
+    start = editor.create("aten.item", "!torch.int", [Op(op.operation)[1][dim].value])
+    end = editor.create("aten.add.int", "!torch.int", [start, editor.integer(1)])
+    operands = [op[0].value, op[2].value, editor.integer(dim), start, end, editor.integer(1)]
+    op.result.value.replace_all_uses_with(editor.create("aten.slice_scatter", op.result.value.type, operands))
+    op.operation.erase()
+    return []
+
+
+def writing_rows(op: Op) -> list[ir.Operation]:
+    """List the position of each row that is written. A row spans the last dims that are written whole."""
+    editor, (x, indices, values) = _Editor(op), op.operands[:3]
+    picked = [max(sizes) for sizes in zip_longest(*(index.shape[::-1] for index in indices), fillvalue=1)][
+        ::-1
+    ]
+    row = list(x.shape[len(indices) :])
+    shapes = [[1] * (len(picked) - index.rank) + list(index.shape) for index in indices]
+    while (
+        len(shapes) > 1
+        and counts_up_to(indices[len(shapes) - 1], size := x.shape[len(shapes) - 1])
+        and [shape[-1:] for shape in shapes] == [[1]] * (len(shapes) - 1) + [[size]]
+    ):
+        row.insert(0, picked.pop())
+        shapes = [shape[:-1] for shape in shapes[:-1]]
+
+    def listed(value: ir.Value, row: list[int]) -> ir.Value:
+        whole = editor.resized("aten.broadcast_to", value, picked + row)
+        return editor.resized("aten.view", whole, [math.prod(picked), *row])
+
+    positions = [
+        listed(editor.resized("aten.view", i.value, s), []) for i, s in zip(indices, shapes, strict=False)
+    ]
+    op.operation.operands[1] = editor.create("prim.ListConstruct", "!torch.list<vtensor>", positions)
+    op.operation.operands[2] = listed(values.value, row)
     return [op.operation]
 
 

@@ -7,7 +7,16 @@ from functools import partial
 
 from . import conditions as when
 from .fault import LINALG, STABLEHLO, TOSA, Fault, Step
-from .rewiring import counting_from_the_start, promoted, swapped, widened, with_a_float, with_one_dynamic_size
+from .rewiring import (
+    checking_bounds,
+    counting_from_the_start,
+    promoted,
+    swapped,
+    widened,
+    with_a_float,
+    with_one_dynamic_size,
+    writing_rows,
+)
 
 Early = partial(Fault, step=Step.TO_BACKEND)
 in_float32 = partial(widened, {"f16": "f32", "bf16": "f32"})
@@ -162,7 +171,26 @@ FAULTS = [
         lambda op: op.get("select_last_index") and not op[0].is_static,
         "arithmetic.onnx_last_extreme",
     ),
-    Early("onnx-peepholes", "onnx.LSTM", "torch-mlir ignores peepholes", lambda op: op[7]),
+    Early(
+        "onnx-recurrent",
+        "onnx.GRU onnx.LSTM onnx.RNN",
+        "torch-mlir writes a loop, which this lowering lacks",
+        repair="recurrent.onnx_recurrent",
+        output_types=[TOSA, STABLEHLO],
+    ),
+    Early(
+        "onnx-peepholes",
+        "onnx.LSTM",
+        "torch-mlir ignores peepholes",
+        lambda op: op[7],
+        "recurrent.onnx_recurrent",
+    ),
+    Early(
+        "onnx-stft",
+        "onnx.STFT",
+        "torch-mlir loops over the frames, in complex numbers",
+        repair="spectra.onnx_stft",
+    ),
     # Half precision, and values near zero or far from it.
     Early(
         "onnx-half-sums",
@@ -368,6 +396,23 @@ FAULTS = [
         "pools.max_with_ceil_mode",
         [STABLEHLO],
     ),
+    Early(
+        "adaptive-pool",
+        "aten.adaptive_avg_pool1d aten.adaptive_avg_pool2d aten._adaptive_avg_pool2d "
+        "aten.adaptive_avg_pool3d aten._adaptive_avg_pool3d "
+        "aten.adaptive_max_pool1d aten.adaptive_max_pool2d aten.adaptive_max_pool3d",
+        "torch-mlir has no lowering for uneven windows, or for three dims",
+        when.adapts_unevenly_or_in_3d,
+        "pools.adaptive",
+        [TOSA, STABLEHLO],
+    ),
+    Fault(
+        "average-pool-3d",
+        "aten.avg_pool3d",
+        "torch-mlir has no lowering for it",
+        repair="pools.average_by_planes",
+        output_types=[TOSA],
+    ),
     Fault(
         "dynamic-windows",
         "aten.max_pool2d aten.avg_pool2d",
@@ -388,6 +433,29 @@ FAULTS = [
         "torch-mlir crashes on an empty tensor",
         when.is_empty,
         "windows.nothing",
+        [LINALG],
+    ),
+    Early(
+        "gapped-write",
+        "aten.index_put",
+        "torch-mlir has no lowering where a whole dim lies between its indices",
+        when.skips_a_dim_between_indices,
+        "windows.index_put",
+    ),
+    Fault(
+        "broadcast-write",
+        "aten.index_put.hacked_twin",
+        "torch-mlir has no lowering where its indices or values broadcast, as in a write to a cache",
+        when.broadcasts_a_write,
+        writing_rows,
+        [TOSA],
+    ),
+    Fault(
+        "unchecked-write",
+        "aten.index_put.hacked_twin",
+        "torch-mlir writes past the end of an argument, as of a cache that is full",
+        lambda op: op[0].producer is None and when.has_negative_indices(op),
+        checking_bounds,
         [LINALG],
     ),
     Fault(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -28,6 +29,9 @@ def default_decompositions(output_type: str) -> Decompositions:
     if output_type == "tosa":
         table[aten.upsample_bilinear2d.vec] = _bilinear_for_tosa
         table[aten.upsample_nearest1d.vec] = table[aten.upsample_nearest2d.vec] = _nearest_for_tosa
+        table[aten._adaptive_avg_pool2d.default] = partial(
+            _pool_evenly, table[aten._adaptive_avg_pool2d.default]
+        )
         # The op exists only once a quantization library has defined it.
         if hasattr(torch.ops.quantized_decomposed, "dequantize_per_channel"):
             table[torch.ops.quantized_decomposed.dequantize_per_channel.default] = _dequantize_per_channel
@@ -80,6 +84,13 @@ def _nearest_for_tosa(x: torch.Tensor, size: Sequence[int] | None, scales: Seque
         if new != x.shape[dim]:
             x = x.repeat_interleave(int(new) // x.shape[dim], dim)
     return x.clone()
+
+
+def _pool_evenly(decomposition: Callable[..., Any], x: torch.Tensor, size: Sequence[int]) -> Any:
+    """Keep an uneven pool for its repair. PyTorch would gather each tap."""
+    is_static = _static_output_sizes(x, size, None) is not None
+    is_uneven = is_static and any(old % new for old, new in zip(x.shape[-2:], size, strict=True))
+    return NotImplemented if is_uneven else decomposition(x, size)
 
 
 def _static_output_sizes(

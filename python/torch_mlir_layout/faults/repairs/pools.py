@@ -1,6 +1,7 @@
-"""Pools whose last window overhangs the input."""
+"""Pools whose windows overhang the input, differ in size, or have three dims."""
 
 import math
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -92,10 +93,64 @@ def onnx_average(
         return (total ** (1 / p)).to(x.dtype)
     sizes = np.ones(())
     for dim, size in enumerate(x.shape[2:]):
-        before, after = pads[dim::rank]
-        positions = np.add.outer(
-            np.arange(counts[dim]) * strides[dim], np.arange(kernel_shape[dim]) * dilations[dim]
-        )
-        low, high = (0, before + size + after) if count_include_pad else (before, before + size)
-        sizes = np.multiply.outer(sizes, ((low <= positions) & (positions < high)).sum(1))
+        window = kernel_shape[dim], strides[dim], dilations[dim], pads[dim::rank]
+        sizes = np.multiply.outer(sizes, _taps_counted(size, counts[dim], *window, count_include_pad))
     return (total / torch.tensor(np.maximum(sizes, 1), dtype=total.dtype)).to(x.dtype)
+
+
+def adaptive(x: Tensor, sizes: list[int], *, name: str) -> Tensor:
+    """Along one dim at a time, which leaves a few slices in place of a gather for each tap."""
+    reduce = torch.amax if "max" in name else torch.mean
+    pooled = x.float() if x.is_floating_point() and x.itemsize < 4 else x
+    for dim, new in enumerate(sizes, x.dim() - len(sizes)):
+        if not isinstance(old := x.shape[dim], int):
+            raise CannotRepair("it pools a dynamic size")
+        if old % new:
+            bounds = [(index * old // new, -(-(index + 1) * old // new)) for index in range(new)]
+            pooled = torch.cat([reduce(pooled.narrow(dim, a, b - a), dim, True) for a, b in bounds], dim)
+        elif old > new:
+            pooled = reduce(pooled.unflatten(dim, (new, -1)), dim + 1)
+    return pooled.to(x.dtype).clone()
+
+
+def average_by_planes(
+    x: Tensor,
+    kernel: list[int],
+    strides: list[int],
+    pads: list[int],
+    ceil_mode: bool,
+    counts_pads: bool,
+    divisor: int | None,
+    *,
+    result: TensorType,
+) -> Tensor:
+    """Each plane is pooled, and then the planes, with channels last throughout."""
+    if None in result.shape:
+        raise CannotRepair("it pools a dynamic size")
+    kernel, strides, pads = ((values * 3)[:3] for values in (kernel, strides or kernel, pads))
+    counts: Any = result.shape[-3:]
+
+    def pool(image: Tensor, dims: slice, unpooled: int) -> Tensor:
+        taps, steps = ([*values[dims], *[1] * unpooled] for values in (kernel, strides))
+        wanted = [*counts[dims], *image.shape[2:3] * unpooled]
+        padded = _padded(image.permute(0, 3, 1, 2), wanted, taps, steps, [*pads[dims], 0][:2], [1, 1], 0)
+        return F.avg_pool2d(padded, taps, steps).permute(0, 2, 3, 1)
+
+    channels, depth, height, width = x.shape[-4:]
+    planes = pool(x.movedim(-4, -1).reshape(-1, height, width, channels), slice(1, 3), 0)
+    means = pool(planes.reshape(-1, depth, counts[1] * counts[2], channels), slice(1), 1)
+    means = means.reshape(*x.shape[:-4], *counts, channels).movedim(-1, -4)
+    for dim, (size, count) in enumerate(zip(x.shape[-3:], counts, strict=True)):
+        taps = _taps_counted(size, count, kernel[dim], strides[dim], 1, (pads[dim], pads[dim]), counts_pads)
+        if divisor is None and (taps != kernel[dim]).any():
+            means = means * torch.tensor(kernel[dim] / taps, dtype=x.dtype).view(-1, *[1] * (2 - dim))
+    return means if divisor is None else means * (math.prod(kernel) / divisor)
+
+
+def _taps_counted(
+    size: int, count: int, taps: int, stride: int, dilation: int, pads: Sequence[int], counts_pads: object
+) -> np.ndarray:
+    """What an average divides each window along one dim by."""
+    positions = np.add.outer(np.arange(count) * stride, np.arange(taps) * dilation) - pads[0]
+    low, high = (-pads[0], size + pads[1]) if counts_pads else (0, size)
+    return ((low <= positions) & (positions < high)).sum(1)

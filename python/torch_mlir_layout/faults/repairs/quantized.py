@@ -133,7 +133,9 @@ def onnx_dequantize(
 
 
 def onnx_dynamic_quantize(x: Tensor, *, output_type: str | None) -> tuple[Tensor, ...]:
-    low, high = x.amin().clamp(max=0), x.amax().clamp(min=0)
+    # Rows are compared with rows first, which takes whole vectors.
+    low, high = (x.amin(-2), x.amax(-2)) if x.dim() > 1 else (x, x)
+    low, high = low.amin().clamp(max=0), high.amax().clamp(min=0)
     scale = torch.where(high == low, 1.0, (high - low) / 255)
     zero = _quotient(-low, scale, output_type).clamp(0, 255).round()
     return _rounded(_quotient(x, scale, output_type), zero, torch.uint8), scale, zero.to(torch.uint8)

@@ -128,6 +128,15 @@ def scatter(x: Tensor, dim: int, index: Tensor, source: Tensor, *rest: Any, name
     return (x.scatter_add if name == "aten.scatter_add" else x.scatter)(dim, index, source)
 
 
+def index_put(x: Tensor, indices: list[Tensor | None], values: Tensor, accumulates: bool) -> Tensor:
+    """The indexed dims go first, where `values` has them."""
+    given = {dim: index for dim, index in enumerate(indices) if index is not None}
+    front = list(range(len(given)))
+    return (
+        x.movedim([*given], front).index_put((*given.values(),), values, accumulates).movedim(front, [*given])
+    )
+
+
 def _differ(size: int, other: int) -> bool:
     return isinstance(size, int) and isinstance(other, int) and size != other
 
