@@ -10,7 +10,7 @@ from iree import runtime
 from torch_mlir import ir
 
 from torch_mlir_layout.mlir.stages import run_pipeline
-from torch_mlir_layout.runner.iree import new_device
+from torch_mlir_layout.runner.iree import load_module, new_device
 from torch_mlir_layout.runner.iree_compiler import FLAG_SETS, compile_bytecode
 
 CACHE = Path(__file__).resolve().parents[2] / "build" / "iree-cache"
@@ -35,7 +35,7 @@ class LoadedModel:
         config = runtime.Config(device=new_device(runtime, threads))
         self._allocator = config.device.allocator
         self._context = runtime.SystemContext(config=config)
-        module = runtime.VmModule.copy_buffer(config.vm_instance, binary)
+        module = load_module(runtime, config.vm_instance, binary)
         self._context.add_vm_module(module)
         self._weight_bytes = sum(
             sign * self._allocator.statistics[f"{side}_bytes_{kind}"]

@@ -7,6 +7,7 @@ import traceback
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -17,10 +18,11 @@ from torch_mlir.extras.fx_importer import FxImporter, FxImporterHooks
 
 from ..failures import CompileError, first_line
 from ..mlir.state import declare_state
-from . import state
+from . import caches, state
 from .decompositions import Decompositions, default_decompositions
 from .graph import copy_graph_module, drop_idle_expands, drop_valueless_io, freeze_weights
 from .hooks import first_value, new_importer
+from .spectra import spell_out_spectra
 from .tensors import is_passed
 
 __all__ = ["example_inputs", "import_model"]
@@ -84,6 +86,8 @@ def import_model(
             state.move_state_last(graph_module.graph, program)
             drop_valueless_io(graph_module.graph)
             drop_idle_expands(graph_module.graph)
+            if decomposition_table:
+                spell_out_spectra(graph_module, decomposition_table)
             if import_symbolic_shape_expressions:
                 importer._cc.set_symbolic_guards(program)
             function = importer.import_graph_module(graph_module, **options)
@@ -104,9 +108,13 @@ def export_model(
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"the model must be an nn.Module or an ExportedProgram, not {type(model).__name__}")
     with stage("torch.export"):
+        if given := caches.caches_in(inputs):
+            options["dynamic_shapes"] = caches.with_growing_caches(
+                options["dynamic_shapes"], model, inputs, given
+            )
         # Dynamo, which a strict export uses, would trace the hooks that watch.
         watching: Any = nullcontext([]) if options["strict"] else state.watching_attributes(model)
-        with watching as assigned, model.register_forward_hook(_without_opaque_results):
+        with watching as assigned, model.register_forward_hook(partial(_without_opaque_results, bool(given))):
             program = torch.export.export(model, *inputs, **options)
         if assigned:
             state.check_attributes_hold_no_state(model, inputs, assigned)
@@ -138,9 +146,9 @@ def _as_arguments(example_args: ExampleArgs) -> tuple[Any, ...]:
     return tuple(example_args)
 
 
-def _without_opaque_results(model: torch.nn.Module, arguments: Any, results: Any) -> Any:
-    """A forward hook that leaves out objects such as a key-value cache, which export cannot return."""
-    leaves = tree_leaves(results)
+def _without_opaque_results(takes_a_cache: bool, model: torch.nn.Module, arguments: Any, results: Any) -> Any:
+    """A forward hook that leaves out what export cannot return, and a cache that no call can take."""
+    leaves = tree_leaves(results, None if takes_a_cache else caches.is_known_only_as_an_argument)
     opaque = [leaf for leaf in leaves if not (is_passed(leaf) or leaf is None or isinstance(leaf, str))]
     if not opaque:
         return results

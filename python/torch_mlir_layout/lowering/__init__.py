@@ -21,6 +21,7 @@ from ..pass_names import LOWERING, OWN_LOWERINGS, REPAIR
 from .activations import check_rank
 from .culprits import naming_the_op_left
 from .custom_ops import custom_ops_hidden
+from .linalg import tidy_linalg
 from .rank_zero import give_scalars_a_dim
 from .tosa import tidy_tosa
 
@@ -141,6 +142,8 @@ def add_lowering(output_type: str, options: str, manager: PassManager) -> None:
 def _tidy(module: ir.Operation, output_type: str, max_rank: int | None) -> None:
     if output_type == "tosa":
         tidy_tosa(module)
+    elif output_type == "linalg-on-tensors":
+        tidy_linalg(module)
     if max_rank is not None:
         check_rank(module, max_rank)
 

@@ -1,35 +1,52 @@
 """A compiled function, as a caller sees it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from torch_mlir import ir
 
 from ..mlir.signature import Signature
-from ..mlir.state import first_state
+from ..mlir.state import first_state, state_layouts
 
-Call = Callable[[Signature, list[np.ndarray]], tuple[np.ndarray, ...]]
+Call = Callable[[Signature, list[Any]], tuple[Any, ...]]
 
 
 class CompiledFunction:
     """Takes the model's own arguments and returns its own results. It carries the state from call to call."""
 
     def __init__(self, function: ir.OpView, call: Call) -> None:
+        """The state that `call` returns may stay on a device, as anything that NumPy can make an array of."""
         self._whole, self.signature = Signature.of(function), Signature.without_state(function)
-        self._call, self._first_state = call, first_state(function)
+        self._call, self._first_state, self._orders = call, first_state(function), state_layouts(function)
         self.reset()
 
     def reset(self) -> None:
         """Give the state its first values again."""
-        self.state = {name: values.copy() for name, values in self._first_state.items()}
+        self._stored: list[Any] = [values.copy() for values in self._first_state.values()]
+        self._shown: dict[str, np.ndarray] | None = None
+
+    @property
+    def state(self) -> dict[str, np.ndarray]:
+        """As the model's buffers have it. The next call starts from what this then holds."""
+        if self._shown is None:
+            # Lowering drops an integer's sign.
+            self._shown = {
+                name: np.asarray(values).view(first.dtype).transpose(np.argsort(self._orders[name]))
+                for (name, first), values in zip(self._first_state.items(), self._stored, strict=True)
+            }
+        return self._shown
+
+    @state.setter
+    def state(self, state: Mapping[str, np.ndarray]) -> None:
+        self._shown = dict(state)
 
     def __call__(self, *arguments: Any) -> tuple[np.ndarray, ...]:
         arrays = self.signature.check(arguments)
-        state = [self.state[name] for name in self._first_state]
-        results = self._call(self._whole, self._whole.check([*arrays, *state]) if state else arrays)
+        if self._shown is not None:
+            state = [np.transpose(self._shown[name], order) for name, order in self._orders.items()]
+            self._stored, self._shown = self._whole.check([*arrays, *state])[len(arrays) :], None
+        results = self._call(self._whole, [*arrays, *self._stored])
         count = len(self.signature.results)
-        for (name, first), values in zip(self._first_state.items(), results[count:], strict=True):
-            # Lowering drops an integer's sign.
-            self.state[name] = values.view(first.dtype)
+        self._stored = list(results[count:])
         return results[:count]

@@ -1,5 +1,6 @@
 """Runs a binary of IREE's on the CPU."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ MAX_THREADS = 64
 _WORKER_STACK_BYTES = 8 << 20
 # It keeps a few buffers for the next call. A large one from malloc would fault on each of its pages anew.
 _ALLOCATOR = "caching:*=*;1gib;8"
+_ALIGNMENT = 4096
 _ELEMENT_TYPES = {
     "bool": "BOOL_8",
     "bfloat16": "BFLOAT_16",
@@ -38,6 +40,28 @@ def new_device(runtime: Any, threads: int) -> Any:
     return driver.create_default_device(allocators=[_ALLOCATOR])
 
 
+def load_module(runtime: Any, instance: Any, binary: bytes) -> Any:
+    """NumPy asks Linux for huge pages, from which the weights are read faster."""
+    memory = np.empty(len(binary) + _ALIGNMENT, np.uint8)
+    aligned = memory[-memory.ctypes.data % _ALIGNMENT :][: len(binary)]
+    aligned[:] = np.frombuffer(binary, np.uint8)
+    return runtime.VmModule.wrap_buffer(instance, aligned)
+
+
+@dataclass(frozen=True)
+class _OnDevice:
+    view: Any
+    dtype: np.dtype
+    device: Any
+    """It has to outlive its buffers."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if 0 in self.view.shape:
+            return np.empty(self.view.shape, self.dtype)
+        data = self.view.map().asarray([self.view.byte_length], np.dtype(np.uint8))
+        return data.view(self.dtype).reshape(self.view.shape).copy()
+
+
 class IreeEngine:
     """A loaded binary."""
 
@@ -45,15 +69,18 @@ class IreeEngine:
         self._runtime = runtime = import_runtime()
         instance = runtime.VmInstance()
         self._device = new_device(runtime, threads)
-        self._module = runtime.VmModule.copy_buffer(instance, binary)
+        self._module = load_module(runtime, instance, binary)
         self._context = runtime.VmContext(
             instance, [runtime.create_hal_module(instance, self._device), self._module]
         )
 
-    def call(self, name: str, signature: Signature, arrays: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+    def call(self, name: str, signature: Signature, arrays: list[Any]) -> tuple[Any, ...]:
+        """State stays on the device."""
         arguments = self._runtime.VmVariantList(len(arrays))
         for array, kind in zip(arrays, signature.arguments, strict=True):
-            if kind.is_tensor:
+            if isinstance(array, _OnDevice):
+                arguments.push_ref(array.view)
+            elif kind.is_tensor:
                 arguments.push_ref(self._upload(array))
             elif array.dtype.kind in "biu":
                 arguments.push_int(int(array))
@@ -64,7 +91,9 @@ class IreeEngine:
             self._context.invoke(self._module.lookup_function(name), arguments, results)
         except (RuntimeError, ValueError, IndexError) as error:
             raise ExecutionError(f"{name} failed a run-time check: {first_line(error)}") from None
-        return tuple(self._download(results, index, kind) for index, kind in enumerate(signature.results))
+        values = [self._result(results, index, kind) for index, kind in enumerate(signature.results)]
+        count = len(values) - signature.states
+        return (*map(np.asarray, values[:count]), *values[count:])
 
     def _upload(self, array: np.ndarray) -> object:
         family = "INT" if array.dtype.kind in "iu" else "FLOAT"
@@ -78,16 +107,7 @@ class IreeEngine:
             element_type=getattr(self._runtime.HalElementType, element_type),
         )
 
-    def _download(self, results: Any, index: int, kind: ValueType) -> np.ndarray:
+    def _result(self, results: Any, index: int, kind: ValueType) -> Any:
         if not kind.is_tensor:
             return np.asarray(results.get_variant(index)).astype(kind.dtype)
-        view = results.get_as_object(index, self._runtime.HalBufferView)
-        if 0 in view.shape:
-            return np.empty(view.shape, kind.dtype)
-        return (
-            view.map()
-            .asarray([view.byte_length], np.dtype(np.uint8))
-            .view(kind.dtype)
-            .reshape(view.shape)
-            .copy()
-        )
+        return _OnDevice(results.get_as_object(index, self._runtime.HalBufferView), kind.dtype, self._device)

@@ -1,0 +1,125 @@
+"""Programs that IREE cannot compile, or gets wrong, as the stock lowering writes them."""
+
+import numpy as np
+import onnx
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch_mlir import ir
+
+from e2e.programs import LINALG, Function, OnnxProgram
+from torch_mlir_layout import compile, runner
+from torch_mlir_layout.cli import main
+from torch_mlir_layout.importer.tensors import to_arrays
+from torch_mlir_layout.mlir.modules import new_context
+from torch_mlir_layout.runner.iree_compiler import processor_lines
+from torch_mlir_layout.verification.comparison import compare
+
+O3 = ["--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-llvmcpu-stack-allocation-limit=1048576"]
+FREE, R, RANDOM = torch.export.Dim.DYNAMIC, torch.randn, np.random.default_rng(0)
+
+
+@torch.no_grad()
+def assert_matches(model, *arguments, flags=(), tolerance=1e-4, dynamic=None):
+    module = compile(model, arguments, LINALG, dynamic_shapes=dynamic and (dynamic,))
+    results = runner.load(module, engine="iree", iree_flags=flags)(*to_arrays(arguments))
+    compare(results, to_arrays(model(*arguments)), tolerance)
+    return str(module)
+
+
+@pytest.mark.slow
+def test_attention_of_a_dynamic_batch_and_length():
+    def block(x, joint, last):
+        q, k, v = F.linear(x, joint).unflatten(-1, (3, 4, 8)).permute(2, 0, 3, 1, 4)
+        return F.linear(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2), last)
+
+    assert_matches(
+        Function(block), R(2, 5, 32), R(96, 32) / 6, R(32, 32), dynamic=({0: FREE, 1: FREE}, None, None)
+    )
+
+
+def test_a_small_weight_in_bfloat16():
+    assert_matches(nn.Conv2d(8, 8, 3).bfloat16(), R(1, 8, 9, 9).bfloat16(), tolerance=5e-2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("queries", [1, 3])
+def test_a_growing_cache_under_data_tiling(queries):
+    model = Function(
+        lambda q, k, v: F.scaled_dot_product_attention(q, torch.cat([k, q], 2), torch.cat([v, q], 2))
+    )
+    past = {2: torch.export.Dim("past", min=1, max=1000)}
+    assert_matches(model, R(1, 12, queries, 64), *R(2, 1, 12, 4, 64), flags=O3, dynamic=(None, past, past))
+
+
+def test_a_cast_to_uint8_with_avx2():
+    flags = ["--iree-llvmcpu-target-cpu=x86-64-v3"] if "avx2" in " ".join(processor_lines()) else []
+    assert_matches(
+        Function(lambda x: (x * 2).byte().int()), torch.arange(128.0).repeat(8), flags=flags, tolerance=0
+    )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "stored"), [(torch.bfloat16, "bf16"), (torch.half, "f16"), (torch.float, "f32")]
+)
+def test_a_weight_is_stored_in_half_precision_only_if_exact(dtype, stored):
+    layer = nn.Linear(256, 272).to(dtype).float()
+    assert f"tensor<17x256x16x{stored}>" in assert_matches(layer, R(1, 256), tolerance=1e-5)
+
+
+GRAPHS = {
+    "a convolution of a predicted length": """main (float[1,8,1] x, float[4] d) => (float[1,8,n] y)
+        <float zero = {0}, float one = {1}, float ten = {10}> {
+        a = Abs(d)
+        b = Mul(a, ten)
+        n = ReduceSum<keepdims = 0>(b)
+        r = Range(zero, n, one)
+        m = Mul(x, r)
+        y = Conv<pads = [3, 3]>(m, w) }""",
+    "the widths of a spline's bins": """main (float[a,b] x) => (float[c,d] y)
+        <float least = {-0.5}, int64[1] zero = {0}, int64[1] one = {1},
+         int64[1] last = {-1}, int64[1] end = {99}> {
+        first = ReduceMean<axes = [1], keepdims = 0>(x)
+        mask = Greater(first, least)
+        found = NonZero(mask)
+        rows = Transpose(found)
+        picked = GatherND(x, rows)
+        right = Slice(picked, one, end, last)
+        left = Slice(picked, zero, last, last)
+        y = Sub(right, left) }""",
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_sizes_that_the_model_computes(name, tmp_path):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> {GRAPHS[name]}')
+    model.graph.initializer.append(
+        onnx.numpy_helper.from_array(RANDOM.standard_normal((8, 8, 7), np.float32), "w")
+    )
+    onnx.save(model, path := str(tmp_path / "m.onnx"))
+    np.save(
+        sample := str(tmp_path / "x.npy"), RANDOM.standard_normal((6, 7) if "bins" in name else (1, 8, 1))
+    )
+    assert main(["verify", path, "--engine", "iree", "--input", f"0={sample}"]) == 0
+
+
+@pytest.mark.parametrize(("dtype", "dynamic", "flags"), [(np.int8, [0, 1], []), (np.uint8, [], O3)])
+def test_integer_matmuls_are_exact(dtype, dynamic, flags, tmp_path):
+    def draw(*shape, dtype=dtype):
+        return RANDOM.integers(0, 256, shape).astype(dtype)
+
+    x = draw(2, 9, 70, dtype=np.uint8)
+    program = OnnxProgram.of(
+        "y = MatMulInteger(x, w, z, wz)", x, dynamic=dynamic, w=draw(70, 40), z=np.uint8(250), wz=draw(40)
+    )
+    weights = {
+        tensor.name: onnx.numpy_helper.to_array(tensor).astype(np.int32)
+        for tensor in program.model.graph.initializer
+    }
+    onnx.save(program.model, path := str(tmp_path / "m.onnx"))
+    assert main(["compile", path, "-o", str(tmp_path / "m.mlir"), "--output-type", LINALG]) == 0
+    text = (tmp_path / "m.mlir").read_text()
+    assert "tensor<70x40xi16>" in text
+    (result,) = runner.load(ir.Module.parse(text, new_context()), engine="iree", iree_flags=flags)(x)
+    np.testing.assert_array_equal(result, (x - weights["z"]) @ (weights["w"] - weights["wz"]))

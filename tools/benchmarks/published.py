@@ -1,0 +1,169 @@
+"""Runs published models on IREE, checks their real results, and times them beside stock and the original.
+
+It downloads about 1 GB from the Hugging Face Hub.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch_mlir import ir
+
+from torch_mlir_layout import Target, compile, lowering, runner
+from torch_mlir_layout.failures import CompileError, ExecutionError
+from torch_mlir_layout.mlir.stages import run_pipeline
+from torch_mlir_layout.options import native_options
+from torch_mlir_layout.pass_names import LOWERING
+from torch_mlir_layout.passes import run_passes
+from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
+from torch_mlir_layout.system.limits import limit_memory
+from torch_mlir_layout.system.timing import speedup, take_turns, with_spread
+
+from ..tables import print_table
+from .contest import PLUGIN, STOCK
+from .iree_artifacts import CACHE, LINALG
+from .published_models import LENGTHS, TASKS, Task, Whisper
+
+_TOSA = "whisper_tosa"
+_MOST_OVER_WEIGHTS = 1.1
+_LANGUAGE_MODELS = ("distilgpt2", "smollm2")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The plugin and stock, each at its best flags, and the original."""
+
+    task: Task
+    calls: dict[str, Callable[[], Any]]
+    is_right: bool
+    result: str
+
+
+def _with_stock(module: ir.Module) -> ir.Module:
+    run_pipeline(lowering.to_backend_as_stock(module), "lowering to linalg", LOWERING.format(LINALG))
+    return module
+
+
+def _with_plugin(module: ir.Module) -> ir.Module:
+    lowering.to_backend(module, output_type=LINALG)
+    run_passes(module, Target(), native_options(lowered_to=LINALG), ())
+    return lowering.lower(module, LINALG)
+
+
+def _enter(name: str, flag_sets: Sequence[str], threads: int) -> Entry:
+    task = TASKS[name]()
+    expected, calls, verdict = task.run_original(), {task.original: task.run_original}, (False, "nothing")
+    for side, lower in ((PLUGIN, _with_plugin), (STOCK, _with_stock)):
+        module, rivals = None, {}
+        for flags in flag_sets:
+            try:
+                module = module or lower(task.imported())
+                options = {"iree_flags": FLAG_SETS[flags], "cache_dir": CACHE, "threads": threads}
+                call = partial(task.run, runner.load(module, engine="iree", **options))
+                outcome = task.judge(call(), expected)
+            except (CompileError, ExecutionError) as error:
+                print(f"{name}, {side}, {flags}: {str(error)[:300]}", file=sys.stderr)
+                continue
+            if side == PLUGIN and (verdict[0] or not rivals):
+                verdict = outcome
+            if outcome[0] or side == PLUGIN:
+                rivals[flags] = call
+        if rivals:
+            samples = take_turns(rivals, 0, fewest_rounds=2)
+            calls[side] = rivals[min(samples, key=lambda flags: min(samples[flags]))]
+    return Entry(task, calls, *verdict)
+
+
+def _groups(names: Sequence[str]) -> list[list[str]]:
+    """Those that take turns together. The two MiniLMs are each other's rivals."""
+    pairs = [
+        [name for name in names if name.startswith("minilm") and name.endswith(f"_{n}")] for n in LENGTHS
+    ]
+    return [*([name] for name in names if not name.startswith("minilm")), *filter(None, pairs)]
+
+
+def _race(entries: dict[str, Entry], seconds: float, rows: list[list[str]]) -> Iterator[str]:
+    """Adds to `rows`, and yields the targets that are missed."""
+    calls = {(name, side): call for name, entry in entries.items() for side, call in entry.calls.items()}
+    samples = take_turns(calls, seconds, fewest_rounds=5)
+    for name, entry in entries.items():
+        sides = (STOCK, PLUGIN, entry.task.original)
+        times = [
+            f"{1e3 * statistics.median(samples[name, side]) / entry.task.calls:.3g}"
+            if side in entry.calls
+            else "fails"
+            for side in sides
+        ]
+        if not entry.is_right:
+            yield f"{name}: it gives {entry.result}, and the original does not"
+            continue
+        speed = speedup(samples[name, entry.task.original], samples[name, PLUGIN])
+        rows.append([name, *times, entry.task.original, with_spread(speed), entry.result])
+        print(*rows[-1], sep="; ", file=sys.stderr, flush=True)
+        if name.startswith(_LANGUAGE_MODELS) and speed[1] < 1:
+            yield f"{name}: {speed[1]:.2f} times eager's speed"
+    if len(entries) == 2 and all(entry.is_right for entry in entries.values()):
+        in_float, in_int8 = sorted(entries, key=len)
+        speed = speedup(samples[in_float, PLUGIN], samples[in_int8, PLUGIN])
+        print(line := f"{in_int8} has {with_spread(speed)} times the speed of {in_float}.")
+        if speed[1] <= 1:
+            yield line
+
+
+def _check_tosa_file() -> Iterator[str]:
+    whisper = Whisper()
+    encoder = whisper.encoder
+    module = compile(encoder, whisper.features, "tosa")
+    with tempfile.TemporaryDirectory() as folder:
+        module.operation.write_bytecode(f"{folder}/in.mlirbc")
+        words = ["model-converter", "-i", "in.mlirbc", "-o", "out.tosa", "--tosa-flatbuffer"]
+        subprocess.run(words, cwd=folder, check=True)
+        size = Path(folder, "out.tosa").stat().st_size
+    weights = sum(weight.nbytes for weight in encoder.parameters())
+    print(
+        line
+        := f"Whisper's encoder is a .tosa file of {size / 1e6:.1f} MB, for {weights / 1e6:.1f} MB of weights."
+    )
+    if size > _MOST_OVER_WEIGHTS * weights:
+        yield line
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--models", nargs="+", choices=[*TASKS, _TOSA], default=[*TASKS, _TOSA], metavar="NAME"
+    )
+    parser.add_argument(
+        "--iree", nargs="+", choices=["default", "O3"], default=["default", "O3"], help="sets of flags"
+    )
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=5, help="time spent on each model's rounds")
+    options = parser.parse_args()
+
+    limit_memory(0.7)
+    transformers.logging.set_verbosity_error()
+    torch.set_num_threads(options.threads)
+    rows: list[list[str]] = []
+    problems = list(_check_tosa_file()) if _TOSA in options.models else []
+    for group in _groups([name for name in options.models if name != _TOSA]):
+        problems += _race(
+            {name: _enter(name, options.iree, options.threads) for name in group}, options.seconds, rows
+        )
+    if rows:
+        print_table(
+            ["Model", "Stock, ms", "Plugin, ms", "Original, ms", "It is", "Speed against it", "Result"], rows
+        )
+    sys.exit("\n".join(problems) or None)
+
+
+if __name__ == "__main__":
+    main()
