@@ -38,10 +38,10 @@ _QUINT8 = """func.func @main(%x: !torch.vtensor<[9],ui8>) -> !torch.vtensor<[9],
   %y = torch.aten.dequantize.self %q : !torch.vtensor<[9],!torch.quint8> -> !torch.vtensor<[9],f32>
   return %y : !torch.vtensor<[9],f32>
 }"""
-_BELOW_ZERO = """func.func @main() -> !torch.vtensor<[],i1> {
-  %x = torch.vtensor.literal(dense<0.1> : tensor<f32>) : !torch.vtensor<[],f32>
-  %zero = torch.constant.int 0
-  %y = torch.aten.lt.Scalar %x, %zero : !torch.vtensor<[],f32>, !torch.int -> !torch.vtensor<[],i1>
+_EQUALS_SEVEN = """func.func @main() -> !torch.vtensor<[],i1> {
+  %x = torch.vtensor.literal(dense<7.0> : tensor<f32>) : !torch.vtensor<[],f32>
+  %seven = torch.constant.int 7
+  %y = torch.aten.eq.Scalar %x, %seven : !torch.vtensor<[],f32>, !torch.int -> !torch.vtensor<[],i1>
   return %y : !torch.vtensor<[],i1>
 }"""
 
@@ -163,7 +163,7 @@ WITNESSES = {
     "expm1": (LINALG, _torch(lambda x: (x * 1e-7).expm1() * 1e7, _image)),
     "log1p": (LINALG, _torch(lambda x: (x * 1e-7).log1p() * 1e7, _image)),
     "logcumsumexp": (LINALG, _torch(lambda x: x.logcumsumexp(3), _image * 200)),
-    "comparison-with-an-integer": (LINALG, MlirProgram(_BELOW_ZERO, (), lambda: np.array(False))),
+    "comparison-with-an-integer": (LINALG, MlirProgram(_EQUALS_SEVEN, (), lambda: np.array(True))),
     "dynamic-instance-norm": (
         LINALG,
         _torch(F.instance_norm, _image, decomposition_table={}, dynamic_shapes=(({3: _FREE},),)),

@@ -413,4 +413,25 @@ MUTATIONS = [
         "part), cutsRows ? 1 : 2)",
         "test_export",
     ),
+    Mutation(
+        "a 3-D convolution whose taps ignore its dilation",
+        "Legalize/ConvolutionByPlanes",
+        "tap * whole->dilation[0]",
+        "tap",
+        "test_at_rank_4",
+    ),
+    Mutation(
+        "centred bytes multiplied as bytes",
+        "Spellings/IntegerMatmuls",
+        "static_cast<int16_t>(number)",
+        "static_cast<int16_t>(static_cast<int8_t>(number))",
+        "test_integer_matmuls_are_exact",
+    ),
+    Mutation(
+        "a weight rounded to half precision",
+        "Spellings/NarrowPanels",
+        "!= std::bit_cast<uint32_t>(value))",
+        "== 1)",
+        "only_if_exact",
+    ),
 ]

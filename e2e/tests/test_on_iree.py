@@ -123,3 +123,17 @@ def test_integer_matmuls_are_exact(dtype, dynamic, flags, tmp_path):
     assert "tensor<70x40xi16>" in text
     (result,) = runner.load(ir.Module.parse(text, new_context()), engine="iree", iree_flags=flags)(x)
     np.testing.assert_array_equal(result, (x - weights["z"]) @ (weights["w"] - weights["wz"]))
+
+
+def test_the_least_and_the_most_of_sizes():
+    def ends(x):
+        return (
+            x.new_ones(torch.sym_min(x.shape[0], 4)).sum()
+            + x.new_ones(torch.sym_max(x.shape[0], 3)).sum() * x
+        )
+
+    function = runner.load(
+        compile(Function(ends), R(6), LINALG, dynamic_shapes=(({0: FREE},),)), engine="iree"
+    )
+    for x in (R(2), R(7)):
+        compare(function(x.numpy()), to_arrays(ends(x)), 1e-6)

@@ -12,7 +12,6 @@ from torch import nn
 from e2e.programs import LINALG, TOSA, Function, OnnxProgram, TorchProgram
 from torch_mlir_layout import CompileError, Target, compile
 
-
 RANK_4 = {"layout_target": Target("tosa", max_rank=4)}
 torch.manual_seed(0)
 R, RANDOM = torch.randn, np.random.default_rng(0)

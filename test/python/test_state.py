@@ -122,7 +122,7 @@ def test_a_copy_of_a_cache_does_not_see_its_later_writes():
         def forward(self, x, position):
             self.cache.index_copy_(0, position, x)
             change = self.cache - self.before
-            self.before.copy_(self.cache)
+            self.before.copy_(self.cache.flatten().view(4, 3))
             return change
 
     model = Remembered()

@@ -150,17 +150,20 @@ def counting_from_the_start(op: Op) -> list[ir.Operation]:
 
 
 def checking_bounds(op: Op) -> list[ir.Operation]:
-    """Stop at an index outside its dim, as PyTorch does. Negative ones then count from the start."""
+    """Stop at an index outside its dim. It is clamped too, since IREE may stop only after the write."""
     editor = _Editor(op)
     counting_from_the_start(op)
+    indices = []
     for dim, (given, index) in enumerate(zip(op[1], Op(op.operation)[1], strict=True)):
+        value = index.value
         if may_be_negative(given):
-            flags = editor.type_with(index, "i1")
-            above = editor.create("aten.ge.Scalar", flags, [index.value, editor.integer(0)])
-            below = editor.create("aten.lt.Scalar", flags, [index.value, editor.size(op[0], dim)])
-            inside = editor.create("aten.logical_and", flags, [above, below])
+            last = editor.create("aten.sub.int", "!torch.int", [editor.size(op[0], dim), editor.integer(1)])
+            value = editor.create("aten.clamp", value.type, [value, editor.integer(0), last])
+            inside = editor.create("aten.eq.Tensor", editor.type_with(index, "i1"), [value, index.value])
             holds = editor.create("aten.all", "!torch.vtensor<[],i1>", [inside])
             editor.check(editor.create("aten.Bool.Tensor", "!torch.bool", [holds]), _OUT_OF_BOUNDS)
+        indices.append(value)
+    op.operation.operands[1] = editor.create("prim.ListConstruct", "!torch.list<vtensor>", indices)
     if (dim := one_position_along(op)) is None:
         return [op.operation]
     # A slice needs no list of indices, and IREE reads it from text, which it cannot a scatter.

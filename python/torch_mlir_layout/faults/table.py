@@ -490,7 +490,7 @@ FAULTS = [
     Early(
         "comparison-with-an-integer",
         "aten.eq.Scalar aten.ne.Scalar aten.lt.Scalar aten.le.Scalar aten.gt.Scalar aten.ge.Scalar",
-        "torch-mlir folds it wrongly for a constant of floats, so that 0.1 is below 0",
+        "torch-mlir folds it wrongly for a constant of floats, so that 7.0 is not 7",
         lambda op: op[0].is_float and type(op[1]) is int,
         with_a_float,
     ),

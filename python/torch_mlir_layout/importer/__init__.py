@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.utils._pytree import tree_leaves
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter, FxImporterHooks
 
@@ -20,7 +19,13 @@ from ..failures import CompileError, first_line
 from ..mlir.state import declare_state
 from . import caches, state
 from .decompositions import Decompositions, default_decompositions
-from .graph import copy_graph_module, drop_idle_expands, drop_valueless_io, freeze_weights
+from .graph import (
+    copy_graph_module,
+    drop_idle_expands,
+    drop_valueless_io,
+    freeze_weights,
+    name_extremes_of_sizes,
+)
 from .hooks import first_value, new_importer
 from .spectra import spell_out_spectra
 from .tensors import is_passed
@@ -86,6 +91,7 @@ def import_model(
             state.move_state_last(graph_module.graph, program)
             drop_valueless_io(graph_module.graph)
             drop_idle_expands(graph_module.graph)
+            name_extremes_of_sizes(graph_module.graph)
             if decomposition_table:
                 spell_out_spectra(graph_module, decomposition_table)
             if import_symbolic_shape_expressions:
@@ -108,6 +114,7 @@ def export_model(
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"the model must be an nn.Module or an ExportedProgram, not {type(model).__name__}")
     with stage("torch.export"):
+        inputs = caches.without_sliding_caches(inputs)
         if given := caches.caches_in(inputs):
             options["dynamic_shapes"] = caches.with_growing_caches(
                 options["dynamic_shapes"], model, inputs, given
@@ -129,7 +136,7 @@ def example_inputs(
     own = inspect.signature(import_model).parameters
     keywords = {name: value for name, value in import_options.items() if name not in own}
     if not isinstance(model, ExportedProgram):
-        return arguments, keywords
+        return caches.without_sliding_caches((arguments, keywords))
     inputs = (arguments, keywords) if arguments or keywords else model.example_inputs
     if inputs is None:
         raise ValueError("the ExportedProgram holds no example inputs; pass example_args")
@@ -148,7 +155,7 @@ def _as_arguments(example_args: ExampleArgs) -> tuple[Any, ...]:
 
 def _without_opaque_results(takes_a_cache: bool, model: torch.nn.Module, arguments: Any, results: Any) -> Any:
     """A forward hook that leaves out what export cannot return, and a cache that no call can take."""
-    leaves = tree_leaves(results, None if takes_a_cache else caches.is_known_only_as_an_argument)
+    leaves = caches.leaves_of_results(results, takes_a_cache)
     opaque = [leaf for leaf in leaves if not (is_passed(leaf) or leaf is None or isinstance(leaf, str))]
     if not opaque:
         return results

@@ -1,5 +1,6 @@
 """Lets a growing cache of the `transformers` library be an argument and a result, as its keys and values."""
 
+import copy
 import inspect
 import sys
 from collections.abc import Mapping
@@ -32,8 +33,40 @@ def caches_in(inputs: Inputs) -> list[Any]:
     return caches
 
 
-def is_known_only_as_an_argument(value: Any) -> bool:
-    return type(value) in _registered_here
+def without_sliding_caches(inputs: Inputs) -> Inputs:
+    """A layer that drops old positions counts them in Python, which a compiled function cannot.
+
+    So each keeps them all. The model's mask still hides those outside its window.
+    """
+    library = sys.modules.get("transformers.cache_utils")
+    if library is None:
+        return inputs
+
+    def whole_layer(layer: Any) -> Any:
+        if type(layer) is not library.DynamicSlidingWindowLayer:
+            return layer
+        if layer.is_initialized and layer.cumulative_length > layer.keys.shape[-2]:
+            raise ValueError(
+                f"the example of a cache must be shorter than its window of {layer.sliding_window}"
+            )
+        whole = library.DynamicLayer()
+        if layer.is_initialized:
+            whole.update(layer.keys, layer.values)
+        return whole
+
+    def whole_cache(value: Any) -> Any:
+        if type(value) is library.DynamicCache:
+            value = copy.copy(value)
+            value.layers = list(map(whole_layer, value.layers))
+        return value
+
+    args, kwargs = inputs
+    return tuple(map(whole_cache, args)), {name: whole_cache(value) for name, value in kwargs.items()}
+
+
+def leaves_of_results(results: Any, takes_a_cache: bool) -> list[Any]:
+    """A cache that no call can take stays whole, even if another model has had us register its class."""
+    return pytree.tree_leaves(results, lambda node: not takes_a_cache and type(node) in _registered_here)
 
 
 def with_growing_caches(shapes: Any, model: torch.nn.Module, inputs: Inputs, caches: list[Any]) -> Any:

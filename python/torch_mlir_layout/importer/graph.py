@@ -1,7 +1,7 @@
 """Turns an exported program's graph into one that the stock importer can read."""
 
 from collections.abc import Container, Mapping
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.export import ExportedProgram
@@ -64,13 +64,29 @@ def freeze_weights(graph_module: torch.fx.GraphModule, program: ExportedProgram,
 
 
 def drop_idle_expands(graph: torch.fx.Graph) -> None:
-    """Remove each expand of dynamic sizes to themselves, as a matmul has. It would be lowered to a gather."""
+    """An expand of a dynamic size to itself would be lowered to a gather. It goes, or takes -1 there."""
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.expand.default):
-        source: Any = node.args[0]
+        source, sizes, *_ = cast(Any, node.args)
         before, after = (getattr(item.meta.get("val"), "shape", None) for item in (source, node))
-        if before and after and has_free_symbols(after) and statically_known_true(sym_eq(before, after)):
+        if not (before and after and has_free_symbols(after)):
+            continue
+        if statically_known_true(sym_eq(before, after)):
             node.replace_all_uses_with(source)
             graph.erase_node(node)
+            continue
+        sizes = list(sizes)
+        for dim in range(-len(before), 0):
+            if has_free_symbols(after[dim]) and statically_known_true(sym_eq(before[dim], after[dim])):
+                sizes[dim] = -1
+        node.update_arg(1, sizes)
+
+
+def name_extremes_of_sizes(graph: torch.fx.Graph) -> None:
+    """The stock importer knows neither `sym_max` nor `sym_min`."""
+    for function, op in ((torch.sym_max, torch.ops.prim.max.int), (torch.sym_min, torch.ops.prim.min.int)):
+        for node in graph.nodes:
+            if node.target is function and isinstance(node.meta.get("val"), torch.SymInt):
+                node.target = op
 
 
 def drop_valueless_io(graph: torch.fx.Graph) -> None:

@@ -119,31 +119,51 @@ def _inline_if_small(constant: ir.Operation) -> None:
         constant.attributes["value"] = ir.DenseElementsAttr.get(data, type=kind)
 
 
-def _part_from_its_producer(matmul: ir.Operation) -> None:
+def _part_matmul(matmul: ir.Operation) -> None:
     """With data tiling, IREE packs the left operand in the kernel that computes it.
 
-    That fails in a softmax of a dynamic length, and goes entry by entry in a quantize. IREE fuses nothing
-    across a `tensor.reshape`, which costs nothing.
+    That fails in a softmax of a dynamic length, and goes entry by entry in a quantize.
     """
-    left, index = matmul.operands[0], ir.IndexType.get()
-    if not left.type.is_dynamic_dim(left.type.rank - 1) and TILES_THIS_OP not in matmul.attributes:
-        return
+    left = matmul.operands[0].type
+    if left.is_dynamic_dim(left.rank - 1) or TILES_THIS_OP in matmul.attributes:
+        _part_from_its_producer(matmul)
+
+
+def _part_reduction(generic: ir.Operation) -> None:
+    """Under O3, IREE would keep a row that is read twice on the stack, where no dynamic length fits."""
+    rows, loops = generic.operands[0], generic.attributes["iterator_types"]
+    is_reduced = [("reduction" in str(loop)) for loop in loops]
+    if (
+        any(is_reduced)
+        and isinstance(rows.type, ir.RankedTensorType)
+        and rows.type.rank == len(loops)
+        and any(reduced and rows.type.is_dynamic_dim(dim) for dim, reduced in enumerate(is_reduced))
+        and not isinstance(rows.owner, ir.Block)
+        and sum(use.owner.name != "tensor.dim" for use in rows.uses) > 1
+    ):
+        _part_from_its_producer(generic)
+
+
+def _part_from_its_producer(op: ir.Operation) -> None:
+    """That of its first operand. IREE fuses nothing across a `tensor.reshape`, which costs nothing."""
+    first, index = op.operands[0], ir.IndexType.get()
+    dims = range(first.type.rank)
 
     def build(name: str, kind: ir.Type, *operands: ir.Value, **attributes: ir.Attribute) -> ir.Value:
         return ir.Operation.create(name, [kind], operands, attributes).result
 
-    with matmul.location, ir.InsertionPoint(matmul):
-        dims = [
-            build("arith.constant", index, value=ir.IntegerAttr.get(index, dim))
-            for dim in range(left.type.rank)
-        ]
-        sizes = [build("tensor.dim", index, left, dim) for dim in dims]
+    with op.location, ir.InsertionPoint(op):
+        numbers = [build("arith.constant", index, value=ir.IntegerAttr.get(index, dim)) for dim in dims]
+        sizes = [build("tensor.dim", index, first, number) for number in numbers]
         shape = build("tensor.from_elements", ir.RankedTensorType.get([len(sizes)], index), *sizes)
-        count = math.prod(left.type.shape) if left.type.has_static_shape else ir.ShapedType.get_dynamic_size()
-        flat = ir.RankedTensorType.get([count], left.type.element_type)
-        merged = ir.Attribute.parse(str([list(range(left.type.rank))]))
-        entries = build("tensor.collapse_shape", flat, left, reassociation=merged)
-        matmul.operands[0] = build("tensor.reshape", left.type, entries, shape)
+        is_static = first.type.has_static_shape
+        count = math.prod(first.type.shape) if is_static else ir.ShapedType.get_dynamic_size()
+        flat = ir.RankedTensorType.get([count], first.type.element_type)
+        merged = ir.Attribute.parse(str([list(dims)]))
+        entries = (
+            first if len(dims) == 1 else build("tensor.collapse_shape", flat, first, reassociation=merged)
+        )
+        op.operands[0] = build("tensor.reshape", first.type, entries, shape)
 
 
 def _convert_through_int32(cast: ir.Operation) -> None:
@@ -160,6 +180,7 @@ _RESPELLINGS = {
     "arith.constant": _inline_if_small,
     "arith.fptosi": _convert_through_int32,
     "func.func": _give_up_old_state,
-    "linalg.batch_matmul": _part_from_its_producer,
-    "linalg.matmul": _part_from_its_producer,
+    "linalg.batch_matmul": _part_matmul,
+    "linalg.generic": _part_reduction,
+    "linalg.matmul": _part_matmul,
 }

@@ -1,6 +1,8 @@
 """Runs a binary of IREE's on the CPU."""
 
+import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -62,6 +64,11 @@ class _OnDevice:
         return data.view(self.dtype).reshape(self.view.shape).copy()
 
 
+@cache
+def _consumed_arguments(declaration: str) -> list[int]:
+    return list(map(int, re.findall(r"%input(\d+): [^%]*iree\.abi\.consume", declaration)))
+
+
 class IreeEngine:
     """A loaded binary."""
 
@@ -75,7 +82,8 @@ class IreeEngine:
         )
 
     def call(self, name: str, signature: Signature, arrays: list[Any]) -> tuple[Any, ...]:
-        """State stays on the device."""
+        """State that is written where it lies stays on the device. Any other might share its buffer."""
+        function = self._module.lookup_function(name)
         arguments = self._runtime.VmVariantList(len(arrays))
         for array, kind in zip(arrays, signature.arguments, strict=True):
             if isinstance(array, _OnDevice):
@@ -88,12 +96,13 @@ class IreeEngine:
                 arguments.push_float(float(array))
         results = self._runtime.VmVariantList(len(signature.results))
         try:
-            self._context.invoke(self._module.lookup_function(name), arguments, results)
+            self._context.invoke(function, arguments, results)
         except (RuntimeError, ValueError, IndexError) as error:
             raise ExecutionError(f"{name} failed a run-time check: {first_line(error)}") from None
         values = [self._result(results, index, kind) for index, kind in enumerate(signature.results)]
-        count = len(values) - signature.states
-        return (*map(np.asarray, values[:count]), *values[count:])
+        consumed = _consumed_arguments(function.reflection.get("iree.abi.declaration", ""))
+        stays = {index - len(arrays) for index in consumed if index >= len(arrays) - signature.states}
+        return tuple(v if index in stays else np.asarray(v) for index, v in enumerate(values, -len(values)))
 
     def _upload(self, array: np.ndarray) -> object:
         family = "INT" if array.dtype.kind in "iu" else "FLOAT"

@@ -10,8 +10,9 @@ from torch.utils._pytree import tree_map_only
 
 from ..failures import VerificationError
 from ..importer import TRACING, Model
+from ..importer.caches import caches_in, leaves_of_results
 from ..importer.state import attributes_restored
-from ..importer.tensors import to_arrays, to_numpy
+from ..importer.tensors import is_passed, to_arrays, to_numpy
 from ..runner.function import CompiledFunction
 from ..system.progress import steps
 from .boundary import Boundary
@@ -77,7 +78,9 @@ class Eager:
     def __call__(self, inputs: Any) -> Trial:
         args, kwargs = tree_map_only(torch.Tensor, torch.clone, inputs)
         with TRACING, torch.no_grad(), attributes_restored(self._model):
-            results = to_arrays(torch.func.functional_call(self._model, self._tensors, args, kwargs))
+            returned = torch.func.functional_call(self._model, self._tensors, args, kwargs)
+        leaves = leaves_of_results(returned, bool(caches_in(inputs)))
+        results = to_arrays(list(filter(is_passed, leaves)))
         return Trial(
             to_arrays(inputs), results, {name: to_numpy(self._tensors[name]) for name in self._state}
         )
