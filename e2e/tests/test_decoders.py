@@ -1,5 +1,6 @@
 """Decoders of the `transformers` library compile with their caches, and give eager's tokens."""
 
+import subprocess
 from contextlib import nullcontext
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 from e2e import decoding
 from e2e.programs import LINALG, TOSA
 from tools.benchmarks.iree_artifacts import LoadedModel
-from torch_mlir_layout import CompileError, compile, optimize, runner
+from torch_mlir_layout import CompileError, compile, export, optimize, runner
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.mlir.modules import public_functions
@@ -157,6 +158,18 @@ def test_a_saved_decoder_becomes_a_file_that_runs(tmp_path):
     torch.export.save(decoding.with_static_cache(model, 16), saved)
     assert main(["compile", saved, "-o", binary, "--verify"]) == 0
     assert_decodes(decoding.static_step(runner.load(binary)), decoding.eager_step(model))
+
+
+@pytest.mark.slow
+def test_a_growing_cache_goes_back_to_pytorch_and_through_a_file(tmp_path):
+    model, (saved, binary) = tiny("gpt2", n_layer=1), (str(tmp_path / name) for name in ("m.pt2", "m.vmfb"))
+    torch.export.save(
+        export(model, torch.tensor([[1]]), cache=decoding.example_cache(model), verify=True), saved
+    )
+    # A fresh process has not registered the class.
+    done = subprocess.run(["torch-layout", "compile", saved, "-o", binary], capture_output=True, text=True)
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    assert_decodes(decoding.growing_step(runner.load(binary)), decoding.eager_step(model))
 
 
 def test_a_cache_that_cannot_grow_is_refused():

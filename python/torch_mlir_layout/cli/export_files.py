@@ -24,6 +24,7 @@ from torch.utils import _pytree as pytree
 from ..exporter.origin import Origin
 from ..failures import CompileError, first_line
 from ..importer import import_model
+from ..importer.caches import register_caches
 from ..importer.tensors import is_passed, to_arrays
 from ..mlir.modules import public_functions
 from ..mlir.state import state_names
@@ -36,10 +37,15 @@ from .sizes import Shape, Sizes
 
 
 def read_export(path: str, output_type: str, sizes: Sizes) -> ModelFile:
+    causes: list[BaseException] = []
     try:
         _register_unknown_containers(path)
-        # Given a path, PyTorch insists on the suffix .pt2.
-        with _logged_errors("torch.export") as causes, open(path, "rb") as file:
+        with (
+            _logged_errors("torch.export") as causes,
+            _logged_errors("torch._export.serde.serialize"),
+            # Given a path, PyTorch insists on the suffix .pt2.
+            open(path, "rb") as file,
+        ):
             program = torch.export.load(file)
     except Exception as error:
         cause = first_line(causes[0] if causes else error)
@@ -75,7 +81,11 @@ def _register_unknown_containers(path: str) -> None:
         ]
     for text in texts:
         for entry in json.loads(text)["graph_module"]["module_call_graph"]:
-            pending = [json.loads(entry["signature"]["out_spec"])[1]] if entry.get("signature") else []
+            signature = entry.get("signature") or {}
+            # Its example is pickled, so only the real class can take it apart.
+            if "transformers.cache_utils." in signature.get("in_spec", ""):
+                register_caches()
+            pending = [json.loads(signature["out_spec"])[1]] if signature else []
             for spec in pending:
                 pending += spec["children_spec"]
                 if spec["type"] and spec["type"] not in pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE:

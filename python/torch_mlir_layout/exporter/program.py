@@ -11,6 +11,7 @@ from torch.export import ExportedProgram, ShapesCollection
 from torch.export.dynamic_shapes import _IntWrapper
 from torch.fx.experimental import _config as symbolic_shapes_config
 from torch.fx.traceback import preserve_node_meta
+from torch.utils._pytree import tree_leaves
 from torch_mlir import ir
 
 from ..failures import CompileError, first_line
@@ -98,18 +99,20 @@ def _equate_sizes(leaves: Sequence[Any], interface: Interface) -> None:
 
 
 def _export(model: nn.Module, interface: Interface) -> ExportedProgram:
-    dynamic, leaves = ShapesCollection(), []
-    for example, sizes in interface.arguments:
-        dims = {dim: size.as_dim() for dim, size in enumerate(sizes) if size}
-        if dims:
-            example = example if torch.is_tensor(example) else _IntWrapper(example)
-            dynamic[example] = dims if torch.is_tensor(example) else dims[0]
-        leaves.append(example)
+    inputs = interface.in_spec.unflatten(
+        [
+            _IntWrapper(example) if any(sizes) and not torch.is_tensor(example) else example
+            for example, sizes in interface.arguments
+        ]
+    )
+    # A container, such as a cache, may have copied its tensors.
+    dynamic = ShapesCollection()
+    for leaf, (_, sizes) in zip(tree_leaves(inputs), interface.arguments, strict=True):
+        if dims := {dim: size.as_dim() for dim, size in enumerate(sizes) if size}:
+            dynamic[leaf] = dims if torch.is_tensor(leaf) else dims[0]
     # Otherwise the trace takes no size to be 1, and the program refuses inputs for which one is.
     with symbolic_shapes_config.patch(backed_size_oblivious=True), preserve_node_meta():  # type: ignore[attr-defined]
-        return torch.export.export(
-            model, *interface.in_spec.unflatten(leaves), dynamic_shapes=dynamic or None
-        )
+        return torch.export.export(model, *inputs, dynamic_shapes=dynamic or None)
 
 
 def _name_layers(program: ExportedProgram, layers: Sequence[tuple[str, torch.fx.Node]]) -> None:

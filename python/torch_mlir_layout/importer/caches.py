@@ -1,6 +1,7 @@
 """Lets a growing cache of the `transformers` library be an argument and a result, as its keys and values."""
 
 import copy
+import importlib
 import inspect
 import sys
 from collections.abc import Mapping
@@ -23,7 +24,7 @@ def caches_in(inputs: Inputs) -> list[Any]:
     leaves = pytree.tree_leaves(inputs, lambda node: isinstance(node, library.Cache))
     caches = [leaf for leaf in leaves if isinstance(leaf, library.Cache)]
     if caches:
-        _register(library)
+        register_caches()
     for leaf in pytree.tree_leaves(caches):
         if isinstance(leaf, library.Cache):
             raise TypeError(
@@ -93,7 +94,8 @@ def _by_name(model: torch.nn.Module, inputs: Inputs) -> Mapping[str, Any]:
     return dict(zip(inspect.signature(model.forward).parameters, inputs[0], strict=False)) | inputs[1]
 
 
-def _register(library: Any) -> None:
+def register_caches() -> None:
+    library = importlib.import_module("transformers.cache_utils")
     if library.DynamicCache not in pytree.SUPPORTED_NODES:
         from transformers.integrations.executorch import register_dynamic_cache_export_support
 
