@@ -40,6 +40,9 @@ LayerCost Layer::costAsWritten(const Target &target) const {
   const Profile &profile = target.profile;
   int64_t rows = profile.matmulTile.value_or(MatmulTile()).rows;
   double positions = elementsIn(resultShape(1));
+  // The size that is assumed is the input's.
+  for (int dim = 0; kind == TransposedConvolution && dim < windows.rank(); ++dim)
+    positions *= static_cast<double>(windows.counts[dim] == kDynamic ? windows.stride[dim] : 1);
   double written = elementsIn(resultShape(outputs));
   LayerCost cost = paddingCost(profile);
   bool isPlain =
