@@ -166,6 +166,47 @@ def _part_from_its_producer(op: ir.Operation) -> None:
         op.operands[0] = build("tensor.reshape", first.type, entries, shape)
 
 
+def _round_in_one_kernel(cast: ir.Operation) -> None:
+    """Between two layers of half precision, IREE would store the rounded tensor and then the widened one."""
+    last = cast.parent
+    if not _maps_each_entry(last):
+        return
+    chain, source = [], last.operands[0]
+    while _maps_each_entry(source.owner) and len(list(source.uses)) == 1:
+        chain.append(source.owner.operation)
+        source = chain[-1].operands[0]
+        if source.type == last.result.type:
+            break
+    if not chain or source.type != last.result.type:
+        return
+    body = last.regions[0].blocks[0]
+    entry = body.arguments[0]
+    for earlier in chain:
+        steps = earlier.regions[0].blocks[0]
+        *ops, end = steps.operations
+        entry.replace_all_uses_with(end.operands[0])
+        entry.set_type(steps.arguments[0].type)
+        steps.arguments[0].replace_all_uses_with(entry)
+        for op in reversed(ops):
+            op.move_before(body.operations[0])
+    last.operands[0] = source
+    for earlier in chain:
+        earlier.erase()
+
+
+def _maps_each_entry(op: ir.Operation | ir.Block) -> bool:
+    """Whether it is a pointwise op on one tensor."""
+    if (
+        isinstance(op, ir.Block)
+        or op.name != "linalg.generic"
+        or (len(op.operands), len(op.results)) != (2, 1)
+    ):
+        return False
+    identity = ir.AffineMapAttr.get(ir.AffineMap.get_identity(op.result.type.rank))
+    reads_its_result = any(op.regions[0].blocks[0].arguments[1].uses)
+    return list(op.attributes["indexing_maps"]) == [identity] * 2 and not reads_its_result
+
+
 def _convert_through_int32(cast: ir.Operation) -> None:
     """A cast to uint8 is lowered as one to int8, which is undefined from 128 on. With AVX2 it gives 127."""
     narrow = cast.result.type
@@ -178,6 +219,7 @@ def _convert_through_int32(cast: ir.Operation) -> None:
 
 _RESPELLINGS = {
     "arith.constant": _inline_if_small,
+    "arith.extf": _round_in_one_kernel,
     "arith.fptosi": _convert_through_int32,
     "func.func": _give_up_old_state,
     "linalg.batch_matmul": _part_matmul,
