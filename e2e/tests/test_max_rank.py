@@ -106,17 +106,17 @@ def test_other_ops_comply(case):
 class Video(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.mix = torch.nn.Conv3d(4, 2, 2)
+        self.mix = torch.nn.MaxPool3d(2, return_indices=True)
 
     def forward(self, frames):
-        return self.mix(F.channel_shuffle(frames, 2).transpose(0, 1)[None]).flatten(2)
+        return self.mix(F.channel_shuffle(frames, 2).transpose(0, 1)[None])[1].flatten(2)
 
 
 def test_an_op_that_cannot_comply_is_named_and_nothing_changes():
     module = import_model(Video(), torch.randn(3, 4, 5, 6))
     before = str(module)
     with pytest.raises(
-        ValueError, match=r"max_rank is 4, but torch\.aten\.conv\w+ in layer mix needs rank 5"
+        ValueError, match=r"max_rank is 4, but torch\.aten\.max_pool3d\w+ in layer mix needs rank 5"
     ):
         optimize(module, target=NPU)
     assert str(module) == before

@@ -1,5 +1,7 @@
 """Programs that IREE cannot compile, or gets wrong, as the stock lowering writes them."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -13,7 +15,7 @@ from torch_mlir_layout import compile, runner
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.importer.tensors import to_arrays
 from torch_mlir_layout.mlir.modules import new_context
-from torch_mlir_layout.runner.iree_compiler import processor_lines
+from torch_mlir_layout.runner.iree_compiler import compile_module, processor_lines
 from torch_mlir_layout.verification.comparison import compare
 
 O3 = ["--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-llvmcpu-stack-allocation-limit=1048576"]
@@ -123,6 +125,22 @@ def test_integer_matmuls_are_exact(dtype, dynamic, flags, tmp_path):
     assert "tensor<70x40xi16>" in text
     (result,) = runner.load(ir.Module.parse(text, new_context()), engine="iree", iree_flags=flags)(x)
     np.testing.assert_array_equal(result, (x - weights["z"]) @ (weights["w"] - weights["wz"]))
+
+
+def test_half_precision_is_rounded_between_layers():
+    first, second = nn.Conv2d(32, 64, 1), nn.Conv2d(64, 64, 3, padding=1, groups=64)
+    model = nn.Sequential(first, nn.ReLU(), second).half()
+    with torch.no_grad():
+        first.weight[5], first.bias[5], second.weight[5] = 6e4, 6e4, 1e-3
+    text = assert_matches(model, R(2, 32, 28, 28).abs().half(), tolerance=5e-3)
+    assert re.search(r"arith.truncf[^}]*arith.extf", text)
+
+
+def test_a_cropped_layer_keeps_its_epilogue():
+    model = nn.Sequential(nn.Conv2d(3, 64, 3, 2), nn.ReLU(), nn.MaxPool2d(3, 2))
+    module = compile(model, R(1, 3, 112, 112), LINALG)
+    dispatches = compile_module(module, ["--compile-to=flow"]).decode()
+    assert len(set(re.findall(r"main_dispatch_\d+_elementwise", dispatches))) <= 1
 
 
 def test_the_least_and_the_most_of_sizes():

@@ -116,7 +116,7 @@ def test_llama_with_its_cache_left_out():
     model, ids = transformers.LlamaForCausalLM(config).eval(), torch.randint(32, (1, 6))
     with pytest.warns(UserWarning, match="DynamicCache, which is left out"):
         module = compile(model, ids)
-    assert_matches_eager(module, model, ids)
+    assert_matches_eager(module, lambda ids: model(ids).logits, ids)
     assert model(ids).past_key_values is not None
 
 

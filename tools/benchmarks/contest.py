@@ -61,10 +61,9 @@ class Timing:
 
 def _lowered(model: Model, absorb: Absorb | None, fast_math: bool = False) -> bytes:
     module = model.imported()
-    if absorb:
-        run_passes(
-            module, Target(), native_options(absorb=absorb, fast_math=fast_math, lowered_to=LINALG), ()
-        )
+    if not absorb:
+        return bytecode(lowering.lower_as_stock(module, LINALG))
+    run_passes(module, Target(), native_options(absorb=absorb, fast_math=fast_math, lowered_to=LINALG), ())
     return bytecode(lowering.lower(module, LINALG))
 
 

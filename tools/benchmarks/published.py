@@ -20,9 +20,7 @@ from torch_mlir import ir
 
 from torch_mlir_layout import Target, compile, lowering, runner
 from torch_mlir_layout.failures import CompileError, ExecutionError
-from torch_mlir_layout.mlir.stages import run_pipeline
 from torch_mlir_layout.options import native_options
-from torch_mlir_layout.pass_names import LOWERING
 from torch_mlir_layout.passes import run_passes
 from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
 from torch_mlir_layout.system.limits import limit_memory
@@ -49,8 +47,7 @@ class Entry:
 
 
 def _with_stock(module: ir.Module) -> ir.Module:
-    run_pipeline(lowering.to_backend_as_stock(module), "lowering to linalg", LOWERING.format(LINALG))
-    return module
+    return lowering.lower_as_stock(lowering.to_backend_as_stock(module), LINALG)
 
 
 def _with_plugin(module: ir.Module) -> ir.Module:

@@ -164,12 +164,12 @@ def checking_bounds(op: Op) -> list[ir.Operation]:
             editor.check(editor.create("aten.Bool.Tensor", "!torch.bool", [holds]), _OUT_OF_BOUNDS)
         indices.append(value)
     op.operation.operands[1] = editor.create("prim.ListConstruct", "!torch.list<vtensor>", indices)
-    if (dim := one_position_along(op)) is None:
+    if (along := one_position_along(op)) is None:
         return [op.operation]
     # A slice needs no list of indices, and IREE reads it from text, which it cannot a scatter.
-    start = editor.create("aten.item", "!torch.int", [Op(op.operation)[1][dim].value])
+    start = editor.create("aten.item", "!torch.int", [Op(op.operation)[1][along].value])
     end = editor.create("aten.add.int", "!torch.int", [start, editor.integer(1)])
-    operands = [op[0].value, op[2].value, editor.integer(dim), start, end, editor.integer(1)]
+    operands = [op[0].value, op[2].value, editor.integer(along), start, end, editor.integer(1)]
     op.result.value.replace_all_uses_with(editor.create("aten.slice_scatter", op.result.value.type, operands))
     op.operation.erase()
     return []

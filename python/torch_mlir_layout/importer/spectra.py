@@ -11,6 +11,7 @@ from unittest.mock import patch
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch._subclasses import FakeTensor
 from torch.fx import GraphModule, Node, map_arg
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
@@ -207,7 +208,7 @@ def _inline(module: GraphModule, function: Any, args: Any, kwargs: Any, table: D
 
     # A value that stands for two operands would be traced as one.
     values = pytree.tree_map_only(Tensor, Tensor.detach, [node.meta["val"] for node in nodes])
-    fake_mode = next(value.fake_mode for value in values if isinstance(value, Tensor))
+    fake_mode = next(value.fake_mode for value in values if isinstance(value, FakeTensor))
     with patch.object(fake_mode, "allow_non_fake_inputs", True), fake_mode:
         traced = make_fx(flat, table)(*values)
     traced.graph.eliminate_dead_code()

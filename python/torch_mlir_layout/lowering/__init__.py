@@ -109,20 +109,25 @@ def lower(
     name = output_type_name(output_type)
     if name not in ("raw", "torch"):
         repair(module.operation, Step.LOWERING, name)
-    return lower_as_stock(module, name, allow_non_finites=allow_non_finites, max_rank=max_rank)
-
-
-def lower_as_stock(
-    module: ir.Module, output_type: str, *, allow_non_finites: bool = True, max_rank: int | None = None
-) -> ir.Module:
-    """Like `lower`, with no op repaired or refused."""
-    if output_type not in ("raw", "torch"):
-        options = "" if output_type == "tosa" else f"allow-non-finites={str(allow_non_finites).lower()}"
-        add_lowering(output_type, options, manager := PassManager("builtin.module", module.context))
-        with naming_the_op_left(module), stage(f"lowering to {output_type}", module.context):
-            manager.run(module.operation)
-        _tidy(module.operation, output_type, max_rank)
+        _run_lowering(module, name, allow_non_finites)
+        _tidy(module.operation, name, max_rank)
     return module
+
+
+def lower_as_stock(module: ir.Module, output_type: str) -> ir.Module:
+    """Like `lower`, with no op repaired or refused, and nothing respelled for IREE."""
+    if output_type not in ("raw", "torch"):
+        _run_lowering(module, output_type, allow_non_finites=True)
+    if output_type == "tosa":
+        tidy_tosa(module.operation)
+    return module
+
+
+def _run_lowering(module: ir.Module, output_type: str, allow_non_finites: bool) -> None:
+    options = "" if output_type == "tosa" else f"allow-non-finites={str(allow_non_finites).lower()}"
+    add_lowering(output_type, options, manager := PassManager("builtin.module", module.context))
+    with naming_the_op_left(module), stage(f"lowering to {output_type}", module.context):
+        manager.run(module.operation)
 
 
 def add_lowering(output_type: str, options: str, manager: PassManager) -> None:

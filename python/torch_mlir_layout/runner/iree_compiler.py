@@ -10,7 +10,7 @@ from torch_mlir import ir
 
 from ..failures import CompileError
 from ..hosts import IREE
-from ..lowering.linalg import TILES_THIS_OP
+from ..lowering.iree_fusion import TILES_THIS_OP
 from ..mlir.stages import run_pipeline
 from ..system.cache import cached
 from ..system.processes import run_tool

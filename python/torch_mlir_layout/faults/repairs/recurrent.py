@@ -51,7 +51,7 @@ def onnx_recurrent(
     for index in range(weights.shape[0]):
         input_bias, bias = (None, None) if biases is None else biases[index].chunk(2)
         cell = _Cell(recurrences[index], bias, None if peepholes is None else peepholes[index], attributes)
-        step = {"onnx.RNN": cell.plain, "onnx.GRU": cell.gated, "onnx.LSTM": cell.long_term}[name]
+        step: Any = {"onnx.RNN": cell.plain, "onnx.GRU": cell.gated, "onnx.LSTM": cell.long_term}[name]
         activations = [next(functions) for _ in _DEFAULTS[name]]
         firsts = (first_hidden, first_cell)[: 1 + (name == "onnx.LSTM")]
         state = [zeros if first is None else first.select(layout, index) for first in firsts]
@@ -68,8 +68,8 @@ def onnx_recurrent(
             state = [torch.where((lengths > 0)[:, None], part, 0) for part in state]
         runs.append([torch.stack(outputs), *state])
     every, *last = zip(*runs, strict=True)
-    outputs = torch.stack(every, 1)
-    return [outputs.permute(2, 0, 1, 3) if layout else outputs, *(torch.stack(part, layout) for part in last)]
+    joined = torch.stack(every, 1)
+    return [joined.permute(2, 0, 1, 3) if layout else joined, *(torch.stack(part, layout) for part in last)]
 
 
 def _activations(name: str, **attributes: Any) -> Iterator[Activation]:

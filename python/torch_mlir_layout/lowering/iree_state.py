@@ -1,0 +1,57 @@
+"""Lets IREE write a part of a state, such as one position of a cache, without a copy of the rest."""
+
+import re
+
+from torch_mlir import ir
+
+from ..mlir.state import state_names
+
+_UPDATED_OPERAND = {
+    "tm_tensor.scatter": 2,
+    "tensor.insert_slice": 1,
+    **dict.fromkeys(("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape"), 0),
+}
+
+
+def give_up_old_state(op: ir.Operation) -> None:
+    """IREE then writes a part of a state where it lies. It would copy any other argument first."""
+    function = op.opview
+    count = len(state_names(function))
+    if (
+        not 0 < count <= min(len(function.type.inputs), len(function.type.results))
+        or len(function.body.blocks) != 1
+    ):
+        return
+    body = function.body.blocks[0]
+    given = (
+        function.attributes["arg_attrs"] if "arg_attrs" in function.attributes else [()] * len(body.arguments)
+    )
+    tables = [{entry.name: entry.attr for entry in table} for table in given]
+    results = list(body.operations[len(body.operations) - 1].operands)[-count:]
+    for index in range(-count, 0):
+        old, others = body.arguments[index], results[:index] + results[index:][1:]
+        # Two states in one buffer would see each other's writes.
+        if _is_written_in_part(old, results[index]) and _copies_of(old).isdisjoint(others):
+            tables[index]["iree.abi.consume"] = ir.UnitAttr.get()
+            function.attributes["arg_attrs"] = ir.ArrayAttr.get([ir.DictAttr.get(table) for table in tables])
+
+
+def _is_written_in_part(old: ir.Value, new: ir.Value) -> bool:
+    value = new
+    while value != old and not isinstance(value.owner, ir.Block) and value.owner.name in _UPDATED_OPERAND:
+        value = value.owner.operands[_UPDATED_OPERAND[value.owner.name]]
+    return value == old != new
+
+
+def _copies_of(value: ir.Value) -> set[ir.Value]:
+    """All that a compiler might find to be a view of `value`, which is whatever no sum lies before."""
+    found, pending = {value}, [value]
+    while pending:
+        for user in (use.owner.operation for use in pending.pop().uses):
+            loops = (
+                str(user.attributes["iterator_types"]) if "iterator_types" in user.attributes else user.name
+            )
+            if not re.search("reduction|matmul|matvec|vecmat|conv_|tensor.dim", loops):
+                pending += set(user.results) - found
+                found.update(user.results)
+    return found
