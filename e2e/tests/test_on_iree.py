@@ -31,14 +31,16 @@ def assert_matches(model, *arguments, flags=(), tolerance=1e-4, dynamic=None):
 
 
 @pytest.mark.slow
-def test_attention_of_a_dynamic_batch_and_length():
+@pytest.mark.parametrize(("batch", "flags"), [(2, []), (1, O3)])
+def test_attention_of_a_dynamic_length(batch, flags):
     def block(x, joint, last):
         q, k, v = F.linear(x, joint).unflatten(-1, (3, 4, 8)).permute(2, 0, 3, 1, 4)
         return F.linear(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2), last)
 
-    assert_matches(
-        Function(block), R(2, 5, 32), R(96, 32) / 6, R(32, 32), dynamic=({0: FREE, 1: FREE}, None, None)
-    )
+    dynamic = ({0: torch.export.Dim.AUTO, 1: FREE}, None, None)
+    arguments = R(batch, 21, 32), R(96, 32) / 6, R(32, 32)
+    text = assert_matches(Function(block), *arguments, flags=flags, dynamic=dynamic)
+    assert text.count("iree.opt.data_tiling") == 1
 
 
 def test_a_small_weight_in_bfloat16():

@@ -6,7 +6,7 @@ import re
 from torch_mlir import ir
 
 TILES_THIS_OP = "iree.opt.data_tiling"
-"""An integer matmul has this attribute. It needs data tiling, which then leaves other ops alone."""
+"""A matmul that needs data tiling has this attribute. The flag then leaves other ops alone."""
 
 
 def part_matmul(matmul: ir.Operation) -> None:
@@ -17,6 +17,21 @@ def part_matmul(matmul: ir.Operation) -> None:
     left = matmul.operands[0].type
     if left.is_dynamic_dim(left.rank - 1) or TILES_THIS_OP in matmul.attributes:
         _part_from_its_producer(matmul)
+    if _weighs_a_sequence(matmul):
+        matmul.attributes[TILES_THIS_OP] = ir.UnitAttr.get()
+        # With the transposes of the heads folded into it, tiling it would take all the compiler's memory.
+        _part_from_its_producer(matmul, 1)
+        _part_from(matmul.result, list(matmul.result.uses))
+
+
+def _weighs_a_sequence(matmul: ir.Operation) -> bool:
+    """As attention of a dynamic length does its values. Unless it is tiled, that runs at half the speed."""
+    left, result = matmul.operands[0].type, matmul.result.type
+    return (
+        str(left.element_type) == "f32"
+        and all(map(ir.ShapedType.is_dynamic_size, left.shape[-2:]))
+        and not result.is_dynamic_dim(result.rank - 1)
+    )
 
 
 def part_reduction(generic: ir.Operation) -> None:
@@ -39,11 +54,7 @@ def part_slices(cut: ir.Operation) -> None:
     whole = cut.operands[0]
     is_mostly_read = len(list(whole.uses)) > 1 or 2 * _entries(cut.result) >= _entries(whole)
     if is_mostly_read and _is_pointwise(whole.owner) and _follows_a_layer(whole.owner):
-        with whole.owner.location, ir.InsertionPoint.after(whole.owner):
-            cuts = [(use.owner, use.operand_number) for use in whole.uses if use.owner.name == cut.name]
-            parted = _parted(whole)
-        for user, position in cuts:
-            user.operands[position] = parted
+        _part_from(whole, [use for use in whole.uses if use.owner.name == cut.name])
 
 
 def _entries(tensor: ir.Value) -> int:
@@ -66,10 +77,17 @@ def _follows_a_layer(op: ir.Operation | ir.Block) -> bool:
     return bool(re.search("matmul|conv_|generic", getattr(op, "name", "")))
 
 
-def _part_from_its_producer(op: ir.Operation) -> None:
-    """That of its first operand."""
+def _part_from_its_producer(op: ir.Operation, operand: int = 0) -> None:
     with op.location, ir.InsertionPoint(op):
-        op.operands[0] = _parted(op.operands[0])
+        op.operands[operand] = _parted(op.operands[operand])
+
+
+def _part_from(result: ir.Value, uses: list[ir.OpOperand]) -> None:
+    users = [(use.owner, use.operand_number) for use in uses]
+    with result.owner.location, ir.InsertionPoint.after(result.owner):
+        parted = _parted(result)
+    for user, position in users:
+        user.operands[position] = parted
 
 
 def _parted(tensor: ir.Value) -> ir.Value:
