@@ -23,8 +23,8 @@ FREE, R, RANDOM = torch.export.Dim.DYNAMIC, torch.randn, np.random.default_rng(0
 
 
 @torch.no_grad()
-def assert_matches(model, *arguments, flags=(), tolerance=1e-4, dynamic=None):
-    module = compile(model, arguments, LINALG, dynamic_shapes=dynamic and (dynamic,))
+def assert_matches(model, *arguments, flags=(), tolerance=1e-4, dynamic=None, **options):
+    module = compile(model, arguments, LINALG, dynamic_shapes=dynamic and (dynamic,), **options)
     results = runner.load(module, engine="iree", iree_flags=flags)(*to_arrays(arguments))
     compare(results, to_arrays(model(*arguments)), tolerance)
     return str(module)
@@ -32,15 +32,17 @@ def assert_matches(model, *arguments, flags=(), tolerance=1e-4, dynamic=None):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("batch", "flags"), [(2, []), (1, O3)])
-def test_attention_of_a_dynamic_length(batch, flags):
+@pytest.mark.parametrize("absorb", ["none", "auto"])
+def test_attention_of_a_dynamic_length(batch, flags, absorb):
     def block(x, joint, last):
         q, k, v = F.linear(x, joint).unflatten(-1, (3, 4, 8)).permute(2, 0, 3, 1, 4)
         return F.linear(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2), last)
 
     dynamic = ({0: torch.export.Dim.AUTO, 1: FREE}, None, None)
     arguments = R(batch, 21, 32), R(96, 32) / 6, R(32, 32)
-    text = assert_matches(Function(block), *arguments, flags=flags, dynamic=dynamic)
-    assert text.count("iree.opt.data_tiling") == 1
+    text = assert_matches(Function(block), *arguments, flags=flags, dynamic=dynamic, absorb=absorb)
+    # With `auto` the product is transposed, and is fast as it is.
+    assert text.count("iree.opt.data_tiling") == (absorb == "none")
 
 
 def test_a_small_weight_in_bfloat16():

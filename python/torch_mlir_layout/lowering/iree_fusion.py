@@ -10,28 +10,23 @@ TILES_THIS_OP = "iree.opt.data_tiling"
 
 
 def part_matmul(matmul: ir.Operation) -> None:
-    """With data tiling, IREE packs the left operand in the kernel that computes it.
+    """With data tiling, IREE packs an operand in the kernel that computes it.
 
     That fails in a softmax of a dynamic length, and goes entry by entry in a quantize.
     """
-    left = matmul.operands[0].type
-    if left.is_dynamic_dim(left.rank - 1) or TILES_THIS_OP in matmul.attributes:
-        _part_from_its_producer(matmul)
-    if _weighs_a_sequence(matmul):
-        matmul.attributes[TILES_THIS_OP] = ir.UnitAttr.get()
+    left, right = (operand.type for operand in list(matmul.operands)[:2])
+    free_rows, free_depth, free_columns = map(
+        ir.ShapedType.is_dynamic_size, (*left.shape[-2:], right.shape[-1])
+    )
+    if free_depth or TILES_THIS_OP in matmul.attributes:
+        _part_from_its_producer(matmul, 0)
+    # So are attention's weights multiplied by its values, in either order.
+    if free_depth and free_rows != free_columns:
         # With the transposes of the heads folded into it, tiling it would take all the compiler's memory.
         _part_from_its_producer(matmul, 1)
         _part_from(matmul.result, list(matmul.result.uses))
-
-
-def _weighs_a_sequence(matmul: ir.Operation) -> bool:
-    """As attention of a dynamic length does its values. Unless it is tiled, that runs at half the speed."""
-    left, result = matmul.operands[0].type, matmul.result.type
-    return (
-        str(left.element_type) == "f32"
-        and all(map(ir.ShapedType.is_dynamic_size, left.shape[-2:]))
-        and not result.is_dynamic_dim(result.rank - 1)
-    )
+        if free_rows and str(left.element_type) == "f32":
+            matmul.attributes[TILES_THIS_OP] = ir.UnitAttr.get()
 
 
 def part_reduction(generic: ir.Operation) -> None:
@@ -46,7 +41,7 @@ def part_reduction(generic: ir.Operation) -> None:
         and not isinstance(rows.owner, ir.Block)
         and sum(use.owner.name != "tensor.dim" for use in rows.uses) > 1
     ):
-        _part_from_its_producer(generic)
+        _part_from_its_producer(generic, 0)
 
 
 def part_slices(cut: ir.Operation) -> None:
@@ -77,7 +72,7 @@ def _follows_a_layer(op: ir.Operation | ir.Block) -> bool:
     return bool(re.search("matmul|conv_|generic", getattr(op, "name", "")))
 
 
-def _part_from_its_producer(op: ir.Operation, operand: int = 0) -> None:
+def _part_from_its_producer(op: ir.Operation, operand: int) -> None:
     with op.location, ir.InsertionPoint(op):
         op.operands[operand] = _parted(op.operands[operand])
 
