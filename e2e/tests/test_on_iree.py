@@ -83,6 +83,20 @@ GRAPHS = {
         r = Range(zero, n, one)
         m = Mul(x, r)
         y = Conv<pads = [3, 3]>(m, w) }""",
+    "a predicted length that is doubled": """main (float[1,8,1] x, float[4] d) => (float[1,8,n] y)
+        <float zero = {0}, float one = {1}, float ten = {10}, float[3] twice = {1, 1, 2}> {
+        a = Abs(d)
+        b = Mul(a, ten)
+        n = ReduceSum<keepdims = 0>(b)
+        r = Range(zero, n, one)
+        m = Mul(x, r)
+        u = Resize<mode = "nearest", coordinate_transformation_mode = "asymmetric">(m, , twice)
+        y = Conv(u, w) }""",
+    "a spectrum of a signal of two dims": """main (float[1,m,1] x, float[4] d) => (float[1,n,3,2] y)
+        <int64[1] last = {2}, int64 step = {2}> {
+        r = Squeeze(x, last)
+        s = STFT(r, step, d)
+        y = Relu(s) }""",
     "the widths of a spline's bins": """main (float[a,b] x) => (float[c,d] y)
         <float least = {-0.5}, int64[1] zero = {0}, int64[1] one = {1},
          int64[1] last = {-1}, int64[1] end = {99}> {
@@ -108,6 +122,23 @@ def test_sizes_that_the_model_computes(name, tmp_path):
         sample := str(tmp_path / "x.npy"), RANDOM.standard_normal((6, 7) if "bins" in name else (1, 8, 1))
     )
     assert main(["verify", path, "--engine", "iree", "--input", f"0={sample}"]) == 0
+
+
+SIGNAL = RANDOM.standard_normal((2, 3, 103), np.float32)
+SPEECH = {
+    "a signal that is scaled": OnnxProgram.of(
+        'y = Resize<mode = "linear">(x, , scales)', SIGNAL, dynamic=[2], scales=np.float32([1, 1, 0.7])
+    ),
+    "a signal that is given a size": OnnxProgram.of(
+        'y = Resize<mode = "linear">(x, , , sizes)', SIGNAL, dynamic=[2], sizes=[2, 3, 150]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SPEECH)
+def test_signals_of_a_dynamic_length(name):
+    module, expected = SPEECH[name].compiled(LINALG)
+    compare(runner.load(module, engine="iree")(*SPEECH[name].arguments), expected, 1e-5)
 
 
 @pytest.mark.parametrize(("dtype", "dynamic", "flags"), [(np.int8, [0, 1], []), (np.uint8, [], O3)])

@@ -15,6 +15,7 @@ from .iree_state import give_up_old_state
 # IREE moves a constant of up to so many bytes into the kernel that reads it.
 _INLINED_BYTES = 256
 _BELOW_ANY_INDEX = -(2**62)
+_KERNELS = ("linalg.", "tm_tensor.", "tensor.")
 
 
 def tidy_linalg(module: ir.Operation) -> None:
@@ -34,9 +35,7 @@ def _keep_sizes_on_the_host(operations: list[ir.Operation]) -> None:
     """
     computed: set[ir.Value] = set()
     for op in operations:
-        if op.name == "tensor.extract" and not op.parent.name.startswith(
-            ("linalg.", "tm_tensor.", "tensor.")
-        ):
+        if op.name in ("tensor.extract", "arith.fptosi") and not op.parent.name.startswith(_KERNELS):
             computed.add(op.result)
         elif op.name.startswith(("arith.", "math.")):
             is_computed = not computed.isdisjoint(op.operands)

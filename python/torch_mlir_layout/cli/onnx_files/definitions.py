@@ -29,6 +29,8 @@ def definition_of(
     """A graph that reads the names of the node's inputs and has its outputs; None for an op that stays."""
     if not node.domain and node.op_type in _FUNCTIONS and onnx.defs.has(node.op_type, opset):
         return _function(node, types, opset)
+    if not node.domain and node.op_type == "Resize":
+        return _resize_of_an_image(node, types)
     if node.domain == "com.microsoft" and node.op_type == "QGemm":
         return _quantized_gemm(node)
     if node.domain == "com.microsoft" and node.op_type in (f"QLinear{op}" for op in _ON_QUANTIZED):
@@ -76,6 +78,35 @@ class _Body:
     def returning(self, name: str) -> onnx.GraphProto:
         self._graph.output.add(name=name)
         return self._graph
+
+
+def _resize_of_an_image(node: onnx.NodeProto, types: Sequence[onnx.TypeProto]) -> onnx.GraphProto | None:
+    """torch-mlir interpolates along a dynamic length only in two dims, so the signal gets a height of 1."""
+    body, dims = _Body(node), types[0].tensor_type.shape.dim
+    if (
+        len(dims) != 3
+        or dims[2].dim_value > 0
+        or body.attributes.get("mode") != b"linear"
+        or body.attributes.keys() & {"axes", "keep_aspect_ratio_policy"}
+        or body.attributes.get("coordinate_transformation_mode") == b"tf_crop_and_resize"
+    ):
+        return None
+    start, height, end = (body.add("Constant", value=_int64s(position)) for position in (0, 2, 3))
+
+    def with_a_height(name: str, kind: onnx.TypeProto) -> str:
+        if not name or [dim.dim_value for dim in kind.tensor_type.shape.dim] == [0]:
+            return ""
+        one = body.add("Constant", value=helper.make_tensor("", kind.tensor_type.elem_type, [1], [1]))
+        before, after = body.add("Slice", name, start, height), body.add("Slice", name, height, end)
+        return body.add("Concat", before, one, after, axis=0)
+
+    amounts = map(with_a_height, node.input[2:], types[2:])
+    image = body.add("Resize", body.add("Unsqueeze", node.input[0], height), "", *amounts, **body.attributes)
+    return body.returning(body.add("Squeeze", image, height))
+
+
+def _int64s(*numbers: int) -> onnx.TensorProto:
+    return helper.make_tensor("", onnx.TensorProto.INT64, [len(numbers)], numbers)
 
 
 def _on_dequantized(node: onnx.NodeProto, types: Sequence[onnx.TypeProto]) -> onnx.GraphProto | None:

@@ -101,6 +101,8 @@ class _Simplifier:
         with suppress(
             KeyError, onnx.defs.SchemaError, onnx.shape_inference.InferenceError, onnx.checker.ValidationError
         ):
+            if node.op_type == "STFT":
+                self._types[node.output[0]] = self._type_of_spectrum(node)
             found = onnx.shape_inference.infer_node_outputs(
                 onnx.defs.get_schema(node.op_type, self._opset),
                 node,
@@ -111,6 +113,18 @@ class _Simplifier:
             for name, kind in found.items():
                 if _known_sizes(kind) > _known_sizes(self._types.get(name)):
                     self._types[name] = kind
+
+    def _type_of_spectrum(self, stft: onnx.NodeProto) -> onnx.TypeProto:
+        """ONNX infers no rank for a signal of a dynamic length, or of two dims as PyTorch exports it."""
+        signal, step, window, length = (*stft.input, "", "")[:4]
+        kind = self._types[signal].tensor_type
+        batch, samples = (*(dim.dim_value or None for dim in kind.shape.dim), None, None)[:2]
+        width = (self._shape_of(window) or [numpy_helper.to_array(self._constants[length]).item()])[0]
+        hop = numpy_helper.to_array(self._constants[step]).item()
+        frames = (samples - width) // hop + 1 if samples and hop > 0 else None
+        is_onesided = all(attribute.i for attribute in stft.attribute if attribute.name == "onesided")
+        bins = width // 2 + 1 if is_onesided else width
+        return helper.make_tensor_type_proto(kind.elem_type, [batch, frames, bins, 2])
 
     def _shape_of(self, name: str) -> list[int] | None:
         """None unless it is static."""
