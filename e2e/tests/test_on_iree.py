@@ -13,6 +13,7 @@ from torch_mlir import ir
 from e2e.programs import LINALG, Function, OnnxProgram
 from torch_mlir_layout import compile, runner
 from torch_mlir_layout.cli import main
+from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.importer.tensors import to_arrays
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.runner.iree_compiler import compile_module, processor_lines
@@ -57,6 +58,31 @@ def test_a_growing_cache_under_data_tiling(queries):
     )
     past = {2: torch.export.Dim("past", min=1, max=1000)}
     assert_matches(model, R(1, 12, queries, 64), *R(2, 1, 12, 4, 64), flags=O3, dynamic=(None, past, past))
+
+
+@pytest.mark.parametrize(
+    ("batch", "rows", "free"), [(3, 3, []), (2, 7, []), (6, 12, [0]), (3, 15, [1]), (4, 5, [0, 1])]
+)
+def test_rows_that_data_tiling_pads(batch, rows, free):
+    def products(x, scale, left, right):
+        return (x * scale) @ right, left @ (x + scale).mT
+
+    dims = dict.fromkeys(free, FREE)
+    others = dict.fromkeys({0} & {*free}, FREE)
+    arguments = R(batch, rows, 13), R(13), R(batch, 20, 13), R(batch, 13, 30)
+    dynamic = (dims, None, others, others) if free else None
+    assert_matches(Function(products), *arguments, flags=O3, dynamic=dynamic, absorb="none")
+
+
+def test_a_sum_of_many_tensors_of_dynamic_sizes(monkeypatch):
+    def total(x):
+        return sum(x[:, tap : x.shape[1] - 24 + tap].cumsum(0) for tap in range(24))
+
+    example, dynamic = R(2, 40, 8), ({0: FREE, 1: torch.export.Dim.AUTO},)
+    assert_matches(Function(total), example, flags=O3, dynamic=dynamic)
+    monkeypatch.setattr("torch_mlir_layout.lowering.linalg.part_wide_kernels", lambda _: None)
+    with pytest.raises(ExecutionError, match=r"refuses the binary.*constants exceeds"):
+        assert_matches(Function(total), example, flags=O3, dynamic=dynamic)
 
 
 def test_a_cast_to_uint8_with_avx2():

@@ -14,7 +14,7 @@ class CompileError(RuntimeError):
 
 
 class ExecutionError(RuntimeError):
-    """Compiled code failed one of its own run-time checks."""
+    """Compiled code cannot be loaded, or failed one of its own run-time checks."""
 
 
 class VerificationError(RuntimeError):

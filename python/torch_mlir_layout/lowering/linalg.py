@@ -9,7 +9,7 @@ from torch_mlir import ir
 
 from ..mlir.constants import read_resource
 from ..mlir.modules import find_ops
-from .iree_fusion import part_matmul, part_reduction, part_slices, round_in_one_kernel
+from .iree_fusion import part_matmul, part_reduction, part_slices, part_wide_kernels, round_in_one_kernel
 from .iree_state import give_up_old_state
 
 # IREE moves a constant of up to so many bytes into the kernel that reads it.
@@ -22,6 +22,7 @@ def tidy_linalg(module: ir.Operation) -> None:
     operations = find_ops(module)
     with module.context:
         _keep_sizes_on_the_host(operations)
+        part_wide_kernels(operations)
         for op in operations:
             if respell := _RESPELLINGS.get(op.name):
                 respell(op)

@@ -16,6 +16,7 @@ _WORKER_STACK_BYTES = 8 << 20
 # It keeps a few buffers for the next call. A large one from malloc would fault on each of its pages anew.
 _ALLOCATOR = "caching:*=*;1gib;8"
 _ALIGNMENT = 4096
+_STATUS_ERRORS = (RuntimeError, ValueError, IndexError)
 _ELEMENT_TYPES = {
     "bool": "BOOL_8",
     "bfloat16": "BFLOAT_16",
@@ -77,9 +78,11 @@ class IreeEngine:
         instance = runtime.VmInstance()
         self._device = new_device(runtime, threads)
         self._module = load_module(runtime, instance, binary)
-        self._context = runtime.VmContext(
-            instance, [runtime.create_hal_module(instance, self._device), self._module]
-        )
+        modules = [runtime.create_hal_module(instance, self._device), self._module]
+        try:
+            self._context = runtime.VmContext(instance, modules)
+        except _STATUS_ERRORS as error:
+            raise ExecutionError(f"the runtime refuses the binary: {first_line(error)}") from None
 
     def call(self, name: str, signature: Signature, arrays: list[Any]) -> tuple[Any, ...]:
         """State that is written where it lies stays on the device. Any other might share its buffer."""
@@ -97,7 +100,7 @@ class IreeEngine:
         results = self._runtime.VmVariantList(len(signature.results))
         try:
             self._context.invoke(function, arguments, results)
-        except (RuntimeError, ValueError, IndexError) as error:
+        except _STATUS_ERRORS as error:
             raise ExecutionError(f"{name} failed a run-time check: {first_line(error)}") from None
         values = [self._result(results, index, kind) for index, kind in enumerate(signature.results)]
         consumed = _consumed_arguments(function.reflection.get("iree.abi.declaration", ""))
