@@ -32,7 +32,7 @@ def assert_matches(model, *arguments, flags=(), tolerance=1e-4, dynamic=None, **
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("batch", "flags"), [(2, []), (1, O3)])
+@pytest.mark.parametrize(("batch", "flags"), [(2, []), (2, O3), (1, []), (1, O3)])
 @pytest.mark.parametrize("absorb", ["none", "auto"])
 def test_attention_of_a_dynamic_length(batch, flags, absorb):
     def block(x, joint, last):
@@ -40,10 +40,10 @@ def test_attention_of_a_dynamic_length(batch, flags, absorb):
         return F.linear(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2), last)
 
     dynamic = ({0: torch.export.Dim.AUTO, 1: FREE}, None, None)
-    arguments = R(batch, 21, 32), R(96, 32) / 6, R(32, 32)
+    arguments = R(batch, 85, 32), R(96, 32) / 6, R(32, 32)
     text = assert_matches(Function(block), *arguments, flags=flags, dynamic=dynamic, absorb=absorb)
     # With `auto` the product is transposed, and is fast as it is.
-    assert text.count("iree.opt.data_tiling") == (absorb == "none")
+    assert text.count("iree.opt.data_tiling") == (absorb == "none" and batch == 1)
 
 
 def test_a_small_weight_in_bfloat16():
@@ -72,6 +72,13 @@ def test_rows_that_data_tiling_pads(batch, rows, free):
     arguments = R(batch, rows, 13), R(13), R(batch, 20, 13), R(batch, 13, 30)
     dynamic = (dims, None, others, others) if free else None
     assert_matches(Function(products), *arguments, flags=O3, dynamic=dynamic, absorb="none")
+
+
+@pytest.mark.parametrize("batch", [(), (1,), (3,)])
+def test_matmuls_of_two_dynamic_sizes_under_data_tiling(batch):
+    free = {len(batch): FREE, len(batch) + 1: FREE}
+    arguments = R(*batch, 9, 150), R(*batch, 150, 200)
+    assert_matches(Function(torch.matmul), *arguments, flags=O3, dynamic=(free, free))
 
 
 def test_a_sum_of_many_tensors_of_dynamic_sizes(monkeypatch):

@@ -1,54 +1,16 @@
 """Decides for IREE which ops of linalg share a kernel, where its own choice fails or is slow."""
 
-import itertools
 import math
 import re
 
 from torch_mlir import ir
 
-TILES_THIS_OP = "iree.opt.data_tiling"
-"""A matmul that needs data tiling has this attribute. The flag then leaves other ops alone."""
-_LARGEST_TILE = 32
 # A kernel takes 64 words, and an offset or a dynamic size is two. This leaves some for the result.
 _WORDS_FOR_OPERANDS = 54
 
 
-def part_matmul(matmul: ir.Operation) -> None:
-    """With data tiling, IREE packs an operand in the kernel that computes it.
-
-    That fails in a softmax of a dynamic length, goes entry by entry in a quantize, and is wrong for some
-    shapes that need padding.
-    """
-    left, right = (operand.type for operand in list(matmul.operands)[:2])
-    free_rows, free_depth, free_columns = map(
-        ir.ShapedType.is_dynamic_size, (*left.shape[-2:], right.shape[-1])
-    )
-    # So are attention's weights multiplied by its values, in either order.
-    is_attention = free_depth and free_rows != free_columns
-    if free_depth or TILES_THIS_OP in matmul.attributes or _would_be_packed_wrongly(left):
-        _part_from_its_producer(matmul, 0)
-    # With the transposes of the heads folded into it, tiling it would take all the compiler's memory.
-    if is_attention or _would_be_packed_wrongly(right):
-        _part_from_its_producer(matmul, 1)
-    if is_attention:
-        _part_from(matmul.result, list(matmul.result.uses))
-        if free_rows and str(left.element_type) == "f32":
-            matmul.attributes[TILES_THIS_OP] = ir.UnitAttr.get()
-
-
-def _would_be_packed_wrongly(operand: ir.RankedTensorType) -> bool:
-    """IREE pads 3 batches of 3 rows as it would 9 rows, unless it can see that those make fewer tiles."""
-    if not operand.has_static_shape:
-        return operand.rank > 2
-    for count, size in itertools.permutations(operand.shape, 2):
-        tile = 1 << (size - 1).bit_length()
-        if count > 1 and 0 < count * (tile - size) < tile <= _LARGEST_TILE:
-            return True
-    return False
-
-
 def part_wide_kernels(operations: list[ir.Operation]) -> None:
-    """Under O3, IREE sums any number of tensors in one kernel, and then cannot load it with all their sizes."""
+    """Under O3, IREE sums any number of tensors in one kernel, and cannot load it with all their sizes."""
     read_for: dict[ir.Value, set[ir.Value]] = {}
 
     def words(tensors: set[ir.Value]) -> int:
@@ -64,7 +26,7 @@ def part_wide_kernels(operations: list[ir.Operation]) -> None:
         reads = {i: read_for.get(value, {value}) for i, value in tensors.items()}
         for i in sorted(reads, key=lambda i: -words(reads[i])):
             if words(set().union(*reads.values())) > _WORDS_FOR_OPERANDS and len(reads[i]) > 1:
-                _part_from_its_producer(op, i)
+                part_from_its_producer(op, i)
                 reads[i] = {op.operands[i]}
         if _count_readers(op.result) == 1:
             read_for[op.result] = set().union(*reads.values())
@@ -86,7 +48,7 @@ def part_reduction(generic: ir.Operation) -> None:
         and not isinstance(rows.owner, ir.Block)
         and _count_readers(rows) > 1
     ):
-        _part_from_its_producer(generic, 0)
+        part_from_its_producer(generic, 0)
 
 
 def part_slices(cut: ir.Operation) -> None:
@@ -94,7 +56,7 @@ def part_slices(cut: ir.Operation) -> None:
     whole = cut.operands[0]
     is_mostly_read = len(list(whole.uses)) > 1 or 2 * _entries(cut.result) >= _entries(whole)
     if is_mostly_read and _is_pointwise(whole.owner) and _follows_a_layer(whole.owner):
-        _part_from(whole, [use for use in whole.uses if use.owner.name == cut.name])
+        part_from(whole, [use for use in whole.uses if use.owner.name == cut.name])
 
 
 def _entries(tensor: ir.Value) -> int:
@@ -117,12 +79,12 @@ def _follows_a_layer(op: ir.Operation | ir.Block) -> bool:
     return bool(re.search("matmul|conv_|generic", getattr(op, "name", "")))
 
 
-def _part_from_its_producer(op: ir.Operation, operand: int) -> None:
+def part_from_its_producer(op: ir.Operation, operand: int) -> None:
     with op.location, ir.InsertionPoint(op):
         op.operands[operand] = _parted(op.operands[operand])
 
 
-def _part_from(result: ir.Value, uses: list[ir.OpOperand]) -> None:
+def part_from(result: ir.Value, uses: list[ir.OpOperand]) -> None:
     users = [(use.owner, use.operand_number) for use in uses]
     with result.owner.location, ir.InsertionPoint.after(result.owner):
         parted = _parted(result)

@@ -9,8 +9,9 @@ from torch_mlir import ir
 
 from ..mlir.constants import read_resource
 from ..mlir.modules import find_ops
-from .iree_fusion import part_matmul, part_reduction, part_slices, part_wide_kernels, round_in_one_kernel
+from .iree_fusion import part_reduction, part_slices, part_wide_kernels, round_in_one_kernel
 from .iree_state import give_up_old_state
+from .iree_tiling import choose_tiled_matmuls
 
 # IREE moves a constant of up to so many bytes into the kernel that reads it.
 _INLINED_BYTES = 256
@@ -26,6 +27,8 @@ def tidy_linalg(module: ir.Operation) -> None:
         for op in operations:
             if respell := _RESPELLINGS.get(op.name):
                 respell(op)
+        for function in find_ops(module, "func.func"):
+            choose_tiled_matmuls(function)
 
 
 def _keep_sizes_on_the_host(operations: list[ir.Operation]) -> None:
@@ -82,8 +85,6 @@ _RESPELLINGS = {
     "arith.extf": round_in_one_kernel,
     "arith.fptosi": _convert_through_int32,
     "func.func": give_up_old_state,
-    "linalg.batch_matmul": part_matmul,
     "linalg.generic": part_reduction,
-    "linalg.matmul": part_matmul,
     "tensor.extract_slice": part_slices,
 }

@@ -10,7 +10,7 @@ from torch_mlir import ir
 
 from ..failures import CompileError
 from ..hosts import IREE
-from ..lowering.iree_fusion import TILES_THIS_OP
+from ..lowering.iree_tiling import NO_DATA_TILING, TILES_THIS_OP
 from ..mlir.stages import run_pipeline
 from ..system.cache import cached
 from ..system.processes import run_tool
@@ -48,7 +48,9 @@ def compile_module(module: ir.Module, flags: Sequence[str], cache_dir: Path | No
 
 
 def compile_bytecode(bytecode: bytes, flags: Sequence[str], cache_dir: Path | None = None) -> bytes:
-    if TILES_THIS_OP.encode() in bytecode and not any("data-tiling" in flag for flag in flags):
+    if NO_DATA_TILING.encode() in bytecode:
+        flags = [flag for flag in flags if "data-tiling" not in flag]
+    elif TILES_THIS_OP.encode() in bytecode and not any("data-tiling" in flag for flag in flags):
         flags = [*flags, "--iree-opt-data-tiling"]
     build = partial(_run_compiler, bytecode, all_flags(flags))
     if not cache_dir:
