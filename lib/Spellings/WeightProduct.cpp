@@ -70,8 +70,7 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
     LayerCost panels;
     double share = rows / static_cast<double>(fixedRows);
     panels.compute(Work::PanelMatmul, batch * depth * share * across.effort * down.effort, written);
-    double lots =
-        isDynamic ? rows / static_cast<double>(setting.chunkRows()) : share * lotsOf(down.size, tileRows);
+    double lots = isDynamic ? rows / static_cast<double>(tileRows) : share * lotsOf(down.size, tileRows);
     panels.work[Work::WeightByte] += kFloatBytes * weights * (fits ? 1 : 1 + (kRereadShare * (lots - 1)));
     if (isDynamic || down.size > fixedRows)
       panels.copy(profile, Copy::Pad, 2 * batch * rows * depth, 2);
@@ -94,7 +93,8 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
   panelWidth = width;
   if (merges) {
     firstMerged = (isDynamic ? 0 : static_cast<int>(fixed - leading.begin())) + (isBatched ? 1 : 0);
-    paddedRows = isDynamic ? setting.chunkRows() : down.size;
+    // Dynamic rows go in chunks of one tile, which need no mask.
+    paddedRows = isDynamic ? tileRows : down.size;
   }
 }
 

@@ -70,8 +70,6 @@ struct Setting {
   const Target &target() const { return options.target; }
   const Profile &profile() const { return options.target.profile; }
   int64_t tileRows() const { return profile().matmulTile.value_or(MatmulTile()).rows; }
-  /// Dynamic rows are padded to a multiple of these, and taken in such chunks, whose tiles need no mask.
-  int64_t chunkRows() const { return 2 * tileRows(); }
   /// Lower is better: what fits the bound comes first.
   std::pair<bool, double> rankOf(const LayerCost &cost) const {
     return {cost.memory > memory, cost.price(profile())};

@@ -56,7 +56,8 @@ std::optional<Candidate> staticStrips(const Setting &setting, const Layer &layer
     return std::nullopt;
   int64_t stride = windows.stride.back();
   int64_t reach = windows.reach(dim - 1);
-  int64_t count = std::max<int64_t>(divideUp(reach, stride * setting.chunkRows()), 1) * setting.chunkRows();
+  int64_t twoTiles = 2 * setting.tileRows();
+  int64_t count = std::max<int64_t>(divideUp(reach, stride * twoTiles), 1) * twoTiles;
   Layer strip = layer;
   strip.image = layer.paddedShape();
   strip.image.front() = kDynamic;
