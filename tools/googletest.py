@@ -1,6 +1,7 @@
 """Installs conda-forge's GoogleTest into a folder, with no need of root or of conda."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -15,3 +16,5 @@ async def install(folder: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(sys.argv[1]))
+    # Rattler's threads outlive the call, and can crash Python while it shuts down.
+    os._exit(0)
