@@ -132,7 +132,8 @@ def test_only_a_model_that_takes_a_cache_returns_one():
     first = compile(model, prompt, verify=True, cache=transformers.DynamicCache(config=model.config))
     assert len(public_functions(first)["main"].type.results) == 3
     with pytest.warns(UserWarning, match="returns DynamicCache, which is left out"):
-        assert len(public_functions(compile(model, prompt, verify=True))["main"].type.results) == 1
+        second = compile(model, prompt, verify=True)
+    assert len(public_functions(second)["main"].type.results) == 1
 
 
 @pytest.mark.slow
