@@ -14,8 +14,7 @@ def part_wide_kernels(operations: list[ir.Operation]) -> None:
     read_for: dict[ir.Value, set[ir.Value]] = {}
 
     def words(tensors: set[ir.Value]) -> int:
-        free_dims = (sum(size < 0 for size in tensor.type.shape) for tensor in tensors)
-        return sum(2 + 2 * count for count in free_dims if count)
+        return sum(2 + 2 * count for count in map(count_free_dims, tensors) if count)
 
     for op in operations:
         is_view = op.name in ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape")
@@ -30,6 +29,10 @@ def part_wide_kernels(operations: list[ir.Operation]) -> None:
                 reads[i] = {op.operands[i]}
         if _count_readers(op.result) == 1:
             read_for[op.result] = set().union(*reads.values())
+
+
+def count_free_dims(value: ir.Value) -> int:
+    return sum(size < 0 for size in value.type.shape) if isinstance(value.type, ir.RankedTensorType) else 0
 
 
 def _count_readers(tensor: ir.Value) -> int:

@@ -5,7 +5,7 @@ import itertools
 from torch_mlir import ir
 
 from ..mlir.modules import find_ops
-from .iree_fusion import part_from, part_from_its_producer
+from .iree_fusion import count_free_dims, part_from, part_from_its_producer
 
 TILES_THIS_OP = "iree.opt.data_tiling"
 """A matmul that needs data tiling has this attribute. The flag then leaves its function's other ops alone."""
@@ -19,7 +19,7 @@ def choose_tiled_matmuls(function: ir.Operation) -> None:
     operations = find_ops(function, "linalg.")
     matmuls = [op for op in operations if op.name in ("linalg.matmul", "linalg.batch_matmul")]
     needed = [op for op in matmuls if TILES_THIS_OP in op.attributes or _weighs_values(op)]
-    if any(_count_free_dims(value) > 1 for op in operations for value in op.operands):
+    if any(count_free_dims(value) > 1 for op in operations for value in op.operands):
         # IREE respells a matmul that has a dim of 1. If that lost the attribute, it would tile them all.
         matmuls = needed = [
             op for op in needed if all(_has_one_free_size(x) and 1 not in x.type.shape for x in _factors(op))
@@ -36,14 +36,11 @@ def _factors(matmul: ir.Operation) -> list[ir.Value]:
     return list(matmul.operands)[:2]
 
 
-def _count_free_dims(value: ir.Value) -> int:
-    return sum(size < 0 for size in value.type.shape) if isinstance(value.type, ir.RankedTensorType) else 0
-
-
 def _has_one_free_size(factor: ir.Value) -> bool:
     """The weights of self-attention have that size twice."""
-    if _count_free_dims(factor) != 2 or max(factor.type.shape[-2:]) >= 0:
-        return _count_free_dims(factor) < 2
+    count = count_free_dims(factor)
+    if count != 2 or max(factor.type.shape[-2:]) >= 0:
+        return count < 2
     while _made_by(factor, "tensor.collapse_shape"):
         if [len(group) for group in factor.owner.attributes["reassociation"]][-2:] != [1, 1]:
             return False
