@@ -76,14 +76,18 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
       panels.copy(profile, Copy::Pad, 2 * batch * rows * depth, 2);
     return weight == Layer::Variable ? panels.copy(profile, Copy::Transpose, weights) : panels;
   };
-  Tiling down = rowTiling(fixedRows, tileRows, isBatched ? left.front() : across.size / width);
+  // Within a dynamic batch IREE does not peel a last, partial tile off, but masks every tile.
+  bool needsWholeTiles = fixed != leading.begin() && fixedRows > tileRows;
+  Tiling down = needsWholeTiles ? Tiling::exact(divideUp(fixedRows, tileRows) * tileRows, tileRows)
+                                : rowTiling(fixedRows, tileRows, isBatched ? left.front() : across.size / width);
   for (int64_t more = 0; !fits && !isDynamic && more < 4; ++more)
     if (Tiling other = Tiling::exact((divideUp(fixedRows, tileRows) + more) * tileRows, tileRows);
         costFor(other).price(profile) < costFor(down).price(profile))
       down = other;
   // Rows that are merged part the matmul from a pad after it. Left apart, the innermost make up a tile.
-  bool merges =
-      isDynamic || down.size > fixedRows || Tiling::padded(leading.back(), tileRows).size > leading.back();
+  bool merges = isDynamic || down.size > fixedRows ||
+                (needsWholeTiles ? leading.back() % tileRows != 0
+                                 : Tiling::padded(leading.back(), tileRows).size > leading.back());
 
   LayerCost panels = costFor(down);
   if (panels.price(profile) >= cost.price(profile))
