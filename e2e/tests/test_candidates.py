@@ -16,7 +16,7 @@ from e2e.programs import LINALG
 from e2e.values import assert_matches
 from tools.fuzz.lowered import integer_kernels
 from tools.rewrite_list import candidates
-from torch_mlir_layout import lowering, runner
+from torch_mlir_layout import compile, lowering, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import clone
 from torch_mlir_layout.options import native_options
@@ -153,6 +153,14 @@ def test_a_long_kernel_has_windows_too(taps, dynamic):
     module = lowering.to_backend(case.raw("default"))
     assert spell(module, "matmul-of-windows", Random(taps))
     check(case, module, spoils=False)
+
+
+@pytest.mark.parametrize(("channels", "is_direct"), [(64, True), (128, False)])
+def test_a_weight_that_crowds_the_cache_is_read_as_panels(channels, is_direct):
+    layers = (torch.nn.Conv2d(channels, channels, 3, padding=1) for _ in range(3))
+    text = str(compile(torch.nn.Sequential(*layers), torch.randn(1, channels, 56, 56), LINALG))
+    assert ("linalg.conv_2d_nhwc_hwcf" in text) == is_direct
+    assert "nchw" not in text
 
 
 @pytest.mark.parametrize(("batch", "stride"), [(1, 1), (2, 2), ("?", 1)])

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from e2e.cases import Case
 from e2e.programs import LINALG
 from e2e.values import assert_matches
-from torch_mlir_layout import lowering, runner
+from torch_mlir_layout import compile, lowering, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.options import native_options
 from torch_mlir_layout.report import report_from_native
@@ -70,6 +70,14 @@ def test_a_product_with_a_weight(rewrite, case, is_raw):
         arguments[-1].view(-1)[[5, -1]] = torch.tensor([math.nan, math.inf])
         expected = case.network()(*arguments).numpy()
         assert_matches(function(*(x.numpy() for x in arguments)), [expected], 1e-5)
+
+
+@pytest.mark.parametrize(("side", "rows"), [(28, "784"), (14, "200"), (16, "16x16")])
+def test_a_dynamic_batch_has_whole_tiles_of_rows(side, rows):
+    layers = torch.nn.Sequential(torch.nn.Conv2d(96, 192, 1), torch.nn.Conv2d(192, 192, 3, groups=192))
+    batch = ({0: torch.export.Dim.DYNAMIC},)
+    module = compile(layers, torch.randn(2, 96, side, side), LINALG, dynamic_shapes=batch)
+    assert f"tensor<?x12x{rows}x16xf32>" in module.operation.get_asm(large_resource_limit=0)
 
 
 def test_a_half_product_is_rounded_once():

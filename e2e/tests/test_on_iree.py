@@ -74,6 +74,25 @@ def test_rows_that_data_tiling_pads(batch, rows, free):
     assert_matches(Function(products), *arguments, flags=O3, dynamic=dynamic, absorb="none")
 
 
+def test_rows_that_data_tiling_pads_beside_attention_of_one_head():
+    def products(query, key, x, scale, right):
+        return (query @ key.mT).softmax(-1) @ key, (x * scale) @ right
+
+    length = {1: torch.export.Dim("length", min=2, max=1000)}
+    arguments = R(1, 9, 16), R(1, 9, 16), R(3, 3, 13), R(13), R(3, 13, 30)
+    dynamic = (length, length, None, None, None)
+    assert_matches(Function(products), *arguments, flags=O3, dynamic=dynamic, absorb="none")
+
+
+def test_rows_that_data_tiling_pads_beside_an_integer_matmul_of_one_row():
+    def products(row, weight, x, scale, right):
+        return row.int() @ weight.int(), (x * scale) @ right
+
+    integers = (torch.randint(-128, 128, shape, dtype=torch.int8) for shape in ((1, 70), (70, 40)))
+    text = assert_matches(Function(products), *integers, R(3, 3, 13), R(13), R(3, 13, 30), flags=O3)
+    assert "iree.opt.data_tiling" in text
+
+
 @pytest.mark.parametrize("batch", [(), (1,), (3,)])
 def test_matmuls_of_two_dynamic_sizes_under_data_tiling(batch):
     free = {len(batch): FREE, len(batch) + 1: FREE}

@@ -30,6 +30,13 @@ LayerCost Layer::paddingCost(const Profile &profile) const {
   return cost;
 }
 
+double Layer::weightBytesOfAConvolution(const Profile &profile) const {
+  double bytes = kFloatBytes * weights();
+  // It strides through them, which crowds them into some of the cache's sets.
+  bool fits = 2 * bytes <= static_cast<double>(profile.cacheBytes);
+  return bytes * (fits ? 1 : std::max(elementsIn(resultShape(1)) / kRowsPerPass, 1.0));
+}
+
 LayerCost Layer::withFarBytes(const Profile &profile, LayerCost cost) const {
   double held = cost.memory + (kFloatBytes * (elementsIn(image) + elementsIn(resultShape(outputs))));
   cost.work[Work::FarByte] = held > static_cast<double>(profile.lastCacheBytes) ? cost.work[Work::Byte] : 0;
@@ -61,6 +68,8 @@ LayerCost Layer::costAsWritten(const Target &target) const {
     cost.work[Work::WeightByte] += kFloatBytes * weights();
     return cost.compute(Work::Matmul, elementsIn({image.front(), inputs()}) * efforts, written);
   }
+  if (work == Work::Convolution && !profile.matmulGain)
+    cost.work[Work::WeightByte] += weightBytesOfAConvolution(profile);
   // A vector runs along the width.
   Tiling width = Tiling::exact(windows.counts.back(), rows);
   double waste = work == Work::Convolution ? width.effort / elementsIn({1, width.size}) : 1;

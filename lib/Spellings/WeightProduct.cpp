@@ -11,8 +11,6 @@ namespace torch_layout {
 
 namespace {
 
-/// Where the weight does not fit the cache, a plain matmul reads it again for every so many rows.
-constexpr double kRowsPerPass = 16;
 /// Reading it again costs this share of the first time, since some cache still has it.
 constexpr double kRereadShare = 0.3;
 constexpr int64_t kMostRowsAtOnce = 64;
@@ -78,8 +76,9 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
   };
   // Within a dynamic batch IREE does not peel a last, partial tile off, but masks every tile.
   bool needsWholeTiles = fixed != leading.begin() && fixedRows > tileRows;
-  Tiling down = needsWholeTiles ? Tiling::exact(divideUp(fixedRows, tileRows) * tileRows, tileRows)
-                                : rowTiling(fixedRows, tileRows, isBatched ? left.front() : across.size / width);
+  Tiling down = needsWholeTiles
+                    ? Tiling::exact(divideUp(fixedRows, tileRows) * tileRows, tileRows)
+                    : rowTiling(fixedRows, tileRows, isBatched ? left.front() : across.size / width);
   for (int64_t more = 0; !fits && !isDynamic && more < 4; ++more)
     if (Tiling other = Tiling::exact((divideUp(fixedRows, tileRows) + more) * tileRows, tileRows);
         costFor(other).price(profile) < costFor(down).price(profile))

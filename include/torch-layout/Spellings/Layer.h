@@ -46,6 +46,8 @@ struct Layer {
   double weights() const { return elementsIn({outputs, inputs() / groups, taps()}); }
   /// That of `windows.padded`.
   LayerCost paddingCost(const Profile &profile) const;
+  /// What the back end's own convolution reads of the weight from beyond the cache.
+  double weightBytesOfAConvolution(const Profile &profile) const;
   /// `cost`, with what the bytes take more if the layer outgrows the caches.
   LayerCost withFarBytes(const Profile &profile, LayerCost cost) const;
   /// With channels first.

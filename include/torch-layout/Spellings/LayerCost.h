@@ -11,6 +11,8 @@ namespace torch_layout {
 
 inline constexpr double kFloatBytes = 4;
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+/// Where the weight does not fit the cache, a plain matmul or convolution reads it again for so many rows.
+inline constexpr double kRowsPerPass = 16;
 
 /// With a dynamic batch, which is the first dimension, as 1, and any other dynamic size as `kAssumedSize`.
 double elementsIn(const Shape &shape);

@@ -14,10 +14,7 @@ std::optional<Candidate> directConvolution(const Setting &setting, const Layer &
   if (layer.windows.stride.back() > 2 || layer.isDequantized)
     return std::nullopt;
   LayerCost cost = direct->cost(setting.profile(), Work::ChannelsLastConvolution);
-  double bytes = kFloatBytes * layer.weights();
-  bool fits = bytes <= static_cast<double>(setting.profile().cacheBytes);
-  cost.work[Work::WeightByte] +=
-      bytes * (fits ? 1 : elementsIn({layer.image.front(), layer.windows.counts.front()}));
+  cost.work[Work::WeightByte] += layer.weightBytesOfAConvolution(setting.profile());
   if (layer.weight == Layer::Variable)
     cost.copy(setting.profile(), Copy::Transpose, layer.weights());
   return Candidate{cost, [direct = *direct](torch::Builder &builder, ir::Value image, ir::Value weight) {

@@ -4,6 +4,7 @@ import re
 
 from torch_mlir import ir
 
+from ..mlir.modules import made_by
 from ..mlir.state import state_names
 
 _UPDATED_OPERAND = {
@@ -38,7 +39,7 @@ def give_up_old_state(op: ir.Operation) -> None:
 
 def _is_written_in_part(old: ir.Value, new: ir.Value) -> bool:
     value = new
-    while value != old and not isinstance(value.owner, ir.Block) and value.owner.name in _UPDATED_OPERAND:
+    while value != old and made_by(value, *_UPDATED_OPERAND):
         value = value.owner.operands[_UPDATED_OPERAND[value.owner.name]]
     return value == old != new
 

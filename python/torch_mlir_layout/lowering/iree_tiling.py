@@ -4,7 +4,7 @@ import itertools
 
 from torch_mlir import ir
 
-from ..mlir.modules import find_ops
+from ..mlir.modules import find_ops, made_by
 from .iree_fusion import count_free_dims, part_from, part_from_its_producer
 
 TILES_THIS_OP = "iree.opt.data_tiling"
@@ -20,16 +20,20 @@ def choose_tiled_matmuls(function: ir.Operation) -> None:
     matmuls = [op for op in operations if op.name in ("linalg.matmul", "linalg.batch_matmul")]
     needed = [op for op in matmuls if TILES_THIS_OP in op.attributes or _weighs_values(op)]
     if any(count_free_dims(value) > 1 for op in operations for value in op.operands):
-        # IREE respells a matmul that has a dim of 1. If that lost the attribute, it would tile them all.
         matmuls = needed = [
-            op for op in needed if all(_has_one_free_size(x) and 1 not in x.type.shape for x in _factors(op))
+            op for op in needed if _keeps_its_attribute(op) and all(map(_has_one_free_size, _factors(op)))
         ]
         if not needed:
             function.attributes[NO_DATA_TILING] = ir.UnitAttr.get()
     for matmul in needed:
         matmul.attributes[TILES_THIS_OP] = ir.UnitAttr.get()
-    for matmul in needed or matmuls:
+    for matmul in needed if any(map(_keeps_its_attribute, needed)) else matmuls:
         _part_matmul(matmul)
+
+
+def _keeps_its_attribute(matmul: ir.Operation) -> bool:
+    """IREE respells a matmul that has a dim of 1. If no attribute is left then, it tiles them all."""
+    return all(1 not in factor.type.shape for factor in _factors(matmul))
 
 
 def _factors(matmul: ir.Operation) -> list[ir.Value]:
@@ -41,21 +45,17 @@ def _has_one_free_size(factor: ir.Value) -> bool:
     count = count_free_dims(factor)
     if count != 2 or max(factor.type.shape[-2:]) >= 0:
         return count < 2
-    while _made_by(factor, "tensor.collapse_shape"):
+    while made_by(factor, "tensor.collapse_shape"):
         if [len(group) for group in factor.owner.attributes["reassociation"]][-2:] != [1, 1]:
             return False
         factor = factor.owner.operands[0]
-    if not _made_by(factor, "tensor.reshape", "linalg.generic"):
+    if not made_by(factor, "tensor.reshape", "linalg.generic"):
         return False
     shaped = list(factor.owner.operands)[-1]
     return (
-        _made_by(shaped, "tensor.from_elements", "tensor.empty")
+        made_by(shaped, "tensor.from_elements", "tensor.empty")
         and len(set(list(shaped.owner.operands)[-2:])) == 1
     )
-
-
-def _made_by(value: ir.Value, *names: str) -> bool:
-    return not isinstance(value.owner, ir.Block) and value.owner.name in names
 
 
 def _free_dims(matmul: ir.Operation) -> tuple[bool, bool, bool]:

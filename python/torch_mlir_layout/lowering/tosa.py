@@ -10,7 +10,7 @@ import numpy as np
 from torch_mlir import ir
 
 from ..mlir.constants import DTYPES, read_elements
-from ..mlir.modules import find_ops
+from ..mlir.modules import find_ops, made_by
 from ..mlir.stages import run_pipeline
 from .bounds import INT32, find_bounds
 from .tosa_limits import keep_within_limits
@@ -72,14 +72,13 @@ def _multiply_out(power: ir.Operation) -> bool:
 
 def _whole_number(value: ir.Value) -> int | None:
     """The one value of a constant, if it is whole and small enough for products to stay accurate."""
-    source = value.owner
-    while not isinstance(source, ir.Block) and source.operation.name in ("tosa.cast", "tosa.reshape"):
-        if not isinstance(source.results[0].type.element_type, ir.FloatType):
+    while made_by(value, "tosa.cast", "tosa.reshape"):
+        if not isinstance(value.type.element_type, ir.FloatType):
             return None
-        source = source.operands[0].owner
-    if isinstance(source, ir.Block) or source.operation.name != "tosa.const":
+        value = value.owner.operands[0]
+    if not made_by(value, "tosa.const"):
         return None
-    values = read_elements(source.operation.attributes["values"])
+    values = read_elements(value.owner.attributes["values"])
     if values is None or np.unique(values).size != 1:
         return None
     number = float(values.flat[0])

@@ -39,6 +39,10 @@ def find_ops(root: ir.Operation, prefix: str = "") -> list[ir.Operation]:
     return found
 
 
+def made_by(value: ir.Value, *names: str) -> bool:
+    return not isinstance(value.owner, host_of(value).ir.Block) and value.owner.name in names
+
+
 def find_operators(module: ir.Module) -> list[ir.Operation]:
     return [op for op in find_ops(module.operation, "torch.operator") if op.name == "torch.operator"]
 

@@ -10,7 +10,7 @@ from torch_mlir import ir
 
 from ..failures import CompileError, ExecutionError
 from ..lowering.activations import float64_in_tosa
-from ..mlir.modules import clone, public_functions
+from ..mlir.modules import clone, made_by, public_functions
 from ..mlir.signature import Signature, as_int32
 from ..system.processes import run_tool
 
@@ -99,11 +99,11 @@ class _Graph:
 
 def _before_widening(result: ir.Value) -> ir.Value:
     """The converter narrows all that has 64 bits, so that a cast between 32 and 64 bits is no op to it."""
-    cast = result.owner
-    if isinstance(cast, ir.Block) or cast.operation.name != "tosa.cast":
+    if not made_by(result, "tosa.cast"):
         return result
-    dtypes = {str(value.type.element_type) for value in (result, cast.operands[0])}
-    return _before_widening(cast.operands[0]) if dtypes in ({"i32", "i64"}, {"f32", "f64"}) else result
+    source = result.owner.operands[0]
+    dtypes = {str(value.type.element_type) for value in (result, source)}
+    return _before_widening(source) if dtypes in ({"i32", "i64"}, {"f32", "f64"}) else result
 
 
 def _narrowed(index: int, array: np.ndarray) -> np.ndarray:
