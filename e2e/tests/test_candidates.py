@@ -163,6 +163,14 @@ def test_a_weight_that_crowds_the_cache_is_read_as_panels(channels, is_direct):
     assert "nchw" not in text
 
 
+def test_a_strided_convolution_has_its_outputs_in_fours():
+    layers = torch.nn.Sequential(torch.nn.Conv2d(32, 16, 1), torch.nn.Conv2d(16, 7, 3, 2, 1))
+    image = torch.randn(1, 32, 128, 128)
+    module = compile(layers, image, LINALG)
+    assert "tensor<3x3x17x8xf32>" in module.operation.get_asm(large_resource_limit=0)
+    assert_matches(runner.load(module)(image.numpy()), [layers(image).detach().numpy()], 1e-5)
+
+
 @pytest.mark.parametrize(("batch", "stride"), [(1, 1), (2, 2), ("?", 1)])
 def test_an_integer_convolution_becomes_an_integer_matmul(batch, stride):
     module, image = integer_convolution(9, 8, batch, stride)

@@ -72,7 +72,7 @@ def test_a_product_with_a_weight(rewrite, case, is_raw):
         assert_matches(function(*(x.numpy() for x in arguments)), [expected], 1e-5)
 
 
-@pytest.mark.parametrize(("side", "rows"), [(28, "784"), (14, "200"), (16, "16x16")])
+@pytest.mark.parametrize(("side", "rows"), [(28, "784"), (14, "14x16"), (16, "16x16")])
 def test_a_dynamic_batch_has_whole_tiles_of_rows(side, rows):
     layers = torch.nn.Sequential(torch.nn.Conv2d(96, 192, 1), torch.nn.Conv2d(192, 192, 3, groups=192))
     batch = ({0: torch.export.Dim.DYNAMIC},)

@@ -27,6 +27,12 @@ int64_t columnsAtOnce(const Layer &layer) {
   return taps % 2 == 0 ? 4 : 2;
 }
 
+/// With one output it would not stay a convolution. With a stride, an odd number takes four times as long.
+int64_t outputsAtLeast(const Layer &layer) {
+  bool isStrided = !layer.isDepthwise() && layer.windows.stride.back() > 1;
+  return isStrided ? divideUp(layer.outputs, 4) * 4 : std::max<int64_t>(layer.outputs, 2);
+}
+
 } // namespace
 
 std::optional<DirectWindows> DirectWindows::of(const Setting &setting, const Layer &layer) {
@@ -34,8 +40,7 @@ std::optional<DirectWindows> DirectWindows::of(const Setting &setting, const Lay
   if (!setting.target().lowering.takesDirectOps || layer.windows.rank() > 2 || width == kDynamic)
     return std::nullopt;
   width = divideUp(width, columnsAtOnce(layer)) * columnsAtOnce(layer);
-  // With one channel it would not stay a convolution.
-  Tiling channels = Tiling::padded(std::max<int64_t>(layer.outputs, 2), setting.profile().lanes);
+  Tiling channels = Tiling::padded(outputsAtLeast(layer), setting.profile().lanes);
   return DirectWindows{layer, Tiling::padded(width, setting.tileRows(), kMostColumnsAtOnce), channels,
                        layer.isDepthwise() ? channels.size : channelsInFours(layer.inputs())};
 }
