@@ -316,6 +316,13 @@ MUTATIONS = [
         "test_candidates and winograd",
     ),
     Mutation(
+        "a band of Winograd's tiles taken from the top of the image",
+        "Spellings/Candidates/Winograd",
+        "slice(padded, 1, first, std::min(first + step + 2, shapeOf(padded)[1]))",
+        "slice(padded, 1, 0, std::min(step + 2, shapeOf(padded)[1] - first))",
+        "test_bands_hold_memory",
+    ),
+    Mutation(
         "a strip that overlaps with itself",
         "Spellings/Candidates/StaticStrips",
         "builder.trim(image, dim, 1, 0)",

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from random import Random
 
 import numpy as np
@@ -12,8 +13,10 @@ import torch.nn.functional as F
 
 from e2e.cases import Case
 from e2e.integer_kernels import integer_convolution
+from e2e.models import Model
 from e2e.programs import LINALG
-from e2e.values import assert_matches
+from e2e.values import assert_matches, relative_error
+from tools.benchmarks.iree_artifacts import LoadedModel, bytecode, compile_cached
 from tools.fuzz.lowered import integer_kernels
 from tools.rewrite_list import candidates
 from torch_mlir_layout import compile, lowering, runner
@@ -153,6 +156,37 @@ def test_a_long_kernel_has_windows_too(taps, dynamic):
     module = lowering.to_backend(case.raw("default"))
     assert spell(module, "matmul-of-windows", Random(taps))
     check(case, module, spoils=False)
+
+
+def _layers(*channels, **options):
+    layers = (torch.nn.Conv2d(*pair, 3, padding=1, **options) for pair in pairwise(channels))
+    return torch.nn.Sequential(*(part for layer in layers for part in (layer, torch.nn.ReLU())))
+
+
+@pytest.mark.parametrize(
+    ("make", "shape", "rewrite"),
+    [
+        (partial(_layers, 3, 64, 32, 27), (1, 3, 120, 120), "winograd"),
+        (partial(_layers, 3, 64, 64, 8), (2, 3, 101, 90), "winograd"),
+        (
+            lambda: _layers(3, 48) + _layers(48, 48, stride=2, groups=6) + _layers(48, 8),
+            (1, 3, 80, 80),
+            "matmul-of-windows",
+        ),
+    ],
+)
+def test_bands_hold_memory_to_twice_stocks(make, shape, rewrite):
+    model = Model("banded", make, (shape,))
+    options = native_options(fast_math=True, lowered_to=LINALG)
+    module = model.imported()
+    assert rewrite in report_from_native(native.fold_permutes(module.operation, options)).rewrites
+    ours, stock = (
+        LoadedModel(compile_cached(bytecode(lowered), "default", cache=None), model.arrays)
+        for lowered in (lowering.lower(module, LINALG), lowering.lower_as_stock(model.imported(), LINALG))
+    )
+    for loaded in (ours, stock):
+        assert relative_error([loaded.result()], model.expected) < 1e-4
+    assert ours.peak_bytes() <= 2 * stock.peak_bytes()
 
 
 @pytest.mark.parametrize(("channels", "is_direct"), [(64, True), (128, False)])

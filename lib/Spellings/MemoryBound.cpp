@@ -5,8 +5,6 @@ namespace torch_layout {
 
 namespace {
 
-/// Less than this is no concern on a machine that has such a back end.
-constexpr double kSmallMemory = 1 << 21;
 /// For the sake of the total, no layer is made slower than this, and none that has less than this share of
 /// it.
 constexpr double kMostSlowdown = 4;

@@ -13,6 +13,10 @@ inline constexpr double kFloatBytes = 4;
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// Where the weight does not fit the cache, a plain matmul or convolution reads it again for so many rows.
 inline constexpr double kRowsPerPass = 16;
+/// Each band of an image has kernels of its own to compile.
+inline constexpr int64_t kMostBands = 16;
+/// Less than this is no concern on a machine that has such a back end.
+inline constexpr double kSmallMemory = 1 << 21;
 
 /// With a dynamic batch, which is the first dimension, as 1, and any other dynamic size as `kAssumedSize`.
 double elementsIn(const Shape &shape);

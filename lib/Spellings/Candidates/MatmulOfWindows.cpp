@@ -12,7 +12,6 @@ using namespace torch;
 
 /// Beyond so many taps, one cat for each dimension takes less time to compile than it loses.
 constexpr int64_t kMostTapsAtOnce = 9;
-constexpr double kMostBands = 16;
 
 enum class Windowing : uint8_t { Tiles, OneCat, CatPerDim, CatOfCats, Gather };
 
@@ -157,15 +156,20 @@ std::optional<Candidate> byWindows(const Setting &setting, const Layer &layer) {
       *windowing == Windowing::CatPerDim ? floats / static_cast<double>(layer.windows.kernel.front()) : 0;
   auto bandsWithin = [&](double bytes, int64_t mostSlices) {
     double wanted = std::ceil(kFloatBytes * (floats + earlier) / std::max(bytes, 1.0));
-    return std::min(static_cast<int64_t>(std::min(wanted, kMostBands)), mostSlices / slices);
+    return static_cast<int64_t>(
+        std::min(wanted, static_cast<double>(std::min(kMostBands, mostSlices / slices))));
   };
   // Each band reads all the filters again, so it should be no smaller than they are. The bound on memory is
   // worth more slices, since without them the layer would stay as it is.
   double preferred = std::max(static_cast<double>(profile.maxWindowBytes), kFloatBytes * layer.weights());
+  double room = 0.9 * (setting.memory - cost.memory);
+  // With groups, what computes the image cannot write into its pad, and IREE holds two bands at a time.
+  if (layer.groups > 1)
+    room = (room - (kFloatBytes * elementsIn(layer.image))) / 2;
   int64_t bands = *windowing == Windowing::Tiles
                       ? 1
                       : std::max(bandsWithin(std::min(preferred, setting.memory / 2), profile.maxSlices),
-                                 bandsWithin(0.9 * (setting.memory - cost.memory), 3 * profile.maxSlices));
+                                 bandsWithin(room, 3 * profile.maxSlices));
   plan.bandDim = layer.groups == 1 && left.front() >= bands ? 0 : 1;
   if (int64_t whole = left[plan.bandDim]; bands > 1 && whole != kDynamic) {
     left[plan.bandDim] = plan.bandSize = divideUp(whole, bands);

@@ -1,6 +1,7 @@
 // Spells a 3×3 convolution by Winograd's F(4×4, 3×3) or F(2×2, 3×3), with a quarter or four ninths of the
-// multiplications. It rounds more, and a NaN or an infinity spreads over its tile. When: `fast_math` is on,
-// and the layer has no groups, a stride and a dilation of 1, and a weight that can be read.
+// multiplications. It rounds more, and a NaN or an infinity spreads over its tile. A large image is taken in
+// bands. When: `fast_math` is on, and the layer has no groups, a stride and a dilation of 1, and a weight
+// that can be read.
 #include "torch-layout/Spellings/WeightProduct.h"
 #include "torch-layout/Torch/ChannelsLast.h"
 #include "torch-layout/Torch/Floats.h"
@@ -103,56 +104,87 @@ ir::Value interpolate(Builder &builder, const Transforms &transforms, ir::Value 
                         builder.reshaped(columns, {pixels, shapeOf(columns).back()}));
 }
 
-ir::Value buildWinograd(const Setting &setting, const Layer &layer, int64_t side, int64_t moreTiles,
-                        Builder &builder, ir::Value image, ir::Value weight) {
-  Transforms transforms(side);
+struct Tiles {
+  int64_t side;
+  /// With so many more in each line than it needs, the rows of its products may fill their own tiles.
+  int64_t more;
+  /// The lines of tiles are taken in so many bands, so that few exist at a time.
+  int64_t bands;
+
+  int64_t along(int64_t pixels) const { return divideUp(pixels == kDynamic ? kAssumedSize : pixels, side); }
+  int64_t linesInBand(const Layer &layer) const { return divideUp(along(layer.windows.counts[0]), bands); }
+};
+
+ir::Value convolveTiles(const Setting &setting, const Transforms &transforms, Builder &builder,
+                        ir::Value padded, ir::Value filters) {
+  ir::Value tiles = transformTiles(builder, transforms, padded, 1, 0);
+  tiles = builder.merge(transformTiles(builder, transforms, tiles, 3, 1), 0, 1);
+  int64_t outputs = shapeOf(filters)[1];
+  std::vector<ir::Value> sizes = mapped(range(1, 4), [&](int dim) { return builder.size(tiles, dim); });
+  sizes.push_back(builder.integer(outputs));
+  tiles = builder.merge(tiles, shapeOf(padded).front() == kDynamic ? 2 : 1, 3);
+  ir::Value products = WeightProduct(setting, shapeOf(tiles), outputs, Layer::Literal, /*isBatched=*/true)
+                           .build(builder, tiles, filters);
+  ir::Value result = builder.split(interpolate(builder, transforms, products), 1, sizes);
+  ir::Value side = builder.integer(transforms.side);
+  result = builder.permute(builder.split(result, 0, {side, side}), {2, 3, 0, 4, 1, 5});
+  return builder.merge(builder.merge(result, 3, 4), 1, 2);
+}
+
+ir::Value buildWinograd(const Setting &setting, const Layer &layer, Tiles tiles, Builder &builder,
+                        ir::Value image, ir::Value weight) {
+  Transforms transforms(tiles.side);
   auto [before, after] = layer.windows.pads(layer.image);
   for (int dim : {1, 2}) {
     int64_t count = layer.windows.counts[dim - 1];
-    after[dim] += count == kDynamic ? side - 1 : (divideUp(count, side) * side) - count;
+    after[dim] += count == kDynamic ? tiles.side - 1 : (tiles.along(count) * tiles.side) - count;
   }
-  after[2] += moreTiles * side;
-  ir::Value tiles =
-      transformTiles(builder, transforms, builder.pad(image, before, after, builder.real(0)), 1, 0);
-  tiles = builder.merge(transformTiles(builder, transforms, tiles, 3, 1), 0, 1);
-  std::vector<ir::Value> sizes = mapped(range(1, 4), [&](int dim) { return builder.size(tiles, dim); });
-  sizes.push_back(builder.integer(layer.outputs));
-  tiles = builder.merge(tiles, layer.image.front() == kDynamic ? 2 : 1, 3);
-  ir::Value products =
-      WeightProduct(setting, shapeOf(tiles), layer.outputs, Layer::Literal, /*isBatched=*/true)
-          .build(builder, tiles, transformFilters(builder, transforms, weight));
-  ir::Value result = builder.split(interpolate(builder, transforms, products), 1, sizes);
-  result = builder.permute(builder.split(result, 0, {builder.integer(side), builder.integer(side)}),
-                           {2, 3, 0, 4, 1, 5});
-  result = builder.merge(builder.merge(result, 3, 4), 1, 2);
+  after[2] += tiles.more * tiles.side;
+  ir::Value padded = builder.pad(image, before, after, builder.real(0));
+  ir::Value filters = transformFilters(builder, transforms, weight);
+  std::vector<ir::Value> bands;
+  int64_t step = tiles.linesInBand(layer) * tiles.side;
+  for (int64_t first = 0; tiles.bands > 1 && first < layer.windows.counts[0]; first += step) {
+    ir::Value band = builder.slice(padded, 1, first, std::min(first + step + 2, shapeOf(padded)[1]));
+    bands.push_back(convolveTiles(setting, transforms, builder, band, filters));
+  }
+  ir::Value result =
+      bands.empty() ? convolveTiles(setting, transforms, builder, padded, filters) : builder.cat(bands, 1);
   for (int dim : {1, 2})
     result = builder.head(result, dim, builder.plus(builder.size(image, dim), (2 * before[dim]) - 2));
   return result;
 }
 
-/// With `moreTiles` in each line than it needs, the rows of its products may fill their own tiles.
-Candidate withSide(const Setting &setting, const Layer &layer, int64_t side, int64_t moreTiles) {
-  auto tilesAlong = [&](int64_t count) { return divideUp(count == kDynamic ? kAssumedSize : count, side); };
-  int64_t points = side + 2;
-  int64_t tiles = tilesAlong(layer.windows.counts[0]) * (tilesAlong(layer.windows.counts[1]) + moreTiles);
-  double all = elementsIn({layer.image.front(), tiles, points * points});
+Candidate withTiles(const Setting &setting, const Layer &layer, Tiles tiles) {
+  int64_t points = tiles.side + 2;
+  int64_t count = tiles.linesInBand(layer) * (tiles.along(layer.windows.counts[1]) + tiles.more);
+  double all = elementsIn({layer.image.front(), count, points * points});
   double tileFloats = all * static_cast<double>(layer.inputs());
   double productFloats = all * static_cast<double>(layer.outputs);
-  double share = static_cast<double>(side) / static_cast<double>(points);
-  LayerCost cost = layer.paddingCost(setting.profile());
-  for (double floats : {share * tileFloats, tileFloats})
-    cost.compute(Work::Pointwise, floats * static_cast<double>(points) / 2, floats);
-  cost += WeightProduct(setting,
-                        {points * points, std::max<int64_t>(layer.image.front(), 1) * tiles, layer.inputs()},
-                        layer.outputs, Layer::Literal, /*isBatched=*/true)
-              .cost;
+  double share = static_cast<double>(tiles.side) / static_cast<double>(points);
   double written = share * share * productFloats;
-  cost.compute(Work::Matmul, written * static_cast<double>(points * points), written);
-  cost.copy(setting.profile(), Copy::Transpose, written);
-  double unshared =
-      isStatic(layer.image) ? -elementsIn(layer.image) - written : (share * tileFloats) + written;
-  cost.memory = kFloatBytes * (tileFloats + productFloats + unshared);
-  return {cost, std::bind_front(buildWinograd, setting, layer, side, moreTiles), 6};
+  Shape left{points * points, std::max<int64_t>(layer.image.front(), 1) * count, layer.inputs()};
+  LayerCost band = WeightProduct(setting, left, layer.outputs, Layer::Literal, /*isBatched=*/true).cost;
+  for (double floats : {share * tileFloats, tileFloats})
+    band.compute(Work::Pointwise, floats * static_cast<double>(points) / 2, floats);
+  band.compute(Work::Matmul, written * static_cast<double>(points * points), written);
+  band.copy(setting.profile(), Copy::Transpose, written);
+  LayerCost cost = layer.paddingCost(setting.profile());
+  for (int64_t index = 0; index < tiles.bands; ++index)
+    cost += band;
+
+  // IREE puts a tensor in the first gap that fits it, so each that is larger than those before it adds up.
+  double held = (share * tileFloats) + tileFloats + productFloats;
+  double padded = cost.memory / kFloatBytes;
+  if (!isStatic(layer.image))
+    held += written;
+  else if (tiles.bands > 1)
+    held += padded + written;
+  else
+    held += padded - written -
+            (productFloats <= elementsIn(layer.image) + padded + (share * tileFloats) ? productFloats : 0);
+  cost.memory = kFloatBytes * held;
+  return {cost, std::bind_front(buildWinograd, setting, layer, tiles), 6};
 }
 
 } // namespace
@@ -163,10 +195,15 @@ std::optional<Candidate> winograd(const Setting &setting, const Layer &layer) {
       windows.kernel != Shape{3, 3} || product(windows.stride) > 1 || product(windows.dilation) > 1)
     return std::nullopt;
   std::vector<Candidate> all;
-  for (int64_t side : {2, 4})
-    for (int64_t moreTiles = 0; moreTiles < 4; ++moreTiles)
-      all.push_back(withSide(setting, layer, side, moreTiles));
-  return std::ranges::min(all, {}, [&](const Candidate &one) { return setting.rankOf(one.cost); });
+  for (int64_t bands = 1; bands <= (isStatic(layer.image) ? kMostBands : 1); ++bands)
+    for (int64_t side : {2, 4})
+      for (int64_t more = 0; more < 4; ++more)
+        all.push_back(withTiles(setting, layer, {side, more, bands}));
+  // The bound counts a layer's image and its pad, which as written are often one tensor.
+  double preferred = std::max(setting.memory / 2, kSmallMemory);
+  return std::ranges::min(all, {}, [&](const Candidate &one) {
+    return std::pair(one.cost.memory > preferred, setting.rankOf(one.cost));
+  });
 }
 
 } // namespace torch_layout
