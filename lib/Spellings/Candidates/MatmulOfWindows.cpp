@@ -164,8 +164,10 @@ std::optional<Candidate> byWindows(const Setting &setting, const Layer &layer) {
   double preferred = std::max(static_cast<double>(profile.maxWindowBytes), kFloatBytes * layer.weights());
   double room = 0.9 * (setting.memory - cost.memory);
   // With groups, what computes the image cannot write into its pad, and IREE holds two bands at a time.
-  if (layer.groups > 1)
-    room = (room - (kFloatBytes * elementsIn(layer.image))) / 2;
+  if (layer.groups > 1) {
+    room -= kFloatBytes * elementsIn(layer.image);
+    room /= bandsWithin(room, 3 * profile.maxSlices) > 1 ? 2 : 1;
+  }
   int64_t bands = *windowing == Windowing::Tiles
                       ? 1
                       : std::max(bandsWithin(std::min(preferred, setting.memory / 2), profile.maxSlices),
