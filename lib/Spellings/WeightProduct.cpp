@@ -34,6 +34,16 @@ double lotsOf(int64_t rows, int64_t tile) {
   return static_cast<double>(rows) / static_cast<double>(lot);
 }
 
+/// Of a plain matmul, whose ragged rows will be split off.
+double plainRowEffort(const Shape &leading, double rows, int64_t tile) {
+  return isStatic(leading) ? Tiling::padded(product(leading), tile).effort
+                           : rows * Tiling::exact(kDynamic, tile).effort / kAssumedSize;
+}
+
+bool isRagged(int64_t rows, int64_t tile, bool needsWholeTiles) {
+  return needsWholeTiles ? rows % tile != 0 : Tiling::padded(rows, tile).size > rows;
+}
+
 } // namespace
 
 WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t columns, Layer::Weight weight,
@@ -47,9 +57,7 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
   double weights = batch * depth * static_cast<double>(columns);
   double written = batch * rows * static_cast<double>(columns);
 
-  // A ragged one will be split.
-  double rowEffort = isStatic(leading) ? Tiling::padded(product(leading), tileRows).effort
-                                       : rows * Tiling::exact(kDynamic, tileRows).effort / kAssumedSize;
+  double rowEffort = plainRowEffort(leading, rows, tileRows);
   plainCost.compute(Work::Matmul, batch * depth * rowEffort * Tiling::padded(columns, profile.lanes).effort,
                     written);
   bool fits = kFloatBytes * weights / batch <= static_cast<double>(profile.cacheBytes);
@@ -64,12 +72,13 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
   auto fixed = std::ranges::find(leading.rbegin(), leading.rend(), kDynamic).base();
   bool isDynamic = fixed == leading.end();
   int64_t fixedRows = isDynamic ? kAssumedSize : product({fixed, leading.end()});
+  double rereadShare = fits ? 0 : kRereadShare;
   auto costFor = [&](Tiling down) {
     LayerCost panels;
     double share = rows / static_cast<double>(fixedRows);
     panels.compute(Work::PanelMatmul, batch * depth * share * across.effort * down.effort, written);
     double lots = isDynamic ? rows / static_cast<double>(tileRows) : share * lotsOf(down.size, tileRows);
-    panels.work[Work::WeightByte] += kFloatBytes * weights * (fits ? 1 : 1 + (kRereadShare * (lots - 1)));
+    panels.work[Work::WeightByte] += kFloatBytes * weights * (1 + (rereadShare * (lots - 1)));
     if (isDynamic || down.size > fixedRows)
       panels.copy(profile, Copy::Pad, 2 * batch * rows * depth, 2);
     return weight == Layer::Variable ? panels.copy(profile, Copy::Transpose, weights) : panels;
@@ -84,9 +93,7 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
         costFor(other).price(profile) < costFor(down).price(profile))
       down = other;
   // Rows that are merged part the matmul from a pad after it. Left apart, the innermost make up a tile.
-  bool merges = isDynamic || down.size > fixedRows ||
-                (needsWholeTiles ? leading.back() % tileRows != 0
-                                 : Tiling::padded(leading.back(), tileRows).size > leading.back());
+  bool merges = isDynamic || down.size > fixedRows || isRagged(leading.back(), tileRows, needsWholeTiles);
 
   LayerCost panels = costFor(down);
   if (panels.price(profile) >= cost.price(profile))
