@@ -77,6 +77,13 @@ WITNESSES = {
             "y = LpPool<kernel_shape = [3], strides = [2], pads = [1, 1], ceil_mode = 1>(x)", _floats(3, 2, 4)
         ),
     ),
+    "onnx-dilated-pool": (
+        TOSA,
+        _onnx(
+            "y = AveragePool<kernel_shape = [2, 2], strides = [3, 3], dilations = [2, 2]>(x)",
+            _floats(1, 2, 6, 9),
+        ),
+    ),
     "onnx-quantize": (TOSA, _onnx("y = QuantizeLinear(x, s, z)", _image, s=_scale, z=_middle)),
     "onnx-quantize-ties": (
         TOSA,

@@ -235,6 +235,11 @@ def pools_with_an_overhang(op: Op) -> object:
     return op.get("ceil_mode") and None not in op[0].shape[2:] + op.result.shape[2:]
 
 
+def pools_with_a_dilation(op: Op) -> bool:
+    """The importer appends the dilations to the strides, where only the lowering to linalg looks for them."""
+    return max(op.get("dilations") or [1]) > 1
+
+
 def strides_over_a_dynamic_size(op: Op) -> bool:
     """The lowering crops what the last window leaves over, which it computes from a size of -2**63."""
     dilations = op[4] if op.family == "max_pool2d" else [1, 1]

@@ -73,6 +73,14 @@ FAULTS = [
         when.pools_with_an_overhang,
         "pools.onnx_average",
     ),
+    Early(
+        "onnx-dilated-pool",
+        "onnx.AveragePool",
+        "torch-mlir drops the dilations",
+        when.pools_with_a_dilation,
+        "pools.onnx_average",
+        [TOSA, STABLEHLO],
+    ),
     # ONNX: quantized ops.
     Early(
         "onnx-quantize",

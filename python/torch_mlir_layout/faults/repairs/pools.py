@@ -67,7 +67,7 @@ def onnx_average(
     strides, dilations = (lists.get(key, [1] * rank) for key in ("strides", "dilations"))
     pads = lists.get("pads", [0] * 2 * rank)
     if auto_pad.startswith("SAME"):
-        raise CannotRepair("it has both `auto_pad` and `ceil_mode`")
+        raise CannotRepair("it has `auto_pad` with `ceil_mode` or `dilations`")
     wide = x.float() if x.itemsize < 4 else x
     terms = _padded(
         wide.abs() ** p if name == "onnx.LpPool" else wide,
