@@ -13,9 +13,9 @@ from torch_mlir import ir
 
 import torch_mlir_layout
 from torch_mlir_layout import lowering, runner
-from torch_mlir_layout.cli.reading import read_model
-from torch_mlir_layout.cli.sizes import Sizes
-from torch_mlir_layout.importer.tensors import to_arrays
+from torch_mlir_layout.importer.files import read_model
+from torch_mlir_layout.importer.pytorch.tensors import to_arrays
+from torch_mlir_layout.importer.sizes import Sizes
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.targets import target_for
 from torch_mlir_layout.verification.comparison import compare, default_tolerance

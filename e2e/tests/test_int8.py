@@ -13,7 +13,7 @@ from e2e.tosa import demands
 from e2e.values import assert_matches
 from tools.fuzz.lowered import integer_kernels
 from torch_mlir_layout import importer, lowering, optimize, runner
-from torch_mlir_layout.cli.reading import read_model
+from torch_mlir_layout.importer.files import read_model
 from torch_mlir_layout.mlir.modules import clone
 
 TOLERANCE = 1e-5

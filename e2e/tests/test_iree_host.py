@@ -18,8 +18,8 @@ from tools.fuzz.emit import emit_module
 from tools.fuzz.generate import random_program
 from torch_mlir_layout import add_passes, cli, optimize, runner
 from torch_mlir_layout._extension import native
-from torch_mlir_layout.cli.iree_files import in_torch_mlir
 from torch_mlir_layout.hosts import IREE, TORCH_MLIR
+from torch_mlir_layout.importer.iree import in_torch_mlir
 
 X = torch.randn(1, 4, 5, 6, generator=torch.Generator().manual_seed(0))
 BIN = Path(sys.executable).parent

@@ -14,7 +14,7 @@ from e2e.programs import LINALG, Function, OnnxProgram
 from torch_mlir_layout import compile, runner
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.failures import ExecutionError
-from torch_mlir_layout.importer.tensors import to_arrays
+from torch_mlir_layout.importer.pytorch.tensors import to_arrays
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.runner.iree_compiler import compile_module, processor_lines
 from torch_mlir_layout.verification.comparison import compare

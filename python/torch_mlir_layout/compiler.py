@@ -21,7 +21,7 @@ from .targets import LOWERINGS, Preset, Target, target_for
 from .verification.boundary import Boundary
 
 if TYPE_CHECKING:
-    from .importer import ExampleArgs, Model
+    from .importer.pytorch import ExampleArgs, Model
     from .runner import Engine
 
 
@@ -70,7 +70,7 @@ def compile(
         VerificationError: With `verify`, the results differ from eager PyTorch's.
     """
     # Importing torch takes seconds, which users of the passes alone should not pay.
-    from .importer import example_inputs, import_model
+    from .importer.pytorch import example_inputs, import_model
 
     output_type = lowering.output_type_name(output_type)
     target = target_for(output_type, layout_target)

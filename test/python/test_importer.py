@@ -9,7 +9,7 @@ from torch_mlir.extras.fx_importer import FxImporterHooks
 
 from torch_mlir_layout import compile
 from torch_mlir_layout.importer import import_model
-from torch_mlir_layout.importer.tensors import to_arrays
+from torch_mlir_layout.importer.pytorch.tensors import to_arrays
 from torch_mlir_layout.mlir.locations import place_of
 from torch_mlir_layout.mlir.modules import find_ops
 from torch_mlir_layout.runner import load

@@ -12,8 +12,8 @@ from torch import nn
 
 from torch_mlir_layout import Target, runner
 from torch_mlir_layout.cli import main
-from torch_mlir_layout.cli.tuning.choices import STOCK, choices_for
 from torch_mlir_layout.targets import to_toml
+from torch_mlir_layout.tuning.choices import STOCK, choices_for
 
 X = torch.randn(1, 16, 20, 20, generator=torch.Generator().manual_seed(0))
 

@@ -15,7 +15,7 @@ import torch
 from e2e.models import Model
 from e2e.values import relative_error
 from torch_mlir_layout import CompileError, Target, lowering
-from torch_mlir_layout.cli.onnx_files.runtime import onnx_runtime
+from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
 from torch_mlir_layout.options import Absorb, native_options
 from torch_mlir_layout.passes import run_passes
 from torch_mlir_layout.system.cache import cached

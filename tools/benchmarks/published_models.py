@@ -18,10 +18,10 @@ from torch.utils._pytree import tree_leaves
 from torch_mlir import ir
 
 from e2e import decoding
-from torch_mlir_layout.cli.onnx_files import read_onnx
-from torch_mlir_layout.cli.onnx_files.runtime import onnx_runtime
-from torch_mlir_layout.cli.sizes import Sizes
 from torch_mlir_layout.importer import import_model
+from torch_mlir_layout.importer.onnx import read_onnx
+from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
+from torch_mlir_layout.importer.sizes import Sizes
 from torch_mlir_layout.runner.function import CompiledFunction
 
 from .contest import EAGER, ONNX_RUNTIME

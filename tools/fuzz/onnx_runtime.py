@@ -9,7 +9,7 @@ import onnxruntime
 import torch
 from onnx import helper
 
-from torch_mlir_layout.cli.onnx_files.saturation import without_mixed_signs
+from torch_mlir_layout.importer.onnx.saturation import without_mixed_signs
 
 PREFIX = "onnx."
 _OPSET = 21

@@ -15,7 +15,7 @@ from torch_mlir_layout import Report, lowering, optimize, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.exporter import give_back
 from torch_mlir_layout.faults import Step
-from torch_mlir_layout.importer.tensors import from_numpy, to_numpy
+from torch_mlir_layout.importer.pytorch.tensors import from_numpy, to_numpy
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.mlir.stages import run_pipeline
 from torch_mlir_layout.options import PYTORCH, native_options

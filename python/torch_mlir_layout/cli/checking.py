@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..failures import ExecutionError, VerificationError
+from ..importer.model import ModelFile
 from ..mlir.modules import public_functions
 from ..mlir.signature import Signature
 from ..mlir.state import state_names
@@ -17,7 +18,6 @@ from ..runner.function import CompiledFunction
 from ..verification.boundary import Boundary
 from ..verification.comparison import Difference
 from ..verification.trials import CALLS_WITH_STATE, Reference, Trial, as_reference, run_trial
-from .model_file import ModelFile
 from .samples import Sampler
 
 

@@ -8,9 +8,10 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import IO
 
-from .. import lowering, opt
+from .. import lowering, opt, tuning
 from ..failures import plain
 from ..hosts import IREE, host_of
+from ..importer.iree import in_torch_mlir
 from ..lowering.activations import float64_in_tosa
 from ..lowering.copies import count_copies
 from ..mlir.modules import clone, public_functions
@@ -24,9 +25,8 @@ from ..runner.vmfb import functions_in
 from ..system.progress import steps
 from ..targets import to_toml
 from ..verification.trials import load_checked
-from . import stages, tuning
+from . import stages
 from .checking import check, run_reference
-from .iree_files import in_torch_mlir
 from .lowered import outcome_of
 
 

@@ -8,7 +8,8 @@ from typing import IO
 import torch
 
 from ..exporter import convert_foreign_ops, give_back
-from ..importer import stage
+from ..importer.iree import check_weights_are_inside, in_torch_mlir
+from ..importer.pytorch import stage
 from ..mlir.modules import clone, public_functions
 from ..report.wording import layouts_in_words
 from ..runner import choose_function
@@ -17,7 +18,6 @@ from ..verification.boundary import Boundary
 from ..verification.trials import load_checked
 from . import stages
 from .checking import check, run_reference
-from .iree_files import check_weights_are_inside, in_torch_mlir
 
 
 def write_program(arguments: Namespace, output: IO[bytes]) -> int:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from torch_mlir import ir
 
 from ..failures import CompileError
+from ..importer.iree import in_torch_mlir
 from ..lowering.copies import count_copies
 from ..report.facts import Outcome
 from ..system.supervisor import Crash, call_in_child
-from .iree_files import in_torch_mlir
 
 
 def outcome_of(module: ir.Module, lowered: Callable[[ir.Module], ir.Module]) -> Outcome:

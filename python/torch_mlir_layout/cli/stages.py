@@ -8,6 +8,10 @@ from torch_mlir import ir
 from .. import lowering, passes
 from ..failures import CompileError
 from ..hosts import IREE, host_of
+from ..importer.files import read_model
+from ..importer.iree import in_torch_mlir
+from ..importer.model import ModelFile
+from ..importer.sizes import Sizes
 from ..mlir.modules import clone, public_functions
 from ..mlir.stages import stage
 from ..options import native_options
@@ -18,10 +22,6 @@ from ..runner.iree_compiler import FLAG_SETS, compile_module
 from ..runner.vmfb import to_vmfb
 from ..system.files import check_output_spares
 from ..verification.trials import load_checked
-from .iree_files import in_torch_mlir
-from .model_file import ModelFile
-from .reading import read_model
-from .sizes import Sizes
 
 
 def read(arguments: Namespace, *, fix_sizes: bool) -> ModelFile:

@@ -10,7 +10,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from .. import runner
 from ..compiler import compile
 from ..failures import ExecutionError
-from ..importer.tensors import to_arrays
+from ..importer.pytorch.tensors import to_arrays
 from ..verification.comparison import compare, default_tolerance
 from .indices import index_check
 from .settings import Settings

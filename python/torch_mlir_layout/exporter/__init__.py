@@ -8,9 +8,11 @@ from typing import Any
 from torch.export import ExportedProgram
 from torch_mlir import ir
 
-from .. import importer, lowering
+from .. import lowering
 from ..faults import Step
-from ..importer import ExampleArgs, Model, example_inputs, export_model
+from ..importer import pytorch as importer
+from ..importer.pytorch import ExampleArgs, Model, example_inputs, export_model
+from ..importer.pytorch.origin import Origin
 from ..mlir.modules import public_functions
 from ..mlir.stages import has_onnx_ops, stage
 from ..options import PYTORCH, Absorb, Layouts, native_options
@@ -23,7 +25,6 @@ from ..targets import Preset, Target, as_target
 from ..verification.boundary import Boundary
 from ..verification.eager import verify_against_eager
 from .interface import Interface
-from .origin import Origin
 from .program import trace
 from .running import as_function
 

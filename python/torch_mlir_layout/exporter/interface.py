@@ -10,10 +10,10 @@ from torch.utils import _pytree as pytree
 from torch_mlir import ir
 
 from .._extension import native
-from ..importer.tensors import from_numpy, is_passed
+from ..importer.pytorch.origin import Origin
+from ..importer.pytorch.tensors import from_numpy, is_passed
 from ..mlir.signature import Signature
 from ..verification.boundary import Boundary
-from .origin import Origin
 
 RESULT = object()
 """Stands for the function's next result."""

@@ -15,14 +15,14 @@ from torch.utils._pytree import tree_leaves
 from torch_mlir import ir
 
 from ..failures import CompileError, first_line
-from ..importer import TRACING
-from ..importer.tensors import from_numpy, is_passed
+from ..importer.pytorch import TRACING
+from ..importer.pytorch.origin import Origin, aten
+from ..importer.pytorch.tensors import from_numpy, is_passed
 from ..mlir.modules import clone, public_functions
 from ..mlir.state import first_state
 from .interface import RESULT, Interface
 from .interpreter import InterpreterError
 from .linears import raise_linears
-from .origin import Origin, aten
 from .tracer import LAYER, Tracer
 from .weights import as_path, attach, attach_weights
 

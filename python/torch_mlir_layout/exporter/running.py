@@ -5,7 +5,7 @@ import torch
 from torch.export import ExportedProgram
 from torch_mlir import ir
 
-from ..importer.tensors import from_numpy, is_passed, to_arrays
+from ..importer.pytorch.tensors import from_numpy, is_passed, to_arrays
 from ..mlir.signature import Signature
 from ..mlir.state import state_names
 from ..runner.function import CompiledFunction

@@ -9,10 +9,10 @@ from torch.export import ExportedProgram
 from torch.utils._pytree import tree_map_only
 
 from ..failures import VerificationError
-from ..importer import TRACING, Model
-from ..importer.caches import caches_in, leaves_of_results
-from ..importer.state import attributes_restored
-from ..importer.tensors import is_passed, to_arrays, to_numpy
+from ..importer.pytorch import TRACING, Model
+from ..importer.pytorch.caches import caches_in, leaves_of_results
+from ..importer.pytorch.state import attributes_restored
+from ..importer.pytorch.tensors import is_passed, to_arrays, to_numpy
 from ..runner.function import CompiledFunction
 from ..system.progress import steps
 from .boundary import Boundary

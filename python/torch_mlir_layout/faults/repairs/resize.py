@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...importer.decompositions import within_tosa_limits
+from ...importer.pytorch.decompositions import within_tosa_limits
 from ..fault import TOSA, CannotRepair
 from . import TensorType
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ...importer.spectra import fourier_basis, short_time_transform
+from ...importer.pytorch.spectra import fourier_basis, short_time_transform
 from ..fault import CannotRepair
 
 

@@ -21,18 +21,18 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
-from ..exporter.origin import Origin
 from ..failures import CompileError, first_line
-from ..importer import import_model
-from ..importer.caches import register_caches
-from ..importer.tensors import is_passed, to_arrays
 from ..mlir.modules import public_functions
 from ..mlir.state import state_names
 from ..options import PYTORCH
 from ..system.files import FileError
 from ..verification.eager import EAGER_ERRORS, Eager
 from ..verification.trials import Trial
-from .model_file import ModelFile, Oracle
+from .model import ModelFile, Oracle
+from .pytorch import import_model
+from .pytorch.caches import register_caches
+from .pytorch.origin import Origin
+from .pytorch.tensors import is_passed, to_arrays
 from .sizes import Shape, Sizes
 
 

@@ -18,22 +18,22 @@ from pathlib import Path
 
 import numpy as np
 
-from ...failures import CompileError, ExecutionError, VerificationError, first_line
-from ...hosts import IREE, host_of
-from ...mlir.modules import clone, public_functions
-from ...runner import choose_function, load
-from ...runner.function import CompiledFunction
-from ...runner.iree_compiler import HOST_CPU, all_flags
-from ...runner.vmfb import functions_in
-from ...system.limits import limit_memory
-from ...system.progress import steps
-from ...system.supervisor import Crash, OutOfTime, call_in_child
-from ...system.timing import take_turns
-from ...targets import Target
-from ...verification.trials import Trial
-from .. import stages
-from ..checking import check, run_reference
-from ..model_file import ModelFile
+from ..cli import stages
+from ..cli.checking import check, run_reference
+from ..failures import CompileError, ExecutionError, VerificationError, first_line
+from ..hosts import IREE, host_of
+from ..importer.model import ModelFile
+from ..mlir.modules import clone, public_functions
+from ..runner import choose_function, load
+from ..runner.function import CompiledFunction
+from ..runner.iree_compiler import HOST_CPU, all_flags
+from ..runner.vmfb import functions_in
+from ..system.limits import limit_memory
+from ..system.progress import steps
+from ..system.supervisor import Crash, OutOfTime, call_in_child
+from ..system.timing import take_turns
+from ..targets import Target
+from ..verification.trials import Trial
 from .choices import STOCK, Choice, choices_for
 from .rows import Row, to_table
 

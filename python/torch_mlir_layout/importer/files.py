@@ -12,7 +12,7 @@ from ..lowering import dialects_in
 from ..mlir.sources import needs_iree, parse
 from ..mlir.stages import stage
 from ..system.files import FileError, Source, open_source
-from .model_file import ModelFile
+from .model import ModelFile
 from .sizes import Sizes, fix_sizes
 
 # This command has no such flag.
@@ -29,11 +29,11 @@ def read_model(path: str, output_type: str, sizes: Sizes) -> ModelFile:
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from error
     if suffix == ".onnx":
-        from .onnx_files import read_onnx
+        from .onnx import read_onnx
 
         return read_onnx(path, sizes)
     _check_export(path)
-    from .export_files import read_export
+    from .pt2 import read_export
 
     return read_export(path, output_type, sizes)
 

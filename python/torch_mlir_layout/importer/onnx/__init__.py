@@ -16,7 +16,7 @@ from ...failures import CompileError, first_line
 from ...mlir.modules import new_context
 from ...mlir.stages import stage
 from ...system.files import FileError
-from ..model_file import ModelFile
+from ..model import ModelFile
 from ..sizes import Sizes
 from .runtime import onnx_runtime
 from .simplify import simplify

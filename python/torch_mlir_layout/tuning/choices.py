@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...runner.iree_compiler import FLAG_SETS
-from ...targets import Target
+from ..runner.iree_compiler import FLAG_SETS
+from ..targets import Target
 
 STOCK = "stock"
 _PLANS: dict[str, dict[str, Any]] = {

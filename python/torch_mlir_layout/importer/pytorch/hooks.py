@@ -13,7 +13,7 @@ from torch_mlir.extras.fx_importer import (
     create_mlir_tensor_type,
 )
 
-from ..mlir.modules import new_context
+from ...mlir.modules import new_context
 from .tensors import to_numpy
 
 

@@ -8,9 +8,9 @@ import torch
 from torch.export import ExportedProgram
 from torch_mlir import ir
 
-from ..importer import import_model, stage
-from ..importer.hooks import new_importer
-from ..importer.state import check_no_data_assigned
+from . import import_model, stage
+from .hooks import new_importer
+from .state import check_no_data_assigned
 
 aten = torch.ops.aten
 

@@ -10,7 +10,7 @@ import onnx
 
 from ...failures import first_line
 from ...verification.trials import Trial
-from ..model_file import Oracle
+from ..model import Oracle
 from .saturation import without_mixed_signs
 from .tensors import load_small_tensors
 

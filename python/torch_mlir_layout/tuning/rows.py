@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ...failures import plain
+from ..failures import plain
 
 _WIDTH = 110
 

@@ -10,7 +10,7 @@ from torch_mlir import ir
 from ..verification.trials import Reference
 
 if TYPE_CHECKING:
-    from ..exporter.origin import Origin
+    from .pytorch.origin import Origin
 
 
 class Oracle(NamedTuple):
