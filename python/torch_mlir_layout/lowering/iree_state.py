@@ -4,7 +4,7 @@ import re
 
 from torch_mlir import ir
 
-from ..mlir.modules import made_by
+from ..mlir.modules import defining_op
 from ..mlir.state import state_names
 
 _UPDATED_OPERAND = {
@@ -39,8 +39,8 @@ def give_up_old_state(op: ir.Operation) -> None:
 
 def _is_written_in_part(old: ir.Value, new: ir.Value) -> bool:
     value = new
-    while value != old and made_by(value, *_UPDATED_OPERAND):
-        value = value.owner.operands[_UPDATED_OPERAND[value.owner.name]]
+    while value != old and (op := defining_op(value, *_UPDATED_OPERAND)):
+        value = op.operands[_UPDATED_OPERAND[op.name]]
     return value == old != new
 
 

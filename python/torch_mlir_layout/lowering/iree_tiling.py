@@ -4,7 +4,7 @@ import itertools
 
 from torch_mlir import ir
 
-from ..mlir.modules import find_ops, made_by
+from ..mlir.modules import defining_op, find_ops
 from .iree_fusion import count_free_dims, part_from, part_from_its_producer
 
 TILES_THIS_OP = "iree.opt.data_tiling"
@@ -45,17 +45,13 @@ def _has_one_free_size(factor: ir.Value) -> bool:
     count = count_free_dims(factor)
     if count != 2 or max(factor.type.shape[-2:]) >= 0:
         return count < 2
-    while made_by(factor, "tensor.collapse_shape"):
-        if [len(group) for group in factor.owner.attributes["reassociation"]][-2:] != [1, 1]:
+    while collapse := defining_op(factor, "tensor.collapse_shape"):
+        if [len(group) for group in collapse.attributes["reassociation"]][-2:] != [1, 1]:
             return False
-        factor = factor.owner.operands[0]
-    if not made_by(factor, "tensor.reshape", "linalg.generic"):
-        return False
-    shaped = list(factor.owner.operands)[-1]
-    return (
-        made_by(shaped, "tensor.from_elements", "tensor.empty")
-        and len(set(list(shaped.owner.operands)[-2:])) == 1
-    )
+        factor = collapse.operands[0]
+    producer = defining_op(factor, "tensor.reshape", "linalg.generic")
+    sizes = producer and defining_op(producer.operands[-1], "tensor.from_elements", "tensor.empty")
+    return sizes is not None and len(set(list(sizes.operands)[-2:])) == 1
 
 
 def _free_dims(matmul: ir.Operation) -> tuple[bool, bool, bool]:

@@ -9,8 +9,9 @@ import ml_dtypes
 import numpy as np
 from torch_mlir import ir
 
+from ..mlir.builder import Builder, replace_op
 from ..mlir.constants import DTYPES, read_elements
-from ..mlir.modules import find_ops, made_by
+from ..mlir.modules import defining_op, find_ops
 from ..mlir.stages import run_pipeline
 from .bounds import INT32, find_bounds
 from .tosa_limits import keep_within_limits
@@ -24,7 +25,7 @@ def tidy_tosa(module: ir.Operation) -> None:
     with module.context:
         for op in find_ops(module, "arith.extsi"):
             if isinstance(op.result.type, ir.RankedTensorType):
-                op.result.replace_all_uses_with(_create("tosa.cast", op, op.result.type, list(op.operands)))
+                op.result.replace_all_uses_with(Builder.before(op)("tosa.cast", op.result.type, *op.operands))
         for op in find_ops(module, "tosa.clamp"):
             _open_unbounded_ends(op)
         multiplied = [_multiply_out(op) for op in find_ops(module, "tosa.pow")]
@@ -35,7 +36,7 @@ def tidy_tosa(module: ir.Operation) -> None:
 
 
 def _open_unbounded_ends(clamp: ir.Operation) -> None:
-    """The lowering spells a missing bound as the largest finite number, so that relu(inf) would be finite."""
+    """The lowering writes a missing bound as the largest finite number, so that relu(inf) would be finite."""
     element = clamp.result.type.element_type
     if not isinstance(element, ir.FloatType) or str(element) not in DTYPES:
         return
@@ -46,48 +47,37 @@ def _open_unbounded_ends(clamp: ir.Operation) -> None:
 
 
 def _multiply_out(power: ir.Operation) -> bool:
-    """Spell a constant whole power as products, by repeated squaring."""
+    """Decompose a constant whole power into products, by repeated squaring."""
     base, result = power.operands[0], power.result.type
     exponent = _whole_number(power.operands[1])
     if exponent is None or base.type != result or not (exponent or result.has_static_shape):
         return False
-    byte = ir.RankedTensorType.get([1], ir.IntegerType.get_signless(8), loc=power.location)
-    no_shift = _splat(power, byte, ir.IntegerAttr.get(byte.element_type, 0))
+    build = Builder.before(power)
+    no_shift = build("tosa.const", "tensor<1xi8>", values="dense<0> : tensor<1xi8>")
     if exponent < 0:
         # The product may overflow where its reciprocal does not.
-        base = _create("tosa.reciprocal", power, result, [base])
-    value = (
-        base
-        if exponent
-        else _splat(power, result, ir.FloatAttr.get(result.element_type, 1, loc=power.location))
-    )
+        base = build("tosa.reciprocal", result, base)
+    value = base if exponent else build("tosa.const", result, values=f"dense<1.0> : {result}")
     for bit in f"{abs(exponent):b}"[1:]:
-        value = _create("tosa.mul", power, result, [value, value, no_shift])
+        value = build("tosa.mul", result, value, value, no_shift)
         if bit == "1":
-            value = _create("tosa.mul", power, result, [value, base, no_shift])
-    power.result.replace_all_uses_with(value)
-    power.erase()
+            value = build("tosa.mul", result, value, base, no_shift)
+    replace_op(power, value)
     return True
 
 
 def _whole_number(value: ir.Value) -> int | None:
     """The one value of a constant, if it is whole and small enough for products to stay accurate."""
-    while made_by(value, "tosa.cast", "tosa.reshape"):
+    while move := defining_op(value, "tosa.cast", "tosa.reshape"):
         if not isinstance(value.type.element_type, ir.FloatType):
             return None
-        value = value.owner.operands[0]
-    if not made_by(value, "tosa.const"):
-        return None
-    values = read_elements(value.owner.attributes["values"])
+        value = move.operands[0]
+    constant = defining_op(value, "tosa.const")
+    values = constant and read_elements(constant.attributes["values"])
     if values is None or np.unique(values).size != 1:
         return None
     number = float(values.flat[0])
     return int(number) if number.is_integer() and abs(number) <= _MAX_EXPONENT else None
-
-
-def _splat(before: ir.Operation, tensor: ir.Type, element: ir.Attribute) -> ir.Value:
-    values = ir.DenseElementsAttr.get_splat(tensor, element)
-    return _create("tosa.const", before, tensor, attributes={"values": values})
 
 
 def _narrow_integers(ops: list[ir.Operation]) -> bool:
@@ -103,8 +93,8 @@ def _narrow_integers(ops: list[ir.Operation]) -> bool:
         )
         for index, operand in enumerate(op.operands):
             if operand in wide and (operand in narrowed) != fits:
-                op.operands[index] = _create(
-                    "tosa.cast", op, _with_width(operand, 32 if fits else 64), [operand]
+                op.operands[index] = Builder.before(op)(
+                    "tosa.cast", _with_width(operand, 32 if fits else 64), operand
                 )
         if fits and not wide.isdisjoint(op.results):
             _narrow(op)
@@ -130,14 +120,3 @@ def _is_i64(value: ir.Value) -> bool:
 
 def _with_width(value: ir.Value, width: int) -> ir.RankedTensorType:
     return ir.RankedTensorType.get(value.type.shape, ir.IntegerType.get_signless(width), loc=value.location)
-
-
-def _create(
-    name: str,
-    before: ir.Operation,
-    result: ir.Type,
-    operands: list[ir.Value] | None = None,
-    attributes: dict[str, ir.Attribute] | None = None,
-) -> ir.Value:
-    place = ir.InsertionPoint(before)
-    return ir.Operation.create(name, [result], operands, attributes, loc=before.location, ip=place).result

@@ -39,8 +39,15 @@ def find_ops(root: ir.Operation, prefix: str = "") -> list[ir.Operation]:
     return found
 
 
-def made_by(value: ir.Value, *names: str) -> bool:
-    return not isinstance(value.owner, host_of(value).ir.Block) and value.owner.name in names
+def defining_op(value: ir.Value, *names: str) -> ir.Operation | None:
+    """The op that made `value`. None for a block argument and, given `names`, for an op of another name."""
+    op = getattr(value.owner, "operation", None)
+    return op if op is not None and (not names or op.name in names) else None
+
+
+def name_of(op: ir.Operation) -> str:
+    """The name without "torch.", as in "aten.add.Tensor" or, for a `torch.operator`, "onnx.Resize"."""
+    return (text_of(op.attributes["name"]) if op.name == "torch.operator" else op.name).removeprefix("torch.")
 
 
 def find_operators(module: ir.Module) -> list[ir.Operation]:

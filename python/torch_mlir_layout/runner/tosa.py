@@ -10,7 +10,7 @@ from torch_mlir import ir
 
 from ..failures import CompileError, ExecutionError
 from ..lowering.activations import float64_in_tosa
-from ..mlir.modules import clone, made_by, public_functions
+from ..mlir.modules import clone, defining_op, public_functions
 from ..mlir.signature import Signature, as_int32
 from ..system.processes import run_tool
 
@@ -99,7 +99,7 @@ class _Graph:
 
 def _before_widening(result: ir.Value) -> ir.Value:
     """The converter narrows all that has 64 bits, so that a cast between 32 and 64 bits is no op to it."""
-    if not made_by(result, "tosa.cast"):
+    if not defining_op(result, "tosa.cast"):
         return result
     source = result.owner.operands[0]
     dtypes = {str(value.type.element_type) for value in (result, source)}

@@ -1,0 +1,70 @@
+"""Creates ops, in the bindings of any host."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Self
+
+from ..hosts import host_of
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from torch_mlir import ir
+
+
+class Builder:
+    """Inserts ops in order at one point, with one location. A type or an attribute may be given as its text.
+
+    `Builder.before(op)("arith.constant", "index", value="0 : index")` gives the result of a new op.
+    """
+
+    def __init__(self, point: ir.InsertionPoint, location: ir.Location) -> None:
+        self._point, self._location, self._ir = point, location, host_of(location).ir
+        self.created: list[ir.Operation] = []
+
+    @classmethod
+    def before(cls, op: ir.Operation) -> Self:
+        return cls(host_of(op).ir.InsertionPoint(op), op.location)
+
+    @classmethod
+    def after(cls, op: ir.Operation) -> Self:
+        return cls(host_of(op).ir.InsertionPoint.after(op), op.location)
+
+    def __call__(
+        self, name: str, result: ir.Type | str, /, *operands: ir.Value, **attributes: ir.Attribute | str
+    ) -> ir.Value:
+        return self.create(name, [result], *operands, **attributes).result
+
+    def create(
+        self,
+        name: str,
+        results: Iterable[ir.Type | str],
+        /,
+        *operands: ir.Value,
+        **attributes: ir.Attribute | str,
+    ) -> ir.Operation:
+        """Creates an op with any number of results."""
+        with self._location, self._point:
+            types = [self._ir.Type.parse(kind) if isinstance(kind, str) else kind for kind in results]
+            parsed = {
+                k: self._ir.Attribute.parse(v) if isinstance(v, str) else v for k, v in attributes.items()
+            }
+            self.created.append(self._ir.Operation.create(name, types, operands, parsed).operation)
+        return self.created[-1]
+
+    def copy(self, op: ir.Operation, name: str, operands: Iterable[ir.Value]) -> ir.Operation:
+        """Creates an op with the result types and the attributes of `op`, which has no regions."""
+        return self.create(
+            name, op.results.types, *operands, **{key: op.attributes[key] for key in op.attributes}
+        )
+
+    def interpose(self, name: str, value: ir.Value, *operands: ir.Value) -> None:
+        """Creates an op on `value`, with a result of its type, which all its other users then read."""
+        result = self(name, value.type, value, *operands)
+        value.replace_all_uses_except(result, self.created[-1])
+
+
+def replace_op(op: ir.Operation, *values: ir.Value) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    op.erase()
