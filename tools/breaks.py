@@ -1,4 +1,4 @@
-"""The deliberate breaks that `tools.mutations` tries. Each legalisation and each spelling has one."""
+"""The deliberate breaks that `tools.mutations` tries. Each rewrite outside the planner has one."""
 
 from typing import NamedTuple
 
@@ -365,8 +365,8 @@ MUTATIONS = [
         "test_matmul_spellings",
     ),
     Mutation(
-        "the addend of a matmul by panels dropped",
-        "Spellings/MatmulByPanels",
+        "the addend of a matmul by a packed weight dropped",
+        "Spellings/PackWeights",
         "operands.size() > 2 ?",
         "false ?",
         "test_matmul_spellings",
@@ -436,7 +436,7 @@ MUTATIONS = [
     ),
     Mutation(
         "a weight rounded to half precision",
-        "Spellings/NarrowPanels",
+        "Spellings/NarrowPackedWeights",
         "!= std::bit_cast<uint32_t>(value))",
         "== 1)",
         "only_if_exact",

@@ -307,7 +307,7 @@ void GraphBuilder::finishNode(int index, const std::vector<std::vector<uint64_t>
   for (int loop = 0; loop < std::ssize(node.rule.loops); ++loop) {
     const Loop &rule = node.rule.loops[loop];
     int count = rule.freedom == Freedom::Whole ? std::min(itemCounts[loop], 1) : itemCounts[loop];
-    // The contracted item parts rows from columns, so it exists even at size 1.
+    // The contracted item separates rows from columns, so it exists even at size 1.
     if (rule.role == Role::Contracted)
       count = std::max(count, 1);
     firstItems.push_back(static_cast<int>(node.items.size()));
@@ -328,7 +328,7 @@ void GraphBuilder::finishNode(int index, const std::vector<std::vector<uint64_t>
     }
   }
 
-  // A product that broadcasts both ways has no spelling as one bmm.
+  // A product that broadcasts both ways cannot be written as one bmm.
   if (node.rule.arrangement == Arrangement::Matmul && !isLegal(graph, node, node.inputLayout())) {
     node.rule.arrangement = Arrangement::InPlace;
     node.rule.loops.clear();

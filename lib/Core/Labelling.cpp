@@ -51,7 +51,7 @@ struct End {
   std::vector<int> labels;
 };
 
-/// Of a permute from one label to another.
+/// The cost of a permute from one label to another.
 using Price = std::function<Cost(int, int)>;
 
 void addJointTable(CostProblem &problem, const std::vector<End> &ends, const Price &price) {

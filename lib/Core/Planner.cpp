@@ -12,7 +12,7 @@ constexpr int64_t kChanceGainDivisor = 100;
 
 struct Tally {
   Cost cost;
-  /// By the target's costs: of constants and activations alike, and of activations alone.
+  /// Bytes weighed by the target's costs: of constants and activations alike, and of activations alone.
   int64_t bytes = 0;
   int64_t activationBytes = 0;
   Traffic traffic;

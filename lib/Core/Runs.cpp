@@ -39,7 +39,7 @@ template <typename Visit> void forEachCut(const Dims &runs, int count, const Vis
   }
 }
 
-/// Calls `visit` with each order that one permute of `rank` dimensions reaches without parting a run.
+/// Calls `visit` with each order that one permute of `rank` dimensions reaches without splitting a run.
 template <typename Visit> void forEachStep(const Order &from, int rank, const Visit &visit) {
   forEachCut(ascendingRuns(from), rank, [&](const Dims &blocks) {
     for (Order moved = Order::identity(rank); std::ranges::next_permutation(moved).found;)

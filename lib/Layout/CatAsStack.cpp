@@ -1,4 +1,4 @@
-// Turns a cat, and the view that parts its dim again, into a cat along a new dim, which takes any layout.
+// Turns a cat, and the view that splits its dim again, into a cat along a new dim, which takes any layout.
 // When: The block then copies less. The stock decomposition gives a `stack` that form.
 #include "torch-layout/Layout/PlanLayouts.h"
 

@@ -1,4 +1,4 @@
-// Spells a convolution whose windows tile its input, such as a patch embedding, as a channels-last matmul.
+// Rewrites a convolution whose windows tile its input, such as a patch embedding, as a channels-last matmul.
 // When: On linalg, it is static float32 without groups, has a kernel above 1 and at least 65,536
 // multiplications, the block then copies less, and `absorb` is not "none".
 #include "torch-layout/Layout/PlanLayouts.h"
@@ -27,7 +27,7 @@ bool convolutionAsMatmul(Workspace &work) {
     ir::Value image = multiplyByRows(builder, tiles, filters);
     return toChannelsFirst(builder, layer->bias ? builder.add(image, layer->bias) : image);
   };
-  return markIfSpelled(work.function, work.replaceIfCheaper(asMatmul));
+  return markIfByMatmuls(work.function, work.replaceIfCheaper(asMatmul));
 }
 
 } // namespace torch_layout

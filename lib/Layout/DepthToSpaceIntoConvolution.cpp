@@ -123,7 +123,7 @@ bool depthToSpaceIntoConvolution(Workspace &work) {
   OpSet between;
   return work.replaceIfCheaper([&](Builder &builder, ir::Operation op) -> ir::Value {
     if (between.contains(op.key()))
-      return spellOutChannelOp(work.lookup, builder, op);
+      return decomposeChannelOp(work.lookup, builder, op);
     std::optional<Convolution> direct = Convolution::read(work.lookup, op);
     if (!direct || direct->transposed || direct->groups > 1 || direct->stride != Shape(kSpatialRank, 1) ||
         !isPlainFloat(work.lookup, direct->weight) || !isPlainFloat(work.lookup, op.result()))

@@ -1,4 +1,4 @@
-// Gives permutes one spelling, composes chains, shares equal ones, and makes views of those that move
+// Gives permutes one form, composes chains, shares equal ones, and makes views of those that move
 // nothing. When: A round of planning starts.
 #include "torch-layout/Layout/PlanLayouts.h"
 

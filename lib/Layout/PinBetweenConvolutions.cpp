@@ -8,7 +8,7 @@ namespace torch_layout {
 
 namespace {
 
-/// Those with groups take so long that the layout around them is measured to make no difference.
+/// Convolutions with groups take so long that the layout around them is measured to make no difference.
 bool liesBetweenDenseConvolutions(torch::Lookup &lookup, const BlockGraph &block, const Cluster &cluster) {
   auto isInsideOrDense = [&](PortRef end) {
     if (cluster.positionOfNode(end.node) >= 0)

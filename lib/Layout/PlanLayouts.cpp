@@ -50,38 +50,32 @@ bool planAndApply(Workspace &work, ir::Block body, int round) {
   bool reports = work.report != nullptr && work.lookup.options().explains;
   BlockPlan &planned = work.planned.emplace(planBlock(work.lookup, std::move(*block), /*prove=*/reports));
   work.provenMinimal = work.provenMinimal && planned.plan.provenMinimal;
-  bool changed = work.run(kLayoutRewrites, Planned);
+  bool changed = work.run(work.hooks.onPlan);
   if (work.lookup.options().printPlan)
     print(work, planned, round);
   changed = applyPlan(work.lookup, planned.block, planned.plan, reports ? &work.log : nullptr) || changed;
   work.planned.reset();
+  work.plannedCost.reset();
   return work.noteChange(changed);
 }
 
 bool runRound(Workspace &work, int round) {
   work.provenMinimal = true;
-  work.run(kLayoutRewrites, Normalise);
-  bool changed = work.run(kLayoutRewrites, Round);
+  work.run(work.hooks.normalisations);
+  bool changed = work.run(work.hooks.eachRound);
   // An inner block goes first, since it may stop using a value of the block around it.
   for (ir::Block block : std::views::reverse(work.blocks))
     changed = (mayGain(work, block) && planAndApply(work, block, round)) || changed;
   return changed;
 }
 
-} // namespace
-
-void planFunction(Workspace &work, When turn) {
+void prepare(Workspace &work, Rewrites rewrites) {
   if (work.target.lowering.hasIntegerProfile && !needsIntegerProfile(work))
     work.lookup.movesIntegers = false;
-  work.run(kLayoutRewrites, turn);
-  // A plan may pass through ranks that the chip lacks, but must not join again what was split for it.
-  std::optional<int> maxRank = work.target.chip.maxRank;
-  if (maxRank && (turn & Settled) != 0) {
-    work.lookup.limitPlannedRank(*maxRank);
-    work.isPlanned = false;
-  } else if (maxRank && turn == Early) {
-    work.isPlanned = !torch::firstAboveRank(work.lookup, work.constants(), work.function);
-  }
+  work.run(rewrites);
+}
+
+void runRounds(Workspace &work) {
   if (work.isPlanned)
     return;
   int round = 0;
@@ -89,6 +83,29 @@ void planFunction(Workspace &work, When turn) {
     ++round;
   work.provenMinimal = work.provenMinimal && round < kMaxRounds;
   work.isPlanned = true;
+}
+
+} // namespace
+
+void planInAnyRank(Workspace &work, Rewrites rewrites) {
+  prepare(work, rewrites);
+  runRounds(work);
+}
+
+void planUnlessWithinRank(Workspace &work, Rewrites rewrites) {
+  prepare(work, rewrites);
+  if (work.target.chip.maxRank)
+    work.isPlanned = !torch::firstAboveRank(work.lookup, work.constants(), work.function);
+  runRounds(work);
+}
+
+void planWithinRank(Workspace &work, Rewrites rewrites) {
+  prepare(work, rewrites);
+  if (std::optional<int> maxRank = work.target.chip.maxRank) {
+    work.lookup.limitPlannedRank(*maxRank);
+    work.isPlanned = false;
+  }
+  runRounds(work);
 }
 
 } // namespace torch_layout

@@ -325,7 +325,7 @@ ir::Value asShuffle(Builder &builder, const Provenance &origin, const Shape &sha
 bool spaceToDepthIntoConvolution(Workspace &work) {
   if (work.target.chip.maxKernel == 0 || !work.planned)
     return false;
-  // An inverse shuffle cancels no cat, and crosses no batch norm, so those are spelled anew as well.
+  // An inverse shuffle cancels no cat, and crosses no batch norm, so those are rewritten as well.
   OpSet contractions;
   OpSet joins;
   OpSet between;
@@ -341,7 +341,7 @@ bool spaceToDepthIntoConvolution(Workspace &work) {
   }
   return work.replaceIfCheaper([&](Builder &builder, ir::Operation op) -> ir::Value {
     if (between.contains(op.key()))
-      return spellOutChannelOp(work.lookup, builder, op);
+      return decomposeChannelOp(work.lookup, builder, op);
     if (joins.contains(op.key()))
       for (const Provenance &origin : originsOf(work.lookup, work.constants(), op.result()))
         if (ir::Value shuffle = asShuffle(builder, origin, shapeOf(op.result())))

@@ -24,7 +24,7 @@ int64_t bytesMovedToday(Workspace &work) {
   return bytes;
 }
 
-/// By the index of the state.
+/// The keys are indices of states.
 using Orders = std::map<int, Order>;
 
 std::pair<IoLayouts, IoLayouts> asEnds(const std::vector<torch::State> &states, const Orders &orders) {

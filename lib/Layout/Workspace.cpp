@@ -1,25 +1,23 @@
+#include "torch-layout/Layout/Workspace.h"
+
 #include "torch-layout/Layout/Census.h"
-#include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Quantized.h"
 
 namespace torch_layout {
 
-Workspace::Workspace(ir::Operation function, const Options &options, Report *report)
+Workspace::Workspace(ir::Operation function, const Options &options, PlannerHooks hooks, Report *report)
     : function(function), lookup(options), target(options.target), blocks(torch::plannedBlocks(function)),
-      report(report) {
+      hooks(hooks), report(report) {
   lookup.movesIntegers =
       !target.lowering.integersStayQuantized || std::ranges::none_of(ops(), torch::isQuantizing);
 }
 
-bool Workspace::run(std::span<const Rewrite> rewrites, When when) {
-  if (when == Planned)
-    plannedCost.reset();
+bool Workspace::run(Rewrites rewrites) {
   bool any = false;
   for (const Rewrite &rewrite : rewrites) {
-    if ((rewrite.when & when) == 0 || target.profile.rewritesOff.contains(rewrite.name) ||
-        !rewrite.run(*this))
+    if (target.profile.rewritesOff.contains(rewrite.name) || !rewrite.run(*this))
       continue;
-    noteChange(when != OnGraph);
+    noteChange(graph == nullptr);
     if (report != nullptr)
       report->rewrites.emplace(rewrite.name);
     any = true;
@@ -31,7 +29,7 @@ std::optional<BlockGraph> Workspace::read(ir::Block block, const torch::OpSet &i
   std::optional<BlockGraph> result = readBlock(lookup, constants(), block, ignored);
   if (result) {
     graph = &*result;
-    run(kLayoutRewrites, OnGraph);
+    run(hooks.onGraph);
     graph = nullptr;
   }
   return result;

@@ -1,4 +1,4 @@
-// Spells a 3-D convolution as a sum of 2-D ones, one for each tap along its depth, with its planes as their
+// Rewrites a 3-D convolution as a sum of 2-D ones, one for each tap along its depth, with its planes as their
 // batch. When: The chip has a `max_rank` below 5, and the sizes are static.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Convolution.h"

@@ -47,12 +47,11 @@ void checkTransposeDtypes(Workspace &work, const std::vector<std::string> &dtype
 
 } // namespace
 
-void legalizeForTarget(Workspace &work, When turn) {
-  work.run(kLegalizeRewrites, turn);
+void checkChipLimits(Workspace &work) {
   const Chip &chip = work.target.chip;
-  if ((turn & Last) != 0 && chip.maxRank)
+  if (chip.maxRank)
     checkMaxRank(work, *chip.maxRank);
-  if ((turn & Last) != 0 && chip.transposeDtypes)
+  if (chip.transposeDtypes)
     checkTransposeDtypes(work, *chip.transposeDtypes);
 }
 

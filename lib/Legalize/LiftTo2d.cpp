@@ -1,6 +1,6 @@
-// Spells 1-D convolutions, and 1-D, 3-D and unbatched pools, as batches of 2-D ones. The lowering would hide
-// their transposes behind reshapes, where none can cancel. A pool or resize that changes nothing goes. When:
-// The target is TOSA.
+// Rewrites 1-D convolutions, and 1-D, 3-D and unbatched pools, as batches of 2-D ones. The lowering would
+// hide their transposes behind reshapes, where none can cancel. A pool or resize that changes nothing goes.
+// When: The target is TOSA.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Convolution.h"
 

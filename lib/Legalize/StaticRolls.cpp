@@ -1,4 +1,4 @@
-// Spells a `roll` as a cat of two static slices. The stock decomposition leaves their sizes unknown. When:
+// Rewrites a `roll` as a cat of two static slices. The stock decomposition leaves their sizes unknown. When:
 // The tensor is static, and the target is TOSA, which refuses such slices, or has a `max_rank`.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Routing.h"
@@ -9,7 +9,7 @@ namespace {
 
 using torch::Variant;
 
-ir::Value spelledOut(torch::Lookup &lookup, torch::Builder &builder, ir::Operation roll) {
+ir::Value asSlices(torch::Lookup &lookup, torch::Builder &builder, ir::Operation roll) {
   ir::Value tensor = roll.operand(0);
   std::optional<Shape> shifts = lookup.constantInts(roll.operand(1));
   std::optional<Shape> dims = lookup.constantInts(roll.operand(2));
@@ -70,7 +70,7 @@ bool makeRollsStatic(Workspace &work) {
            bool isRoll = lookup.is(op, Variant::Roll);
            if ((!isRoll && !lookup.is(op, Variant::Cat)) || !lookup.isStaticTensor(op.result()))
              return {};
-           return isRoll ? spelledOut(lookup, builder, op) : withSizes(lookup, builder, op);
+           return isRoll ? asSlices(lookup, builder, op) : withSizes(lookup, builder, op);
          });
 }
 

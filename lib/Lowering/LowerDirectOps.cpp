@@ -43,19 +43,19 @@ Tensor generic(Snippet &snippet, int loops, const std::vector<std::pair<Tensor, 
           result.shape};
 }
 
-/// The loops are those of the batch and up to the last dynamic dimension, the panels, the other rows, the
-/// columns of a panel and the sum. So one panel serves many rows in turn, and a tile is static.
-void lowerMatmulByPanels(ir::Operation op) {
+/// The loops are those of the batch and up to the last dynamic dimension, the blocks of the weight, the other
+/// rows, the columns of a block and the sum. So one block serves many rows in turn, and a tile is static.
+void lowerPackedMatmul(ir::Operation op) {
   Snippet snippet(op);
   const Tensor &left = snippet.argument(0);
-  const Tensor &panels = snippet.argument(1);
+  const Tensor &packed = snippet.argument(1);
   int rows = static_cast<int>(left.shape.size()) - 1;
-  int batch = static_cast<int>(panels.shape.size()) - 3;
-  int panelLoop = batch;
+  int batch = static_cast<int>(packed.shape.size()) - 3;
+  int blockLoop = batch;
   for (int dim = 0; dim < rows; ++dim)
-    panelLoop = left.shape[dim] == kDynamic ? dim + 1 : panelLoop;
+    blockLoop = left.shape[dim] == kDynamic ? dim + 1 : blockLoop;
   std::vector<int> rowLoops = range(0, rows + 1);
-  std::erase(rowLoops, panelLoop);
+  std::erase(rowLoops, blockLoop);
   auto followedBy = [](std::vector<int> loops, std::initializer_list<int> more) {
     loops.insert(loops.end(), more);
     return loops;
@@ -66,17 +66,17 @@ void lowerMatmulByPanels(ir::Operation op) {
   Shape shape(left.shape.begin(), left.shape.end() - 1);
   std::vector<std::string> sizes = mapped(range(0, rows), [&](int dim) { return snippet.size(left, dim); });
   Shape stored = shape;
-  stored.insert(stored.end(), {panels.shape[batch], panels.shape.back()});
-  shape.insert(shape.begin() + panelLoop, panels.shape[batch]);
-  shape.push_back(panels.shape.back());
+  stored.insert(stored.end(), {packed.shape[batch], packed.shape.back()});
+  shape.insert(shape.begin() + blockLoop, packed.shape[batch]);
+  shape.push_back(packed.shape.back());
   std::string zero = snippet.add("arith.constant 0.0 : f32");
-  std::string entry = panels.dtype == "f32"
+  std::string entry = packed.dtype == "f32"
                           ? "^bb0(%a: f32, %b: f32, %sum: f32): "
-                          : "^bb0(%a: f32, %half: " + panels.dtype +
-                                ", %sum: f32): %b = arith.extf %half : " + panels.dtype + " to f32\n";
+                          : "^bb0(%a: f32, %half: " + packed.dtype +
+                                ", %sum: f32): %b = arith.extf %half : " + packed.dtype + " to f32\n";
   Tensor sums = generic(snippet, depth + 1,
                         {{left, followedBy(rowLoops, {depth})},
-                         {panels, followedBy(range(0, batch), {panelLoop, depth, column})},
+                         {packed, followedBy(range(0, batch), {blockLoop, depth, column})},
                          {snippet.allocate(shape, sizes, zero), range(0, depth)}},
                         entry + "%product = arith.mulf %a, %b : f32\n"
                                 "%next = arith.addf %sum, %product : f32\n linalg.yield %next : f32");
@@ -84,7 +84,7 @@ void lowerMatmulByPanels(ir::Operation op) {
   // the store. A sum that starts from zero is never -0, so adding zero changes none.
   Tensor result = generic(
       snippet, depth,
-      {{sums, range(0, depth)}, {snippet.allocate(stored, sizes), followedBy(rowLoops, {panelLoop, column})}},
+      {{sums, range(0, depth)}, {snippet.allocate(stored, sizes), followedBy(rowLoops, {blockLoop, column})}},
       "^bb0(%sum: f32, %old: f32): %same = arith.addf %sum, " + zero + " : f32\n linalg.yield %same : f32");
   snippet.finish(snippet.mergeLast(result));
 }
@@ -102,10 +102,10 @@ void lowerIntegerMatmul(ir::Operation op) {
   snippet.finish(sums);
 }
 
-/// The width of the panels of the matmul whose result `image` is, but for pointwise ops; or 0.
-int64_t panelWidthBefore(torch::Lookup &lookup, ir::Value image) {
+/// The width of the blocks of the packed matmul whose result `image` is, but for pointwise ops; or 0.
+int64_t packedWidthBefore(torch::Lookup &lookup, ir::Value image) {
   for (ir::Operation op = image.definingOp(); op;) {
-    if (torch::displayName(op) == torch::kMatmulByPanels)
+    if (torch::displayName(op) == torch::kPackedMatmul)
       return torch::shapeOf(op.operand(1)).back();
     std::vector<ir::Value> operands = op.operands();
     auto alike = std::ranges::find(operands, torch::shapeOf(image), torch::shapeOf);
@@ -150,7 +150,7 @@ void lowerWindows(torch::Lookup &lookup, ir::Operation op) {
   Tensor image = snippet.argument(0);
   if (std::ranges::max(before) > 0 || std::ranges::max(after) > 0) {
     // With no reshape between them, the matmul before it writes straight into the padded image.
-    int64_t width = after.back() == 0 ? panelWidthBefore(lookup, op.operand(0)) : 0;
+    int64_t width = after.back() == 0 ? packedWidthBefore(lookup, op.operand(0)) : 0;
     image = width == 0
                 ? pad(snippet, image, before, after, fill)
                 : snippet.mergeLast(pad(snippet, snippet.splitLast(image, width), before, after, fill));
@@ -184,8 +184,8 @@ void lowerDirectOps(ir::Operation function) {
   for (ir::Operation op : std::views::reverse(ops)) {
     if (!torch::isDirectOp(op))
       continue;
-    if (torch::displayName(op) == torch::kMatmulByPanels)
-      lowerMatmulByPanels(op);
+    if (torch::displayName(op) == torch::kPackedMatmul)
+      lowerPackedMatmul(op);
     else if (torch::displayName(op) == torch::kIntegerMatmul)
       lowerIntegerMatmul(op);
     else

@@ -7,7 +7,7 @@ namespace torch_layout {
 
 namespace {
 
-/// That of a reshape between `rank` dimensions and one more, at the end.
+/// The reassociation of a reshape between `rank` dimensions and one more, at the end.
 std::string reassociation(size_t rank) {
   std::string text;
   for (size_t dim = 0; dim + 1 < rank; ++dim)

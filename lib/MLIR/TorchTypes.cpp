@@ -18,7 +18,7 @@ struct TypeCache {
   };
 
   std::unordered_map<const void *, Facts> facts;
-  /// By dtype, then by shape.
+  /// The keys are the dtype, and then the shape.
   std::unordered_map<const void *, std::map<std::vector<int64_t>, Type>> valueTensors;
 };
 

@@ -1,6 +1,6 @@
-// Gives each convolution and pool the cheapest of its [candidate spellings](#candidate-spellings), or leaves
+// Gives each convolution and pool the cheapest of its [candidates](#candidates), or leaves
 // it as written. Candidates take channels last and compute in float32. This adds copies, but a back end may
-// run it several times faster. When: The profile respells layers, as linalg's does with `absorb="auto"`, and
+// run it several times faster. When: The profile rewrites layers, as linalg's does with `absorb="auto"`, and
 // its prices say that the layer gains more than the permutes between it and its neighbours cost.
 #include "torch-layout/Spellings/Site.h"
 #include "torch-layout/Spellings/Spellings.h"
@@ -10,7 +10,7 @@ namespace torch_layout {
 
 bool makeLayersChannelsLast(Workspace &work) {
   const Profile &profile = work.target.profile;
-  std::vector<Site> sites = profile.respellsLayers() ? Site::allIn(work) : std::vector<Site>();
+  std::vector<Site> sites = profile.rewritesLayers() ? Site::allIn(work) : std::vector<Site>();
   if (sites.empty())
     return false;
   auto best = cheapestWithinMemory(work.lookup.options(), sites);
@@ -23,7 +23,7 @@ bool makeLayersChannelsLast(Workspace &work) {
   }
 
   std::vector<bool> isLast =
-      profile.respellsEveryLayer ? std::vector(sites.size(), true) : chooseChannelsLast(work, sites, gains);
+      profile.rewritesEveryLayer ? std::vector(sites.size(), true) : chooseChannelsLast(work, sites, gains);
   std::unordered_map<const void *, std::pair<const Site *, const Candidate *>> chosen;
   for (size_t index = 0; index < sites.size(); ++index) {
     if (const std::optional<Candidate> &candidate = best[index]; candidate && isLast[index]) {
@@ -33,9 +33,10 @@ bool makeLayersChannelsLast(Workspace &work) {
         work.report->rewrites.emplace(candidate->name);
     }
   }
-  return torch::markIfSpelled(work.function, work.replaceEach([&](torch::Builder &builder, ir::Operation op) {
+  return torch::markIfByMatmuls(work.function, work.replaceEach([&](torch::Builder &builder,
+                                                                    ir::Operation op) {
     auto found = chosen.find(op.key());
-    return found == chosen.end() ? ir::Value{} : found->second.first->spell(builder, *found->second.second);
+    return found == chosen.end() ? ir::Value{} : found->second.first->build(builder, *found->second.second);
   }));
 }
 

@@ -1,6 +1,6 @@
 // Multiplies bytes, less their zero points, as int16, where the stock conversion of ONNX's `MatMulInteger`
 // takes int32 and adds in int64. IREE can then use the processor's integer instructions, which takes data
-// tiling. When: This package lowers to linalg, the profile respells layers, and the right operand is a static
+// tiling. When: This package lowers to linalg, the profile rewrites layers, and the right operand is a static
 // matrix.
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/Casts.h"
@@ -76,7 +76,7 @@ ir::Value narrowed(Lookup &lookup, Builder &builder, ir::Operation op) {
 } // namespace
 
 bool narrowIntegerMatmuls(Workspace &work) {
-  return work.target.lowering.takesDirectOps && work.target.profile.respellsLayers() &&
+  return work.target.lowering.takesDirectOps && work.target.profile.rewritesLayers() &&
          work.replaceEach(std::bind_front(narrowed, std::ref(work.lookup)));
 }
 

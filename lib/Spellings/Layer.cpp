@@ -4,6 +4,22 @@
 
 namespace torch_layout {
 
+namespace {
+
+/// The first of two that cost the same is taken.
+constexpr auto kCandidates = std::to_array<std::pair<std::string_view, CandidateFunction *>>({
+    {"direct-convolution", directConvolution},
+    {"direct-depthwise", directDepthwise},
+    {"matmul-of-windows", matmulOfWindows},
+    {"matmul-per-tap", matmulPerTap},
+    {"sum-of-slices", sumOfSlices},
+    {"winograd", winograd},
+    {"static-strips", staticStrips},
+    {"transposed-by-phases", transposedByPhases},
+});
+
+} // namespace
+
 Shape Layer::resultShape(int64_t channels) const {
   Shape shape = image;
   std::ranges::copy(windows.counts, shape.begin() + 1);
@@ -76,18 +92,20 @@ LayerCost Layer::costAsWritten(const Target &target) const {
   return cost.compute(work, positions * weights() * waste, written);
 }
 
+bool isCandidate(std::string_view name) {
+  return std::ranges::any_of(kCandidates, [&](const auto &entry) { return entry.first == name; });
+}
+
 std::vector<Candidate> candidatesFor(const Setting &setting, const Layer &layer) {
   std::vector<Candidate> found;
   int maxRank = setting.target().chip.maxRank.value_or(Order::kCapacity);
-  auto consider = [&](std::string_view name, auto offer) {
+  for (auto [name, offer] : kCandidates) {
     std::optional<Candidate> candidate =
         setting.profile().rewritesOff.contains(name) ? std::nullopt : offer(setting, layer);
     if (candidate && candidate->cost.memory <= setting.memory && candidate->rank <= maxRank)
       found.push_back({layer.withFarBytes(setting.profile(), candidate->cost), std::move(candidate->build),
                        candidate->rank, name});
-  };
-#define CANDIDATE(name, function) consider(name, function);
-#include "torch-layout/Spellings/Candidates.def"
+  }
   return found;
 }
 

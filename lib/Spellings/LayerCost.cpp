@@ -4,7 +4,7 @@ namespace torch_layout {
 
 namespace {
 
-/// Padding takes a copy, and parts a kernel from the pointwise ops after it.
+/// Padding takes a copy, and is a fusion barrier between a kernel and the pointwise ops after it.
 constexpr double kPaddingFactor = 1.2;
 /// The tiles of a dynamic size are masked.
 constexpr double kMaskingFactor = 1.5;

@@ -1,5 +1,5 @@
-// Spells a 1×1 convolution that keeps its channels first as its weight times its image. When: The profile
-// respells layers, and the convolution is of float32, has no groups and has a million multiplications.
+// Rewrites a 1×1 convolution that keeps its channels first as its weight times its image. When: The profile
+// rewrites layers, and the convolution is of float32, has no groups and has a million multiplications.
 #include "torch-layout/Spellings/Site.h"
 #include "torch-layout/Spellings/Spellings.h"
 
@@ -23,7 +23,7 @@ bool pointwiseConvolutionAsMatmul(Workspace &work) {
     return builder.view(site->bias ? builder.add(result, builder.view(site->bias, {outputs, 1})) : result,
                         shape);
   };
-  return profile.respellsLayers() && !profile.matmulGain && work.replaceEach(asMatmul);
+  return profile.rewritesLayers() && !profile.matmulGain && work.replaceEach(asMatmul);
 }
 
 } // namespace torch_layout

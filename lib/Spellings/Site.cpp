@@ -84,7 +84,7 @@ LayerCost Site::costAround(const Profile &profile) const {
              : LayerCost();
 }
 
-ir::Value Site::spell(Builder &builder, const Candidate &candidate) const {
+ir::Value Site::build(Builder &builder, const Candidate &candidate) const {
   bool isInteger = !layer.chains.empty();
   ir::Value image =
       widen(builder, toChannelsLast(builder, isInteger ? integersOf(layer.chains[0]) : op.operand(0)));

@@ -1,6 +1,6 @@
 // Keeps a softmax as the steps that it was decomposed into. IREE would make one kernel of them, which takes
 // twice as long. The guard for a row of nothing but -inf, which attention has, reads the row's maximum in
-// place of the row. When: The profile respells layers, and the softmax is of float32 and is large or dynamic.
+// place of the row. When: The profile rewrites layers, and the softmax is of float32 and is large or dynamic.
 #include "torch-layout/Spellings/LayerCost.h"
 #include "torch-layout/Spellings/Spellings.h"
 
@@ -107,7 +107,7 @@ bool keepSoftmaxInSteps(Workspace &work) {
                    op.operand(1).type());
     return builder.again(op, {{1, sum}}, op.result().type());
   };
-  if (!work.target.profile.respellsLayers())
+  if (!work.target.profile.rewritesLayers())
     return false;
   bool changed = work.replaceEach(guarded);
   return work.replaceEach(plain) || changed;

@@ -1,4 +1,4 @@
-// Spells a transpose as one or two cats of slices, each of which moves a short dim. It takes images with
+// Rewrites a transpose as one or two cats of slices, each of which moves a short dim. It takes images with
 // their channels last, as the chip does, and a convolution before it writes its channels in the order that
 // suits. When: The transpose is static and has more dims than the chip's `max_transpose_rank`, as in a pixel
 // shuffle or a detector's head, each cat has at most 16 parts, and those keep enough of their entries
@@ -18,7 +18,7 @@ constexpr int64_t kMostCatParts = 16;
 constexpr size_t kMostFactors = 8;
 /// Costs are in passes over the tensor at full speed. The chip's own way takes more than this.
 constexpr double kMostPasses = 10;
-/// For a permute to or from channels last, which mostly cancels.
+/// The passes over a tensor that count for a permute to or from channels last, which mostly cancels.
 constexpr double kImagePasses = 0.5;
 
 /// Turns [outer, first, second, inner] into [outer, second, first, inner].

@@ -34,7 +34,7 @@ double lotsOf(int64_t rows, int64_t tile) {
   return static_cast<double>(rows) / static_cast<double>(lot);
 }
 
-/// Of a plain matmul, whose ragged rows will be split off.
+/// The effort for the rows of a plain matmul, whose ragged rows will be split off.
 double plainRowEffort(const Shape &leading, double rows, int64_t tile) {
   return isStatic(leading) ? Tiling::padded(product(leading), tile).effort
                            : rows * Tiling::exact(kDynamic, tile).effort / kAssumedSize;
@@ -74,14 +74,14 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
   int64_t fixedRows = isDynamic ? kAssumedSize : product({fixed, leading.end()});
   double rereadShare = fits ? 0 : kRereadShare;
   auto costFor = [&](Tiling down) {
-    LayerCost panels;
+    LayerCost packed;
     double share = rows / static_cast<double>(fixedRows);
-    panels.compute(Work::PanelMatmul, batch * depth * share * across.effort * down.effort, written);
+    packed.compute(Work::PackedMatmul, batch * depth * share * across.effort * down.effort, written);
     double lots = isDynamic ? rows / static_cast<double>(tileRows) : share * lotsOf(down.size, tileRows);
-    panels.work[Work::WeightByte] += kFloatBytes * weights * (1 + (rereadShare * (lots - 1)));
+    packed.work[Work::WeightByte] += kFloatBytes * weights * (1 + (rereadShare * (lots - 1)));
     if (isDynamic || down.size > fixedRows)
-      panels.copy(profile, Copy::Pad, 2 * batch * rows * depth, 2);
-    return weight == Layer::Variable ? panels.copy(profile, Copy::Transpose, weights) : panels;
+      packed.copy(profile, Copy::Pad, 2 * batch * rows * depth, 2);
+    return weight == Layer::Variable ? packed.copy(profile, Copy::Transpose, weights) : packed;
   };
   // Within a dynamic batch IREE does not peel a last, partial tile off, but masks every tile.
   bool needsWholeTiles = fixed != leading.begin() && fixedRows > tileRows;
@@ -92,15 +92,16 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
     if (Tiling other = Tiling::exact((divideUp(fixedRows, tileRows) + more) * tileRows, tileRows);
         costFor(other).price(profile) < costFor(down).price(profile))
       down = other;
-  // Rows that are merged part the matmul from a pad after it. Left apart, the innermost make up a tile.
+  // Merging rows is a fusion barrier between the matmul and a pad after it. Left apart, the innermost make up
+  // a tile.
   bool merges = isDynamic || down.size > fixedRows || isRagged(leading.back(), tileRows, needsWholeTiles);
 
-  LayerCost panels = costFor(down);
-  if (panels.price(profile) >= cost.price(profile))
+  LayerCost packed = costFor(down);
+  if (packed.price(profile) >= cost.price(profile))
     return;
-  cost = panels;
+  cost = packed;
   paddedColumns = across.size;
-  panelWidth = width;
+  packedWidth = width;
   if (merges) {
     firstMerged = (isDynamic ? 0 : static_cast<int>(fixed - leading.begin())) + (isBatched ? 1 : 0);
     // Dynamic rows go in chunks of one tile, which need no mask.
@@ -110,22 +111,22 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
 
 ir::Value WeightProduct::build(torch::Builder &builder, ir::Value left, ir::Value filters) const {
   using namespace torch;
-  if (panelWidth == 0)
+  if (packedWidth == 0)
     return multiplyByRows(builder, left, filters);
   int columnDim = rankOf(filters) - 2;
   int64_t columns = shapeOf(filters)[columnDim];
   // IREE would fuse a permute that is left into the matmul, and so repeat it for each tile of rows.
-  ir::Value panels =
+  ir::Value packed =
       builder.split(padWeight(builder, filters, columnDim, paddedColumns - columns), columnDim,
-                    {builder.integer(paddedColumns / panelWidth), builder.integer(panelWidth)});
-  panels = builder.permute(panels, swapWithNext(columnDim + 3, columnDim + 1));
+                    {builder.integer(paddedColumns / packedWidth), builder.integer(packedWidth)});
+  packed = builder.permute(packed, swapWithNext(columnDim + 3, columnDim + 1));
 
   ir::Value rows = firstMerged < 0 ? left : builder.merge(left, firstMerged, rankOf(left) - 2);
   int rowDim = rankOf(rows) - 2;
   auto multiplied = [&](ir::Value whole) {
     Shape shape = shapeOf(whole);
     shape.back() = paddedColumns;
-    return buildDirectOp(builder, kMatmulByPanels, {whole, panels}, shape);
+    return buildDirectOp(builder, kPackedMatmul, {whole, packed}, shape);
   };
   auto marked = [&](ir::Value after, ir::Value before) {
     if (after != before)

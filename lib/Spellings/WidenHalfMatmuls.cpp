@@ -1,5 +1,5 @@
 // Computes a matmul of float16 or bfloat16 in float32, and rounds its result as before. When: The profile
-// respells layers, the matmul has a million multiplications, and the prices say that they take longer in half
+// rewrites layers, the matmul has a million multiplications, and the prices say that they take longer in half
 // precision than the wider operands take to read; or it has 65,536 weights, and this package lowers to
 // linalg.
 #include "torch-layout/Spellings/LayerCost.h"
@@ -42,7 +42,7 @@ bool widenHalfMatmuls(Workspace &work) {
         builder.again(op, operands, builder.tensorType(shapeOf(op.result()), builder.namedType("f32")));
     return castTo(builder, wide, op.result().type().tensorDtype());
   };
-  return profile.respellsLayers() && work.replaceEach(inFloat32);
+  return profile.rewritesLayers() && work.replaceEach(inFloat32);
 }
 
 } // namespace torch_layout

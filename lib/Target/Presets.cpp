@@ -13,7 +13,7 @@ Profile graphOfKernels() {
           .rewritesOff = {"convolution-as-matmul", "embedding-as-index-select", "pin-lone-norms"}};
 }
 
-/// As measured with XLA on a CPU.
+/// The costs were measured with XLA on a CPU.
 Target stablehlo() {
   Target target{{.name = "StableHLO",
                  .transposesDepthwiseConvolutions = true,

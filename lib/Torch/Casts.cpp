@@ -47,7 +47,7 @@ bool isStep(ir::Operation op, size_t step, ir::Value input, ir::Value previous) 
   return op.operandCount() == 2 || isNone(op.operand(3));
 }
 
-/// A variance as the stock decomposition spells it: in float64, whatever its input.
+/// A variance as the stock decomposition writes it: in float64, whatever its input.
 struct WideVariance {
   /// The first of these casts the input.
   std::vector<ir::Value> wideValues;

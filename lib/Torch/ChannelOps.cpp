@@ -4,7 +4,7 @@
 
 namespace torch_layout::torch {
 
-ir::Value spellOutChannelOp(Lookup &lookup, Builder &builder, ir::Operation op) {
+ir::Value decomposeChannelOp(Lookup &lookup, Builder &builder, ir::Operation op) {
   Reading reading = lookup.rowOf(op, Kind::Channel) != nullptr ? readOp(lookup, op) : Reading();
   if (!reading.understood || op.operand(0).type() != op.result().type() || shapeOf(op.result()).size() < 3)
     return {};
@@ -16,7 +16,7 @@ ir::Value spellOutChannelOp(Lookup &lookup, Builder &builder, ir::Operation op) 
                            [&](ir::Value operand) { return operand.type() == vector; }))
     return {};
   if (lookup.is(op, Variant::Prelu))
-    return spellOutPrelu(builder, tensor, op.operand(1));
+    return decomposePrelu(builder, tensor, op.operand(1));
 
   enum Operand : uint8_t { Weight = 1, Bias = 2, Mean = 3, Variance = 4, Epsilon = 7 };
   // The stock decomposition widens narrower floats.

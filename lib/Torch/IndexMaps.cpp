@@ -166,7 +166,7 @@ std::optional<IndexMap> fromIm2col(Lookup &lookup, ir::Operation op, const Shape
   return map;
 }
 
-/// By whole factors only, for which PyTorch and every lowering agree on the nearest pixel.
+/// It takes whole factors only, for which PyTorch and every lowering agree on the nearest pixel.
 std::optional<IndexMap> fromNearest(Lookup &lookup, ir::Operation op, const Shape &source,
                                     const Shape &result) {
   if (source.size() != result.size() || source.size() < 3 || source[0] != result[0] || source[1] != result[1])

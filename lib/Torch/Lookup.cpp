@@ -15,7 +15,7 @@ bool isNamedIn(const std::vector<std::string> &names, ir::Operation op) {
 }
 
 /// Whether other ops stand for this one in another layout.
-bool isRespelled(const Row &row) {
+bool mayBeReplaced(const Row &row) {
   return row.kind == Kind::Shuffle || row.kind == Kind::Norm || row.kind == Kind::Repeat ||
          row.kind == Kind::Matmul || row.variant == Variant::Prelu;
 }
@@ -82,7 +82,7 @@ const Row *Lookup::rowOf(ir::Operation op) {
   // ONNX's slope broadcasts as any operand does, and the stock conversion hands it on as it is.
   if (row->variant == Variant::Prelu && isFromOnnx(op))
     return &pointwise;
-  return isRespelled(*row) && isNamedIn(settings.legalOps, op) ? &legal : row;
+  return mayBeReplaced(*row) && isNamedIn(settings.legalOps, op) ? &legal : row;
 }
 
 bool Lookup::isLegal(ir::Operation op) const {
@@ -202,7 +202,7 @@ void Lookup::eraseDead(std::vector<ir::Operation> ops) {
 
 std::string Lookup::newResourceName(ir::Operation function) {
   std::string name = "layout_";
-  // Other characters are spelled by their code, so that two functions never share a name.
+  // Other characters are written as their code, so that two functions never share a name.
   for (char letter : function.attribute("sym_name").asString()) {
     auto code = static_cast<unsigned char>(letter);
     name += std::isalnum(code) != 0 && code < 128 ? std::string(1, letter) : "_" + std::to_string(code) + "_";

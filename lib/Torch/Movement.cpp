@@ -4,13 +4,13 @@ namespace torch_layout::torch {
 
 namespace {
 
-std::optional<Order> readSpelling(Lookup &lookup, ir::Operation op, Variant spelling, int rank) {
-  if (spelling == Variant::ByDims) {
+std::optional<Order> readOrder(Lookup &lookup, ir::Operation op, Variant variant, int rank) {
+  if (variant == Variant::ByDims) {
     std::optional<std::vector<int64_t>> dims = lookup.constantInts(op.operand(1));
     return dims && std::ssize(*dims) == rank ? Order::fromAxes(*dims) : std::nullopt;
   }
   Order order = Order::identity(rank);
-  if (spelling == Variant::Reverses) {
+  if (variant == Variant::Reverses) {
     std::ranges::reverse(order);
     return order;
   }
@@ -20,7 +20,7 @@ std::optional<Order> readSpelling(Lookup &lookup, ir::Operation op, Variant spel
     return std::nullopt;
   uint8_t *from = order.begin() + *first;
   uint8_t *to = order.begin() + *second;
-  if (spelling == Variant::SwapsTwo)
+  if (variant == Variant::SwapsTwo)
     std::iter_swap(from, to);
   else if (from < to)
     std::rotate(from, from + 1, to + 1);
@@ -64,7 +64,7 @@ std::optional<Order> readPermutation(Lookup &lookup, ir::Operation op) {
   std::optional<Shape> shape = op.operand(0).type().tensorShape();
   if (!shape || shape->size() > Order::kCapacity)
     return std::nullopt;
-  std::optional<Order> order = readSpelling(lookup, op, row->variant, static_cast<int>(shape->size()));
+  std::optional<Order> order = readOrder(lookup, op, row->variant, static_cast<int>(shape->size()));
   // Both types must be exactly what we would build: no cast, no encoding.
   ir::Type dtype = op.operand(0).type().tensorDtype();
   if (!order || !dtype || !op.operand(0).type().isDense() ||
@@ -85,8 +85,8 @@ std::optional<std::vector<ReshapeDim>> readReshape(Lookup &lookup, ir::Operation
   if (isStatic(to->shape))
     return dims;
 
-  Variant spelling = row->variant;
-  if (spelling == Variant::ChangesUnitDims) {
+  Variant variant = row->variant;
+  if (variant == Variant::ChangesUnitDims) {
     std::vector<int> before = dynamicDims(from->shape);
     std::vector<int> after = dynamicDims(to->shape);
     if (before.size() != after.size())
@@ -97,16 +97,16 @@ std::optional<std::vector<ReshapeDim>> readReshape(Lookup &lookup, ir::Operation
   }
   if (!lookup.target().lowering.reshapesDynamicSizes)
     return std::nullopt;
-  if (spelling == Variant::ToSizes) {
+  if (variant == Variant::ToSizes) {
     takeSizes(lookup, op.operand(1), dims, 0);
     return dims;
   }
   std::optional<int> first = axisOperand(op, 1, from->rank());
-  std::optional<int> last = spelling == Variant::JoinsDims ? axisOperand(op, 2, from->rank()) : first;
+  std::optional<int> last = variant == Variant::JoinsDims ? axisOperand(op, 2, from->rank()) : first;
   if (!first || !last || *first >= to->rank())
     return std::nullopt;
   matchEnds(dims, from->rank(), *first, from->rank() - 1 - *last);
-  if (spelling == Variant::JoinsDims)
+  if (variant == Variant::JoinsDims)
     dims[*first].from = range(*first, *last + 1);
   else
     takeSizes(lookup, op.operand(2), dims, *first);
@@ -148,18 +148,18 @@ std::optional<Shuffle> readShuffle(Lookup &lookup, ir::Operation op) {
     shuffle.parts.push_back(static_cast<int>(parts.size()));
   };
 
-  Variant spelling = row->variant;
-  int channels = spelling == Variant::ChannelGroups ? 1 : type->rank() - 3;
+  Variant variant = row->variant;
+  int channels = variant == Variant::ChannelGroups ? 1 : type->rank() - 3;
   Order moved;
   shuffle.merged.resize(type->rank(), 1);
   for (int dim = 0; dim < channels; ++dim)
     keep(dim);
-  if (spelling == Variant::ChannelGroups) {
+  if (variant == Variant::ChannelGroups) {
     split(1, {count, kDynamic});
     std::ranges::for_each(range(2, type->rank()), keep);
     moved = {1, 0};
     shuffle.merged[1] = 2;
-  } else if (spelling == Variant::ChannelsToPixels) {
+  } else if (variant == Variant::ChannelsToPixels) {
     split(channels, {kDynamic, count, count});
     keep(channels + 1);
     keep(channels + 2);

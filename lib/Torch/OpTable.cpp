@@ -166,7 +166,7 @@ std::vector<Ops> listOps() {
     {{"conv_transpose1d"},
      {.kind = Convolution, .operands = transposedConvolution, .imageKernel = true, .in2d = "aten.conv_transpose2d.input"}},
     {{"conv_transpose2d.input", "conv_transpose3d.input"}, {.kind = Convolution, .operands = transposedConvolution, .imageKernel = true}},
-    // These may pad before they convolve, which would part a permute from the lowering's own.
+    // These may pad before they convolve, which would separate a permute from the lowering's own.
     {{"conv1d.padding", "conv2d.padding", "conv3d.padding"}, {Convolution, {Tensor, Tensor, Bias, Stride, Other, Dilation, Groups}}},
 
     // Ops that work on each channel's image by itself.

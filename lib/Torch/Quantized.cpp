@@ -23,7 +23,8 @@ int depthFor(ir::Operation op, const Row &row) {
   return rank == 2 ? 4 : 2;
 }
 
-/// Those that it names, and those that the stock decompositions turn into them.
+/// The stock fusion looks through the ops that it names, and those that the stock decompositions turn into
+/// them.
 bool commutes(ir::Operation op) {
   constexpr std::array kNames{"torch.aten.transpose.int",   "torch.aten.reshape", "torch.aten.slice.Tensor",
                               "torch.prims.collapse",       "torch.aten.view",    "torch.aten.pad",

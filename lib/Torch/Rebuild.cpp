@@ -109,7 +109,7 @@ ir::Value rebuildMatmul(Builder &builder, const Rebuild &request) {
   return request.operands.size() > 2 ? builder.add(result, request.operands[2]) : result;
 }
 
-/// A norm takes only trailing dimensions, so in another layout it is spelled out.
+/// A norm takes only trailing dimensions, so in another layout it is decomposed.
 std::vector<ir::Value> rebuildNorm(Builder &builder, const Rebuild &request) {
   const Reading &reading = request.reading;
   bool centres = reading.row->has(Arg::Bias);
@@ -166,7 +166,7 @@ std::vector<ir::Value> rebuildNorm(Builder &builder, const Rebuild &request) {
 
 } // namespace
 
-ir::Value spellOutPrelu(Builder &builder, ir::Value input, ir::Value weight) {
+ir::Value decomposePrelu(Builder &builder, ir::Value input, ir::Value weight) {
   Shape shape = shapeOf(input);
   for (int dim = 1; dim < std::ssize(shape) - 1; ++dim)
     weight = builder.unsqueeze(weight, dim);
@@ -198,7 +198,7 @@ void setOperands(Builder &builder, ir::Operation op, const std::vector<Slot> &sl
 std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request) {
   if (request.reading.row->variant == Variant::Prelu && request.resultShapes[0].size() > 2 &&
       product(shapeOf(request.operands[1])) != 1)
-    return {spellOutPrelu(builder, request.operands[0], request.operands[1])};
+    return {decomposePrelu(builder, request.operands[0], request.operands[1])};
   switch (request.reading.row->kind) {
   case Kind::Reshape:
     return request.operands;

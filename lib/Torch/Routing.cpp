@@ -50,7 +50,7 @@ ir::Operation onlyProducer(Lookup &lookup, ir::Value value) {
   return {};
 }
 
-std::optional<Routing> readSpelledOutShuffle(Lookup &lookup, ir::Operation merge) {
+std::optional<Routing> readDecomposedShuffle(Lookup &lookup, ir::Operation merge) {
   ir::Operation permute =
       isPlainReshape(lookup, merge) ? onlyProducer(lookup, merge.operand(0)) : ir::Operation{};
   std::optional<Order> permutation = permute ? readPermutation(lookup, permute) : std::nullopt;
@@ -97,7 +97,7 @@ std::optional<Routing> readRouting(Lookup &lookup, ir::Operation op) {
   if (row == nullptr)
     return std::nullopt;
   if (row->kind == Kind::Reshape)
-    return readSpelledOutShuffle(lookup, op);
+    return readDecomposedShuffle(lookup, op);
   if (std::optional<Shuffle> shuffle = readShuffle(lookup, op))
     return shuffleOf(op, op.result(), shuffle->split, shuffle->permutation);
 

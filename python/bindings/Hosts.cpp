@@ -14,7 +14,7 @@ namespace torch_layout {
 
 namespace {
 
-/// By Python package. An entry is never changed or removed, since passes point to it.
+/// The keys are Python packages. An entry is never changed or removed, since passes point to it.
 std::map<std::string, ir::Host> &boundHosts() {
   static std::map<std::string, ir::Host> hosts;
   return hosts;

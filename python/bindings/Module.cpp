@@ -3,10 +3,10 @@
 #include "Options.h"
 #include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
-#include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Passes/Passes.h"
+#include "torch-layout/Passes/Pipeline.h"
 #include "torch-layout/Spellings/Site.h"
 
 #include <nanobind/nanobind.h>
@@ -128,7 +128,7 @@ nb::dict foldAndReport(nb::handle operation, const Options &options) {
 /// tensor, and for each op every legal layout, as the order that it needs of each of its tensors.
 nb::tuple planningProblem(nb::handle function, const Options &options) {
   Borrowed borrowed(function);
-  Workspace work(borrowed.operation(), options);
+  Workspace work(borrowed.operation(), options, plannerHooks());
   std::optional<BlockGraph> block = work.read(work.blocks.at(0));
   if (!block)
     throw nb::value_error("the function cannot be planned");
@@ -155,8 +155,8 @@ nb::tuple planningProblem(nb::handle function, const Options &options) {
   return nb::make_tuple(planned.plan.traffic.bytes, prices, nodes);
 }
 
-/// For fitting prices: the work of each spelling of a function's first layer, by its name.
-std::map<std::string, std::vector<double>> spellingCosts(nb::handle function, const Options &options) {
+/// For fitting prices: the work of each candidate for a function's first layer, by its name.
+std::map<std::string, std::vector<double>> candidateCosts(nb::handle function, const Options &options) {
   Borrowed borrowed(function);
   Workspace work(borrowed.operation(), options);
   keepIntegerKernels(work);
@@ -213,7 +213,7 @@ NB_MODULE(_native, module) { // NOLINT
   module.attr("COPY_KINDS") = std::vector(kCopyNames.begin(), kCopyNames.end());
   module.attr("ASSUMED_SIZE") = kAssumedSize;
   module.def("planning_problem", planningProblem);
-  module.def("spelling_costs", spellingCosts);
+  module.def("spelling_costs", candidateCosts);
   nb::dict prices;
   for (size_t kind = 0; kind < kWorkNames.size(); ++kind)
     prices[nb::cast(kWorkNames.at(kind))] = kIreePrices.values.at(kind);

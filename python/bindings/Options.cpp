@@ -1,6 +1,6 @@
 #include "Options.h"
 
-#include "torch-layout/Target/Target.h"
+#include "torch-layout/Passes/Pipeline.h"
 #include "torch-layout/Torch/OpTable.h"
 
 #include <nanobind/stl/map.h>
@@ -36,9 +36,8 @@ void setOpOrders(Options &options, const std::map<std::string, std::pair<Lists, 
     const torch::Row *row = torch::findRow(name.starts_with("torch.") ? name : "torch." + name);
     if (row != nullptr && (row->isMovement() || row->kind == torch::Kind::Query))
       throw nb::value_error((name + " computes nothing, and cannot be given an order").c_str());
-    for (const std::string &spelling : {name, "torch." + name})
-      options.target.chip.opOrders[spelling] = {mapped(tensors.first, toOrder),
-                                                mapped(tensors.second, toOrder)};
+    for (const std::string &key : {name, "torch." + name})
+      options.target.chip.opOrders[key] = {mapped(tensors.first, toOrder), mapped(tensors.second, toOrder)};
   }
 }
 
@@ -104,7 +103,7 @@ void defineOptions(nb::module_ &module) {
                    [](Options &self, double factor) { self.target.profile.costs.innermost = factor; })
       .def_prop_rw("matmul_gain", nullptr, setter(profile, &Profile::matmulGain))
       .def_prop_rw("prices", nullptr, setPrices)
-      .def_prop_rw("respells_every_layer", nullptr, setter(profile, &Profile::respellsEveryLayer))
+      .def_prop_rw("respells_every_layer", nullptr, setter(profile, &Profile::rewritesEveryLayer))
       .def_prop_rw("lanes", nullptr, setter(profile, &Profile::lanes))
       .def_prop_rw("takes_direct_ops", nullptr, setter(&Target::lowering, &Lowering::takesDirectOps))
       .def_prop_rw("matmul_tile", nullptr,
@@ -115,6 +114,7 @@ void defineOptions(nb::module_ &module) {
       .def_prop_rw("min_layer_multiplications", nullptr, setter(profile, &Profile::minLayerMultiplications))
       .def_prop_rw("min_matmul_multiplications", nullptr, setter(profile, &Profile::minMatmulMultiplications))
       .def_prop_rw("min_pinned_norm_bytes", nullptr, setter(profile, &Profile::minPinnedNormBytes))
+      .def_prop_rw("disable", nullptr, disableRewrites)
       .def_prop_rw("rewrites_off", nullptr,
                    [](Options &self, const Names &names) {
                      self.target.profile.rewritesOff.insert(names.begin(), names.end());

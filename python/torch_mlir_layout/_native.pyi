@@ -18,7 +18,10 @@ class Options:
     int32_inputs: bool
     moves_permutes: bool
     takes_direct_ops: bool
+    disable: Sequence[str]
+    """Turns rewrites off by name. Raises ValueError for one that is unknown or needed."""
     rewrites_off: Sequence[str]
+    """Turns them off with no check, so it is not for names that a user gives."""
     def __init__(
         self,
         target: str,

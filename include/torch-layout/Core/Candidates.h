@@ -6,7 +6,7 @@
 namespace torch_layout {
 
 struct Candidates {
-  /// For each node of the cluster. The layout that it came in is always among them.
+  /// The layouts to try for each node of the cluster. The one that it came in is always among them.
   std::vector<std::vector<Order>> layouts;
   /// Whether every order in use at a tensor was offered to every node that touches it.
   bool closed = true;

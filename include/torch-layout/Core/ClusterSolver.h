@@ -6,7 +6,7 @@
 namespace torch_layout {
 
 struct ClusterPlan {
-  /// For each node of the cluster.
+  /// The layout of each node of the cluster.
   std::vector<Order> layouts;
   std::vector<std::vector<Order>> candidates;
   /// Whether no legal layouts at all cost less, tried or not.

@@ -15,7 +15,7 @@ inline constexpr std::array<std::string_view, 7> kCopyNames{"transpose",     "ga
                                                             "strided_slice", "broadcast", "scatter"};
 
 struct CopyCosts {
-  /// For each byte written, by kind.
+  /// The cost of each byte written, by the kind of copy.
   std::array<double, kCopyNames.size()> perByte{1, 2, 1, 1, 1, 1, 1};
   /// A further factor for a transpose that brings another dimension innermost, and for a cat, pad or
   /// strided slice along the innermost one.

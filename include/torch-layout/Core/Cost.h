@@ -19,7 +19,7 @@ public:
     return Cost(copy(bytes).packed + (Packed{1} << (2 * kFieldBits)));
   }
   static constexpr Cost constantPermute() { return Cost(Packed{1} << kFieldBits); }
-  /// Of something that the target cannot run. It outweighs any bytes.
+  /// The cost of something that the target cannot run. It outweighs any bytes.
   static constexpr Cost violation() { return activationPermute(int64_t{1} << 50); }
   static constexpr Cost change() { return Cost(1); }
   static constexpr Cost forbidden() { return Cost(kLimit); }

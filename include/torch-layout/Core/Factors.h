@@ -52,7 +52,7 @@ public:
   /// Moves all that is static into the coefficient, and sorts the dynamic leaves.
   Product simplify(const Product &value) const;
 
-  /// Refines two spellings of one dimension to the same leaves. Changes nothing if 2x3 meets 3x2.
+  /// Refines two factorings of one dimension to the same leaves. Changes nothing if 2x3 meets 3x2.
   bool unify(const Factors &a, const Factors &b);
   /// Regroups `pieces` into `wanted`, splitting as needed. Changes nothing if it cannot.
   std::optional<std::vector<Pieces>> regroup(const Pieces &pieces, const std::vector<WantedDim> &wanted);

@@ -33,7 +33,7 @@ struct Picking {
   Shape split;
   Order permutation;
   Shape sparse, full;
-  /// For each byte of an element.
+  /// What the steps cost for each byte of an element.
   int64_t cost = 0;
 };
 

@@ -90,7 +90,7 @@ private:
 using Dims = std::vector<Order>;
 
 Order flatten(const Dims &dims);
-/// From `begin` up to but not including `end`.
+/// The integers from `begin` up to but not including `end`.
 std::vector<int> range(int begin, int end);
 
 /// {0, 2, 3, 1} at rank 4; with `channels` = 0, {1, 2, 0} at rank 3.

@@ -16,7 +16,7 @@ struct Traffic {
 };
 
 struct Plan {
-  /// For each node.
+  /// The layout of each node.
   std::vector<Order> layouts;
   /// For each node, the layouts that its neighbours suggested; none if it had no choice.
   std::vector<std::vector<Order>> candidates;
@@ -24,7 +24,7 @@ struct Plan {
   std::vector<bool> rebuilt;
   /// What is left once the plan is applied.
   Traffic traffic;
-  /// Of those permutes by the target's costs, with each op's surcharge.
+  /// The cost of those permutes by the target's costs, with each op's surcharge.
   int64_t cost = 0;
   bool provenMinimal = true;
 };
@@ -44,7 +44,7 @@ struct PlanOptions {
 /// The permutes that run on one tensor.
 struct Permutes {
   int all = 0;
-  /// Those of them that bring another dimension innermost.
+  /// How many of them bring another dimension innermost.
   int innermost = 0;
 };
 

@@ -44,7 +44,7 @@ enum class Missing : uint8_t {
 };
 
 struct PortRule {
-  /// By dimension, outermost first.
+  /// They are sorted by dimension, outermost first.
   std::vector<Axis> axes;
   Missing missing = Missing::Unit;
   /// The permute that the lowering applies to this tensor; empty for none.

@@ -5,8 +5,9 @@
 
 namespace torch_layout {
 
-/// For tensors of one rank that broadcast against each other. A run holds dimensions that each tensor has all
-/// or none of. Those that are 1 everywhere are in no run, and each of `apart` is one by itself.
+/// Finds the runs of tensors of one rank that broadcast against each other. A run holds dimensions that each
+/// tensor has all or none of. Those that are 1 everywhere are in no run, and each of `apart` is one by
+/// itself.
 Dims findRuns(const std::vector<Shape> &shapes, const std::vector<int> &apart = {});
 Shape mergedShape(const Shape &shape, const Dims &runs);
 

@@ -13,9 +13,9 @@ inline constexpr int64_t kAssumedSize = 64;
 /// Products saturate here, and tensors this large are left alone.
 inline constexpr int64_t kMaxSize = int64_t{1} << 40;
 
-/// kDynamic if either is.
+/// The product is kDynamic if either size is.
 int64_t multiply(int64_t a, int64_t b);
-/// Of two counts that are not negative.
+/// Neither count may be negative.
 int64_t saturatingSum(int64_t a, int64_t b);
 int64_t product(const Shape &shape);
 inline int64_t divideUp(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
@@ -26,7 +26,7 @@ int64_t assumedBytes(const Shape &shape, int64_t elementBytes);
 inline int64_t strideOf(const Shape &shape, size_t dim) {
   return product({shape.begin() + static_cast<int>(dim) + 1, shape.end()});
 }
-/// As broadcasting aligns it with a tensor of that rank.
+/// Aligns `shape` as broadcasting does with a tensor of that rank.
 Shape withLeadingOnes(Shape shape, size_t rank);
 /// 0, `step`, twice `step` and so on.
 Shape multiples(int64_t count, int64_t step);

@@ -20,7 +20,7 @@ using Sweeps = std::vector<Sweep>;
 Shape sizesOf(const Sweeps &sweeps);
 /// Joins the neighbours that continue each other.
 Sweeps merged(const Sweeps &sweeps);
-/// From the largest step to the smallest. There may be at most Order::kCapacity.
+/// Orders the sweeps from the largest step to the smallest. There may be at most Order::kCapacity.
 Order memoryOrder(const Sweeps &sweeps);
 /// The sweeps that visit `offsets`, counted from the first; nothing unless all of them go forward.
 std::optional<Sweeps> fitSweeps(Shape offsets);

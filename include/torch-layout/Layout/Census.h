@@ -16,7 +16,7 @@ struct Move {
 /// Where the lowering composes transposes, these are the ones after it: those that it adds are counted.
 std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block, const torch::OpSet &ignored = {});
 
-/// Those that are not of constants.
+/// The moves that are not of constants.
 std::vector<Move> activationMoves(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block);
 
 struct Copying {
@@ -24,7 +24,7 @@ struct Copying {
   int64_t bytes;
 };
 
-/// Those of activations, other than the moves.
+/// The copies of activations, other than the moves.
 std::vector<Copying> findCopies(torch::Lookup &lookup, const torch::Constants &constants, ir::Block block,
                                 const torch::OpSet &ignored = {});
 

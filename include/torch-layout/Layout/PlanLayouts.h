@@ -5,15 +5,19 @@
 
 namespace torch_layout {
 
-#define REWRITE(name, when, function) bool function(Workspace &work);
-#include "torch-layout/Layout/Rewrites.def"
+RewriteFunction applyIoLayouts, catAsStack, convolutionAsMatmul, decomposeWindows,
+    depthToSpaceIntoConvolution, embeddingAsIndexSelect, inlineGlobals, normalisePermutes,
+    pinBetweenConvolutions, pinLoneNorms, planStateLayouts, raiseIndices, regroupPositions, regroupQueries,
+    routeChannels, scaleSmallerOperand, spaceToDepthIntoConvolution;
 
-#define REWRITE(name, when, function) Rewrite{name, when, function},
-inline constexpr std::array kLayoutRewrites{
-#include "torch-layout/Layout/Rewrites.def"
-};
-
-void planFunction(Workspace &work, When turn);
+/// Runs `rewrites` and then plans, unless nothing has changed since the last plan. The plan may pass through
+/// ranks that the chip lacks.
+void planInAnyRank(Workspace &work, Rewrites rewrites);
+/// Leaves out that plan if the function keeps to the chip's `maxRank`, so as not to join what was split for
+/// it.
+void planUnlessWithinRank(Workspace &work, Rewrites rewrites);
+/// This plan, and each later one, brings in no rank that the chip lacks.
+void planWithinRank(Workspace &work, Rewrites rewrites);
 
 /// Throws std::invalid_argument if a layout does not fit, or would break a call inside `scope`.
 void checkSignaturesMayChange(ir::Operation scope, const Options &options);

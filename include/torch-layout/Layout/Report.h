@@ -35,7 +35,7 @@ struct Report {
   };
 
   Traffic before, after;
-  /// The same for each other kind of copy.
+  /// The traffic of each kind of copy other than a permute.
   std::map<Copy, Traffic> copiesBefore, copiesAfter;
   std::map<int, Order> inputLayouts, outputLayouts;
   std::map<std::string, Order> stateLayouts;

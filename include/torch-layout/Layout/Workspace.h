@@ -8,44 +8,39 @@
 
 namespace torch_layout {
 
-/// When a rewrite runs. The first four are the turns that a pass can take in the pipeline.
-enum When : uint16_t {
-  Early = 1,      ///< On the layers as they were written.
-  Respelled = 2,  ///< Once they have their faster spellings.
-  Settled = 4,    ///< Once the plan has settled. One more plan follows.
-  Last = 8,       ///< After the last plan.
-  Always = 15,    ///< A pass that runs alone takes all its turns at once.
-  Decompose = 16, ///< In a pass of its own, before the stock decompositions.
-  Normalise = 32, ///< First in each round of planning. One sweep is enough, so it calls for no further round.
-  Round = 64,     ///< In each round of planning.
-  OnGraph = 128,  ///< On `graph`, between reading a block and planning it. It leaves the IR alone.
-  Planned = 256,  ///< Between planning a block and applying the plan; see `replaceIfCheaper`.
-};
-
 class Workspace;
 
-/// A row of a Rewrites.def.
+/// Returns whether it changed anything.
+using RewriteFunction = bool(Workspace &);
+
 struct Rewrite {
   std::string_view name;
-  int when;
-  /// Returns whether it changed anything.
-  bool (*run)(Workspace &);
+  RewriteFunction *run;
+  /// Why a user may not disable it; empty if one may.
+  std::string_view neededBecause;
+};
+using Rewrites = std::span<const Rewrite>;
+
+/// The rewrites that the planner calls in each round. Passes/Pipeline.cpp lists them, and says when.
+struct PlannerHooks {
+  Rewrites normalisations, eachRound, onGraph, onPlan;
 };
 
 /// As an analysis does, it lasts from one pass of a pipeline to the next.
 class Workspace {
 public:
-  Workspace(ir::Operation function, const Options &options, Report *report = nullptr);
+  Workspace(ir::Operation function, const Options &options, PlannerHooks hooks = {},
+            Report *report = nullptr);
 
-  /// Runs, in order, those of `rewrites` that are due and that the target has on. Returns whether any fired.
-  bool run(std::span<const Rewrite> rewrites, When when);
+  /// Runs, in order, those of `rewrites` that are not turned off. Returns whether any fired.
+  bool run(Rewrites rewrites);
   /// Nothing if the block cannot be read. It is read as if the unused ops in `ignored` were gone.
   std::optional<BlockGraph> read(ir::Block block, const torch::OpSet &ignored = {});
 
-  /// Those of `blocks`, in order.
+  /// The ops of `blocks`, in order.
   std::vector<ir::Operation> ops() const;
   const torch::Constants &constants() { return known ? *known : known.emplace(lookup, function); }
-  /// To be told of each change of the IR, which outdates `constants`. Returns its argument.
+  /// Call this for each change of the IR, which outdates `constants`. Returns its argument.
   bool noteChange(bool changed);
 
   /// Builds what takes the place of an op's one result; or returns null, having built nothing.
@@ -55,13 +50,17 @@ public:
   /// then cost less, by the target's costs.
   bool replaceIfCheaper(const Replacement &replacementOf);
 
-  /// For When::Decompose, any op that holds functions.
+  /// For the decompositions, this may be any op that holds functions.
   ir::Operation function;
   torch::Lookup lookup;
   const Target &target;
   std::vector<ir::Block> blocks;
+  PlannerHooks hooks;
+  /// What `hooks.onGraph` work on; null at other times.
   BlockGraph *graph = nullptr;
+  /// What `hooks.onPlan` work on, and the cost of all the copies in its block, once that is known.
   std::optional<BlockPlan> planned;
+  std::optional<int64_t> plannedCost;
   /// Whether planning again would change nothing, and whether that plan is known to be the best.
   bool isPlanned = false, provenMinimal = true;
   /// Null unless one is asked for. Rewrites only add to it.
@@ -81,8 +80,6 @@ private:
   int64_t costOf(const BlockPlan &plan, const torch::OpSet &ignored);
 
   std::optional<torch::Constants> known;
-  /// Of all the copies in the block of `planned`.
-  std::optional<int64_t> plannedCost;
 };
 
 } // namespace torch_layout

@@ -1,20 +1,17 @@
-// Spells otherwise what a lowering or a chip refuses or gets wrong, or refuses it by name.
+// Rewrites what a lowering or a chip refuses or gets wrong, or refuses it by name.
 #pragma once
 
 #include "torch-layout/Layout/Workspace.h"
 
 namespace torch_layout {
 
-#define REWRITE(name, when, function) bool function(Workspace &work);
-#include "torch-layout/Legalize/Rewrites.def"
+RewriteFunction catInThreeDims, convolutionByPlanes, decomposeChannelShuffles, decomposePrelus,
+    foldConstantGathers, keepFloatKernels, keepIntegerKernels, liftTo2d, limitRank, makeInputsInt32,
+    makeRollsStatic, narrowComparisons, narrowVariances, placeAxes, splitGroups, sumInBlocks,
+    transposedConvolutionAsDirect, wrapRollShifts;
 
-#define REWRITE(name, when, function) Rewrite{name, when, function},
-inline constexpr std::array kLegalizeRewrites{
-#include "torch-layout/Legalize/Rewrites.def"
-};
-
-/// In its last turn it throws an ir::Refusal if the function still breaks a limit of the chip.
-void legalizeForTarget(Workspace &work, When turn);
+/// Throws an ir::Refusal if the function breaks a limit of the chip.
+void checkChipLimits(Workspace &work);
 
 /// Throws std::invalid_argument if `int32-inputs` would break a call inside `scope`.
 void checkInputsMayNarrow(ir::Operation scope);

@@ -13,7 +13,7 @@ public:
   bool isSplat() const;
   int64_t elementBytes() const { return bytesPerElement; }
 
-  /// All of them, with a splat spelled out and a byte for each boolean.
+  /// All of them, with a splat expanded and a byte for each boolean.
   std::vector<char> bytes() const;
   /// A `dense` attribute, of any dtype but booleans.
   static Attribute dense(const std::vector<int64_t> &shape, Type dtype, const std::vector<char> &bytes);

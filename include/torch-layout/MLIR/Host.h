@@ -10,7 +10,7 @@
 namespace torch_layout::ir {
 
 struct Host {
-  /// In the order of CApi.def; null where the library has none.
+  /// The addresses in the order of CApi.def; null where the library has none.
   std::vector<void *> functions;
   bool isTested = false;
   /// The ops that it does not define as their rows say.

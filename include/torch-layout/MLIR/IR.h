@@ -43,7 +43,7 @@ struct Type : Handle<MlirType> {
   bool isValueTensor() const;
   /// A value tensor, a mutable one, or an optional that may hold either.
   bool isTensor() const;
-  /// For integers, floats and complex numbers; 0 for others.
+  /// It is 0 for all but integers, floats and complex numbers.
   int bitWidth() const;
   /// Nothing unless this is a value tensor of known rank.
   std::optional<std::vector<int64_t>> tensorShape() const;

@@ -9,19 +9,19 @@ namespace torch_layout {
 
 struct Layer {
   enum Kind : uint8_t { Convolution, TransposedConvolution, MaxPool, SumPool };
-  /// Each is also the one before.
+  /// A literal is also a constant.
   enum Weight : uint8_t { Variable, Constant, Literal };
 
   Kind kind;
-  /// With channels last. The batch and the spatial sizes may be dynamic.
+  /// The input, with channels last. The batch and the spatial sizes may be dynamic.
   Shape image;
   torch::SlidingWindows windows;
   /// A pool has a group for each channel.
   int64_t groups, outputs;
   Weight weight = Literal;
-  /// Of a transposed convolution.
+  /// Only a transposed convolution has this.
   Shape outputPadding;
-  /// Whether the image or the weight is.
+  /// Whether the image or the weight comes from a dequantize.
   bool isDequantized = false;
   /// For an integer kernel, how the image and the weight are dequantized. Candidates then get their integers.
   std::vector<torch::QuantizedChain> chains;
@@ -44,13 +44,13 @@ struct Layer {
   /// As written, a transposed convolution also has zeros between its pixels.
   Shape paddedShape() const;
   double weights() const { return elementsIn({outputs, inputs() / groups, taps()}); }
-  /// That of `windows.padded`.
+  /// The cost of `windows.padded`.
   LayerCost paddingCost(const Profile &profile) const;
   /// What the back end's own convolution reads of the weight from beyond the cache.
   double weightBytesOfAConvolution(const Profile &profile) const;
   /// `cost`, with what the bytes take more if the layer outgrows the caches.
   LayerCost withFarBytes(const Profile &profile, LayerCost cost) const;
-  /// With channels first.
+  /// The cost of the layer if it keeps its channels first.
   LayerCost costAsWritten(const Target &target) const;
 };
 
@@ -78,11 +78,13 @@ struct Setting {
   }
 };
 
-#define CANDIDATE(name, function)                                                                            \
-  std::optional<Candidate> function(const Setting &setting, const Layer &layer);
-#include "torch-layout/Spellings/Candidates.def"
+/// Offers one way to compute a layer, or nothing if that way does not apply.
+using CandidateFunction = std::optional<Candidate>(const Setting &, const Layer &);
+CandidateFunction directConvolution, directDepthwise, matmulOfWindows, matmulPerTap, staticStrips,
+    sumOfSlices, transposedByPhases, winograd;
 
-/// Those that apply, and that the target has on.
+bool isCandidate(std::string_view name);
+/// The candidates that apply, and that are not turned off.
 std::vector<Candidate> candidatesFor(const Setting &setting, const Layer &layer);
 std::optional<Candidate> cheapestFor(const Setting &setting, const Layer &layer);
 

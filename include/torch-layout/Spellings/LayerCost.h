@@ -18,7 +18,7 @@ inline constexpr int64_t kMostBands = 16;
 /// Less than this is no concern on a machine that has such a back end.
 inline constexpr double kSmallMemory = 1 << 21;
 
-/// With a dynamic batch, which is the first dimension, as 1, and any other dynamic size as `kAssumedSize`.
+/// Counts a dynamic batch, which is the first dimension, as 1, and any other dynamic size as `kAssumedSize`.
 double elementsIn(const Shape &shape);
 
 struct LayerCost {
@@ -27,13 +27,13 @@ struct LayerCost {
   /// dynamic size, IREE shares no memory among tensors of different sizes, so all of those count.
   double memory = 0;
 
-  /// A kernel that does so much work, and writes so many floats.
+  /// Adds a kernel that does so much work, and writes so many floats.
   LayerCost &compute(Work kind, double amount, double written);
-  /// In so many kernels.
+  /// Adds a copy of so many floats, which takes so many kernels.
   LayerCost &copy(const Profile &profile, Copy kind, double floats, double kernels = 1);
-  /// Of two steps, of which one follows the other.
+  /// Adds the cost of a step that follows this one.
   LayerCost &operator+=(const LayerCost &other);
-  /// In nanoseconds.
+  /// The time that it takes, in nanoseconds.
   double price(const Profile &profile) const;
 };
 
@@ -44,7 +44,7 @@ struct Tiling {
   /// The entries that it takes as long for as it would with whole tiles.
   double effort;
 
-  /// Of `size` as it is.
+  /// Covers `size` without padding it.
   static Tiling exact(int64_t size, int64_t tile);
   /// `most` bounds the part that a thread takes, which must itself be a multiple of the tile.
   static Tiling padded(int64_t size, int64_t tile, int64_t most = kMaxSize);

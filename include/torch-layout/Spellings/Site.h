@@ -1,4 +1,4 @@
-// A convolution or a pool of the program, which may be spelled otherwise.
+// A convolution or a pool of the program, which may be computed in another way.
 #pragma once
 
 #include "torch-layout/Layout/Workspace.h"
@@ -15,7 +15,7 @@ struct Site {
   /// What any candidate takes besides its own cost, and the permutes.
   LayerCost costAround(const Profile &profile) const;
   /// What takes the op's place. It is computed in float32, between two permutes.
-  ir::Value spell(torch::Builder &builder, const Candidate &candidate) const;
+  ir::Value build(torch::Builder &builder, const Candidate &candidate) const;
 
   ir::Operation op;
   Layer layer;

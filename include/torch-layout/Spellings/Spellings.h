@@ -5,14 +5,9 @@
 
 namespace torch_layout {
 
-#define REWRITE(name, when, function) bool function(Workspace &work);
-#include "torch-layout/Spellings/Rewrites.def"
-
-#define REWRITE(name, when, function) Rewrite{name, when, function},
-inline constexpr std::array kSpellingRewrites{
-#include "torch-layout/Spellings/Rewrites.def"
-};
-
-inline void chooseSpellings(Workspace &work, When turn) { work.run(kSpellingRewrites, turn); }
+RewriteFunction computeVariancesInFloat32, divideBeforeSum, hoistEpilogues, keepSoftmaxInSteps,
+    makeLayersChannelsLast, narrowIntegerMatmuls, narrowPackedWeights, packWeights,
+    pointwiseConvolutionAsMatmul, sliceProjectionsAsColumns, splitForkedMatmuls, splitRaggedMatmuls,
+    stridedSlicesAsViews, transposesAsCats, widenHalfMatmuls;
 
 } // namespace torch_layout

@@ -15,16 +15,16 @@ public:
   ir::Value build(torch::Builder &builder, ir::Value left, ir::Value filters) const;
 
   LayerCost cost;
-  /// That of a plain matmul.
+  /// What a plain matmul would cost.
   LayerCost plainCost;
 
-  /// The columns of a panel, if the weight is stored so; or 0.
-  int64_t panelWidth = 0;
+  /// The columns in each block of the packed weight; 0 if it is not packed.
+  int64_t packedWidth = 0;
 
 private:
   /// The dimensions from this one to the last but one are merged into one; or -1.
   int firstMerged = -1;
-  /// For dynamic rows, those of one chunk.
+  /// With dynamic rows, `paddedRows` is the size of one chunk.
   int64_t paddedRows = 0, paddedColumns = 0;
 };
 

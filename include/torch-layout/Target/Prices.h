@@ -1,4 +1,4 @@
-// The kinds of work that a spelling takes, and the time of each on a back end.
+// The kinds of work that a layer takes, and the time of each on a back end.
 #pragma once
 
 #include <array>
@@ -20,7 +20,7 @@ enum class Work : uint8_t {
   ChannelsLastConvolution,
   ChannelsLastDepthwise,
   Matmul,
-  PanelMatmul,
+  PackedMatmul,
   IntegerMatmul,
   HalfPrecision, ///< What a multiplication takes more in float16 or bfloat16.
   Pointwise,     ///< One term of a sum of slices, for one element.

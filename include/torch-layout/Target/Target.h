@@ -72,11 +72,11 @@ struct Chip {
   std::optional<int> maxRank;
   /// The highest rank that a plan may bring in.
   int maxPlannedRank = 12;
-  /// By the op's name, as in "torch.aten.cat".
+  /// The keys are names of ops, as in "torch.aten.cat".
   std::map<std::string, OpOrders, std::less<>> opOrders;
   /// The dimensions that it can reduce, cat and slice along, negative ones from the end; empty for all.
   std::vector<int> reduceDims, catDims, sliceDims;
-  /// The dtypes that it can transpose, in MLIR's spelling, if not all.
+  /// The dtypes that it can transpose, as MLIR writes them, if not all.
   std::optional<std::vector<std::string>> transposeDtypes;
   /// The most dimensions, of a size above 1, that it transposes in one op.
   std::optional<int> maxTransposeRank;
@@ -103,10 +103,10 @@ struct Profile {
   bool transposesWeightProducts = false;
   PerWork prices = kIreePrices;
   /// What a multiplication costs less in a matmul than in a convolution, in bytes copied. It takes the place
-  /// of the convolution's own price, and with 0 no layer is respelled for speed.
+  /// of the convolution's own price, and with 0 no layer is rewritten for speed.
   std::optional<double> matmulGain;
   /// Whether a layer that has a candidate never stays as written. It is for tests, and for fitting prices.
-  bool respellsEveryLayer = false;
+  bool rewritesEveryLayer = false;
   /// The floats in a vector.
   int64_t lanes = 16;
   /// The bytes of weights that stay close at hand while a layer runs.
@@ -123,16 +123,16 @@ struct Profile {
   int64_t minStreamedWeights = int64_t{1} << 16;
   /// The most bytes of overlapping windows to hold at a time, for a convolution as a matmul.
   int64_t maxWindowBytes = int64_t{1} << 22;
-  /// The most slices that one layer is spelled with. Each takes time to compile.
+  /// The most slices that one layer is decomposed into. Each takes time to compile.
   int64_t maxSlices = 49;
   /// Below this, the further ops of a convolution as a matmul cost more than its permutes did.
   int64_t minMatmulMultiplications = int64_t{1} << 16;
   /// Smaller tensors stay in the first-level cache, in any order.
   int64_t minPinnedNormBytes = int64_t{1} << 17;
-  /// By their names in a Rewrites.def.
+  /// The names of the rewrites and candidates that do not run.
   std::set<std::string, std::less<>> rewritesOff;
 
-  bool respellsLayers() const { return matmulGain != 0; }
+  bool rewritesLayers() const { return matmulGain != 0; }
   bool isLargeLayer(int64_t multiplications) const { return multiplications >= minLayerMultiplications; }
   /// `right` has the entries of its right operand.
   bool isLargeMatmul(int64_t multiplications, int64_t right) const {
@@ -158,13 +158,13 @@ struct Options {
   std::vector<std::string> pointwiseOps;
   bool channelsLastIo = false;
   bool printPlan = false;
-  /// Ops that the back end takes whole, so that none may be spelled out.
+  /// Ops that the back end takes whole, so that none may be decomposed.
   std::vector<std::string> legalOps;
   bool int32Inputs = false;
   IoLayouts inputLayouts, outputLayouts;
   /// Whether a report says what is left and why, which takes a third of the time.
   bool explains = true;
-  /// Whether a spelling may round more, or spread a NaN or an infinity to its neighbours.
+  /// Whether a rewrite may round more, or spread a NaN or an infinity to its neighbours.
   bool fastMath = false;
   /// If not, the passes change nothing.
   bool foldsPermutes = true;

@@ -43,7 +43,7 @@ public:
   void assertDivides(ir::Value divisor, ir::Value value, std::string_view message);
 
   ir::Value permute(ir::Value tensor, const Order &permutation);
-  /// To a static shape.
+  /// `shape` must be static.
   ir::Value view(ir::Value tensor, const Shape &shape);
   ir::Value view(ir::Value tensor, const Shape &shape, const std::vector<ir::Value> &sizes);
   ir::Value unsqueeze(ir::Value tensor, int dim);
@@ -51,7 +51,7 @@ public:
   ir::Value collapse(ir::Value tensor, int first, int last);
   ir::Value splitDim(ir::Value tensor, int dim, int64_t outer, int64_t inner);
   ir::Value unflatten(ir::Value tensor, int dim, const Shape &parts, const std::vector<ir::Value> &sizes);
-  /// Of any sizes. Both are plain views where they can be.
+  /// These two take dynamic sizes too. They are plain views where they can be.
   ir::Value merge(ir::Value tensor, int first, int last);
   ir::Value split(ir::Value tensor, int dim, const std::vector<ir::Value> &sizes);
   /// Adds and removes dimensions of size 1, which must be all that differs.
@@ -65,13 +65,13 @@ public:
   ir::Value head(ir::Value tensor, int dim, ir::Value count);
   ir::Value cat(const std::vector<ir::Value> &tensors, int dim);
   ir::Value flip(ir::Value tensor, const std::vector<int> &dims);
-  /// With zeros at both ends of `dim`.
+  /// Adds zeros at both ends of `dim`.
   ir::Value pad(ir::Value tensor, int dim, int64_t before, int64_t after);
-  /// By a number for each dimension.
+  /// `before` and `after` have a number for each dimension.
   ir::Value pad(ir::Value tensor, const Shape &before, const Shape &after, ir::Value fill);
   ir::Value broadcast(ir::Value tensor, const Shape &shape);
   ir::Value indexSelect(ir::Value tensor, int dim, ir::Value indices);
-  /// With an index for each dimension of `tensor`.
+  /// `indices` has an index for each dimension of `tensor`.
   ir::Value index(ir::Value tensor, const std::vector<ir::Value> &indices, const Shape &shape);
   /// The entries of a dimension of `tensor`, as 64-bit integers.
   ir::Value arange(ir::Value tensor, int dim);

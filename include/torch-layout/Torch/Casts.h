@@ -5,7 +5,7 @@
 
 namespace torch_layout::torch {
 
-/// To a float or a signed integer, of 16 bits or more.
+/// `dtype` must be a float or a signed integer, of 16 bits or more.
 ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype);
 
 /// If `op` compares a narrower tensor with a constant float, the same on two tensors of the dtype that

@@ -7,6 +7,6 @@
 namespace torch_layout::torch {
 
 /// Null for any other op, and for a batch norm that has no running statistics or is not of 32-bit floats.
-ir::Value spellOutChannelOp(Lookup &lookup, Builder &builder, ir::Operation op);
+ir::Value decomposeChannelOp(Lookup &lookup, Builder &builder, ir::Operation op);
 
 } // namespace torch_layout::torch

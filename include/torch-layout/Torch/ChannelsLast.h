@@ -1,18 +1,18 @@
-// What the spellings of a convolution with channels last have in common.
+// What the rewrites of a convolution with channels last have in common.
 #pragma once
 
 #include "torch-layout/Torch/Builder.h"
 
 namespace torch_layout::torch {
 
-/// The attribute of a function whose convolutions are spelled as matmuls. It is for later passes, and the
+/// The attribute of a function whose convolutions have become matmuls. It is for later passes, and the
 /// pipeline takes it off at its end.
 inline constexpr std::string_view kConvolvesByMatmuls = "torch_layout.convolves_by_matmuls";
-/// Returns `isSpelled`.
-inline bool markIfSpelled(ir::Operation function, bool isSpelled) {
-  if (isSpelled)
+/// Returns `isByMatmuls`.
+inline bool markIfByMatmuls(ir::Operation function, bool isByMatmuls) {
+  if (isByMatmuls)
     function.setAttribute(kConvolvesByMatmuls, ir::Attribute::unit(function.context()));
-  return isSpelled;
+  return isByMatmuls;
 }
 
 inline ir::Value toChannelsLast(Builder &builder, ir::Value tensor) {

@@ -1,4 +1,4 @@
-// A convolution or a pool in any spelling, as values that a rewrite can change and build again.
+// A convolution or a pool in any form, as values that a rewrite can change and build again.
 #pragma once
 
 #include "torch-layout/Torch/SlidingWindows.h"
@@ -13,7 +13,7 @@ struct Convolution {
   Shape stride, padding, dilation, outputPadding;
   int64_t groups = 1;
   bool transposed = false;
-  /// Of the result.
+  /// The dtype of the result.
   ir::Type dtype;
 
   /// Nothing unless all of `op` is static, and its types agree with its operands.
@@ -25,7 +25,7 @@ struct Convolution {
   int spatialRank() const { return static_cast<int>(stride.size()); }
   int64_t inputsPerGroup() const { return shapeOf(input)[1] / groups; }
   int64_t outputsPerGroup() const { return transposed ? shapeOf(weight)[1] : shapeOf(weight)[0] / groups; }
-  /// From the first tap of the kernel to its last.
+  /// The distance from the first tap of the kernel to its last.
   int64_t reach(int spatialDim) const { return dilation[spatialDim] * (shapeOf(weight)[2 + spatialDim] - 1); }
   Shape resultShape() const;
   SlidingWindows windows() const;

@@ -14,13 +14,14 @@ inline constexpr std::string_view kConvolveChannelsLast = "torch_layout.conv_2d_
 inline constexpr std::string_view kConvolveDepthwise = "torch_layout.depthwise_conv_2d_nhwc_hwc";
 inline constexpr std::string_view kPoolMax = "torch_layout.pooling_nhwc_max";
 inline constexpr std::string_view kPoolSum = "torch_layout.pooling_nhwc_sum";
-/// [..., K] by a matrix that is stored as panels of its columns, [P, K, n]. With [B, P, K, n], B is the first
-/// dimension of both. The panels may be of half precision.
-inline constexpr std::string_view kMatmulByPanels = "torch_layout.matmul_by_panels";
+/// [..., K] by a weight that is packed as blocks of its columns, [P, K, n]. With [B, P, K, n], B is the first
+/// dimension of both. The weight may be of half precision.
+inline constexpr std::string_view kPackedMatmul = "torch_layout.matmul_by_panels";
 /// [M, K] by a static [K, N], both of int16, in int32.
 inline constexpr std::string_view kIntegerMatmul = "torch_layout.integer_matmul";
 
-/// On the pad that makes the rows of such a matmul whole tiles, and on the slice that takes those off again.
+/// This attribute is on the pad that makes the rows of such a matmul whole tiles, and on the slice that takes
+/// those off again.
 inline constexpr std::string_view kPadsRows = "torch_layout.pads_rows";
 
 inline bool isDirectOp(ir::Operation op) {

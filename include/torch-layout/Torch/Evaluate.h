@@ -13,7 +13,7 @@ struct Numbers {
   Shape shape;
   std::vector<double> values;
 
-  /// With this one's last dimensions lined up with those of `full`.
+  /// Lines the last dimensions up with those of `full`.
   Numbers broadcastTo(const Shape &full) const;
 };
 

@@ -10,11 +10,12 @@ inline bool isHalf(ir::Type dtype) { return dtype.isFloat() && dtype.bitWidth() 
 
 /// Whether `tensor` is a view of a literal of float32 or half precision, whose data can be read.
 bool isFloatLiteral(Lookup &lookup, ir::Value tensor);
-/// Of such a tensor.
+/// `tensor` must be a float literal.
 std::vector<float> readFloats(Lookup &lookup, ir::Value tensor);
-/// In float32. A literal, or a permute of one, is converted now, since a back end would do so in each run.
+/// Casts to float32. A literal, or a permute of one, is converted now, since a back end would do so in each
+/// run.
 ir::Value widen(Builder &builder, ir::Value tensor);
-/// With `count` zeros after `dim`. A rearranged literal gives a new one, which a later permute can fold into.
+/// Adds `count` zeros after `dim`. A rearranged literal gives a new one, which a later permute can fold into.
 ir::Value padWeight(Builder &builder, ir::Value tensor, int dim, int64_t count);
 
 } // namespace torch_layout::torch

@@ -8,7 +8,7 @@ namespace torch_layout::torch {
 
 /// An `index.Tensor`, `index_put` or `index_select`, by integers.
 struct Indexing {
-  /// For each dimension of the tensor; null where it is taken whole.
+  /// The index for each dimension of the tensor; null where it is taken whole.
   std::vector<ir::Value> indices;
   /// The shape of what is read or written.
   Shape picked;
@@ -31,7 +31,8 @@ ir::Value padFirst(Lookup &lookup, Builder &builder, ir::Operation op);
 Shape readPositions(Lookup &lookup, ir::Operation op);
 
 ir::Value buildPicking(Builder &builder, ir::Value source, const Picking &picking, const Shape &shape);
-/// As one gather. Null if a step of `map` goes backwards, or carries from one dimension into the next.
+/// Builds `map` as one gather. Null if a step of `map` goes backwards, or carries from one dimension into the
+/// next.
 ir::Value buildIndex(Builder &builder, ir::Value source, const IndexMap &map);
 
 } // namespace torch_layout::torch

@@ -5,10 +5,10 @@
 
 namespace torch_layout::torch {
 
-/// Nothing unless `op` is a permute, in any spelling, of a value tensor by constant dims.
+/// Nothing unless `op` is a permute, in any form, of a value tensor by constant dims.
 std::optional<Order> readPermutation(Lookup &lookup, ir::Operation op);
 
-/// Whether `op` is spelled as `Builder::permute` spells it.
+/// Whether `op` has the form that `Builder::permute` builds.
 bool isCanonicalPermute(ir::Operation op);
 
 /// What a reshape says of one dimension of its result, beyond its type.

@@ -39,14 +39,14 @@ enum class Kind : uint8_t {
 /// What an operand or a result is to its op.
 enum class Arg : uint8_t {
   // Tensors.
-  Tensor,          ///< Of the op's full rank.
-  Slice,           ///< Without the axis.
-  Reduced,         ///< Over the axes.
+  Tensor,          ///< It has the op's full rank.
+  Slice,           ///< It lacks the axis.
+  Reduced,         ///< It is reduced over the axes.
   OwnLayout,       ///< It takes no part in the op's layout.
   Values,          ///< What an index writes.
-  Left,            ///< Of a matmul.
-  Right,           ///< Of a matmul.
-  RightTransposed, ///< As `linear` holds it.
+  Left,            ///< A matmul's left operand.
+  Right,           ///< A matmul's right operand.
+  RightTransposed, ///< The right operand as `linear` holds it.
   // Tensors, or None. The first three run along the axis.
   Vector,
   Weight,
@@ -63,7 +63,7 @@ enum class Arg : uint8_t {
   Sizes,
   Pads,
   Count,
-  // Of a window.
+  // What describes a window.
   Kernel,
   Stride,
   Padding,

@@ -6,7 +6,7 @@
 
 namespace torch_layout::torch {
 
-/// On an op that the table of known faults is to pass over.
+/// This attribute marks an op that the table of known faults is to pass over.
 inline constexpr std::string_view kNeedsNoRepair = "torch_layout.needs_no_repair";
 
 /// The shape of a value tensor of known rank.
@@ -14,7 +14,7 @@ inline Shape shapeOf(ir::Value tensor) { return tensor.type().tensorShape().valu
 
 inline int rankOf(ir::Value tensor) { return static_cast<int>(shapeOf(tensor).size()); }
 
-/// Booleans are not.
+/// A boolean does not count as an integer.
 inline bool isInteger(ir::Type dtype) { return !dtype.isFloat() && dtype.bitWidth() > 1; }
 
 bool isFunction(ir::Operation op);
@@ -47,11 +47,11 @@ std::string_view displayName(ir::Operation op);
 /// define values before they use them.
 std::vector<ir::Block> plannedBlocks(ir::Operation scope);
 
-/// Integers and booleans.
+/// Reads a constant integer or boolean.
 std::optional<int64_t> constantInt(ir::Value value);
 /// Nothing unless the operand is a constant in [-rank, rank).
 std::optional<int> axisOperand(ir::Operation op, int operand, int rank);
-/// Floats too.
+/// Reads a constant integer, boolean or float.
 std::optional<double> constantNumber(ir::Value value);
 std::string_view constantString(ir::Value value);
 /// The op that unpacks the list that `op` returns, if nothing else uses that list.

@@ -45,7 +45,7 @@ void markIntegerKernel(Lookup &lookup, ir::Operation kernel);
 /// Does what the pass would to a convolution right after two dequantizes. Returns the one on integers.
 ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vector<QuantizedChain> &chains);
 
-/// Whether `op` quantizes or dequantizes, in any spelling.
+/// Whether `op` quantizes or dequantizes, in any form.
 bool isQuantizing(ir::Operation op);
 bool isDequantize(ir::Operation op);
 /// Whether `tensor` comes from a dequantize, through ops that only move its elements.

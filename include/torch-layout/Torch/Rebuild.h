@@ -20,12 +20,12 @@ struct Rebuild {
 std::vector<ir::Value> rebuild(Builder &builder, const Rebuild &request);
 
 ir::Value rebuildIndex(Builder &builder, const Rebuild &request);
-/// With each group of heads that share their keys as one head with more queries.
+/// Builds each group of heads that share their keys as one head with more queries.
 ir::Value rebuildAttention(Builder &builder, const Rebuild &request);
 
 /// A prelu as pointwise ops, with `weight` along dimension 1. The stock decomposition puts it along
 /// the last one, so only at rank 2 may a prelu be left to it.
-ir::Value spellOutPrelu(Builder &builder, ir::Value input, ir::Value weight);
+ir::Value decomposePrelu(Builder &builder, ir::Value input, ir::Value weight);
 
 /// Puts `values` into the slots of `op`. A list of tensors is replaced, as others may share it.
 void setOperands(Builder &builder, ir::Operation op, const std::vector<Slot> &slots,

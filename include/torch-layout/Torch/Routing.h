@@ -25,14 +25,14 @@ struct SliceBounds {
   int64_t first, step;
   std::optional<int64_t> end;
 };
-/// Of a slice, a narrow or a select. Nothing unless it is along a static dimension, by constants.
+/// Reads a slice, a narrow or a select. Nothing unless it is along a static dimension, by constants.
 std::optional<SliceBounds> readSliceBounds(ir::Operation op);
 /// Nothing unless `op` is a slice between static types that fit it.
 std::optional<SliceBounds> readStaticSlice(Lookup &lookup, ir::Operation op);
-/// Of a slice; 1 for a narrow, and 0 if it is not constant.
+/// The step of a slice; 1 for a narrow, and 0 if it is not constant.
 int64_t stepOf(ir::Operation op);
 
-/// A cat, slice or split of static extent, or the last op of a channel shuffle in any spelling.
+/// A cat, slice or split of static extent, or the last op of a channel shuffle in any form.
 std::optional<Routing> readRouting(Lookup &lookup, ir::Operation op);
 
 } // namespace torch_layout::torch

@@ -5,7 +5,7 @@
 
 namespace torch_layout::torch {
 
-/// Of a tensor with channels first.
+/// `tensor` has its channels first.
 Shape spatialSizes(ir::Value tensor);
 
 struct SlidingWindows {
@@ -13,7 +13,7 @@ struct SlidingWindows {
   Shape kernel, stride, padding, dilation, counts;
 
   int rank() const { return static_cast<int>(kernel.size()); }
-  /// From the first tap to the last.
+  /// The distance from the first tap to the last.
   int64_t reach(size_t dim) const { return (kernel[dim] - 1) * dilation[dim]; }
   /// Whether they are a view of an image of these spatial sizes.
   bool tile(const Shape &sizes) const;
@@ -28,9 +28,9 @@ struct SlidingWindows {
   std::vector<ir::Value> tapsAlong(Builder &builder, ir::Value image, int dim) const;
   /// The same for each tap of the kernel.
   std::vector<ir::Value> taps(Builder &builder, ir::Value image) const;
-  /// Of windows that tile the image: in the place of each, the channels of tap after tap.
+  /// The windows must tile the image. In the place of each it puts the channels of tap after tap.
   ir::Value tiles(Builder &builder, ir::Value image) const;
-  /// The same of any static windows, by one gather.
+  /// Gives what `tiles` does for any static windows, by one gather.
   ir::Value gathered(Builder &builder, ir::Value image) const;
 };
 

@@ -10,7 +10,7 @@ struct State {
   int argument = 0, result = 0;
   /// The model's dimensions, as they are stored.
   Order order;
-  /// As it is stored.
+  /// The first value has the stored order too.
   ir::Attribute firstValue;
 };
 

@@ -18,7 +18,7 @@ struct Provenance {
   ir::Operation join;
 };
 
-/// Those from which the elements of `tensor` have been moved, the earliest first.
+/// The tensors from which the elements of `tensor` have been moved, the earliest first.
 std::vector<Provenance> originsOf(Lookup &lookup, const Constants &constants, ir::Value tensor);
 /// How the reshapes and permutes after `tensor` arrange it, along one line of users; the latest first.
 std::vector<Provenance> laterViewsOf(Lookup &lookup, ir::Value tensor);

@@ -1,4 +1,4 @@
-// Spells a convolution as linalg's own with channels last, which needs no copy of its windows. When: This
+// Computes a convolution as linalg's own with channels last, which needs no copy of its windows. When: This
 // package lowers to linalg, and the layer has no groups, a kernel above 1 in both of two dimensions, and a
 // static width with a stride of at most 2.
 #include "torch-layout/Spellings/DirectWindows.h"

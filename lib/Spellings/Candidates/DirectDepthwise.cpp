@@ -1,4 +1,4 @@
-// Spells a depthwise convolution or a pool as linalg's own with channels last. When: This package lowers to
+// Rewrites a depthwise convolution or a pool as linalg's own with channels last. When: This package lowers to
 // linalg, and the layer has one or two dimensions and a static width.
 #include "torch-layout/Spellings/DirectWindows.h"
 #include "torch-layout/Torch/ChannelsLast.h"

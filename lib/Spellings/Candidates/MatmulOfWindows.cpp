@@ -1,4 +1,4 @@
-// Spells a convolution as a product of its windows and its filters; with groups, as a batch of them. The
+// Rewrites a convolution as a product of its windows and its filters; with groups, as a batch of them. The
 // windows are a view, a cat of slices or a gather, and are taken in bands so that few exist at a time. An
 // integer kernel stays one. When: The convolution is not depthwise, and its windows fit the bound on memory.
 #include "torch-layout/Spellings/WeightProduct.h"

@@ -1,6 +1,6 @@
-// Spells a convolution as a sum of one matmul for each tap, which needs no windows. With the padded image as
-// one list of pixels, a tap meets a run of them that lies in one piece. When: It has no groups, a stride of 1
-// and at most 49 taps, and only its batch and its first spatial size may be dynamic.
+// Rewrites a convolution as a sum of one matmul for each tap, which needs no windows. With the padded image
+// as one list of pixels, a tap meets a run of them that lies in one piece. When: It has no groups, a stride
+// of 1 and at most 49 taps, and only its batch and its first spatial size may be dynamic.
 #include "torch-layout/Spellings/WeightProduct.h"
 #include "torch-layout/Torch/ChannelsLast.h"
 

@@ -1,4 +1,4 @@
-// Spells a depthwise convolution or an average pool as a sum of one slice for each tap, and a max pool as
+// Rewrites a depthwise convolution or an average pool as a sum of one slice for each tap, and a max pool as
 // their maximum. When: It has at most 49 taps.
 #include "torch-layout/Spellings/Layer.h"
 

@@ -1,7 +1,7 @@
-// Spells a transposed convolution as a direct one with a set of channels for each phase of the stride, which
-// a depth to space then weaves together. It multiplies none of the zeros between pixels. Phases that meet
-// fewer taps than others get a convolution of their own. When: It has a dilation of 1, and a
-// kernel no smaller than its stride.
+// Rewrites a transposed convolution as a direct one with a set of channels for each phase of the stride,
+// which a depth to space then weaves together. It multiplies none of the zeros between pixels. Phases that
+// meet fewer taps than others get a convolution of their own. When: It has a dilation of 1, and a kernel no
+// smaller than its stride.
 #include "torch-layout/Spellings/Layer.h"
 #include "torch-layout/Torch/Views.h"
 

@@ -1,4 +1,4 @@
-// Spells a 3×3 convolution by Winograd's F(4×4, 3×3) or F(2×2, 3×3), with a quarter or four ninths of the
+// Rewrites a 3×3 convolution by Winograd's F(4×4, 3×3) or F(2×2, 3×3), with a quarter or four ninths of the
 // multiplications. It rounds more, and a NaN or an infinity spreads over its tile. A large image is taken in
 // bands. When: `fast_math` is on, and the layer has no groups, a stride and a dilation of 1, and a weight
 // that can be read.

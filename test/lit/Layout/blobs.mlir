@@ -1,5 +1,5 @@
 // A blob is read whatever its alignment, and whatever other blob its literal carries.
-// RUN: torch-mlir-opt --torch-fold-permutes --split-input-file %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-plan-layouts --split-input-file %s | FileCheck %s
 
 // CHECK-LABEL: func.func @beside_another(
 // CHECK-NOT: torch.aten.t

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=torch.aten.permute
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s --implicit-check-not=torch.aten.permute
 
 // The stack goes along the last dimension, where the permute wanted it.
 // CHECK-LABEL: func.func @stack_then_permute(

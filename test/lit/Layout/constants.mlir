@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=aten.permute
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s --implicit-check-not=aten.permute
 
 // CHECK-LABEL: func.func @lower_rank_is_permuted_not_reshaped(
 // CHECK: dense<{{\[+}}1, 3, 5{{[][, ]+}}2, 4, 6{{\]+}}> : tensor<2x1x3xsi64>

@@ -1,5 +1,5 @@
 // A convolution whose windows tile its input becomes a matmul, which takes channels last, if that saves permutes.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s
 
 // CHECK-LABEL: func.func @windows_that_tile(
 // CHECK-NOT: torch.aten.conv

@@ -1,7 +1,7 @@
 // A convolution before a pixel shuffle is a transposed convolution.
-// RUN: torch-mlir-opt --torch-fold-permutes='target=tosa channels-last-io' %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-fold-permutes='target=tosa channels-last-io absorb=none' %s | FileCheck %s --check-prefix=OFF
-// RUN: torch-mlir-opt --torch-fold-permutes=channels-last-io %s | FileCheck %s --check-prefix=OFF
+// RUN: torch-mlir-opt --torch-plan-layouts='target=tosa channels-last-io' %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-plan-layouts='target=tosa channels-last-io absorb=none' %s | FileCheck %s --check-prefix=OFF
+// RUN: torch-mlir-opt --torch-plan-layouts=channels-last-io %s | FileCheck %s --check-prefix=OFF
 // OFF-NOT: torch.aten.convolution
 
 // CHECK-LABEL: func.func @through_a_relu(

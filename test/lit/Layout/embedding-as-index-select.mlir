@@ -1,5 +1,5 @@
 // A permute of a constant embedding goes into its table, once the embedding is an index_select.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=aten.permute
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s --implicit-check-not=aten.permute
 
 // CHECK-LABEL: func.func @constant_positions(
 // CHECK: %[[TABLE:.*]] = torch.vtensor.literal(dense<{{\[+}}1, 3, 5, 7], [2, 4, 6, 8]]>

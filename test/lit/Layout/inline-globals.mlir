@@ -1,4 +1,4 @@
-// RUN: torch-layout-opt --torch-fold-permutes %s | FileCheck %s
+// RUN: torch-layout-opt --torch-plan-layouts %s | FileCheck %s
 
 // CHECK-NOT: @held =
 // CHECK: @kept

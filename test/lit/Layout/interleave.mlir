@@ -1,5 +1,5 @@
 // An interleave is an unsqueeze, a broadcast and a collapse. Permutes cancel across it, along any dim.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=aten.permute
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s --implicit-check-not=aten.permute
 
 // CHECK-LABEL: func.func @first_dim(
 // CHECK: torch.aten.broadcast_to {{.*}} -> !torch.vtensor<[2,3,5,4],f32>

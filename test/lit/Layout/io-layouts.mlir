@@ -1,5 +1,5 @@
 // On request, the rank-4 arguments and results of public functions become NHWC, once.
-// RUN: torch-mlir-opt --torch-fold-permutes=channels-last-io --torch-fold-permutes=channels-last-io %s | FileCheck %s --implicit-check-not=aten.permute
+// RUN: torch-mlir-opt --torch-plan-layouts=channels-last-io --torch-plan-layouts=channels-last-io %s | FileCheck %s --implicit-check-not=aten.permute
 
 // CHECK-LABEL: func.func @image(
 // CHECK-SAME: %arg0: !torch.vtensor<[1,3,4,2],f32>) -> !torch.vtensor<[1,3,4,2],f32>

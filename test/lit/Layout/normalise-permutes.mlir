@@ -1,9 +1,9 @@
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=aten.permute
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s --implicit-check-not=aten.permute
 
-// CHECK-LABEL: func.func @spellings_compose(
+// CHECK-LABEL: func.func @forms_compose(
 // CHECK: torch.aten.permute %arg0{{.*}} -> !torch.vtensor<[4,2,3],f32>
 // CHECK-NEXT: return
-func.func @spellings_compose(%x: !torch.vtensor<[2,3,4],f32>) -> !torch.vtensor<[4,2,3],f32> {
+func.func @forms_compose(%x: !torch.vtensor<[2,3,4],f32>) -> !torch.vtensor<[4,2,3],f32> {
   %int0 = torch.constant.int 0
   %int_minus1 = torch.constant.int -1
   %0 = torch.aten.movedim.int %x, %int0, %int_minus1 : !torch.vtensor<[2,3,4],f32>, !torch.int, !torch.int -> !torch.vtensor<[3,4,2],f32>

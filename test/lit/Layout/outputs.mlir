@@ -1,5 +1,5 @@
 // A result keeps its layout, so an op that feeds one needs a permute, or stays as it is.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=aten.permute
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s --implicit-check-not=aten.permute
 
 // CHECK-LABEL: func.func @result_from_the_middle(
 // CHECK: %[[RELU:.*]] = torch.aten.relu %arg0

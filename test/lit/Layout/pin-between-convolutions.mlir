@@ -1,6 +1,6 @@
 // XLA runs convolutions channels-last, so the permutes around a large norm between two of them stay.
-// RUN: torch-mlir-opt --torch-fold-permutes=target=stablehlo %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-fold-permutes="target=stablehlo absorb=all" %s | not grep aten.permute
+// RUN: torch-mlir-opt --torch-plan-layouts=target=stablehlo %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-plan-layouts="target=stablehlo absorb=all" %s | not grep aten.permute
 
 // CHECK: torch.aten.conv1d
 // CHECK: torch.aten.permute

@@ -1,7 +1,7 @@
 // A large layer norm with no convolution beside it is faster between its permutes.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-decompose-complex-ops --torch-fold-permutes %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-fold-permutes=absorb=all %s | not grep aten.permute
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-decompose-complex-ops --torch-plan-layouts %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-plan-layouts=absorb=all %s | not grep aten.permute
 
 // CHECK-LABEL: func.func @large(
 // CHECK-COUNT-2: torch.aten.permute

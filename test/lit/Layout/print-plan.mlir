@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes=print-plan %s 2>&1 >/dev/null | FileCheck %s --match-full-lines
+// RUN: torch-mlir-opt --torch-plan-layouts=print-plan %s 2>&1 >/dev/null | FileCheck %s --match-full-lines
 
 // CHECK:      plan for @softmax, round 1
 // CHECK-NEXT:   argument -> %0[2*3, 5]

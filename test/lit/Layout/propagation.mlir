@@ -1,5 +1,5 @@
 // A layout spreads over every op between two permutes, and their axes and size queries follow.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=aten.permute
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s --implicit-check-not=aten.permute
 
 // CHECK-LABEL: func.func @residual(
 // CHECK: %[[RELU:.*]] = torch.aten.relu %arg0

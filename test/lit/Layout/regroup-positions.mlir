@@ -1,7 +1,7 @@
 // A 1x1 convolution takes its positions in the order in which they lie.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa %s | FileCheck %s --check-prefix=TOSA
-// RUN: torch-mlir-opt --torch-fold-permutes=absorb=none %s | FileCheck %s --check-prefix=OFF
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-plan-layouts=target=tosa %s | FileCheck %s --check-prefix=TOSA
+// RUN: torch-mlir-opt --torch-plan-layouts=absorb=none %s | FileCheck %s --check-prefix=OFF
 // OFF-NOT: torch.aten.convolution
 
 // CHECK-LABEL: func.func @bins(

@@ -1,5 +1,5 @@
 // Heads that share keys become one head with more queries, so that no key is copied.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=aten.broadcast_to
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s --implicit-check-not=aten.broadcast_to
 
 // CHECK-LABEL: func.func @matmul(
 // CHECK: %[[QUERIES:.*]] = torch.aten.view %arg0, {{.*}} -> !torch.vtensor<[2,15,4],f32>

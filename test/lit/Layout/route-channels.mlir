@@ -1,5 +1,5 @@
 // A shuffle goes through cats and slices, into the weights of the convolutions after them.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=aten.permute --implicit-check-not=aten.channel_shuffle
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s --implicit-check-not=aten.permute --implicit-check-not=aten.channel_shuffle
 
 // CHECK-LABEL: func.func @through_a_cat(
 // CHECK-DAG: dense<{{\[+}}1{{[], []+}}3{{[], []+}}5{{[], []+}}2{{[], []+}}4{{[], []+}}6{{[], []+}}7{{\]+}}>

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s
 
 // CHECK-LABEL: func.func @between_permutes(
 // CHECK-NOT: torch.aten.permute

@@ -1,5 +1,5 @@
 // A weight whose bytes cannot be read is never rewritten: it gets a permute of its own.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=layout_
+// RUN: torch-mlir-opt --torch-plan-layouts %s | FileCheck %s --implicit-check-not=layout_
 
 // CHECK-LABEL: func.func @elided(
 // CHECK: %[[WEIGHT:.*]] = torch.vtensor.literal(dense_resource<__elided__>

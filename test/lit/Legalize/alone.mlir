@@ -1,4 +1,4 @@
-// The pass respells what the target lacks, and neither plans nor speeds anything up.
+// The pass rewrites what the target lacks, and neither plans nor speeds anything up.
 // RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa %S/../Inputs/three-jobs.mlir | FileCheck %s --implicit-check-not=aten.roll
 // RUN: torch-mlir-opt --torch-legalize-for-target %S/../Inputs/three-jobs.mlir | FileCheck %s --check-prefix=LINALG
 // RUN: not torch-mlir-opt --torch-legalize-for-target=max-rank=3 %S/../Inputs/three-jobs.mlir 2>&1 | FileCheck %s --check-prefix=REFUSED

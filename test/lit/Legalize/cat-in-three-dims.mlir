@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa --torch-backend-to-tosa-backend-pipeline %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa --torch-backend-to-tosa-backend-pipeline %s | FileCheck %s
 
 // CHECK-LABEL: func.func @interleave(
 // CHECK: tosa.concat {{.*}} -> tensor<120x2x1xf32>

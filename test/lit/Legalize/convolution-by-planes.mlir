@@ -1,5 +1,5 @@
-// RUN: torch-mlir-opt --torch-fold-permutes='target=tosa max-rank=4' %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa %s | FileCheck %s --check-prefix=WHOLE
+// RUN: torch-mlir-opt --torch-legalize-for-target='target=tosa max-rank=4' %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa %s | FileCheck %s --check-prefix=WHOLE
 
 // CHECK-COUNT-3: torch.aten.convolution {{.*}} : !torch.vtensor<[4,2,7,8],f32>, !torch.vtensor<[5,2,2,2],f32>, {{.*}} -> !torch.vtensor<[4,5,6,7],f32>
 // CHECK-NOT: torch.aten.convolution

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa %s | FileCheck %s --implicit-check-not=index_select
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa %s | FileCheck %s --implicit-check-not=index_select
 
 // CHECK-LABEL: func.func @table(
 // CHECK: torch.vtensor.literal(dense<[30, 10, 10, 40]>

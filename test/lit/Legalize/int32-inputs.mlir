@@ -1,5 +1,5 @@
 // Token ids may come as int32.
-// RUN: torch-mlir-opt --torch-fold-permutes=int32-inputs %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target=int32-inputs %s | FileCheck %s
 
 // CHECK-LABEL: func.func @ids(
 // CHECK-SAME: %arg0: !torch.vtensor<[2],si32>, %arg1: !torch.vtensor<[2,5],f32>) -> !torch.vtensor<[2],si64>

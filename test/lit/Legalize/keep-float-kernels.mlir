@@ -1,34 +1,32 @@
-// RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --implicit-check-not=linalg.transpose
-// RUN: torch-mlir-opt --torch-plan-layouts --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --implicit-check-not=linalg.transpose
+// RUN: torch-mlir-opt --torch-legalize-for-target %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --check-prefix=LOWERED
 
 // The stock fusion crashes on a relu right after this dequantize.
 // CHECK-LABEL: func.func @relu_after_a_quantize(
-// CHECK: arith.cmpf ugt
+// CHECK: torch.aten.dequantize.self
+// CHECK: torch.aten.unsqueeze
+// CHECK: %[[APART:.*]] = torch.aten.squeeze.dim
+// CHECK: torch.aten.relu %[[APART]]
+// LOWERED-LABEL: func.func @relu_after_a_quantize(
+// LOWERED: arith.cmpf ugt
 func.func @relu_after_a_quantize(%x: !torch.vtensor<[2,3],f32>) -> !torch.vtensor<[2,3],f32> {
-  %scale = torch.constant.float 0.1
+  %scale = torch.constant.float 0.5
   %int0 = torch.constant.int 0
-  %int1 = torch.constant.int 1
   %qint8 = torch.constant.int 12
-  %swap = torch.prim.ListConstruct %int1, %int0 : (!torch.int, !torch.int) -> !torch.list<int>
   %q = torch.aten.quantize_per_tensor %x, %scale, %int0, %qint8 : !torch.vtensor<[2,3],f32>, !torch.float, !torch.int, !torch.int -> !torch.vtensor<[2,3],!torch.qint8>
   %d = torch.aten.dequantize.self %q : !torch.vtensor<[2,3],!torch.qint8> -> !torch.vtensor<[2,3],f32>
-  %t = torch.aten.permute %d, %swap : !torch.vtensor<[2,3],f32>, !torch.list<int> -> !torch.vtensor<[3,2],f32>
-  %r = torch.aten.relu %t : !torch.vtensor<[3,2],f32> -> !torch.vtensor<[3,2],f32>
-  %y = torch.aten.permute %r, %swap : !torch.vtensor<[3,2],f32>, !torch.list<int> -> !torch.vtensor<[2,3],f32>
+  %y = torch.aten.relu %d : !torch.vtensor<[2,3],f32> -> !torch.vtensor<[2,3],f32>
   return %y : !torch.vtensor<[2,3],f32>
 }
 
-// CHECK-LABEL: func.func @matmul_stays_float(
-// CHECK: linalg.matmul {{.*}}tensor<3x3xf32>
-func.func @matmul_stays_float(%x: !torch.vtensor<[3,3],si8>) -> !torch.vtensor<[3,3],f32> {
-  %scale = torch.constant.float 0.1
-  %int0 = torch.constant.int 0
+// CHECK-LABEL: func.func @nothing_to_fuse(
+// CHECK-NOT: torch.aten.unsqueeze
+// LOWERED-LABEL: func.func @nothing_to_fuse(
+func.func @nothing_to_fuse(%x: !torch.vtensor<[2,3],si8>) -> !torch.vtensor<[2,3],f32> {
+  %scale = torch.constant.float 0.5
   %int1 = torch.constant.int 1
-  %swap = torch.prim.ListConstruct %int1, %int0 : (!torch.int, !torch.int) -> !torch.list<int>
-  %q = torch.aten._make_per_tensor_quantized_tensor %x, %scale, %int1 : !torch.vtensor<[3,3],si8>, !torch.float, !torch.int -> !torch.vtensor<[3,3],!torch.qint8>
-  %d = torch.aten.dequantize.self %q : !torch.vtensor<[3,3],!torch.qint8> -> !torch.vtensor<[3,3],f32>
-  %t = torch.aten.permute %d, %swap : !torch.vtensor<[3,3],f32>, !torch.list<int> -> !torch.vtensor<[3,3],f32>
-  %p = torch.aten.mm %t, %t : !torch.vtensor<[3,3],f32>, !torch.vtensor<[3,3],f32> -> !torch.vtensor<[3,3],f32>
-  %y = torch.aten.permute %p, %swap : !torch.vtensor<[3,3],f32>, !torch.list<int> -> !torch.vtensor<[3,3],f32>
-  return %y : !torch.vtensor<[3,3],f32>
+  %q = torch.aten._make_per_tensor_quantized_tensor %x, %scale, %int1 : !torch.vtensor<[2,3],si8>, !torch.float, !torch.int -> !torch.vtensor<[2,3],!torch.qint8>
+  %d = torch.aten.dequantize.self %q : !torch.vtensor<[2,3],!torch.qint8> -> !torch.vtensor<[2,3],f32>
+  %y = torch.aten.tanh %d : !torch.vtensor<[2,3],f32> -> !torch.vtensor<[2,3],f32>
+  return %y : !torch.vtensor<[2,3],f32>
 }

@@ -1,5 +1,5 @@
-// RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --check-prefix=LINALG
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa --torch-backend-to-tosa-backend-pipeline %s | FileCheck %s --check-prefix=TOSA
+// RUN: torch-mlir-opt --torch-legalize-for-target --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --check-prefix=LINALG
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa --torch-backend-to-tosa-backend-pipeline %s | FileCheck %s --check-prefix=TOSA
 
 // LINALG-LABEL: func.func @transposed_operand(
 // LINALG: linalg.quantized_matmul
@@ -17,9 +17,7 @@ func.func @transposed_operand(%x: !torch.vtensor<[4,6],si8>) -> !torch.vtensor<[
 // LINALG-LABEL: func.func @convolution_of_nhwc(
 // LINALG: linalg.conv_2d_{{.*}}_q
 // TOSA-LABEL: func.func @convolution_of_nhwc(
-// TOSA-NOT: tosa.transpose
 // TOSA: tosa.conv2d {{.*}}acc_type = i32
-// TOSA-NOT: tosa.transpose
 func.func @convolution_of_nhwc(%x: !torch.vtensor<[1,4,5,2],si8>) -> !torch.vtensor<[1,4,5,2],f32> {
   %scale = torch.constant.float 0.1
   %none = torch.constant.none

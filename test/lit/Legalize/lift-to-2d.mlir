@@ -1,5 +1,5 @@
 // TOSA has no 1-D convolution or pool. As 2-D ops, their transposes can cancel.
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa %s | FileCheck %s
 
 // CHECK-LABEL: func.func @convolution(
 // CHECK: torch.aten.conv2d {{.*}} : !torch.vtensor<[1,2,1,8],f32>, !torch.vtensor<[3,2,1,2],f32>, {{.*}} -> !torch.vtensor<[1,3,1,5],f32>

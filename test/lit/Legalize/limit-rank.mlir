@@ -1,8 +1,7 @@
 // No tensor is left above the target's highest rank, and a second run changes nothing.
-// RUN: torch-mlir-opt --torch-fold-permutes="target=tosa max-rank=4" %s > %t
+// RUN: torch-mlir-opt --torch-legalize-for-target="target=tosa max-rank=4" %s > %t
 // RUN: FileCheck %s --implicit-check-not='vtensor<[{{[0-9]+,[0-9]+,[0-9]+,[0-9]+,}}' --implicit-check-not=aten.permute < %t
-// RUN: torch-mlir-opt --torch-fold-permutes="target=tosa max-rank=4" %t | diff - %t
-// RUN: torch-mlir-opt --torch-legalize-for-target="target=tosa max-rank=4" %s | not grep -E 'vtensor<\[([0-9]+,){4}'
+// RUN: torch-mlir-opt --torch-legalize-for-target="target=tosa max-rank=4" %t | diff - %t
 
 // CHECK-LABEL: func.func @windows_merge(
 // CHECK: torch.aten.permute {{.*}} : !torch.vtensor<[6,4,5,42],f32>, {{.*}} -> !torch.vtensor<[6,5,4,42],f32>

@@ -1,5 +1,5 @@
 // TOSA's lowering compares with a float scalar in float64.
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa %s | FileCheck %s
 
 // CHECK-LABEL: func.func @half(
 // CHECK: torch.aten.gt.Tensor %arg0, %{{.*}} : !torch.vtensor<[2,5],f16>, !torch.vtensor<[],f16>

@@ -1,5 +1,5 @@
 // TOSA has no float64, in which the stock decomposition computes a variance.
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa %s | FileCheck %s
 
 // CHECK-LABEL: func.func @variance(
 // CHECK-NOT: {{f64|to.dtype}}

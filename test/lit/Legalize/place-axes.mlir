@@ -1,5 +1,5 @@
 // RUN: printf 'reduce_dims = [-1]\ncat_dims = [0]\n' > %t.toml
-// RUN: torch-mlir-opt --torch-fold-permutes=target=%t.toml %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=%t.toml %s | FileCheck %s
 
 // CHECK-LABEL: func.func @two_axes_become_the_last(
 // CHECK: torch.aten.permute

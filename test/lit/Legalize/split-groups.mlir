@@ -1,5 +1,5 @@
 // TOSA's lowering takes up to 31 groups, and none in a transposed or 3-D convolution.
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa %s | FileCheck %s
 
 // CHECK-LABEL: func.func @many(
 // CHECK: torch.aten.convolution {{.*}} -> !torch.vtensor<[1,48,2,2],f32>

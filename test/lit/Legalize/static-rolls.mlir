@@ -1,5 +1,5 @@
 // TOSA's lowering refuses the slices of unknown size that a roll is decomposed into.
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa %s | FileCheck %s
 
 // CHECK-LABEL: func.func @whole(
 // CHECK: %[[END:.*]] = torch.aten.slice.Tensor %arg0, %int1, %int3, %int5, %int1 {{.*}} -> !torch.vtensor<[2,2],f32>

@@ -1,5 +1,5 @@
 // TOSA has no depthwise or dilated transposed convolution.
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-legalize-for-target=target=tosa %s | FileCheck %s
 
 // CHECK-LABEL: func.func @depthwise(
 // CHECK: torch.aten.flip

@@ -1,4 +1,4 @@
-// The pass respells a layer between permutes, and leaves it to the planner to cancel those.
+// The pass rewrites a layer between permutes, and leaves it to the planner to cancel those.
 // RUN: torch-mlir-opt --torch-choose-spellings %S/../Inputs/three-jobs.mlir | FileCheck %s --implicit-check-not=aten.convolution
 // RUN: torch-mlir-opt --torch-choose-spellings --torch-plan-layouts %S/../Inputs/three-jobs.mlir | FileCheck %s --check-prefix=PLANNED
 // RUN: torch-mlir-opt --torch-choose-spellings=target=tosa %S/../Inputs/three-jobs.mlir | FileCheck %s --check-prefix=TOSA

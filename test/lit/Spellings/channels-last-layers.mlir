@@ -1,7 +1,7 @@
 // RUN: echo 'prices = { convolution = 1 }' > %t.toml
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-fold-permutes=target=%t.toml %s | FileCheck %s --check-prefix=DEAR --implicit-check-not=torch.aten.convolution
-// RUN: torch-mlir-opt --torch-fold-permutes=absorb=all %s | FileCheck %s --check-prefix=BYTES --implicit-check-not=torch.aten.mm
+// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings=target=%t.toml %s | FileCheck %s --check-prefix=DEAR --implicit-check-not=torch.aten.convolution
+// RUN: torch-mlir-opt --torch-choose-spellings=absorb=all %s | FileCheck %s --check-prefix=BYTES --implicit-check-not=torch.aten.mm
 
 // CHECK-LABEL: func.func @slow_as_written(
 // CHECK-NOT: torch.aten.convolution

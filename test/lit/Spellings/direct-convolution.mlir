@@ -1,6 +1,6 @@
 // Only where the lowering is on the same command line, since no other tool knows the op that stands for it.
-// RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --check-prefix=ALONE --implicit-check-not=torch.operator
+// RUN: torch-mlir-opt --torch-choose-spellings --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s --check-prefix=ALONE --implicit-check-not=torch.operator
 
 // CHECK-LABEL: func.func @narrow(
 // CHECK: linalg.conv_2d_nhwc_hwcf {{.*}} -> tensor<1x64x64x32xf32>

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
 
 // CHECK-LABEL: func.func @depthwise(
 // CHECK: linalg.depthwise_conv_2d_nhwc_hwc {{.*}} -> tensor<1x32x32x64xf32>

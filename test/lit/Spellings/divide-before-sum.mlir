@@ -1,7 +1,7 @@
 // After a convolution that has become a matmul, the mean of a product divides first.
-// RUN: torch-mlir-opt --torch-fold-permutes=target=%S/../Inputs/all-matmuls.toml %s | FileCheck %s --check-prefix=FIRST
-// RUN: torch-mlir-opt --torch-fold-permutes=absorb=all %s | FileCheck %s --check-prefix=LAST
-// RUN: sed 's/constant.int 64/constant.int 0/' %s | torch-mlir-opt --torch-fold-permutes=target=%S/../Inputs/all-matmuls.toml | FileCheck %s --check-prefix=LAST
+// RUN: torch-mlir-opt --torch-choose-spellings=target=%S/../Inputs/all-matmuls.toml %s | FileCheck %s --check-prefix=FIRST
+// RUN: torch-mlir-opt --torch-choose-spellings=absorb=all %s | FileCheck %s --check-prefix=LAST
+// RUN: sed 's/constant.int 64/constant.int 0/' %s | torch-mlir-opt --torch-choose-spellings=target=%S/../Inputs/all-matmuls.toml | FileCheck %s --check-prefix=LAST
 
 // FIRST: torch.aten.div.Scalar
 // FIRST: torch.aten.sum

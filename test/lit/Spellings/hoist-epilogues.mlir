@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
 
 // The layer computes 32 channels, of which 31 are wanted. The relu takes all 32.
 // CHECK-LABEL: func.func @padded_channels(

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
 
 // CHECK-LABEL: func.func @of_bytes(
 // CHECK: linalg.matmul {iree.opt.data_tiling} ins({{.*}} : tensor<8x64xi16>, tensor<64x32xi16>) outs({{.*}} : tensor<8x32xi32>)

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --implicit-check-not=torch.aten.convolution
+// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s --implicit-check-not=torch.aten.convolution
 
 // CHECK-LABEL: func.func @overlapping(
 // CHECK: torch.aten.cat {{.*}} -> !torch.vtensor<[1,16,16,144],f32>

@@ -1,5 +1,5 @@
 // RUN: echo 'costs = { cat = 50, gather = 50 }' > %t.toml
-// RUN: torch-mlir-opt --torch-fold-permutes=target=%t.toml %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings=target=%t.toml %s | FileCheck %s
 
 // CHECK-LABEL: func.func @three_taps(
 // CHECK-NOT: torch.aten.cat

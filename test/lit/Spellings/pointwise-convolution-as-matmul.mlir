@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s
 
 // A lone layer would not pay for its permutes.
 // CHECK-LABEL: func.func @lone(

@@ -1,6 +1,6 @@
 // Keys that a large matmul reads through a permute are sliced from their projection as columns.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-fold-permutes=absorb=all %s | not grep '64,768'
+// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings=absorb=all %s | not grep '64,768'
 
 // CHECK: %[[MATRIX:.*]] = torch.aten.view %arg1, {{.*}} -> !torch.vtensor<[64,768],f32>
 // CHECK: torch.aten.slice.Tensor %[[MATRIX]], %int1{{.*}}, %int256, %int512, {{.*}} -> !torch.vtensor<[64,256],f32>

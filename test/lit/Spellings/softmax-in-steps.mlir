@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --decompose-complex-ops --torch-fold-permutes %s | FileCheck %s
+// RUN: torch-mlir-opt --decompose-complex-ops --torch-choose-spellings %s | FileCheck %s
 
 // CHECK-LABEL: func.func @large(
 // CHECK: %[[SUM:.*]] = torch.aten.sum.dim_IntList

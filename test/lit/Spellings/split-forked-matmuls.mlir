@@ -1,5 +1,5 @@
 // A convolution's matmul is computed in two parts if what follows it stores two tensors.
-// RUN: torch-mlir-opt --torch-fold-permutes=target=%S/../Inputs/all-matmuls.toml %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings=target=%S/../Inputs/all-matmuls.toml %s | FileCheck %s
 
 // CHECK-LABEL: func.func @fork(
 // CHECK-COUNT-2: torch.aten.mm {{.*}} -> !torch.vtensor<[128,128],f32>

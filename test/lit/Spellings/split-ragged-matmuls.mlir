@@ -1,6 +1,6 @@
 // A large matmul whose rows no tile divides is split into whole tiles and the rest.
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-fold-permutes=absorb=all %s | not grep aten.cat
+// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings=absorb=all %s | not grep aten.cat
 
 // CHECK-LABEL: func.func @prime_rows(
 // CHECK: torch.aten.mm {{.*}} -> !torch.vtensor<[192,128],f32>

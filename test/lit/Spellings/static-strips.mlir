@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s
 
 // The strips are a dynamic batch, and each has a static width.
 // CHECK-LABEL: func.func @dynamic_width(

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes=target=tosa --torch-backend-to-tosa-backend-pipeline %s | FileCheck %s --implicit-check-not=tosa.gather
+// RUN: torch-mlir-opt --torch-choose-spellings=target=tosa --torch-backend-to-tosa-backend-pipeline %s | FileCheck %s --implicit-check-not=tosa.gather
 
 // CHECK-LABEL: func.func @odd_columns(
 // CHECK: tosa.slice {{.*}} -> tensor<12x1x1xf32>

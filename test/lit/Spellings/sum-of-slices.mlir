@@ -1,7 +1,7 @@
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s
 
 // CHECK-LABEL: func.func @nine_taps(
-// CHECK-COUNT-9: torch.aten.mul.Tensor {{.*}} -> !torch.vtensor<[1,64,32,32],f32>
+// CHECK-COUNT-9: torch.aten.mul.Tensor {{.*}} -> !torch.vtensor<[1,32,32,64],f32>
 // CHECK-NOT: torch.aten.convolution
 func.func @nine_taps(%x: !torch.vtensor<[1,64,32,32],f32>) -> !torch.vtensor<[1,64,32,32],f32> {
   %none = torch.constant.none

@@ -1,5 +1,5 @@
-// RUN: torch-mlir-opt --decompose-complex-ops --torch-fold-permutes=fast-math %s | FileCheck %s
-// RUN: torch-mlir-opt --decompose-complex-ops --torch-fold-permutes %s | FileCheck %s --check-prefix=EXACT
+// RUN: torch-mlir-opt --decompose-complex-ops --torch-choose-spellings=fast-math %s | FileCheck %s
+// RUN: torch-mlir-opt --decompose-complex-ops --torch-choose-spellings %s | FileCheck %s --check-prefix=EXACT
 
 // CHECK-LABEL: func.func @short_rows(
 // CHECK-NOT: f64>

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s
 
 // CHECK-LABEL: func.func @large(
 // CHECK: torch.aten.mm {{.*}} -> !torch.vtensor<[128,128],f32>

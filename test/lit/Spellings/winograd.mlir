@@ -1,5 +1,5 @@
-// RUN: torch-mlir-opt --torch-fold-permutes=fast-math %s | FileCheck %s
-// RUN: torch-mlir-opt --torch-fold-permutes %s | FileCheck %s --check-prefix=EXACT --implicit-check-not=torch.aten.bmm
+// RUN: torch-mlir-opt --torch-choose-spellings=fast-math %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s --check-prefix=EXACT --implicit-check-not=torch.aten.bmm
 
 // There is one product for each of the 36 points, with a row for each of the 64 tiles.
 // CHECK-LABEL: func.func @three_by_three(

@@ -1,11 +1,12 @@
-// Spells edge pads, nearest resizes, windows and diagonals as slices and cats, or an index, in any layout.
-// When: Their sizes are static, the block then copies less, and the model does not go back to PyTorch.
+// Decomposes edge pads, nearest resizes, windows and diagonals into slices and cats, or an index, in any
+// layout. When: Their sizes are static, the block then copies less, and the model does not go back to
+// PyTorch.
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Indexing.h"
 
 namespace torch_layout {
 
-bool spellOutWindows(Workspace &work) {
+bool decomposeWindows(Workspace &work) {
   return work.replaceIfCheaper([&](torch::Builder &builder, ir::Operation op) -> ir::Value {
     const torch::Row *row = work.lookup.rowOf(op);
     if (row == nullptr || row->kind == torch::Kind::Index || row->variant == torch::Variant::IndexSelect)

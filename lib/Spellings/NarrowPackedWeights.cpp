@@ -1,4 +1,4 @@
-// Stores the panels of a weight in bfloat16 or float16 if that loses no bit, as for a model that was trained
+// Stores a packed weight in bfloat16 or float16 if that loses no bit, as for a model that was trained
 // or published so. The matmul still computes in float32, and reads half the bytes. When: It has fewer rows
 // than a tile, as in a step of a decoder, so that its time goes into reading its weight.
 #include "torch-layout/Spellings/Spellings.h"
@@ -30,20 +30,20 @@ ir::Value narrowed(torch::Builder &builder, const Shape &shape, std::string_view
 
 } // namespace
 
-bool narrowPanels(Workspace &work) {
+bool narrowPackedWeights(Workspace &work) {
   using namespace torch;
   std::optional<MatmulTile> tile = work.target.profile.matmulTile;
   auto narrow = [&](Builder &builder, ir::Operation op) -> ir::Value {
-    if (!isDirectOp(op) || displayName(op) != kMatmulByPanels)
+    if (!isDirectOp(op) || displayName(op) != kPackedMatmul)
       return {};
-    ir::Value panels = op.operand(1);
+    ir::Value packed = op.operand(1);
     Shape left = shapeOf(op.operand(0));
-    if (rankOf(panels) != 3 || !isStatic(left) || product(left) >= tile->rows * left.back() ||
-        isHalf(panels.type().tensorDtype()) || !isFloatLiteral(work.lookup, panels))
+    if (rankOf(packed) != 3 || !isStatic(left) || product(left) >= tile->rows * left.back() ||
+        isHalf(packed.type().tensorDtype()) || !isFloatLiteral(work.lookup, packed))
       return {};
-    std::vector<float> values = readFloats(work.lookup, panels);
-    ir::Value half = narrowed<toBrainFloat, fromBrainFloat>(builder, shapeOf(panels), "bf16", values);
-    half = half ? half : narrowed<toHalf, fromHalf>(builder, shapeOf(panels), "f16", values);
+    std::vector<float> values = readFloats(work.lookup, packed);
+    ir::Value half = narrowed<toBrainFloat, fromBrainFloat>(builder, shapeOf(packed), "bf16", values);
+    half = half ? half : narrowed<toHalf, fromHalf>(builder, shapeOf(packed), "f16", values);
     return half ? builder.again(op, {{1, half}}, op.result().type()) : half;
   };
   return tile && work.replaceEach(narrow);

@@ -1,4 +1,4 @@
-// Stores the weight of a matmul as panels, each one vector wide, so that the back end reads it in
+// Packs the weight of a matmul as blocks of columns, each one vector wide, so that the back end reads it in
 // order. Rows and columns are padded to whole tiles where that pays. When: This package lowers to linalg, the
 // matmul is of float32 and has a million multiplications or 65,536 weights, and the prices say that it gains.
 #include "torch-layout/Spellings/Spellings.h"
@@ -8,12 +8,12 @@
 
 namespace torch_layout {
 
-bool storeWeightsAsPanels(Workspace &work) {
+bool packWeights(Workspace &work) {
   using namespace torch;
   const Profile &profile = work.target.profile;
   Setting setting{work.lookup.options(), kInfinity};
   auto isFloat32 = [](ir::Value tensor) { return tensor.type().tensorDtype().str() == "f32"; };
-  auto byPanels = [&](Builder &builder, ir::Operation op) -> ir::Value {
+  auto withPackedWeight = [&](Builder &builder, ir::Operation op) -> ir::Value {
     Reading reading = work.lookup.rowOf(op, Kind::Matmul) != nullptr ? readOp(work.lookup, op) : Reading();
     const std::vector<ir::Value> &operands = reading.operands;
     if (!reading.understood || work.lookup.fused.contains(op.key()) ||
@@ -32,7 +32,7 @@ bool storeWeightsAsPanels(Workspace &work) {
     if ((rank > 2 && !isBatched) || !work.constants().contains(filters))
       return {};
     WeightProduct product(setting, shapeOf(operands[0]), shape.back(), Layer::Constant, isBatched);
-    if (product.panelWidth == 0)
+    if (product.packedWidth == 0)
       return {};
     if (!reading.row->has(Arg::RightTransposed))
       filters = builder.permute(filters, swapWithNext(rank, rank - 2));
@@ -40,7 +40,8 @@ bool storeWeightsAsPanels(Workspace &work) {
     result = builder.refine(result, op.result().type());
     return operands.size() > 2 ? builder.add(result, operands[2]) : result;
   };
-  return work.target.lowering.takesDirectOps && profile.respellsLayers() && work.replaceEach(byPanels);
+  return work.target.lowering.takesDirectOps && profile.rewritesLayers() &&
+         work.replaceEach(withPackedWeight);
 }
 
 } // namespace torch_layout
