@@ -1,4 +1,4 @@
-"""Takes every case and three models through the IREE on the path, as the host of the passes.
+"""Takes every case and three models through the installed IREE, as the host of the passes.
 
 Each must give eager PyTorch's values, and the counts that torch-mlir gives.
 """
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from iree.compiler import CompilerToolError, ir
+from iree.compiler import CompilerToolError
 from iree.turbine import aot
 
 from e2e.cases import ABSORBED, CASES
@@ -77,10 +77,7 @@ def counts(report: Report) -> tuple[int, ...]:
 
 
 def verdict(subject: Subject, external: bool) -> str:
-    try:
-        exported = subject.export(external=external)
-    except ir.MLIRError:
-        return "iree-turbine cannot export it"
+    exported = subject.export(external=external)
     twin = None if external else subject.twin(exported)
     report = optimize(exported.module, absorb=subject.absorb)
     if twin is not None and counts(optimize(twin, absorb=subject.absorb)) != counts(report):

@@ -115,19 +115,21 @@ def test_the_ir_can_be_printed_around_our_pass(opt, model):
     assert b"[3,2]" not in dumps
 
 
-def test_timing_covers_the_whole_run(opt, model):
+def test_timing_in_each_form(opt, model):
     words = [FOLD, "--torch-decompose-complex-ops", "--mlir-timing", model]
-    rows = json.loads(opt(*words, "--mlir-output-format=json").stderr)
-    parser, *ours, nested = rows[:-3]
-    fold, rest = ours[0], rows[-3:]
+    *ours, nested, rest, total = json.loads(opt(*words, "--mlir-output-format=json").stderr)
     assert {row["name"] for row in ours} == {"LegalizeForTarget", "PlanLayouts", "ChooseSpellings"}
-    assert [row["name"] for row in (parser, *rest)] == ["Parser", "Output", "Rest", "Total"]
     assert [row["name"] for row in nested["passes"]] == ["DecomposeComplexOps"]
+    assert (rest["name"], total["name"], total["wall"]["percentage"]) == ("Rest", "Total", 100)
+
+    tree = opt(*words).stderr.decode()
+    assert tree.count("%)  PlanLayouts\n") > 1
+    assert "%)    DecomposeComplexOps\n" in tree
 
     listing = opt(*words, "--mlir-timing-display=list").stderr.decode()
-    assert listing.count("Execution time report") == 1
-    assert f"%)  {fold['name']}\n" in listing
+    assert listing.count("Execution time report") == listing.count("%)  PlanLayouts\n") == 1
     assert "%)  DecomposeComplexOps\n" in listing
+    assert listing.endswith("(100.0%)  Total\n")
 
 
 def test_help_beside_our_pass_lists_both_kinds(opt):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from torch_mlir_layout.system import limits
+from torch_mlir_layout.system import files
 from torch_mlir_layout.system.files import open_source
 from torch_mlir_layout.system.limits import MAX_FILE_BYTES, MAX_NESTING, LimitError, check_text_nesting
 
@@ -80,7 +80,7 @@ def test_an_endless_device_is_refused(opt):
 
 
 def test_a_long_stream_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_STREAM_BYTES", 5000)
+    monkeypatch.setattr(files, "MAX_STREAM_BYTES", 5000)
     read_end, write_end = os.pipe()
     os.write(write_end, b" " * 5001)
     os.close(write_end)

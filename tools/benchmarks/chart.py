@@ -5,7 +5,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from torch_mlir_layout.system.timing import Quartiles
+from .speedups import Quartiles
 
 _COLOURS = ("#2a6fb0", "#e08a2c", "#3f9a5a")
 

@@ -19,9 +19,10 @@ from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
 from torch_mlir_layout.options import Absorb, native_options
 from torch_mlir_layout.passes import run_passes
 from torch_mlir_layout.system.cache import cached
-from torch_mlir_layout.system.timing import Quartiles, speedup, take_turns
+from torch_mlir_layout.system.timing import take_turns
 
 from .iree_artifacts import CACHE, LINALG, LoadedModel, bytecode, compile_cached
+from .speedups import Quartiles, speedup
 
 STOCK, PLUGIN, FAST_MATH, ONNX_RUNTIME, EAGER = "stock", "plugin", "fast_math", "ONNX Runtime", "eager"
 STATIC, FLOAT32 = "static sizes", "float32"

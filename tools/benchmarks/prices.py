@@ -25,11 +25,12 @@ from torch_mlir_layout import Target, compile, lowering
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import clone, public_functions
 from torch_mlir_layout.options import native_options
-from torch_mlir_layout.system.timing import speedup, take_turns
+from torch_mlir_layout.system.timing import take_turns
 from torch_mlir_layout.targets import to_toml
 
 from ..rewrite_list import candidates
 from .iree_artifacts import LINALG, LoadedModel, bytecode, compile_cached
+from .speedups import speedup
 
 _AS_WRITTEN = "as written"
 

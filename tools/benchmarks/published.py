@@ -24,12 +24,13 @@ from torch_mlir_layout.options import native_options
 from torch_mlir_layout.passes import run_passes
 from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
 from torch_mlir_layout.system.limits import limit_memory
-from torch_mlir_layout.system.timing import speedup, take_turns, with_spread
+from torch_mlir_layout.system.timing import take_turns
 
 from ..tables import print_table
 from .contest import PLUGIN, STOCK
 from .iree_artifacts import CACHE, LINALG
 from .published_models import LENGTHS, TASKS, Task, Whisper
+from .speedups import speedup, with_spread
 
 _TOSA = "whisper_tosa"
 _MOST_OVER_WEIGHTS = 1.1

@@ -16,12 +16,12 @@ from e2e.models.races import RACES
 from e2e.models.suite import HEADLINE
 from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
 from torch_mlir_layout.system.limits import limit_memory
-from torch_mlir_layout.system.timing import Quartiles, with_spread
 
 from ..tables import add_models_option, each_model, print_table
 from .chart import draw_speedups
 from .contest import EAGER, FAST_MATH, ONNX_RUNTIME, PLUGIN, STOCK, Contest, Rules, Timing
 from .iree_artifacts import CACHE
+from .speedups import Quartiles, with_spread
 
 _ALL = {**HEADLINE, **MODELS, **{name: race.model for name, race in RACES.items()}}
 _RATIOS = {

@@ -21,10 +21,11 @@ from e2e.models import MODELS, Model
 from e2e.values import relative_error
 from torch_mlir_layout import Target, lowering, optimize
 from torch_mlir_layout.failures import CompileError
-from torch_mlir_layout.system.timing import speedup, take_turns, with_spread
+from torch_mlir_layout.system.timing import take_turns
 from torch_mlir_layout.targets import named_target
 
 from ..tables import add_models_option, each_model, print_table
+from .speedups import speedup, with_spread
 
 _IMAGES = ((1, 56, 56, 64), (1, 28, 28, 128), (4, 56, 56, 96))
 _COPIES: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {

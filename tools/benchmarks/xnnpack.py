@@ -14,9 +14,10 @@ from torch.export import ExportedProgram
 from e2e.models import Model
 from e2e.models.edge import EDGE
 from torch_mlir_layout import export
-from torch_mlir_layout.system.timing import speedup, take_turns, with_spread
+from torch_mlir_layout.system.timing import take_turns
 
 from ..tables import add_models_option, each_model, print_table
+from .speedups import speedup, with_spread
 
 
 def load(program: ExportedProgram, model: Model) -> Callable[[], object]:

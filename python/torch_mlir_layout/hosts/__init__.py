@@ -20,8 +20,6 @@ class Host:
     distribution: str
     tested: str
     """The release that the test suite runs on. Any other is checked before it is used."""
-    also_working: tuple[str, ...] = ()
-    """Older releases that pass those checks."""
 
     @property
     def ir(self) -> Any:
@@ -42,7 +40,7 @@ class Host:
 
     @property
     def release(self) -> str | None:
-        """None for a build from source, even if a wheel is installed beside it."""
+        """The version of the wheel, or None for a build from source, even with a wheel beside it."""
         root = Path(self.library).parents[self.package.count(".") + 2]
         found = metadata.distributions(name=self.distribution, path=[str(root)])
         return next((distribution.version for distribution in found), None)
@@ -56,7 +54,7 @@ class Host:
 
 
 TORCH_MLIR = Host("torch_mlir", "torch-mlir", "20261001")
-IREE = Host("iree.compiler", "iree-base-compiler", "3.14.0", ("3.13.0", "3.11.0"))
+IREE = Host("iree.compiler", "iree-base-compiler", "3.14.0")
 HOSTS = {host.package: host for host in (TORCH_MLIR, IREE)}
 
 
@@ -100,9 +98,7 @@ def _check(host: Host) -> list[str]:
 
 
 def _refusal(host: Host, cause: str) -> ImportError:
-    known = "; ".join(
-        f"{other.distribution} {', '.join((other.tested, *other.also_working))}" for other in HOSTS.values()
-    )
+    known = "; ".join(f"{other.distribution} {other.tested}" for other in HOSTS.values())
     release = host.release or f"at {Path(host.library).parent.parent}"
     return ImportError(
         f"torch-mlir-layout cannot use {host.distribution} {release}: {cause}. Known to work: {known}"

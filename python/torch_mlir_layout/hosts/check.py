@@ -2,7 +2,6 @@
 
 import struct
 import sys
-from collections.abc import Iterable
 
 from .._extension import native
 from ..failures import first_line
@@ -10,8 +9,8 @@ from . import HOSTS, Host
 from .signatures import changed_ops
 
 
-def _hex(values: Iterable[int]) -> str:
-    return b"".join(struct.pack("<f", value) for value in values).hex().upper()
+def _hex(*values: int) -> str:
+    return struct.pack(f"<{len(values)}f", *values).hex().upper()
 
 
 # It takes a pass, a pattern, types, and both kinds of weight through the C API.
@@ -31,7 +30,7 @@ func.func @weights(%x: !wide) -> !wide {{
   %3 = torch.aten.permute %2, %swap : !tall, !torch.list<int> -> !wide
   return %3 : !wide
 }}
-{{-# dialect_resources: {{builtin: {{blob: "0x04000000{_hex([7, 8, 9, 10, 11, 12])}"}}}} #-}}
+{{-# dialect_resources: {{builtin: {{blob: "0x04000000{_hex(7, 8, 9, 10, 11, 12)}"}}}} #-}}
 """
 _SHUFFLE = """
 func.func @shuffle(%x: !image) -> !image {
@@ -42,7 +41,7 @@ func.func @shuffle(%x: !image) -> !image {
 """
 _TRANSPOSED_WEIGHTS = (
     "[[1.000000e+00, 3.000000e+00, 5.000000e+00], [2.000000e+00, 4.000000e+00, 6.000000e+00]]",
-    _hex([7, 9, 11, 8, 10, 12]),
+    _hex(7, 9, 11, 8, 10, 12),
 )
 
 

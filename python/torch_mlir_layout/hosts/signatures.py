@@ -12,7 +12,7 @@ from .._extension import native
 from . import Host
 
 COUNTS = Path(__file__).with_name("operand_counts.txt")
-"""Those of the tested torch-mlir, as `tools.operand_counts` writes them."""
+"""How many operands each op has on the tested torch-mlir, as `tools.operand_counts` writes them."""
 _MOST_OPERANDS = 16
 # Tried in turn, where a row does not say what an operand or a result is.
 _ANY_TYPE = (

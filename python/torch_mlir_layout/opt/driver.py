@@ -18,10 +18,9 @@ from ..hosts import IREE, TORCH_MLIR, Host, host_of
 from ..mlir.sources import needs_iree, parse
 from ..system.files import Source, descriptor_path, open_source, source_name
 from ..system.supervisor import Command
-from . import arguments, diagnostics, passes, stock
+from . import arguments, diagnostics, passes, stock, timing
 from .expectations import mismatches
 from .flags import PRINT_LIMITS, PRINT_SWITCHES, STOCK_PRINTER, Flag, print_options, read_values
-from .timing import Stopwatch
 
 
 def run(command: Command, words: Sequence[str]) -> int:
@@ -48,39 +47,27 @@ class Driver:
         passes.build_managers(self.pipeline, self.values, ir.Context(load_on_create_dialects=[]))
 
     def write(self, pipe: IO[bytes]) -> int:
-        """Returns 1 if any part of the input failed. Its errors have been printed by then."""
+        """Returns 1 if any chunk of the input failed. Its errors have been printed by then."""
         succeeded = True
         with open_source(self.path) as source:
-            for index, part in enumerate(_parts(source, self.values["split-input-file"])):
+            for index, chunk in enumerate(_chunks(source, self.values["split-input-file"])):
                 if index and (marker := self.values["output-split-marker"]):
                     pipe.write(os.fsencode(marker) + b"\n")
                 pipe.flush()
-                stopwatch = Stopwatch()
-                succeeded &= self._process(part, pipe, stopwatch)
-                if self.values["mlir-timing"]:
-                    stopwatch.print_report(
-                        self.values["mlir-timing-display"], self.values["mlir-output-format"]
-                    )
+                succeeded &= self._process(chunk, pipe)
         return 0 if succeeded else 1
 
-    def _process(
-        self, source: Source, pipe: IO[bytes], stopwatch: Stopwatch, host: Host = TORCH_MLIR
-    ) -> bool:
-        # A context of its own, or resources would be renamed to differ from those of earlier parts.
+    def _process(self, source: Source, pipe: IO[bytes], host: Host = TORCH_MLIR) -> bool:
+        # A context of its own, or resources would be renamed to differ from those of earlier chunks.
         context = _new_context() if host is TORCH_MLIR else host.new_context()
         context.allow_unregistered_dialects = self.values["allow-unregistered-dialect"]
         context.enable_multithreading(not self.values["mlir-disable-threading"])
 
         module = None
         with diagnostics.collecting(context, source, self.values) as emitted, suppress(host.ir.MLIRError):
-            with stopwatch.measuring("Parser"):
-                parsed = _parse(source, context, emitted)
-            if parsed is None:
-                return self._process(source, pipe, stopwatch, IREE)
-            managers = passes.build_managers(self.pipeline, self.values, context)
-            if self.values["dump-pass-pipeline"]:
-                print(*managers, sep="\n", file=sys.stderr)
-            stopwatch.run_passes(managers, parsed, timed=self.values["mlir-timing"])
+            if (parsed := _parse(source, context, emitted)) is None:
+                return self._process(source, pipe, IREE)
+            self._run_passes(parsed)
             module = parsed
 
         if verify := self.values["verify-diagnostics"]:
@@ -92,16 +79,32 @@ class Driver:
 
         succeeded = not emitted if verify else module is not None
         if module is not None:
-            with stopwatch.measuring("Output"):
-                succeeded &= self._print(module, pipe)
+            succeeded &= self._print(module, source, pipe)
         return succeeded
 
-    def _print(self, module: ir.Module, pipe: IO[bytes]) -> bool:
+    def _run_passes(self, module: ir.Module) -> None:
+        values = self.values
+        managers = passes.build_managers(self.pipeline, values, module.context)
+        if values["dump-pass-pipeline"]:
+            print(*managers, sep="\n", file=sys.stderr)
+        if values["mlir-timing"]:
+            timing.run_timed(managers, module, values["mlir-timing-display"], values["mlir-output-format"])
+        else:
+            for manager in managers:
+                manager.run(module.operation)
+
+    def _print(self, module: ir.Module, source: Source, pipe: IO[bytes]) -> bool:
         if any(flag.name in STOCK_PRINTER for flag in self.flags):
             return self._print_with_stock_tool(module, pipe)
         # Given a path, the bindings write from C++. Given a file, they copy each weight into Python first.
         if self.values["emit-bytecode"]:
-            _write_bytecode(module, self.values["emit-bytecode-version"], descriptor_path(pipe))
+            version = self.values["emit-bytecode-version"]
+            with diagnostics.collecting(module.context, source, self.values) as emitted:
+                try:
+                    module.operation.write_bytecode(descriptor_path(pipe), version)
+                except ValueError as error:
+                    cause = emitted[0].message if emitted else error
+                    raise ValueError(f"cannot write bytecode: {cause}") from error
         else:
             module.operation.print(file=descriptor_path(pipe), binary=True, **print_options(self.values))
             pipe.write(b"\n")
@@ -128,7 +131,7 @@ def _new_context() -> ir.Context:
     return context
 
 
-def _parts(source: Source, marker: str | None) -> Iterator[Source]:
+def _chunks(source: Source, marker: str | None) -> Iterator[Source]:
     if marker is None or source.is_bytecode or source.content.find(os.fsencode(marker)) < 0:
         yield source
         return
@@ -142,7 +145,7 @@ def _parts(source: Source, marker: str | None) -> Iterator[Source]:
 def _parse(
     source: Source, context: ir.Context, emitted: Sequence[diagnostics.Diagnostic]
 ) -> ir.Module | None:
-    """None if it is a file for IREE to read."""
+    """Returns None for a file that only IREE can read."""
     host = host_of(context)
     try:
         return parse(source, context)
@@ -154,17 +157,3 @@ def _parse(
         # The reader's errors speak of sections and byte counts, and all but the first follow from it.
         cause = f": {emitted[0].message}" if emitted else ""
         raise ValueError(f"the bytecode in {source.name} is truncated or damaged{cause}") from error
-
-
-def _write_bytecode(module: ir.Module, version: int | None, path: str) -> None:
-    causes = []
-
-    def keep(diagnostic: ir.Diagnostic) -> bool:
-        causes.append(diagnostic.message)
-        return True
-
-    with module.context.attach_diagnostic_handler(keep):
-        try:
-            module.operation.write_bytecode(path, version)
-        except ValueError as error:
-            raise ValueError(f"cannot write bytecode: {'; '.join(causes) or error}") from error

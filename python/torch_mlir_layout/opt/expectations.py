@@ -19,7 +19,7 @@ class _Expectation:
     text: str
     pattern: re.Pattern[str]
     line: int | None
-    """None for a diagnostic with no position."""
+    """It is None for a diagnostic with no position."""
     comment: Place
 
     def describes(self, diagnostic: Diagnostic) -> bool:
@@ -34,7 +34,7 @@ def mismatches(source: Source, emitted: Sequence[Diagnostic], only_expected: boo
     expectations = [] if source.is_bytecode else _read_expectations(source)
     met = set()
     errors = []
-    for diagnostic in (part for parent in emitted for part in (parent, *parent.notes)):
+    for diagnostic in (each for parent in emitted for each in (parent, *parent.notes)):
         close = [expected for expected in expectations if expected.describes(diagnostic)]
         exact = [expected for expected in close if expected.severity == diagnostic.severity]
         met.update(exact)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-# Each with its keyword of `Operation.print`.
+# Each flag maps to its keyword of `Operation.print`.
 PRINT_SWITCHES = {
     "mlir-print-debuginfo": "enable_debug_info",
     "mlir-pretty-debuginfo": "pretty_debug_info",

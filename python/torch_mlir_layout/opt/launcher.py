@@ -20,10 +20,11 @@ def bin_dir() -> Path:
     Raises:
         FileError: The cache cannot be written.
     """
+    from platformdirs import user_cache_path  # Each start of the driver would wait for it.
+
     # -P keeps Python files in the working folder from shadowing the installed ones.
     script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -c {shlex.quote(_START)} "$@"\n')
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    folder = cache / "torch-mlir-layout" / hashlib.sha256(script).hexdigest()[:16] / "bin"
+    folder = user_cache_path("torch-mlir-layout").absolute() / hashlib.sha256(script).hexdigest()[:16] / "bin"
     launcher = folder / "torch-mlir-opt"
     if not os.access(launcher, os.X_OK):
         try:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 
-from .facts import Copies, Facts, Lowered
+from .facts import Copies, Facts, Lowered, Outcome
 from .groups import group_permutes, ops_without_a_rule
 
 
@@ -37,15 +37,12 @@ def to_json(report: Facts) -> str:
     return json.dumps(document, indent=2)
 
 
+def _outcome(outcome: Outcome) -> dict[str, object]:
+    return {"copies": _copies(outcome.copies) or None, "error": outcome.error}
+
+
 def _lowered(lowered: Lowered) -> dict[str, object]:
-    sides = {"stock": lowered.stock, "ours": lowered.ours}
-    return {
-        "output_type": lowered.output_type,
-        **{
-            name: {"copies": _copies(side.copies) or None, "error": side.error}
-            for name, side in sides.items()
-        },
-    }
+    return {**vars(lowered), "stock": _outcome(lowered.stock), "ours": _outcome(lowered.ours)}
 
 
 def _copies(copies: Mapping[str, Copies]) -> dict[str, object]:

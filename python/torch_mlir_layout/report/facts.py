@@ -34,7 +34,7 @@ class Permute:
     before: Pin
     after: Pin
     remedy: str = ""
-    """The options that may remove it, as a command spells them. It is empty if none is known to."""
+    """The options that may remove it, as a command line gives them. It is empty if none is known to."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Facts:
     nodes: tuple[Node, ...] = field(repr=False)
     edges: tuple[Edge, ...] = field(repr=False)
     copies_before: Mapping[str, Copies] = field(default_factory=frozendict, repr=False)
-    """By kind: "transpose", "gather", "cat", "pad", "strided_slice", "broadcast" and "scatter"."""
+    """The keys are "transpose", "gather", "cat", "pad", "strided_slice", "broadcast" and "scatter"."""
     copies_after: Mapping[str, Copies] = field(default_factory=frozendict, repr=False)
     input_layouts: Mapping[int, tuple[int, ...]] = field(default_factory=frozendict, repr=False)
     """The order of each argument that was given a layout, by its index, with "auto" resolved."""
@@ -106,6 +106,6 @@ class Facts:
     state_layouts: Mapping[str, tuple[int, ...]] = field(default_factory=frozendict, repr=False, kw_only=True)
     """The order in which each state is stored, by the name of its buffer."""
     rewrites: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
-    """The names of those that fired."""
+    """The names of the rewrites that changed the module."""
     lowered: Lowered | None = field(default=None, repr=False, kw_only=True)
     """Only `torch-layout explain` fills this in."""

@@ -55,9 +55,9 @@ def _pin(side: str, pin: Pin) -> Text:
 
 
 def _where(group: Group, name_function: bool) -> list[Text]:
-    parts = {
+    places = {
         "in function": group.permute.function if name_function else "",
         "in": group.place.label,
         "at": group.place.source,
     }
-    return [Text(f"{word} {plain(part)}", style="dim") for word, part in parts.items() if part]
+    return [Text(f"{word} {plain(name)}", style="dim") for word, name in places.items() if name]

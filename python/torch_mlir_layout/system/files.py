@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from . import limits
+from .limits import MAX_FILE_BYTES, MAX_STREAM_BYTES, LimitError
 
 _BYTECODE_MAGIC = b"ML\xefR"
 _BLOCK_BYTES = 1 << 20
@@ -33,7 +33,7 @@ class Source:
     """MLIR text or bytecode that is ready to parse."""
 
     name: str
-    """What messages call it."""
+    """The name by which messages call it."""
     content: bytes | mmap.mmap
     path: str | None = None
     """A file with the same content. MLIR maps it, so that weights in bytecode are not copied."""
@@ -53,12 +53,13 @@ def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
             file: IO[bytes] = stack.enter_context(open(0 if path == "-" else path, "rb", closefd=path != "-"))
             named = path != "-" and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
             head = file.read(4096)
-            _check_kind(name, head)
+            if b"\0" in head and not head.startswith(_BYTECODE_MAGIC):
+                raise FileError(f"{name} is neither MLIR text in UTF-8 nor MLIR bytecode")
             if not named:
                 stream, file = file, stack.enter_context(tempfile.TemporaryFile())
                 _spool(name, head, stream, file)
-            size = os.fstat(file.fileno()).st_size
-            limits.check_file_size(name, size)
+            if (size := os.fstat(file.fileno()).st_size) > MAX_FILE_BYTES:
+                raise LimitError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b""
         except OSError as error:
             raise FileError(f"cannot read {name}: {error.strerror}") from error
@@ -133,14 +134,13 @@ def _replacement(target: Path) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def _check_kind(name: str, head: bytes) -> None:
-    if b"\0" in head and not head.startswith(_BYTECODE_MAGIC):
-        raise FileError(f"{name} is neither MLIR text in UTF-8 nor MLIR bytecode")
-
-
 def _spool(name: str, head: bytes, stream: IO[bytes], file: IO[bytes]) -> None:
     file.write(head)
     while block := stream.read(_BLOCK_BYTES):
-        limits.check_stream_size(name, file.tell() + len(block))
+        if file.tell() + len(block) > MAX_STREAM_BYTES:
+            raise LimitError(
+                f"{name} is longer than the limit of {MAX_STREAM_BYTES >> 30} GiB for a stream; "
+                "save it to a file and pass the path"
+            )
         file.write(block)
     file.flush()

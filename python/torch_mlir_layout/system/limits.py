@@ -28,19 +28,6 @@ class LimitError(ValueError):
     """The input is past one of the limits above."""
 
 
-def check_file_size(name: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise LimitError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
-
-
-def check_stream_size(name: str, size: int) -> None:
-    if size > MAX_STREAM_BYTES:
-        raise LimitError(
-            f"{name} is longer than the limit of {MAX_STREAM_BYTES >> 30} GiB for a stream; "
-            "save it to a file and pass the path"
-        )
-
-
 @contextmanager
 def reading_deadline(size: int) -> Iterator[None]:
     """MLIR's bytecode reader never returns from an entry that refers to itself, so end the process."""
@@ -52,7 +39,7 @@ def reading_deadline(size: int) -> Iterator[None]:
 
 
 def limit_memory(share: float) -> None:
-    """Of the machine's, for this process and each that it starts. `iree-compile` can take it all."""
+    """Hold this process, and each that it starts, to a share of the machine's memory."""
     bound = int(share * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     if soft == resource.RLIM_INFINITY or bound < soft:

@@ -1,12 +1,10 @@
 """Times rivals in turn, swapping order each round, so that drift in speed hits them alike."""
 
 import math
-import statistics
 import time
 from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
-Quartiles = tuple[float, float, float]
 Rival = TypeVar("Rival", bound=Hashable)
 
 _SHORTEST_SAMPLE = 0.02
@@ -31,13 +29,3 @@ def take_turns(
         for rival in list(rivals)[:: 1 if index % 2 else -1]:
             samples[rival].append(_mean_seconds(rivals[rival], calls[rival]))
     return samples
-
-
-def speedup(before: list[float], after: list[float]) -> Quartiles:
-    """Of the rounds' ratios."""
-    low, median, high = statistics.quantiles([old / new for old, new in zip(before, after, strict=True)], n=4)
-    return low, median, high
-
-
-def with_spread(ratio: Quartiles) -> str:
-    return "{1:.2f} ({0:.2f} to {2:.2f})".format(*ratio)
