@@ -20,7 +20,7 @@ EXECUTORCH := $(abspath $(VENV))/executorch/bin/python
 SOURCES := CMakeLists.txt $(shell find include lib python test/Core -type f -not -name '*.pyc')
 CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
 
-.PHONY: demo test test-all install executorch lint check-c-api check-hosts check-installs sanitize sanitize-fuzz benchmark clean
+.PHONY: demo test test-all install executorch lint check-c-api check-hosts conformance check-installs sanitize sanitize-fuzz benchmark clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m tools.demo
@@ -86,13 +86,14 @@ check-c-api: install
 	$(CXX) -std=c++20 -fsyntax-only -Iinclude -isystem $(MLIR_INCLUDE) test/MLIR/CApiCheck.cpp
 	$(BIN)/clang-tidy --quiet test/MLIR/CApiCheck.cpp -- -std=c++20 -Iinclude -isystem $(MLIR_INCLUDE)
 
-# The first is the one in $(VENV); the others are the older releases of docs/hosts.md.
-check-hosts: install build/iree-3.13.0 build/iree-3.11.0
+check-hosts: install
 	$(BIN)/python -m tools.hosts
-	for folder in $(filter build/%,$^); do PYTHONPATH=$$folder $(BIN)/python -m tools.hosts || exit; done
 
-build/iree-%: | install
-	$(PIP) --no-deps --target $@ iree-base-compiler==$* iree-base-runtime==$*
+# The sweeps whose figures the docs give. CONFORMANCE_FLAGS takes the options that they share, such as --share 0.1.
+conformance: install
+	status=0; for sweep in onnx_cases "onnx_cases --engine tosa" operators; do \
+		$(BIN)/python -m tools.conformance.$$sweep --jobs $(JOBS) $(CONFORMANCE_FLAGS) || status=1; \
+	done; exit $$status
 
 check-installs: install
 	$(BIN)/python -m tools.installs

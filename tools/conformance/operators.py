@@ -1,0 +1,210 @@
+"""Compiles PyTorch's own samples of its operators (OpInfo), and runs them beside eager PyTorch.
+
+An operator gets the worst verdict of its samples. Operators that draw random numbers or leave memory unset
+are left out, as are samples that `torch.export` cannot trace or that have an empty tensor.
+"""
+
+import math
+import re
+import sys
+import typing
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from random import Random
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from torch._export import utils as export_utils
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.opinfo.core import OpInfo, SampleInput
+from torch.utils import _pytree as pytree
+
+import torch_mlir_layout
+from torch_mlir_layout import runner
+from torch_mlir_layout.failures import CompileError, ExecutionError
+
+from . import campaign
+from .results import Kind, Verdict, refusal
+
+_LEFT_OUT = re.compile(
+    # These are random, or leave memory unset.
+    r"rand|bernoulli|dropout|rrelu|multinomial|normal($|\.)|uniform|cauchy|exponential$|geometric"
+    r"|fractional|lowrank|empty|resize"
+    # These are private, or are not functions of dense tensors on a CPU.
+    r"|jiterator|sparse|^(to$|item|torch\.|_|signal\.)"
+)
+_OPERATORS = {op.full_name: op for op in op_db if not _LEFT_OUT.search(op.full_name)}
+_DTYPES = ("float32", "float16", "int64", "uint8", "bool")
+_NOT_IN_NUMPY = (torch.bfloat16, torch.complex32)
+# The samples of an operator take these in turn, since a NaN would hide what a sum makes of an infinity.
+_NON_FINITES = ((math.nan, math.inf, -math.inf), (math.inf,), (math.nan,), (-math.inf,))
+
+Tensors = tuple[torch.Tensor, ...]
+
+
+@dataclass(frozen=True)
+class Settings:
+    output_type: str
+    engine: runner.Engine
+    dtype: torch.dtype
+    dynamic: bool
+    non_finite: bool
+    samples: int
+    offset: int
+    iree_cache: Path
+
+
+class _Call(torch.nn.Module):
+    """Calls an operator as a sample does. The sample's tensors are the module's arguments."""
+
+    def __init__(self, op: OpInfo, sample: SampleInput) -> None:
+        super().__init__()
+        leaves, structure = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
+
+        def call(*tensors: torch.Tensor) -> object:
+            # The operator gets copies, because some write to their operands.
+            copies = (tensor.clone() for tensor in tensors)
+            operands = [next(copies) if torch.is_tensor(leaf) else leaf for leaf in leaves]
+            first, others, keywords = pytree.tree_unflatten(operands, structure)
+            return op(first, *others, **keywords)
+
+        self._call = call
+
+    def forward(self, *tensors: torch.Tensor) -> Tensors:
+        return tuple(pytree.tree_leaves(self._call(*tensors)))
+
+
+def _judge(settings: Settings, name: str) -> Verdict:
+    op = _OPERATORS[name]
+    torch.manual_seed(0)
+    # The last samples are the least plain ones.
+    samples = list(op.sample_inputs("cpu", settings.dtype))[::-1]
+    first, step = settings.offset % max(len(samples), 1), max(len(samples) // settings.samples, 1)
+    verdicts = [
+        _judge_sample(op, sample, index, settings)
+        for index, sample in enumerate(samples[first::step][: settings.samples])
+    ]
+    return max(verdicts, key=lambda verdict: verdict.kind.severity, default=Verdict(Kind.LEFT_OUT))
+
+
+def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Settings) -> Verdict:
+    model, leaves = _Call(op, sample), pytree.tree_leaves((sample.input, sample.args, sample.kwargs))
+    try:
+        examples = tuple(
+            leaf.detach().clone(memory_format=torch.contiguous_format)
+            for leaf in filter(torch.is_tensor, leaves)
+        )
+        arguments = tuple(map(_grown, examples)) if settings.dynamic else examples
+        if settings.non_finite:
+            arguments = _with_non_finites(arguments, index)
+        expected = model(*arguments)
+        if not arguments or any(not t.numel() or t.dtype in _NOT_IN_NUMPY for t in (*arguments, *expected)):
+            return Verdict(Kind.LEFT_OUT)
+        program = _export(model, examples, settings.dynamic)
+    except Exception:
+        return Verdict(Kind.LEFT_OUT)
+
+    try:
+        module = torch_mlir_layout.compile(program, output_type=settings.output_type)
+        function = runner.load(module, engine=settings.engine, cache_dir=settings.iree_cache)
+        results = function(*(argument.numpy() for argument in arguments))
+    except (CompileError, ExecutionError, ValueError) as error:
+        return refusal(str(error))
+    except Exception as error:
+        return Verdict(Kind.CRASH, f"{type(error).__name__}: {error}")
+
+    try:
+        _compare(results, expected)
+    except Exception as error:
+        shapes = [tuple(argument.shape) for argument in arguments]
+        others = [leaf for leaf in leaves if not torch.is_tensor(leaf)]
+        return Verdict(Kind.WRONG, f"on {shapes} with {others} {list(sample.kwargs)}: {error}")
+    return Verdict(Kind.MATCH)
+
+
+def _export(model: torch.nn.Module, examples: Tensors, dynamic: bool) -> torch.export.ExportedProgram:
+    """Raises if the program is not a function of its arguments alone."""
+    free = tuple(dict.fromkeys(range(example.dim()), torch.export.Dim.AUTO) for example in examples)
+    program = torch.export.export(model, examples, dynamic_shapes=(free,) if dynamic else None)
+    exported = program.module()
+    torch.testing.assert_close(exported(*examples), exported(*examples), equal_nan=True)
+    return program
+
+
+def _grown(tensor: torch.Tensor) -> torch.Tensor:
+    """Add 2 to each size above 1, and repeat the elements to fill the room."""
+    shape = torch.Size(size + 2 if size > 1 else size for size in tensor.shape)
+    return tensor.flatten()[torch.arange(shape.numel()) % tensor.numel()].view(shape)
+
+
+def _with_non_finites(arguments: Tensors, index: int) -> Tensors:
+    """Plant them in copies of the float arguments, in at most half of the elements, rounded up."""
+    random, copies = Random(index), tuple(argument.clone() for argument in arguments)
+    for tensor in filter(torch.is_floating_point, copies):
+        values = _NON_FINITES[index % len(_NON_FINITES)][: (tensor.numel() + 1) // 2]
+        places = random.sample(range(tensor.numel()), len(values))
+        tensor.view(-1)[places] = torch.tensor(values, dtype=tensor.dtype)
+    return copies
+
+
+def _compare(results: Sequence[np.ndarray], expected: Tensors) -> None:
+    for result, reference in zip(results, expected, strict=True):
+        rtol, atol = (2e-2, 2e-2) if reference.dtype == torch.float16 else (2e-3, 2e-4)
+        ours, theirs = torch.from_numpy(np.array(result)), reference.resolve_conj().resolve_neg()
+        torch.testing.assert_close(ours, theirs, rtol=rtol, atol=atol, equal_nan=True)
+
+
+@contextmanager
+def _cheaper_decompositions() -> Iterator[None]:
+    """Save a quarter of a sweep's time, which PyTorch spends on the same set-up for every program.
+
+    It lists all composite ops once for each namespace, and evaluates an annotation for each kernel that it
+    registers. Unlike `collections.abc`, `typing` caches those.
+    """
+    list_once = cache(export_utils._materialize_cpp_cia_ops)
+    with (
+        patch.object(export_utils, "_materialize_cpp_cia_ops", list_once),
+        patch.object(torch._ops, "Callable", typing.Callable),
+    ):
+        yield
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = campaign.new_parser(__doc__)
+    add = parser.add_argument
+    add("--dtype", choices=_DTYPES, default="float32")
+    add("--dynamic", action="store_true", help="export with every size free, and call with larger sizes")
+    add("--non-finite", action="store_true", help="plant NaN and infinity in the float arguments")
+    add("--samples", type=int, default=4, help="how many samples of each operator to take, evenly spaced")
+    add("--offset", type=int, default=0, help="how many samples to skip before the first")
+    options = parser.parse_intermixed_args(argv)
+    if options.samples < 1:
+        parser.error("--samples must be at least 1")
+    output_type, engine = campaign.route(options)
+    dtype = getattr(torch, options.dtype)
+    settings = Settings(
+        output_type,
+        engine,
+        dtype,
+        options.dynamic,
+        options.non_finite,
+        options.samples,
+        options.offset,
+        options.folder / "cache",
+    )
+    words = ["operators", output_type, engine, options.dtype, "dynamic" if options.dynamic else "static"]
+    words += ["non-finite"] * options.non_finite + [f"{options.samples}-from-{options.offset}"]
+    names = [name for name, op in _OPERATORS.items() if op.supports_dtype(dtype, "cpu")]
+    warm_up = partial(_judge, replace(settings, engine="jit", dtype=torch.float32, samples=1), "abs")
+    sweep = campaign.Sweep("-".join(words), names, partial(_judge, settings), warm_up)
+    with warnings.catch_warnings(action="ignore"), _cheaper_decompositions():
+        return campaign.run(sweep, options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
