@@ -1,20 +1,20 @@
 """Looks into an `ExportedProgram`. It shares no code with the exporter, so that each checks the other."""
 
 from collections import Counter
-from unittest import mock
 
 import torch
 from torch.export import ExportedProgram
 
-from torch_mlir_layout import Report, export, exporter
+from torch_mlir_layout import Report, export
+
+from .compiled import with_report
 
 _PERMUTES = {"permute", "transpose", "t", "numpy_T", "mT", "movedim", "moveaxis", "swapaxes", "swapdims"}
 _SHUFFLES = {"channel_shuffle", "native_channel_shuffle", "pixel_shuffle", "pixel_unshuffle"}
 
 
 def export_with_report(*args: object, **options: object) -> tuple[ExportedProgram, Report]:
-    with mock.patch.object(exporter, "give_back", wraps=exporter.give_back) as give_back:
-        return export(*args, **options), give_back.call_args.args[1]
+    return with_report(export, *args, **options)
 
 
 def _name(node: torch.fx.Node) -> str:

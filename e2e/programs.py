@@ -1,9 +1,7 @@
 """Small programs, in PyTorch or in ONNX's text, and what becomes of them once compiled and run."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +11,9 @@ from torch_mlir import ir
 
 import torch_mlir_layout
 from torch_mlir_layout import lowering, runner
-from torch_mlir_layout.importer.files import read_model
+from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
 from torch_mlir_layout.importer.pytorch.tensors import to_arrays
-from torch_mlir_layout.importer.sizes import Sizes
 from torch_mlir_layout.mlir.modules import new_context
-from torch_mlir_layout.targets import target_for
 from torch_mlir_layout.verification.comparison import compare, default_tolerance
 
 LINALG, TOSA, STABLEHLO = "linalg-on-tensors", "tosa", "stablehlo"
@@ -79,13 +75,8 @@ class OnnxProgram:
 
     def compiled(self, output_type: str) -> tuple[Any, Sequence[np.ndarray]]:
         """The lowered module, and ONNX Runtime's results."""
-        with tempfile.TemporaryDirectory() as folder:
-            onnx.save(self.model, path := str(Path(folder, "model.onnx")))
-            file = read_model(path, output_type, Sizes())
-            expected = file.oracle.run(*self.arguments).results
-        lowering.to_backend(file.module, output_type=output_type)
-        torch_mlir_layout.optimize(file.module, target=target_for(output_type, None))
-        return lowering.lower(file.module, output_type), expected
+        expected = onnx_runtime(self.model).run(*self.arguments).results
+        return torch_mlir_layout.compile(self.model, output_type=output_type), expected
 
     def check(self, output_type: str, tolerance: float | None = None) -> None:
         """Raises unless it gives ONNX Runtime's values."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import nn
 from torch_mlir import ir
 
 from torch_mlir_layout import compile
+from torch_mlir_layout.importer import import_model
 from torch_mlir_layout.mlir.modules import clone
 
 from .quantize import quantize_int8
@@ -70,9 +71,21 @@ class Model:
             return (self.network(*self.inputs).numpy(),)
 
     @cached_property
-    def _module(self) -> ir.Module:
+    def _program(self) -> torch.export.ExportedProgram:
         sizes = None if self.dynamic_dim is None else ({self.dynamic_dim: torch.export.Dim.DYNAMIC},)
-        return compile(self.network, self.inputs, "torch", fold_permutes=False, dynamic_shapes=sizes)
+        return torch.export.export(self.network, self.inputs, dynamic_shapes=sizes)
+
+    @cached_property
+    def _raw(self) -> Callable[[str], ir.Module]:
+        return cache(lambda output_type: import_model(self._program, output_type=output_type))
+
+    @cached_property
+    def _module(self) -> ir.Module:
+        return compile(self._raw("linalg-on-tensors"), fold_permutes=False)
+
+    def raw(self, output_type: str) -> ir.Module:
+        """Return a copy of what `compile` imports for that output, and takes in place of the model."""
+        return clone(self._raw(output_type))
 
     def imported(self) -> ir.Module:
         """Return a fresh copy of the unoptimised backend torch IR."""
@@ -80,7 +93,7 @@ class Model:
 
     def release(self) -> None:
         """Drop what is cached, since the whole suite's weights take gigabytes."""
-        for name in ("network", "_module"):
+        for name in ("network", "_program", "_raw", "_module"):
             self.__dict__.pop(name, None)
 
 

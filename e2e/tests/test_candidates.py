@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 
 from e2e.cases import Case
+from e2e.compiled import as_stock
 from e2e.integer_kernels import integer_convolution
 from e2e.models import Model
 from e2e.programs import LINALG
@@ -22,7 +23,7 @@ from tools.rewrite_list import candidates
 from torch_mlir_layout import compile, lowering, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import clone
-from torch_mlir_layout.options import native_options
+from torch_mlir_layout.options import Options
 from torch_mlir_layout.report import report_from_native
 
 # These two compute a layer by way of another. All of those are on offer, or the static ones.
@@ -111,7 +112,7 @@ LAYERS = {
 def spell(module, name, random):
     """Returns whether the candidate took the layer."""
     is_direct = name.startswith("direct") or random.random() < 0.7
-    options = native_options(fast_math=name == "winograd", lowered_to=LINALG if is_direct else None)
+    options = Options.of(LINALG if is_direct else "torch", fast_math=name == "winograd").to_native()
     options.respells_every_layer, options.min_layer_multiplications = True, 0
     options.max_window_bytes = random.choice([1 << 8, 1 << 11, 1 << 30])
     options.costs = {"cat": random.choice([1, 3])}
@@ -177,12 +178,12 @@ def _layers(*channels, **options):
 )
 def test_bands_hold_memory_to_twice_stocks(make, shape, rewrite):
     model = Model("banded", make, (shape,))
-    options = native_options(fast_math=True, lowered_to=LINALG)
+    options = Options.of(LINALG, fast_math=True).to_native()
     module = model.imported()
     assert rewrite in report_from_native(native.fold_permutes(module.operation, options)).rewrites
     ours, stock = (
         LoadedModel(compile_cached(bytecode(lowered), "default", cache=None), model.arrays)
-        for lowered in (lowering.lower(module, LINALG), lowering.lower_as_stock(model.imported(), LINALG))
+        for lowered in (lowering.lower(module, LINALG), as_stock(model.imported(), LINALG))
     )
     for loaded in (ours, stock):
         assert relative_error([loaded.result()], model.expected) < 1e-4

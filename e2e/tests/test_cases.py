@@ -1,7 +1,8 @@
 """Every case, under both import spellings, as raw and as backend IR, and lowered for each target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -9,11 +10,13 @@ from torch_mlir import ir
 
 from e2e.cases import ABSORBED, CASES, CHANNELS_LAST, GRAPHS, REGIONS, SHUFFLES, SPELLINGS, Case
 from e2e.cases.stock_failures import NOT_LOWERED, RESCUED, STABLEHLO_NOT_RUN, is_listed
+from e2e.compiled import with_report, with_shuffles_decomposed
 from e2e.movement import Movement, measure
+from e2e.programs import LINALG
 from e2e.values import assert_matches
 from tools.fuzz.interpreter import Interpreter
 from tools.fuzz.lowered import Lowered, misprediction
-from torch_mlir_layout import CompileError, Report, lowering, optimize, runner
+from torch_mlir_layout import CompileError, Report, compile, lowering, optimize, runner
 from torch_mlir_layout.mlir.modules import clone
 
 TOLERANCE = 1e-5
@@ -38,25 +41,26 @@ class Optimized:
     report: Report
 
 
-def imported(case: Case, spelling: str, form: str, target: str = "linalg") -> ir.Module:
-    return _imported(
-        case, spelling, "tosa" if target == "tosa" and case.tosa_transposes is not None else form
-    )
+@cache
+def raw(case: Case, spelling: str, output_type: str) -> ir.Module:
+    """What `compile` imports. It takes this in place of the case, which saves importing it again."""
+    return case.raw(spelling, output_type=output_type)
 
 
 @cache
-def _imported(case: Case, spelling: str, form: str) -> ir.Module:
-    if form == "tosa":
-        return lowering.to_backend(case.raw(spelling, output_type="tosa"))
-    if form == "raw":
-        return case.raw(spelling)
-    return lowering.to_backend(clone(_imported(case, spelling, "raw")))
+def imported(case: Case, spelling: str, form: str) -> ir.Module:
+    module = raw(case, spelling, LINALG)
+    return module if form == "raw" else compile(module, fold_permutes=False)
 
 
 @cache
-def optimized(case: Case, spelling: str, form: str, target: str = "linalg") -> Optimized:
-    module = clone(imported(case, spelling, form, target))
-    return Optimized(module, optimize(module, target=target, absorb=absorb_level(case)))
+def optimized(case: Case, spelling: str, form: str) -> Optimized:
+    source, output_type = raw(case, spelling, LINALG), "raw" if form == "raw" else "torch"
+    return Optimized(*with_report(compile, source, (), output_type, absorb=absorb_level(case)))
+
+
+def lowered(case: Case, spelling: str, output_type: str, **options) -> ir.Module:
+    return compile(raw(case, spelling, output_type), (), output_type, absorb=absorb_level(case), **options)
 
 
 @cache
@@ -86,16 +90,13 @@ def assert_matches_eager(module: ir.Module, case: Case) -> None:
         assert_matches(actual, case.eager(growth), tolerance(case, growth))
 
 
-def assert_rescued_or_refused(
-    module: ir.Module, case: Case, spelling: str, route: str, output_type: str
-) -> None:
-    """For a case that stock cannot lower."""
-    module = lowering.to_backend(clone(module)) if route == "raw" else clone(module)
+def assert_rescued_or_refused(lower: Callable[[], ir.Module], case: Case, spelling: str, route: str) -> None:
+    """For a case that does not lower without the optimiser."""
     if is_listed(RESCUED[route], case, spelling):
-        assert_matches_eager(lowering.lower(module, output_type), case)
+        assert_matches_eager(lower(), case)
     else:
         with pytest.raises(CompileError):
-            lowering.lower(module, output_type)
+            lower()
 
 
 @both_forms
@@ -104,18 +105,23 @@ def test_values_equal_eager(case, spelling, form):
     # Interpreting checks the rewrite even where the stock lowering cannot run the case.
     results = Interpreter(module).call("main", case.arguments())
     assert_matches([result.numpy() for result in results], case.eager(), tolerance(case, 0))
+    lower = (
+        partial(compile, module, (), LINALG, fold_permutes=False)
+        if form == "raw"
+        else partial(lowered, case, spelling, LINALG)
+    )
     if is_listed(NOT_LOWERED[form], case, spelling):
         with pytest.raises(CompileError):
             runner.load(imported(case, spelling, form))
-        assert_rescued_or_refused(module, case, spelling, form, "linalg-on-tensors")
+        assert_rescued_or_refused(lower, case, spelling, form)
     else:
-        assert_matches_eager(module, case)
+        assert_matches_eager(lower(), case)
 
 
 @both_forms
 def test_moves_no_more_than_the_best_form(case, spelling, form):
     # A shuffle's dynamic channels split into a number times a dynamic size, which counts as larger.
-    before = measure(lowering.decompose_shuffles(clone(imported(case, spelling, form))))
+    before = measure(with_shuffles_decomposed(clone(imported(case, spelling, form))))
     after = measure(optimized(case, spelling, form).module)
     assert after.bytes <= before.bytes
     assert after.gathers <= before.gathers, "a gather or a strided copy is a shuffle too"
@@ -144,21 +150,18 @@ def test_second_run_changes_nothing_and_the_report_is_true(case, spelling, form)
 
 @pytest.mark.parametrize("target", ["tosa", "stablehlo"])
 def test_lowers_no_worse_than_stock(case, spelling, target):
-    stock = clone(imported(case, spelling, "backend", target))
     if is_listed(NOT_LOWERED[target], case, spelling):
         with pytest.raises(CompileError):
-            lowering.lower(stock, target)
-        assert_rescued_or_refused(
-            optimized(case, spelling, "backend", target).module, case, spelling, target, target
-        )
+            lowered(case, spelling, target, fold_permutes=False)
+        assert_rescued_or_refused(partial(lowered, case, spelling, target), case, spelling, target)
         return
-    lowering.lower(stock, target)
-    lowered = lowering.lower(clone(optimized(case, spelling, "backend", target).module), target)
-    left = measure(lowered)
-    assert Lowered.of(lowered, target).worse_than(Lowered.of(stock, target), not case.dynamic) is None
+    stock, ours = lowered(case, spelling, target, fold_permutes=False), lowered(case, spelling, target)
+    left = measure(ours)
+    assert Lowered.of(ours, target).worse_than(Lowered.of(stock, target), not case.dynamic) is None
     if target == "tosa" and not case.dynamic:
-        planned = optimized(case, spelling, "backend", target)
-        assert misprediction(planned.report, left, str(planned.module)) is None
+        planned = lowering.to_backend(clone(raw(case, spelling, target)), output_type=target)
+        report = optimize(planned, target=target, absorb=absorb_level(case))
+        assert misprediction(report, left, str(planned)) is None
     if target == "tosa" and case.tosa_transposes is not None:
         assert left.permutes <= case.tosa_transposes
         assert left.constant_permutes == 0
@@ -166,4 +169,4 @@ def test_lowers_no_worse_than_stock(case, spelling, target):
         with pytest.raises(CompileError):
             runner.load(stock)
     else:
-        assert_matches_eager(lowered, case)
+        assert_matches_eager(ours, case)

@@ -7,8 +7,9 @@ import torch.nn.functional as F
 from torch_mlir import ir
 
 from e2e.cases import SHUFFLES
+from e2e.compiled import with_shuffles_decomposed
 from e2e.values import assert_matches
-from torch_mlir_layout import compile, lowering, runner
+from torch_mlir_layout import compile, runner
 from torch_mlir_layout.mlir.modules import new_context
 
 # TOSA has no empty tensors.
@@ -39,7 +40,7 @@ def test_groups_known_only_at_run_time(shape):
           %0 = torch.aten.channel_shuffle %x, %groups : {tensor}, !torch.int -> {tensor}
           return %0 : {tensor}
         }}"""
-    function = runner.load(lowering.decompose_shuffles(ir.Module.parse(text, new_context())))
+    function = runner.load(with_shuffles_decomposed(ir.Module.parse(text, new_context())))
     x = torch.arange(72.0).view(2, 12, 3)
     for groups in (1, 2, 3, 4, 12):
         assert_matches(function(x.numpy(), np.int64(groups)), [F.channel_shuffle(x, groups).numpy()], 0)

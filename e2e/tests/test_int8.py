@@ -13,7 +13,6 @@ from e2e.tosa import demands
 from e2e.values import assert_matches
 from tools.fuzz.lowered import integer_kernels
 from torch_mlir_layout import importer, lowering, optimize, runner
-from torch_mlir_layout.importer.files import read_model
 from torch_mlir_layout.mlir.modules import clone
 
 TOLERANCE = 1e-5
@@ -38,7 +37,7 @@ def by_onnx_runtime(network, x, per_channel, folder):
     # Its default kernels saturate at 16 bits on x86 without VNNI.
     options.add_session_config_entry("session.x64quantprecision", "1")
     expected = onnxruntime.InferenceSession(path, options).run(None, {"x": x.numpy()})
-    return read_model(str(path), "tosa", {}).module, expected
+    return importer.import_model(path), expected
 
 
 @pytest.mark.parametrize("per_channel", [False, True], ids=["per_tensor", "per_channel"])

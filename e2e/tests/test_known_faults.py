@@ -6,10 +6,11 @@ from unittest.mock import patch
 import pytest
 import torch
 
+from e2e.compiled import run_slice
 from e2e.programs import LINALG, TOSA, Function
 from e2e.witnesses import WITNESSES
 from tools.fuzz.sandbox import Crash, Sandbox
-from torch_mlir_layout import CompileError, compile, faults, importer, lowering
+from torch_mlir_layout import CompileError, compile, faults, importer, lowering, pipeline
 from torch_mlir_layout.faults import tracing
 from torch_mlir_layout.faults.table import FAULTS
 
@@ -68,7 +69,7 @@ def test_a_refusal_names_the_op_and_its_layer():
 def test_a_second_repair_changes_nothing():
     module = importer.import_model(Function(lambda x: x % 3), torch.ones(4))
     once = str(lowering.to_backend(module, output_type="stablehlo"))
-    lowering.repair(module.operation, faults.Step.LOWERING, "stablehlo")
+    run_slice(module, pipeline.named("repair-for-output"), "stablehlo")
     assert str(module) == once
 
 

@@ -12,12 +12,12 @@ from e2e.programs import LINALG
 from e2e.values import assert_matches
 from torch_mlir_layout import compile, lowering, runner
 from torch_mlir_layout._extension import native
-from torch_mlir_layout.options import native_options
+from torch_mlir_layout.options import Options
 from torch_mlir_layout.report import report_from_native
 
 
 def spelled(module, rewrite):
-    report = report_from_native(native.fold_permutes(module.operation, native_options(lowered_to=LINALG)))
+    report = report_from_native(native.fold_permutes(module.operation, Options.of(LINALG).to_native()))
     assert rewrite in report.rewrites
     (function,) = runner.load_all(
         lowering.lower(lowering.to_backend(module), LINALG), check_bounds=True

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from e2e.compiled import with_report
 from e2e.exported import export_with_report, permutes_of
 from e2e.integer_program import fewest_bytes
 from e2e.models.suite import MODELS, NARROW
@@ -17,7 +18,7 @@ from e2e.published import published
 from e2e.tosa import demands
 from e2e.values import assert_matches, relative_error
 from tools.fuzz.lowered import buys_speed_with_copies, integer_kernels, misprediction
-from torch_mlir_layout import CompileError, lowering, optimize, runner
+from torch_mlir_layout import CompileError, compile, lowering, optimize, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import find_ops
 
@@ -52,6 +53,10 @@ def optimized(model, **options):
     return module
 
 
+def compiled(model, output_type, **options):
+    return with_report(compile, model.raw(output_type), (), output_type, **options)
+
+
 def stock(model, target):
     """The stock lowering's output, or None once it has failed in the way that it is known to."""
     if error := STOCK_FAILS.get(model.name, {}).get(target):
@@ -79,7 +84,7 @@ def test_output_depends_on_the_input(model):
 
 @pytest.mark.parametrize("absorb", ["auto", "all"])
 def test_linalg_matches_eager(model, absorb):
-    assert_matches_eager(optimized(model, absorb=absorb), model)
+    assert_matches_eager(compiled(model, "linalg-on-tensors", absorb=absorb)[0], model)
 
 
 @pytest.mark.parametrize("absorb", ["none", "auto", "all"])
@@ -121,9 +126,8 @@ def test_tosa(model):
     imported = model.imported()
     embeds = bool(find_ops(imported.operation, "torch.aten.embedding"))
     for column, absorb in (("Plugin", "auto"), ("absorb=all", "all")):
-        module = model.imported()
-        report = optimize(module, target="tosa", absorb=absorb)
-        assert_matches_eager(lowering.lower(module, "tosa"), model)
+        module, report = compiled(model, "tosa", absorb=absorb)
+        assert_matches_eager(module, model)
         after = measure(module)
         assert misprediction(report, after) is None
         assert after.permutes <= claimed[column]
@@ -133,7 +137,7 @@ def test_tosa(model):
             assert after.permutes <= measure(before).permutes == claimed["Stock"]
             assert demands(module) <= demands(before)
             assert integer_kernels(module) >= integer_kernels(before)
-    nhwc = lowering.lower(optimized(model, target="tosa", channels_last_io=True), "tosa")
+    nhwc, _ = compiled(model, "tosa", channels_last_io=True)
     assert measure(nhwc).permutes <= claimed["channels_last_io"]
     if model.name == "mobilenet_v2":
         actual = runner.load(nhwc)(model.arrays[0].transpose(0, 2, 3, 1))
@@ -155,7 +159,7 @@ def test_plan_costs_what_an_integer_program_finds(model, target, absorb):
 def test_stablehlo(model):
     if (before := stock(model, "stablehlo")) is None:
         return
-    module = lowering.lower(optimized(model, target="stablehlo"), "stablehlo")
+    module, _ = compiled(model, "stablehlo")
     assert measure(module).permutes <= measure(before).permutes
     assert_matches_eager(module, model)
 

@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .compiler import compile, install
-    from .exporter import export
+    from .api import build, compile, export, install
     from .failures import CompileError, VerificationError
     from .passes import add_passes, optimize
     from .report import Report
@@ -17,6 +16,7 @@ __all__ = [
     "Target",
     "VerificationError",
     "add_passes",
+    "build",
     "compile",
     "export",
     "install",
@@ -24,10 +24,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("compile", "install"), "compiler"),
+    **dict.fromkeys(("build", "compile", "export", "install"), "api"),
     **dict.fromkeys(("CompileError", "VerificationError"), "failures"),
     **dict.fromkeys(("add_passes", "optimize"), "passes"),
-    "export": "exporter",
     "Report": "report",
     "Target": "targets",
 }

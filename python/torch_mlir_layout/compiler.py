@@ -1,145 +1,143 @@
-"""Compiles a PyTorch model with the layout passes between the stock steps."""
+"""Takes a model that has been read through the pipeline, finishes it for one output, and verifies it."""
 
 from __future__ import annotations
 
-import sys
-import warnings
-from collections.abc import Sequence
-from enum import Enum
-from typing import TYPE_CHECKING, Any
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING
 
-import torch_mlir
 from torch_mlir import ir
 
-from . import lowering
-from .lowering.activations import float64_in_tosa
-from .mlir.stages import stage
-from .options import Absorb, Layouts, native_options
-from .passes import run_passes
-from .report.wording import layouts_in_words
-from .targets import LOWERINGS, Preset, Target, target_for
+from . import pipeline
+from .hosts import IREE, host_of
+from .importer import Model
+from .importer.iree import check_weights_are_inside, in_torch_mlir
+from .mlir.modules import public_functions
+from .options import PYTORCH, Options
+from .report import Report
+from .runner import choose_function
+from .runner.function import CompiledFunction
+from .runner.iree_compiler import FLAG_SETS, HOST_CPU, all_flags, compile_module
+from .runner.vmfb import functions_in, to_vmfb
+from .system.progress import Step
 from .verification.boundary import Boundary
+from .verification.comparison import Difference
+from .verification.trials import Checks, check, load_checked, run_reference
 
 if TYPE_CHECKING:
-    from .importer.pytorch import ExampleArgs, Model
-    from .runner import Engine
+    from .exporter import Exported
 
 
-def compile(
+@dataclass
+class Compiled:
+    """A model after the pipeline. Each finished form is made when it is first asked for."""
+
+    model: Model
+    options: Options
+    report: Report
+    function: str | None = None
+    """The one that goes back to PyTorch, if there are several."""
+    differences: Mapping[str, Difference] | None = None
+    """The largest error of each function that was verified."""
+
+    @property
+    def module(self) -> ir.Module:
+        return self.model.module
+
+    @property
+    def iree_flags(self) -> tuple[str, ...]:
+        flags = self.options.target.iree_flags
+        return FLAG_SETS["default"] if flags is None else tuple(flags)
+
+    @property
+    def verdict(self) -> str:
+        if not self.differences:
+            return "nothing was run, and --verify checks the values"
+        return f"results match {self.model.reference.name}, {reduce(operator.or_, self.differences.values())}"
+
+    @cached_property
+    def binary(self) -> bytes:
+        """The content of a .vmfb file."""
+        return (compile_module if host_of(self.module) is IREE else to_vmfb)(self.module, self.iree_flags)
+
+    @cached_property
+    def exported(self) -> Exported:
+        from .exporter import give_back  # It imports PyTorch, which takes seconds.
+
+        target, origin = self.options.target, self.model.origin
+        return give_back(self.module, self.report, target, self.boundary, origin, self.function)
+
+    def load(self, checks: Checks) -> dict[str, CompiledFunction]:
+        """The very file or program, if there is one and it can run here."""
+        options, is_irees = self.options, host_of(self.module) is IREE
+        if options.output_type == PYTORCH:
+            return {
+                choose_function(public_functions(self.module), self.function): self.exported.as_function()
+            }
+        if options.vmfb and not is_irees and HOST_CPU in all_flags(self.iree_flags):
+            return functions_in(self.binary)
+        module = in_torch_mlir(self.module, checks.wishes.seed)
+        if is_irees:
+            pipeline.run(module, options, pipeline.route(self.module, options)[1])
+        return load_checked(module, checks.engine)
+
+    @property
+    def boundary(self) -> Boundary:
+        return Boundary(self.options.channels_last_io, self.report.input_layouts, self.report.output_layouts)
+
+
+def for_output(model: Model, options: Options) -> Options:
+    """A module of IREE's may hold what only IREE can lower, so it is written as torch IR."""
+    if host_of(model.module) is not IREE or not options.lowers:
+        return options
+    if not options.vmfb:
+        raise ValueError(
+            f"only IREE reads this model, so it cannot be lowered to {options.output_type}; "
+            "use the output type torch, which iree-compile takes"
+        )
+    return replace(options, output_type="torch")
+
+
+def count_steps(options: Options, checks: Checks | None) -> int:
+    """How often `compile_model` calls its `step`."""
+    return 2 + options.vmfb + 2 * bool(checks)
+
+
+def compile_model(
     model: Model,
-    example_args: ExampleArgs = (),
-    output_type: str | Enum = "torch",
-    *,
-    fold_permutes: bool = True,
-    layout_target: Target | Preset | None = None,
-    absorb: Absorb = "auto",
-    fast_math: bool = False,
-    verify: bool | Engine = False,
-    verify_tolerance: float | None = None,
-    pointwise_ops: Sequence[str] = (),
-    channels_last_io: bool = False,
-    input_layouts: Layouts | None = None,
-    output_layouts: Layouts | None = None,
-    int32_inputs: bool = False,
-    backend_legal_ops: Sequence[str] | None = None,
-    allow_non_finites: bool = True,
-    verbose: bool = False,
-    enable_ir_printing: bool = False,
-    **import_options: Any,
-) -> ir.Module:
-    """Import `model`, take out needless data movement, and lower it to `output_type`.
-
-    Args:
-        model: An `nn.Module` or an `ExportedProgram`. It is not changed.
-        example_args: A tensor or a sequence of arguments. An `ExportedProgram` has its own.
-        output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo".
-        fold_permutes: Whether to run the layout optimiser. Channel shuffles are decomposed either way.
-        layout_target: The back end to plan for. The default is the preset that goes with `output_type`.
-        absorb: See `optimize`, as for `fast_math`, `pointwise_ops`, `channels_last_io`,
-            `input_layouts`, `output_layouts` and `int32_inputs`. An order that "auto" picks is printed to
-            standard error.
-        verify: Run the result, compare it with eager PyTorch, and print the largest error to standard
-            error. True uses torch-mlir's own JIT; "iree" uses IREE, and "tosa" the TOSA reference model.
-        verify_tolerance: The relative error that `verify` allows. The default goes by dtype.
-
-    The other keywords are those of `torch_mlir.fx.export_and_import`.
-
-    Raises:
-        ValueError: An option has an unknown value.
-        CompileError: A stage failed; the message names it and the op.
-        VerificationError: With `verify`, the results differ from eager PyTorch's.
-    """
-    # Importing torch takes seconds, which users of the passes alone should not pay.
-    from .importer.pytorch import example_inputs, import_model
-
-    output_type = lowering.output_type_name(output_type)
-    target = target_for(output_type, layout_target)
-    changes_of_signature: dict[str, Any] = {
-        "channels_last_io": channels_last_io,
-        "input_layouts": input_layouts,
-        "output_layouts": output_layouts,
-        "int32_inputs": int32_inputs,
-    }
-    legal_ops = backend_legal_ops or ()
-    # Refuse bad options before the slow part.
-    options = native_options(
-        target,
-        absorb,
-        pointwise_ops,
-        legal_ops=legal_ops,
-        fast_math=fast_math,
-        lowered_to=output_type,
-        **changes_of_signature,
-    )
-    options.explains = False
-    for name, value in {**changes_of_signature, "layout_target": layout_target}.items():
-        if value and not fold_permutes:
-            raise ValueError(f"{name} needs fold_permutes=True")
-    if verify not in (False, True, "jit", "iree", "tosa"):
-        raise ValueError(f"unknown verify {verify!r}; expected True, False, jit, iree or tosa")
-    if verify == "tosa" and target.base != "tosa":
-        raise ValueError(f'verify="tosa" cannot run {output_type}')
-
-    def show(title: str) -> None:
-        if verbose:
-            print(f"// {title}\n{module}")
-
-    module = import_model(model, example_args, output_type=LOWERINGS[target.base], **import_options)
-    show("imported IR")
-    if output_type == "raw":
-        lowering.decompose_shuffles(module, legal_ops)
-    else:
-        lowering.to_backend(
-            module,
-            output_type=LOWERINGS[target.base],
-            backend_legal_ops=backend_legal_ops,
-            enable_ir_printing=enable_ir_printing,
+    options: Options,
+    checks: Checks | None = None,
+    step: Step = lambda name: None,
+    function: str | None = None,
+) -> Compiled:
+    """Change the model's module in place. With `checks`, raise `VerificationError` unless it is right."""
+    goes_back = options.output_type == PYTORCH
+    if goes_back:
+        check_weights_are_inside(model.module)
+        model = replace(model, module=in_torch_mlir(model.module))
+        function = choose_function(public_functions(model.module), function)
+    if checks:
+        # This comes first, so that arguments which cannot be used are refused before the slow part.
+        step(f"running {model.reference.name}")
+        trials = run_reference(model, checks, function, options)
+    planning, lowering = pipeline.route(model.module, options)
+    step("planning layouts")
+    report = pipeline.run(model.module, options, planning)
+    assert report
+    compiled = Compiled(model, options, report, function)
+    step("tracing" if goes_back else f"lowering to {options.output_type}")
+    if goes_back:
+        _ = compiled.exported
+    elif host_of(model.module) is not IREE:  # IREE lowers its own modules.
+        pipeline.run(model.module, options, lowering)
+    if options.vmfb:
+        step("compiling with IREE")
+        _ = compiled.binary
+    if checks:
+        step("running the optimised model")
+        compiled.differences = check(
+            compiled.load(checks), trials, model, compiled.boundary, checks.tolerance
         )
-        show("backend torch IR")
-    boundary = Boundary()
-    if fold_permutes:
-        with stage("folding permutes", module.context):
-            report = run_passes(module, target, options, legal_ops)
-        boundary = Boundary(channels_last_io, report.input_layouts, report.output_layouts)
-        if "auto" in (*(input_layouts or {}).values(), *(output_layouts or {}).values()):
-            print(layouts_in_words(report), file=sys.stderr)
-    lowering.lower(module, output_type, allow_non_finites=allow_non_finites, max_rank=target.max_rank)
-    if output_type == "tosa" and fold_permutes and (caveat := float64_in_tosa(module.operation)):
-        warnings.warn(caveat, stacklevel=2)
-    show(f"{output_type} output")
-    if verify:
-        from .verification.eager import verify_against_eager
-        from .verification.trials import load_checked
-
-        name, engine = import_options.get("func_name", "main"), "jit" if verify is True else verify
-        inputs = example_inputs(model, example_args, import_options)
-        difference = verify_against_eager(
-            lambda: load_checked(module, engine)[name], model, inputs, boundary, verify_tolerance
-        )
-        print(f"results match eager PyTorch, {difference}", file=sys.stderr)
-    return module
-
-
-def install() -> None:
-    """Define `torch_mlir.compile` as this package's `compile`, for this process."""
-    torch_mlir.compile = compile
+    return compiled

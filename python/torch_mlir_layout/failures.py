@@ -1,5 +1,7 @@
 """The errors that compiling, running and verifying raise, and the wording of messages."""
 
+from collections.abc import Sequence
+
 
 class CompileError(RuntimeError):
     """A stage of import or lowering failed. The message names the stage and, where known, the op."""
@@ -22,10 +24,15 @@ class VerificationError(RuntimeError):
 
 
 def plain(text: str) -> str:
-    """Spell out control characters, so that a name from a model cannot steer a terminal."""
+    """Escape control characters, so that a name from a model cannot steer a terminal."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def first_line(error: BaseException) -> str:
     """The gist of a library's error, whose full text may run to pages."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def numbered(what: str, index: int, names: Sequence[str]) -> str:
+    """How a message names an argument or a result: "argument 1 (mask)"."""
+    return f"{what} {index}" + (f" ({names[index]})" if any(names[index : index + 1]) else "")

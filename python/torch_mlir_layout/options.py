@@ -1,79 +1,191 @@
-"""Checks the options of the passes, and hands them to the extension."""
+"""The options of the pipeline, which every way in fills and every stage reads."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Literal, TypedDict
+
+from frozendict import frozendict
 
 from ._extension import native
-from .pass_names import DECOMPOSE_SHUFFLE
-from .targets import LOWERINGS, Absorb, Preset, Target, as_target, read_order
+from .targets import LOWERINGS, Absorb, Preset, Target, read_order, target_for
 
 Layouts = Mapping[int, Sequence[int] | Literal["auto"]]
 """By the index of an argument or a result, the order of its dims."""
 
+OUTPUT_TYPES = ("raw", "torch", *LOWERINGS.values())
 PYTORCH = "pytorch"
 """In place of an output type, for a model that goes back to PyTorch."""
 
+# Quantizers and delegates match these, so the conversion of ONNX for PyTorch may not decompose them.
+_DELEGATED_OPS = [
+    f"aten.{name}"
+    for name in [
+        "adaptive_avg_pool1d",
+        "adaptive_avg_pool2d",
+        "batch_norm",
+        "celu",
+        "elu",
+        "flatten.using_ints",
+        "group_norm",
+        "hardsigmoid",
+        "hardswish",
+        "hardtanh",
+        "instance_norm",
+        "layer_norm",
+        "leaky_relu",
+        "linear",
+        "log_softmax.int",
+        "matmul",
+        "mean",
+        "mean.dim",
+        "mish",
+        "native_layer_norm",
+        "pad",
+        "pixel_shuffle",
+        "pixel_unshuffle",
+        "relu6",
+        "selu",
+        "silu",
+        "softmax.int",
+        "softplus",
+        "unflatten.int",
+    ]
+]
+_OF_THE_SIGNATURE = ("channels_last_io", "input_layouts", "output_layouts", "int32_inputs")
+_OF_THE_TARGET = ("fold_permutes", "absorb", "fast_math", "disable", "legal_ops", "max_rank")
 
-def native_options(
-    target: Target | Preset = "linalg",
-    absorb: Absorb = "auto",
-    pointwise_ops: Sequence[str] = (),
-    channels_last_io: bool = False,
-    input_layouts: Layouts | None = None,
-    output_layouts: Layouts | None = None,
-    int32_inputs: bool = False,
-    legal_ops: Sequence[str] = (),
-    print_plan: bool = False,
-    fast_math: bool = False,
-    lowered_to: str | None = None,
-) -> native.Options:
-    """`lowered_to` is the output type, if this package will run its lowering.
 
-    Raises ValueError for a value that an option cannot take.
-    """
-    target = as_target(target)
-    if target.fold_permutes is False and (
-        channels_last_io or input_layouts or output_layouts or int32_inputs
-    ):
-        raise ValueError("a target with fold_permutes = false cannot change arguments or results")
-    level = (absorb == "auto" and target.absorb) or absorb
-    legal_ops, to_pytorch = [*legal_ops, *(target.legal_ops or ())], lowered_to == PYTORCH
-    options = native.Options(
-        target.base, level, pointwise_ops, channels_last_io, print_plan, legal_ops, to_pytorch
-    )
-    options.moves_permutes = to_pytorch and bool(target.delegate_moves_permutes)
-    target.apply_to(options)
-    options.fast_math = bool(fast_math or target.fast_math)
-    options.takes_direct_ops = lowered_to == LOWERINGS["linalg"] == LOWERINGS[target.base]
-    options.int32_inputs = int32_inputs
-    options.input_layouts = _orders("input_layouts", input_layouts)
-    options.output_layouts = _orders("output_layouts", output_layouts)
-    return options
+class OptimizerKeywords(TypedDict, total=False):
+    """What `compile`, `export`, `build`, `optimize` and `add_passes` all take."""
+
+    absorb: Absorb
+    """How far matmuls and convolutions take in permutes: "auto" aims at speed, "all" at the fewest bytes."""
+    fast_math: bool
+    """Allow rewrites that round more, or spread a NaN or an infinity to its neighbours."""
+    disable: Sequence[str]
+    """The names of rewrites to turn off."""
+    pointwise_ops: Sequence[str]
+    """Further ops to treat as pointwise, by op name or `torch.operator` name."""
+    channels_last_io: bool
+    """Change rank-4 arguments and results of public functions to NHWC."""
+    input_layouts: Layouts | None
+    """With `{i: order}` a function takes `argument.permute(order)`. With "auto" the planner picks."""
+    output_layouts: Layouts | None
+    int32_inputs: bool
+    """Take int64 arguments, such as token ids, as int32."""
 
 
-def decomposition(legal_ops: Sequence[str] = (), prelus: bool = False) -> native.Pass:
-    options = native.Options("linalg", "auto", (), False, legal_ops=legal_ops)
-    options.rewrites_off = [] if prelus else ["decompose-prelu"]
-    return native.passes_named(DECOMPOSE_SHUFFLE, options)[0]
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Make one with `of`. An option that a target has a field for is kept in `target` alone."""
+
+    output_type: str | None
+    """None if it is not known yet."""
+    target: Target
+    pointwise_ops: Sequence[str] = ()
+    channels_last_io: bool = False
+    input_layouts: Layouts = field(default_factory=frozendict)
+    output_layouts: Layouts = field(default_factory=frozendict)
+    int32_inputs: bool = False
+    backend_legal_ops: Sequence[str] = ()
+    """Ops that reach even a stock lowering whole."""
+    lowering_options: str = ""
+    """For the stock lowering, as MLIR writes the options of a pipeline."""
+    raw: bool = False
+    """Whether the optimiser runs before the stock decompositions."""
+    vmfb: bool = False
+    """Whether IREE compiles the output to a .vmfb file."""
+    explains: bool = True
+    """Whether the report counts and explains the copies that stay, which takes time."""
+    print_plan: bool = False
+    verbose: bool = False
+    enable_ir_printing: bool = False
+
+    @classmethod
+    def of(
+        cls, output_type: str | None = "torch", target: Target | Preset | None = None, **keywords: Any
+    ) -> Options:
+        """Raises ValueError for a value that an option cannot take."""
+        keywords = {name: value for name, value in keywords.items() if value is not None}
+        if target and keywords.get("fold_permutes") is False:
+            raise ValueError("a target needs fold_permutes=True")
+        shared = {name: keywords.pop(name) for name in _OF_THE_TARGET if name in keywords}
+        merged = target_for(output_type, target).merged(**shared)
+        merged = merged.merged(legal_ops=keywords.get("backend_legal_ops"))
+        for name in ("input_layouts", "output_layouts"):
+            keywords[name] = _read_layouts(name, keywords.get(name, {}))
+        if not keywords.pop("allow_non_finites", True) and output_type != "tosa":  # TOSA has no such option.
+            keywords["lowering_options"] = "allow-non-finites=false"
+        options = cls(output_type=output_type, target=merged, **keywords)
+        for name in _OF_THE_SIGNATURE:
+            if getattr(options, name) and merged.fold_permutes is False:
+                raise ValueError(f"{name} needs fold_permutes=True")
+        options.to_native()  # It checks the rest, before anything slow starts.
+        return options
+
+    @property
+    def lowering(self) -> str | None:
+        """What will take the optimised IR, whether or not this run goes that far."""
+        return self.output_type if self.output_type in (None, PYTORCH) else LOWERINGS[self.target.base]
+
+    @property
+    def lowers(self) -> bool:
+        return self.output_type in LOWERINGS.values()
+
+    @property
+    def whole_ops(self) -> Sequence[str]:
+        """Ops to neither decompose nor repair. A stock lowering lacks the kernels of the target's chip."""
+        if self.lowers:
+            return self.backend_legal_ops
+        return (*(self.target.legal_ops or ()), *(_DELEGATED_OPS if self.output_type == PYTORCH else ()))
+
+    def to_native(self) -> native.Options:
+        target, to_pytorch = self.target, self.output_type == PYTORCH
+        options = native.Options(
+            target.base,
+            target.absorb or "auto",
+            self.pointwise_ops,
+            self.channels_last_io,
+            self.print_plan,
+            target.legal_ops or (),
+            to_pytorch,
+        )
+        options.moves_permutes = to_pytorch and bool(target.delegate_moves_permutes)
+        target.apply_to(options)
+        options.takes_direct_ops = self.output_type == LOWERINGS["linalg"]
+        options.int32_inputs, options.explains = self.int32_inputs, self.explains
+        options.input_layouts, options.output_layouts = (
+            {index: None if order == "auto" else order for index, order in layouts.items()}
+            for layouts in (self.input_layouts, self.output_layouts)
+        )
+        return options
+
+
+def output_type_name(output_type: str | Enum) -> str:
+    """One of `OUTPUT_TYPES`, from any name that torch-mlir accepts or from its `OutputType`."""
+    name = str(output_type.value if isinstance(output_type, Enum) else output_type).lower().replace("_", "-")
+    if name not in OUTPUT_TYPES:
+        raise ValueError(f"unknown output_type {output_type!r}; expected one of {', '.join(OUTPUT_TYPES)}")
+    return name
 
 
 def parse_layout(text: str) -> tuple[int, Sequence[int] | Literal["auto"]]:
-    """Read one entry of `Layouts` as the command lines spell it."""
+    """Read one entry of `Layouts` as the command lines give it."""
     if not (match := re.fullmatch(r"([0-9]{1,9})=(auto|[0-9]{1,9}(?:,[0-9]{1,9})*)", text)):
         raise ValueError(f"expected an index and an order, as in 0=0,2,3,1 or 0=auto, not {text!r}")
     dims = match[2].split(",")
     return int(match[1]), "auto" if dims == ["auto"] else read_order(text, [int(dim) for dim in dims])
 
 
-def _orders(what: str, layouts: Layouts | None) -> dict[int, Sequence[int] | None]:
-    if layouts is None:
-        return {}
+def _read_layouts(what: str, layouts: Layouts) -> Layouts:
     if not isinstance(layouts, Mapping) or not all(
         type(index) is int and 0 <= index < 1 << 30 for index in layouts
     ):
         raise ValueError(f"{what} must map indices, from 0, to an order or 'auto', not {layouts!r}")
-    return {
-        index: None if order == "auto" else read_order(f"{what}[{index}]", order)
-        for index, order in layouts.items()
-    }
+    return frozendict(
+        {i: "auto" if order == "auto" else read_order(f"{what}[{i}]", order) for i, order in layouts.items()}
+    )

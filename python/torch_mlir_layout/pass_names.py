@@ -6,5 +6,6 @@ JOBS = ("torch-legalize-for-target", "torch-plan-layouts", "torch-choose-spellin
 FOLD_PERMUTES = "torch-fold-permutes"
 OUR_PASSES = (DECOMPOSE_SHUFFLE, DECOMPOSE_ALL, *JOBS, FOLD_PERMUTES)
 REPAIR = "torch-repair-known-faults"
+FROM_ONNX = "torch-onnx-to-torch-backend-pipeline"
+FROM_PYTORCH = "torchdynamo-export-to-torch-backend-pipeline"
 LOWERING = "torch-backend-to-{}-backend-pipeline"
-OWN_LOWERINGS = ("torch-lower-direct-ops", "torch-lower-static-slices")

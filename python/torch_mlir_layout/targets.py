@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -31,6 +31,7 @@ _DTYPES = (
     *("complex<f32>", "complex<f64>"),
 )
 _SIDES = ("operands", "results")
+_KEYWORD_DEFAULTS = {"fold_permutes": True, "absorb": "auto", "fast_math": False}
 
 # What a value may be, and how an error says so.
 _TABLE = dict[str, Any], "be a table with names as keys"
@@ -54,6 +55,7 @@ _FIELDS: dict[str, tuple[Any, str]] = {
         (Annotated[int, Meta(ge=0, le=1 << 30)], "be a whole number from 0 to 2**30"),
     ),
     "legal_ops": (tuple[str, ...], "be a list of op names"),
+    "disable": (tuple[str, ...], "be a list of names of rewrites"),
     "innermost_cost": (Annotated[float, Meta(ge=1, le=1000)], "be a number from 1 to 1000"),
     "matmul_gain": (Annotated[float, Meta(ge=0, le=1000)], "be a number from 0 to 1000"),
     "matmul_tile": (tuple[_TILE_SIDE, _TILE_SIDE], "hold its rows and its columns, each from 1 to 1024"),
@@ -75,7 +77,7 @@ class _Lowering:
     delegate_moves_permutes: bool | None = None
     """For `export`: what compiles the program moves permutes by its own rules, so the plan leaves them."""
     legal_ops: Sequence[str] | None = None
-    """Ops that are never spelled out to remove a copy, as if the option of that name listed them."""
+    """Ops that the back end takes whole, so that they are neither decomposed nor repaired."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +91,7 @@ class _Chip:
     cat_dims: Sequence[int] | None = None
     slice_dims: Sequence[int] | None = None
     transpose_dtypes: Sequence[str] | None = None
-    """The dtypes that it can transpose, as MLIR spells them: "f32", "si8"."""
+    """The dtypes that it can transpose, as MLIR writes them: "f32", "si8"."""
     max_transpose_rank: int | None = None
     """The most dims, of a size above 1, that it transposes in one op."""
     max_kernel: int | None = None
@@ -111,17 +113,16 @@ class _Profile:
     lanes: int | None = None
     """The floats in one of its vectors."""
     prices: Mapping[str, float] | None = None
-    """The nanoseconds that each kind of work takes, by which the spellings of a layer are compared."""
+    """The nanoseconds that each kind of work takes, by which the ways to compute a layer are compared."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Recipe:
     fold_permutes: bool | None = None
-    """With False the passes leave the model as stock torch-mlir has it."""
+    """This and the next three are the options of those names; `Target.merged` says how the two combine."""
     absorb: Absorb | None = None
-    """The level that `absorb="auto"` stands for."""
     fast_math: bool | None = None
-    """With True, it is as if the option of that name were given."""
+    disable: Sequence[str] | None = None
     iree_flags: Sequence[str] | None = None
     """The flags of `iree-compile` for a .vmfb file, in place of the default ones."""
 
@@ -164,6 +165,15 @@ class Target(_Recipe, _Profile, _Chip, _Lowering):
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{path}: {error}") from error
 
+    def merged(self, **keywords: Any) -> Target:
+        """A keyword at its default leaves the field of its name, a list joins it, and any other wins."""
+        changes: dict[str, Any] = {}
+        for name, value in keywords.items():
+            if value is not None and value != _KEYWORD_DEFAULTS.get(name):
+                value = _read(name, value, *_FIELDS[name])
+                changes[name] = (*(getattr(self, name) or ()), *value) if isinstance(value, tuple) else value
+        return replace(self, **changes) if changes else self
+
     def apply_to(self, options: native.Options) -> None:
         for name, value in self._given().items():
             if name == "ops":
@@ -199,7 +209,7 @@ def named_target(name: str) -> Target:
     return as_target(choose("target", name, [*PRESETS, "a TOML file"]))
 
 
-def target_for(output_type: str, wish: Target | str | None) -> Target:
+def target_for(output_type: str | None, wish: Target | str | None) -> Target:
     """The target to plan for, given the output type and the user's wish, if any."""
     implied = next((name for name, lowering in LOWERINGS.items() if lowering == output_type), None)
     target = as_target(wish or implied or "linalg")
@@ -235,9 +245,9 @@ def _number(table: str, key: str, value: Any) -> Any:
 
 def _op(name: str, value: Any) -> Mapping[str, tuple[Order, ...]]:
     # Any name may be that of a `torch.operator`, so only those in PyTorch's namespaces can be checked.
-    spelled = "torch." + name.removeprefix("torch.")
-    is_pytorchs = spelled.startswith(("torch.aten.", "torch.prims."))
-    if is_pytorchs and not TORCH_MLIR.new_context().is_registered_operation(spelled):
+    full_name = "torch." + name.removeprefix("torch.")
+    is_pytorchs = full_name.startswith(("torch.aten.", "torch.prims."))
+    if is_pytorchs and not TORCH_MLIR.new_context().is_registered_operation(full_name):
         raise ValueError(f"unknown op {name!r} in ops")
     sides = {}
     for side, orders in _read(f"ops.{name}", value, *_TABLE).items():

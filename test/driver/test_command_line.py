@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
+from torch_mlir_layout.mlir.passes import Pipeline, Step, parse_pipeline
 from torch_mlir_layout.opt import bin_dir
 from torch_mlir_layout.opt.arguments import split
 from torch_mlir_layout.opt.driver import Driver
-from torch_mlir_layout.opt.pipeline import Pipeline, Step, parse_pipeline
 from torch_mlir_layout.system.files import FileError
 
 FOLD = "--torch-fold-permutes"

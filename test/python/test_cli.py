@@ -15,9 +15,9 @@ import torch
 from onnx import helper, numpy_helper
 from torch_mlir import ir
 
-from torch_mlir_layout import lowering
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.importer import import_model
+from torch_mlir_layout.lowering import linalg
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.opt import stock
 
@@ -112,7 +112,7 @@ def test_explain_says_first_that_a_model_does_not_lower(run):
 
 
 def test_a_lowering_that_crashes_is_one_that_fails(run, monkeypatch):
-    monkeypatch.setattr(lowering, "lower", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+    monkeypatch.setattr(linalg, "tidy_linalg", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
     assert "does not lower to linalg-on-tensors: torch-mlir crashed" in run("explain", write(sandwich()))
 
 
@@ -144,7 +144,7 @@ def test_verify_catches_an_op_wrongly_declared_pointwise(run):
     body = "torch.aten.flipud %0 : {last} -> {last}"
     path = write(sandwich(body, sizes="3,3,3"))
     assert "results match" in run("verify", path, "--raw")
-    assert "mismatch: main: result 0 differs" in run(
+    assert "mismatch: main: against the original on seeded inputs, result 0 differs" in run(
         "verify", path, "--raw", "--pointwise-ops=torch.aten.flipud", status=1
     )
 
@@ -316,16 +316,16 @@ def test_the_limits_of_explain(run):
 
 def test_dynamic_sizes(run):
     path = write(sandwich(sizes="?,3,?"))
-    assert "--dynamic-size" in run("verify", path, status=2)
+    assert "results match" in run("verify", path)
     assert "results match" in run("verify", path, "--dynamic-size", "5")
     assert "results match" in run("verify", path, "--shape", "0=2x3x7")
-    assert "must be float32[?, 3, ?]" in run("verify", path, "--shape", "0=2x4x7", status=2)
+    assert "cannot be [2, 4, 7]" in run("verify", path, "--shape", "0=2x4x7", status=2)
     assert "no argument 1" in run("verify", path, "--shape", "1=2", status=2)
 
 
 def test_integer_inputs(run):
     path = write(sandwich(dtype="si32"))
-    assert "--input 0=FILE.npy" in run("verify", path, status=2)
+    assert "results match" in run("verify", path)
     np.save("ints.npy", np.arange(24).reshape(2, 3, 4) - 9)
     np.save("floats.npy", np.full((2, 3, 4), 0.5))
     assert "results match" in run("verify", path, "--input", "0=ints.npy")

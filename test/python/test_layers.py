@@ -7,21 +7,11 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[2] / "python" / "torch_mlir_layout"
 LAYERS = [
     *("_native", "_extension", "failures", "pass_names", "system", "hosts", "mlir", "targets", "options"),
-    *(
-        "report",
-        "importer",
-        "faults",
-        "lowering",
-        "passes",
-        "runner",
-        "verification",
-        "compiler",
-        "exporter",
-        "dynamo",
-        "opt",
-        "cli",
-    ),
+    *("report", "importer", "faults", "lowering", "pipeline", "passes", "runner", "verification", "exporter"),
+    *("compiler", "explain", "tuning", "api", "dynamo", "opt", "cli"),
 ]
+# Its public functions are slices of the pipeline, whose stages are the other files of that folder.
+ABOVE_THEIR_FOLDER = {"lowering/__init__.py": "passes"}
 
 
 def imports_of(path):
@@ -34,5 +24,6 @@ def imports_of(path):
 
 def test_no_import_points_up():
     for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        name = path.relative_to(PACKAGE)
+        layer = ABOVE_THEIR_FOLDER.get(str(name), name.parts[0].removesuffix(".py"))
         assert set(imports_of(path)) <= set(LAYERS[: LAYERS.index(layer) + 1]), path

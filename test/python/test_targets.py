@@ -87,7 +87,7 @@ def test_an_error_names_its_cause_and_the_file(text, cause):
 def test_a_target_must_fit_the_other_options():
     with pytest.raises(ValueError, match="a plan for tosa cannot be lowered to stablehlo"):
         compile(UNSHUFFLE, X, "stablehlo", layout_target=Target("tosa"))
-    with pytest.raises(ValueError, match="layout_target needs fold_permutes"):
+    with pytest.raises(ValueError, match="a target needs fold_permutes"):
         compile(UNSHUFFLE, X, layout_target="tosa", fold_permutes=False)
 
 

@@ -10,7 +10,8 @@ import torch.nn.functional as F
 from e2e.cases import Case
 from e2e.movement import measure
 from e2e.values import assert_matches
-from torch_mlir_layout import compile, lowering, runner
+from torch_mlir_layout import compile, runner
+from torch_mlir_layout.mlir.modules import dialects_in
 
 IMAGE = {"x": (1, 4, 6, 8)}
 IDS = torch.tensor([[5, 3, 1, 1, 0, 7]])
@@ -88,7 +89,7 @@ def wide_types(module):
 @pytest.mark.parametrize("case", CASES + CONVOLUTIONS, ids=lambda case: case.name)
 def test_runs_on_the_reference_model(case):
     module = compile(case.network(), case.arguments(), "tosa")
-    assert lowering.dialects_in(module) == {"builtin", "func", "tosa"}
+    assert dialects_in(module) == {"builtin", "func", "tosa"}
     assert not wide_types(module)
     assert case not in CONVOLUTIONS or measure(module).permutes <= 2
     assert_matches(run(module, *case.arguments()), case.eager(), 1e-5)
@@ -108,7 +109,7 @@ def test_positions_counted_from_int32_ids_need_no_i64():
 def test_a_result_of_int64_is_cast_by_tosa():
     x = torch.randn(3, 5)
     module = compile(Function(lambda x: x.argmax(1)), x, "tosa")
-    assert lowering.dialects_in(module) == {"builtin", "func", "tosa"}
+    assert dialects_in(module) == {"builtin", "func", "tosa"}
     (result,) = runner.load(module)(x.numpy())
     np.testing.assert_array_equal(result, x.argmax(1).numpy(), strict=True)
 

@@ -71,13 +71,13 @@ def test_a_choice_that_does_not_compile_is_a_row():
 def test_a_choice_with_other_values_cannot_win():
     done = run("--budget", "0", "--tolerance", "0")
     assert done.returncode == 2
-    assert "no choice works; absorb=auto: it differs from eager PyTorch" in done.stderr
+    assert "no choice works; absorb=auto: it differs: main: against eager PyTorch" in done.stderr
     assert not Path("fast.toml").exists()
 
 
 @pytest.mark.parametrize("fast_math", [False, True])
 def test_each_choice_is_a_target_file_and_none_rounds_more_unasked(fast_math):
-    choices = choices_for(Target(), fast_math)
+    choices = choices_for(Target(fast_math=fast_math))
     assert any(choice.target.fast_math for choice in choices) == fast_math
     for choice in choices:
         Path("choice.toml").write_text(to_toml(choice.target))

@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from e2e.compiled import as_stock
 from e2e.models import Model
 from e2e.values import relative_error
-from torch_mlir_layout import CompileError, Target, lowering
+from torch_mlir_layout import CompileError, compile
 from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
-from torch_mlir_layout.options import Absorb, native_options
-from torch_mlir_layout.passes import run_passes
 from torch_mlir_layout.system.cache import cached
 from torch_mlir_layout.system.timing import take_turns
+from torch_mlir_layout.targets import Absorb
 
 from .iree_artifacts import CACHE, LINALG, LoadedModel, bytecode, compile_cached
 from .speedups import Quartiles, speedup
@@ -61,11 +61,9 @@ class Timing:
 
 
 def _lowered(model: Model, absorb: Absorb | None, fast_math: bool = False) -> bytes:
-    module = model.imported()
     if not absorb:
-        return bytecode(lowering.lower_as_stock(module, LINALG))
-    run_passes(module, Target(), native_options(absorb=absorb, fast_math=fast_math, lowered_to=LINALG), ())
-    return bytecode(lowering.lower(module, LINALG))
+        return bytecode(as_stock(model.raw(LINALG), LINALG))
+    return bytecode(compile(model.raw(LINALG), (), LINALG, absorb=absorb, fast_math=fast_math))
 
 
 def _as_onnx(model: Model, key: bytes) -> bytes:

@@ -24,7 +24,7 @@ from e2e.integer_kernels import integer_convolution
 from torch_mlir_layout import Target, compile, lowering
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import clone, public_functions
-from torch_mlir_layout.options import native_options
+from torch_mlir_layout.options import Options
 from torch_mlir_layout.system.timing import take_turns
 from torch_mlir_layout.targets import to_toml
 
@@ -96,7 +96,7 @@ def spellings_of(module: ir.Module, rank: int) -> Iterator[tuple[str, list[float
     (function,) = public_functions(module).values()
     seen = set()
     for lowered_to in (LINALG, None):
-        options_for = partial(native_options, fast_math=True, lowered_to=lowered_to)
+        options_for = Options.of(lowered_to, fast_math=True).to_native
         for name, work in native.spelling_costs(function.operation, options_for()).items():
             if (name, *work) in seen:
                 continue

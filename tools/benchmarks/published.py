@@ -16,12 +16,10 @@ from typing import Any
 
 import torch
 import transformers
-from torch_mlir import ir
 
-from torch_mlir_layout import Target, compile, lowering, runner
+from e2e.compiled import as_stock
+from torch_mlir_layout import compile, runner
 from torch_mlir_layout.failures import CompileError, ExecutionError
-from torch_mlir_layout.options import native_options
-from torch_mlir_layout.passes import run_passes
 from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
 from torch_mlir_layout.system.limits import limit_memory
 from torch_mlir_layout.system.timing import take_turns
@@ -47,24 +45,14 @@ class Entry:
     result: str
 
 
-def _with_stock(module: ir.Module) -> ir.Module:
-    return lowering.lower_as_stock(lowering.to_backend_as_stock(module), LINALG)
-
-
-def _with_plugin(module: ir.Module) -> ir.Module:
-    lowering.to_backend(module, output_type=LINALG)
-    run_passes(module, Target(), native_options(lowered_to=LINALG), ())
-    return lowering.lower(module, LINALG)
-
-
 def _enter(name: str, flag_sets: Sequence[str], threads: int) -> Entry:
     task = TASKS[name]()
     expected, calls, verdict = task.run_original(), {task.original: task.run_original}, (False, "nothing")
-    for side, lower in ((PLUGIN, _with_plugin), (STOCK, _with_stock)):
+    for side, lower in ((PLUGIN, compile), (STOCK, as_stock)):
         module, rivals = None, {}
         for flags in flag_sets:
             try:
-                module = module or lower(task.imported())
+                module = module or lower(task.imported(), output_type=LINALG)
                 options = {"iree_flags": FLAG_SETS[flags], "cache_dir": CACHE, "threads": threads}
                 call = partial(task.run, runner.load(module, engine="iree", **options))
                 outcome = task.judge(call(), expected)

@@ -19,9 +19,7 @@ from torch_mlir import ir
 
 from e2e import decoding
 from torch_mlir_layout.importer import import_model
-from torch_mlir_layout.importer.onnx import read_onnx
 from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
-from torch_mlir_layout.importer.sizes import Sizes
 from torch_mlir_layout.runner.function import CompiledFunction
 
 from .contest import EAGER, ONNX_RUNTIME
@@ -81,7 +79,7 @@ def _onnx_task(path: str, arguments: list[np.ndarray], judge: Callable[[Any, Any
     """All its sizes stay dynamic."""
     call = onnx_runtime(path).at_full_speed(arguments, torch.get_num_threads())
     return Task(
-        lambda: read_onnx(path, Sizes()).module,
+        lambda: import_model(path),
         lambda f: f(*arguments)[0],
         ONNX_RUNTIME,
         lambda: call()[0],

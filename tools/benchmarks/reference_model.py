@@ -18,7 +18,7 @@ from e2e.values import relative_error
 from torch_mlir_layout import CompileError, Target, lowering, optimize, runner
 from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.importer import import_model
-from torch_mlir_layout.mlir.modules import clone
+from torch_mlir_layout.mlir.modules import clone, dialects_in
 
 from ..tables import each_model, print_table
 
@@ -29,7 +29,7 @@ def lowered(imported: ir.Module, target: Target) -> ir.Module:
     module = clone(imported)
     optimize(module, target=target, int32_inputs=True)
     lowering.lower(module, "tosa", max_rank=target.max_rank)
-    foreign = lowering.dialects_in(module) - {"builtin", "func", "tosa"}
+    foreign = dialects_in(module) - {"builtin", "func", "tosa"}
     foreign |= set(re.findall(r"[x<]([if]64)>", module.operation.get_asm(large_resource_limit=0)))
     if foreign:
         raise ValueError(f"the module holds {', '.join(sorted(foreign))}")

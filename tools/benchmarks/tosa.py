@@ -15,7 +15,7 @@ from e2e.models import Model
 from e2e.movement import measure
 from e2e.published import publish
 from e2e.values import channels_last, relative_error
-from torch_mlir_layout import CompileError, lowering, optimize, runner
+from torch_mlir_layout import CompileError, compile, lowering, runner
 
 from ..tables import add_models_option, each_model, print_table
 
@@ -27,7 +27,7 @@ _PLUGIN = {
 
 
 def cell(module: ir.Module, model: Model, optimiser: str, measured: list[Sequence[object]]) -> str:
-    movement = measure(lowering.lower(module, "tosa"))
+    movement = measure(module)
     measured.append((model.name, optimiser, movement.permutes, movement.constant_permutes))
     return str(movement.permutes) + (f" + {movement.constant_permutes}" if movement.constant_permutes else "")
 
@@ -52,13 +52,18 @@ def main() -> None:
     for model in each_model(options.models):
         try:
             stock = {"Stock": model.imported(), "Stock inlined": inline_literals(model.imported())}
-            row = [model.name, *(cell(module, model, name, measured) for name, module in stock.items())]
+            row = [
+                model.name,
+                *(
+                    cell(lowering.lower(module, "tosa"), model, name, measured)
+                    for name, module in stock.items()
+                ),
+            ]
         except CompileError:
             row = [model.name, "fails", "fails"]
         errors = []
         for name, settings in _PLUGIN.items():
-            module = model.imported()
-            optimize(module, target="tosa", **settings)
+            module = compile(model.raw("tosa"), (), "tosa", **settings)
             row.append(cell(module, model, name, measured))
             if not options.no_check:
                 errors.append(error_against_eager(module, model, "channels_last_io" in settings))

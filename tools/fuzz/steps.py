@@ -10,19 +10,18 @@ import onnx
 from torch_mlir import ir
 from torch_mlir.extras import onnx_importer
 
+from e2e.compiled import run_slice, with_shuffles_decomposed
 from e2e.movement import Movement, measure
-from torch_mlir_layout import Report, lowering, optimize, runner
+from torch_mlir_layout import Report, lowering, optimize, pipeline, runner
 from torch_mlir_layout._extension import native
-from torch_mlir_layout.exporter import give_back
-from torch_mlir_layout.faults import Step
+from torch_mlir_layout.compiler import compile_model
+from torch_mlir_layout.importer import read
 from torch_mlir_layout.importer.pytorch.tensors import from_numpy, to_numpy
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.mlir.stages import run_pipeline
-from torch_mlir_layout.options import PYTORCH, native_options
-from torch_mlir_layout.passes import run_passes
+from torch_mlir_layout.options import PYTORCH, Options
 from torch_mlir_layout.report import report_from_native
-from torch_mlir_layout.targets import LOWERINGS, Target
-from torch_mlir_layout.verification.boundary import Boundary
+from torch_mlir_layout.targets import LOWERINGS
 
 from ..rewrite_list import candidates
 from .interpreter import Interpreter
@@ -75,7 +74,7 @@ def import_onnx(model: bytes, convert_only: bool, target: str = "linalg") -> str
     onnx_importer.NodeImporter.define_function(info.main_graph, module.operation).import_all()
     if not convert_only:
         return str(lowering.to_backend(module, output_type=LOWERINGS[target]))
-    lowering.repair(module.operation, Step.TO_BACKEND, LOWERINGS[target])
+    run_slice(module, pipeline.named("repair"), LOWERINGS[target])
     run_pipeline(module, "converting ONNX", "func.func(convert-torch-onnx-to-torch)")
     return str(module)
 
@@ -86,7 +85,7 @@ def to_backend(text: str, target: str = "linalg") -> str:
 
 def decompose(text: str) -> str:
     """The stock decomposition. Ours takes only the shuffles, whose stock ops contradict their types."""
-    module = lowering.decompose_shuffles(_parse(text))
+    module = with_shuffles_decomposed(_parse(text))
     run_pipeline(module, "decomposing", "func.func(torch-decompose-complex-ops)")
     return str(module)
 
@@ -100,7 +99,7 @@ def _respell_small_layers(options: native.Options, random: Random) -> None:
 
 
 def optimize_twice(text: str, target: str, absorb: str, any_size: bool = False) -> Optimized:
-    options = native.Options(target, absorb, [], False)
+    options = Options.of("torch", target, absorb=absorb).to_native()
     if any_size:
         options.min_matmul_multiplications = options.min_pinned_norm_bytes = 0
     if any_size and (target, absorb) == ("linalg", "auto"):
@@ -108,7 +107,7 @@ def optimize_twice(text: str, target: str, absorb: str, any_size: bool = False) 
     module = _parse(text)
 
     def run() -> Report:
-        lowering.decompose_shuffles(module)
+        with_shuffles_decomposed(module)
         return report_from_native(native.fold_permutes(module.operation, options))
 
     before = measure(module)
@@ -145,9 +144,9 @@ def interpret(text: str, inputs: Runs, function: str = "main") -> Runs:
 
 def round_trip(text: str, inputs: Runs, target: str, absorb: str) -> Runs:
     """Optimise for PyTorch, and run the program that comes back."""
-    module = _parse(text)
-    report = run_passes(module, Target(target), native_options(target, absorb, lowered_to=PYTORCH), ())
-    function = give_back(module, report, Target(target), Boundary(), None).as_function()
+    function = compile_model(
+        read(_parse(text)), Options.of(PYTORCH, target, absorb=absorb)
+    ).exported.as_function()
     return [list(function(*run)) for run in inputs]
 
 

@@ -4,14 +4,16 @@ import argparse
 import math
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn, get_args
 
 from ..failures import plain
-from ..lowering import OUTPUT_TYPES
-from ..options import PYTORCH, Absorb, parse_layout
+from ..options import OUTPUT_TYPES, PYTORCH, Options, parse_layout
 from ..runner import Engine
 from ..runner.iree import MAX_THREADS
-from ..targets import LOWERINGS, PRESETS, named_target, target_for
+from ..targets import LOWERINGS, PRESETS, Absorb, named_target, target_for
+
+_PASSED_ON = ("absorb", "fast_math", "disable", "pointwise_ops", "channels_last_io", "int32_inputs", "raw")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,7 +26,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         prog="torch-layout",
         description="Compile a model with the layout optimiser, or see and check what that does.",
     )
-    parser.set_defaults(file="-", output="-", input=[], output_type=None, engine="jit")
+    parser.set_defaults(file="-", output="-", input=[], seed=0, tolerance=None, function=None)
+    parser.set_defaults(output_type=None, engine="jit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add_command(name: str, purpose: str) -> argparse.ArgumentParser:
@@ -83,35 +86,33 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     arguments = parser.parse_args(argv)
     if arguments.command != "bin-dir":
         try:
-            _settle_target(arguments)
+            arguments.options = _options(arguments)
         except ValueError as error:
             commands.choices[arguments.command].error(str(error))
     return arguments
 
 
-def _settle_target(arguments: argparse.Namespace) -> None:
-    """The target, the output type and the engine each imply the others."""
-    needed = "tosa" if arguments.engine == "tosa" else None
-    arguments.writes_vmfb = arguments.command == "compile" and arguments.output.lower().endswith(".vmfb")
-    if arguments.writes_vmfb and (arguments.emit_bytecode or needed):
+def _options(arguments: argparse.Namespace) -> Options:
+    """The target, the output type, the engine and the name of the output each imply the others."""
+    output_type, needed = arguments.output_type, "tosa" if arguments.engine == "tosa" else None
+    suffix = Path(arguments.output).suffix.lower() if arguments.command == "compile" else None
+    if suffix == ".vmfb" and (arguments.emit_bytecode or needed):
         raise ValueError(f"a .vmfb file goes with no {'--engine tosa' if needed else '--emit-bytecode'}")
-    writes_pt2 = arguments.command == "compile" and arguments.output.lower().endswith(".pt2")
-    if writes_pt2 and (arguments.emit_bytecode or arguments.output_type or arguments.engine != "jit"):
+    if suffix == ".pt2" and (arguments.emit_bytecode or output_type or arguments.engine != "jit"):
         raise ValueError("a .pt2 file goes with no --emit-bytecode, --output-type or --engine")
-    writes_mlir = arguments.command == "compile" and not arguments.writes_vmfb
-    if arguments.output_type is None and writes_mlir and not (arguments.target or needed):
-        arguments.output_type = "torch"
-    arguments.target_file = arguments.target or ""
     wish = None if arguments.target is None else named_target(arguments.target)
-    arguments.target = target_for(arguments.output_type or needed or "torch", wish)
-    arguments.lowering = LOWERINGS[arguments.target.base]
-    arguments.output_type = arguments.output_type or arguments.lowering
-    if writes_pt2:
-        arguments.output_type = arguments.lowering = PYTORCH
-        arguments.raw = True
-    arguments.raw |= arguments.output_type == "raw"
-    if needed and arguments.lowering != needed:
-        raise ValueError(f"--engine tosa cannot run {arguments.lowering}")
+    target = target_for(output_type or needed, wish)
+    if needed and target.base != needed:
+        raise ValueError(f"--engine tosa cannot run {LOWERINGS[target.base]}")
+    stays_torch = suffix not in (None, ".vmfb") and not (wish or needed)
+    return Options.of(
+        PYTORCH if suffix == ".pt2" else output_type or ("torch" if stays_torch else LOWERINGS[target.base]),
+        target,
+        vmfb=suffix == ".vmfb",
+        input_layouts=dict(arguments.input_layout),
+        output_layouts=dict(arguments.output_layout),
+        **{name: getattr(arguments, name) for name in _PASSED_ON},
+    )
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -155,16 +156,13 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fast-math",
         action="store_true",
-        help="allow spellings that round more, or spread a NaN to its neighbours",
+        help="allow rewrites that round more, or spread a NaN to its neighbours",
     )
-    parser.add_argument(
-        "--pointwise-ops",
-        type=lambda names: names.split(","),
-        action="extend",
-        default=[],
-        metavar="OP,...",
-        help="further ops to treat as pointwise",
-    )
+    for flag, what, purpose in (
+        ("--disable", "NAME,...", "rewrites to turn off"),
+        ("--pointwise-ops", "OP,...", "further ops to treat as pointwise"),
+    ):
+        parser.add_argument(flag, type=_names, action="extend", default=[], metavar=what, help=purpose)
     parser.add_argument(
         "--channels-last-io", action="store_true", help="make rank-4 arguments and results NHWC"
     )
@@ -194,6 +192,10 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dynamic-size", type=_natural, metavar="N", help="the size of every other dynamic dim"
     )
+
+
+def _names(text: str) -> list[str]:
+    return text.split(",")
 
 
 def _natural(text: str) -> int:

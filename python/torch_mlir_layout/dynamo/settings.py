@@ -8,19 +8,18 @@ from typing import Any, get_args
 
 from platformdirs import user_cache_path
 
-from ..options import Absorb, native_options
+from ..options import Options
 from ..runner import Engine
 from ..targets import choose
 
 NAME = 'the "torch_mlir_layout" back end'
+_OF_THE_PIPELINE = ("absorb", "fast_math", "disable", "pointwise_ops")
 
 
 @dataclass(frozen=True)
 class Settings:
-    absorb: Absorb
-    fast_math: bool
+    options: Options
     engine: Engine
-    pointwise_ops: Sequence[str]
     iree_flags: Sequence[str]
     freeze_weights: bool
     """Whether to trust that nothing writes to a weight behind PyTorch's back."""
@@ -30,23 +29,22 @@ class Settings:
 
     @classmethod
     def read(cls, options: Mapping[str, Any]) -> "Settings":
-        names = [field.name for field in fields(cls)]
+        names = [*_OF_THE_PIPELINE, *(field.name for field in fields(cls)[1:])]
         if unknown := options.keys() - names:
             raise ValueError(f"{NAME} has no option {min(unknown)!r}; expected {', '.join(names)}")
         has_iree = all(find_spec(name) for name in ("iree", "iree.compiler", "iree.runtime"))
         cache_dir = options.get("cache_dir", user_cache_path("torch-mlir-layout"))
+        engine = choose("engine", options.get("engine", "iree" if has_iree else "jit"), get_args(Engine))
+        given = {name: options.get(name) for name in _OF_THE_PIPELINE}
         settings = cls(
-            absorb=options.get("absorb", "auto"),
-            fast_math=bool(options.get("fast_math")),
-            engine=choose("engine", options.get("engine", "iree" if has_iree else "jit"), get_args(Engine)),
-            pointwise_ops=options.get("pointwise_ops", ()),
+            options=Options.of("tosa" if engine == "tosa" else "linalg-on-tensors", explains=False, **given),
+            engine=engine,
             iree_flags=options.get("iree_flags", ()),
             freeze_weights=bool(options.get("freeze_weights")),
             cache_dir=Path(cache_dir) if cache_dir else None,
             fallback=bool(options.get("fallback", True)),
         )
-        # A mistake in these must not pass for a graph that does not compile.
-        native_options(absorb=settings.absorb, pointwise_ops=settings.pointwise_ops)
+        # A mistake here must not pass for a graph that does not compile.
         if isinstance(settings.iree_flags, str) or (settings.iree_flags and settings.engine != "iree"):
             raise ValueError('iree_flags must be a list, and needs the engine "iree"')
         return settings

@@ -8,8 +8,9 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from .. import runner
-from ..compiler import compile
+from ..compiler import compile_model
 from ..failures import ExecutionError
+from ..importer import read
 from ..importer.pytorch.tensors import to_arrays
 from ..verification.comparison import compare, default_tolerance
 from .indices import index_check
@@ -55,15 +56,8 @@ class Specialised:
             if not self._computed:
                 self._function: runner.Function = lambda *_: ()
                 return
-            output_type = "tosa" if settings.engine == "tosa" else "linalg-on-tensors"
-            module = compile(
-                self._frozen,
-                inputs,
-                output_type,
-                absorb=settings.absorb,
-                fast_math=settings.fast_math,
-                pointwise_ops=settings.pointwise_ops,
-            )
+            model = read(self._frozen, inputs, output_type=str(settings.options.lowering))
+            module = compile_model(model, settings.options).module
         self._function = runner.load(
             module, engine=settings.engine, iree_flags=settings.iree_flags, cache_dir=settings.cache_dir
         )

@@ -23,9 +23,9 @@ from torch_mlir.extras.fx_importer import TORCH_DTYPE_TO_MLIR_TYPE_ASM
 
 from ..failures import CompileError, first_line
 from ..hosts import host_of
-from ..importer.pytorch import TRACING
 from ..importer.pytorch.decompositions import default_decompositions
 from ..importer.pytorch.hooks import new_importer
+from ..importer.pytorch.tracing import TRACING
 from ..mlir.modules import find_ops
 from .fault import STABLEHLO, CannotRepair, ToBackend
 from .ops import Op, RunTime, Tensor, read_value

@@ -9,10 +9,10 @@ import numpy as np
 from torch_mlir import ir
 
 from ..hosts import IREE, host_of
-from ..lowering import lower
 from ..mlir.modules import clone, find_ops, new_context, text_of
 from ..mlir.signature import ValueType
-from ..mlir.stages import stage
+from ..mlir.stages import run_pipeline, stage
+from ..pass_names import LOWERING
 
 
 def in_torch_mlir(module: ir.Module, seed: int | None = None) -> ir.Module:
@@ -42,7 +42,7 @@ def in_torch_mlir(module: ir.Module, seed: int | None = None) -> ir.Module:
     copy.operation.print(file=text, binary=True, enable_debug_info=True)
     context = new_context()
     # The torch_c dialect has no binding, but a pass loads the dialects that it may produce.
-    lower(ir.Module.parse("", context), "linalg-on-tensors")
+    run_pipeline(ir.Module.parse("", context), "loading dialects", LOWERING.format("linalg-on-tensors"))
     with stage("handing IREE's module to torch-mlir", context):
         return ir.Module.parse(text.getvalue(), context)
 

@@ -4,39 +4,30 @@ import json
 import logging
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache, partial
-from operator import attrgetter
 from typing import Any
 
-import numpy as np
 import sympy
 import torch
 
 # Defines the quantize and dequantize ops that a model quantized with PT2E refers to.
 import torch.ao.quantization.fx._decomposed
+from torch._guards import detect_fake_mode
 from torch.export import ExportedProgram
-from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
 from ..failures import CompileError, first_line
-from ..mlir.modules import public_functions
-from ..mlir.state import state_names
-from ..options import PYTORCH
 from ..system.files import FileError
-from ..verification.eager import EAGER_ERRORS, Eager
-from ..verification.trials import Trial
-from .model import ModelFile, Oracle
-from .pytorch import import_model
+from .model import Model
+from .pytorch import read_program
 from .pytorch.caches import register_caches
-from .pytorch.origin import Origin
-from .pytorch.tensors import is_passed, to_arrays
+from .pytorch.interface import declared_shape, traced_inputs
+from .pytorch.tensors import is_passed
 from .sizes import Shape, Sizes
 
 
-def read_export(path: str, output_type: str, sizes: Sizes) -> ModelFile:
+def read_export(path: str, output_type: str, sizes: Sizes) -> Model:
     causes: list[BaseException] = []
     try:
         _register_unknown_containers(path)
@@ -50,20 +41,11 @@ def read_export(path: str, output_type: str, sizes: Sizes) -> ModelFile:
     except Exception as error:
         cause = first_line(causes[0] if causes else error)
         raise FileError(f"torch.export.load cannot read {path}: {cause}") from error
+    # PyTorch loads the range of a derived size, such as 2*s, as a symbol's, and then cannot decompose.
+    if (mode := detect_fake_mode(traced_inputs(program))) and (env := mode.shape_env):
+        env.var_to_range = {size: limits for size, limits in env.var_to_range.items() if size.is_Symbol}
     sized = _with_sizes(program, sizes) if sizes else program
-    origin = Origin.of(sized) if output_type == PYTORCH else None
-    module = origin.imported() if origin else import_model(sized, output_type=output_type)
-    (function,) = public_functions(module).values()
-    state = state_names(function)
-    eager = cache(lambda: Eager(program.module(), state))
-    return ModelFile(
-        module,
-        Oracle(
-            "eager PyTorch", lambda *arrays: _run(program, eager(), arrays), partial(_prepare, program, state)
-        ),
-        to_arrays(program.example_inputs),
-        origin=origin,
-    )
+    return read_program(sized, program, program.example_inputs, output_type)
 
 
 class _Container:
@@ -104,20 +86,11 @@ def _register_unknown_containers(path: str) -> None:
                     )
 
 
-def _inputs_of(program: ExportedProgram) -> list[Any]:
-    """What the tracing saw of each leaf of the arguments: a fake tensor, a symbol or a constant."""
-    pairs = zip(program.graph.find_nodes(op="placeholder"), program.graph_signature.input_specs, strict=True)
-    return [node.meta.get("val") for node, spec in pairs if spec.kind == InputKind.USER_INPUT]
-
-
 def _with_sizes(program: ExportedProgram, sizes: Sizes) -> ExportedProgram:
     """Export again, since PyTorch decomposes many ops better once it knows their sizes."""
-    leaves = _inputs_of(program)
+    leaves = traced_inputs(program)
     passed = [index for index, leaf in enumerate(leaves) if is_passed(leaf)]
-    declared = [
-        tuple(size if isinstance(size, int) else str(size) for size in getattr(leaves[index], "shape", ()))
-        for index in passed
-    ]
+    declared = [declared_shape(leaves[index]) for index in passed]
     shapes = _with_derived_sizes([leaves[index] for index in passed], declared, sizes)
     if shapes == declared:
         return program
@@ -164,47 +137,6 @@ def _with_derived_sizes(leaves: Sequence[Any], declared: Sequence[Shape], sizes:
         return name if size.free_symbols else int(size)
 
     return [tuple(map(value_of, shape)) for shape in declared]
-
-
-def _as_inputs(program: ExportedProgram, arrays: Sequence[np.ndarray]) -> Any:
-    """The (args, kwargs) of the program."""
-    remaining = iter(arrays)
-
-    def value_of(leaf: Any) -> Any:
-        array = next(remaining)
-        if isinstance(leaf, torch.Tensor):
-            flat = torch.tensor(array.reshape(-1).view(np.uint8))
-            return flat.view(leaf.dtype).reshape(array.shape)
-        # The program holds only for the constants that it was traced with.
-        return leaf if isinstance(leaf, bool | int | float) else array.item()
-
-    leaves = [value_of(leaf) if is_passed(leaf) else leaf for leaf in _inputs_of(program)]
-    return program.call_spec.in_spec.unflatten(leaves)
-
-
-def _prepare(
-    program: ExportedProgram, state: Sequence[str], arrays: Sequence[np.ndarray], threads: int
-) -> Callable[[], object]:
-    torch.set_num_threads(threads)
-    model, (args, kwargs) = program.module(), _as_inputs(program, arrays)
-    first_values = [(tensor := attrgetter(name)(model), tensor.clone()) for name in state]
-
-    @torch.no_grad()
-    def call() -> None:
-        model(*args, **kwargs)
-        for tensor, first in first_values:
-            tensor.copy_(first)
-
-    return call
-
-
-def _run(program: ExportedProgram, eager: Eager, arrays: Sequence[np.ndarray]) -> Trial:
-    try:
-        return replace(eager(_as_inputs(program, arrays)), arguments=arrays)
-    except EAGER_ERRORS as error:
-        raise ValueError(
-            f"eager PyTorch cannot run the model on these arguments: {first_line(error)}"
-        ) from error
 
 
 @contextmanager

@@ -1,8 +1,10 @@
-"""Fixes the dynamic sizes of a model's arguments."""
+"""The dynamic sizes of a model's arguments: what they must keep to, and fixing them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Annotated
 
+from msgspec import Meta, ValidationError, convert
 from torch_mlir import ir
 
 from ..hosts import host_of
@@ -15,11 +17,28 @@ Shape = tuple[int | str | None, ...]
 
 
 @dataclass(frozen=True)
-class Sizes:
-    """What the command line says of the sizes. It is false if it says nothing."""
+class Constraints:
+    shapes: Sequence[Shape] = ()
+    """The declared shape of each argument. Sizes of one name are meant to be equal."""
+    conditions: Sequence[str] = ()
+    """What the IR holds for, as Python expressions such as `arguments[0].shape[1] % 2 == 0`."""
 
-    shapes: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+
+@dataclass(frozen=True)
+class Sizes:
+    """What the user says of the sizes. It is false if that is nothing."""
+
+    shapes: Mapping[int, Sequence[int]] = field(default_factory=dict)
     dynamic_size: int | None = None
+
+    def __post_init__(self) -> None:
+        count = Annotated[int, Meta(ge=0)]
+        try:
+            convert((self.shapes, self.dynamic_size), tuple[dict[count, list[count]], count | None])
+        except ValidationError:
+            raise ValueError(
+                "shapes must map indices to lists of sizes, and dynamic_size be a size"
+            ) from None
 
     def __bool__(self) -> bool:
         return bool(self.shapes) or self.dynamic_size is not None
@@ -46,7 +65,7 @@ class Sizes:
             known = named.get(size, self.dynamic_size) if isinstance(size, str) else self.dynamic_size
             return size if isinstance(size, int) or known is None else known
 
-        return [self.shapes.get(index, tuple(map(fill, shape))) for index, shape in enumerate(declared)]
+        return [tuple(self.shapes.get(index, map(fill, shape))) for index, shape in enumerate(declared)]
 
 
 def fix_sizes(module: ir.Module, sizes: Sizes) -> None:

@@ -66,3 +66,11 @@ def public_functions(module: ir.Module) -> dict[str, ir.OpView]:
         if op.operation.name == "func.func"
         and (op.sym_visibility is None or op.sym_visibility.value == "public")
     }
+
+
+def dialects_in(module: ir.Module) -> set[str]:
+    dialects = {op.name.partition(".")[0] for op in find_ops(module.operation)}
+    # A function that only returns its arguments shows its dialect in its types alone.
+    if any("!torch." in str(function.type) for function in public_functions(module).values()):
+        dialects.add("torch")
+    return dialects

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from torch_mlir import ir
 
+from ..hosts import host_of
 from .constants import DTYPES
+from .modules import find_ops
 from .state import state_names
+
+UNSIGNED = "torch_layout.unsigned"
+"""The attribute that lists a function's unsigned types, counting its arguments and then its results."""
 
 _DTYPES: dict[str, Any] = {
     **DTYPES,
@@ -48,7 +53,7 @@ class ValueType:
         )
 
     def accepts(self, array: np.ndarray) -> bool:
-        same_width_integer = array.dtype.kind == "u" and array.itemsize == self.dtype.itemsize
+        same_width_integer = array.dtype.kind in "iu" and array.itemsize == self.dtype.itemsize
         return (
             (array.dtype == self.dtype or (self.is_signless and same_width_integer))
             and array.ndim == len(self.shape)
@@ -71,10 +76,12 @@ class Signature:
 
     @classmethod
     def of(cls, function: ir.OpView) -> "Signature":
-        arguments, results = (
-            tuple(map(ValueType.of, kinds)) for kinds in (function.type.inputs, function.type.results)
-        )
-        return cls(arguments, results, len(state_names(function)))
+        kinds = list(map(ValueType.of, (*function.type.inputs, *function.type.results)))
+        if UNSIGNED in function.attributes:
+            for index in function.attributes[UNSIGNED]:
+                kinds[index] = replace(kinds[index], dtype=np.dtype(f"u{kinds[index].dtype.itemsize}"))
+        count = len(function.type.inputs)
+        return cls(tuple(kinds[:count]), tuple(kinds[count:]), len(state_names(function)))
 
     @classmethod
     def without_state(cls, function: ir.OpView) -> "Signature":
@@ -96,6 +103,15 @@ class Signature:
                 )
             arrays.append(array)
         return arrays
+
+
+def record_signs(module: ir.Operation) -> None:
+    """Keep in an attribute what a lowering drops from the types."""
+    for function in find_ops(module, "func.func"):
+        kinds = map(str, (*function.opview.type.inputs, *function.opview.type.results))
+        if unsigned := [index for index, kind in enumerate(kinds) if re.search(r"\b(ui|quint)\d+>", kind)]:
+            array = host_of(module).ir.DenseI32ArrayAttr
+            function.attributes[UNSIGNED] = array.get(unsigned, module.context)
 
 
 def as_int32(index: int, argument: np.ndarray) -> np.ndarray:

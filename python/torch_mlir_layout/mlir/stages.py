@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -52,27 +52,9 @@ def run_pipeline(module: ir.Module, name: str, pipeline: str, *, print_ir: bool 
         manager.run(module.operation)
 
 
-def backend_options(legal_ops: Sequence[str] | None) -> str:
-    return f"{{backend-legal-ops={','.join(legal_ops)}}}" if legal_ops else ""
-
-
 def has_onnx_ops(module: ir.Module) -> bool:
     """Each is a `torch.operator`, which no layout can cross."""
     return any(text_of(op.attributes["name"]).startswith("onnx.") for op in find_operators(module))
-
-
-def convert_onnx(
-    module: ir.Module, name: str, legal_ops: Sequence[str] | None, print_ir: bool = False
-) -> bool:
-    """Returns whether there was an ONNX op."""
-    if found := has_onnx_ops(module):
-        run_pipeline(
-            module,
-            name,
-            "torch-onnx-to-torch-backend-pipeline" + backend_options(legal_ops),
-            print_ir=print_ir,
-        )
-    return found
 
 
 def message_of(diagnostic: ir.Diagnostic) -> str:

@@ -4,8 +4,8 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -15,24 +15,23 @@ from torch_mlir import ir
 from torch_mlir._mlir_libs import _stablehlo, _torchMlir  # noqa: F401
 from torch_mlir.passmanager import PassManager
 
-from .. import faults
-from .._extension import native
+from .. import pipeline as stages
 from ..hosts import host_of
-from ..options import decomposition, native_options, parse_layout
+from ..mlir.passes import Pipeline, Step, native_steps, parse_pipeline
+from ..options import Options, parse_layout
 from ..pass_names import (
     DECOMPOSE_ALL,
     DECOMPOSE_SHUFFLE,
     FOLD_PERMUTES,
+    FROM_ONNX,
+    FROM_PYTORCH,
     JOBS,
     LOWERING,
     OUR_PASSES,
-    OWN_LOWERINGS,
-    REPAIR,
 )
 from ..targets import LOWERINGS, named_target
 from . import stock
 from .flags import DEFAULTS, Flag, Values, parse_boolean, print_options
-from .pipeline import Pipeline, Step, parse_pipeline
 
 _stablehlo.register_stablehlo_passes()
 
@@ -41,16 +40,17 @@ torch-mlir-layout passes:
 
   --{DECOMPOSE_SHUFFLE}  - Decompose aten.channel_shuffle into split_dim, permute and collapse
     --legal-ops=<names>              - Ops to leave whole, separated by commas
-    --prelus                         - Also spell out the prelus that the stock pattern gets wrong
+    --prelus                         - Also decompose the prelus that the stock pattern gets wrong
   --{DECOMPOSE_ALL}            - The same, then torch-decompose-complex-ops, with its options
-  --{JOBS[0]}        - Respell what the target lacks or gets wrong, or refuse it
+  --{JOBS[0]}        - Rewrite what the target lacks or gets wrong, or refuse it
   --{JOBS[1]}               - Remove permutes, and put the rest where they cost least
-  --{JOBS[2]}           - Respell the layers that the target runs faster so, adding copies
+  --{JOBS[2]}           - Rewrite the layers that the target runs faster so, adding copies
   --{FOLD_PERMUTES}              - The pipeline of those three. All four take these options:
     --target=<value>                 - The back end: linalg (default), tosa, stablehlo or a TOML file
     --max-rank=<number>              - The highest rank of an activation, in place of the target's
     --absorb=<value>                 - What matmuls and convolutions take in: none, auto (default) or all
-    --fast-math                      - Allow spellings that round more, or spread a NaN to its neighbours
+    --fast-math                      - Allow rewrites that round more, or spread a NaN to its neighbours
+    --disable=<names>                - Rewrites to turn off, separated by commas
     --pointwise-ops=<names>          - Further ops to treat as pointwise, separated by commas
     --channels-last-io               - Change rank-4 arguments and results to NHWC
     --input-layout=<i>=<order>       - Take argument i in an order such as 0,2,3,1, or auto; repeatable
@@ -63,6 +63,7 @@ _FOLD_DEFAULTS = {
     "target": "linalg",
     "absorb": "auto",
     "fast-math": False,
+    "disable": (),
     "pointwise-ops": (),
     "channels-last-io": False,
     "input-layout": [],
@@ -75,11 +76,7 @@ _FOLD_DEFAULTS = {
 _LEGAL_OPS = re.compile(r"""(?:^|\s)(?:backend-)?(legal-ops=(?:\{[^}]*\}|"[^"]*"|'[^']*'|\S*))""")
 _DECOMPOSE_DEFAULTS = {"legal-ops": (), "prelus": False}
 _LOWERING_OF = {LOWERING.format(name): name for name in LOWERINGS.values()}
-_TO_BACKEND = (
-    "torch-onnx-to-torch-backend-pipeline",
-    "torchdynamo-export-to-torch-backend-pipeline",
-    "convert-torch-onnx-to-torch",
-)
+_TO_BACKEND = (FROM_ONNX, FROM_PYTORCH, "convert-torch-onnx-to-torch")
 # The print options that the bindings can apply to dumps.
 _DUMP_OPTIONS = ("large_elements_limit", "large_resource_limit", "enable_debug_info", "print_generic_op_form")
 
@@ -161,89 +158,65 @@ def _pass_names(names: Sequence[str]) -> set[str]:
 
 
 def _expand(steps: Sequence[Step]) -> list[Step]:
-    """Replace each of our names by its passes, and have each lowering end as it does in `compile`."""
-    expanded, max_rank = [], None
-    for step in _with_repairs(steps):
-        try:
-            if step.add:
-                expanded.append(step)
-            elif step.name == DECOMPOSE_ALL:
-                on_function = step.anchors[-1:] in (("func.func",), ("any",))
-                anchors = step.anchors if on_function else (*step.anchors, "func.func")
-                expanded += _expand([Step(DECOMPOSE_SHUFFLE, f"prelus {_legal_ops([step])}", anchors)])
-                expanded.append(Step("torch-decompose-complex-ops", step.options, anchors))
-            elif step.name == DECOMPOSE_SHUFFLE:
-                options = _read_options(step.options, _DECOMPOSE_DEFAULTS)
-                expanded += _steps_of([decomposition(**options)], step)
+    """Replace each of our names by its passes, and give a stock pipeline the stages around it."""
+    output_type = next(
+        (_LOWERING_OF[s.name] for s in steps if s.name in _LOWERING_OF and not s.anchors), None
+    )
+    # An op that a stock pass is told to keep must not be rewritten by one of ours.
+    legal_ops = _read_options(_legal_ops(steps), {"legal-ops": ()})["legal_ops"]
+    around = Options.of(output_type, backend_legal_ops=legal_ops)
+    expanded: list[Step] = []
+    for step in steps:
+        with _naming(step):
+            if step.name in (DECOMPOSE_SHUFFLE, DECOMPOSE_ALL):
+                expanded += _decomposition(step, steps, output_type)
             elif step.name in OUR_PASSES:
-                # An op that a stock pass is told to keep must not be spelled out by this one.
-                options = _fold_options(f"{step.options} {_legal_ops(steps)}")
-                max_rank = options["target"].max_rank
-                expanded += _steps_of(
-                    native.passes_named(step.name, native_options(**options, lowered_to=_output_type(steps))),
-                    step,
-                )
-            elif (kind := _LOWERING_OF.get(step.name)) and not step.anchors:
-                from ..lowering import add_lowering, add_tidying  # They need NumPy.
-
-                expanded.append(replace(step, add=partial(add_lowering, kind, step.options)))
-                expanded.append(Step("torch-tidy-lowered", add=partial(add_tidying, kind, max_rank)))
+                options = _fold_options(step, legal_ops, output_type)
+                around = replace(around, target=around.target.merged(max_rank=options.target.max_rank))
+                if output_type and step.name == FOLD_PERMUTES:
+                    expanded += stages.steps_of(stages.named("repair-for-output"), around)
+                expanded += native_steps(step.name, options.to_native(), step.anchors)
+            elif step.name in _TO_BACKEND and not step.anchors:
+                expanded += [*stages.steps_of(stages.between("repair", "decompose"), around), step]
+            elif step.name in _LOWERING_OF and not step.anchors:
+                expanded += stages.steps_of(stages.LOWER, replace(around, lowering_options=step.options))
             else:
                 expanded.append(step)
-        except ValueError as error:
-            raise ValueError(f"{step.name}: {error}") from error
     return expanded
 
 
-def _output_type(steps: Sequence[Step]) -> str | None:
-    return next(
-        (_LOWERING_OF[step.name] for step in steps if step.name in _LOWERING_OF and not step.anchors), None
-    )
+@contextmanager
+def _naming(step: Step) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{step.name}: {error}") from error
 
 
-def _with_repairs(steps: Sequence[Step]) -> Iterator[Step]:
-    """Put the repair of its known faults before each stock step. A plan has to see those of the lowering."""
-    output_type = _output_type(steps)
-    legal_ops = _read_options(_legal_ops(steps), {"legal-ops": ()})["legal_ops"]
-
-    def repair(stock_step: faults.Step, manager: PassManager) -> None:
-        from ..lowering import add_repairs  # It needs NumPy.
-
-        add_repairs(stock_step, output_type, legal_ops, manager)
-
-    for step in steps:
-        if step.name in _TO_BACKEND and not step.anchors:
-            yield Step(REPAIR, add=partial(repair, faults.Step.TO_BACKEND))
-        elif output_type and step.name in (FOLD_PERMUTES, *_LOWERING_OF):
-            yield Step(REPAIR, add=partial(repair, faults.Step.LOWERING))
-        yield step
-
-
-def _steps_of(passes: Sequence[native.Pass], step: Step) -> list[Step]:
-    steps = [Step(one.name, add=partial(one.add_to, anchors=step.anchors)) for one in passes]
-    steps[0] = replace(steps[0], begins=step.name)
-    return [*steps[:-1], replace(steps[-1], ends=step.name)]
+def _decomposition(step: Step, steps: Sequence[Step], output_type: str | None) -> list[Step]:
+    if step.name == DECOMPOSE_ALL:
+        on_function = step.anchors[-1:] in (("func.func",), ("any",))
+        stock = Step("torch-decompose-complex-ops", step.options, step.anchors)
+        stock = stock if on_function else replace(stock, anchors=(*step.anchors, "func.func"))
+        legal_ops = _read_options(_legal_ops([step]), {"legal-ops": ()})["legal_ops"]
+        return [*stages.decomposition(Options.of(legal_ops=legal_ops), True, stock.anchors), stock]
+    own = _read_options(step.options, _DECOMPOSE_DEFAULTS)
+    # It leaves whole what the target of a later pass does.
+    later = next((other for other in steps if other.name in (*JOBS, FOLD_PERMUTES)), Step(FOLD_PERMUTES))
+    with _naming(later):
+        options = _fold_options(later, own["legal_ops"], output_type)
+    return stages.decomposition(options, own["prelus"], step.anchors)
 
 
 def _legal_ops(steps: Sequence[Step]) -> str:
-    """The options of these steps that name ops to leave whole, as our passes spell them."""
+    """The options of these steps that name ops to leave whole, as our passes take them."""
     return " ".join(option for step in steps for option in _LEGAL_OPS.findall(step.options))
 
 
 def _passes_in(step: Step, pipeline: Pipeline, context: ir.Context) -> Sequence[Step]:
-    if step.add and step.name not in _LOWERING_OF:
+    if step.add or step.begins or step.ends:
         return [step]
-    parts = list(parse_pipeline(str(_new_manager([replace(step, add=None)], pipeline, context))).steps)
-    if step.add and _LOWERING_OF[step.name] == LOWERINGS["linalg"]:
-        at = [part.name for part in parts].index("convert-torch-to-linalg")
-        parts[at:at] = (
-            Step(
-                name,
-                add=partial(native.passes_named(name, native_options())[0].add_to, anchors=["func.func"]),
-            )
-            for name in OWN_LOWERINGS
-        )
-    return parts
+    return parse_pipeline(str(_new_manager([step], pipeline, context))).steps
 
 
 def _new_manager(steps: Sequence[Step], pipeline: Pipeline, context: ir.Context) -> PassManager:
@@ -266,14 +239,15 @@ def _add_stock(manager: PassManager, step: Step, may_nest: bool) -> None:
     raise ValueError(cause if is_pass(step.name) else f"unknown pass '{step.name}'")
 
 
-def _fold_options(text: str) -> dict[str, Any]:
-    options = _read_options(text, _FOLD_DEFAULTS)
-    target = named_target(options.pop("target"))
-    if rank := options.pop("max_rank"):
-        target = replace(target, max_rank=int(rank) if rank.isdecimal() else rank)
+def _fold_options(step: Step, legal_ops: Sequence[str], output_type: str | None) -> Options:
+    given = _read_options(step.options, _FOLD_DEFAULTS)
+    target, rank = named_target(given.pop("target")), given.pop("max_rank")
     for side in ("input", "output"):
-        options[f"{side}_layouts"] = dict(map(parse_layout, options.pop(f"{side}_layout")))
-    return {**options, "target": target}
+        given[f"{side}_layouts"] = dict(map(parse_layout, given.pop(f"{side}_layout")))
+    # Any plan may come before any lowering here, but only that for linalg has ops of our own.
+    output_type = output_type if output_type == LOWERINGS[target.base] else "torch"
+    max_rank = int(rank) if rank.isdecimal() else rank or None
+    return Options.of(output_type, target, max_rank=max_rank, backend_legal_ops=legal_ops, **given)
 
 
 def _read_options(text: str, defaults: dict[str, Any]) -> dict[str, Any]:

@@ -9,15 +9,14 @@ from typing import Literal, get_args
 import numpy as np
 from torch_mlir import ir
 
-from ..lowering import dialects_in, lower, to_backend, to_linalg
 from ..mlir.modules import clone, public_functions
 from ..mlir.signature import Signature
 from .function import CompiledFunction
-from .iree import MAX_THREADS, IreeEngine
-from .iree_compiler import compile_module
+from .iree import MAX_THREADS
 from .jit import JitEngine
+from .lowered import to_linalg, to_tosa
 from .tosa import TosaEngine
-from .vmfb import read_vmfb
+from .vmfb import functions_in, read_vmfb, to_vmfb
 
 __all__ = ["Engine", "Function", "load", "load_all"]
 
@@ -71,8 +70,7 @@ def load_all(
     """
     if engine not in (None, *get_args(Engine)):
         raise ValueError(f"unknown engine {engine!r}; expected jit, iree or tosa")
-    if type(threads) is not int or not 1 <= threads <= MAX_THREADS:
-        raise ValueError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
+    check_threads(threads)
     if isinstance(module, str | os.PathLike):
         if engine not in (None, "iree") or iree_flags:
             raise ValueError(f"{module} is compiled already, so it takes no other engine and no iree_flags")
@@ -82,20 +80,19 @@ def load_all(
             raise ValueError(f'{name} needs engine="iree"')
     for function in public_functions(module).values():
         Signature.of(function)  # It refuses a type that cannot be passed, before the slow part.
-    compiled: JitEngine | IreeEngine | TosaEngine
-    if engine == "tosa":
-        compiled = TosaEngine(_to_tosa(clone(module)))
-    elif engine == "iree":
-        binary = compile_module(to_linalg(clone(module)), iree_flags, Path(cache_dir) if cache_dir else None)
-        compiled = IreeEngine(binary, threads)
-    else:
-        compiled = JitEngine(to_linalg(clone(module)), check_bounds)
-
-    # The signatures come from before lowering, which forgets which integers are unsigned.
+    if engine == "iree":
+        return functions_in(to_vmfb(module, iree_flags, Path(cache_dir) if cache_dir else None), threads)
+    copy = clone(module)
+    compiled = TosaEngine(to_tosa(copy)) if engine == "tosa" else JitEngine(to_linalg(copy), check_bounds)
     return {
         name: CompiledFunction(function, partial(compiled.call, name))
         for name, function in public_functions(module).items()
     }
+
+
+def check_threads(threads: int) -> None:
+    if type(threads) is not int or not 1 <= threads <= MAX_THREADS:
+        raise ValueError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
 
 
 def choose_function(functions: Collection[str], function: str | None) -> str:
@@ -108,10 +105,3 @@ def choose_function(functions: Collection[str], function: str | None) -> str:
     if function is not None and function not in names:
         raise ValueError(f"the module has no public function {function!r}; it has: {', '.join(names)}")
     return names[0] if function is None else function
-
-
-def _to_tosa(module: ir.Module) -> ir.Module:
-    dialects = dialects_in(module)
-    if others := dialects & {"linalg", "stablehlo"}:
-        raise ValueError(f"the tosa engine cannot run {min(others)}")
-    return lower(to_backend(module, output_type="tosa"), "tosa") if "torch" in dialects else module

@@ -1,5 +1,6 @@
 """A compiled function, as a caller sees it."""
 
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch_mlir import ir
 
 from ..mlir.signature import Signature
 from ..mlir.state import first_state, state_layouts
+from ..system.files import atomic_output
 
 Call = Callable[[Signature, list[Any]], tuple[Any, ...]]
 
@@ -15,11 +17,19 @@ Call = Callable[[Signature, list[Any]], tuple[Any, ...]]
 class CompiledFunction:
     """Takes the model's own arguments and returns its own results. It carries the state from call to call."""
 
-    def __init__(self, function: ir.OpView, call: Call) -> None:
+    def __init__(self, function: ir.OpView, call: Call, binary: bytes | None = None) -> None:
         """The state that `call` returns may stay on a device, as anything that NumPy can make an array of."""
         self._whole, self.signature = Signature.of(function), Signature.without_state(function)
         self._call, self._first_state, self._orders = call, first_state(function), state_layouts(function)
+        self._binary = binary
         self.reset()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the .vmfb file that `runner.load` takes. Any state starts afresh in it."""
+        if self._binary is None:
+            raise ValueError('only a function on IREE has a file; use `build`, or load it with engine="iree"')
+        with atomic_output(path) as file:
+            file.write(self._binary)
 
     def reset(self) -> None:
         """Give the state its first values again."""

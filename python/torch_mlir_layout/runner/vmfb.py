@@ -17,21 +17,22 @@ from typing import Any
 from torch_mlir import ir
 
 from ..failures import first_line
-from ..lowering import to_linalg
 from ..mlir.modules import clone, new_context, public_functions
+from ..mlir.signature import UNSIGNED
 from ..mlir.state import STATE
 from .function import CompiledFunction
 from .iree import IreeEngine, import_runtime
 from .iree_compiler import HOST_CPU, all_flags, compile_module, processor_lines
+from .lowered import to_linalg
 
 _DECLARATION = "torch_layout.declaration"
 _INSTRUCTIONS = "torch_layout.instructions"
 
 
-def to_vmfb(module: ir.Module, declared: ir.Module, flags: Sequence[str]) -> bytes:
-    """`declared` is `module` as it was before lowering. Neither is changed."""
+def to_vmfb(module: ir.Module, flags: Sequence[str], cache_dir: Path | None = None) -> bytes:
+    """Compile a module of any output type, which is not changed."""
     lowered = to_linalg(clone(module))
-    originals = public_functions(declared)
+    originals = public_functions(module)
     for name, function in public_functions(lowered).items():
         notes = {_DECLARATION: _declaration_of(originals[name])}
         if HOST_CPU in all_flags(flags):
@@ -39,7 +40,7 @@ def to_vmfb(module: ir.Module, declared: ir.Module, flags: Sequence[str]) -> byt
         with module.context:
             entries = {key: ir.StringAttr.get(text) for key, text in notes.items()}
             function.attributes["iree.reflection"] = ir.DictAttr.get(entries)
-    return compile_module(lowered, flags)
+    return compile_module(lowered, flags, cache_dir)
 
 
 def read_vmfb(path: str | os.PathLike[str], threads: int) -> dict[str, CompiledFunction]:
@@ -60,7 +61,7 @@ def functions_in(binary: bytes, threads: int = 1) -> dict[str, CompiledFunction]
     engine = IreeEngine(binary, threads)
     declarations = {name: _read_declaration(entry) for name, entry in notes.items()}
     return {
-        name: CompiledFunction(module.body.operations[0], partial(engine.call, name))
+        name: CompiledFunction(module.body.operations[0], partial(engine.call, name), binary)
         for name, module in declarations.items()
     }
 
@@ -73,8 +74,9 @@ def _notes_in(module: Any) -> dict[str, dict[str, str]]:
 def _declaration_of(function: ir.OpView) -> str:
     with function.context, ir.Location.unknown():
         module = ir.Module.parse(f"func.func private @declared{function.type}")
-        if STATE in function.attributes:
-            module.body.operations[0].attributes[STATE] = function.attributes[STATE]
+        for name in (STATE, UNSIGNED):
+            if name in function.attributes:
+                module.body.operations[0].attributes[name] = function.attributes[name]
     module.operation.write_bytecode(file := io.BytesIO())
     return base64.b64encode(zlib.compress(file.getvalue())).decode()
 

@@ -10,7 +10,7 @@ Step = Callable[[str], None]
 
 
 @contextmanager
-def steps(total: int) -> Iterator[Step]:
+def steps(total: int, is_shown: bool = True) -> Iterator[Step]:
     """Yield a function to call with the name of each of `total` steps as it starts."""
     console = Console(stderr=True)
     columns = (
@@ -20,7 +20,11 @@ def steps(total: int) -> Iterator[Step]:
         TextColumn("{task.description}", markup=False),
     )
     progress = Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not (is_shown and console.is_terminal),
     )
     task = progress.add_task("", total=total)
 

@@ -14,7 +14,7 @@ from ..failures import plain
 _WIDTH = 110
 
 
-@dataclass
+@dataclass(eq=False)
 class Row:
     name: str
     flags: str = ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..failures import VerificationError
+from ..failures import VerificationError, numbered
 
 # Wide enough for sums taken in another order through a deep network. A wrong layout is off by about 1.
 _TOLERANCES = {"bfloat16": 1e-1, "float16": 2e-2, "float32": 1e-3, "complex64": 1e-3}
@@ -33,32 +33,32 @@ def default_tolerance(arrays: Sequence[np.ndarray]) -> float:
     return max((_TOLERANCES.get(a.dtype.name, _DOUBLE_TOLERANCE) for a in arrays), default=_DOUBLE_TOLERANCE)
 
 
-def compare(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray], tolerance: float) -> Difference:
+def compare(
+    actual: Sequence[np.ndarray], expected: Sequence[np.ndarray], tolerance: float, names: Sequence[str] = ()
+) -> Difference:
     """Return the largest error, or raise `VerificationError` for the first result that is off."""
     if len(actual) != len(expected):
         raise VerificationError(f"got {len(actual)} results, but expected {len(expected)}")
     largest = Difference()
     for index, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
+        result = numbered("result", index, names)
         if got.shape != wanted.shape:
-            raise VerificationError(f"result {index} has shape {list(got.shape)}, not {list(wanted.shape)}")
+            raise VerificationError(f"{result} has shape {list(got.shape)}, not {list(wanted.shape)}")
         if wanted.dtype.kind in "biu":
-            _compare_exactly(index, got, wanted)
+            _compare_exactly(result, got, wanted)
             continue
         difference = _float_difference(got, wanted)
         if difference.relative > tolerance:
-            raise VerificationError(f"result {index} differs: {difference}, over the tolerance {tolerance:g}")
+            raise VerificationError(f"{result} differs: {difference}, over the tolerance {tolerance:g}")
         largest |= difference
     return largest
 
 
-def _compare_exactly(index: int, got: np.ndarray, wanted: np.ndarray) -> None:
-    # Lowered IR has no unsigned types, so a uint8 result comes back as int8.
-    if got.dtype.kind == "i" and got.itemsize == wanted.itemsize:
-        got = got.view(wanted.dtype)
+def _compare_exactly(result: str, got: np.ndarray, wanted: np.ndarray) -> None:
     if wrong := np.count_nonzero(got != wanted):
         error = np.abs(got.astype(np.float64) - wanted).max()
         raise VerificationError(
-            f"result {index} differs in {wrong} of {wanted.size} elements: largest error {error:g}"
+            f"{result} differs in {wrong} of {wanted.size} elements: largest error {error:g}"
         )
 
 

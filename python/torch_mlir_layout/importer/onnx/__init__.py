@@ -1,7 +1,6 @@
-"""Reads an ONNX file as torch-dialect IR."""
+"""Reads an ONNX model as torch-dialect IR."""
 
 import math
-from pathlib import Path
 
 try:
     import onnx
@@ -16,10 +15,11 @@ from ...failures import CompileError, first_line
 from ...mlir.modules import new_context
 from ...mlir.stages import stage
 from ...system.files import FileError
-from ..model import ModelFile
-from ..sizes import Sizes
+from ..model import Model
+from ..sizes import Constraints, Shape, Sizes
 from .runtime import onnx_runtime
 from .simplify import simplify
+from .source import folder_of, load, name_of
 from .tensors import external_tensors, load_small_tensors, tensors_in
 
 # torch-mlir converts many ops only from their version in this opset on.
@@ -28,11 +28,11 @@ _LISTED_DTYPES = (onnx.TensorProto.FLOAT, onnx.TensorProto.INT32, onnx.TensorPro
 _MOST_LISTED = 8
 
 
-def read_onnx(path: str, sizes: Sizes) -> ModelFile:
-    folder = Path(path).parent
+def read_onnx(source: str | onnx.ModelProto, sizes: Sizes) -> Model:
+    path, folder = name_of(source), folder_of(source)
     try:
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-        onnx.checker.check_model(path)
+        model = load(source)
+        onnx.checker.check_model(source)
         files = {
             str(folder / external.ExternalDataInfo(tensor).location)
             for tensor in external_tensors(model.graph)
@@ -54,21 +54,33 @@ def read_onnx(path: str, sizes: Sizes) -> ModelFile:
     except Exception as error:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
     _store_as_the_importer_reads(model.graph)
-    return ModelFile(_import(model), onnx_runtime(path), data_files=files)
+    arguments = _arguments(model.graph)
+    return Model(
+        _import(model),
+        onnx_runtime(source),
+        [value.name for value in arguments],
+        [value.name for value in model.graph.output],
+        Constraints(list(map(_shape_of, arguments))),
+        data_files=files,
+    )
+
+
+def _arguments(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    weights = {tensor.name for tensor in graph.initializer}
+    return [value for value in graph.input if value.name not in weights]
+
+
+def _shape_of(value: onnx.ValueInfoProto) -> Shape:
+    return tuple(
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
+        for dim in value.type.tensor_type.shape.dim
+    )
 
 
 def _fix_sizes(graph: onnx.GraphProto, sizes: Sizes) -> None:
-    weights = {tensor.name for tensor in graph.initializer}
-    inputs = [value.type.tensor_type.shape.dim for value in graph.input if value.name not in weights]
-    declared = [
-        tuple(
-            dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
-            for dim in dims
-        )
-        for dims in inputs
-    ]
-    for dims, shape in zip(inputs, sizes.resolve(declared), strict=True):
-        for dim, size in zip(dims, shape, strict=True):
+    arguments = _arguments(graph)
+    for value, shape in zip(arguments, sizes.resolve(list(map(_shape_of, arguments))), strict=True):
+        for dim, size in zip(value.type.tensor_type.shape.dim, shape, strict=True):
             if isinstance(size, int):
                 dim.dim_value = size
 

@@ -1,27 +1,31 @@
 """Runs an ONNX file with ONNX Runtime, for its values or for its speed."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import onnx
 
 from ...failures import first_line
-from ...verification.trials import Trial
-from ..model import Oracle
+from ..model import Oracle, Trial
 from .saturation import without_mixed_signs
+from .source import folder_of, load, name_of
 from .tensors import load_small_tensors
 
 
-def onnx_runtime(path: str) -> Oracle:
+def onnx_runtime(source: str | onnx.ModelProto) -> Oracle:
+    exact = cache(partial(_start, source))
     return Oracle(
-        "ONNX Runtime", lambda *arrays: Trial(arrays, _prepare(path, arrays)()), partial(_prepare, path)
+        "ONNX Runtime",
+        lambda *arrays: Trial(arrays, exact()(arrays)),
+        lambda arrays, threads: partial(_start(source, threads), arrays),
     )
 
 
-def _prepare(path: str, arrays: Sequence[np.ndarray], threads: int | None = None) -> Callable[[], Any]:
+def _start(
+    source: str | onnx.ModelProto, threads: int | None = None
+) -> Callable[[Sequence[np.ndarray]], Any]:
     """With a number of threads it runs as fast as it can, and otherwise op by op."""
     try:
         import onnxruntime
@@ -38,7 +42,7 @@ def _prepare(path: str, arrays: Sequence[np.ndarray], threads: int | None = None
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         # Its shape inference does not read external tensors either.
-        model, folder = onnx.load(path, format="protobuf", load_external_data=False), Path(path).parent
+        model, folder = load(source), folder_of(source)
         load_small_tensors(model, folder)
         model = model if threads else without_mixed_signs(model)
         options.add_session_config_entry(
@@ -47,15 +51,16 @@ def _prepare(path: str, arrays: Sequence[np.ndarray], threads: int | None = None
         session = onnxruntime.InferenceSession(
             model.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )
-        feeds = {value.name: array for value, array in zip(session.get_inputs(), arrays, strict=True)}
     except Exception as error:
-        raise _cannot_run(path, error) from error
+        raise _cannot_run(name_of(source), error) from error
 
-    def call() -> Any:
+    names = [value.name for value in session.get_inputs()]
+
+    def call(arrays: Sequence[np.ndarray]) -> Any:
         try:
-            return session.run(None, feeds)
+            return session.run(None, dict(zip(names, arrays, strict=True)))
         except Exception as error:
-            raise _cannot_run(path, error) from error
+            raise _cannot_run(name_of(source), error) from error
 
     return call
 

@@ -8,9 +8,12 @@ import torch
 from torch.export import ExportedProgram
 from torch_mlir import ir
 
-from . import import_model, stage
+from ...options import PYTORCH
+from .decompositions import Decompositions
 from .hooks import new_importer
+from .program import import_program
 from .state import check_no_data_assigned
+from .tracing import stage
 
 aten = torch.ops.aten
 
@@ -23,7 +26,10 @@ class Origin:
     """The same with no op that writes in place, and none decomposed for any other reason."""
 
     @classmethod
-    def of(cls, program: ExportedProgram) -> "Origin":
+    def of(cls, program: ExportedProgram, decompositions: Decompositions | None) -> "Origin":
+        if decompositions:
+            with stage("running PyTorch's decompositions"):
+                program = program.run_decompositions(dict(decompositions))
         with stage("making the program functional"):
             check_no_data_assigned(program)
             functional = program.run_decompositions({})
@@ -37,7 +43,9 @@ class Origin:
 
     def imported(self) -> ir.Module:
         names = {id(tensor): name for name, tensor in reversed(self.tensors.items())}
-        return import_model(self.functional, decomposition_table={}, fx_importer=new_importer(None, names))
+        return import_program(
+            self.functional, PYTORCH, decomposition_table={}, fx_importer=new_importer(None, names)
+        )
 
     def layers(self) -> Iterator[tuple[str, torch.fx.Node]]:
         """Each op, with the path of its submodule."""

@@ -18,9 +18,9 @@ def to_numpy(tensor: torch.Tensor) -> np.ndarray:
 
 
 def from_numpy(array: np.ndarray) -> torch.Tensor:
-    """A copy, also for bfloat16."""
-    if array.dtype.name == "bfloat16":
-        return torch.tensor(array.view(np.int16)).view(torch.bfloat16)
+    """A copy, also for bfloat16 and the other dtypes that NumPy itself lacks."""
+    if array.dtype.name.startswith(("bfloat", "float8")):
+        return torch.tensor(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))
     return torch.tensor(array)
 
 

@@ -1,9 +1,12 @@
-"""Reads MLIR's textual pipelines. MLIR's own reader cannot be taught the names of our passes."""
+"""Lists of passes, ours and the stock ones. MLIR's reader of pipelines cannot be taught our passes' names."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+
+from .._extension import native
 
 _NAME = re.compile(r"\s*([^\s,(){}]*)\s*")
 
@@ -20,8 +23,11 @@ class Step:
     add: Callable[[Any], None] | None = None
     """Adds it to a pass manager, if it is one of ours."""
     begins: str = ""
-    """The pipeline of ours that it is the first pass of, as for `ends`."""
+    """The name of the pipeline whose first pass it is."""
     ends: str = ""
+
+    def add_to(self, manager: Any) -> None:
+        self.add(manager) if self.add else manager.add(str(self))
 
     def __str__(self) -> str:
         nesting = "".join(f"{anchor}(" for anchor in self.anchors)
@@ -35,6 +41,17 @@ class Pipeline:
     steps: tuple[Step, ...]
     from_flags: bool = False
     """Flags say nothing of nesting, so each pass finds the op that it runs on."""
+
+
+def native_steps(name: str, options: native.Options, anchors: tuple[str, ...] = ()) -> list[Step]:
+    passes = native.passes_named(name, options)
+    return as_pipeline(name, [Step(one.name, add=partial(one.add_to, anchors=anchors)) for one in passes])
+
+
+def as_pipeline(name: str, steps: Sequence[Step]) -> list[Step]:
+    """Mark the first and the last of `steps`, so that the IR can be printed around `name`."""
+    steps = [replace(steps[0], begins=name), *steps[1:]]
+    return [*steps[:-1], replace(steps[-1], ends=name)]
 
 
 def parse_pipeline(text: str) -> Pipeline:

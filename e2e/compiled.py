@@ -1,0 +1,40 @@
+"""Compiles as a user does, and keeps the report that `compile` and `export` do not return."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+from unittest import mock
+
+from torch_mlir import ir
+
+from torch_mlir_layout import Report, api, compiler, pipeline
+from torch_mlir_layout.options import Options
+
+
+def with_report(way_in: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[Any, Report]:
+    reports = []
+
+    def compile_model(model: Any, options: Options, *rest: Any) -> compiler.Compiled:
+        compiled = compiler.compile_model(model, replace(options, explains=True), *rest)
+        reports.append(compiled.report)
+        return compiled
+
+    with mock.patch.object(api, "compile_model", compile_model):
+        return way_in(*args, **keywords), reports[0]
+
+
+def run_slice(
+    module: ir.Module, stages: pipeline.Slice, output_type: str = "torch", **options: Any
+) -> ir.Module:
+    pipeline.run(module, Options.of(output_type, **options), stages)
+    return module
+
+
+def with_shuffles_decomposed(module: ir.Module) -> ir.Module:
+    return run_slice(module, pipeline.named("decompose-shuffles"))
+
+
+def as_stock(module: ir.Module, output_type: str) -> ir.Module:
+    """What torch-mlir makes of raw or backend IR without the plugin."""
+    pipeline.run(module, *pipeline.as_stock(Options.of(output_type)))
+    return module

@@ -1,0 +1,132 @@
+"""`compile`, `build` and `export`: from a model to a module, a function or a program."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from enum import Enum
+from typing import TYPE_CHECKING, Any, get_args
+
+import torch_mlir
+
+from .compiler import Compiled, compile_model, count_steps, for_output
+from .importer import read
+from .lowering.activations import float64_in_tosa
+from .options import PYTORCH, OptimizerKeywords, Options, output_type_name
+from .report.wording import layouts_in_words
+from .runner import Engine, check_threads, choose_function
+from .runner.function import CompiledFunction
+from .runner.vmfb import functions_in
+from .system.progress import steps
+from .targets import LOWERINGS, as_target
+from .verification.trials import Checks
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+    from .importer import ExampleArgs, Source
+
+# The pipeline takes these keywords, and the reader all others.
+_OF_THE_PIPELINE = (
+    *OptimizerKeywords.__annotations__,
+    *("fold_permutes", "backend_legal_ops", "allow_non_finites", "verbose", "enable_ir_printing"),
+)
+
+
+def compile(
+    model: Source,
+    example_args: ExampleArgs = (),
+    output_type: str | Enum = "torch",
+    *,
+    verify: bool | Engine = False,
+    **keywords: Any,
+) -> torch_mlir.ir.Module:
+    """Read `model`, take out needless data movement, and lower it to `output_type`.
+
+    Args:
+        model: An `nn.Module`, an `ExportedProgram`, an `onnx.ModelProto`, a module of torch IR, or the path
+            of an ONNX, .pt2 or MLIR file. It is not changed.
+        example_args: A tensor or a sequence of arguments. Only an `nn.Module` needs them.
+        output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo".
+        verify: Run the result, compare it with eager PyTorch or ONNX Runtime, and print the largest error to
+            standard error. True uses torch-mlir's own JIT; "iree" uses IREE, and "tosa" the TOSA reference
+            model.
+        verify_tolerance: The relative error that `verify` allows. The default goes by dtype.
+        fold_permutes: Whether to run the layout optimiser. Channel shuffles are decomposed either way.
+        layout_target: The back end to plan for. The default is the preset that goes with `output_type`.
+
+    It also takes the `OptimizerKeywords`, and those of `importer.read`.
+
+    Raises:
+        ValueError: An option has an unknown value.
+        CompileError: A stage failed; the message names it and the op.
+        VerificationError: With `verify`, the results differ from the reference's.
+    """
+    output_type = output_type_name(output_type)
+    if verify not in (False, True, *get_args(Engine)):
+        raise ValueError(f"unknown verify {verify!r}; expected True, False, jit, iree or tosa")
+    options = _options(output_type, keywords, explains=False)
+    if verify == "tosa" and options.target.base != "tosa":
+        raise ValueError(f'verify="tosa" cannot run {output_type}')
+    module = _compile(model, example_args, options, verify, keywords).module
+    if output_type == "tosa" and (caveat := float64_in_tosa(module.operation)):
+        warnings.warn(caveat, stacklevel=2)
+    return module
+
+
+def build(
+    model: Source, example_args: ExampleArgs = (), threads: int = 1, *, verify: bool = True, **keywords: Any
+) -> CompiledFunction:
+    """Compile `model` with IREE for this CPU, and return it as a function that runs on `threads` threads.
+
+    The other arguments and the errors are those of `compile`. `verify` runs the very binary.
+    """
+    check_threads(threads)
+    output_type = LOWERINGS[as_target(keywords.get("layout_target") or "linalg").base]
+    options = _options(output_type, keywords, explains=False, vmfb=True)
+    functions = functions_in(_compile(model, example_args, options, _flag(verify), keywords).binary, threads)
+    return functions[choose_function(functions, None)]
+
+
+def export(
+    model: Source, example_args: ExampleArgs = (), *, verify: bool = False, **keywords: Any
+) -> ExportedProgram:
+    """Take needless data movement out of `model`, and return it as a program that needs only PyTorch.
+
+    The arguments and the errors are those of `compile`. `verify` runs the program in eager PyTorch.
+    """
+    return _compile(
+        model, example_args, _options(PYTORCH, keywords), _flag(verify), keywords
+    ).exported.program
+
+
+def install() -> None:
+    """Define `torch_mlir.compile` as this package's `compile`, for this process."""
+    torch_mlir.compile = compile
+
+
+def _options(output_type: str, keywords: dict[str, Any], **fixed: Any) -> Options:
+    """Takes the keywords of the pipeline out of `keywords`."""
+    given = {name: keywords.pop(name) for name in _OF_THE_PIPELINE if name in keywords}
+    return Options.of(output_type, keywords.pop("layout_target", None), **given, **fixed)
+
+
+def _flag(verify: bool) -> bool:
+    if verify not in (False, True):
+        raise ValueError(f"unknown verify {verify!r}; expected True or False")
+    return verify
+
+
+def _compile(
+    source: Source, examples: ExampleArgs, options: Options, verify: bool | Engine, keywords: dict[str, Any]
+) -> Compiled:
+    tolerance = keywords.pop("verify_tolerance", None)
+    checks = Checks(verify if isinstance(verify, str) else "jit", tolerance) if verify else None
+    model = read(source, examples, output_type=str(options.lowering), **keywords)
+    with steps(count_steps(options, checks), is_shown=bool(checks) or options.vmfb) as step:
+        compiled = compile_model(model, for_output(model, options), checks, step)
+    if "auto" in (*options.input_layouts.values(), *options.output_layouts.values()):
+        print(layouts_in_words(compiled.report), file=sys.stderr)
+    if compiled.differences:
+        print(compiled.verdict, file=sys.stderr)
+    return compiled

@@ -1,0 +1,84 @@
+"""Runs a model in eager PyTorch, on the flat arguments that its compiled function takes."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import torch
+from torch.export import ExportedProgram
+
+from ...failures import first_line
+from ..model import Oracle, Trial
+from .caches import caches_in, leaves_of_results
+from .interface import traced_inputs
+from .state import attributes_restored
+from .tensors import from_numpy, is_passed, to_arrays, to_numpy
+from .tracing import TRACING
+
+
+def eager_pytorch(
+    model: torch.nn.Module | ExportedProgram, program: ExportedProgram, state: Sequence[str]
+) -> Oracle:
+    """`program` is an export of `model`, and says how it is called. `state` names what it writes."""
+    layers = model.modules() if isinstance(model, torch.nn.Module) else ()
+    drops = any(layer.training and "Dropout" in type(layer).__name__ for layer in layers)
+    eager = _Eager(model, program, state)
+    caveat = "the model is in training mode, where dropout is random" if drops else ""
+    return Oracle("eager PyTorch", eager.run, eager.at_full_speed, caveat)
+
+
+class _Eager:
+    def __init__(
+        self, model: torch.nn.Module | ExportedProgram, program: ExportedProgram, state: Sequence[str]
+    ) -> None:
+        self._given, self._program, self._state = model, program, state
+
+    @cached_property
+    def _model(self) -> torch.nn.Module:
+        return self._given.module() if isinstance(self._given, ExportedProgram) else self._given
+
+    @cached_property
+    def _tensors(self) -> dict[str, torch.Tensor]:
+        """Copies of all that the model may write, so that it stays as it was."""
+        written = {name: attrgetter(name)(self._model) for name in self._state}
+        return {name: x.detach().clone() for name, x in (written | dict(self._model.named_buffers())).items()}
+
+    def run(self, *arrays: np.ndarray) -> Trial:
+        inputs = self._nested(arrays)
+        try:
+            with TRACING, torch.no_grad(), attributes_restored(self._model):
+                returned = torch.func.functional_call(self._model, self._tensors, *inputs)
+        except (AssertionError, IndexError, RuntimeError, ValueError) as error:
+            cause = first_line(error)
+            raise ValueError(f"eager PyTorch cannot run the model on these arguments: {cause}") from error
+        results = to_arrays(list(filter(is_passed, leaves_of_results(returned, bool(caches_in(inputs))))))
+        return Trial(arrays, results, {name: to_numpy(self._tensors[name]) for name in self._state})
+
+    def at_full_speed(self, arrays: Sequence[np.ndarray], threads: int) -> Callable[[], object]:
+        torch.set_num_threads(threads)
+        model, (args, kwargs) = self._model, self._nested(arrays)
+        first_values = [(tensor := attrgetter(name)(model), tensor.clone()) for name in self._state]
+
+        @torch.no_grad()
+        def call() -> None:
+            model(*args, **kwargs)
+            for tensor, first in first_values:
+                tensor.copy_(first)
+
+        return call
+
+    def _nested(self, arrays: Sequence[np.ndarray]) -> Any:
+        """The (args, kwargs) of `forward`."""
+        remaining = iter(arrays)
+
+        def value_of(leaf: Any) -> Any:
+            array = next(remaining)
+            if isinstance(leaf, torch.Tensor):
+                return from_numpy(array)
+            # The program holds only for the constants that it was traced with.
+            return leaf if isinstance(leaf, bool | int | float) else array.item()
+
+        leaves = [value_of(leaf) if is_passed(leaf) else leaf for leaf in traced_inputs(self._program)]
+        return self._program.call_spec.in_spec.unflatten(leaves)

@@ -1,0 +1,92 @@
+"""Reads off an `ExportedProgram` the names of its arguments and results, and what their sizes keep to."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+from torch.utils import _pytree as pytree
+
+from ..sizes import Constraints, Shape
+from .tensors import is_passed
+
+# Tracing assumes that a dynamic size is 2 or more, but PyTorch lets a call have 0 or 1 too.
+_ASSUMED_LEAST = 2
+
+
+def _placeholders(program: ExportedProgram) -> list[torch.fx.Node]:
+    pairs = zip(program.graph.find_nodes(op="placeholder"), program.graph_signature.input_specs, strict=True)
+    return [node for node, spec in pairs if spec.kind == InputKind.USER_INPUT]
+
+
+def traced_inputs(program: ExportedProgram) -> list[Any]:
+    """What the tracing saw of each leaf of the arguments: a fake tensor, a symbol or a constant."""
+    return [node.meta.get("val") for node in _placeholders(program)]
+
+
+def argument_names(program: ExportedProgram) -> list[str]:
+    return [node.name for node in _placeholders(program) if is_passed(node.meta.get("val"))]
+
+
+def result_names(program: ExportedProgram) -> list[str]:
+    """A result is named by its keys in dictionaries, such as a Hugging Face `ModelOutput`."""
+
+    def leaves(spec: pytree.TreeSpec, name: str) -> Iterator[str]:
+        if spec.is_leaf():
+            yield name
+        is_keyed = isinstance(spec.context, list) and len(spec.context) == spec.num_children
+        for index, child in enumerate(spec.children()):
+            key = spec.context[index] if is_keyed else index
+            yield from leaves(child, f"{name}.{key}".lstrip(".") if is_keyed or name else "")
+
+    results = [
+        spec.arg for spec in program.graph_signature.output_specs if spec.kind == OutputKind.USER_OUTPUT
+    ]
+    named = zip(leaves(program.call_spec.out_spec, ""), results, strict=False)
+    return [name for name, arg in named if not isinstance(arg, ConstantArgument) or is_passed(arg.value)]
+
+
+def declared_shape(leaf: Any) -> Shape:
+    return tuple(size if isinstance(size, int) else str(size) for size in getattr(leaf, "shape", ()))
+
+
+def constraints_of(program: ExportedProgram, examples: Sequence[Any]) -> Constraints:
+    """`examples` has a value for each leaf of the arguments."""
+    passed, conditions = list(filter(is_passed, traced_inputs(program))), []
+    first_use: dict[Any, str] = {}
+    for index, leaf in enumerate(passed):
+        sizes = enumerate(leaf.shape) if isinstance(leaf, torch.Tensor) else [(None, leaf)]
+        for dim, size in sizes:
+            this = f"arguments[{index}]" + ("" if dim is None else f".shape[{dim}]")
+            if not isinstance(size, torch.SymInt):
+                continue
+            if (first := first_use.setdefault(size.node.expr, this)) != this:
+                conditions.append(f"{this} == {first}")
+            elif limits := program.range_constraints.get(size.node.expr):
+                conditions += [f"{this} >= {limits.lower}"] * bool(limits.lower > _ASSUMED_LEAST)
+                conditions += [f"{this} <= {limits.upper}"] * bool(limits.upper.is_Integer)
+    conditions += _guards(program, examples)
+    return Constraints(list(map(declared_shape, passed)), list(dict.fromkeys(conditions)))
+
+
+def _guards(program: ExportedProgram, examples: Sequence[Any]) -> list[str]:
+    """What the tracing assumed. PyTorch writes it in terms of the arguments of `forward`."""
+    if not (guards := [re.sub(r"\.size\(\)\[", ".shape[", guard) for guard in program._guards_code]):
+        return []
+    call, position = program.module_call_graph[0].signature, 0
+    leaves: Any = pytree.tree_leaves_with_path(program.call_spec.in_spec.unflatten(examples))
+    for index, ((is_keyword, key, *path), leaf) in enumerate(leaves):
+        if is_keyword.idx:  # It may be within **keywords.
+            heads = [rf"(\['\w+'\])?{re.escape(str(key))}"]
+        else:  # The nth of *rest is called rest_n.
+            name = call.forward_arg_names[key.idx] if call and call.forward_arg_names else ""
+            heads = [re.escape(f"['{name}']"), re.escape("['{}'][{}]".format(*name.rpartition("_")[::2]))]
+        pattern = (
+            rf"\bL(({'|'.join(heads)}){re.escape(pytree.keystr(tuple(path)))}|\['flat_args'\]\[{index}\])"
+        )
+        if is_passed(leaf):
+            guards = [re.sub(pattern, f"arguments[{position}]", guard) for guard in guards]
+            position += 1
+    return guards

@@ -1,0 +1,72 @@
+"""Imports an `ExportedProgram` as raw torch-dialect IR, leaving it as it was."""
+
+import copy
+
+from torch.export import ExportedProgram
+from torch_mlir import ir
+from torch_mlir.extras.fx_importer import FxImporter, FxImporterHooks
+
+from ...mlir.state import declare_state
+from . import state
+from .decompositions import Decompositions, default_decompositions
+from .graph import (
+    copy_graph_module,
+    drop_idle_expands,
+    drop_valueless_io,
+    freeze_weights,
+    name_extremes_of_sizes,
+)
+from .hooks import first_value, new_importer
+from .spectra import spell_out_spectra
+from .tracing import stage
+
+
+def import_program(
+    program: ExportedProgram,
+    output_type: str,
+    *,
+    decomposition_table: Decompositions | None = None,
+    func_name: str = "main",
+    import_symbolic_shape_expressions: bool = False,
+    experimental_support_mutation: bool = False,
+    enable_graph_printing: bool = False,
+    hooks: FxImporterHooks | None = None,
+    fx_importer: FxImporter | None = None,
+) -> ir.Module:
+    """The keywords are those of `torch_mlir.fx.export_and_import`."""
+    if decomposition_table is None:
+        decomposition_table = default_decompositions(output_type)
+    with stage("running PyTorch's decompositions"):
+        state.check_no_data_assigned(program)
+        if decomposition_table:
+            program = program.run_decompositions(decomposition_table)
+        elif state.may_write_state(program) and not experimental_support_mutation:
+            functional = program.run_decompositions({})
+            program = functional if state.written_tensors(functional) else program
+    if enable_graph_printing:
+        program.graph_module.print_readable()
+
+    importer = fx_importer or new_importer(hooks)
+    options = {"func_name": func_name, "import_symbolic_shape_expressions": import_symbolic_shape_expressions}
+    with stage("import"):
+        graph_module = copy_graph_module(program.graph_module)
+        if experimental_support_mutation:
+            program = copy.copy(program)
+            program._graph_module = graph_module
+            importer.import_program(program, **options)
+        else:
+            written = state.written_tensors(program)
+            freeze_weights(graph_module, program, but=written)
+            state.move_state_last(graph_module.graph, program)
+            drop_valueless_io(graph_module.graph)
+            drop_idle_expands(graph_module.graph)
+            name_extremes_of_sizes(graph_module.graph)
+            if decomposition_table:
+                spell_out_spectra(graph_module, decomposition_table)
+            if import_symbolic_shape_expressions:
+                importer._cc.set_symbolic_guards(program)
+            function = importer.import_graph_module(graph_module, **options)
+            if written:
+                with function.context, function.location:
+                    declare_state(function, {name: first_value(tensor) for name, tensor in written.items()})
+    return importer.module

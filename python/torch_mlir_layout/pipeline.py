@@ -1,0 +1,200 @@
+"""The stages from imported IR to lowered IR, in order. Every way in runs a slice of them.
+
+`compiler.py` reads the model before them, and finishes and verifies the result after them. Stages import
+what they need as they run: torch-layout-opt starts without NumPy, and IREE's users without torch-mlir.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from . import faults
+from ._extension import native
+from .failures import CompileError, first_line
+from .hosts import IREE, host_of
+from .mlir.locations import place_of
+from .mlir.passes import Step, native_steps
+from .mlir.stages import has_onnx_ops, stage
+from .options import PYTORCH, Options
+from .pass_names import DECOMPOSE_SHUFFLE, FOLD_PERMUTES, REPAIR
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
+
+    from .report import Report
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    doing: str
+    """What an error or a progress bar calls it. `{}` stands for the output type."""
+    run: Callable[[ir.Module, Options], Report | None]
+    passes: Callable[[Options], list[Step]] | str = ""
+    """The stage as MLIR's passes; or the name under which `run` itself is a pass."""
+
+    def steps(self, options: Options) -> list[Step]:
+        if callable(self.passes):
+            return self.passes(options)
+
+        def as_pass(module: ir.Module, this_pass: Any) -> None:
+            try:
+                self.run(module, options)
+            except BaseException as error:  # None can unwind through MLIR.
+                cause = error.cause if isinstance(error, CompileError) else first_line(error)
+                module.operation.location.emit_error(cause)
+                this_pass.signal_pass_failure()
+
+        title = self.passes.removeprefix("torch-").title().replace("-", "")
+        return [Step(self.passes, add=lambda manager: manager.add(as_pass, title, self.passes))]
+
+
+def _repair(step: faults.Step, module: ir.Module, options: Options) -> None:
+    if options.lowering or step == faults.Step.TO_BACKEND:
+        faults.repair(module.operation, step, options.lowering, _decompose_repair, options.whole_ops)
+
+
+def _decompose_repair(module: ir.Module, output_type: str | None) -> None:
+    run(module, Options.of(output_type), named("repair", "to-backend"))
+
+
+def _prepare_lowering(module: ir.Module, options: Options) -> None:
+    from .mlir.signature import record_signs
+
+    _repair(faults.Step.LOWERING, module, replace(options, backend_legal_ops=()))
+    record_signs(module.operation)
+
+
+def decomposition(options: Options, prelus: bool, anchors: tuple[str, ...] = ()) -> list[Step]:
+    """With `prelus` it also decomposes those, which the stock pattern gets wrong."""
+    settings = native.Options("linalg", "auto", (), False, legal_ops=options.whole_ops)
+    if options.target.disable:
+        settings.disable = options.target.disable
+    settings.rewrites_off = [] if prelus else ["decompose-prelu"]
+    return native_steps(DECOMPOSE_SHUFFLE, settings, anchors)
+
+
+def _to_backend(module: ir.Module, options: Options) -> None:
+    from .lowering import stock
+
+    stock.to_backend(module, options.whole_ops, options.enable_ir_printing)
+
+
+def _optimize(module: ir.Module, options: Options) -> Report:
+    from .report import report_from_native
+
+    if host_of(module) is IREE and options.lowers:  # IREE has no lowering for our own ops.
+        options = replace(options, output_type="torch")
+    try:
+        return report_from_native(native.fold_permutes(module.operation, options.to_native()))
+    except ValueError as error:
+        if len(error.args) != 3:
+            raise
+        subject, location, rest = error.args
+        raise ValueError(subject + place_of(location).clause + rest) from None
+
+
+def _lowering(options: Options) -> list[Step]:
+    from .lowering import stock
+
+    return stock.lowering(options)
+
+
+def _lower(module: ir.Module, options: Options) -> None:
+    from .lowering.culprits import naming_the_op_left
+
+    with naming_the_op_left(module), stage(f"lowering to {options.output_type}", module.context):
+        _run_passes(_lowering, module, options)
+
+
+def _tidy(module: ir.Module, options: Options) -> None:
+    from .lowering import activations, linalg, tosa
+
+    if tidy := {"tosa": tosa.tidy_tosa, "linalg": linalg.tidy_linalg}.get(options.target.base):
+        tidy(module.operation)
+    if options.target.max_rank is not None:
+        activations.check_rank(module.operation, options.target.max_rank)
+
+
+def _run_passes(passes: Callable[[Options], list[Step]], module: ir.Module, options: Options) -> None:
+    manager = host_of(module).PassManager("builtin.module", module.context)
+    for step in passes(options):
+        step.add_to(manager)
+    manager.run(module.operation)
+
+
+def _decomposing(name: str, prelus: bool) -> Stage:
+    passes = partial(decomposition, prelus=prelus)
+    return Stage(name, "decomposing channel shuffles", partial(_run_passes, passes), passes)
+
+
+_TO_BACKEND, _LOWERING = "lowering to backend torch IR", "lowering to {}"
+STAGES = (
+    Stage("repair", _TO_BACKEND, partial(_repair, faults.Step.TO_BACKEND), REPAIR),
+    # Ours come first, or the stock patterns would take these ops.
+    _decomposing("decompose", prelus=True),
+    Stage("to-backend", _TO_BACKEND, _to_backend),
+    # The plan has to see the ops that will be lowered.
+    Stage("repair-for-output", _LOWERING, partial(_repair, faults.Step.LOWERING), REPAIR),
+    # A slice that starts here may still have shuffles.
+    _decomposing("decompose-shuffles", prelus=False),
+    Stage("optimize", "folding permutes", _optimize, lambda o: native_steps(FOLD_PERMUTES, o.to_native())),
+    # The optimiser's own ops may meet a fault, and no op is legal for a stock lowering.
+    Stage("prepare-lowering", _LOWERING, _prepare_lowering, REPAIR),
+    Stage("lower", _LOWERING, _lower, _lowering),
+    Stage("tidy", _LOWERING, _tidy, "torch-tidy-lowered"),
+)
+Slice = tuple[Stage, ...]
+
+
+def named(*names: str) -> Slice:
+    by_name = {one.name: one for one in STAGES}
+    return tuple(by_name[name] for name in names)
+
+
+def between(first: str, last: str) -> Slice:
+    start, end = map(STAGES.index, named(first, last))
+    return STAGES[start : end + 1]
+
+
+TO_BACKEND = between("repair", "repair-for-output")
+OPTIMIZE = between("decompose-shuffles", "optimize")
+LOWER = between("prepare-lowering", "tidy")
+
+
+def route(module: ir.Module, options: Options) -> tuple[Slice, Slice]:
+    """The stages that take an imported module to its output: those up to the optimiser, and the rest."""
+    before: Slice = ()
+    after: Slice = ()
+    if options.output_type == PYTORCH or host_of(module) is IREE:
+        # Both decompose for themselves, and keep whole some ops that torch-mlir would not.
+        before = between("repair", "to-backend") if has_onnx_ops(module) else ()
+        after = TO_BACKEND if options.lowers else ()
+    elif options.output_type != "raw":
+        before, after = ((), TO_BACKEND) if options.raw else (TO_BACKEND, ())
+    return (*before, *OPTIMIZE), (*after, *(LOWER if options.lowers else ()))
+
+
+def as_stock(options: Options) -> tuple[Options, Slice]:
+    """What torch-mlir does without the plugin. TOSA's own passes are in its tidying, and count as stock."""
+    names = ["to-backend", *["lower"] * options.lowers, *["tidy"] * (options.output_type == "tosa")]
+    return Options.of(options.output_type), named(*names)
+
+
+def run(module: ir.Module, options: Options, stages: Slice) -> Report | None:
+    """Change `module` in place. Returns the optimiser's report, if that is among the stages."""
+    report = None
+    for one in stages:
+        with stage(one.doing.format(options.lowering), module.context):
+            report = one.run(module, options) or report
+        if options.verbose:
+            print(f"// after {one.name}\n{module}")
+    return report
+
+
+def steps_of(stages: Slice, options: Options) -> list[Step]:
+    """The same stages as passes, for a pass manager of the user's."""
+    return [step for one in stages for step in one.steps(options)]

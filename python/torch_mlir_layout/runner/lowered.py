@@ -1,0 +1,46 @@
+"""Lowers a module of any output type to what an engine takes."""
+
+from torch_mlir import ir
+
+from ..lowering import lower, to_backend
+from ..mlir.modules import dialects_in, find_ops
+from ..mlir.stages import run_pipeline
+
+_TOSA_TO_LINALG = (
+    "func.func(tosa-to-scf,tosa-optional-decompositions,canonicalize,tosa-make-broadcastable,"
+    "tosa-to-linalg-named,tosa-to-linalg,tosa-to-tensor,tosa-to-arith{include-apply-rescale},canonicalize)"
+)
+_STABLEHLO_TO_LINALG = (
+    "func.func(stablehlo-aggressive-simplification),stablehlo-legalize-to-linalg,"
+    "stablehlo-convert-to-signless,convert-shape-to-std,canonicalize"
+)
+
+
+def to_tosa(module: ir.Module) -> ir.Module:
+    dialects = dialects_in(module)
+    if others := dialects & {"linalg", "stablehlo"}:
+        raise ValueError(f"the tosa engine cannot run {min(others)}")
+    return lower(to_backend(module, output_type="tosa"), "tosa") if "torch" in dialects else module
+
+
+def to_linalg(module: ir.Module) -> ir.Module:
+    """Lower torch IR of either form, TOSA or StableHLO to linalg-on-tensors."""
+    dialects = dialects_in(module)
+    if "torch" in dialects:
+        lower(to_backend(module, output_type="linalg-on-tensors"), "linalg-on-tensors")
+    elif "tosa" in dialects:
+        run_pipeline(module, "lowering TOSA to linalg", _TOSA_TO_LINALG)
+    elif "stablehlo" in dialects:
+        _add_up_halves_in_float32(module)
+        run_pipeline(module, "lowering StableHLO to linalg", _STABLEHLO_TO_LINALG)
+    return module
+
+
+def _add_up_halves_in_float32(module: ir.Module) -> None:
+    """XLA does, and the lowering of StableHLO to linalg adds in the type of the result."""
+    for op in find_ops(module.operation, "stablehlo."):
+        if op.name.endswith(("dot", "dot_general", "convolution")) and str(op.result.type).endswith("f16>"):
+            with op.location, ir.InsertionPoint.after(op):
+                narrow = ir.Operation.create("stablehlo.convert", [op.result.type], [op.result])
+                op.result.replace_all_uses_except(narrow.result, narrow.operation)
+                op.result.set_type(ir.RankedTensorType.get(op.result.type.shape, ir.F32Type.get()))

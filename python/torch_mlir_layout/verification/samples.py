@@ -1,0 +1,163 @@
+"""Chooses the arguments on which a function is compared with its reference."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+import numpy as np
+
+from ..failures import numbered
+from ..importer.model import Model
+from ..importer.sizes import Sizes
+from ..mlir.signature import Signature, ValueType
+
+Shapes = list[tuple[int, ...]]
+
+# Where nothing says how large an argument is: the size of a leading dim, and of any other.
+_GUESSED_SIZES = ((2, 16), (2, 64), (1, 512), (512, 3))
+# Where nothing says what integers mean: the share of ones among zeros. Both are valid as an index or a mask.
+_GUESSED_ONES = (0.75, 1.0, 0.0)
+_FARTHEST_SIZE = 64
+_SIZE = r"arguments\[(\d+)\]\.shape\[(\d+)\]"
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user says of the arguments."""
+
+    seed: int = 0
+    sizes: Sizes = field(default_factory=Sizes)
+    inputs: Mapping[int, np.ndarray] = field(default_factory=dict)
+
+
+class Sampler:
+    def __init__(self, model: Model, signature: Signature, wishes: Wishes) -> None:
+        self._model, self._kinds, self._wishes = model, signature.arguments, wishes
+        self._random, self._examples = np.random.default_rng(wishes.seed), model.examples()
+        count = len(self._kinds)
+        for index in (*wishes.sizes.shapes, *wishes.inputs):
+            if index >= count:
+                raise ValueError(f"there is no argument {index}: the function takes {count}, counted from 0")
+        if len(self._examples) not in (0, count):
+            raise ValueError(f"the function takes {count} arguments, but has {len(self._examples)} examples")
+        self._given = {index: self._converted(index, array) for index, array in wishes.inputs.items()}
+        names = model.constraints.shapes or [kind.shape for kind in self._kinds]
+        # A dynamic size with no name gets one of its own.
+        self._declared = [
+            tuple(
+                size if size is not None else name if isinstance(name, str) else f"{index}.{dim}"
+                for dim, (size, name) in enumerate(zip(kind.shape, shape, strict=True))
+            )
+            for index, (kind, shape) in enumerate(zip(self._kinds, names, strict=True))
+        ]
+        shapes = {index: array.shape for index, array in self._given.items()} | {**wishes.sizes.shapes}
+        self._wished = Sizes(shapes, wishes.sizes.dynamic_size).resolve(self._declared)
+
+    def examples(self) -> list[np.ndarray] | None:
+        """None if the model has none, or the user has asked for other arguments."""
+        shapes = [example.shape for example in self._examples]
+        is_wanted = shapes and not self._given and shapes == next(self.first_shapes())
+        return [self._converted(*item) for item in enumerate(self._examples)] if is_wanted else None
+
+    def first_shapes(self) -> Iterator[Shapes]:
+        """The shapes that the user or the examples give, or else guesses, to be tried in turn."""
+        for leading, other in _GUESSED_SIZES:
+            sizes: dict[str, int] = {}
+            for index, dim, name in self._free_sizes():
+                guess = self._examples[index].shape[dim] if self._examples else other if dim else leading
+                sizes.setdefault(name, guess)
+            yield self._shapes(sizes)
+            if self._examples or not sizes:
+                return
+
+    def guesses(self) -> Sequence[float]:
+        """The values of `ones` that are worth trying in turn."""
+        unknown = (kind for index, kind in enumerate(self._kinds) if index not in self._given)
+        is_guess = not self._examples and any(kind.dtype.kind in "iu" for kind in unknown)
+        return _GUESSED_ONES if is_guess else _GUESSED_ONES[:1]
+
+    def other_shapes(self, first: Shapes) -> Iterator[Shapes]:
+        """Shapes within the constraints: odd sizes, even ones, and double for a model that halves them."""
+        start = {name: first[index][dim] for index, dim, name in self._free_sizes()}
+        seen = [first]
+        for parity in (1, 0, None):
+            sizes = dict(start)
+            for name, size in start.items():
+                near = sorted(
+                    range(max(size - _FARTHEST_SIZE, 2), size + _FARTHEST_SIZE), key=lambda n: abs(n - size)
+                )
+                taken = {self._size_of(name, shapes) for shapes in seen}
+                near = [n for n in near if n not in taken]
+                choices = [2 * size] if parity is None else sorted(near, key=lambda n: n % 2 != parity)
+                sizes[name] = next((n for n in choices if self._holds(sizes | {name: n})), sizes[name])
+            if (shapes := self._shapes(sizes)) not in seen:
+                seen.append(shapes)
+                yield shapes
+
+    def seeded(self, shapes: Shapes, ones: float) -> list[np.ndarray]:
+        pairs = enumerate(zip(self._kinds, shapes, strict=True))
+        return [
+            self._given[index] if index in self._given else self._draw(index, kind, shape, ones)
+            for index, (kind, shape) in pairs
+        ]
+
+    def _draw(self, index: int, kind: ValueType, shape: tuple[int, ...], ones: float) -> np.ndarray:
+        example = self._examples[index] if self._examples else None
+        if example is not None and (kind.dtype.kind in "biu" or not kind.is_tensor) and example.size:
+            # These are mostly indices, masks or sizes, whose valid range only the example shows.
+            wrapped = np.ix_(*(np.arange(new) % old for new, old in zip(shape, example.shape, strict=True)))
+            return np.asarray(example[wrapped]).astype(kind.dtype)
+        if kind.dtype.kind in "biu":
+            return np.asarray(self._random.random(shape) < ones).astype(kind.dtype)
+        values = self._random.standard_normal(shape)
+        if kind.dtype.kind == "c":
+            values = values + 1j * self._random.standard_normal(shape)
+        elif example is not None and (example >= 0).all():  # They may go into a log or a root.
+            values = np.abs(values)
+        return np.asarray(values).astype(kind.dtype)
+
+    def _converted(self, index: int, array: np.ndarray) -> np.ndarray:
+        """NumPy makes int64 and float64 unless told otherwise, and cannot save bfloat16."""
+        dtype = self._kinds[index].dtype
+        converted = array.astype(dtype)
+        if dtype.kind in "biu" and not np.array_equal(converted, array):
+            argument = numbered("argument", index, self._model.argument_names)
+            raise ValueError(f"the values given for {argument} are not {dtype}")
+        return converted
+
+    def _free_sizes(self) -> Iterator[tuple[int, int, str]]:
+        for index, shape in enumerate(self._wished):
+            yield from ((index, dim, size) for dim, size in enumerate(shape) if isinstance(size, str))
+
+    def _size_of(self, name: str, shapes: Shapes) -> int:
+        return next(shapes[index][dim] for index, dim, other in self._free_sizes() if other == name)
+
+    def _shapes(self, sizes: Mapping[str, int]) -> Shapes:
+        """A size that a condition gives in terms of others follows from them."""
+        shapes = [[sizes.get(size, size) for size in shape] for shape in self._wished]  # type: ignore[arg-type]
+        for condition in self._model.constraints.conditions:
+            left, _, right = condition.partition(" == ")
+            for size, formula in ((left, right), (right, left)):
+                if (match := re.fullmatch(_SIZE, size)) and formula:
+                    index, dim = int(match[1]), int(match[2])
+                    if isinstance(self._wished[index][dim], str) and (value := self._value(formula, shapes)):
+                        shapes[index][dim] = value
+                        break
+        return list(map(tuple, shapes))
+
+    def _holds(self, sizes: Mapping[str, int]) -> bool:
+        shapes = self._shapes(sizes)
+        return all(self._value(condition, shapes) for condition in self._model.constraints.conditions)
+
+    def _value(self, expression: str, shapes: Sequence[Sequence[object]]) -> int | None:
+        arguments = [
+            SimpleNamespace(shape=shape) if kind.is_tensor or not self._examples else self._examples[index]
+            for index, (kind, shape) in enumerate(zip(self._kinds, shapes, strict=True))
+        ]
+        # Only PyTorch writes these, and it runs them so too.
+        with suppress(ArithmeticError, AttributeError, NameError, TypeError):
+            return int(eval(expression, {"arguments": arguments, "math": math}))
+        return None
