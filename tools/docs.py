@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from e2e.published import published, rows
-from torch_mlir_layout.faults.fault import EVERY_OUTPUT
-from torch_mlir_layout.faults.table import FAULTS
+from torch_mlir_layout.faults import every_fault
+from torch_mlir_layout.faults.fault import EVERY_OUTPUT, Fault, Stage
 
 from . import op_list, rewrite_list
 
@@ -52,15 +52,15 @@ def _headline() -> str:
     return _markdown(["Model", "The strongest baseline leaves", "The plugin leaves"], body, "---")
 
 
-def _faults() -> str:
+def _faults(rows: list[Fault]) -> str:
     body = [
         [
-            "Arithmetic ops" if fault.ops.endswith("*") else ", ".join(f"`{op}`" for op in fault.ops.split()),
+            "Many ops" if fault.ops.endswith("*") else ", ".join(f"`{op}`" for op in fault.ops.split()),
             "Every output" if fault.output_types == EVERY_OUTPUT else ", ".join(fault.output_types),
             f"{fault.cause}.",
-            "Repaired" if fault.repair else "Refused",
+            "Repaired" if fault.repair or isinstance(fault.step, Stage) else "Refused",
         ]
-        for fault in FAULTS
+        for fault in rows
     ]
     return _markdown(["Ops", "On the way to", "What goes wrong", "It is"], body, "---")
 
@@ -68,7 +68,8 @@ def _faults() -> str:
 def pages() -> dict[Path, str]:
     """What each file that is generated, wholly or in part, should hold."""
     tables = {
-        "faults": _faults(),
+        "onnx_faults": _faults([fault for fault in every_fault() if fault.name.startswith("onnx_")]),
+        "aten_faults": _faults([fault for fault in every_fault() if not fault.name.startswith("onnx_")]),
         "headline": _headline(),
         "permutes": _by_model("permutes", "{permutes} ({megabytes} MB)".format),
         "tosa": _by_model(

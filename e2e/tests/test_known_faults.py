@@ -1,5 +1,6 @@
 """Each row of the table of known faults is still needed, and repairs or refuses its witness."""
 
+import re
 from contextlib import closing
 from unittest.mock import patch
 
@@ -9,12 +10,13 @@ import torch
 from e2e.compiled import run_slice
 from e2e.programs import LINALG, TOSA, Function
 from e2e.witnesses import WITNESSES
+from e2e.witnesses.values import WRONG
 from tools.fuzz.sandbox import Crash, Sandbox
-from torch_mlir_layout import CompileError, compile, faults, importer, lowering, pipeline
+from torch_mlir_layout import CompileError, VerificationError, compile, faults, importer, lowering, pipeline
 from torch_mlir_layout.faults import tracing
-from torch_mlir_layout.faults.table import FAULTS
+from torch_mlir_layout.faults.fault import FAULTS, Step
 
-ROWS = {fault.name: fault for fault in FAULTS}
+ROWS = {fault.name: fault for fault in faults.every_fault()}
 
 
 @pytest.fixture(scope="module")
@@ -25,19 +27,19 @@ def sandbox():
         yield sandbox
 
 
-def outcome(name, table):
-    """The error, if any, and the names of the rows that applied."""
-    output_type, program = WITNESSES[name]
+def outcome(name, is_off):
+    """The symptom of the row's witness, or None if it is right."""
+    output_type, _, program = WITNESSES[name]
     tracing._traced.cache_clear()
-    with (
-        patch.object(faults, "FAULTS", [ROWS[row] for row in table]),
-        patch.object(faults, "_replace", wraps=faults._replace) as replace,
+    with patch(
+        "torch_mlir_layout.faults.fault.FAULTS", [row for row in FAULTS if not (is_off and row.name == name)]
     ):
         try:
-            error = program.check(output_type)
-        except (RuntimeError, ValueError) as failure:
-            error = str(failure)
-    return error, {call.args[1].name for call in replace.call_args_list}
+            return program.check(output_type)
+        except VerificationError as error:
+            return f"{WRONG}: {error}"
+        except (RuntimeError, ValueError) as error:
+            return str(error)
 
 
 def test_each_row_has_a_witness():
@@ -45,19 +47,21 @@ def test_each_row_has_a_witness():
 
 
 @pytest.mark.parametrize("name", WITNESSES)
-def test_stock_still_needs_the_row(sandbox, name):
+def test_the_fault_shows_with_only_its_row_off(sandbox, name):
     try:
-        error, _ = sandbox.call(outcome, name, [])
+        symptom = sandbox.call(outcome, name, True)
     except Crash as crash:
-        error = str(crash)
-    assert error
+        symptom = str(crash)
+    assert re.search(WITNESSES[name][1], symptom or "")
 
 
 @pytest.mark.parametrize("name", WITNESSES)
 def test_the_row_repairs_or_refuses(sandbox, name):
-    error, applied = sandbox.call(outcome, name, list(ROWS))
-    assert name in applied
-    assert error is None if ROWS[name].repair else f"is refused: {ROWS[name].cause}" in error
+    symptom, row = sandbox.call(outcome, name, False), ROWS[name]
+    if isinstance(row.step, Step) and not row.repair:
+        assert f"is refused: {row.cause}" in symptom
+    else:
+        assert symptom is None
 
 
 def test_a_refusal_names_the_op_and_its_layer():

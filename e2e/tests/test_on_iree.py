@@ -106,7 +106,7 @@ def test_a_sum_of_many_tensors_of_dynamic_sizes(monkeypatch):
 
     example, dynamic = R(2, 40, 8), ({0: FREE, 1: torch.export.Dim.AUTO},)
     assert_matches(Function(total), example, flags=O3, dynamic=dynamic)
-    monkeypatch.setattr("torch_mlir_layout.lowering.linalg.part_wide_kernels", lambda _: None)
+    monkeypatch.setattr("torch_mlir_layout.lowering.linalg.split_wide_kernels", lambda _: None)
     with pytest.raises(ExecutionError, match=r"refuses the binary.*constants exceeds"):
         assert_matches(Function(total), example, flags=O3, dynamic=dynamic)
 

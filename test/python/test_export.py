@@ -14,7 +14,7 @@ from e2e.exported import ops_of, permutes_of
 from e2e.models.edge import EDGE
 from e2e.models.quantize import quantize_int8
 from torch_mlir_layout import CompileError, Target, VerificationError, export
-from torch_mlir_layout.exporter.tracer import _SPELLINGS
+from torch_mlir_layout.exporter.tracer import _EQUIVALENTS
 
 X = torch.randn(2, 8, 5, 6, generator=torch.Generator().manual_seed(0))
 
@@ -203,7 +203,7 @@ def test_the_caller_may_take_another_layout(capfd):
 
 
 def test_verify_finds_a_wrong_program(monkeypatch):
-    monkeypatch.setitem(_SPELLINGS, "aten.tanh", torch.sin)
+    monkeypatch.setitem(_EQUIVALENTS, "aten.tanh", torch.sin)
     with pytest.raises(VerificationError):
         export(Function(torch.relu), X, verify=True)
 

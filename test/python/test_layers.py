@@ -7,8 +7,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[2] / "python" / "torch_mlir_layout"
 LAYERS = [
     *("_native", "_extension", "failures", "pass_names", "system", "hosts", "mlir", "targets", "options"),
-    *("report", "importer", "faults", "lowering", "pipeline", "passes", "runner", "verification", "exporter"),
-    *("compiler", "explain", "tuning", "api", "dynamo", "opt", "cli"),
+    *("report", "fx_importer", "faults", "importer", "lowering", "pipeline", "passes", "runner"),
+    *("verification", "exporter", "compiler", "explain", "tuning", "api", "dynamo", "opt", "cli"),
 ]
 # Its public functions are slices of the pipeline, whose stages are the other files of that folder.
 ABOVE_THEIR_FOLDER = {"lowering/__init__.py": "passes"}

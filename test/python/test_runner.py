@@ -8,7 +8,8 @@ from torch_mlir import ir
 import torch_mlir_layout
 from torch_mlir_layout import CompileError
 from torch_mlir_layout.failures import ExecutionError
-from torch_mlir_layout.importer.pytorch.tensors import to_arrays, to_numpy
+from torch_mlir_layout.fx_importer import to_numpy
+from torch_mlir_layout.importer.pytorch.tensors import to_arrays
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.runner import load, load_all
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from torch_mlir_layout.importer.pytorch.tensors import to_numpy
+from torch_mlir_layout.fx_importer import to_numpy
 
 from .program import Node, Program, Unsuitable, Value
 from .steps import Runs

@@ -15,8 +15,9 @@ from e2e.movement import Movement, measure
 from torch_mlir_layout import Report, lowering, optimize, pipeline, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.compiler import compile_model
+from torch_mlir_layout.fx_importer import to_numpy
 from torch_mlir_layout.importer import read
-from torch_mlir_layout.importer.pytorch.tensors import from_numpy, to_numpy
+from torch_mlir_layout.importer.pytorch.tensors import from_numpy
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.mlir.stages import run_pipeline
 from torch_mlir_layout.options import PYTORCH, Options

@@ -10,7 +10,7 @@ from torch_mlir import ir
 from .._extension import native
 from ..failures import first_line
 from ..mlir.locations import place_of
-from ..mlir.modules import text_of
+from ..mlir.modules import name_of, text_of
 from . import operators
 
 TENSOR_TYPE = re.compile(r"!torch\.vtensor<\[(.*)\],(.+)>")
@@ -20,10 +20,6 @@ _ERRORS = (ArithmeticError, AssertionError, AttributeError, LookupError, Runtime
 
 class InterpreterError(Exception):
     """PyTorch has no such op, or the op refused its operands."""
-
-
-def name_of(op: ir.Operation) -> str:
-    return (text_of(op.attributes["name"]) if op.name == "torch.operator" else op.name).removeprefix("torch.")
 
 
 def read_literal(op: ir.Operation) -> torch.Tensor:
@@ -114,7 +110,7 @@ class Interpreter:
         return [result] if len(op.results) == 1 else result or []
 
     def execute(self, name: str, op: ir.Operation, operands: list[Any]) -> Any:
-        """An op that PyTorch has too."""
+        """Runs an op that PyTorch has too."""
         try:
             operators.overload(name)
         except (AttributeError, ValueError):

@@ -1,12 +1,14 @@
-"""Makes a `linear` of a matmul with a weight and the bias after it, as ONNX and the planner spell one."""
+"""Makes a `linear` of a matmul with a weight and the bias after it, as ONNX and the planner write one."""
 
 from collections.abc import Container
+from contextlib import suppress
 
 from torch_mlir import ir
 
+from ..faults.ops import Tensor, Unreadable, read_value, tensor_type
+from ..mlir.builder import Builder, replace_op
 from ..mlir.locations import place_of
-from ..mlir.modules import find_ops
-from .interpreter import TENSOR_TYPE, name_of
+from ..mlir.modules import defining_op, find_ops, name_of
 from .weights import MOVES
 
 
@@ -16,47 +18,34 @@ def raise_linears(module: ir.Module, but_in_layers: Container[str]) -> None:
             name_of(op) in ("aten.mm", "aten.matmul")
             and place_of(str(op.location)).layer not in but_in_layers
         ):
-            _raise(op)
+            with suppress(Unreadable):
+                _raise(op, read_value(op.operands[1]))
 
 
-def _raise(product: ir.Operation) -> None:
-    x, weight = product.operands
-    kind = TENSOR_TYPE.fullmatch(str(weight.type))
-    if (
-        not kind
-        or kind[1].count(",") != 1
-        or kind[2] not in ("f16", "bf16", "f32", "f64")
-        or not _is_weight(weight)
-    ):
+def _raise(product: ir.Operation, weight: Tensor) -> None:
+    if weight.rank != 2 or weight.dtype not in ("f16", "bf16", "f32", "f64") or not _is_weight(weight.value):
         return
-    inputs, outputs = kind[1].split(",")
-    last, bias = _bias_after(product, outputs, kind[2]) or (product, None)
-    with product.location, ir.InsertionPoint(last):
-        transposed = ir.Type.parse(f"!torch.vtensor<[{outputs},{inputs}],{kind[2]}>")
-        weight = ir.Operation.create("torch.aten.t", [transposed], [weight]).result
-        bias = bias or ir.Operation.create("torch.constant.none", [ir.Type.parse("!torch.none")]).result
-        linear = ir.Operation.create("torch.aten.linear", [last.result.type], [x, weight, bias])
-    last.result.replace_all_uses_with(linear.result)
-    for op in dict.fromkeys((last, product)):
-        op.erase()
+    last, bias = _bias_after(product, tensor_type(weight.shape[1:], weight.dtype)) or (product, None)
+    build = Builder(ir.InsertionPoint(last), product.location)
+    transposed = build("torch.aten.t", tensor_type(weight.shape[::-1], weight.dtype), weight.value)
+    operands = product.operands[0], transposed, bias or build.torch_constant(None)
+    replace_op(last, build("torch.aten.linear", last.result.type, *operands))
+    if bias:
+        product.erase()
 
 
-def _bias_after(product: ir.Operation, outputs: str, dtype: str) -> tuple[ir.Operation, ir.Value] | None:
+def _bias_after(product: ir.Operation, bias_type: str) -> tuple[ir.Operation, ir.Value] | None:
     users = [use.owner.operation for use in product.result.uses]
     if len(users) != 1 or name_of(add := users[0]) != "aten.add.Tensor":
         return None
     first, second, alpha = add.operands
     bias = second if first == product.result else first
-    is_plain = _made_by(alpha) == "constant.int" and alpha.owner.attributes["value"].value == 1
-    fits = str(bias.type) == f"!torch.vtensor<[{outputs}],{dtype}>" and add.result.type == product.result.type
+    is_plain = defining_op(alpha, "torch.constant.int") and read_value(alpha) == 1
+    fits = str(bias.type) == bias_type and add.result.type == product.result.type
     return (add, bias) if is_plain and fits and _is_weight(bias) else None
 
 
-def _made_by(value: ir.Value) -> str:
-    return "" if isinstance(value.owner, ir.Block) else name_of(value.owner.operation)
-
-
 def _is_weight(value: ir.Value) -> bool:
-    while _made_by(value) in MOVES:
-        value = value.owner.operands[0]
-    return _made_by(value) == "vtensor.literal"
+    while (op := defining_op(value)) and name_of(op) in MOVES:
+        value = op.operands[0]
+    return defining_op(value, "torch.vtensor.literal") is not None

@@ -15,9 +15,9 @@ from torch.utils._pytree import tree_leaves
 from torch_mlir import ir
 
 from ..failures import CompileError, first_line
+from ..fx_importer import TRACING
 from ..importer.pytorch.origin import Origin, aten
 from ..importer.pytorch.tensors import from_numpy, is_passed
-from ..importer.pytorch.tracing import TRACING
 from ..mlir.modules import clone, public_functions
 from ..mlir.state import first_state
 from .interface import RESULT, Interface

@@ -45,7 +45,7 @@ def _quantize(x: Tensor, *parameters: Any) -> Quantized:
     return replace(result, integers=result._apply("quantize", x, _STORAGE[dtype_of(dtype)]))
 
 
-QUANTIZED_SPELLINGS: dict[str, Callable[..., Any]] = {
+QUANTIZED_EQUIVALENTS: dict[str, Callable[..., Any]] = {
     "aten.quantize_per_tensor": _quantize,
     "aten.quantize_per_channel": _quantize,
     "aten._make_per_tensor_quantized_tensor": Quantized,

@@ -9,13 +9,14 @@ from torch.fx.traceback import annotate
 from torch_mlir import ir
 
 from ..mlir.locations import place_of
-from .interpreter import KERNEL, Interpreter, name_of
-from .quantized import QUANTIZED_SPELLINGS, Quantized
-from .spellings import SPELLINGS
+from ..mlir.modules import name_of
+from .equivalents import EQUIVALENTS
+from .interpreter import KERNEL, Interpreter
+from .quantized import QUANTIZED_EQUIVALENTS, Quantized
 from .weights import MOVES
 
 LAYER = "torch_layout.layer"
-_SPELLINGS = {**SPELLINGS, **QUANTIZED_SPELLINGS}
+_EQUIVALENTS = {**EQUIVALENTS, **QUANTIZED_EQUIVALENTS}
 _COPIES = ("aten.clone", "aten.contiguous", "aten.lift_fresh_copy")
 
 
@@ -40,13 +41,13 @@ class Tracer(Interpreter):
         return super().evaluate(name, op, operands)
 
     def execute(self, name: str, op: ir.Operation, operands: list[Any]) -> Any:
-        if operands and isinstance(first := operands[0], Quantized) and name not in QUANTIZED_SPELLINGS:
+        if operands and isinstance(first := operands[0], Quantized) and name not in QUANTIZED_EQUIVALENTS:
             if KERNEL.search(name):
                 return self._integer_kernel(name, op, *operands)
             if name not in MOVES or first.axis is not None:
                 raise ValueError("torch.export takes no quantized tensors")
             return replace(first, integers=self.execute(name, op, [first.integers, *operands[1:]]))
-        return _SPELLINGS[name](*operands) if name in _SPELLINGS else super().execute(name, op, operands)
+        return _EQUIVALENTS[name](*operands) if name in _EQUIVALENTS else super().execute(name, op, operands)
 
     def _integer_kernel(
         self, name: str, op: ir.Operation, left: Quantized, right: Quantized, *rest: Any

@@ -10,10 +10,10 @@ from torch import nn
 from torch_mlir import ir
 
 from ..mlir.locations import place_of
-from ..mlir.modules import find_ops
+from ..mlir.modules import find_ops, name_of
 from . import operators
-from .interpreter import Interpreter, InterpreterError, name_of
-from .spellings import SPELLINGS
+from .equivalents import EQUIVALENTS
+from .interpreter import Interpreter, InterpreterError
 
 MOVES = {
     *("aten.permute", "aten.t", "aten.transpose.int", "aten.view", "aten.reshape", "aten._unsafe_view"),
@@ -52,7 +52,7 @@ def as_path(layer: str) -> str:
 
 class _Folder(Interpreter):
     def execute(self, name: str, op: ir.Operation, operands: list[object]) -> object:
-        return SPELLINGS[name](*operands) if name in SPELLINGS else super().execute(name, op, operands)
+        return EQUIVALENTS[name](*operands) if name in EQUIVALENTS else super().execute(name, op, operands)
 
 
 def attach_weights(

@@ -1,6 +1,8 @@
 """Repairs, or refuses by name, each op that a stock conversion or lowering is known to get wrong.
 
-`table.py` lists the faults. A repair is a function of PyTorch tensors, whose trace takes the op's place.
+Each workaround is a row; see `fault.py`. In the order of their stages, the rows are in `onnx/definitions.py`
+and `fx/`, which the importers apply, in `onnx/table.py` and `aten/table.py`, which `repair` applies, and in
+`custom_ops.py`. Those of resizes are together in `resizes/`.
 """
 
 from __future__ import annotations
@@ -8,24 +10,35 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ..failures import CompileError
 from ..hosts import host_of
 from ..mlir.locations import place_of
-from ..mlir.modules import find_ops
-from .fault import EVERY_OUTPUT, CannotRepair, Fault, Step, ToBackend
-from .ops import Op, Unreadable, name_of
-from .table import FAULTS
+from ..mlir.modules import find_ops, name_of
+from .aten import table as _aten_rows  # noqa: F401
+from .custom_ops import custom_ops_hidden
+from .fault import FAULTS, CannotRepair, Fault, Step, ToBackend, rows_of
+from .onnx import table as _onnx_rows  # noqa: F401
+from .ops import Op, Unreadable
+from .resizes import table as _resize_rows  # noqa: F401
 
 if TYPE_CHECKING:
     from torch_mlir import ir
 
-__all__ = ["Step", "repair"]
+__all__ = ["Step", "custom_ops_hidden", "every_fault", "repair"]
 
 # Torch/Ops.h has the same name.
 _NEEDS_NO_REPAIR = "torch_layout.needs_no_repair"
 _STAGES = {Step.TO_BACKEND: "lowering to backend torch IR", Step.LOWERING: "lowering to {}"}
+
+
+def every_fault() -> list[Fault]:
+    """The rows of all stages, file by file. This imports PyTorch and ONNX."""
+    for name in (".fx", ".onnx.definitions"):
+        import_module(name, __name__)
+    return sorted(FAULTS, key=lambda fault: fault.function.__module__)
 
 
 def repair(
@@ -36,11 +49,10 @@ def repair(
     `to_backend` decomposes the ops of a repair. Raises `CompileError` for an op that is refused.
     """
     rows: dict[str, list[Fault]] = defaultdict(list)
-    for fault in FAULTS:
-        if fault.step == step and (output_type in fault.output_types or fault.output_types == EVERY_OUTPUT):
-            # The back end takes a legal op as it is.
-            for name in set(fault.ops.split()) - {name.removeprefix("torch.") for name in legal_ops}:
-                rows[name].append(fault)
+    for fault in rows_of(step, output_type):
+        # The back end takes a legal op as it is.
+        for name in set(fault.ops.split()) - {name.removeprefix("torch.") for name in legal_ops}:
+            rows[name].append(fault)
 
     def first_fault(operation: ir.Operation) -> tuple[Op, Fault] | None:
         name = name_of(operation)
@@ -50,7 +62,7 @@ def repair(
         op = Op(operation)
         # An op whose operands are unknown, or of another kind than usual, is left to the stock passes.
         with suppress(Unreadable, AttributeError, TypeError):
-            return next(((op, fault) for fault in candidates if fault.applies(op)), None)
+            return next(((op, fault) for fault in candidates if fault.function(op)), None)
         return None
 
     def visit(operations: list[ir.Operation], active: tuple[Fault, ...]) -> None:
@@ -76,11 +88,12 @@ def _replace(
         from .tracing import replace  # It imports PyTorch, which takes seconds.
 
         try:
-            return replace(op, fault.repair, output_type, to_backend)
+            folder = fault.function.__module__.rpartition(".")[0]
+            return replace(op, f"{folder}.{fault.repair}", output_type, to_backend)
         except (CannotRepair, Unreadable) as error:
             if fault.is_mild:
                 return []
-            reason = f", and it cannot be spelled otherwise, since {error}"
+            reason = f", and it cannot be rewritten, since {error}"
     place = place_of(str(op.operation.location)).clause
     raise CompileError(
         _STAGES[step].format(output_type), f"{op.name}{place} is refused: {fault.cause}{reason}"

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..hosts import host_of
-from ..mlir.modules import text_of
+from ..mlir.modules import defining_op, name_of, text_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,6 +23,7 @@ _CONSTANTS = {
     "torch.constant.str": str,
 }
 _ONNX = "torch.onnx."
+_ELEMENTS = {"vtensor.literal": "value", "onnx.Constant": f"{_ONNX}value"}
 
 
 class Unreadable(Exception):
@@ -33,7 +35,7 @@ class Tensor:
     value: ir.Value
     shape: tuple[int | None, ...]
     dtype: str
-    """As MLIR spells it."""
+    """MLIR's name for it, such as "si64"."""
 
     @property
     def rank(self) -> int:
@@ -44,13 +46,20 @@ class Tensor:
         return self.dtype.startswith(("f", "bf"))
 
     @property
+    def is_half(self) -> bool:
+        return self.dtype in ("f16", "bf16")
+
+    @property
+    def is_index(self) -> bool:
+        return self.dtype in ("si32", "si64")
+
+    @property
     def is_static(self) -> bool:
         return None not in self.shape
 
     @property
     def producer(self) -> Op | None:
-        owner = self.value.owner
-        return None if isinstance(owner, host_of(self.value).ir.Block) else Op(owner.operation)
+        return Op(op) if (op := defining_op(self.value)) else None
 
     @property
     def is_constant(self) -> bool:
@@ -64,15 +73,9 @@ class Tensor:
 
     @property
     def _elements(self) -> ir.Attribute | None:
-        producer = self.producer
-        name = {"vtensor.literal": "value", "onnx.Constant": f"{_ONNX}value"}.get(
-            producer.name if producer else ""
-        )
-        return (
-            producer.operation.attributes[name]
-            if producer and name and name in producer.operation.attributes
-            else None
-        )
+        op = defining_op(self.value)
+        name = op and _ELEMENTS.get(name_of(op))
+        return op.attributes[name] if op and name and name in op.attributes else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +93,7 @@ class Op:
 
     @property
     def family(self) -> str:
-        """As "add" for "aten.add.Tensor"."""
+        """The name without its namespace and overload: "add" for "aten.add.Tensor"."""
         return self.name.split(".")[1]
 
     @cached_property
@@ -107,7 +110,7 @@ class Op:
 
     @property
     def tensors(self) -> list[Tensor]:
-        """Among its operands and results."""
+        """The tensors among its operands and results, those in lists included."""
         items = [
             item
             for value in (*self.operands, *self.results)
@@ -123,16 +126,15 @@ class Op:
     def get(self, attribute: str, default: Any = None) -> Any:
         return self.attributes.get(attribute, default)
 
+    def has_operand(self, name: str) -> bool:
+        return hasattr(type(self.operation.opview), name)
+
     def __getitem__(self, index: int) -> Any:
         return self.operands[index] if index < len(self.operands) else None
 
 
-def name_of(operation: ir.Operation) -> str:
-    """As in "aten.add.Tensor" or "onnx.Resize"."""
-    name = operation.name
-    return (text_of(operation.attributes["name"]) if name == "torch.operator" else name).removeprefix(
-        "torch."
-    )
+def tensor_type(shape: Sequence[int | None], dtype: str) -> str:
+    return f"!torch.vtensor<[{','.join('?' if size is None else str(size) for size in shape)}],{dtype}>"
 
 
 def read_value(value: ir.Value) -> Any:
@@ -145,11 +147,10 @@ def read_value(value: ir.Value) -> Any:
         raise Unreadable(f"it has a tensor of the type {kind}")
     if kind == "!torch.none":
         return None
-    name = getattr(getattr(value.owner, "operation", None), "name", "")
-    if name in _CONSTANTS:
-        return _CONSTANTS[name](_attribute(value.owner.attributes["value"]))
-    if name == "torch.prim.ListConstruct":
-        return [read_value(item) for item in value.owner.operands]
+    if op := defining_op(value, *_CONSTANTS):
+        return _CONSTANTS[op.name](_attribute(op.attributes["value"]))
+    if op := defining_op(value, "torch.prim.ListConstruct"):
+        return [read_value(item) for item in op.operands]
     return RunTime(value)
 
 

@@ -22,49 +22,41 @@ from torch_mlir import ir
 from torch_mlir.extras.fx_importer import TORCH_DTYPE_TO_MLIR_TYPE_ASM
 
 from ..failures import CompileError, first_line
+from ..fx_importer import TRACING, new_importer
 from ..hosts import host_of
-from ..importer.pytorch.decompositions import default_decompositions
-from ..importer.pytorch.hooks import new_importer
-from ..importer.pytorch.tracing import TRACING
+from ..mlir.builder import Builder, replace_op
 from ..mlir.modules import find_ops
-from .fault import STABLEHLO, CannotRepair, ToBackend
+from .fault import STABLEHLO, CannotRepair, TensorType, ToBackend
+from .fx import default_decompositions
 from .ops import Op, RunTime, Tensor, read_value
-from .repairs import TensorType
 
 _DTYPES = {name: dtype for dtype, name in TORCH_DTYPE_TO_MLIR_TYPE_ASM.items()}
 
 
 def replace(op: Op, repair: str, output_type: str | None, to_backend: ToBackend) -> list[ir.Operation]:
     """Erase `op`, and return the ops that now compute its results."""
-    function = resolve_name(f"{__package__}.repairs.{repair}")
+    function = resolve_name(repair)
     values: list[ir.Value] = []
     call = dumps((function, *_arguments(op, function, values)))
     text = _traced(call, output_type, to_backend)
-    bindings, old = host_of(op.operation).ir, op.operation
-    holder = bindings.Module.parse(text, old.context)
+    old = op.operation
+    holder = host_of(old).ir.Module.parse(text, old.context)
     body = holder.body.operations[0].regions[0].blocks[0]
     *operations, end = (inner.operation for inner in body.operations)
     for new, result in zip(end.operands, op.results, strict=False):
         _check_same_type(new, result)
     if any(list(result.uses) for result in old.results[len(end.operands) :]):
         raise CannotRepair("more of its results are used")
-    images, made = dict(zip(body.arguments, values, strict=True)), []
-    with old.location, bindings.InsertionPoint(old):
-        for inner in operations:
-            attributes = {key: inner.attributes[key] for key in inner.attributes}
-            operands = [images[value] for value in inner.operands]
-            made.append(
-                bindings.Operation.create(
-                    inner.name, list(inner.results.types), operands, attributes
-                ).operation
-            )
-            images.update(zip(inner.results, made[-1].results, strict=True))
-        for result, new in zip(old.results, (images[value] for value in end.operands), strict=False):
-            if new.type != result.type:
-                new = bindings.Operation.create("torch.tensor_static_info_cast", [result.type], [new]).result
-            result.replace_all_uses_with(new)
+    images, build = dict(zip(body.arguments, values, strict=True)), Builder.before(old)
+    for inner in operations:
+        copy = build.copy(inner, inner.name, (images[value] for value in inner.operands))
+        images.update(zip(inner.results, copy.results, strict=True))
+    for result, new in zip(old.results, (images[value] for value in end.operands), strict=False):
+        if new.type != result.type:
+            new = build("torch.tensor_static_info_cast", result.type, new)
+        result.replace_all_uses_with(new)
     old.erase()
-    return made
+    return build.created
 
 
 def _check_same_type(value: ir.Value, wanted: Any) -> None:
@@ -79,7 +71,7 @@ def _check_same_type(value: ir.Value, wanted: Any) -> None:
 def _arguments(
     op: Op, function: Callable[..., Any], values: list[ir.Value]
 ) -> tuple[list[Any], dict[str, Any]]:
-    """With a `TensorType` for each tensor that is added to `values`."""
+    """The repair's arguments and keywords, with a `TensorType` for each tensor that is added to `values`."""
     parameters = inspect.signature(function).parameters
 
     def type_of(tensor: Tensor) -> TensorType:
@@ -123,7 +115,7 @@ def _traced(call: bytes, output_type: str | None, to_backend: ToBackend) -> str:
     def is_type(leaf: Any) -> bool:
         return isinstance(leaf, TensorType)
 
-    def spelled(*tensors: torch.Tensor) -> list[torch.Tensor]:
+    def on_tensors(*tensors: torch.Tensor) -> list[torch.Tensor]:
         remaining = iter(tensors)
         operands = tree_map(
             lambda leaf: next(remaining) if is_type(leaf) else leaf, arguments, is_leaf=is_type
@@ -133,7 +125,7 @@ def _traced(call: bytes, output_type: str | None, to_backend: ToBackend) -> str:
     types = list(filter(is_type, tree_leaves(arguments, is_leaf=is_type)))
     try:
         with TRACING, _disable_current_modes(), torch.inference_mode(False), torch.no_grad():
-            graph = _trace(spelled, types, output_type)
+            graph = _trace(on_tensors, types, output_type)
         importer = new_importer(None)
         importer.import_graph_module(graph)
         if output_type != STABLEHLO:
@@ -147,15 +139,9 @@ def _traced(call: bytes, output_type: str | None, to_backend: ToBackend) -> str:
 def _dequantize_as_the_fusion_expects(module: ir.Module) -> None:
     """Only these ops lead to an integer kernel, and PyTorch cannot trace them."""
     for op in find_ops(module.operation, "torch.quantized_decomposed.dequantize_per_tensor"):
-        with op.location, ir.InsertionPoint(op):
-            kind = ir.Type.parse(str(op.operands[0].type).replace("si8", "!torch.qint8"))
-            scaled = ir.Operation.create(
-                "torch.aten._make_per_tensor_quantized_tensor", [kind], list(op.operands)[:3]
-            )
-            op.result.replace_all_uses_with(
-                ir.Operation.create("torch.aten.dequantize.self", [op.result.type], [scaled.result]).result
-            )
-        op.erase()
+        build, kind = Builder.before(op), str(op.operands[0].type).replace("si8", "!torch.qint8")
+        scaled = build("torch.aten._make_per_tensor_quantized_tensor", kind, *op.operands[:3])
+        replace_op(op, build("torch.aten.dequantize.self", op.result.type, scaled))
 
 
 def _trace(

@@ -70,7 +70,7 @@ def read(
 def _to_array(value: Any) -> np.ndarray:
     if not hasattr(value, "detach"):
         return np.asarray(value)
-    from .pytorch.tensors import to_numpy
+    from ..fx_importer import to_numpy
 
     return to_numpy(value)
 

@@ -7,19 +7,10 @@ from torch_mlir import ir
 from ..mlir.locations import place_of
 from ..mlir.modules import find_ops
 
-_ROUND_NOTHING = (
-    "cast",
-    "reshape",
-    "transpose",
-    "slice",
-    "concat",
-    "pad",
-    "reverse",
-    "tile",
-    "gather",
-    "select",
-    "identity",
-)
+_ROUND_NOTHING = {
+    *("cast", "select", "identity"),
+    *("reshape", "transpose", "slice", "concat", "pad", "reverse", "tile", "gather"),
+}
 
 
 def _ops_on_activations(module: ir.Operation) -> Iterator[ir.Operation]:

@@ -45,20 +45,8 @@ _FIRST = slice(1)
 _TWO = slice(2)
 # For each op, the operands that its values come from, and how.
 _RULES: dict[str, tuple[slice, Callable[..., Bounds]]] = {
-    **dict.fromkeys(
-        (
-            "identity",
-            "reshape",
-            "transpose",
-            "slice",
-            "reverse",
-            "tile",
-            "gather",
-            "reduce_max",
-            "reduce_min",
-        ),
-        (_FIRST, _union),
-    ),
+    **dict.fromkeys(("identity", "reshape", "transpose", "slice", "reverse", "tile"), (_FIRST, _union)),
+    **dict.fromkeys(("gather", "reduce_max", "reduce_min"), (_FIRST, _union)),
     # `_apply` has more to say of these.
     **dict.fromkeys(("cast", "floor", "ceil", "clamp", "reduce_sum"), (_FIRST, _union)),
     **dict.fromkeys(("pad", "scatter"), (slice(0, 3, 2), _union)),

@@ -68,7 +68,7 @@ def _kind(op: ir.Operation, activations: set[ir.Value]) -> str | None:
             steps = op.attributes["strides" if "strides" in op.attributes else "static_strides"]
             is_copy = any(step != 1 for step in steps)
         case "pad":
-            # In linalg this is how a convolution or a pool spells its own padding.
+            # In linalg this is how a convolution or a pool gets its own padding.
             users = [
                 use.owner
                 for user in users
@@ -112,7 +112,7 @@ def _reorders(shape: list[int], order: list[int]) -> bool:
 
 
 def _is_elementwise_stablehlo(op: ir.Operation) -> bool:
-    """StableHLO has no implicit broadcast, so one into such an op is only spelled out."""
+    """StableHLO has no implicit broadcast, so one into such an op copies nothing."""
     shapes = {
         tuple(value.type.shape)
         for value in (*op.operands, *op.results)

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from torch_mlir import ir
 
 from ..failures import CompileError
-from ..faults.ops import name_of
 from ..mlir.locations import place_of
-from ..mlir.modules import find_ops
+from ..mlir.modules import find_ops, name_of
 
 _ONLY_SERVE_OTHERS = (
     "torch.constant.",

@@ -14,7 +14,7 @@ _UPDATED_OPERAND = {
 }
 
 
-def give_up_old_state(op: ir.Operation) -> None:
+def donate_old_state(op: ir.Operation) -> None:
     """IREE then writes a part of a state where it lies. It would copy any other argument first."""
     function = op.opview
     count = len(state_names(function))

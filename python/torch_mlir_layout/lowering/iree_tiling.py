@@ -5,7 +5,7 @@ import itertools
 from torch_mlir import ir
 
 from ..mlir.modules import defining_op, find_ops
-from .iree_fusion import count_free_dims, part_from, part_from_its_producer
+from .iree_fusion import add_barrier_after, add_barrier_before, count_free_dims
 
 TILES_THIS_OP = "iree.opt.data_tiling"
 """A matmul that needs data tiling has this attribute. The flag then leaves its function's other ops alone."""
@@ -28,11 +28,11 @@ def choose_tiled_matmuls(function: ir.Operation) -> None:
     for matmul in needed:
         matmul.attributes[TILES_THIS_OP] = ir.UnitAttr.get()
     for matmul in needed if any(map(_keeps_its_attribute, needed)) else matmuls:
-        _part_matmul(matmul)
+        _add_barriers_around(matmul)
 
 
 def _keeps_its_attribute(matmul: ir.Operation) -> bool:
-    """IREE respells a matmul that has a dim of 1. If no attribute is left then, it tiles them all."""
+    """IREE rewrites a matmul that has a dim of 1. If no attribute is left then, it tiles them all."""
     return all(1 not in factor.type.shape for factor in _factors(matmul))
 
 
@@ -65,7 +65,7 @@ def _weighs_values(matmul: ir.Operation) -> bool:
     return _free_dims(matmul) == (True, True, False) and str(matmul.result.type.element_type) == "f32"
 
 
-def _part_matmul(matmul: ir.Operation) -> None:
+def _add_barriers_around(matmul: ir.Operation) -> None:
     """IREE packs an operand in the kernel that computes it.
 
     That fails in a softmax of a dynamic length, goes entry by entry in a quantize, and is wrong for some
@@ -76,11 +76,11 @@ def _part_matmul(matmul: ir.Operation) -> None:
     # With the transposes of the heads folded into it, tiling attention would take all the compiler's memory.
     is_attention = free_depth and free_rows != free_columns
     if free_depth or TILES_THIS_OP in matmul.attributes or _would_be_padded_wrongly(left):
-        part_from_its_producer(matmul, 0)
+        add_barrier_before(matmul, 0)
     if is_attention or _would_be_padded_wrongly(right):
-        part_from_its_producer(matmul, 1)
+        add_barrier_before(matmul, 1)
     if is_attention:
-        part_from(matmul.result, list(matmul.result.uses))
+        add_barrier_after(matmul.result, list(matmul.result.uses))
 
 
 def _would_be_padded_wrongly(factor: ir.RankedTensorType) -> bool:

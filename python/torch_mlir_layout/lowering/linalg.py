@@ -1,4 +1,4 @@
-"""Respells what the stock lowering leaves in linalg that IREE cannot compile, would copy or would get wrong.
+"""Rewrites what the stock lowering leaves in linalg that IREE cannot compile, would copy or would get wrong.
 
 All stays upstream MLIR.
 """
@@ -7,15 +7,21 @@ import math
 
 from torch_mlir import ir
 
+from ..mlir.builder import Builder
 from ..mlir.constants import read_resource
 from ..mlir.modules import find_ops
-from .iree_fusion import part_reduction, part_slices, part_wide_kernels, round_in_one_kernel
-from .iree_state import give_up_old_state
+from .iree_fusion import (
+    add_barrier_before_reduction,
+    add_barrier_before_slices,
+    round_in_one_kernel,
+    split_wide_kernels,
+)
+from .iree_state import donate_old_state
 from .iree_tiling import choose_tiled_matmuls
 
 # IREE moves a constant of up to so many bytes into the kernel that reads it.
 _INLINED_BYTES = 256
-_BELOW_ANY_INDEX = -(2**62)
+_BELOW_ANY_INDEX = f"{-(2**62)} : index"
 _KERNELS = ("linalg.", "tm_tensor.", "tensor.")
 
 
@@ -23,10 +29,10 @@ def tidy_linalg(module: ir.Operation) -> None:
     operations = find_ops(module)
     with module.context:
         _keep_sizes_on_the_host(operations)
-        part_wide_kernels(operations)
+        split_wide_kernels(operations)
         for op in operations:
-            if respell := _RESPELLINGS.get(op.name):
-                respell(op)
+            if rewrite := _REWRITES.get(op.name):
+                rewrite(op)
         for function in find_ops(module, "func.func"):
             choose_tiled_matmuls(function)
 
@@ -45,17 +51,12 @@ def _keep_sizes_on_the_host(operations: list[ir.Operation]) -> None:
             is_computed = not computed.isdisjoint(op.operands)
             if op.name == "arith.index_cast" and isinstance(op.result.type, ir.IndexType):
                 if is_computed or any(use.owner.name == "tensor.extract_slice" for use in op.result.uses):
-                    _pass_through_arithmetic(op)
+                    build = Builder.after(op)
+                    build.interpose(
+                        "arith.maxsi", op.result, build("arith.constant", "index", value=_BELOW_ANY_INDEX)
+                    )
             elif is_computed:
                 computed.update(op.results)
-
-
-def _pass_through_arithmetic(cast: ir.Operation) -> None:
-    with cast.location, ir.InsertionPoint.after(cast):
-        least = ir.IntegerAttr.get(cast.result.type, _BELOW_ANY_INDEX)
-        bound = ir.Operation.create("arith.constant", [cast.result.type], attributes={"value": least})
-        same = ir.Operation.create("arith.maxsi", [cast.result.type], [cast.result, bound.result])
-    cast.result.replace_all_uses_except(same.result, same.operation)
 
 
 def _inline_if_small(constant: ir.Operation) -> None:
@@ -72,19 +73,16 @@ def _inline_if_small(constant: ir.Operation) -> None:
 
 def _convert_through_int32(cast: ir.Operation) -> None:
     """A cast to uint8 is lowered as one to int8, which is undefined from 128 on. With AVX2 it gives 127."""
-    narrow = cast.result.type
-    if str(narrow) == "i8":
+    if str(cast.result.type) == "i8":
+        Builder.after(cast).interpose("arith.trunci", cast.result)
         cast.result.set_type(ir.IntegerType.get_signless(32))
-        with cast.location, ir.InsertionPoint.after(cast):
-            byte = ir.Operation.create("arith.trunci", [narrow], [cast.result])
-        cast.result.replace_all_uses_except(byte.result, byte.operation)
 
 
-_RESPELLINGS = {
+_REWRITES = {
     "arith.constant": _inline_if_small,
     "arith.extf": round_in_one_kernel,
     "arith.fptosi": _convert_through_int32,
-    "func.func": give_up_old_state,
-    "linalg.generic": part_reduction,
-    "tensor.extract_slice": part_slices,
+    "func.func": donate_old_state,
+    "linalg.generic": add_barrier_before_reduction,
+    "tensor.extract_slice": add_barrier_before_slices,
 }

@@ -5,19 +5,17 @@ from collections.abc import Sequence
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
+from ..faults import custom_ops_hidden
 from ..mlir.passes import Step, as_pipeline, native_steps, parse_pipeline
 from ..mlir.stages import has_onnx_ops, run_pipeline
 from ..options import Options
 from ..pass_names import FROM_ONNX, FROM_PYTORCH, LOWERING
-from .custom_ops import custom_ops_hidden
-from .rank_zero import give_scalars_a_dim
 
 # The first lowers our own ops, and the second saves the stock conversion to linalg much of its time.
 _SPLICED = ("torch-lower-direct-ops", "torch-lower-static-slices")
 
 
 def to_backend(module: ir.Module, legal_ops: Sequence[str], print_ir: bool) -> None:
-    give_scalars_a_dim(module)
     name = "lowering to backend torch IR"
     options = f"{{backend-legal-ops={','.join(legal_ops)}}}" if legal_ops else ""
     if has_onnx_ops(module):

@@ -45,12 +45,15 @@ class Builder:
     ) -> ir.Operation:
         """Creates an op with any number of results."""
         with self._location, self._point:
-            types = [self._ir.Type.parse(kind) if isinstance(kind, str) else kind for kind in results]
+            types = [self.type(kind) for kind in results]
             parsed = {
                 k: self._ir.Attribute.parse(v) if isinstance(v, str) else v for k, v in attributes.items()
             }
             self.created.append(self._ir.Operation.create(name, types, operands, parsed).operation)
         return self.created[-1]
+
+    def type(self, kind: ir.Type | str) -> ir.Type:
+        return self._ir.Type.parse(kind, self._location.context) if isinstance(kind, str) else kind
 
     def copy(self, op: ir.Operation, name: str, operands: Iterable[ir.Value]) -> ir.Operation:
         """Creates an op with the result types and the attributes of `op`, which has no regions."""
@@ -62,6 +65,16 @@ class Builder:
         """Creates an op on `value`, with a result of its type, which all its other users then read."""
         result = self(name, value.type, value, *operands)
         value.replace_all_uses_except(result, self.created[-1])
+
+    def torch_constant(self, value: bool | int | float | None) -> ir.Value:
+        if value is None:
+            return self("torch.constant.none", "!torch.none")
+        kind = type(value).__name__
+        text = {"bool": str(value).lower(), "int": f"{value} : i64", "float": f"{value:.17e} : f64"}[kind]
+        return self(f"torch.constant.{kind}", f"!torch.{kind}", value=text)
+
+    def torch_list(self, element_type: str, items: Iterable[ir.Value]) -> ir.Value:
+        return self("torch.prim.ListConstruct", f"!torch.list<{element_type}>", *items)
 
 
 def replace_op(op: ir.Operation, *values: ir.Value) -> None:

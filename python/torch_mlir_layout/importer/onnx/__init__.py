@@ -6,7 +6,6 @@ try:
     import onnx
 except ImportError as error:
     raise ImportError("reading ONNX needs: pip install 'torch-mlir-layout[onnx]'") from error
-import onnx.inliner
 from onnx import external_data_helper as external
 from torch_mlir import ir
 from torch_mlir.extras import onnx_importer
@@ -18,7 +17,7 @@ from ...system.files import FileError
 from ..model import Model
 from ..sizes import Constraints, Shape, Sizes
 from .runtime import onnx_runtime
-from .simplify import simplify
+from .simplify import inline_functions, simplify
 from .source import folder_of, load, name_of
 from .tensors import external_tensors, load_small_tensors, tensors_in
 
@@ -43,7 +42,7 @@ def read_onnx(source: str | onnx.ModelProto, sizes: Sizes) -> Model:
     for index, node in enumerate(model.graph.node):
         # An error deep in a lowering can then still say which op it comes from.
         node.name = node.name or f"{node.op_type}_{index}"
-    model = _upgraded(onnx.inliner.inline_local_functions(model) if model.functions else model)
+    model = _upgraded(inline_functions(model))
     if sizes:
         _fix_sizes(model.graph, sizes)
     try:

@@ -40,7 +40,7 @@ def without_mixed_signs(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _shifted(signed: str, name: str) -> list[onnx.NodeProto]:
-    """An empty name is a zero point that was left out."""
+    """The nodes that compute `name`. An empty `signed` is a zero point that was left out."""
     offset, wide, total = (f"{name}/{part}" for part in ("offset", "wide", "total"))
     value = helper.make_tensor(offset, TensorProto.INT32, [], [_OFFSET])
     addition = [

@@ -1,4 +1,4 @@
-"""Expands the ONNX ops that are defined by others, and computes the sizes and axes that a graph spells out.
+"""Expands the ONNX ops that others define, and computes the sizes and axes that are constant.
 
 torch-mlir converts many ops only if such operands are constants.
 """
@@ -12,15 +12,28 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from .definitions import definition_of
+from ...failures import CompileError, first_line
+from ...faults.onnx.definitions import definition_of
 
 _MOST_ELEMENTS = 1024
 # A quantized weight has to stay so, for the lowering to find its integers.
 _NEVER_COMPUTED = ("Random", "Bernoulli", "Multinomial", "Dropout", "QuantizeLinear", "DequantizeLinear")
 
 
+def inline_functions(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Inlines the local functions. `onnx.inliner` would drop the defaults of their attributes."""
+    if not model.functions:
+        return model
+    import onnx_ir.passes.common  # It takes half a second to load.
+
+    try:
+        return onnx_ir.to_proto(onnx_ir.passes.common.InlinePass()(onnx_ir.from_proto(model)).model)
+    except Exception as error:  # Its errors share no narrower base.
+        raise CompileError("inlining ONNX functions", first_line(error)) from error
+
+
 def simplify(model: onnx.ModelProto) -> None:
-    """In place. The graphs within a loop, or an `If` that is decided at run time, stay as they are."""
+    """Changes `model`. The graphs within a loop, or an `If` that is decided at run time, stay as they are."""
     _Simplifier(model).run()
 
 
@@ -127,13 +140,13 @@ class _Simplifier:
         return helper.make_tensor_type_proto(kind.elem_type, [batch, frames, bins, 2])
 
     def _shape_of(self, name: str) -> list[int] | None:
-        """None unless it is static."""
+        """The shape of a value, or None unless it is static."""
         kind = self._types.get(name)
         dims = kind.tensor_type.shape.dim if kind else []
         return [dim.dim_value for dim in dims] if _known_sizes(kind) == len(dims) else None
 
     def _computed(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
-        """Constants in place of `node`; or nothing."""
+        """The constants that take the place of `node`, or nothing if it stays."""
         if node.op_type == "Constant" and node.attribute[0].name == "value":
             self._note_constant(node.output[0], node.attribute[0].t)
             return []
@@ -169,7 +182,7 @@ class _Simplifier:
 
 
 def _known_sizes(kind: onnx.TypeProto | None) -> int:
-    """Below 0 if not even the rank is known."""
+    """The number of static dims, or less than 0 if not even the rank is known."""
     if kind is None or not kind.tensor_type.HasField("shape"):
         return -2 if kind is None else -1
     return sum(dim.HasField("dim_value") and dim.dim_value >= 0 for dim in kind.tensor_type.shape.dim)

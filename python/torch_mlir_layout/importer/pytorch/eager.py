@@ -10,12 +10,12 @@ import torch
 from torch.export import ExportedProgram
 
 from ...failures import first_line
+from ...fx_importer import TRACING, to_numpy
 from ..model import Oracle, Trial
 from .caches import caches_in, leaves_of_results
 from .interface import traced_inputs
 from .state import attributes_restored
-from .tensors import from_numpy, is_passed, to_arrays, to_numpy
-from .tracing import TRACING
+from .tensors import from_numpy, is_passed, to_arrays
 
 
 def eager_pytorch(

@@ -81,14 +81,6 @@ def drop_idle_expands(graph: torch.fx.Graph) -> None:
         node.update_arg(1, sizes)
 
 
-def name_extremes_of_sizes(graph: torch.fx.Graph) -> None:
-    """The stock importer knows neither `sym_max` nor `sym_min`."""
-    for function, op in ((torch.sym_max, torch.ops.prim.max.int), (torch.sym_min, torch.ops.prim.min.int)):
-        for node in graph.nodes:
-            if node.target is function and isinstance(node.meta.get("val"), torch.SymInt):
-                node.target = op
-
-
 def drop_valueless_io(graph: torch.fx.Graph) -> None:
     """Remove arguments and results such as None and strings, for which no backend has a type."""
     for node in graph.find_nodes(op="placeholder"):

@@ -8,9 +8,9 @@ import torch
 from torch.export import ExportedProgram
 from torch_mlir import ir
 
+from ...faults.fx import Decompositions
+from ...fx_importer import new_importer
 from ...options import PYTORCH
-from .decompositions import Decompositions
-from .hooks import new_importer
 from .program import import_program
 from .state import check_no_data_assigned
 from .tracing import stage

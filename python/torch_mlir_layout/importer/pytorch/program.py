@@ -6,18 +6,11 @@ from torch.export import ExportedProgram
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter, FxImporterHooks
 
+from ...faults.fx import Decompositions, default_decompositions, repair_graph
+from ...fx_importer import first_value, new_importer
 from ...mlir.state import declare_state
 from . import state
-from .decompositions import Decompositions, default_decompositions
-from .graph import (
-    copy_graph_module,
-    drop_idle_expands,
-    drop_valueless_io,
-    freeze_weights,
-    name_extremes_of_sizes,
-)
-from .hooks import first_value, new_importer
-from .spectra import spell_out_spectra
+from .graph import copy_graph_module, drop_idle_expands, drop_valueless_io, freeze_weights
 from .tracing import stage
 
 
@@ -60,9 +53,7 @@ def import_program(
             state.move_state_last(graph_module.graph, program)
             drop_valueless_io(graph_module.graph)
             drop_idle_expands(graph_module.graph)
-            name_extremes_of_sizes(graph_module.graph)
-            if decomposition_table:
-                spell_out_spectra(graph_module, decomposition_table)
+            repair_graph(graph_module, decomposition_table)
             if import_symbolic_shape_expressions:
                 importer._cc.set_symbolic_guards(program)
             function = importer.import_graph_module(graph_module, **options)

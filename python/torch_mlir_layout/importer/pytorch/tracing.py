@@ -1,6 +1,5 @@
 """Runs PyTorch's tracing as a named stage, one thread at a time."""
 
-import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +7,7 @@ from contextlib import contextmanager
 import torch
 
 from ...failures import CompileError, first_line
-
-# Tracing patches PyTorch for the whole process, and swaps the model's own tensors for fake ones.
-TRACING = threading.RLock()
+from ...fx_importer import TRACING
 
 
 @contextmanager

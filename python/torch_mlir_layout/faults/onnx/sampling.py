@@ -10,7 +10,7 @@ from torch import Tensor
 from ..fault import CannotRepair
 
 
-def onnx_grid_sample(
+def grid_sample(
     x: Tensor, grid: Tensor, *, mode: str = "linear", padding_mode: str = "zeros", align_corners: int = 0
 ) -> Tensor:
     if "cubic" in mode and x.dim() == 4:

@@ -26,7 +26,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
 }
 
 
-def onnx_recurrent(
+def unrolled(
     x: Tensor,
     weights: Tensor,
     recurrences: Tensor,

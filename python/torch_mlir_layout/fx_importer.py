@@ -1,11 +1,14 @@
 """Extends the stock FX importer: quick literals, and locations that name the layer."""
 
+import threading
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import (
+    TORCH_DTYPE_TO_NPY_TYPE,
     ContextCache,
     FxImporter,
     FxImporterHooks,
@@ -13,8 +16,10 @@ from torch_mlir.extras.fx_importer import (
     create_mlir_tensor_type,
 )
 
-from ...mlir.modules import new_context
-from .tensors import to_numpy
+from .mlir.modules import new_context
+
+# Tracing patches PyTorch for the whole process, and swaps the model's own tensors for fake ones.
+TRACING = threading.RLock()
 
 
 def new_importer(hooks: FxImporterHooks | None, names: Mapping[int, str] | None = None) -> FxImporter:
@@ -51,14 +56,21 @@ class _DirectLiterals:
         ).result
 
 
+def to_numpy(tensor: torch.Tensor) -> np.ndarray:
+    """A contiguous copy of `tensor`, also for dtypes such as bfloat16 that `Tensor.numpy` refuses."""
+    if tensor.dtype not in TORCH_DTYPE_TO_NPY_TYPE:
+        raise TypeError(f"torch-mlir does not support tensors of {tensor.dtype}")
+    flat = torch.empty(tensor.numel(), dtype=tensor.dtype)
+    flat.view(tensor.shape).copy_(tensor.detach())
+    return flat.view(torch.uint8).numpy().view(TORCH_DTYPE_TO_NPY_TYPE[tensor.dtype]).reshape(tensor.shape)
+
+
 def first_value(tensor: torch.Tensor) -> ir.Attribute:
-    """Of a state. Most start as zeros, which then take no room."""
-    values = to_numpy(tensor)
-    if not values.size or values.reshape(-1).view("uint8").any() or tensor.is_complex():
+    """The attribute for the first value of a state. Most start as zeros, which then take no room."""
+    values = to_numpy(tensor).reshape(-1)
+    if not values.size or values.view("uint8").any() or tensor.is_complex():
         return _elements(tensor)
-    return ir.DenseElementsAttr.get(
-        values.reshape(-1)[:1].view("uint8"), type=create_mlir_tensor_type(tensor)
-    )
+    return ir.DenseElementsAttr.get(values[:1].view("uint8"), type=create_mlir_tensor_type(tensor))
 
 
 def _elements(tensor: torch.Tensor) -> ir.Attribute:

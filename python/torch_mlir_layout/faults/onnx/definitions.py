@@ -7,38 +7,26 @@ import onnx
 import onnx.inliner
 from onnx import helper
 
-# ONNX's own library defines these as functions.
-_FUNCTIONS = ("Attention", "CenterCropPad", "RMSNormalization", "RotaryEmbedding", "Swish")
-# ONNX Runtime's quantizer writes these. Each is the op of that name, on dequantized operands.
-_ON_QUANTIZED = (
-    "Add",
-    "Mul",
-    "Sigmoid",
-    "LeakyRelu",
-    "Softmax",
-    "AveragePool",
-    "GlobalAveragePool",
-    "Concat",
-    "Where",
-)
+from ..fault import Stage, fault, rows_of
+
+Types = Sequence[onnx.TypeProto]
 
 
-def definition_of(
-    node: onnx.NodeProto, types: Sequence[onnx.TypeProto], opset: int
-) -> onnx.GraphProto | None:
+def definition_of(node: onnx.NodeProto, types: Types, opset: int) -> onnx.GraphProto | None:
     """A graph that reads the names of the node's inputs and has its outputs; None for an op that stays."""
-    if not node.domain and node.op_type in _FUNCTIONS and onnx.defs.has(node.op_type, opset):
-        return _function(node, types, opset)
-    if not node.domain and node.op_type == "Resize":
-        return _resize_of_an_image(node, types)
-    if node.domain == "com.microsoft" and node.op_type == "QGemm":
-        return _quantized_gemm(node)
-    if node.domain == "com.microsoft" and node.op_type in (f"QLinear{op}" for op in _ON_QUANTIZED):
-        return _on_dequantized(node, types)
-    return None
+    name = f"{node.domain or 'onnx'}.{node.op_type}"
+    row = next((row for row in rows_of(Stage.ONNX_GRAPH) if name in row.ops.split()), None)
+    return row.function(node, types, opset) if row else None
 
 
-def _function(node: onnx.NodeProto, types: Sequence[onnx.TypeProto], opset: int) -> onnx.GraphProto | None:
+@fault(
+    Stage.ONNX_GRAPH,
+    "onnx.Attention onnx.CenterCropPad onnx.RMSNormalization onnx.RotaryEmbedding onnx.Swish",
+)
+def onnx_function(node: onnx.NodeProto, types: Types, opset: int) -> onnx.GraphProto | None:
+    """torch-mlir lacks these ops, which ONNX defines as functions of others."""
+    if not onnx.defs.has(node.op_type, opset):
+        return None
     schema = onnx.defs.get_schema(node.op_type, opset)
     if schema.has_context_dependent_function:
         version = max(v for v in schema.context_dependent_function_opset_versions if v <= opset)
@@ -80,36 +68,15 @@ class _Body:
         return self._graph
 
 
-def _resize_of_an_image(node: onnx.NodeProto, types: Sequence[onnx.TypeProto]) -> onnx.GraphProto | None:
-    """torch-mlir interpolates along a dynamic length only in two dims, so the signal gets a height of 1."""
-    body, dims = _Body(node), types[0].tensor_type.shape.dim
-    if (
-        len(dims) != 3
-        or dims[2].dim_value > 0
-        or body.attributes.get("mode") != b"linear"
-        or body.attributes.keys() & {"axes", "keep_aspect_ratio_policy"}
-        or body.attributes.get("coordinate_transformation_mode") == b"tf_crop_and_resize"
-    ):
-        return None
-    start, height, end = (body.add("Constant", value=_int64s(position)) for position in (0, 2, 3))
-
-    def with_a_height(name: str, kind: onnx.TypeProto) -> str:
-        if not name or [dim.dim_value for dim in kind.tensor_type.shape.dim] == [0]:
-            return ""
-        one = body.add("Constant", value=helper.make_tensor("", kind.tensor_type.elem_type, [1], [1]))
-        before, after = body.add("Slice", name, start, height), body.add("Slice", name, height, end)
-        return body.add("Concat", before, one, after, axis=0)
-
-    amounts = map(with_a_height, node.input[2:], types[2:])
-    image = body.add("Resize", body.add("Unsqueeze", node.input[0], height), "", *amounts, **body.attributes)
-    return body.returning(body.add("Squeeze", image, height))
+_ON_QUANTIZED = "Add Mul Sigmoid LeakyRelu Softmax AveragePool GlobalAveragePool Concat Where"
 
 
-def _int64s(*numbers: int) -> onnx.TensorProto:
-    return helper.make_tensor("", onnx.TensorProto.INT64, [len(numbers)], numbers)
+@fault(Stage.ONNX_GRAPH, " ".join(f"com.microsoft.QLinear{op}" for op in _ON_QUANTIZED.split()))
+def onnx_qlinear_op(node: onnx.NodeProto, types: Types, _: int) -> onnx.GraphProto | None:
+    """torch-mlir lacks some of these ops, which ONNX Runtime's quantizer writes.
 
-
-def _on_dequantized(node: onnx.NodeProto, types: Sequence[onnx.TypeProto]) -> onnx.GraphProto | None:
+    Each is the op of that name, on dequantized operands.
+    """
     body, op, names = _Body(node), node.op_type.removeprefix("QLinear"), list(node.input)
     if body.attributes.pop("channels_last", 0) or body.attributes.pop("opset", 13) < 13:
         return None
@@ -125,7 +92,9 @@ def _on_dequantized(node: onnx.NodeProto, types: Sequence[onnx.TypeProto]) -> on
     )
 
 
-def _quantized_gemm(node: onnx.NodeProto) -> onnx.GraphProto:
+@fault(Stage.ONNX_GRAPH, "com.microsoft.QGemm")
+def onnx_quantized_gemm(node: onnx.NodeProto, *_: Any) -> onnx.GraphProto:
+    """torch-mlir lacks this op, which ONNX Runtime's quantizer writes."""
     body = _Body(node)
     a, a_scale, a_zero, b, b_scale, b_zero, bias, *result = (*node.input, "", "", "")[:9]
     if body.attributes.get("transA"):

@@ -1,7 +1,4 @@
-"""Spells a short-time Fourier transform as a convolution, and what follows it on real and imaginary parts.
-
-TOSA has no complex numbers, and the other lowerings would transform one frame at a time.
-"""
+"""Decomposes a Fourier transform into a convolution, and the ops after it into ops on real numbers."""
 
 import math
 from collections.abc import Callable
@@ -16,7 +13,7 @@ from torch.fx import GraphModule, Node, map_arg
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
-from .decompositions import Decompositions
+from ..fault import Stage, fault
 
 aten = torch.ops.aten
 # The weights grow with the square of this.
@@ -38,25 +35,31 @@ def fourier_basis(length: int, bins: int) -> Tensor:
 
 
 def short_time_transform(signals: Tensor, filters: Tensor, hop: int) -> Parts:
-    """Of [batch, samples], by a basis times its window. Each part is [batch, bins, frames]."""
+    """Transforms [batch, samples] by a basis times its window. Each part is [batch, bins, frames]."""
     return Parts(*F.conv1d(signals[:, None], filters, stride=hop).chunk(2, 1))
 
 
-def spell_out_spectra(module: GraphModule, table: Decompositions) -> None:
-    """Leaves the graph alone unless every complex value then goes."""
+@fault(Stage.FX_GRAPH, "aten.stft aten.fft_rfft")
+def complex_spectrum(module: GraphModule, table: dict[Any, Any]) -> None:
+    """torch-mlir transforms one frame at a time, in complex numbers, which TOSA lacks.
+
+    The graph stays as it is if nothing is to be decomposed, or if a complex value would be left.
+    """
+    if not table:
+        return
     nodes = [
         node
         for node in module.graph.nodes
         if _is_complex(node) or any(map(_is_complex, node.all_input_nodes))
     ]
-    spellings = {node: _spelling_of(module, node) for node in nodes}
-    if not nodes or None in spellings.values():
+    decompositions = {node: _decomposition_of(module, node) for node in nodes}
+    if not nodes or None in decompositions.values():
         return
     parts: dict[Node, Any] = {}
-    for node, spelling in spellings.items():
+    for node, decomposition in decompositions.items():
         with module.graph.inserting_before(node):
             parts[node] = _inline(
-                module, spelling, *map_arg((node.args, node.kwargs), lambda n: parts.get(n, n)), table
+                module, decomposition, *map_arg((node.args, node.kwargs), lambda n: parts.get(n, n)), table
             )
         if not _is_complex(node):
             node.replace_all_uses_with(parts[node])
@@ -68,7 +71,7 @@ def _is_complex(node: Node) -> bool:
     return isinstance(value := node.meta.get("val"), Tensor) and value.is_complex() and node.op != "output"
 
 
-def _spelling_of(module: GraphModule, node: Node) -> Any:
+def _decomposition_of(module: GraphModule, node: Node) -> Any:
     op = getattr(node.target, "overloadpacket", None)
     if op in (aten.stft, aten.fft_rfft):
         arguments = node.normalized_arguments(module, normalize_to_only_use_kwargs=True)
@@ -109,7 +112,7 @@ def _stft(module: GraphModule, given: dict[str, Any]) -> Callable[..., Any] | No
 
     filters = basis.to(signal.dtype) if window is None else filters_of(window, basis)
 
-    def spelled(x: Tensor, *others: Any, **keywords: Any) -> Any:
+    def decomposed(x: Tensor, *others: Any, **keywords: Any) -> Any:
         signals = x.reshape(-1, x.shape[-1])
         if given.get("center"):
             signals = F.pad(signals[:, None], (length // 2,) * 2, given["pad_mode"])[:, 0]
@@ -119,7 +122,7 @@ def _stft(module: GraphModule, given: dict[str, Any]) -> Callable[..., Any] | No
         parts = parts if x.dim() == 2 else Parts(*(part[0] for part in parts))
         return parts if given["return_complex"] else torch.stack(parts, -1)
 
-    return spelled
+    return decomposed
 
 
 def _rfft(_: GraphModule, given: dict[str, Any]) -> Callable[..., Parts] | None:
@@ -130,10 +133,10 @@ def _rfft(_: GraphModule, given: dict[str, Any]) -> Callable[..., Parts] | None:
     basis = fourier_basis(length, length // 2 + 1).flatten(0, 1)[:, :size]
     weight = (basis / {"forward": length, "ortho": math.sqrt(length)}.get(given["norm"], 1)).to(signal.dtype)
 
-    def spelled(x: Tensor, *_: Any, **__: Any) -> Parts:
+    def decomposed(x: Tensor, *_: Any, **__: Any) -> Parts:
         return Parts(*F.linear(x.movedim(dim, -1)[..., :length], weight).movedim(-1, dim).chunk(2, dim))
 
-    return spelled
+    return decomposed
 
 
 def _product(a: Any, b: Any) -> Parts:
@@ -152,18 +155,9 @@ def _magnitude(z: Parts) -> Tensor:
 
 
 _MOVE_ENTRIES = {
-    *(
-        aten.alias,
-        aten.clone,
-        aten.contiguous,
-        aten.detach,
-        aten.expand,
-        aten.flatten,
-        aten.flip,
-        aten.narrow,
-    ),
+    *(aten.alias, aten.clone, aten.contiguous, aten.detach, aten.expand, aten.flatten, aten.flip),
     *(aten.permute, aten.reshape, aten.select, aten.slice, aten.squeeze, aten.t, aten.transpose, aten.mT),
-    *(aten.unflatten, aten.unsqueeze, aten.view, aten._unsafe_view),
+    *(aten.unflatten, aten.unsqueeze, aten.view, aten._unsafe_view, aten.narrow),
 }
 _ON_PARTS: dict[Any, Callable[..., Any]] = {
     aten.abs: _magnitude,
@@ -191,7 +185,7 @@ def _constant(module: GraphModule, node: Node) -> Any:
     return node.target(*args, **kwargs)
 
 
-def _inline(module: GraphModule, function: Any, args: Any, kwargs: Any, table: Decompositions) -> Any:
+def _inline(module: GraphModule, function: Any, args: Any, kwargs: Any, table: dict[Any, Any]) -> Any:
     """Add the trace of `function` to the graph. Nodes stand for the tensors that it takes and gives."""
     leaves, structure = pytree.tree_flatten((tuple(args), dict(kwargs)))
     nodes = [leaf for leaf in leaves if isinstance(leaf, Node)]

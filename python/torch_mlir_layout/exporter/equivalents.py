@@ -58,7 +58,7 @@ def _item(x: Tensor) -> Any:
     return x.item()
 
 
-SPELLINGS: dict[str, Callable[..., Any]] = {
+EQUIVALENTS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("aten.convolution", "aten._convolution"), _convolution),
     # The dialect's tensors have no strides, and these ops depend on those of PyTorch's.
     **dict.fromkeys(("aten.view", "aten._unsafe_view"), torch.reshape),

@@ -8,12 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...importer.pytorch.decompositions import within_tosa_limits
-from ..fault import TOSA, CannotRepair
-from . import TensorType
+from ..fault import TOSA, CannotRepair, TensorType
+from .pytorch import within_tosa_limits
 
 
-def onnx_resize(
+def resize(
     x: Tensor,
     roi: Tensor | np.ndarray | None = None,
     scales: np.ndarray | None = None,

@@ -1,4 +1,4 @@
-"""Spells out the fused ops that PyTorch's attention and encoder layers call under `no_grad`."""
+"""Decomposes the fused ops that PyTorch's attention and encoder layers call under `no_grad`."""
 
 from typing import Any
 
@@ -6,9 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..fault import Stage, fault
+
 _PADDING_MASK = 1
 
 
+@fault(Stage.DECOMPOSITIONS, "aten._native_multi_head_attention")
 def multi_head_attention(
     query: Tensor,
     key: Tensor,
@@ -24,6 +27,7 @@ def multi_head_attention(
     average_weights: bool = True,
     mask_type: int | None = None,
 ) -> tuple[Tensor, Any]:
+    """torch-mlir lacks this fused op, which `nn.MultiheadAttention` calls under `no_grad`."""
     query, key, value = (
         F.linear(*operands).unflatten(-1, (heads, -1)).transpose(1, 2)
         for operands in zip((query, key, value), qkv_weight.chunk(3), qkv_bias.chunk(3), strict=True)
@@ -37,6 +41,7 @@ def multi_head_attention(
     return result, (shares.mean(1) if average_weights else shares) if need_weights else query.new_empty(0)
 
 
+@fault(Stage.DECOMPOSITIONS, "aten._transformer_encoder_layer_fwd")
 def encoder_layer(
     x: Tensor,
     width: int,
@@ -50,6 +55,7 @@ def encoder_layer(
     eps: float,
     *rest: Any,
 ) -> Tensor:
+    """torch-mlir lacks this fused op, which `nn.TransformerEncoderLayer` calls under `no_grad`."""
     norms, up, down = (rest[:2], rest[2:4]), rest[4:6], rest[6:8]
     mask, mask_type = (*rest[8:], None, None)[:2]
 

@@ -1,27 +1,19 @@
-"""Quantized ops. With one zero point, they keep the form that becomes an integer kernel."""
+"""ONNX's quantized ops. With one zero point, they keep the form that becomes an integer kernel."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-import torch.ao.quantization.fx._decomposed  # It defines the quantized_decomposed ops.
 import torch.nn.functional as F
 from torch import Tensor
 
 from ...options import PYTORCH
-from ..fault import TOSA
-from . import TensorType
+from ..aten.quantized import INT8, Operand, as_tensor, dequantize
+from ..fault import TOSA, TensorType
 
-Operand = Tensor | np.ndarray
-_INT8 = (-128, 127, torch.int8)
-_OPS = torch.ops.quantized_decomposed
 # So many products of two bytes add up to less than 2**24, below which float32 is exact.
 _EXACT_TERMS = 256
-
-
-def _tensor(operand: Operand) -> Tensor:
-    return operand if isinstance(operand, Tensor) else torch.tensor(operand)
 
 
 def _is_one_number(operand: Operand | None) -> bool:
@@ -32,34 +24,11 @@ def _number(operand: Any) -> Any:
     return 0 if operand is None else operand.flat[0].item()
 
 
-def _signed(x: Operand, zero: int) -> tuple[Tensor, int]:
-    """With the top bit flipped, a uint8 is the int8 that is 128 less."""
-    if x.dtype not in (np.uint8, torch.uint8):
-        return _tensor(x), zero
-    return _tensor(
-        x.view(np.int8) ^ -128 if isinstance(x, np.ndarray) else _flipped(x.to(torch.int8))
-    ), zero - 128
-
-
-def _flipped(x: Tensor) -> Tensor:
-    return x ^ torch.tensor(-128, dtype=torch.int8)
-
-
-def quantize(x: Tensor, scale: float, zero: int, low: int, high: int, dtype: int) -> Tensor:
-    """To uint8."""
-    return _flipped(_OPS.quantize_per_tensor(x, scale, zero - 128, low - 128, high - 128, torch.int8)).to(
-        torch.uint8
-    )
-
-
-def dequantize(x: Operand, scale: float, zero: int, *_: Any) -> Tensor:
-    x, zero = _signed(x, zero)
-    return _OPS.dequantize_per_tensor(x, scale, zero, *_INT8)
-
-
 def _spread(parameter: Operand, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
     """A scale or a zero point, as floats that broadcast against `x`."""
-    values = _tensor(parameter.astype(np.float32) if isinstance(parameter, np.ndarray) else parameter).float()
+    values = as_tensor(
+        parameter.astype(np.float32) if isinstance(parameter, np.ndarray) else parameter
+    ).float()
     if block_size:
         return values.repeat_interleave(block_size, axis).narrow(axis, 0, x.shape[axis])
     return (
@@ -73,7 +42,7 @@ def _rounded(steps: Tensor, zero: Tensor | int, dtype: torch.dtype) -> Tensor:
 
 
 def _quotient(x: Tensor, scale: Tensor, output_type: str | None) -> Tensor:
-    """Exact enough to round a tie as a division would, though TOSA only multiplies by a reciprocal."""
+    """The quotient, exact enough to round a tie rightly, though TOSA only multiplies by a reciprocal."""
     if output_type != TOSA:
         return x / scale
     tie = (x / scale).clamp(-512, 512).floor() + 0.5
@@ -83,7 +52,7 @@ def _quotient(x: Tensor, scale: Tensor, output_type: str | None) -> Tensor:
     return tie + (x - tie * high - tie * (scale - high)) / scale
 
 
-def onnx_quantize(
+def quantize_linear(
     x: Tensor,
     scale: Operand,
     zero: Operand | None = None,
@@ -100,7 +69,7 @@ def onnx_quantize(
     )
 
 
-def onnx_dequantize(
+def dequantize_linear(
     x: Operand,
     scale: Operand,
     zero: Operand | None = None,
@@ -122,17 +91,16 @@ def onnx_dequantize(
     ):
         # Delegates match this op.
         zeros = np.zeros(scale.shape, np.int8) if zero is None else zero
-        scales = _tensor(scale).float()
-        return _OPS.dequantize_per_channel(_tensor(x), scales, _tensor(zeros), axis % x.ndim, *_INT8).to(
-            result.dtype
-        )
-    values = _tensor(x).float()
+        scales = as_tensor(scale).float()
+        operands = as_tensor(x), scales, as_tensor(zeros), axis % x.ndim, *INT8
+        return torch.ops.quantized_decomposed.dequantize_per_channel(*operands).to(result.dtype)
+    values = as_tensor(x).float()
     if not _is_one_number(zero) or _number(zero):
         values = values - _spread(zero, values, axis, block_size)  # type: ignore[arg-type]
     return (values * _spread(scale, values, axis, block_size)).to(result.dtype)
 
 
-def onnx_dynamic_quantize(x: Tensor, *, output_type: str | None) -> tuple[Tensor, ...]:
+def dynamic_quantize(x: Tensor, *, output_type: str | None) -> tuple[Tensor, ...]:
     # Rows are compared with rows first, which takes whole vectors.
     low, high = (x.amin(-2), x.amax(-2)) if x.dim() > 1 else (x, x)
     low, high = low.amin().clamp(max=0), high.amax().clamp(min=0)
@@ -145,14 +113,14 @@ def _centred(x: Operand, zero: Operand | None, axis: int) -> Tensor:
     """The integers less their zero point, as floats."""
     if _is_one_number(zero):
         return dequantize(x, 1.0, _number(zero))
-    values = _tensor(x).float()
-    return values - (_spread(zero, values, axis) if zero.ndim < 2 else _tensor(zero).float())  # type: ignore[arg-type, union-attr]
+    values = as_tensor(x).float()
+    return values - (_spread(zero, values, axis) if zero.ndim < 2 else as_tensor(zero).float())  # type: ignore[arg-type, union-attr]
 
 
 def _exactly(
     product: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor, dims: tuple[int, int], taps: int = 1
 ) -> Tensor:
-    """In int32, from parts that float32 holds exactly."""
+    """The product in int32, as a sum of parts that float32 holds exactly."""
     size, step = a.shape[dims[0]], max(_EXACT_TERMS // taps, 1)
     if not isinstance(size, int) or size <= step:
         return product(a, b).int()
@@ -203,12 +171,12 @@ def _conv_integer(
     )
 
 
-def onnx_integer_product(x: Tensor, *others: Operand | None, name: str, **attributes: Any) -> Tensor:
+def integer_product(x: Tensor, *others: Operand | None, name: str, **attributes: Any) -> Tensor:
     product: Any = _conv_integer if name == "onnx.ConvInteger" else _matmul_integer
     return product(x, *others, **attributes)
 
 
-def onnx_qlinear_matmul(
+def qlinear_matmul(
     a: Tensor,
     a_scale: Operand,
     a_zero: Operand,
@@ -222,7 +190,7 @@ def onnx_qlinear_matmul(
 ) -> Tensor:
     total = _centred(a, a_zero, -2) @ _centred(b, b_zero, -1)
     factors = [
-        _spread(factor, total, axis) if factor.ndim < 2 else _tensor(factor).float()
+        _spread(factor, total, axis) if factor.ndim < 2 else as_tensor(factor).float()
         for factor, axis in ((a_scale, -2), (b_scale, -1))
     ]
     return _rounded(
@@ -230,7 +198,7 @@ def onnx_qlinear_matmul(
     )
 
 
-def onnx_qlinear_conv(
+def qlinear_conv(
     x: Tensor,
     x_scale: Operand,
     x_zero: Operand,
@@ -249,6 +217,6 @@ def onnx_qlinear_conv(
         total = total + _spread(bias, total, 1)
     scales = (x_scale, weight_scale, scale)
     if not all(isinstance(one, np.ndarray) for one in scales):
-        x_scale, weight_scale, scale = map(_tensor, scales)
+        x_scale, weight_scale, scale = map(as_tensor, scales)
     factor = _spread(x_scale * weight_scale / scale, total, 1)
     return _rounded(total * factor, _spread(zero, total, 1), result.dtype)

@@ -5,11 +5,11 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ...importer.pytorch.spectra import fourier_basis, short_time_transform
 from ..fault import CannotRepair
+from ..fx.spectra import fourier_basis, short_time_transform
 
 
-def onnx_stft(
+def stft(
     signal: Tensor,
     step: np.ndarray,
     window: Tensor | np.ndarray | None = None,

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..fault import CannotRepair
-from . import TensorType
+from ..fault import CannotRepair, TensorType
 
-_HALVES = (torch.float16, torch.bfloat16)
+
+def widened(x: Tensor) -> Tensor:
+    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
 
 
 def cast_through_int32(x: Tensor | np.ndarray, *_: Any, result: TensorType) -> Tensor:
@@ -69,16 +70,18 @@ def threshold(x: Tensor, limit: float, value: float) -> Tensor:
     return x.masked_fill(x <= limit, value)
 
 
-def instance_norm(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, *rest: Any, epsilon: float = 1e-5
-) -> Tensor:
-    """For ONNX's op, or for PyTorch's, whose `rest` holds its running statistics and its own epsilon."""
-    if rest and not rest[2]:
+def instance_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, *rest: Any) -> Tensor:
+    _mean, _variance, uses_input_statistics, _momentum, epsilon, _cudnn = rest
+    if not uses_input_statistics:
         raise CannotRepair("it uses its running statistics")
+    return normalize_instances(x, weight, bias, epsilon)
+
+
+def normalize_instances(x: Tensor, weight: Tensor | None, bias: Tensor | None, epsilon: float) -> Tensor:
     dims, spread = list(range(2, x.dim())), [-1] + [1] * (x.dim() - 2)
-    wide = x.float() if x.dtype in _HALVES else x
+    wide = widened(x)
     centred = wide - wide.mean(dims, True)
-    normal = centred * ((centred * centred).mean(dims, True) + (rest[4] if rest else epsilon)).rsqrt()
+    normal = centred * ((centred * centred).mean(dims, True) + epsilon).rsqrt()
     normal = normal if weight is None else normal * weight.view(spread)
     return (normal if bias is None else normal + bias.view(spread)).to(x.dtype)
 
@@ -95,7 +98,7 @@ def attention(
 ) -> Tensor:
     if dropout:
         raise CannotRepair("it has dropout")
-    q, k, v = (x.float() if x.dtype in _HALVES else x for x in (query, key, value))
+    q, k, v = map(widened, (query, key, value))
     if q.dim() > 2 and k.shape[-3] != q.shape[-3]:
         k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
     scores = q @ k.transpose(-1, -2) * (q.shape[-1] ** -0.5 if scale is None else scale)
@@ -109,32 +112,6 @@ def attention(
 
 def softshrink(x: Tensor, limit: float) -> Tensor:
     return x - x.clamp(-limit, limit)
-
-
-def onnx_log_sum_exp(
-    x: Tensor,
-    given: np.ndarray | None = None,
-    *,
-    axes: list[int] | None = None,
-    keepdims: int = 1,
-    noop_with_empty_axes: int = 0,
-) -> Tensor:
-    dims = axes or ([] if given is None else given.tolist())
-    if noop_with_empty_axes and not dims:
-        return x
-    wide = x if x.dtype == torch.float64 else x.float()
-    return wide.logsumexp(dims or list(range(x.dim())), bool(keepdims)).to(x.dtype)
-
-
-def onnx_integer_power(x: Tensor, exponent: np.ndarray) -> Tensor:
-    if (exponent != exponent.round()).any() or (exponent < 0).any():
-        raise CannotRepair("an exponent is no natural number")
-    exponents = exponent.astype(np.int64)
-    power = torch.ones_like(x) * torch.ones(exponents.shape, dtype=x.dtype)
-    for bit in range(int(exponents.max()).bit_length()):
-        x = x * x if bit else x
-        power = torch.where(torch.tensor(exponents >> bit & 1 == 1), power * x, power)
-    return power
 
 
 def fmod(x: Tensor, divisor: Tensor | float) -> Tensor:
@@ -156,21 +133,3 @@ def clamp(
             limit = bound.to(x.dtype) if isinstance(bound, Tensor) else torch.tensor(bound, dtype=x.dtype)
             x = extreme(limit, x)
     return x
-
-
-def onnx_lp_normalization(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
-    wide = x.float() if x.dtype in _HALVES else x
-    norm = wide.abs().sum(axis, True) if p == 1 else (wide * wide).sum(axis, True).sqrt()
-    return (wide / torch.where(norm == 0, 1, norm)).to(x.dtype)
-
-
-def onnx_lrn(x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1) -> Tensor:
-    wide = x.float() if x.dtype in _HALVES else x
-    squares = torch.constant_pad_nd(wide * wide, [0, 0] * (x.dim() - 2) + [(size - 1) // 2, size // 2])
-    terms = [squares.narrow(1, first, x.shape[1]) for first in range(size)]
-    return (wide * (bias + alpha / size * sum(terms[1:], terms[0])) ** -beta).to(x.dtype)
-
-
-def onnx_last_extreme(x: Tensor, *, name: str, axis: int = 0, keepdims: int = 1, **_: int) -> Tensor:
-    first = (torch.argmax if name == "onnx.ArgMax" else torch.argmin)(x.flip(axis), axis, bool(keepdims))
-    return -first + (x.shape[axis] - 1)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..fault import CannotRepair
-from . import TensorType
+from ..fault import CannotRepair, TensorType
 from .windows import constant_pad
 
 
-def _padded(
+def padded(
     x: Tensor,
     counts: Any,
     kernel: list[int],
@@ -24,7 +22,7 @@ def _padded(
     dilations: list[int],
     fill: float,
 ) -> Tensor:
-    """So that exactly `counts` windows fit. `pads` are those before each dim."""
+    """Pad or crop so that exactly `counts` windows fit. `pads` are those before each dim."""
     if None in counts:
         raise CannotRepair("it pools a dynamic size")
     widths: list[int] = []
@@ -47,55 +45,8 @@ def max_with_ceil_mode(
 ) -> Tensor:
     rank, strides = len(kernel), strides or kernel
     fill = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
-    x = _padded(x, result.shape[-rank:], kernel, strides, pads[:rank], dilations, fill)
+    x = padded(x, result.shape[-rank:], kernel, strides, pads[:rank], dilations, fill)
     return (F.max_pool1d, F.max_pool2d, F.max_pool3d)[rank - 1](x, kernel, strides, 0, dilations)
-
-
-def onnx_average(
-    x: Tensor,
-    *,
-    name: str,
-    result: TensorType,
-    kernel_shape: list[int],
-    auto_pad: str = "NOTSET",
-    count_include_pad: int = 0,
-    p: int = 2,
-    **lists: Any,
-) -> Tensor:
-    rank = len(kernel_shape)
-    counts: Any = result.shape[2:]
-    strides, dilations = (lists.get(key, [1] * rank) for key in ("strides", "dilations"))
-    pads = lists.get("pads", [0] * 2 * rank)
-    if auto_pad.startswith("SAME"):
-        raise CannotRepair("it has `auto_pad` with `ceil_mode` or `dilations`")
-    wide = x.float() if x.itemsize < 4 else x
-    terms = _padded(
-        wide.abs() ** p if name == "onnx.LpPool" else wide,
-        counts,
-        kernel_shape,
-        strides,
-        pads[:rank],
-        dilations,
-        0,
-    )
-    if max(dilations) == 1:
-        total = (F.avg_pool1d, F.avg_pool2d, F.avg_pool3d)[rank - 1](
-            terms, kernel_shape, strides
-        ) * math.prod(kernel_shape)
-    else:
-        cuts: list[list[Any]] = [
-            [slice(tap * dilation, tap * dilation + (count - 1) * stride + 1, stride) for tap in range(taps)]
-            for taps, dilation, count, stride in zip(kernel_shape, dilations, counts, strides, strict=True)
-        ]
-        first, *others = (terms[:, :, *cut] for cut in product(*cuts))
-        total = sum(others, first)
-    if name == "onnx.LpPool":
-        return (total ** (1 / p)).to(x.dtype)
-    sizes = np.ones(())
-    for dim, size in enumerate(x.shape[2:]):
-        window = kernel_shape[dim], strides[dim], dilations[dim], pads[dim::rank]
-        sizes = np.multiply.outer(sizes, _taps_counted(size, counts[dim], *window, count_include_pad))
-    return (total / torch.tensor(np.maximum(sizes, 1), dtype=total.dtype)).to(x.dtype)
 
 
 def adaptive(x: Tensor, sizes: list[int], *, name: str) -> Tensor:
@@ -133,21 +84,21 @@ def average_by_planes(
     def pool(image: Tensor, dims: slice, unpooled: int) -> Tensor:
         taps, steps = ([*values[dims], *[1] * unpooled] for values in (kernel, strides))
         wanted = [*counts[dims], *image.shape[2:3] * unpooled]
-        padded = _padded(image.permute(0, 3, 1, 2), wanted, taps, steps, [*pads[dims], 0][:2], [1, 1], 0)
-        return F.avg_pool2d(padded, taps, steps).permute(0, 2, 3, 1)
+        whole = padded(image.permute(0, 3, 1, 2), wanted, taps, steps, [*pads[dims], 0][:2], [1, 1], 0)
+        return F.avg_pool2d(whole, taps, steps).permute(0, 2, 3, 1)
 
     channels, depth, height, width = x.shape[-4:]
     planes = pool(x.movedim(-4, -1).reshape(-1, height, width, channels), slice(1, 3), 0)
     means = pool(planes.reshape(-1, depth, counts[1] * counts[2], channels), slice(1), 1)
     means = means.reshape(*x.shape[:-4], *counts, channels).movedim(-1, -4)
     for dim, (size, count) in enumerate(zip(x.shape[-3:], counts, strict=True)):
-        taps = _taps_counted(size, count, kernel[dim], strides[dim], 1, (pads[dim], pads[dim]), counts_pads)
+        taps = taps_counted(size, count, kernel[dim], strides[dim], 1, (pads[dim], pads[dim]), counts_pads)
         if divisor is None and (taps != kernel[dim]).any():
             means = means * torch.tensor(kernel[dim] / taps, dtype=x.dtype).view(-1, *[1] * (2 - dim))
     return means if divisor is None else means * (math.prod(kernel) / divisor)
 
 
-def _taps_counted(
+def taps_counted(
     size: int, count: int, taps: int, stride: int, dilation: int, pads: Sequence[int], counts_pads: object
 ) -> np.ndarray:
     """What an average divides each window along one dim by."""

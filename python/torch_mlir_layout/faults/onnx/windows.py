@@ -1,15 +1,20 @@
-"""Pads, slices, scatters and transposed convolutions."""
+"""ONNX's pads, slices, pools and transposed convolutions."""
 
+import math
+from itertools import product
 from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from . import TensorType
+from ..aten.pools import padded, taps_counted
+from ..aten.windows import constant_pad, cropped
+from ..fault import CannotRepair, TensorType
 
 
-def onnx_pad(
+def pad(
     x: Tensor,
     pads: np.ndarray,
     value: Tensor | np.ndarray | None = None,
@@ -31,16 +36,8 @@ def onnx_pad(
             )
         return constant_pad(x, widths, 0 if value is None or not value.size else value.item())
     for dim, (before, after) in ends.items():
-        x = _extended(_cropped(x, dim, before, after), dim, max(before, 0), max(after, 0), mode)
+        x = _extended(cropped(x, dim, before, after), dim, max(before, 0), max(after, 0), mode)
     return x
-
-
-def _cropped(x: Tensor, dim: int, before: int, after: int) -> Tensor:
-    return (
-        x
-        if min(before, after) >= 0
-        else torch.ops.aten.slice(x, dim, max(-before, 0), after if after < 0 else None)
-    )
 
 
 def _extended(x: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor:
@@ -57,16 +54,7 @@ def _extended(x: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor
     return torch.cat([*parts[0], x, *parts[1]], dim)
 
 
-def constant_pad(x: Tensor, widths: list[int], value: Any) -> Tensor:
-    """It pads before it crops, since one end may crop what the other has added."""
-    if any(width > 0 for width in widths):
-        x = torch.constant_pad_nd(x, [max(width, 0) for width in widths], value)
-    for index in range(len(widths) // 2):
-        x = _cropped(x, x.dim() - 1 - index, *widths[2 * index : 2 * index + 2])
-    return x
-
-
-def onnx_slice(
+def strided_slice(
     x: Tensor, starts: np.ndarray, ends: np.ndarray, axes: np.ndarray | None, steps: np.ndarray
 ) -> Tensor:
     for dim, start, end, step in zip(
@@ -82,7 +70,7 @@ def onnx_slice(
     return x
 
 
-def onnx_conv_transpose(
+def conv_transpose(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
@@ -106,45 +94,57 @@ def onnx_conv_transpose(
         widths[:0] = -before, extra - after
     zeros = [0] * rank
     whole = torch.convolution(x, weight, None, strides, zeros, dilations, True, zeros, group)
-    return _with_bias(constant_pad(whole, widths, 0), bias)
+    image = constant_pad(whole, widths, 0)
+    return image if bias is None else image + bias.view(-1, *[1] * rank)
 
 
-def _with_bias(image: Tensor, bias: Tensor | None) -> Tensor:
-    return image if bias is None else image + bias.view(-1, *[1] * (image.dim() - 2))
-
-
-def scatter(x: Tensor, dim: int, index: Tensor, source: Tensor, *rest: Any, name: str) -> Tensor:
-    """Scatters into the part of `x` that the index covers."""
-    dim %= max(x.dim(), 1)
-    for other in range(x.dim()):
-        size = index.shape[other]
-        if _differ(size, source.shape[other]):
-            source = source.narrow(other, 0, size)
-        if other != dim and _differ(size, x.shape[other]):
-            part, untouched = x.split([size, x.shape[other] - size], other)
-            return torch.cat([scatter(part, dim, index, source, *rest, name=name), untouched], other)
-    if name == "aten.scatter_reduce.two":
-        return x.scatter_reduce(dim, index, source, rest[0], include_self=rest[1])
-    return (x.scatter_add if name == "aten.scatter_add" else x.scatter)(dim, index, source)
-
-
-def index_put(x: Tensor, indices: list[Tensor | None], values: Tensor, accumulates: bool) -> Tensor:
-    """The indexed dims go first, where `values` has them."""
-    given = {dim: index for dim, index in enumerate(indices) if index is not None}
-    front = list(range(len(given)))
-    return (
-        x.movedim([*given], front).index_put((*given.values(),), values, accumulates).movedim(front, [*given])
-    )
-
-
-def _differ(size: int, other: int) -> bool:
-    return isinstance(size, int) and isinstance(other, int) and size != other
-
-
-def nothing(*_: Any, result: TensorType) -> Tensor:
-    return torch.zeros([size or 0 for size in result.shape], dtype=result.dtype)
-
-
-def onnx_pixel_shuffle(x: Tensor, *, blocksize: int, **_: Any) -> Tensor:
+def pixel_shuffle(x: Tensor, *, blocksize: int, **_: Any) -> Tensor:
     blocks = x.unflatten(1, (-1, blocksize, blocksize)).permute(0, 1, 4, 2, 5, 3)
     return blocks.flatten(4, 5).flatten(2, 3)
+
+
+def average_pool(
+    x: Tensor,
+    *,
+    name: str,
+    result: TensorType,
+    kernel_shape: list[int],
+    auto_pad: str = "NOTSET",
+    count_include_pad: int = 0,
+    p: int = 2,
+    **lists: Any,
+) -> Tensor:
+    rank = len(kernel_shape)
+    counts: Any = result.shape[2:]
+    strides, dilations = (lists.get(key, [1] * rank) for key in ("strides", "dilations"))
+    pads = lists.get("pads", [0] * 2 * rank)
+    if auto_pad.startswith("SAME"):
+        raise CannotRepair("it has `auto_pad` with `ceil_mode` or `dilations`")
+    wide = x.float() if x.itemsize < 4 else x
+    terms = padded(
+        wide.abs() ** p if name == "onnx.LpPool" else wide,
+        counts,
+        kernel_shape,
+        strides,
+        pads[:rank],
+        dilations,
+        0,
+    )
+    if max(dilations) == 1:
+        total = (F.avg_pool1d, F.avg_pool2d, F.avg_pool3d)[rank - 1](
+            terms, kernel_shape, strides
+        ) * math.prod(kernel_shape)
+    else:
+        cuts: list[list[Any]] = [
+            [slice(tap * dilation, tap * dilation + (count - 1) * stride + 1, stride) for tap in range(taps)]
+            for taps, dilation, count, stride in zip(kernel_shape, dilations, counts, strides, strict=True)
+        ]
+        first, *others = (terms[:, :, *cut] for cut in product(*cuts))
+        total = sum(others, first)
+    if name == "onnx.LpPool":
+        return (total ** (1 / p)).to(x.dtype)
+    sizes = np.ones(())
+    for dim, size in enumerate(x.shape[2:]):
+        window = kernel_shape[dim], strides[dim], dilations[dim], pads[dim::rank]
+        sizes = np.multiply.outer(sizes, taps_counted(size, counts[dim], *window, count_include_pad))
+    return (total / torch.tensor(np.maximum(sizes, 1), dtype=total.dtype)).to(x.dtype)

@@ -1,0 +1,277 @@
+"""The witnesses of the faults of PyTorch's ops."""
+
+import numpy as np
+import torch
+import torch.ao.quantization.fx._decomposed  # It defines the quantized_decomposed ops.
+import torch.nn.functional as F
+
+from torch_mlir_layout import compile, runner
+
+from ..programs import LINALG, STABLEHLO, TOSA, Function, MlirProgram, OnnxProgram, TorchProgram
+from .values import CRASH, HALVES, IMAGE, OUT_OF_BOUNDS, WRONG, floats, random_bytes
+
+_QUANTIZED = torch.ops.quantized_decomposed
+_FREE = torch.export.Dim.DYNAMIC
+_nans = np.float32([np.nan, 1, -2, np.inf]), np.float32([3, np.nan, 0, 1])
+_index = np.int64([[2, 0], [1, 3]])
+_projections = [torch.from_numpy(floats(*shape)) for shape in ((12, 4), (12,), (4, 4), (4,))]
+_QUINT8 = """func.func @main(%x: !torch.vtensor<[9],ui8>) -> !torch.vtensor<[9],f32> {
+  %scale = torch.constant.float 0.5
+  %zero = torch.constant.int 0
+  %q = torch.aten._make_per_tensor_quantized_tensor %x, %scale, %zero
+    : !torch.vtensor<[9],ui8>, !torch.float, !torch.int -> !torch.vtensor<[9],!torch.quint8>
+  %y = torch.aten.dequantize.self %q : !torch.vtensor<[9],!torch.quint8> -> !torch.vtensor<[9],f32>
+  return %y : !torch.vtensor<[9],f32>
+}"""
+_EQUALS_SEVEN = """func.func @main() -> !torch.vtensor<[],i1> {
+  %x = torch.vtensor.literal(dense<7.0> : tensor<f32>) : !torch.vtensor<[],f32>
+  %seven = torch.constant.int 7
+  %y = torch.aten.eq.Scalar %x, %seven : !torch.vtensor<[],f32>, !torch.int -> !torch.vtensor<[],i1>
+  return %y : !torch.vtensor<[],i1>
+}"""
+
+
+def _torch(function, *arrays, **options) -> TorchProgram:
+    return TorchProgram(function, tuple(torch.as_tensor(array) for array in arrays), options)
+
+
+@torch.library.custom_op("witnesses::opaque", mutates_args=())
+def _opaque(x: torch.Tensor) -> torch.Tensor:
+    return x.clone()
+
+
+_opaque.register_fake(torch.empty_like)
+
+
+class _CustomOp:
+    """No lowering takes it, so it is not run."""
+
+    def check(self, output_type: str) -> None:
+        assert "witnesses.opaque" in str(compile(Function(_opaque), torch.ones(2), output_type))
+
+
+class _BilinearResize:
+    def check(self, output_type: str) -> None:
+        model = Function(lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"))
+        if "tosa.resize" not in str(compile(model, torch.from_numpy(IMAGE), output_type, verify="tosa")):
+            raise ValueError("the resize is decomposed")
+
+
+class _WritePastTheEnd:
+    def check(self, output_type: str) -> None:
+        arguments = torch.ones(4, 3), torch.tensor([4])
+        module = compile(Function(lambda x, i: x.index_put((i,), x[:1] * 2)), arguments, output_type)
+        try:
+            runner.load_all(module, check_bounds=True)["main"](*(tensor.numpy() for tensor in arguments))
+        except RuntimeError as error:
+            if "if it is to a cache, that is full" in str(error):
+                return
+            raise
+        raise RuntimeError("the write went through")
+
+
+WITNESSES = {
+    "empty_variance": (LINALG, WRONG, _torch(lambda x: x.var(1), floats(2, 0))),
+    "half_means": (LINALG, WRONG, _torch(lambda x: x.mean((2, 3)), HALVES)),
+    "half_sums": (LINALG, WRONG, _torch(lambda x: x.flatten(2).cumsum(2), HALVES / 16)),
+    "half_number": (LINALG, WRONG, _torch(lambda x: x / 1e5, HALVES[0, 0, 0] * 1000)),
+    "expm1": (LINALG, WRONG, _torch(lambda x: (x * 1e-7).expm1() * 1e7, IMAGE)),
+    "log1p": (LINALG, WRONG, _torch(lambda x: (x * 1e-7).log1p() * 1e7, IMAGE)),
+    "logcumsumexp": (LINALG, WRONG, _torch(lambda x: x.logcumsumexp(3), IMAGE * 200)),
+    "comparison_with_an_integer": (LINALG, WRONG, MlirProgram(_EQUALS_SEVEN, (), lambda: np.array(True))),
+    "dynamic_instance_norm": (
+        LINALG,
+        CRASH,
+        _torch(F.instance_norm, IMAGE, decomposition_table={}, dynamic_shapes=(({3: _FREE},),)),
+    ),
+    "attention": (
+        LINALG,
+        WRONG,
+        _torch(
+            lambda x, y: F.scaled_dot_product_attention(x, -y, y, is_causal=True, enable_gqa=True),
+            *(floats(1, heads, 3, 5) * 20 for heads in (4, 2)),
+            decomposition_table={},
+        ),
+    ),
+    "logit": (STABLEHLO, WRONG, _torch(lambda x: x.logit(0.9), IMAGE, decomposition_table={})),
+    "softshrink": (LINALG, WRONG, _torch(F.softshrink, IMAGE, decomposition_table={})),
+    "fmax": (
+        LINALG,
+        "are cast incompatible",
+        _torch(lambda a, b: (a.expand(2, 4).fmax(b), a.fmin(b.expand(2, 4))), *_nans),
+    ),
+    "fmod": (
+        LINALG,
+        "aten.fmod.Scalar .* has no lowering",
+        _torch(
+            lambda x, grid: F.grid_sample(x, grid, "bilinear", "reflection", True),
+            IMAGE,
+            floats(1, 3, 5, 2),
+        ),
+    ),
+    "remainder": (STABLEHLO, WRONG, _torch(lambda x: (x % 0.75, x.mul(9).int() % -4), IMAGE)),
+    "extreme_with_a_number": (LINALG, WRONG, _torch(F.relu6, _nans[0], decomposition_table={})),
+    "extreme": (LINALG, WRONG, _torch(lambda a, b: (a.maximum(b), a.minimum(b)), *_nans)),
+    "floor_division": (
+        LINALG,
+        WRONG,
+        _torch(lambda x, y: (x // y, x // 0.1), *np.float32([[1, -1, 7, 3, 0], [0.1, 0.1, -2, 0, 5]])),
+    ),
+    "equal_to_itself": (LINALG, WRONG, _torch(lambda x: (x == x).float(), _nans[0])),
+    "threshold": (LINALG, WRONG, _torch(lambda x: F.threshold(x, 0.5, 2), _nans[0], decomposition_table={})),
+    "clamp": (LINALG, WRONG, _torch(lambda x: x.clamp(-1, 2), _nans[0])),
+    "clamp_at_the_largest_float": (
+        TOSA,
+        WRONG,
+        _torch(lambda x: x.clamp(-1, 65504.0), _nans[0][1:].astype(np.float16)),
+    ),
+    "scatter": (
+        LINALG,
+        CRASH,
+        _torch(lambda x, i, s: x.scatter_add(-1, i, s), floats(5, 4), _index, floats(2, 2)),
+    ),
+    "weighted_bag": (
+        LINALG,
+        WRONG,
+        _torch(
+            lambda i, table, o, w: F.embedding_bag(i, table, o, mode="sum", per_sample_weights=w),
+            _index.ravel(),
+            floats(4, 3),
+            [0, 2],
+            floats(4),
+        ),
+    ),
+    "empty_reshape": (LINALG, CRASH, _torch(lambda x: x.repeat(0, 2), floats(2))),
+    "dynamic_view": (
+        LINALG,
+        "incompatible with inferred dimension size",
+        _torch(lambda x: (x + 1).view(-1, 6) * 2, floats(2, 3, 6), dynamic_shapes=(({0: _FREE, 1: _FREE},),)),
+    ),
+    "adaptive_pool": (TOSA, "unimplemented: only", _torch(lambda x: F.adaptive_max_pool2d(x, (3, 4)), IMAGE)),
+    "average_pool_3d": (
+        TOSA,
+        "legalize .*aten.avg_pool3d",
+        _torch(lambda x: F.avg_pool3d(x, 2), floats(1, 2, 4, 4, 6)),
+    ),
+    "gapped_write": (
+        TOSA,
+        "legalize .*aten.index_put",
+        _torch(lambda x, i: torch.ops.aten.index_put(x, [i, None, i], x[:2, :, 0]), floats(3, 4, 5), [2, 0]),
+    ),
+    "broadcast_write": (
+        TOSA,
+        "legalize .*aten.index_put",
+        _torch(lambda x, i: x.index_copy(2, i, x[:, :, :1]), IMAGE, [2]),
+    ),
+    "unchecked_write": (LINALG, OUT_OF_BOUNDS, _WritePastTheEnd()),
+    "negative_write": (
+        LINALG,
+        OUT_OF_BOUNDS,
+        _torch(lambda x, i: (x + 1).index_put((i,), x[:2] * 2), floats(4, 3), [-1, 1]),
+    ),
+    "negative_read": (STABLEHLO, WRONG, _torch(lambda x, i: x[:, i], floats(4, 3), [-1, 1])),
+    "integer_pool": (
+        LINALG,
+        CRASH,
+        _torch(lambda x: F.max_pool3d(x, 2), random_bytes(1, 1, 2, 4, 4, dtype=np.int32)),
+    ),
+    "integer_mean": (
+        LINALG,
+        WRONG,
+        _torch(lambda x, i, s: x.scatter_reduce(0, i, s, "mean"), [-1, 0], [0, 1], [-2, 0]),
+    ),
+    "cropping_pad": (
+        TOSA,
+        "invalid padding values",
+        _torch(lambda x: F.pad(x, (-1, 1, 2, -3), value=2), IMAGE),
+    ),
+    "ceil_max_pool": (
+        STABLEHLO,
+        WRONG,
+        _torch(lambda x: F.max_pool2d(x, (2, 1), 2, ceil_mode=True), floats(1, 6, 3, 1)),
+    ),
+    "dynamic_windows": (
+        TOSA,
+        "runs out-of-bounds",
+        _torch(lambda x: F.max_pool2d(x, (2, 1), 2), floats(1, 2, 4, 5), dynamic_shapes=(({3: _FREE},),)),
+    ),
+    # Without these two rows, the row `quint8` refuses the op.
+    "uint8_quantize": (
+        TOSA,
+        "reads uint8 as int8",
+        _torch(lambda x: _QUANTIZED.quantize_per_tensor(x, 0.02, 128, 0, 255, torch.uint8), IMAGE),
+    ),
+    "uint8_dequantize": (
+        TOSA,
+        "reads uint8 as int8",
+        _torch(
+            lambda x: _QUANTIZED.dequantize_per_tensor(x, 0.02, 128, 0, 255, torch.uint8), random_bytes(9)
+        ),
+    ),
+    "uint8_cast": (TOSA, WRONG, _torch(lambda x: (x.float(), x.float().mul(0.9).byte()), random_bytes(9))),
+    "uint8_arithmetic": (
+        STABLEHLO,
+        "stablehlo.abs.* signless integer",
+        _torch(lambda x: (x / 255, x.sum(), x.abs()), random_bytes(9)),
+    ),
+    "mixed_cat": (LINALG, WRONG, _torch(lambda x, y: torch.cat([x, y]), random_bytes(9), floats(2))),
+    "byte_pool": (
+        TOSA,
+        r"MAX_POOL2D input=\(INT32",
+        OnnxProgram.of("y = MaxPool<kernel_shape = [2, 2]>(x)", random_bytes(1, 2, 4, 4)),
+    ),
+    "byte_arithmetic": (
+        TOSA,
+        r"ADD input=\(INT8",
+        _torch(lambda x, y: (x + y, x > y), *random_bytes(2, 9, dtype=np.int8)),
+    ),
+    "quint8": (TOSA, WRONG, MlirProgram(_QUINT8, (random_bytes(9),), lambda x: x * np.float32(0.5))),
+    "boolean_arithmetic": (
+        TOSA,
+        r"MAXIMUM input=\(BOOL",
+        _torch(lambda x, y: (torch.maximum(x, y), x == y), *floats(2, 9) > 0),
+    ),
+    "dim_of_a_scalar": (LINALG, "legalize .*aten.cumsum", _torch(lambda x: x.cumsum(0), np.float32(3))),
+    "custom_op": ("torch", "witnesses.opaque: failed to legalize", _CustomOp()),
+    "bilinear_resize": (TOSA, "the resize is decomposed", _BilinearResize()),
+    "nearest_resize": (TOSA, "legalize .*__interpolate", _torch(lambda x: F.interpolate(x, (7, 9)), IMAGE)),
+    "dequantize_per_channel": (
+        TOSA,
+        "legalize .*dequantize_per_channel",
+        _torch(
+            lambda x, s: _QUANTIZED.dequantize_per_channel(x, s, None, 0, -128, 127, torch.int8),
+            random_bytes(3, 2, dtype=np.int8),
+            floats(3),
+        ),
+    ),
+    "multi_head_attention": (
+        LINALG,
+        "_native_multi_head_attention .* has no lowering",
+        _torch(
+            lambda x, *weights: torch._native_multi_head_attention(x, x, x, 4, 2, *weights),
+            floats(1, 3, 4),
+            *_projections,
+        ),
+    ),
+    "encoder_layer": (
+        LINALG,
+        "_transformer_encoder_layer_fwd .* has no lowering",
+        _torch(
+            lambda x, a, b, w, v: torch._transformer_encoder_layer_fwd(
+                x, 4, 2, a, b, w, v, False, False, 1e-5, v, v, v, v, w, v, w, v
+            ),
+            floats(1, 3, 4),
+            *_projections,
+        ),
+    ),
+    "extreme_of_sizes": (
+        LINALG,
+        "Unimplemented .*sym_max",
+        _torch(lambda x: x * torch.sym_max(x.shape[3], 5), IMAGE, dynamic_shapes=(({3: _FREE},),)),
+    ),
+    "complex_spectrum": (
+        TOSA,
+        "legalize .*view_as_complex",
+        _torch(lambda x: torch.fft.rfft(x).abs(), floats(2, 8)),
+    ),
+}

@@ -1,0 +1,211 @@
+"""The witnesses of the faults of ONNX ops."""
+
+import numpy as np
+
+from ..programs import LINALG, STABLEHLO, TOSA, OnnxProgram
+from .values import HALVES, HANG, IMAGE, OUT_OF_BOUNDS, WRONG, floats, random_bytes
+
+_onnx = OnnxProgram.of
+_scale, _middle = np.float32(0.02), np.uint8(128)
+_scales, _zeros = np.float32([0.01, 0.02, 0.005]), np.int8([0, 0, 0])
+_signed = random_bytes(4, 4, dtype=np.int8)
+
+
+def _like_its_input(program: OnnxProgram) -> OnnxProgram:
+    """ONNX cannot infer the type of an op of another domain."""
+    graph = program.model.graph
+    graph.output[0].type.CopyFrom(graph.input[0].type)
+    return program
+
+
+WITNESSES = {
+    "onnx_odd_resize": (
+        LINALG,
+        "onnx.Resize: failed to legalize",
+        _onnx('y = Resize<mode = "linear", antialias = 1>(x, , s)', IMAGE, s=np.float32([1, 1, 0.5, 1.5])),
+    ),
+    "onnx_resize": (
+        TOSA,
+        "LEVEL_CHECK",
+        _onnx('y = Resize<mode = "linear">(x, , s)', IMAGE, s=np.float32([1, 1, 2, 300])),
+    ),
+    "onnx_pad": (
+        LINALG,
+        HANG,
+        _onnx('y = Pad<mode = "wrap">(x, pads)', IMAGE, pads=[0, 0, 1, 2, 0, 1, 3, 0]),
+    ),
+    "onnx_reversed_slice": (
+        LINALG,
+        "requires the same shape",
+        _onnx("y = Slice(x, a, b, axes, steps)", IMAGE, a=[9], b=[0], axes=[3], steps=[-1]),
+    ),
+    "onnx_grid_sample": (
+        LINALG,
+        OUT_OF_BOUNDS,
+        _onnx('y = GridSample<mode = "nearest">(x, grid)', IMAGE, grid=floats(1, 3, 5, 2)),
+    ),
+    "onnx_conv_transpose": (
+        TOSA,
+        "onnx.ConvTranspose: failed to legalize",
+        _onnx("y = ConvTranspose<strides = [2, 2], pads = [0, 0, 1, 1]>(x, w)", IMAGE, w=floats(2, 3, 3, 3)),
+    ),
+    "onnx_average_pool": (
+        LINALG,
+        WRONG,
+        _onnx(
+            "y = LpPool<kernel_shape = [3], strides = [2], pads = [1, 1], ceil_mode = 1>(x)", floats(3, 2, 4)
+        ),
+    ),
+    "onnx_dilated_pool": (
+        STABLEHLO,
+        WRONG,
+        _onnx(
+            "y = AveragePool<kernel_shape = [2, 2], strides = [3, 3], dilations = [2, 2]>(x)",
+            floats(1, 2, 6, 9),
+        ),
+    ),
+    "onnx_quantize": (
+        LINALG,
+        "aten.quantize_per_channel .* has no lowering",
+        _onnx("y = QuantizeLinear(x, s, z)", floats(1, 3, 2, 2), s=_scales, z=_zeros),
+    ),
+    "onnx_quantize_ties": (
+        TOSA,
+        WRONG,
+        _onnx(
+            "y = QuantizeLinear(x, s, z)",
+            np.arange(-199, 199, dtype=np.float32) * np.float32(0.0415),
+            s=np.float32(0.083),
+            z=np.int8(1),
+        ),
+    ),
+    "onnx_dequantize": (
+        LINALG,
+        WRONG,
+        _onnx(
+            "y = DequantizeLinear(x, s, z)",
+            random_bytes(1, 3, 2, 2),
+            s=_scales * 100,
+            z=np.uint8([84, 24, 196]),
+        ),
+    ),
+    "onnx_dynamic_quantize": (
+        LINALG,
+        WRONG,
+        _onnx("q, y, z = DynamicQuantizeLinear(x)", np.zeros(4, np.float32)),
+    ),
+    "onnx_qlinear_conv": (
+        LINALG,
+        WRONG,
+        _onnx(
+            "y = QLinearConv<pads = [1, 1, 1, 1]>(x, s, z, w, ws, wz, ys, z, bias)",
+            random_bytes(1, 4, 6, 6),
+            s=_scale,
+            z=_middle,
+            w=random_bytes(3, 4, 3, 3, dtype=np.int8) >> 1,
+            ws=_scales,
+            wz=_zeros,
+            ys=np.float32(0.1),
+            bias=np.int32([4000, -3000, 100]),
+        ),
+    ),
+    "onnx_qlinear_matmul": (
+        LINALG,
+        WRONG,
+        _onnx(
+            "y = QLinearMatMul(x, s, z, w, s, z, ys, z)",
+            random_bytes(2, 3, 4),
+            s=_scale,
+            z=np.uint8(113),
+            w=random_bytes(2, 4, 3),
+            ys=np.float32(0.1),
+        ),
+    ),
+    "onnx_integer_product": (
+        TOSA,
+        r"MATMUL input=\(INT32",
+        _onnx(
+            "y = MatMulInteger(x, w, z, wz)",
+            random_bytes(2, 2000),
+            w=random_bytes(2000, 3),
+            z=np.uint8(3),
+            wz=random_bytes(3),
+        ),
+    ),
+    "onnx_lp_normalization": (LINALG, WRONG, _onnx("y = LpNormalization(x)", np.float32([[0, 0], [3, 4]]))),
+    "onnx_lrn": (LINALG, WRONG, _onnx("y = LRN<size = 3>(x)", np.full((1, 4, 2, 2), 300, np.float16))),
+    "onnx_peepholes": (
+        LINALG,
+        WRONG,
+        _onnx(
+            "y = LSTM<hidden_size = 2>(x, w, r, , , , , p)",
+            floats(3, 1, 4),
+            w=floats(1, 8, 4),
+            r=floats(1, 8, 2),
+            p=floats(1, 6),
+        ),
+    ),
+    "onnx_recurrent": (
+        TOSA,
+        "legalize .*prim.Loop",
+        _onnx("y = GRU<hidden_size = 2>(x, w, r)", floats(3, 1, 4), w=floats(1, 6, 4), r=floats(1, 6, 2)),
+    ),
+    "onnx_stft": (
+        TOSA,
+        "legalize .*aten.empty",
+        _onnx("y = STFT(x, step, window)", floats(1, 20, 1), step=np.int64(4), window=floats(8)),
+    ),
+    "onnx_log_sum_exp": (LINALG, WRONG, _onnx("y = ReduceLogSumExp(x, axes)", IMAGE + 1000, axes=[2])),
+    "onnx_depth_to_space": (
+        LINALG,
+        WRONG,
+        _onnx('y = DepthToSpace<blocksize = 2, mode = "CRD">(x)', floats(2, 12, 4, 5)),
+    ),
+    "onnx_integer_power": (
+        TOSA,
+        "computes in float64",
+        _onnx("y = Pow(x, e)", np.int32([3, -7, 11]), e=np.int32([19, 3, 0])),
+    ),
+    "onnx_last_extreme": (
+        LINALG,
+        WRONG,
+        _onnx("y = ArgMin<axis = 2, select_last_index = 1>(x)", IMAGE, dynamic=[2]),
+    ),
+    "onnx_half_sums": (LINALG, WRONG, _onnx("y = ReduceMean(x, axes)", HALVES, axes=[2, 3])),
+    "onnx_dynamic_resize": (
+        LINALG,
+        "legalize .*__interpolate",
+        _onnx('y = Resize<mode = "linear">(x, , s)', floats(2, 3, 10), dynamic=[2], s=np.float32([1, 1, 2])),
+    ),
+    "onnx_dynamic_instance_norm": (
+        LINALG,
+        WRONG,
+        _onnx("y = InstanceNormalization(x, w, w)", IMAGE, dynamic=[3], w=floats(2)),
+    ),
+    "onnx_function": (LINALG, "onnx.Swish: failed to legalize", _onnx("y = Swish(x)", IMAGE, opset=24)),
+    "onnx_qlinear_op": (
+        LINALG,
+        "onnx.QLinearSoftmax .* has no lowering",
+        _like_its_input(
+            _onnx(
+                "y = com.microsoft.QLinearSoftmax<opset = 13>(x, s, z, s, z)",
+                _signed[:2],
+                s=_scale,
+                z=np.int8(3),
+            )
+        ),
+    ),
+    "onnx_quantized_gemm": (
+        LINALG,
+        "onnx.QGemm .* has no lowering",
+        _like_its_input(
+            _onnx(
+                "y = com.microsoft.QGemm(x, s, z, w, s, z, , s, z)",
+                _signed[:2],
+                w=_signed,
+                s=_scale,
+                z=np.int8(3),
+            )
+        ),
+    ),
+}

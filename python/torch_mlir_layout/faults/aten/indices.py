@@ -1,0 +1,143 @@
+"""Reads and repairs the indices of `index` and `index_put`. These repairs need no trace."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from ...mlir.builder import Builder, replace_op
+from ..ops import Op, Tensor, read_value, tensor_type
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
+
+_MOST_FOLLOWED = 64
+_OUT_OF_BOUNDS = '"a write is out of bounds; if it is to a cache, that is full"'
+
+
+def may_be_negative_in(op: Op) -> bool:
+    return all(index.is_index for index in op[1]) and any(map(_may_be_negative, op[1]))
+
+
+def _may_be_negative(index: Tensor) -> bool:
+    """Indices that come from no argument and no literal are those of a decomposition, which are in range."""
+    pending = [index]
+    seen: set[object] = set()
+    while pending and len(seen) < _MOST_FOLLOWED:
+        tensor = pending.pop()
+        if (producer := tensor.producer) is None:
+            return True
+        if (
+            tensor.is_constant
+            and not tensor.is_float
+            and (tensor.constant is None or (tensor.constant < 0).any())
+        ):
+            return True
+        seen.add(tensor.value)
+        pending += [
+            operand
+            for operand in producer.tensors
+            if operand.value not in seen and operand.value not in list(producer.operation.results)
+        ]
+    return bool(pending)
+
+
+def counting_from_the_start(op: Op) -> list[ir.Operation]:
+    """Add the size of its dim to each negative index."""
+    build, indices = Builder.before(op.operation), []
+    for dim, index in enumerate(op[1]):
+        value = index.value
+        if _may_be_negative(index):
+            size = _size(build, op[0], dim)
+            negative = build(
+                "torch.aten.lt.Scalar", tensor_type(index.shape, "i1"), value, build.torch_constant(0)
+            )
+            wrapped = build("torch.aten.add.Scalar", value.type, value, size, build.torch_constant(1))
+            value = build("torch.aten.where.self", value.type, negative, wrapped, value)
+        indices.append(value)
+    op.operation.operands[1] = build.torch_list("vtensor", indices)
+    return [op.operation]
+
+
+def checking_bounds(op: Op) -> list[ir.Operation]:
+    """Stop at an index outside its dim. It is clamped too, since IREE may stop only after the write."""
+    counting_from_the_start(op)
+    build, indices = Builder.before(op.operation), []
+    number = build.torch_constant
+    for dim, (given, index) in enumerate(zip(op[1], Op(op.operation)[1], strict=True)):
+        value = index.value
+        if _may_be_negative(given):
+            last = build("torch.aten.sub.int", "!torch.int", _size(build, op[0], dim), number(1))
+            value = build("torch.aten.clamp", value.type, value, number(0), last)
+            inside = build("torch.aten.eq.Tensor", tensor_type(index.shape, "i1"), value, index.value)
+            everywhere = build("torch.aten.all", tensor_type([], "i1"), inside)
+            holds = build("torch.aten.Bool.Tensor", "!torch.bool", everywhere)
+            build.create("torch.runtime.assert", [], holds, message=_OUT_OF_BOUNDS)
+        indices.append(value)
+    op.operation.operands[1] = build.torch_list("vtensor", indices)
+    if (along := _one_position_along(op)) is None:
+        return [op.operation]
+    # A slice needs no list of indices, and IREE reads it from text, which it cannot a scatter.
+    start = build("torch.aten.item", "!torch.int", indices[along])
+    end = build("torch.aten.add.int", "!torch.int", start, number(1))
+    operands = op[0].value, op[2].value, number(along), start, end, number(1)
+    replace_op(op.operation, build("torch.aten.slice_scatter", op.result.value.type, *operands))
+    return []
+
+
+def writing_rows(op: Op) -> list[ir.Operation]:
+    """List the position of each row that is written. A row spans the last dims that are written whole."""
+    build, (x, indices, values) = Builder.before(op.operation), op.operands[:3]
+    rank = max(index.rank for index in indices)
+    shapes = [[1] * (rank - index.rank) + list(index.shape) for index in indices]
+    picked, row = [max(sizes) for sizes in zip(*shapes, strict=True)], list(x.shape[len(indices) :])
+    while (
+        len(shapes) > 1
+        and _counts_up_to(indices[len(shapes) - 1], size := x.shape[len(shapes) - 1])
+        and [shape[-1:] for shape in shapes] == [[1]] * (len(shapes) - 1) + [[size]]
+    ):
+        row.insert(0, picked.pop())
+        shapes = [shape[:-1] for shape in shapes[:-1]]
+
+    def resized(name: str, value: ir.Value, shape: list[int]) -> ir.Value:
+        sizes = build.torch_list("int", map(build.torch_constant, shape))
+        return build(f"torch.aten.{name}", tensor_type(shape, read_value(value).dtype), value, sizes)
+
+    def listed(value: ir.Value, row: list[int]) -> ir.Value:
+        return resized("view", resized("broadcast_to", value, picked + row), [math.prod(picked), *row])
+
+    positions = [listed(resized("view", i.value, s), []) for i, s in zip(indices, shapes, strict=False)]
+    op.operation.operands[1] = build.torch_list("vtensor", positions)
+    op.operation.operands[2] = listed(values.value, row)
+    return [op.operation]
+
+
+def _size(build: Builder, x: Tensor, dim: int) -> ir.Value:
+    if known := x.shape[dim]:
+        return build.torch_constant(known)
+    return build("torch.aten.size.int", "!torch.int", x.value, build.torch_constant(dim))
+
+
+def _counts_up_to(index: Tensor, size: int) -> bool:
+    """Whether it is `arange(size)`, but for dims of size 1."""
+    producer = index.producer
+    while producer and producer.family in ("unsqueeze", "view"):
+        producer = producer[0].producer
+    return bool(
+        producer and producer.name == "aten.arange.start_step" and producer.operands[:3] == [0, size, 1]
+    )
+
+
+def _one_position_along(write: Op) -> int | None:
+    """The dim of which an `index_put` overwrites one position, with all of every other dim."""
+    x, indices, values, accumulates = write.operands
+    if accumulates is not False or len(indices) != x.rank or not x.is_static:
+        return None
+    others = [
+        dim
+        for dim, (index, size) in enumerate(zip(indices, x.shape, strict=True))
+        if not (_counts_up_to(index, size) and index.shape == (size, *[1] * (x.rank - 1 - dim)))
+    ]
+    if len(others) != 1 or not set(indices[dim := others[0]].shape) <= {1}:
+        return None
+    return dim if values.shape == (*x.shape[:dim], 1, *x.shape[dim + 1 :]) else None

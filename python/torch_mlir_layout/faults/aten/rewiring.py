@@ -1,0 +1,50 @@
+"""Repairs that keep the op, and change only what it reads. They need no trace."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...mlir.builder import Builder
+from ..ops import Op, tensor_type
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
+
+
+def with_one_dynamic_size(op: Op) -> list[ir.Operation]:
+    """Merge the operand's dims from its first dynamic one to its last."""
+    build, x = Builder.before(op.operation), op[0]
+    first, *_, last = (dim for dim, size in enumerate(x.shape) if size is None)
+    merged = tensor_type([*x.shape[:first], None, *x.shape[last + 1 :]], x.dtype)
+    dims = map(build.torch_constant, (first, last))
+    op.operation.operands[0] = build("torch.aten.flatten.using_ints", merged, x.value, *dims)
+    return build.created
+
+
+def with_a_dim(op: Op) -> list[ir.Operation]:
+    """Give a tensor of rank 0 the dim that PyTorch lets the op name."""
+    operation, build = op.operation, Builder.before(op.operation)
+    x, zero = operation.operands[0], build.torch_constant(0)
+    operation.operands[0] = build("torch.aten.unsqueeze", str(x.type).replace("[]", "[1]", 1), x, zero)
+    if op.has_operand("keepdim"):
+        # An earlier flag may be the same value.
+        position = max(
+            i for i, operand in enumerate(operation.operands) if operand == operation.opview.keepdim
+        )
+        operation.operands[position] = build.torch_constant(False)
+    else:
+        Builder.after(operation).interpose("torch.aten.squeeze.dim", operation.result, zero)
+        operation.result.set_type(build.type(str(operation.result.type).replace("[]", "[1]", 1)))
+    return []
+
+
+def with_a_float(op: Op) -> list[ir.Operation]:
+    """Make a float of the integer that is the second operand."""
+    op.operation.operands[1] = Builder.before(op.operation).torch_constant(float(op[1]))
+    return []
+
+
+def swapped(op: Op) -> list[ir.Operation]:
+    operands = op.operation.operands
+    operands[0], operands[1] = operands[1], operands[0]
+    return []

@@ -1,0 +1,412 @@
+"""The ops of PyTorch that torch-mlir is known to get wrong. The first row that applies to an op wins."""
+
+import math
+from functools import partial
+
+from ..fault import LINALG, STABLEHLO, TOSA, conversion_fault, lowering_fault
+from ..ops import Op, Tensor
+from ..widening import bytes_in_int32, in_float32, promoted, widened
+from . import indices, rewiring
+
+# They do the same on signed and on unsigned bytes, and on booleans.
+_MOVE_BITS = (
+    "view reshape _unsafe_view permute transpose t slice select cat flip squeeze unsqueeze broadcast_to "
+    "expand flatten unflatten clone contiguous repeat where index index_select gather embedding "
+    "constant_pad_nd size to copy as_strided bitwise_and bitwise_or bitwise_xor bitwise_not item Int Float "
+    "scatter index_put slice_scatter numel dim int_repr dequantize "
+    "_make_per_tensor_quantized_tensor _make_per_channel_quantized_tensor"
+)
+_LARGEST = {"f16": 65504, "bf16": 3.38e38, "f32": 3.4e38, "f64": 3.4e38}
+
+
+# Half precision, and values near zero or far from it.
+
+
+@conversion_fault(
+    "aten.mean aten.mean.dim aten.rms_norm aten.layer_norm aten.native_layer_norm aten.group_norm "
+    "aten._softmax aten.softmax.int aten._log_softmax aten.log_softmax.int aten.logsumexp aten.mse_loss "
+    "aten.adaptive_avg_pool1d aten.adaptive_avg_pool2d aten.linalg_vector_norm aten.norm.ScalarOpt_dim",
+    in_float32,
+)
+def half_means(op: Op) -> object:
+    """torch-mlir keeps the sums within it in half precision."""
+    return op[0].is_half
+
+
+@lowering_fault(
+    "aten.sum aten.sum.dim_IntList aten.cumsum aten.cumprod aten.prod aten.prod.dim_int "
+    "aten.linalg_vector_norm aten.avg_pool1d aten.avg_pool2d aten.avg_pool3d",
+    in_float32,
+)
+def half_sums(op: Op) -> object:
+    """torch-mlir adds up in half precision."""
+    return op[0].is_half
+
+
+@lowering_fault("aten.mul.Scalar aten.div.Scalar", in_float32)
+def half_number(op: Op) -> object:
+    """torch-mlir rounds the number to half precision, in which it does not fit."""
+    return (
+        op.result.dtype == "f16"
+        and isinstance(op[1], int | float)
+        and op[1] != 0
+        and not 2**-14 <= abs(op[1]) <= _LARGEST["f16"]
+    )
+
+
+@conversion_fault("aten.expm1", "arithmetic.expm1", is_mild=True)
+def expm1(op: Op) -> object:
+    """torch-mlir loses every digit near zero."""
+    return op[0].is_float
+
+
+@conversion_fault("aten.log1p", "arithmetic.log1p", is_mild=True)
+def log1p(op: Op) -> object:
+    """torch-mlir loses every digit near zero."""
+    return op[0].is_float
+
+
+@conversion_fault("aten.logcumsumexp", "arithmetic.logcumsumexp")
+def logcumsumexp(op: Op) -> object:
+    """torch-mlir overflows."""
+    return True
+
+
+@lowering_fault("aten.div.Tensor_mode aten.div.Scalar_mode", "arithmetic.floor_divide", is_mild=True)
+def floor_division(op: Op) -> object:
+    """torch-mlir rounds the quotient before its floor, so that 1 // 0.1 is 10 and not 9."""
+    return op[2] == "floor" and op.result.is_float
+
+
+# NaNs and infinities.
+
+
+@conversion_fault("aten.eq.Tensor", "arithmetic.equals_itself", is_mild=True)
+def equal_to_itself(op: Op) -> object:
+    """torch-mlir takes a NaN to equal itself."""
+    return op[0].is_float and len(set(op.operation.operands)) == 1
+
+
+@conversion_fault("aten.threshold", "arithmetic.threshold", is_mild=True)
+def threshold(op: Op) -> object:
+    """torch-mlir drops NaNs."""
+    return op[0].is_float
+
+
+@lowering_fault("aten.maximum aten.minimum", rewiring.swapped, [LINALG])
+def extreme_with_a_number(op: Op) -> object:
+    """torch-mlir drops a NaN of the first operand, as in a `relu6`."""
+    return _may_be_nan(op[0]) and not _may_be_nan(op[1])
+
+
+@lowering_fault("aten.maximum aten.minimum", "arithmetic.extreme", [LINALG], is_mild=True)
+def extreme(op: Op) -> object:
+    """torch-mlir drops a NaN of the first operand."""
+    return _may_be_nan(op[0]) and _may_be_nan(op[1])
+
+
+@lowering_fault("aten.clamp aten.clamp.Tensor", "arithmetic.clamp", [LINALG], is_mild=True)
+def clamp(op: Op) -> object:
+    """torch-mlir drops NaNs."""
+    return op.result.is_float
+
+
+@lowering_fault("aten.clamp", "arithmetic.clamp", [TOSA])
+def clamp_at_the_largest_float(op: Op) -> object:
+    """torch-mlir writes a missing bound as the largest float, so that the two cannot be told apart."""
+    largest = _LARGEST.get(op.result.dtype, math.inf)
+    return any(isinstance(bound, float) and largest <= abs(bound) < math.inf for bound in op.operands[1:])
+
+
+# Bytes and booleans.
+
+
+@conversion_fault("quantized_decomposed.quantize_per_tensor", "quantized.quantize", [TOSA])
+def uint8_quantize(op: Op) -> object:
+    """torch-mlir clips uint8 at 127."""
+    return op.result.dtype == "ui8"
+
+
+@conversion_fault("quantized_decomposed.dequantize_per_tensor", "quantized.dequantize", [TOSA])
+def uint8_dequantize(op: Op) -> object:
+    """torch-mlir reads uint8 as int8."""
+    return op[0].dtype == "ui8"
+
+
+@lowering_fault(
+    "aten.quantize_per_tensor aten._make_per_tensor_quantized_tensor "
+    "quantized_decomposed.quantize_per_tensor quantized_decomposed.dequantize_per_tensor",
+    output_types=[TOSA],
+)
+def quint8(op: Op) -> object:
+    """torch-mlir reads uint8 as int8."""
+    return not {op[0].dtype, op.result.dtype}.isdisjoint(("ui8", "!torch.quint8"))
+
+
+@lowering_fault("aten.to.dtype", "arithmetic.cast_through_int32", [TOSA])
+def uint8_cast(op: Op) -> object:
+    """torch-mlir reads uint8 as int8."""
+    source, result = op[0], op.result
+    return (
+        result.dtype not in ("ui8", "si8", "i1")
+        if source.dtype == "ui8"
+        else source.is_float and result.dtype == "ui8"
+    )
+
+
+@lowering_fault("aten.cat", promoted)
+def mixed_cat(op: Op) -> object:
+    """torch-mlir reads uint8 as int8 among other dtypes."""
+    return len({tensor.dtype for tensor in op.tensors}) > 1
+
+
+@lowering_fault("aten.max_pool2d aten.max_pool3d", partial(widened, {"ui8": "f32"}))
+def byte_pool(op: Op) -> object:
+    """torch-mlir reads uint8 as int8, and TOSA has no pool of int32."""
+    return op[0].dtype == "ui8"
+
+
+@lowering_fault("aten.*", bytes_in_int32)
+def uint8_arithmetic(op: Op) -> object:
+    """torch-mlir computes on uint8 as on int8, crashes, or writes invalid ops."""
+    return _computes_on(op, "ui8") and op.name != "aten.clamp"
+
+
+@lowering_fault("aten.*", bytes_in_int32, [LINALG, TOSA])
+def byte_arithmetic(op: Op) -> object:
+    """torch-mlir crashes on arithmetic in 8 or 16 bits, or writes ops that TOSA lacks."""
+    # TOSA has integer kernels for int8, and clamps and pools it.
+    takes_int8 = (
+        op.family in ("relu", "max_pool2d", "convolution", "mm", "matmul", "bmm") or op.name == "aten.clamp"
+    )
+    return _computes_on(op, "ui8", *() if takes_int8 else ("si8", "si16"))
+
+
+@lowering_fault(
+    "aten.add.Tensor aten.mul.Tensor aten.maximum aten.minimum aten.max aten.min "
+    "aten.max.dim aten.min.dim "
+    "aten.amax aten.amin aten.argmax aten.argmin aten.sort "
+    "aten.eq.Tensor aten.ne.Tensor aten.lt.Tensor aten.le.Tensor aten.gt.Tensor aten.ge.Tensor",
+    partial(widened, {"i1": "si32"}),
+)
+def boolean_arithmetic(op: Op) -> object:
+    """torch-mlir takes true for -1, or writes ops that TOSA lacks."""
+    return all(operand.dtype == "i1" for operand in op.operands if isinstance(operand, Tensor))
+
+
+# Views, pads, pools and indices.
+
+
+@lowering_fault("aten.view", rewiring.with_one_dynamic_size, [LINALG])
+def dynamic_view(op: Op) -> object:
+    """torch-mlir takes a dynamic size for 1 when a view merges it with another."""
+    return op[0].shape.count(None) > 1 and op.result.shape.count(None) == 1
+
+
+@lowering_fault("aten.constant_pad_nd", "windows.constant_pad")
+def cropping_pad(op: Op) -> object:
+    """torch-mlir writes invalid ops for a pad that crops."""
+    return isinstance(op[1], list) and any(isinstance(width, int) and width < 0 for width in op[1])
+
+
+@lowering_fault("aten.max_pool1d aten.max_pool2d aten.max_pool3d", "pools.max_with_ceil_mode", [STABLEHLO])
+def ceil_max_pool(op: Op) -> object:
+    """torch-mlir misplaces the windows with `ceil_mode`."""
+    return op[5] is True
+
+
+@conversion_fault(
+    "aten.adaptive_avg_pool1d aten.adaptive_avg_pool2d aten._adaptive_avg_pool2d "
+    "aten.adaptive_avg_pool3d aten._adaptive_avg_pool3d "
+    "aten.adaptive_max_pool1d aten.adaptive_max_pool2d aten.adaptive_max_pool3d",
+    "pools.adaptive",
+    [TOSA, STABLEHLO],
+)
+def adaptive_pool(op: Op) -> object:
+    """torch-mlir has no lowering for uneven windows, or for three dims."""
+    return len(op[1]) == 3 or any(old % new for old, new in zip(op[0].shape[::-1], op[1][::-1], strict=False))
+
+
+@lowering_fault("aten.avg_pool3d", "pools.average_by_planes", [TOSA])
+def average_pool_3d(op: Op) -> object:
+    """torch-mlir has no lowering for it."""
+    return True
+
+
+@lowering_fault("aten.max_pool2d aten.avg_pool2d", output_types=[TOSA])
+def dynamic_windows(op: Op) -> object:
+    """torch-mlir miscounts the windows along a dynamic size."""
+    # The lowering crops what the last window leaves over, which it computes from a size of -2**63.
+    dilations = op[4] if op.family == "max_pool2d" else [1, 1]
+    windows = zip(
+        op[0].shape[-2:], *(values * 2 for values in (op[1], op[2] or op[1], op[3], dilations)), strict=False
+    )
+    return any(
+        size is None
+        and stride > 1
+        and (
+            op[5 if op.family == "max_pool2d" else 4]
+            or (2**63 + 2 * pad - (taps - 1) * dilation - 1) % stride
+        )
+        for size, taps, stride, pad, dilation in windows
+    )
+
+
+@conversion_fault("aten.scatter.src aten.scatter_add aten.scatter_reduce.two", "windows.scatter")
+def scatter(op: Op) -> object:
+    """torch-mlir takes the index to be as large as the other operands, and crashes on a negative dim."""
+    x, dim, index, source = op.operands[:4]
+    return dim < 0 or any(
+        None not in (size, other) and size != other
+        for axis, (size, whole, given) in enumerate(zip(index.shape, x.shape, source.shape, strict=False))
+        for other in ((given,) if axis == dim % x.rank else (given, whole))
+    )
+
+
+@lowering_fault("aten.view aten.broadcast_to", "windows.nothing", [LINALG])
+def empty_reshape(op: Op) -> object:
+    """torch-mlir crashes on an empty tensor."""
+    return op.result.is_static and 0 in op.result.shape
+
+
+@conversion_fault("aten.index_put", "windows.index_put")
+def gapped_write(op: Op) -> object:
+    """torch-mlir has no lowering where a whole dim lies between its indices."""
+    dims = [dim for dim, index in enumerate(op[1]) if index is not None]
+    return all(op[1][dim].is_index for dim in dims) and dims[-1] - dims[0] >= len(dims)
+
+
+@lowering_fault("aten.index_put.hacked_twin", indices.writing_rows, [TOSA])
+def broadcast_write(op: Op) -> object:
+    """torch-mlir has no lowering where its indices or values broadcast, as in a write to a cache."""
+    x, given, values = op.operands[:3]
+    is_plain = all(tensor.is_static for tensor in op.tensors) and all(index.is_index for index in given)
+    return is_plain and any(values.shape != index.shape + x.shape[len(given) :] for index in given)
+
+
+@lowering_fault("aten.index_put.hacked_twin", indices.checking_bounds, [LINALG])
+def unchecked_write(op: Op) -> object:
+    """torch-mlir writes past the end of an argument, as of a cache that is full."""
+    return op[0].producer is None and indices.may_be_negative_in(op)
+
+
+@lowering_fault("aten.index_put.hacked_twin", indices.counting_from_the_start)
+def negative_write(op: Op) -> object:
+    """torch-mlir writes outside the tensor at a negative index."""
+    return indices.may_be_negative_in(op)
+
+
+@lowering_fault("aten.index.Tensor_hacked_twin", indices.counting_from_the_start, [STABLEHLO])
+def negative_read(op: Op) -> object:
+    """torch-mlir takes a negative index for 0."""
+    return indices.may_be_negative_in(op)
+
+
+@lowering_fault("aten.max_pool3d aten.max_pool3d_with_indices", output_types=[LINALG])
+def integer_pool(op: Op) -> object:
+    """torch-mlir crashes on integers."""
+    return not op[0].is_float
+
+
+@lowering_fault("aten.scatter_reduce.two")
+def integer_mean(op: Op) -> object:
+    """torch-mlir rounds a mean of integers towards zero, and not down."""
+    return op[4] == "mean" and not op[0].is_float
+
+
+# The rest.
+
+
+@conversion_fault(
+    "aten.eq.Scalar aten.ne.Scalar aten.lt.Scalar aten.le.Scalar aten.gt.Scalar aten.ge.Scalar",
+    rewiring.with_a_float,
+)
+def comparison_with_an_integer(op: Op) -> object:
+    """torch-mlir folds it wrongly for a constant of floats, so that 7.0 is not 7."""
+    return op[0].is_float and type(op[1]) is int
+
+
+@conversion_fault("aten.instance_norm", "arithmetic.instance_norm")
+def dynamic_instance_norm(op: Op) -> object:
+    """torch-mlir takes a dynamic size for -1, or crashes."""
+    return not op[0].is_static
+
+
+@lowering_fault("aten.scaled_dot_product_attention", "arithmetic.attention", [LINALG], is_mild=True)
+def attention(op: Op) -> object:
+    """torch-mlir's own loops give 0 where its scores lie hundreds apart."""
+    return True
+
+
+@conversion_fault("aten.logit", output_types=[STABLEHLO])
+def logit(op: Op) -> object:
+    """torch-mlir takes the other bound where the two cross."""
+    return op[1] > 0.5
+
+
+@conversion_fault("aten.softshrink", "arithmetic.softshrink")
+def softshrink(op: Op) -> object:
+    """torch-mlir is wrong below the negative limit."""
+    return True
+
+
+@conversion_fault("aten.fmax aten.fmin", "arithmetic.extreme")
+def fmax(op: Op) -> object:
+    """torch-mlir gives operands that broadcast the wrong types."""
+    return op[0].shape != op[1].shape
+
+
+@lowering_fault("aten.fmod.Scalar", "arithmetic.fmod")
+def fmod(op: Op) -> object:
+    """torch-mlir has no lowering for it, which grid sampling needs."""
+    return True
+
+
+@lowering_fault("aten.remainder.Tensor aten.remainder.Scalar", "arithmetic.remainder", [STABLEHLO])
+def remainder(op: Op) -> object:
+    """torch-mlir gives it the sign of the dividend."""
+    return True
+
+
+@conversion_fault("aten._embedding_bag aten._embedding_bag_forward_only aten.embedding_bag.padding_idx")
+def weighted_bag(op: Op) -> object:
+    """torch-mlir ignores the weights of the samples."""
+    return op[6]
+
+
+@conversion_fault(
+    "aten.var aten.var.dim aten.var.correction aten.var_mean aten.var_mean.dim aten.var_mean.correction "
+    "aten.std aten.std.dim aten.std.correction"
+)
+def empty_variance(op: Op) -> object:
+    """torch-mlir gives a number for the variance of nothing."""
+    return 0 in op[0].shape and 0 not in op.result.shape
+
+
+@conversion_fault("aten.*", rewiring.with_a_dim)
+def dim_of_a_scalar(op: Op) -> object:
+    """torch-mlir fails, hangs or crashes on a reduction, softmax or scan along a dim of a 0-d tensor."""
+    if not any(str(value.type).startswith("!torch.vtensor<[],") for value in op.operation.operands[:1]):
+        return False
+    keeps_its_shape = any(word in op.name for word in ("softmax", "cumsum", "cumprod"))
+    return op.has_operand("dim") and (op.has_operand("keepdim") or keeps_its_shape)
+
+
+def _computes_on(op: Op, *dtypes: str) -> bool:
+    if op.family in _MOVE_BITS.split() or not any(
+        str(value.type).endswith(dtypes, 0, -1) for value in op.operation.operands
+    ):
+        return False
+    return isinstance(op.result, Tensor) and not any(
+        tensor.dtype.startswith("!torch.q") for tensor in op.tensors
+    )
+
+
+def _may_be_nan(tensor: Tensor) -> bool:
+    if not tensor.is_float or (producer := tensor.producer) is None:
+        return tensor.is_float
+    if producer.name == "aten.to.dtype":
+        return _may_be_nan(producer[0])
+    if producer.name == "prim.NumToTensor.Scalar" and isinstance(producer[0], int | float):
+        return math.isnan(producer[0])
+    return bool(tensor.rank) or tensor.constant is None or math.isnan(tensor.constant)

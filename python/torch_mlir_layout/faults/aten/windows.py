@@ -1,0 +1,57 @@
+"""Pads, scatters and empty tensors."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..fault import TensorType
+
+
+def cropped(x: Tensor, dim: int, before: int, after: int) -> Tensor:
+    return (
+        x
+        if min(before, after) >= 0
+        else torch.ops.aten.slice(x, dim, max(-before, 0), after if after < 0 else None)
+    )
+
+
+def constant_pad(x: Tensor, widths: list[int], value: Any) -> Tensor:
+    """It pads before it crops, since one end may crop what the other has added."""
+    if any(width > 0 for width in widths):
+        x = torch.constant_pad_nd(x, [max(width, 0) for width in widths], value)
+    for index in range(len(widths) // 2):
+        x = cropped(x, x.dim() - 1 - index, *widths[2 * index : 2 * index + 2])
+    return x
+
+
+def scatter(x: Tensor, dim: int, index: Tensor, source: Tensor, *rest: Any, name: str) -> Tensor:
+    """Scatters into the part of `x` that the index covers."""
+    dim %= max(x.dim(), 1)
+    for other in range(x.dim()):
+        size = index.shape[other]
+        if _differ(size, source.shape[other]):
+            source = source.narrow(other, 0, size)
+        if other != dim and _differ(size, x.shape[other]):
+            part, untouched = x.split([size, x.shape[other] - size], other)
+            return torch.cat([scatter(part, dim, index, source, *rest, name=name), untouched], other)
+    if name == "aten.scatter_reduce.two":
+        return x.scatter_reduce(dim, index, source, rest[0], include_self=rest[1])
+    return (x.scatter_add if name == "aten.scatter_add" else x.scatter)(dim, index, source)
+
+
+def index_put(x: Tensor, indices: list[Tensor | None], values: Tensor, accumulates: bool) -> Tensor:
+    """The indexed dims go first, where `values` has them."""
+    given = {dim: index for dim, index in enumerate(indices) if index is not None}
+    front = list(range(len(given)))
+    return (
+        x.movedim([*given], front).index_put((*given.values(),), values, accumulates).movedim(front, [*given])
+    )
+
+
+def _differ(size: int, other: int) -> bool:
+    return isinstance(size, int) and isinstance(other, int) and size != other
+
+
+def nothing(*_: Any, result: TensorType) -> Tensor:
+    return torch.zeros([size or 0 for size in result.shape], dtype=result.dtype)

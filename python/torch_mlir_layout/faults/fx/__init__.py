@@ -1,0 +1,71 @@
+"""The workarounds that come before the FX importer: PyTorch's decompositions, and edits of the graph."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch_mlir.extras.fx_decomp_util import get_decomposition_table
+
+from ..fault import TOSA, Stage, fault, rows_of
+from ..resizes import pytorch as _resize_rows  # noqa: F401
+from . import attention, spectra  # noqa: F401
+
+Decompositions = dict[Any, Callable[..., Any]]
+
+aten = torch.ops.aten
+
+
+def default_decompositions(output_type: str) -> Decompositions:
+    """The stock table, less the ops that are better kept whole for `output_type`."""
+    kept = {aten.channel_shuffle, aten.native_channel_shuffle}
+    table = {op: rule for op, rule in get_decomposition_table().items() if op.overloadpacket not in kept}
+    for row in rows_of(Stage.DECOMPOSITIONS, output_type):
+        for namespace, name, overload in ((*op.split("."), "default")[:3] for op in row.ops.split()):
+            # A quantized op exists only once a quantization library has defined it.
+            if packet := getattr(getattr(torch.ops, namespace), name, None):
+                table[getattr(packet, overload)] = row.function
+    if output_type == TOSA:
+        pool = aten._adaptive_avg_pool2d.default
+        table[pool] = partial(_pool_evenly, table[pool])
+    return table
+
+
+def repair_graph(module: torch.fx.GraphModule, table: Decompositions) -> None:
+    """`table` holds the decompositions that have run on it."""
+    for row in rows_of(Stage.FX_GRAPH):
+        row.function(module, table)
+
+
+@fault(Stage.FX_GRAPH, "torch.sym_max torch.sym_min")
+def extreme_of_sizes(module: torch.fx.GraphModule, _: Decompositions) -> None:
+    """torch-mlir's importer knows neither."""
+    for function, op in ((torch.sym_max, torch.ops.prim.max.int), (torch.sym_min, torch.ops.prim.min.int)):
+        for node in module.graph.nodes:
+            if node.target is function and isinstance(node.meta.get("val"), torch.SymInt):
+                node.target = op
+
+
+def _pool_evenly(decomposition: Callable[..., Any], x: torch.Tensor, size: Sequence[int]) -> Any:
+    """Keep an uneven pool for its repair. PyTorch would gather each tap."""
+    is_static = all(isinstance(number, int) for number in (*x.shape, *size))
+    is_uneven = is_static and any(old % new for old, new in zip(x.shape[-2:], size, strict=True))
+    return NotImplemented if is_uneven else decomposition(x, size)
+
+
+@fault(Stage.DECOMPOSITIONS, "quantized_decomposed.dequantize_per_channel", output_types=[TOSA])
+def dequantize_per_channel(
+    x: torch.Tensor,
+    scales: torch.Tensor,
+    zero_points: torch.Tensor | None,
+    axis: int,
+    *_range_and_dtype: Any,
+    out_dtype: torch.dtype | None = None,
+) -> torch.Tensor:
+    """torch-mlir has no lowering for this op, which PT2E puts on every weight."""
+    shape = [1] * x.dim()
+    shape[axis] = -1
+    values = x.to(torch.float32)
+    if zero_points is not None:
+        values = values - zero_points.to(torch.float32).view(shape)
+    return (values * scales.to(torch.float32).view(shape)).to(out_dtype or torch.float32)

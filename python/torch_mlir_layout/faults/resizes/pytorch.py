@@ -1,0 +1,77 @@
+"""Decomposes PyTorch's resizes for TOSA, before they are imported."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch._decomp import get_decompositions
+
+from ..fault import TOSA, Stage, fault
+
+aten = torch.ops.aten
+_PYTORCH_RESIZE = get_decompositions(
+    [aten.upsample_bilinear2d.vec, aten.upsample_nearest1d.vec, aten.upsample_nearest2d.vec]
+)
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.upsample_bilinear2d.vec", output_types=[TOSA])
+def bilinear_resize(
+    x: torch.Tensor, size: Sequence[int] | None, align_corners: bool, scales: Sequence[float] | None
+) -> Any:
+    """torch-mlir decomposes it into gathers, though TOSA has a resize.
+
+    Keep the op wherever `tosa.resize` is legal and samples as PyTorch does.
+    """
+    exact_sizes = _static_output_sizes(x, size, scales)
+    if exact_sizes is not None and x.is_floating_point():
+        # tosa.resize takes its scale from the rounded sizes, and ignores align_corners for a size of 1.
+        same_points = min(exact_sizes) >= 2 if align_corners else all(s == int(s) for s in exact_sizes)
+        sizes = zip(x.shape[2:], map(int, exact_sizes), strict=True)
+        if same_points and all(within_tosa_limits(old, new, align_corners) for old, new in sizes):
+            return NotImplemented
+    return _PYTORCH_RESIZE[aten.upsample_bilinear2d.vec](x, size, align_corners, scales)
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.upsample_nearest1d.vec aten.upsample_nearest2d.vec", output_types=[TOSA])
+def nearest_resize(x: torch.Tensor, size: Sequence[int] | None, scales: Sequence[float] | None) -> Any:
+    """torch-mlir turns it into an op that has no lowering.
+
+    Enlarge by whole factors with interleaves, which a layout can cross; otherwise gather.
+    """
+    exact_sizes = _static_output_sizes(x, size, scales)
+    if exact_sizes is None or any(new % old for new, old in zip(exact_sizes, x.shape[2:], strict=True)):
+        op = aten.upsample_nearest1d.vec if x.dim() == 3 else aten.upsample_nearest2d.vec
+        return _PYTORCH_RESIZE[op](x, size, scales)
+    for dim, new in enumerate(exact_sizes, start=2):
+        if new != x.shape[dim]:
+            x = x.repeat_interleave(int(new) // x.shape[dim], dim)
+    return x.clone()
+
+
+def within_tosa_limits(old: int, new: int, align_corners: bool) -> bool:
+    """Whether the stock lowering's parameters for one dim pass the checks of RESIZE at TOSA's level 8K."""
+    if old == 1:
+        numerator, denominator, offset = new, 1, 0
+    else:
+        steps = (new - 1, old - 1) if align_corners else (new, old)
+        numerator, denominator = (2 * count // math.gcd(*steps) for count in steps)
+        offset = 0 if align_corners else (denominator - numerator) // 2
+    border = denominator * (new - 1) - numerator * (old - 1) + offset
+    return (
+        max(old, new) < 16384
+        and numerator <= 2048
+        and numerator // denominator <= 256
+        and denominator < 16 * numerator
+        and -numerator <= offset < 16 * numerator
+        and -16 * numerator <= border < numerator
+    )
+
+
+def _static_output_sizes(
+    x: torch.Tensor, size: Sequence[int] | None, scales: Sequence[float] | None
+) -> Sequence[float] | None:
+    """The spatial sizes of a resize before rounding, or None if any size is dynamic."""
+    if not all(isinstance(number, int | float) for number in (*x.shape, *(size or ()), *(scales or ()))):
+        return None
+    return size or [old * scale for old, scale in zip(x.shape[2:], scales or (), strict=True)]
