@@ -1,11 +1,14 @@
 """Runs a lit test's pass on its first function, and shortens the IR before and after for the docs."""
 
+import os
 import re
 import shlex
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
+
+from torch_mlir_layout.opt import arguments
+from torch_mlir_layout.opt.driver import Driver
 
 _MOST_LINES = 7
 _WIDTH = 110
@@ -28,20 +31,20 @@ def example(test: Path, pass_name: str) -> str:
 
 def _dumps(test: Path, pass_name: str) -> list[str]:
     """The module before and after the pass, as the test's first command with the driver runs it."""
-    lines = run_lines(test)
-    first = next(index for index, line in enumerate(lines) if _DRIVER.match(line))
-    driver = f"{shlex.quote(sys.executable)} -m torch_mlir_layout.opt"
-    dumping = f"--mlir-print-ir-before={pass_name} --mlir-print-ir-after={pass_name}"
-    command = _DRIVER.sub(lambda _: f"{driver} {dumping}", re.split(r" [|>] ", lines[first])[0])
-    with tempfile.TemporaryDirectory() as scratch:
-        paths = {"%s": test, "%S": test.parent, "%t": Path(scratch) / "test"}
-        script = " && ".join([*lines[:first], command])
-        script = re.sub("%[sSt]", lambda match: shlex.quote(str(paths[match[0]])), script)
-        result = subprocess.run(script, shell=True, capture_output=True, text=True)
-    dumps = re.split(r"(?m)^// -+// IR Dump .*", result.stderr)[1:3]
-    if result.returncode or len(dumps) != 2:
-        raise ValueError(f"the first command of {test} must run --{pass_name}:\n{result.stderr}")
-    return dumps
+    with tempfile.TemporaryDirectory() as scratch, open(os.devnull, "wb") as output:
+        paths = {"%s": test, "%S": test.parent, "%t": Path(scratch, "test")}
+        for line in run_lines(test):
+            line = re.sub("%[sSt]", lambda match: shlex.quote(str(paths[match[0]])), line)
+            if _DRIVER.match(line):
+                break
+            subprocess.run(line, shell=True, check=True)
+        words = shlex.split(re.split(r" [|>] ", line)[0])[1:]
+        words += [f"--mlir-print-ir-{when}={pass_name}" for when in ("before", "after")]
+        failed = Driver(*arguments.split([*words, f"--mlir-print-ir-tree-dir={scratch}"])).write(output)
+        dumps = [file.read_text() for file in sorted(Path(scratch).rglob("*.mlir"))]
+    if failed or len(dumps) < 2:
+        raise ValueError(f"the first command of {test} must run --{pass_name}")
+    return dumps[:2]
 
 
 def _types(text: str) -> str:
@@ -88,9 +91,10 @@ def _fitted(text: str, ending: str) -> str:
 
 
 def _most_telling(ops: list[tuple[str, str]]) -> list[str]:
-    """Keeps the last op of each kind before any other, and an op that computes before one that moves."""
+    """Keeps the last op of each kind before any other, and one that computes a tensor before the rest."""
     kinds = [kind for kind, _ in ops]
-    ranked = sorted(range(len(ops)), key=lambda at: (kinds[at + 1 :].count(kinds[at]), kinds[at] in _MOVES))
+    is_minor = [kind in _MOVES or line.endswith(" : int") for kind, line in ops]
+    ranked = sorted(range(len(ops)), key=lambda at: (kinds[at + 1 :].count(kinds[at]), is_minor[at]))
     kept = ranked if len(ops) <= _MOST_LINES else ranked[: _MOST_LINES - 1]
     lines = [f"  {ops[at][1]}" for at in sorted(kept)]
     return (

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +40,7 @@ _PASS_OF_FOLDER = {
     "Spellings": "torch-choose-spellings",
 }
 _LIST = re.compile(r"((?:^///.*\n)+)constexpr auto (\w+) = std::to_array<.*\(\{\n((?:.+\n)+?)\}\);", re.M)
+_DEFINITION = re.compile(r"^(?:bool|std::optional<Candidate>) (\w+)\((?:Workspace|const Setting) &", re.M)
 _ROW = re.compile(r'\{"([\w-]+)",\s+(\w+)(?:,\s+"([^"]+)")?\}')
 _STEP = re.compile(r"((?:^ +//.*\n)+) +\{&(\w+),\s+\w+,\s+(?:named\()?\{([^}]*)\}", re.M)
 
@@ -70,10 +70,14 @@ def _prose(comment: str) -> str:
 
 def _lists(table: Path) -> dict[str, list[Rewrite]]:
     """The lists of rewrites in a C++ file, by the comment on each."""
-    sources = {file: file.read_text() for file in (ROOT / "lib").rglob("*.cpp")}
+    files = {
+        function: file
+        for file in (ROOT / "lib").rglob("*.cpp")
+        for function in _DEFINITION.findall(file.read_text())
+    }
 
     def read(name: str, function: str, reason: str, decomposes: bool) -> Rewrite:
-        (file,) = (file for file, text in sources.items() if re.search(rf"(?m)^\S+ {function}\(", text))
+        file = files[function]
         folder = file.relative_to(ROOT / "lib").parts[0]
         return Rewrite(name, folder, file, _DECOMPOSE if decomposes else _PASS_OF_FOLDER[folder], reason)
 
@@ -135,9 +139,7 @@ def _steps() -> str:
 
 
 def page() -> str:
-    everything = [*rewrites(), *candidates().values()]
-    with ThreadPoolExecutor(4) as pool:
-        sections = dict(zip(everything, pool.map(_section, everything), strict=True))
+    sections = {rewrite: _section(rewrite) for rewrite in [*rewrites(), *candidates().values()]}
     parts, heading = [_INTRODUCTION, _STEPS, _steps()], ""
     lists = _lists(_PIPELINE)
     for listed in lists.values():

@@ -113,7 +113,7 @@ def spell(module, name, random):
     """Returns whether the candidate took the layer."""
     is_direct = name.startswith("direct") or random.random() < 0.7
     options = Options.of(LINALG if is_direct else "torch", fast_math=name == "winograd").to_native()
-    options.respells_every_layer, options.min_layer_multiplications = True, 0
+    options.rewrites_every_layer, options.min_layer_multiplications = True, 0
     options.max_window_bytes = random.choice([1 << 8, 1 << 11, 1 << 30])
     options.costs = {"cat": random.choice([1, 3])}
     options.matmul_tile, options.lanes = random.choice([((1, 1), 1), ((4, 2), 2), ((8, 32), 16)])

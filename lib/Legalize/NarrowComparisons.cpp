@@ -6,9 +6,8 @@
 namespace torch_layout {
 
 bool narrowComparisons(Workspace &work) {
-  return !work.target.lowering.hasFloat64 && work.replaceEach([&](torch::Builder &builder, ir::Operation op) {
-    return work.lookup.isLegal(op) ? ir::Value{} : torch::compareInOwnDtype(work.lookup, builder, op);
-  });
+  return !work.target.lowering.hasFloat64 &&
+         work.replaceEach(std::bind_front(torch::compareInOwnDtype, std::ref(work.lookup)));
 }
 
 } // namespace torch_layout

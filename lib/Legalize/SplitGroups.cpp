@@ -18,7 +18,7 @@ int64_t groupsTaken(const Target &target, const torch::Convolution &convolution)
 
 ir::Value split(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
   std::optional<torch::Convolution> whole = torch::Convolution::read(lookup, op);
-  if (!whole || lookup.isLegal(op))
+  if (!whole)
     return {};
   int64_t count = 1 + ((whole->groups - 1) / groupsTaken(lookup.target(), *whole));
   if (count == 1 || count > kMaxParts)

@@ -14,7 +14,7 @@ ir::Value asSlices(torch::Lookup &lookup, torch::Builder &builder, ir::Operation
   std::optional<Shape> shifts = lookup.constantInts(roll.operand(1));
   std::optional<Shape> dims = lookup.constantInts(roll.operand(2));
   if (!shifts || !dims || shifts->size() != std::max<size_t>(dims->size(), 1) ||
-      tensor.type() != roll.result().type() || lookup.isLegal(roll))
+      tensor.type() != roll.result().type())
     return {};
   Shape shape = torch::shapeOf(tensor);
   int rank = static_cast<int>(shape.size());

@@ -31,7 +31,7 @@ ir::Value sumAlong(torch::Builder &builder, ir::Value tensor, int dim) {
 
 ir::Value inBlocks(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
   bool sumsAll = op.name() == "torch.aten.sum";
-  if ((!sumsAll && op.name() != "torch.aten.sum.dim_IntList") || lookup.isLegal(op))
+  if (!sumsAll && op.name() != "torch.aten.sum.dim_IntList")
     return {};
   ir::Value tensor = op.operand(0);
   if (!lookup.isStaticTensor(tensor) || !lookup.isStaticTensor(op.result()) ||

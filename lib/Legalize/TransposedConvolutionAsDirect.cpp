@@ -47,7 +47,7 @@ ir::Value directWeight(torch::Builder &builder, const torch::Convolution &transp
 
 ir::Value asDirect(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
   std::optional<torch::Convolution> transposed = torch::Convolution::read(lookup, op);
-  if (!transposed || !isLacking(lookup.target(), *transposed) || lookup.isLegal(op) ||
+  if (!transposed || !isLacking(lookup.target(), *transposed) ||
       lookup.tensorType(transposed->input)->quantized)
     return {};
   Shape input = torch::shapeOf(transposed->input);

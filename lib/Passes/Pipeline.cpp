@@ -22,7 +22,7 @@ constexpr auto kDecompositions = std::to_array<Rewrite>({
 
 /// torch-legalize-for-target runs these when it runs alone.
 constexpr auto kLegalizeRewrites = std::to_array<Rewrite>({
-    {"transposed-convolution-as-direct", transposedConvolutionAsDirect, "the lowering gives wrong values"},
+    {"transposed-convolution-as-direct", transposedConvolutionAsDirect},
     {"convolution-by-planes", convolutionByPlanes},
     {"split-groups", splitGroups},
     {"keep-integer-kernels", keepIntegerKernels,

@@ -213,7 +213,7 @@ NB_MODULE(_native, module) { // NOLINT
   module.attr("COPY_KINDS") = std::vector(kCopyNames.begin(), kCopyNames.end());
   module.attr("ASSUMED_SIZE") = kAssumedSize;
   module.def("planning_problem", planningProblem);
-  module.def("spelling_costs", candidateCosts);
+  module.def("candidate_costs", candidateCosts);
   nb::dict prices;
   for (size_t kind = 0; kind < kWorkNames.size(); ++kind)
     prices[nb::cast(kWorkNames.at(kind))] = kIreePrices.values.at(kind);

@@ -103,7 +103,7 @@ void defineOptions(nb::module_ &module) {
                    [](Options &self, double factor) { self.target.profile.costs.innermost = factor; })
       .def_prop_rw("matmul_gain", nullptr, setter(profile, &Profile::matmulGain))
       .def_prop_rw("prices", nullptr, setPrices)
-      .def_prop_rw("respells_every_layer", nullptr, setter(profile, &Profile::rewritesEveryLayer))
+      .def_prop_rw("rewrites_every_layer", nullptr, setter(profile, &Profile::rewritesEveryLayer))
       .def_prop_rw("lanes", nullptr, setter(profile, &Profile::lanes))
       .def_prop_rw("takes_direct_ops", nullptr, setter(&Target::lowering, &Lowering::takesDirectOps))
       .def_prop_rw("matmul_tile", nullptr,

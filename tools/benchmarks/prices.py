@@ -97,7 +97,7 @@ def spellings_of(module: ir.Module, rank: int) -> Iterator[tuple[str, list[float
     seen = set()
     for lowered_to in (LINALG, None):
         options_for = Options.of(lowered_to, fast_math=True).to_native
-        for name, work in native.spelling_costs(function.operation, options_for()).items():
+        for name, work in native.candidate_costs(function.operation, options_for()).items():
             if (name, *work) in seen:
                 continue
             seen.add((name, *work))
@@ -108,7 +108,7 @@ def spellings_of(module: ir.Module, rank: int) -> Iterator[tuple[str, list[float
                 [] if "transposed" in name else ["convolution-as-matmul", *candidates().keys() - {name}]
             )
             if name != _AS_WRITTEN:
-                options.respells_every_layer = True
+                options.rewrites_every_layer = True
                 options.input_layouts = options.output_layouts = {0: (0, *range(2, rank), 1)}
             native.fold_permutes(copy.operation, options)
             yield name, work, bytecode(lowering.lower(copy, LINALG))

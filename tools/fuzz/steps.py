@@ -92,7 +92,7 @@ def decompose(text: str) -> str:
 
 
 def _respell_small_layers(options: native.Options, random: Random) -> None:
-    options.min_layer_multiplications, options.respells_every_layer = 0, True
+    options.min_layer_multiplications, options.rewrites_every_layer = 0, True
     options.max_window_bytes, options.matmul_tile, options.lanes = 256, (2, 2), 2
     options.takes_direct_ops = random.random() < 0.7
     options.rewrites_off = [name for name in candidates() if random.random() < 0.3]
