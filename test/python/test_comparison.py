@@ -31,8 +31,9 @@ def test_mismatches(got, wanted, message):
         compare([np.array(got)], [np.array(wanted)], 1e-3)
 
 
-def test_a_lowered_unsigned_result_is_read_as_unsigned():
-    assert compare([np.int8([-1])], [np.uint8([255])], 0).absolute == 0
+def test_a_result_that_has_lost_its_sign_differs():
+    with pytest.raises(VerificationError, match="largest error 256"):
+        compare([np.int8([-1])], [np.uint8([255])], 0)
 
 
 def test_the_least_precise_type_sets_the_tolerance():
