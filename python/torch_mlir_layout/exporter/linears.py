@@ -9,7 +9,7 @@ from ..faults.ops import Tensor, Unreadable, read_value, tensor_type
 from ..mlir.builder import Builder, replace_op
 from ..mlir.locations import place_of
 from ..mlir.modules import defining_op, find_ops, name_of
-from .weights import MOVES
+from .tracer import MOVES
 
 
 def raise_linears(module: ir.Module, but_in_layers: Container[str]) -> None:

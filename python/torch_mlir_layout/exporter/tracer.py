@@ -13,9 +13,13 @@ from ..mlir.modules import name_of
 from .equivalents import EQUIVALENTS
 from .interpreter import KERNEL, Interpreter
 from .quantized import QUANTIZED_EQUIVALENTS, Quantized
-from .weights import MOVES
 
 LAYER = "torch_layout.layer"
+MOVES = {
+    *("aten.permute", "aten.t", "aten.transpose.int", "aten.view", "aten.reshape", "aten._unsafe_view"),
+    *("aten.unsqueeze", "aten.squeeze.dim", "aten.flatten.using_ints", "aten.unflatten.int"),
+    *("aten.slice.Tensor", "aten.flip", "prims.collapse", "prims.split_dim"),
+}
 _EQUIVALENTS = {**EQUIVALENTS, **QUANTIZED_EQUIVALENTS}
 _COPIES = ("aten.clone", "aten.contiguous", "aten.lift_fresh_copy")
 

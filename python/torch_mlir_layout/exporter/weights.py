@@ -12,14 +12,9 @@ from torch_mlir import ir
 from ..mlir.locations import place_of
 from ..mlir.modules import find_ops, name_of
 from . import operators
-from .equivalents import EQUIVALENTS
-from .interpreter import Interpreter, InterpreterError
+from .interpreter import InterpreterError
+from .tracer import MOVES, Tracer
 
-MOVES = {
-    *("aten.permute", "aten.t", "aten.transpose.int", "aten.view", "aten.reshape", "aten._unsafe_view"),
-    *("aten.unsqueeze", "aten.squeeze.dim", "aten.flatten.using_ints", "aten.unflatten.int"),
-    *("aten.slice.Tensor", "aten.flip", "prims.collapse", "prims.split_dim"),
-}
 _CONSTANTS = ("constant.", "prim.ListConstruct", "aten.item", "aten.Int.Tensor", "aten.Float.Tensor")
 
 
@@ -50,11 +45,6 @@ def as_path(layer: str) -> str:
     return ".".join(re.sub(r"\W", "_", part) for part in re.findall(r"[^./]+", layer))
 
 
-class _Folder(Interpreter):
-    def execute(self, name: str, op: ir.Operation, operands: list[object]) -> object:
-        return EQUIVALENTS[name](*operands) if name in EQUIVALENTS else super().execute(name, op, operands)
-
-
 def attach_weights(
     root: nn.Module, module: ir.Module, originals: Mapping[str, torch.Tensor]
 ) -> tuple[dict[ir.Value, str | None], dict[ir.Value, object]]:
@@ -62,7 +52,7 @@ def attach_weights(
 
     The location of a literal names the tensor among `originals` that it was made from.
     """
-    folder = _Folder(module)
+    folder = Tracer(module, {})
     sources: dict[ir.Value, str] = {}
     numbers: dict[ir.Value, object] = {}
     for op in find_ops(module.operation, "torch."):

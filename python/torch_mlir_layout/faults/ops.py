@@ -111,12 +111,8 @@ class Op:
     @property
     def tensors(self) -> list[Tensor]:
         """The tensors among its operands and results, those in lists included."""
-        items = [
-            item
-            for value in (*self.operands, *self.results)
-            for item in (value if isinstance(value, list) else [value])
-        ]
-        return [item for item in items if isinstance(item, Tensor)]
+        lists = (value if isinstance(value, list) else [value] for value in (*self.operands, *self.results))
+        return [item for items in lists for item in items if isinstance(item, Tensor)]
 
     @cached_property
     def attributes(self) -> dict[str, Any]:
@@ -158,8 +154,6 @@ def _attribute(attribute: ir.Attribute) -> Any:
     bindings = host_of(attribute).ir
     if isinstance(attribute, bindings.ArrayAttr):
         return [_attribute(item) for item in attribute]
-    return (
-        text_of(attribute)
-        if isinstance(attribute, bindings.StringAttr)
-        else getattr(attribute, "value", attribute)
-    )
+    if isinstance(attribute, bindings.StringAttr):
+        return text_of(attribute)
+    return getattr(attribute, "value", attribute)

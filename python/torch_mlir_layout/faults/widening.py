@@ -13,18 +13,8 @@ if TYPE_CHECKING:
     from torch_mlir import ir
 
 # c10::ScalarType
-_CODES = {
-    "ui8": 0,
-    "si8": 1,
-    "si16": 2,
-    "si32": 3,
-    "si64": 4,
-    "f16": 5,
-    "f32": 6,
-    "f64": 7,
-    "i1": 11,
-    "bf16": 15,
-}
+_FIRST_CODES = ("ui8", "si8", "si16", "si32", "si64", "f16", "f32", "f64")
+_CODES = {name: code for code, name in enumerate(_FIRST_CODES)} | {"i1": 11, "bf16": 15}
 _GIVE_BOOLEANS = ("eq", "ne", "lt", "le", "gt", "ge", "any", "all")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from torch_mlir import ir
 
 from ..hosts import IREE, host_of
+from ..mlir.builder import Builder, replace_op
 from ..mlir.modules import clone, find_ops, new_context, text_of
 from ..mlir.signature import ValueType
 from ..mlir.stages import run_pipeline, stage
@@ -23,20 +24,14 @@ def in_torch_mlir(module: ir.Module, seed: int | None = None) -> ir.Module:
     if host_of(module) is not IREE:
         return module
     copy = clone(module)
-    bindings, values = IREE.ir, {}
-    with copy.context, bindings.Location.unknown():
+    values = {}
+    with copy.context, IREE.ir.Location.unknown():
         for op in [op.operation for op in copy.body.operations if op.operation.name == "util.global"]:
             values[text_of(op.attributes["sym_name"])] = _value_of(op, seed)
             op.erase()
         for load in find_ops(copy.operation, "util.global.load"):
-            constant = bindings.Operation.create(
-                "arith.constant",
-                [load.result.type],
-                attributes={"value": values[load.attributes["global"].value]},
-                ip=bindings.InsertionPoint(load),
-            )
-            load.result.replace_all_uses_with(constant.result)
-            load.erase()
+            value = values[load.attributes["global"].value]
+            replace_op(load, Builder.before(load)("arith.constant", load.result.type, value=value))
     # IREE's bytecode may be newer than torch-mlir reads.
     text = io.BytesIO()
     copy.operation.print(file=text, binary=True, enable_debug_info=True)

@@ -8,6 +8,7 @@ from msgspec import Meta, ValidationError, convert
 from torch_mlir import ir
 
 from ..hosts import host_of
+from ..mlir.builder import Builder
 from ..mlir.modules import public_functions
 from ..mlir.signature import Signature
 from ..mlir.stages import run_pipeline
@@ -74,13 +75,11 @@ def fix_sizes(module: ir.Module, sizes: Sizes) -> None:
     for function in public_functions(module).values():
         body = function.regions[0].blocks[0]
         declared = [kind.shape for kind in Signature.without_state(function).arguments]
-        with function.location, bindings.InsertionPoint.at_block_begin(body):
+        build = Builder(bindings.InsertionPoint.at_block_begin(body), function.location)
+        with function.location:
             for argument, old, new in zip(body.arguments, declared, sizes.resolve(declared), strict=False):
                 if new != old:
-                    cast = bindings.Operation.create(
-                        "torch.tensor_static_info_cast", [argument.type], [argument]
-                    )
-                    argument.replace_all_uses_except(cast.result, cast)
+                    build.interpose("torch.tensor_static_info_cast", argument)
                     shape = ",".join("?" if size is None else str(size) for size in new)
                     dtype = str(argument.type).partition("]")[2]
                     argument.set_type(bindings.Type.parse(f"!torch.vtensor<[{shape}]{dtype}"))

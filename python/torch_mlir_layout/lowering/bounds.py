@@ -92,11 +92,9 @@ def _apply(op: ir.Operation, sources: list[Bounds]) -> Bounds:
     name = op.name.removeprefix("tosa.")
     if name == "const":
         values = read_elements(op.attributes["values"])
-        return (
-            _UNBOUNDED
-            if values is None or not values.size or values.dtype.kind == "c"
-            else _hull((values.min().item(), values.max().item()))
-        )
+        if values is None or not values.size or values.dtype.kind == "c":
+            return _UNBOUNDED
+        return _hull((values.min().item(), values.max().item()))
     if name in ("argmax", "reduce_sum"):
         operand = op.operands[0].type
         if not operand.has_static_shape:

@@ -1,7 +1,6 @@
 """Counts the copies of activations in linalg, TOSA and StableHLO IR. Core/Copies.h defines their kinds."""
 
 import math
-from collections.abc import Iterator
 
 from torch_mlir import ir
 
@@ -23,6 +22,7 @@ _KIND_OF = {
     **dict.fromkeys(("stablehlo.broadcast_in_dim", "stablehlo.dynamic_broadcast_in_dim"), "broadcast"),
 }
 _READ_ONLY_SIZES = ("tensor.dim", "shape.shape_of", "stablehlo.get_dimension_size", "tosa.dim")
+_BODY_OF_A_FLIP = {"linalg.index", "arith.subi", "tensor.extract", "linalg.yield"}
 _WINDOWED = ("linalg.conv", "linalg.depthwise_conv", "linalg.pooling")
 
 
@@ -34,7 +34,7 @@ def count_copies(module: ir.Module) -> dict[str, Copies]:
     def visit(op: ir.Operation) -> bool:
         """Returns whether the op, or one within it, reads an activation."""
         reads = any(operand in activations for operand in op.operands)
-        for block in _blocks(op):
+        for block in (block for region in op.regions for block in region):
             # The arguments of other blocks are elements or positions.
             activations.update(value for value in block.arguments if isinstance(value.type, ir.ShapedType))
             reads |= sum(visit(inner.operation) for inner in block) > 0
@@ -49,14 +49,11 @@ def count_copies(module: ir.Module) -> dict[str, Copies]:
     return totals
 
 
-def _blocks(op: ir.Operation) -> Iterator[ir.Block]:
-    return (block for region in op.regions for block in region)
-
-
 def _kind(op: ir.Operation, activations: set[ir.Value]) -> str | None:
-    kind = _kind_of_generic(op, activations) if op.name == "linalg.generic" else _KIND_OF.get(op.name)
-    if kind is None or op.name == "linalg.generic":
-        return kind
+    if op.name == "linalg.generic":
+        return _kind_of_generic(op, activations)
+    if (kind := _KIND_OF.get(op.name)) is None:
+        return None
     if kind not in ("cat", "scatter") and op.operands[0] not in activations:
         return None
     users = [use.owner for use in op.results[0].uses]
@@ -69,12 +66,8 @@ def _kind(op: ir.Operation, activations: set[ir.Value]) -> str | None:
             is_copy = any(step != 1 for step in steps)
         case "pad":
             # In linalg this is how a convolution or a pool gets its own padding.
-            users = [
-                use.owner
-                for user in users
-                if user.name == "tensor.collapse_shape"
-                for use in user.results[0].uses
-            ] or users
+            views = [user for user in users if user.name == "tensor.collapse_shape"]
+            users = [use.owner for view in views for use in view.result.uses] or users
             is_copy = not all(user.name.startswith(_WINDOWED) for user in users)
         case "broadcast":
             grows = _bytes(op.results[0].type) > _bytes(op.operands[0].type)
@@ -87,12 +80,7 @@ def _kind(op: ir.Operation, activations: set[ir.Value]) -> str | None:
 def _kind_of_generic(op: ir.Operation, activations: set[ir.Value]) -> str | None:
     body = list(op.regions[0].blocks[0])
     if any(inner.name == "tensor.extract" and inner.operands[0] in activations for inner in body):
-        flips = {inner.name for inner in body} == {
-            "linalg.index",
-            "arith.subi",
-            "tensor.extract",
-            "linalg.yield",
-        }
+        flips = {inner.name for inner in body} == _BODY_OF_A_FLIP
         return "strided_slice" if flips else "gather"
     if len(body) > 1 or len(op.operands) != 2 or body[0].operands[0] != op.regions[0].blocks[0].arguments[0]:
         return None

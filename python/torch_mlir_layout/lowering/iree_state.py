@@ -18,15 +18,11 @@ def donate_old_state(op: ir.Operation) -> None:
     """IREE then writes a part of a state where it lies. It would copy any other argument first."""
     function = op.opview
     count = len(state_names(function))
-    if (
-        not 0 < count <= min(len(function.type.inputs), len(function.type.results))
-        or len(function.body.blocks) != 1
-    ):
+    most = min(len(function.type.inputs), len(function.type.results))
+    if not 0 < count <= most or len(function.body.blocks) != 1:
         return
     body = function.body.blocks[0]
-    given = (
-        function.attributes["arg_attrs"] if "arg_attrs" in function.attributes else [()] * len(body.arguments)
-    )
+    given = function.attributes.get("arg_attrs", [()] * len(body.arguments))
     tables = [{entry.name: entry.attr for entry in table} for table in given]
     results = list(body.operations[len(body.operations) - 1].operands)[-count:]
     for index in range(-count, 0):
@@ -49,9 +45,7 @@ def _copies_of(value: ir.Value) -> set[ir.Value]:
     found, pending = {value}, [value]
     while pending:
         for user in (use.owner.operation for use in pending.pop().uses):
-            loops = (
-                str(user.attributes["iterator_types"]) if "iterator_types" in user.attributes else user.name
-            )
+            loops = str(user.attributes.get("iterator_types", user.name))
             if not re.search("reduction|matmul|matvec|vecmat|conv_|tensor.dim", loops):
                 pending += set(user.results) - found
                 found.update(user.results)

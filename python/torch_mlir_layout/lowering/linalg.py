@@ -63,11 +63,8 @@ def _inline_if_small(constant: ir.Operation) -> None:
     """Within a kernel, IREE makes integers of bfloat16, and forgets to do so for a resource."""
     kind, value = constant.result.type, constant.attributes["value"]
     is_small = str(kind).endswith("xbf16>") and 2 * math.prod(kind.shape) <= _INLINED_BYTES
-    if (
-        is_small
-        and not isinstance(value, ir.DenseElementsAttr)
-        and (data := read_resource(value)) is not None
-    ):
+    is_resource = not isinstance(value, ir.DenseElementsAttr)
+    if is_small and is_resource and (data := read_resource(value)) is not None:
         constant.attributes["value"] = ir.DenseElementsAttr.get(data, type=kind)
 
 

@@ -11,6 +11,7 @@ from torch_mlir.dialects import arith, memref  # noqa: F401  (memref names its o
 from torch_mlir.execution_engine import ExecutionEngine
 
 from ..failures import CompileError, ExecutionError, first_line
+from ..mlir.builder import Builder
 from ..mlir.modules import find_ops, public_functions
 from ..mlir.signature import Signature, ValueType
 from ..mlir.stages import run_pipeline
@@ -147,9 +148,7 @@ def _narrow_doubles_in_two_steps(module: ir.Module) -> None:
     single = ir.F32Type.get(module.context)
     for op in find_ops(module.operation, "arith.truncf"):
         if isinstance(op.operands[0].type, ir.F64Type) and op.result.type != single:
-            op.operands[0] = ir.Operation.create(
-                "arith.truncf", [single], [op.operands[0]], loc=op.location, ip=ir.InsertionPoint(op)
-            ).result
+            op.operands[0] = Builder.before(op)("arith.truncf", single, op.operands[0])
 
 
 def _refuse_unlowered_ops(module: ir.Module) -> None:

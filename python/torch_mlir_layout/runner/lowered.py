@@ -3,6 +3,7 @@
 from torch_mlir import ir
 
 from ..lowering import lower, to_backend
+from ..mlir.builder import Builder
 from ..mlir.modules import dialects_in, find_ops
 from ..mlir.stages import run_pipeline
 
@@ -40,7 +41,6 @@ def _add_up_halves_in_float32(module: ir.Module) -> None:
     """XLA does, and the lowering of StableHLO to linalg adds in the type of the result."""
     for op in find_ops(module.operation, "stablehlo."):
         if op.name.endswith(("dot", "dot_general", "convolution")) and str(op.result.type).endswith("f16>"):
-            with op.location, ir.InsertionPoint.after(op):
-                narrow = ir.Operation.create("stablehlo.convert", [op.result.type], [op.result])
-                op.result.replace_all_uses_except(narrow.result, narrow.operation)
+            Builder.after(op).interpose("stablehlo.convert", op.result)
+            with op.location:
                 op.result.set_type(ir.RankedTensorType.get(op.result.type.shape, ir.F32Type.get()))

@@ -21,8 +21,7 @@ def may_be_negative_in(op: Op) -> bool:
 
 def _may_be_negative(index: Tensor) -> bool:
     """Indices that come from no argument and no literal are those of a decomposition, which are in range."""
-    pending = [index]
-    seen: set[object] = set()
+    pending, seen = [index], set[object]()
     while pending and len(seen) < _MOST_FOLLOWED:
         tensor = pending.pop()
         if (producer := tensor.producer) is None:
@@ -34,11 +33,8 @@ def _may_be_negative(index: Tensor) -> bool:
         ):
             return True
         seen.add(tensor.value)
-        pending += [
-            operand
-            for operand in producer.tensors
-            if operand.value not in seen and operand.value not in list(producer.operation.results)
-        ]
+        known = seen.union(producer.operation.results)
+        pending += [operand for operand in producer.tensors if operand.value not in known]
     return bool(pending)
 
 

@@ -12,20 +12,16 @@ from torch import Tensor
 from ..fault import CannotRepair, TensorType
 from .windows import constant_pad
 
+Ints = list[int]
+
 
 def padded(
-    x: Tensor,
-    counts: Any,
-    kernel: list[int],
-    strides: list[int],
-    pads: list[int],
-    dilations: list[int],
-    fill: float,
+    x: Tensor, counts: Any, kernel: Ints, strides: Ints, pads: Ints, dilations: Ints, fill: float
 ) -> Tensor:
     """Pad or crop so that exactly `counts` windows fit. `pads` are those before each dim."""
     if None in counts:
         raise CannotRepair("it pools a dynamic size")
-    widths: list[int] = []
+    widths: Ints = []
     for size, count, taps, stride, before, dilation in zip(
         x.shape[-len(kernel) :], counts, kernel, strides, pads, dilations, strict=True
     ):
@@ -34,14 +30,7 @@ def padded(
 
 
 def max_with_ceil_mode(
-    x: Tensor,
-    kernel: list[int],
-    strides: list[int],
-    pads: list[int],
-    dilations: list[int],
-    _: bool,
-    *,
-    result: TensorType,
+    x: Tensor, kernel: Ints, strides: Ints, pads: Ints, dilations: Ints, _: bool, *, result: TensorType
 ) -> Tensor:
     rank, strides = len(kernel), strides or kernel
     fill = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
@@ -49,7 +38,7 @@ def max_with_ceil_mode(
     return (F.max_pool1d, F.max_pool2d, F.max_pool3d)[rank - 1](x, kernel, strides, 0, dilations)
 
 
-def adaptive(x: Tensor, sizes: list[int], *, name: str) -> Tensor:
+def adaptive(x: Tensor, sizes: Ints, *, name: str) -> Tensor:
     """Along one dim at a time, which leaves a few slices in place of a gather for each tap."""
     reduce = torch.amax if "max" in name else torch.mean
     pooled = x.float() if x.is_floating_point() and x.itemsize < 4 else x
@@ -66,9 +55,9 @@ def adaptive(x: Tensor, sizes: list[int], *, name: str) -> Tensor:
 
 def average_by_planes(
     x: Tensor,
-    kernel: list[int],
-    strides: list[int],
-    pads: list[int],
+    kernel: Ints,
+    strides: Ints,
+    pads: Ints,
     ceil_mode: bool,
     counts_pads: bool,
     divisor: int | None,

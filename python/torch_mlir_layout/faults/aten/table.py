@@ -146,12 +146,9 @@ def quint8(op: Op) -> object:
 @lowering_fault("aten.to.dtype", "arithmetic.cast_through_int32", [TOSA])
 def uint8_cast(op: Op) -> object:
     """torch-mlir reads uint8 as int8."""
-    source, result = op[0], op.result
-    return (
-        result.dtype not in ("ui8", "si8", "i1")
-        if source.dtype == "ui8"
-        else source.is_float and result.dtype == "ui8"
-    )
+    if op[0].dtype == "ui8":
+        return op.result.dtype not in ("ui8", "si8", "i1")
+    return op[0].is_float and op.result.dtype == "ui8"
 
 
 @lowering_fault("aten.cat", promoted)
@@ -183,8 +180,7 @@ def byte_arithmetic(op: Op) -> object:
 
 
 @lowering_fault(
-    "aten.add.Tensor aten.mul.Tensor aten.maximum aten.minimum aten.max aten.min "
-    "aten.max.dim aten.min.dim "
+    "aten.add.Tensor aten.mul.Tensor aten.maximum aten.minimum aten.max aten.min aten.max.dim aten.min.dim "
     "aten.amax aten.amin aten.argmax aten.argmin aten.sort "
     "aten.eq.Tensor aten.ne.Tensor aten.lt.Tensor aten.le.Tensor aten.gt.Tensor aten.ge.Tensor",
     partial(widened, {"i1": "si32"}),
@@ -237,18 +233,12 @@ def average_pool_3d(op: Op) -> object:
 def dynamic_windows(op: Op) -> object:
     """torch-mlir miscounts the windows along a dynamic size."""
     # The lowering crops what the last window leaves over, which it computes from a size of -2**63.
-    dilations = op[4] if op.family == "max_pool2d" else [1, 1]
-    windows = zip(
-        op[0].shape[-2:], *(values * 2 for values in (op[1], op[2] or op[1], op[3], dilations)), strict=False
-    )
+    dilations, ceil_mode = (op[4], op[5]) if op.family == "max_pool2d" else ([1], op[4])
+    lists = (values * 2 for values in (op[1], op[2] or op[1], op[3], dilations))
     return any(
-        size is None
-        and stride > 1
-        and (
-            op[5 if op.family == "max_pool2d" else 4]
-            or (2**63 + 2 * pad - (taps - 1) * dilation - 1) % stride
-        )
-        for size, taps, stride, pad, dilation in windows
+        ceil_mode or (2**63 + 2 * pad - (taps - 1) * dilation - 1) % stride
+        for size, taps, stride, pad, dilation in zip(op[0].shape[-2:], *lists, strict=False)
+        if size is None and stride > 1
     )
 
 
@@ -393,13 +383,10 @@ def dim_of_a_scalar(op: Op) -> object:
 
 
 def _computes_on(op: Op, *dtypes: str) -> bool:
-    if op.family in _MOVE_BITS.split() or not any(
-        str(value.type).endswith(dtypes, 0, -1) for value in op.operation.operands
-    ):
+    has_one = any(str(value.type).endswith(dtypes, 0, -1) for value in op.operation.operands)
+    if not has_one or op.family in _MOVE_BITS.split() or not isinstance(op.result, Tensor):
         return False
-    return isinstance(op.result, Tensor) and not any(
-        tensor.dtype.startswith("!torch.q") for tensor in op.tensors
-    )
+    return not any(tensor.dtype.startswith("!torch.q") for tensor in op.tensors)
 
 
 def _may_be_nan(tensor: Tensor) -> bool:

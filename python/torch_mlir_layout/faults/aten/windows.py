@@ -9,11 +9,9 @@ from ..fault import TensorType
 
 
 def cropped(x: Tensor, dim: int, before: int, after: int) -> Tensor:
-    return (
-        x
-        if min(before, after) >= 0
-        else torch.ops.aten.slice(x, dim, max(-before, 0), after if after < 0 else None)
-    )
+    if min(before, after) >= 0:
+        return x
+    return torch.ops.aten.slice(x, dim, max(-before, 0), after if after < 0 else None)
 
 
 def constant_pad(x: Tensor, widths: list[int], value: Any) -> Tensor:

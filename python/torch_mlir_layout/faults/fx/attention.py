@@ -42,26 +42,15 @@ def multi_head_attention(
 
 
 @fault(Stage.DECOMPOSITIONS, "aten._transformer_encoder_layer_fwd")
-def encoder_layer(
-    x: Tensor,
-    width: int,
-    heads: int,
-    qkv_weight: Tensor,
-    qkv_bias: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    use_gelu: bool,
-    norm_first: bool,
-    eps: float,
-    *rest: Any,
-) -> Tensor:
+def encoder_layer(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
     """torch-mlir lacks this fused op, which `nn.TransformerEncoderLayer` calls under `no_grad`."""
-    norms, up, down = (rest[:2], rest[2:4]), rest[4:6], rest[6:8]
-    mask, mask_type = (*rest[8:], None, None)[:2]
+    projections, (use_gelu, norm_first, eps) = rest[:4], rest[4:7]
+    norms, up, down = (rest[7:9], rest[9:11]), rest[11:13], rest[13:15]
+    mask, mask_type = (*rest[15:], None, None)[:2]
 
     def attend(x: Tensor) -> Tensor:
-        parameters = qkv_weight, qkv_bias, weight, bias
-        return multi_head_attention(x, x, x, width, heads, *parameters, mask, False, False, mask_type)[0]
+        options = mask, False, False, mask_type
+        return multi_head_attention(x, x, x, width, heads, *projections + options)[0]
 
     def feed_forward(x: Tensor) -> Tensor:
         return F.linear((F.gelu if use_gelu else F.relu)(F.linear(x, *up)), *down)

@@ -47,11 +47,7 @@ def complex_spectrum(module: GraphModule, table: dict[Any, Any]) -> None:
     """
     if not table:
         return
-    nodes = [
-        node
-        for node in module.graph.nodes
-        if _is_complex(node) or any(map(_is_complex, node.all_input_nodes))
-    ]
+    nodes = [node for node in module.graph.nodes if any(map(_is_complex, (node, *node.all_input_nodes)))]
     decompositions = {node: _decomposition_of(module, node) for node in nodes}
     if not nodes or None in decompositions.values():
         return
@@ -75,23 +71,16 @@ def _decomposition_of(module: GraphModule, node: Node) -> Any:
     op = getattr(node.target, "overloadpacket", None)
     if op in (aten.stft, aten.fft_rfft):
         arguments = node.normalized_arguments(module, normalize_to_only_use_kwargs=True)
-        is_real = all(
-            source.meta["val"].dtype.is_floating_point
-            for source in node.all_input_nodes
-            if isinstance(source.meta["val"], Tensor)
-        )
-        return (
-            (_stft if op is aten.stft else _rfft)(module, arguments.kwargs) if arguments and is_real else None
-        )
+        values = (source.meta["val"] for source in node.all_input_nodes)
+        if not arguments or not all(x.dtype.is_floating_point for x in values if isinstance(x, Tensor)):
+            return None
+        return (_stft if op is aten.stft else _rfft)(module, arguments.kwargs)
     if op in _MOVE_ENTRIES:
         return lambda z, *rest, **keywords: Parts(*(node.target(part, *rest, **keywords) for part in z))  # type: ignore[operator]
     if op in (aten.mul, aten.div) and any(isinstance(operand, complex) for operand in node.args):
         return None
-    if op is aten.div and (
-        node.kwargs
-        or any(map(_is_complex, node.all_input_nodes[1:]))
-        or not _is_complex(node.all_input_nodes[0])
-    ):
+    sources = [*map(_is_complex, node.all_input_nodes)]
+    if op is aten.div and (node.kwargs or any(sources[1:]) or not sources[0]):
         return None
     return _ON_PARTS.get(op)
 

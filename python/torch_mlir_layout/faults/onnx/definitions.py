@@ -53,19 +53,21 @@ def onnx_function(node: onnx.NodeProto, types: Types, opset: int) -> onnx.GraphP
     return onnx.inliner.inline_local_functions(model).graph
 
 
-class _Body:
+class Body:
+    """New nodes for `node`, whose values are named after its first output."""
+
     def __init__(self, node: onnx.NodeProto) -> None:
         self.attributes = {item.name: helper.get_attribute_value(item) for item in node.attribute}
-        self._graph, self._prefix = onnx.GraphProto(), node.output[0]
+        self.graph, self._prefix = onnx.GraphProto(), node.output[0]
 
     def add(self, op: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{self._prefix}/{len(self._graph.node)}"
-        self._graph.node.append(helper.make_node(op, inputs, [name], **attributes))
+        name = f"{self._prefix}/{len(self.graph.node)}"
+        self.graph.node.append(helper.make_node(op, inputs, [name], **attributes))
         return name
 
     def returning(self, name: str) -> onnx.GraphProto:
-        self._graph.output.add(name=name)
-        return self._graph
+        self.graph.output.add(name=name)
+        return self.graph
 
 
 _ON_QUANTIZED = "Add Mul Sigmoid LeakyRelu Softmax AveragePool GlobalAveragePool Concat Where"
@@ -77,7 +79,7 @@ def onnx_qlinear_op(node: onnx.NodeProto, types: Types, _: int) -> onnx.GraphPro
 
     Each is the op of that name, on dequantized operands.
     """
-    body, op, names = _Body(node), node.op_type.removeprefix("QLinear"), list(node.input)
+    body, op, names = Body(node), node.op_type.removeprefix("QLinear"), list(node.input)
     if body.attributes.pop("channels_last", 0) or body.attributes.pop("opset", 13) < 13:
         return None
     plain = [names.pop(0)] if op == "Where" else []
@@ -95,7 +97,7 @@ def onnx_qlinear_op(node: onnx.NodeProto, types: Types, _: int) -> onnx.GraphPro
 @fault(Stage.ONNX_GRAPH, "com.microsoft.QGemm")
 def onnx_quantized_gemm(node: onnx.NodeProto, *_: Any) -> onnx.GraphProto:
     """torch-mlir lacks this op, which ONNX Runtime's quantizer writes."""
-    body = _Body(node)
+    body = Body(node)
     a, a_scale, a_zero, b, b_scale, b_zero, bias, *result = (*node.input, "", "", "")[:9]
     if body.attributes.get("transA"):
         a = body.add("Transpose", a, perm=[1, 0])

@@ -82,13 +82,8 @@ def dequantize_linear(
 ) -> Tensor:
     if x.itemsize == 1 and _is_one_number(scale) and _is_one_number(zero):
         return dequantize(x, _number(scale), _number(zero)).to(result.dtype)
-    if (
-        output_type == PYTORCH
-        and x.dtype in (np.int8, torch.int8)
-        and scale.ndim == 1
-        and scale.shape[0] > 1
-        and not block_size
-    ):
+    is_by_channel = scale.ndim == 1 and scale.shape[0] > 1 and not block_size
+    if output_type == PYTORCH and x.dtype in (np.int8, torch.int8) and is_by_channel:
         # Delegates match this op.
         zeros = np.zeros(scale.shape, np.int8) if zero is None else zero
         scales = as_tensor(scale).float()

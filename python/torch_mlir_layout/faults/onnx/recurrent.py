@@ -78,13 +78,8 @@ def _activations(name: str, **attributes: Any) -> Iterator[Activation]:
         if word.lower() not in _ACTIVATIONS:
             raise CannotRepair(f"it has the activation {word}")
         function, defaults = _ACTIVATIONS[word.lower()]
-        yield _bound(
-            function, [next(given, default) for given, default in zip(numbers, defaults, strict=False)]
-        )
-
-
-def _bound(function: Callable[..., Tensor], parameters: list[float]) -> Activation:
-    return lambda x: function(x, *parameters)
+        values = [next(given, default) for given, default in zip(numbers, defaults, strict=False)]
+        yield lambda x, function=function, values=values: function(x, *values)  # type: ignore[misc]
 
 
 class _Cell:

@@ -29,11 +29,8 @@ def pad(
     if mode == "constant":
         widths = [width for dim in reversed(range(x.dim())) for width in ends.get(dim, (0, 0))]
         if isinstance(value, Tensor):
-            return torch.where(
-                constant_pad(torch.ones_like(x), widths, 0) != 0,
-                constant_pad(x, widths, 0),
-                value.reshape(()),
-            )
+            is_inside = constant_pad(torch.ones_like(x), widths, 0) != 0
+            return torch.where(is_inside, constant_pad(x, widths, 0), value.reshape(()))
         return constant_pad(x, widths, 0 if value is None or not value.size else value.item())
     for dim, (before, after) in ends.items():
         x = _extended(cropped(x, dim, before, after), dim, max(before, 0), max(after, 0), mode)
@@ -121,19 +118,11 @@ def average_pool(
     if auto_pad.startswith("SAME"):
         raise CannotRepair("it has `auto_pad` with `ceil_mode` or `dilations`")
     wide = x.float() if x.itemsize < 4 else x
-    terms = padded(
-        wide.abs() ** p if name == "onnx.LpPool" else wide,
-        counts,
-        kernel_shape,
-        strides,
-        pads[:rank],
-        dilations,
-        0,
-    )
+    wide = wide.abs() ** p if name == "onnx.LpPool" else wide
+    terms = padded(wide, counts, kernel_shape, strides, pads[:rank], dilations, 0)
     if max(dilations) == 1:
-        total = (F.avg_pool1d, F.avg_pool2d, F.avg_pool3d)[rank - 1](
-            terms, kernel_shape, strides
-        ) * math.prod(kernel_shape)
+        pool = (F.avg_pool1d, F.avg_pool2d, F.avg_pool3d)[rank - 1]
+        total = pool(terms, kernel_shape, strides) * math.prod(kernel_shape)
     else:
         cuts: list[list[Any]] = [
             [slice(tap * dilation, tap * dilation + (count - 1) * stride + 1, stride) for tap in range(taps)]

@@ -7,6 +7,8 @@ its optimisations, which an oracle runs without.
 import onnx
 from onnx import TensorProto, helper
 
+from ...faults.onnx.definitions import Body
+
 # The positions of each operand and of its zero point.
 _OPERANDS = {
     **dict.fromkeys(("ConvInteger", "MatMulInteger"), ((0, 2), (1, 3))),
@@ -30,25 +32,15 @@ def without_mixed_signs(model: onnx.ModelProto) -> onnx.ModelProto:
         }
         if by_dtype.keys() == {TensorProto.INT8, TensorProto.UINT8}:
             node.input.extend([""] * (max(by_dtype[TensorProto.INT8]) + 1 - len(node.input)))
+            body = Body(node)
+            offset = body.add("Constant", value=helper.make_tensor("", TensorProto.INT32, [], [_OFFSET]))
             for at in by_dtype[TensorProto.INT8]:
-                nodes += _shifted(node.input[at], name := f"{node.output[0]}/unsigned_{at}")
-                node.input[at] = name
+                # An empty name is a zero point that was left out.
+                wide = node.input[at] and body.add("Cast", node.input[at], to=TensorProto.INT32)
+                shifted = body.add("Add", wide, offset) if wide else offset
+                node.input[at] = body.add("Cast", shifted, to=TensorProto.UINT8)
+            nodes += body.graph.node
         nodes.append(onnx.NodeProto.FromString(node.SerializeToString()))
     del graph.node[:]
     graph.node.extend(nodes)
     return model
-
-
-def _shifted(signed: str, name: str) -> list[onnx.NodeProto]:
-    """The nodes that compute `name`. An empty `signed` is a zero point that was left out."""
-    offset, wide, total = (f"{name}/{part}" for part in ("offset", "wide", "total"))
-    value = helper.make_tensor(offset, TensorProto.INT32, [], [_OFFSET])
-    addition = [
-        helper.make_node("Cast", [signed], [wide], to=TensorProto.INT32),
-        helper.make_node("Add", [wide, offset], [total]),
-    ]
-    return [
-        helper.make_node("Constant", [], [offset], value=value),
-        *(addition if signed else []),
-        helper.make_node("Cast", [total if signed else offset], [name], to=TensorProto.UINT8),
-    ]
