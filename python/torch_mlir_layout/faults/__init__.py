@@ -17,11 +17,11 @@ from ..failures import CompileError
 from ..hosts import host_of
 from ..mlir.locations import place_of
 from ..mlir.modules import find_ops, name_of
+from ..mlir.torch_ops import Op, Unreadable
 from .aten import table as _aten_rows  # noqa: F401
 from .custom_ops import custom_ops_hidden
 from .fault import FAULTS, CannotRepair, Fault, Step, ToBackend, rows_of
 from .onnx import table as _onnx_rows  # noqa: F401
-from .ops import Op, Unreadable
 from .resizes import table as _resize_rows  # noqa: F401
 
 if TYPE_CHECKING:

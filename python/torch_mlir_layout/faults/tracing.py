@@ -26,9 +26,9 @@ from ..fx_importer import TRACING, new_importer
 from ..hosts import host_of
 from ..mlir.builder import Builder, replace_op
 from ..mlir.modules import find_ops
+from ..mlir.torch_ops import Op, RunTime, Tensor, read_value
 from .fault import STABLEHLO, CannotRepair, TensorType, ToBackend
 from .fx import default_decompositions
-from .ops import Op, RunTime, Tensor, read_value
 
 _DTYPES = {name: dtype for dtype, name in TORCH_DTYPE_TO_MLIR_TYPE_ASM.items()}
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..mlir.builder import Builder
-from .ops import Op, Tensor, tensor_type
+from ..mlir.torch_ops import Op, Tensor, tensor_type
 
 if TYPE_CHECKING:
     from torch_mlir import ir

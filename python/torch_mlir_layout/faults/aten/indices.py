@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from ...mlir.builder import Builder, replace_op
-from ..ops import Op, Tensor, read_value, tensor_type
+from ...mlir.torch_ops import Op, Tensor, read_value, tensor_type
 
 if TYPE_CHECKING:
     from torch_mlir import ir

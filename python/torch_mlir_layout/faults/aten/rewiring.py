@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...mlir.builder import Builder
-from ..ops import Op, tensor_type
+from ...mlir.torch_ops import Op, tensor_type
 
 if TYPE_CHECKING:
     from torch_mlir import ir

@@ -3,8 +3,8 @@
 import math
 from functools import partial
 
+from ...mlir.torch_ops import Op, Tensor
 from ..fault import LINALG, STABLEHLO, TOSA, conversion_fault, lowering_fault
-from ..ops import Op, Tensor
 from ..widening import bytes_in_int32, in_float32, promoted, widened
 from . import indices, rewiring
 

@@ -2,8 +2,8 @@
 
 import math
 
+from ...mlir.torch_ops import Op
 from ..fault import STABLEHLO, TOSA, conversion_fault
-from ..ops import Op
 from ..widening import in_float32
 
 # Pads, slices, pools and sampling.

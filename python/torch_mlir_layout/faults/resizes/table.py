@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...mlir.builder import Builder, replace_op
+from ...mlir.torch_ops import Op, Tensor, tensor_type
 from ..fault import STABLEHLO, TOSA, conversion_fault
-from ..ops import Op, Tensor, tensor_type
 
 if TYPE_CHECKING:
     from torch_mlir import ir

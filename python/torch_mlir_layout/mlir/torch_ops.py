@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..hosts import host_of
-from ..mlir.modules import defining_op, name_of, text_of
+from .modules import defining_op, name_of, text_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -67,7 +67,7 @@ class Tensor:
 
     @cached_property
     def constant(self) -> np.ndarray | None:
-        from ..mlir.constants import read_elements  # NumPy would slow the start of the driver.
+        from .constants import read_elements  # NumPy would slow the start of the driver.
 
         return None if self._elements is None else read_elements(self._elements)
 
