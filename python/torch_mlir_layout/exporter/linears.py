@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from torch_mlir import ir
 
-from ..faults.ops import Tensor, Unreadable, read_value, tensor_type
 from ..mlir.builder import Builder, replace_op
 from ..mlir.locations import place_of
 from ..mlir.modules import defining_op, find_ops, name_of
+from ..mlir.torch_ops import Tensor, Unreadable, read_value, tensor_type
 from .tracer import MOVES
 
 
