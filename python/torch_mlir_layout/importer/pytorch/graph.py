@@ -1,5 +1,6 @@
 """Turns an exported program's graph into one that the stock importer can read."""
 
+import operator
 from collections.abc import Container, Mapping
 from typing import Any, cast
 
@@ -9,6 +10,33 @@ from torch.export.graph_signature import InputKind
 from torch.fx.experimental.symbolic_shapes import has_free_symbols, statically_known_true, sym_eq
 
 from .tensors import is_passed
+
+_VIEWS_THAT_STAY = (torch.ops.aten.permute.default, torch.ops.aten.view.default)
+
+
+def is_decomposed(program: ExportedProgram, table: Container[Any]) -> bool:
+    """Whether `run_decompositions` would change nothing. Its set-up takes longer than a small compilation."""
+
+    def stays(node: torch.fx.Node) -> bool:
+        if node.op in ("placeholder", "output"):
+            return True
+        if not node.users or node.op != "call_function":
+            return False
+        op = node.target
+        return op is operator.getitem or (
+            isinstance(op, torch._ops.OpOverload)
+            and op.namespace == "aten"
+            and op not in table
+            and not op._can_decompose()
+            and not op._schema.is_mutable
+            and (op in _VIEWS_THAT_STAY or not op.is_view)
+            and torch.Tag.core in op.tags
+        )
+
+    # A tensor subclass, such as a quantized weight, is taken apart by the same step.
+    tensors = (*program.state_dict.values(), *program.constants.values())
+    is_plain = all(type(tensor) in (torch.Tensor, torch.nn.Parameter) for tensor in tensors)
+    return is_plain and all(map(stays, program.graph.nodes))
 
 
 def copy_graph_module(original: torch.fx.GraphModule) -> torch.fx.GraphModule:

@@ -10,7 +10,7 @@ from ...faults.fx import Decompositions, default_decompositions, repair_graph
 from ...fx_importer import first_value, new_importer
 from ...mlir.state import declare_state
 from . import state
-from .graph import copy_graph_module, drop_idle_expands, drop_valueless_io, freeze_weights
+from .graph import copy_graph_module, drop_idle_expands, drop_valueless_io, freeze_weights, is_decomposed
 from .tracing import stage
 
 
@@ -32,7 +32,8 @@ def import_program(
     with stage("running PyTorch's decompositions"):
         state.check_no_data_assigned(program)
         if decomposition_table:
-            program = program.run_decompositions(decomposition_table)
+            if not is_decomposed(program, decomposition_table):
+                program = program.run_decompositions(decomposition_table)
         elif state.may_write_state(program) and not experimental_support_mutation:
             functional = program.run_decompositions({})
             program = functional if state.written_tensors(functional) else program
