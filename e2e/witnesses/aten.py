@@ -5,10 +5,10 @@ import torch
 import torch.ao.quantization.fx._decomposed  # It defines the quantized_decomposed ops.
 import torch.nn.functional as F
 
-from torch_mlir_layout import compile, runner
+from torch_mlir_layout import compile
 
 from ..programs import LINALG, STABLEHLO, TOSA, Function, MlirProgram, OnnxProgram, TorchProgram
-from .values import CRASH, HALVES, IMAGE, OUT_OF_BOUNDS, WRONG, floats, random_bytes
+from .values import CRASH, HALVES, IMAGE, WRONG, floats, random_bytes
 
 _QUANTIZED = torch.ops.quantized_decomposed
 _FREE = torch.export.Dim.DYNAMIC
@@ -57,17 +57,12 @@ class _BilinearResize:
             raise ValueError("the resize is decomposed")
 
 
-class _WritePastTheEnd:
+class _WriteOfOnePosition:
     def check(self, output_type: str) -> None:
-        arguments = torch.ones(4, 3), torch.tensor([4])
-        module = compile(Function(lambda x, i: x.index_put((i,), x[:1] * 2)), arguments, output_type)
-        try:
-            runner.load_all(module, check_bounds=True)["main"](*(tensor.numpy() for tensor in arguments))
-        except RuntimeError as error:
-            if "if it is to a cache, that is full" in str(error):
-                return
-            raise
-        raise RuntimeError("the write went through")
+        write = _torch(lambda x, i: x.index_copy(1, i, x[:, :1] * 2), floats(4, 3), [2])
+        write.check(output_type)
+        if "tm_tensor.scatter" in str(compile(Function(write.function), write.arguments, output_type)):
+            raise ValueError("it is a scatter")
 
 
 WITNESSES = {
@@ -163,10 +158,10 @@ WITNESSES = {
         "legalize .*aten.index_put",
         _torch(lambda x, i: x.index_copy(2, i, x[:, :, :1]), IMAGE, [2]),
     ),
-    "unchecked_write": (LINALG, OUT_OF_BOUNDS, _WritePastTheEnd()),
+    "write_of_one_position": (LINALG, "it is a scatter", _WriteOfOnePosition()),
     "negative_write": (
         LINALG,
-        OUT_OF_BOUNDS,
+        "has an index out of bounds",
         _torch(lambda x, i: (x + 1).index_put((i,), x[:2] * 2), floats(4, 3), [-1, 1]),
     ),
     "negative_read": (STABLEHLO, WRONG, _torch(lambda x, i: x[:, i], floats(4, 3), [-1, 1])),

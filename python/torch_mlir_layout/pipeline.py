@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 from . import faults
 from ._extension import native
 from .failures import CompileError, first_line
+from .guards.operands import guard_indices, guard_sizes
+from .guards.scalars import drop_guards
 from .hosts import IREE, host_of
 from .mlir.locations import place_of
 from .mlir.passes import Step, native_steps
@@ -53,6 +55,8 @@ class Stage:
 
 
 def _repair(step: faults.Step, module: ir.Module, options: Options) -> None:
+    if step == faults.Step.LOWERING and options.target.base != "linalg":
+        drop_guards(module.operation)
     if options.lowering or step == faults.Step.TO_BACKEND:
         faults.repair(module.operation, step, options.lowering, _decompose_repair, options.whole_ops)
 
@@ -66,6 +70,12 @@ def _prepare_lowering(module: ir.Module, options: Options) -> None:
 
     _repair(faults.Step.LOWERING, module, replace(options, backend_legal_ops=()))
     record_signs(module.operation)
+
+
+def _guard(module: ir.Module, options: Options) -> None:
+    if options.target.base == "linalg":
+        guard_sizes(module.operation)
+        guard_indices(module.operation)
 
 
 def decomposition(options: Options, prelus: bool, anchors: tuple[str, ...] = ()) -> list[Step]:
@@ -144,6 +154,8 @@ STAGES = (
     Stage("optimize", "folding permutes", _optimize, lambda o: native_steps(FOLD_PERMUTES, o.to_native())),
     # The optimiser's own ops may meet a fault, and no op is legal for a stock lowering.
     Stage("prepare-lowering", _LOWERING, _prepare_lowering, REPAIR),
+    # The plan is made without these checks, which would only pin the layouts of indices.
+    Stage("guard", _LOWERING, _guard, "torch-guard-operands"),
     Stage("lower", _LOWERING, _lower, _lowering),
     Stage("tidy", _LOWERING, _tidy, "torch-tidy-lowered"),
 )

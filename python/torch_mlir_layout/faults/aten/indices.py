@@ -5,46 +5,49 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from ...guards.operands import MOVES, Guard
+from ...guards.scalars import Scalars
 from ...mlir.builder import Builder, replace_op
-from ...mlir.torch_ops import Op, Tensor, read_value, tensor_type
+from ...mlir.torch_ops import Op, RunTime, Tensor, read_value, tensor_type
 
 if TYPE_CHECKING:
     from torch_mlir import ir
 
-_MOST_FOLLOWED = 64
-_OUT_OF_BOUNDS = '"a write is out of bounds; if it is to a cache, that is full"'
+_MOST_FOLLOWED = 12
 
 
 def may_be_negative_in(op: Op) -> bool:
     return all(index.is_index for index in op[1]) and any(map(_may_be_negative, op[1]))
 
 
-def _may_be_negative(index: Tensor) -> bool:
-    """Indices that come from no argument and no literal are those of a decomposition, which are in range."""
-    pending, seen = [index], set[object]()
-    while pending and len(seen) < _MOST_FOLLOWED:
-        tensor = pending.pop()
-        if (producer := tensor.producer) is None:
-            return True
-        if (
-            tensor.is_constant
-            and not tensor.is_float
-            and (tensor.constant is None or (tensor.constant < 0).any())
-        ):
-            return True
-        seen.add(tensor.value)
-        known = seen.union(producer.operation.results)
-        pending += [operand for operand in producer.tensors if operand.value not in known]
-    return bool(pending)
+def _may_be_negative(index: Tensor, depth: int = _MOST_FOLLOWED) -> bool:
+    if index.is_constant:
+        return index.constant is None or bool((index.constant < 0).any())
+    if not depth or (op := index.producer) is None:
+        return True
+    if op.family in ("clamp", "clamp_min") and isinstance(op[1], int | float) and op[1] >= 0:
+        return False
+    if op.family in MOVES or op.name == "aten.to.dtype":
+        numbers = [op[0]]
+    elif op.name == "aten.arange.start_step":
+        numbers = [op[0], op[2]]
+    elif op.family in ("add", "mul", "minimum", "clamp"):
+        numbers = [operand for operand in op.operands if operand is not None]
+    else:
+        return True
+    return any(
+        _may_be_negative(one, depth - 1) if isinstance(one, Tensor) else isinstance(one, RunTime) or one < 0
+        for one in numbers
+    )
 
 
 def counting_from_the_start(op: Op) -> list[ir.Operation]:
     """Add the size of its dim to each negative index."""
-    build, indices = Builder.before(op.operation), []
+    build, indices = Scalars.before(op.operation), []
     for dim, index in enumerate(op[1]):
         value = index.value
         if _may_be_negative(index):
-            size = _size(build, op[0], dim)
+            size = build.value(build.size(op[0].value, dim, op[0].shape[dim]))
             negative = build(
                 "torch.aten.lt.Scalar", tensor_type(index.shape, "i1"), value, build.torch_constant(0)
             )
@@ -55,26 +58,14 @@ def counting_from_the_start(op: Op) -> list[ir.Operation]:
     return [op.operation]
 
 
-def checking_bounds(op: Op) -> list[ir.Operation]:
-    """Stop at an index outside its dim. It is clamped too, since IREE may stop only after the write."""
+def as_a_slice(op: Op) -> list[ir.Operation]:
+    """Check the position here, since a slice would be clamped to the tensor."""
+    along = one_position_along(op) or 0
     counting_from_the_start(op)
-    build, indices = Builder.before(op.operation), []
-    number = build.torch_constant
-    for dim, (given, index) in enumerate(zip(op[1], Op(op.operation)[1], strict=True)):
-        value = index.value
-        if _may_be_negative(given):
-            last = build("torch.aten.sub.int", "!torch.int", _size(build, op[0], dim), number(1))
-            value = build("torch.aten.clamp", value.type, value, number(0), last)
-            inside = build("torch.aten.eq.Tensor", tensor_type(index.shape, "i1"), value, index.value)
-            everywhere = build("torch.aten.all", tensor_type([], "i1"), inside)
-            holds = build("torch.aten.Bool.Tensor", "!torch.bool", everywhere)
-            build.create("torch.runtime.assert", [], holds, message=_OUT_OF_BOUNDS)
-        indices.append(value)
-    op.operation.operands[1] = build.torch_list("vtensor", indices)
-    if (along := _one_position_along(op)) is None:
-        return [op.operation]
-    # A slice needs no list of indices, and IREE reads it from text, which it cannot a scatter.
-    start = build("torch.aten.item", "!torch.int", indices[along])
+    guard = Guard(Op(op.operation))
+    position = guard.index(guard.op[1][along], guard.size(op[0], along))
+    build, number = guard.build, guard.build.torch_constant
+    start = build("torch.aten.item", "!torch.int", position)
     end = build("torch.aten.add.int", "!torch.int", start, number(1))
     operands = op[0].value, op[2].value, number(along), start, end, number(1)
     replace_op(op.operation, build("torch.aten.slice_scatter", op.result.value.type, *operands))
@@ -108,12 +99,6 @@ def writing_rows(op: Op) -> list[ir.Operation]:
     return [op.operation]
 
 
-def _size(build: Builder, x: Tensor, dim: int) -> ir.Value:
-    if known := x.shape[dim]:
-        return build.torch_constant(known)
-    return build("torch.aten.size.int", "!torch.int", x.value, build.torch_constant(dim))
-
-
 def _counts_up_to(index: Tensor, size: int) -> bool:
     """Whether it is `arange(size)`, but for dims of size 1."""
     producer = index.producer
@@ -124,7 +109,7 @@ def _counts_up_to(index: Tensor, size: int) -> bool:
     )
 
 
-def _one_position_along(write: Op) -> int | None:
+def one_position_along(write: Op) -> int | None:
     """The dim of which an `index_put` overwrites one position, with all of every other dim."""
     x, indices, values, accumulates = write.operands
     if accumulates is not False or len(indices) != x.rank or not x.is_static:

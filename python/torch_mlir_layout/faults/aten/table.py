@@ -274,10 +274,11 @@ def broadcast_write(op: Op) -> object:
     return is_plain and any(values.shape != index.shape + x.shape[len(given) :] for index in given)
 
 
-@lowering_fault("aten.index_put.hacked_twin", indices.checking_bounds, [LINALG])
-def unchecked_write(op: Op) -> object:
-    """torch-mlir writes past the end of an argument, as of a cache that is full."""
-    return op[0].producer is None and indices.may_be_negative_in(op)
+@lowering_fault("aten.index_put.hacked_twin", indices.as_a_slice, [LINALG])
+def write_of_one_position(op: Op) -> object:
+    """torch-mlir writes one position of a cache with a scatter, which iree-compile cannot read from text."""
+    is_to_an_argument = op[0].producer is None and indices.may_be_negative_in(op)
+    return is_to_an_argument and indices.one_position_along(op) is not None
 
 
 @lowering_fault("aten.index_put.hacked_twin", indices.counting_from_the_start)

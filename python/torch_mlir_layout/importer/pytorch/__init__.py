@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
+from ...guards.conditions import guard_arguments
 from ...mlir.modules import public_functions
 from ...mlir.state import state_names
 from ...options import PYTORCH
@@ -61,16 +62,20 @@ def read_program(
         if importing:
             raise TypeError(f"export takes no {', '.join(sorted(importing))}")
     module = origin.imported() if origin else import_program(program, output_type, **importing)
-    written = state_names(public_functions(module)[importing.get("func_name", "main")])
+    function = public_functions(module)[importing.get("func_name", "main")]
     # Keywords and dictionaries take the order that they had at export, which the compiled function has.
     given = inputs or program.example_inputs
     leaves = program.call_spec.in_spec.flatten_up_to(given) if given else traced_inputs(program)
+    names, constraints = argument_names(program), constraints_of(program, leaves)
+    # A program keeps its own constraints, and the other lowerings have no assertions.
+    if output_type not in (PYTORCH, "tosa", "stablehlo"):
+        guard_arguments(function, constraints.conditions, names)
     return Model(
         module,
-        eager_pytorch(eager, program, written),
-        argument_names(program),
+        eager_pytorch(eager, program, state_names(function)),
+        names,
         result_names(program),
-        constraints_of(program, leaves),
+        constraints,
         lambda: to_arrays(leaves) if given else (),
         origin=origin,
     )

@@ -1,13 +1,17 @@
 """Reads off an `ExportedProgram` the names of its arguments and results, and what their sizes keep to."""
 
+import ast
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
 from torch.utils import _pytree as pytree
+from torch.utils._sympy.printers import PythonPrinter
 
 from ..sizes import Constraints, Shape
 from .tensors import is_passed
@@ -53,22 +57,42 @@ def declared_shape(leaf: Any) -> Shape:
 
 
 def constraints_of(program: ExportedProgram, examples: Sequence[Any]) -> Constraints:
-    """`examples` has a value for each leaf of the arguments."""
+    """`examples` has a value for each leaf of the arguments. Decomposing the program may add conditions."""
     passed, conditions = list(filter(is_passed, traced_inputs(program))), []
-    first_use: dict[Any, str] = {}
+    sizes: dict[str, Any] = {}
     for index, leaf in enumerate(passed):
-        sizes = enumerate(leaf.shape) if isinstance(leaf, torch.Tensor) else [(None, leaf)]
-        for dim, size in sizes:
-            this = f"arguments[{index}]" + ("" if dim is None else f".shape[{dim}]")
-            if not isinstance(size, torch.SymInt):
-                continue
-            if (first := first_use.setdefault(size.node.expr, this)) != this:
-                conditions.append(f"{this} == {first}")
-            elif limits := program.range_constraints.get(size.node.expr):
-                conditions += [f"{this} >= {limits.lower}"] * bool(limits.lower > _ASSUMED_LEAST)
-                conditions += [f"{this} <= {limits.upper}"] * bool(limits.upper.is_Integer)
+        if isinstance(leaf, torch.Tensor):
+            sizes |= {f"arguments[{index}].shape[{dim}]": size for dim, size in enumerate(leaf.shape)}
+        elif isinstance(leaf, torch.SymInt):
+            sizes[f"arguments[{index}]"] = leaf
+        elif isinstance(leaf, int | float) and math.isfinite(leaf):
+            conditions.append(f"arguments[{index}] == {leaf}")
+    dynamic = {name: size.node for name, size in sizes.items() if isinstance(size, torch.SymInt)}
+    symbols = {
+        node.expr: sympy.Symbol(name, **node.expr.assumptions0)
+        for name, node in reversed(dynamic.items())
+        if node.expr.is_Symbol
+    }
+
+    def in_words(expression: Any) -> str:
+        return (
+            PythonPrinter().doprint(expression.xreplace(symbols))
+            if expression.free_symbols <= {*symbols}
+            else ""
+        )
+
+    for name, node in dynamic.items():
+        if (formula := in_words(node.expr)) not in ("", name):
+            conditions.append(f"{name} == {formula}")
+        elif limits := program.range_constraints.get(node.expr):
+            conditions += [f"{name} >= {limits.lower}"] * bool(limits.lower > _ASSUMED_LEAST)
+            conditions += [f"{name} <= {limits.upper}"] * bool(limits.upper.is_Integer)
     conditions += _guards(program, examples)
-    return Constraints(list(map(declared_shape, passed)), list(dict.fromkeys(conditions)))
+    # A program that was saved has lost these, and a decomposition adds to these alone.
+    for environment in {node.shape_env for node in dynamic.values()}:
+        conditions += filter(None, (in_words(guard.expr) for guard in environment.guards))
+    plain = (ast.unparse(ast.parse(condition)) for condition in conditions)
+    return Constraints(list(map(declared_shape, passed)), list(dict.fromkeys(plain)))
 
 
 def _guards(program: ExportedProgram, examples: Sequence[Any]) -> list[str]:

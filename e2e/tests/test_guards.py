@@ -1,0 +1,224 @@
+"""A call that a module does not hold for fails, by checks within the module, and any other is right."""
+
+import math
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.export import Dim
+
+from e2e.programs import LINALG, Function
+from torch_mlir_layout import CompileError, build, compile, importer, lowering, runner
+from torch_mlir_layout.failures import ExecutionError
+from torch_mlir_layout.guards.conditions import guard_arguments
+from torch_mlir_layout.mlir.modules import public_functions
+
+AUTO, N = Dim.AUTO, Dim("n", min=4, max=32)
+TABLE = torch.arange(20.0).view(5, 4)
+
+
+def ramp(*shape):
+    return torch.arange(float(np.prod(shape))).view(shape)
+
+
+def assert_right(function, model, *arguments):
+    results = function(*(a.numpy() if isinstance(a, torch.Tensor) else a for a in arguments))
+    expected = model(*arguments)
+    for got, want in zip(results, expected if isinstance(expected, tuple) else [expected], strict=True):
+        np.testing.assert_allclose(got, want.detach(), atol=1e-3, rtol=1e-5)
+
+
+# A program, the shapes of its example, its dynamic dims, shapes that hold, and shapes with what they break.
+CONDITIONS = {
+    "bounds": (
+        lambda x: x.mean(0) if x.shape[0] > 32 else x.sum(0),
+        [[16]], [[N]], [[32]], {r"arguments_0.shape\[0\] <= 32": [[33]], ">= 4": [[3]]},
+    ),
+    "equal": (
+        lambda a, b: torch.cat([a, b], 1),
+        [[6, 4], [6, 4]], [{0: N}, {0: N}], [[5, 4], [5, 4]], {"==": [[5, 4], [7, 4]]},
+    ),
+    "derived": (
+        lambda a, b: a + b[1::2],
+        [[5], [11]], [[N], [2 * N + 1]], [[7], [15]], {r"2 \* arguments_0": [[7], [14]]},
+    ),
+    "divisible": (lambda x: x.view(-1, 3).sum(1), [[12]], [[AUTO]], [[9]], {"% 3 == 0": [[10]]}),
+    "branch": (
+        lambda x: x * 2 if x.shape[0] > x.shape[1] // 2 or x.shape[0] % 4 == 1 else -x,
+        [[8, 6]], [[AUTO, AUTO]], [[4, 7]], {"// 2": [[3, 7]]},
+    ),
+    "window": (
+        lambda x: F.conv1d(x, torch.ones(1, 1, 4), stride=4),
+        [[1, 1, 16]], [{2: AUTO}], [[1, 1, 11]], {r"shape\[2\] >= ": [[1, 1, 3]]},
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("name", "engine"), [*((name, "jit") for name in CONDITIONS), ("equal", "iree"), ("branch", "iree")]
+)
+def test_the_conditions_of_the_export(name, engine):
+    program, example, dims, right, wrong = CONDITIONS[name]
+    model = Function(program)
+    module = compile(model, [ramp(*shape) for shape in example], LINALG, dynamic_shapes=(tuple(dims),))
+    function = runner.load(module, engine=engine)
+    for words, shapes in wrong.items():
+        with pytest.raises(ExecutionError, match=f"exported only for .*{words}"):
+            function(*(ramp(*shape).numpy() for shape in shapes))
+    assert_right(function, model, *(ramp(*shape) for shape in right))
+
+
+def test_a_bare_runtime_is_guarded_and_a_saved_program_keeps_its_conditions(tmp_path):
+    class Pairs(nn.Module):
+        def forward(self, *, frames):
+            return frames["left"].view(-1, 2).sum(1)
+
+    program = torch.export.export(
+        Pairs(), (), {"frames": {"left": ramp(8)}}, dynamic_shapes=[{"left": [AUTO]}]
+    )
+    torch.export.save(program, tmp_path / "m.pt2")
+    build(tmp_path / "m.pt2").save(tmp_path / "m.vmfb")
+    command = [
+        Path(sys.executable).with_name("iree-run-module"),
+        f"--module={tmp_path}/m.vmfb",
+        "--function=main",
+    ]
+    assert "3xf32=2 2 2" in subprocess.check_output([*command, "--input=6xf32=1"], text=True)
+    done = subprocess.run([*command, "--input=7xf32=1"], capture_output=True, text=True)
+    assert done.returncode and "exported only for frames_left.shape[0] % 2 == 0" in done.stderr
+
+
+@pytest.mark.parametrize("engine", ["jit", "iree"])
+def test_a_number_that_the_export_has_fixed(engine):
+    model, given = Function(lambda x, n, scale, negate: -x * n * scale if negate else x), [3, 0.1, True]
+    function = runner.load(compile(model, (TABLE, *given), LINALG), engine=engine)
+    assert_right(function, model, TABLE, *given)
+    for index, other in enumerate([4, 0.2, False]):
+        with pytest.raises(ExecutionError, match=f"arguments_{index + 1} == {given[index]}"):
+            function(TABLE.numpy(), *given[:index], other, *given[index + 1 :])
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "(a - 9) % 4 == 1 or not (a // b >= 2 and -a < -3)",
+        "math.trunc(0.3 * float(a - 6)) != math.ceil(b / 4) - 1",
+        "max(1, a - 3, b) * min(a, 4) ** 2 > abs(b - a) * 7.5",
+    ],
+)
+def test_a_condition_means_what_it_does_in_python(condition):
+    module = importer.import_model(Function(torch.neg), ramp(2, 3), dynamic_shapes=(([AUTO, AUTO],),))
+    text = re.sub(r"\b[ab]\b", lambda m: f"arguments[0].shape[{int(m[0] == 'b')}]", condition)
+    guard_arguments(public_functions(module)["main"], [text], ["x"])
+    function = runner.load(module)
+    for a, b in np.ndindex(13, 8):
+        try:
+            holds = b > 0 and bool(function(np.ones((a, b), "f")))
+        except ExecutionError:
+            holds = False
+        assert holds == (b > 0 and eval(condition, {"a": a, "b": b, "math": math})), (a, b)
+    with pytest.raises(CompileError, match=r"holds only for math.sqrt\(x.shape\[0\]\) > 2"):
+        guard_arguments(public_functions(module)["main"], ["math.sqrt(arguments[0].shape[0]) > 2"], ["x"])
+
+
+@pytest.mark.parametrize("output_type", ["tosa", "stablehlo"])
+def test_a_lowering_without_assertions_drops_them(output_type):
+    module = importer.import_model(Function(torch.neg), ramp(8), dynamic_shapes=(([N],),))
+    assert "torch.runtime.assert" in str(module)
+    assert "assert" not in str(lowering.lower(lowering.to_backend(module), output_type))
+
+
+def rows(index):
+    return index[:, None].expand(2, 4)
+
+
+# Each takes a table of 5 rows and two indices of rows.
+READS_AND_WRITES = {
+    "embedding": lambda x, i: F.embedding(i, x),
+    "index_select": lambda x, i: x.index_select(0, i),
+    "gather": lambda x, i: x.gather(0, rows(i)),
+    "index": lambda x, i: x.t()[:, i],
+    "computed": lambda x, i: x[:3][(i - 2).clamp(min=-4)],
+    "select": lambda x, i: x[i[0]],
+    "embedding_bag": lambda x, i: F.embedding_bag(i, x, torch.tensor([0, 1]), mode="sum"),
+    "cross_entropy": lambda x, i: F.cross_entropy(x.t()[:2], i),
+    "index_put": lambda x, i: (x + 1).index_put((i,), x[:2] * 2),
+    "index_add": lambda x, i: x.index_add(0, i, x[:2] * 2),
+    "scatter": lambda x, i: x.scatter(0, rows(i), x[:2] * 2),
+    "scatter_add": lambda x, i: x.scatter_add(0, rows(i), x[:2] * 2),
+    "scatter_reduce": lambda x, i: x.scatter_reduce(0, rows(i), x[:2] * 2, "amax"),
+}
+FROM_THE_END = ("index", "select", "index_put")
+
+
+@pytest.mark.parametrize("engine", ["jit", pytest.param("iree", marks=pytest.mark.slow)])
+def test_every_index(engine):
+    """One function has them all, each with indices of its own."""
+    programs, good = READS_AND_WRITES.values(), [torch.tensor([4, 0]) for _ in READS_AND_WRITES]
+    model = Function(lambda x, *indices: tuple(f(x, i) for f, i in zip(programs, indices, strict=True)))
+    function = runner.load(compile(model, (TABLE, *good), LINALG), engine=engine)
+    for position, name in enumerate(READS_AND_WRITES):
+        before, after = good[:position], good[position + 1 :]
+        for bad in (5, -6, 1 << 40, -(1 << 40)):
+            with pytest.raises(ExecutionError, match="index out of bounds"):
+                function(*(a.numpy() for a in (TABLE, *before, torch.tensor([bad, 0]), *after)))
+        if name in FROM_THE_END:
+            assert_right(function, model, TABLE, *before, torch.tensor([-5, -1]), *after)
+    assert_right(function, model, TABLE, *good)
+
+
+def test_positions_past_a_table_name_their_layer():
+    class Positions(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = nn.Embedding(8, 4)
+
+        def forward(self, x):
+            return x + self.table(torch.arange(x.shape[0]))
+
+    model = Positions()
+    function = build(model, ramp(4, 4), dynamic_shapes=[{0: AUTO}])
+    assert_right(function, model, ramp(8, 4))
+    with pytest.raises(ExecutionError, match="in layer table has an index out of bounds for a size of 8"):
+        function(ramp(9, 4).numpy())
+
+
+def test_a_write_at_negative_positions_that_are_computed():
+    model = Function(
+        lambda x, y: (x * 2).index_put((torch.arange(-2, 0),), y).index_put((torch.arange(2) - 4,), -y)
+    )
+    for output_type, engine in ((LINALG, "jit"), ("tosa", "tosa")):
+        module = compile(model, (TABLE, ramp(2, 4)), output_type)
+        assert_right(runner.load(module, engine=engine), model, TABLE, ramp(2, 4))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "right", "wrong", "cause"),
+    [
+        ("y = Concat<axis = 1>(a, b)", [(3, 2), (3, 5)], [(3, 2), (4, 5)], "sizes differ in dim 0"),
+        ("s = Shape(b)  y = Reshape(a, s)", [(3, 2), (2, 3)], [(3, 2), (2, 4)], "that many elements"),
+        ("s = Constant<value_ints=[-1,4]>()  y = Reshape(a, s)", [(6, 2), (1, 1)], [(5, 2), (1, 1)], "many"),
+        ("i = Cast<to = 7>(b)  y = Gather(a, i)", [(3, 2), (1, 3)], [(2, 2), (1, 3)], "out of bounds"),
+        (
+            "i = Cast<to = 7>(b)  y = GatherElements<axis = 1>(a, i)",
+            [(2, 9), (2, 3)], [(2, 9), (3, 3)], "more indices than entries in dim 0",
+        ),
+    ],
+)  # fmt: skip
+def test_the_sizes_that_an_onnx_graph_needs(nodes, right, wrong, cause):
+    """Sizes of one name may differ where no op minds, as they may in ONNX Runtime."""
+    result = "[?,?,?]" if "Gather(" in nodes else "[?,?]"
+    text = '<ir_version: 9, opset_import: ["": 19]>'
+    text += f"main (float[n,m] a, float[n,k] b) => (float{result} y) {{ {nodes} }}"
+    model = importer.read(proto := onnx.parser.parse_model(text))
+    function, arguments = runner.load(compile(proto, (), LINALG)), [ramp(*shape).numpy() for shape in right]
+    np.testing.assert_array_equal(function(*arguments)[0], model.reference.run(*arguments).results[0])
+    with pytest.raises(ExecutionError, match=cause):
+        function(*(ramp(*shape).numpy() for shape in wrong))

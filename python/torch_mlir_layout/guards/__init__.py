@@ -1,0 +1,4 @@
+"""Checks within a module that fail a call which it does not hold for, whatever runs the module.
+
+`conditions.py` checks the arguments against what the export assumed, and `operands.py` what each op needs.
+"""

@@ -1,0 +1,221 @@
+"""Checks, before each op of backend torch IR, what its lowering to linalg takes on trust.
+
+The stock lowering has some assertions within its loops, but IREE removes those.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from ..mlir.locations import place_of
+from ..mlir.modules import find_ops, name_of
+from ..mlir.torch_ops import Op, RunTime, Tensor, Unreadable, tensor_type
+from .scalars import TRACED, Bool, Int, Scalars
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
+
+CLAMPED = "torch_layout.checked_index"
+"""The attribute of the op that gives an index which has been checked."""
+MOVES = ("view", "unsqueeze", "squeeze", "broadcast_to", "permute", "flatten", "unflatten")
+"""The families of ops whose result has the values of their first operand."""
+
+
+class Guard:
+    """The checks before one op."""
+
+    def __init__(self, op: Op) -> None:
+        self.op, self.build = op, Scalars.before(op.operation)
+
+    def require(self, condition: Bool, failure: str) -> None:
+        place = place_of(str(self.op.operation.location)).layer
+        self.build.require(condition, f"{self.op.name}{f' in layer {place}' if place else ''} {failure}")
+
+    def size(self, x: Tensor, dim: int) -> Int:
+        return self.build.size(x.value, dim % x.rank, x.shape[dim]) if x.rank else 1
+
+    def index(self, index: Tensor, size: Int, *, counts_from_the_end: bool = False) -> ir.Value:
+        """Returns what to read in its place. That is clamped, since IREE may stop only after the access."""
+        build, source = self.build, index
+        while (producer := source.producer) and producer.family in MOVES:
+            source = producer[0]
+        if not index.is_index or (producer and CLAMPED in producer.operation.attributes):
+            return index.value
+        least = build.compute("aten.sub", 0, size) if counts_from_the_end else 0
+        failure = "has an index out of bounds" + f" for a size of {size}" * isinstance(size, int)
+        if self.op.family.startswith(("index_put", "scatter")) and self.op[0].producer is None:
+            failure += "; if it is to a cache, that is full"
+        if ends := self._ends(source):
+            self.require(build.compare(ends[0], "ge", least), failure)
+            self.require(build.compare(ends[1], "lt", size), failure)
+            return index.value
+        limits = build.value(least), build.value(build.compute("aten.sub", size, 1))
+        flags = tensor_type(source.shape, "i1")
+        sides = (
+            build(f"torch.aten.{name}.Scalar", flags, source.value, limit)
+            for name, limit in zip(("ge", "le"), limits, strict=True)
+        )
+        inside = build(
+            "torch.aten.all", tensor_type([], "i1"), build("torch.aten.logical_and", flags, *sides)
+        )
+        self.require(build("torch.aten.Bool.Tensor", "!torch.bool", inside), failure)
+        return build("torch.aten.clamp", index.value.type, index.value, *limits, **{CLAMPED: "unit"})
+
+    def _ends(self, index: Tensor) -> tuple[Int, Int] | None:
+        """Its least and its largest value, if they can be had without reading it in a call."""
+        if (values := index.constant) is not None:
+            return (int(values.min()), int(values.max())) if values.size else (0, -1)
+        if (arange := index.producer) and arange.name == "aten.arange.start_step" and arange[2] == 1:
+            start, end = map(_integer, arange.operands[:2])
+            if start is not None and end is not None:
+                return start, self.build.compute("aten.sub", end, 1)
+        return None
+
+    def slice_length(self, x: Tensor, dim: int, start: Any, end: Any, step: int) -> Int:
+        compute, size = self.build.compute, self.size(x, dim)
+
+        def position(given: Any, default: Int) -> Int:
+            if (number := _integer(given)) is None:
+                return default
+            sign = compute("prim.max", compute("prim.min", number, 0), -1)  # 0 unless it is negative.
+            wrapped = compute("aten.sub", number, compute("aten.mul", sign, size))
+            return compute("prim.min", compute("prim.max", wrapped, 0), size)
+
+        span = compute("prim.max", compute("aten.sub", position(end, size), position(start, 0)), 0)
+        return compute("aten.floordiv", compute("aten.add", span, step - 1), step)
+
+
+def _integer(operand: Any) -> Int | None:
+    if isinstance(operand, RunTime):
+        return operand.value if str(operand.value.type) == "!torch.int" else None
+    return operand if isinstance(operand, int) else None
+
+
+def _along_a_dim(guard: Guard) -> None:
+    x, dim, index = guard.op.operands[:3]
+    if isinstance(dim, int):
+        guard.op.operation.operands[2] = guard.index(index, guard.size(x, dim))
+
+
+def _rows(guard: Guard) -> None:
+    guard.op.operation.operands[1] = guard.index(guard.op[1], guard.size(guard.op[0], 0))
+
+
+def _each_dim(guard: Guard) -> None:
+    op, reads = guard.op, guard.op.family == "index"
+    # The lowering of a write does not count from the end, so a repair has done that.
+    indices = [
+        guard.index(index, guard.size(op[0], dim), counts_from_the_end=reads)
+        for dim, index in enumerate(op[1])
+    ]
+    op.operation.operands[1] = guard.build.torch_list("vtensor", indices)
+
+
+def _counted(guard: Guard) -> None:
+    guard.op.operation.operands[0] = guard.index(guard.op[0], 2**31)
+
+
+def _slice(guard: Guard) -> None:
+    """A slice is clamped to its tensor, so one that is out of range has fewer entries than its type says."""
+    op, writes = guard.op, guard.op.family == "slice_scatter"
+    dim, start, end, step = op.operands[1 + writes :]
+    is_computed = isinstance(step, int) and RunTime in (type(start), type(end))
+    if is_computed and (writes or op.result.shape[dim] is not None):
+        wanted = guard.size(op[1] if writes else op.result, dim)
+        length = guard.slice_length(op[0], dim, start, end, step)
+        guard.require(guard.build.compare(length, "eq", wanted), "has an index out of bounds")
+
+
+def _cat(guard: Guard) -> None:
+    (first, *others), along = guard.op.operands
+    for other in others:
+        for dim in set(range(first.rank * (other.rank == first.rank))) - {along % first.rank}:
+            agree = guard.build.compare(guard.size(other, dim), "eq", guard.size(first, dim))
+            guard.require(agree, f"joins tensors whose sizes differ in dim {dim}")
+
+
+def _view(guard: Guard) -> None:
+    build, (x, sizes) = guard.build, guard.op.operands
+    if x.is_static and guard.op.result.is_static:
+        return
+    count = build.compute("aten.mul", 1, *(guard.size(x, dim) for dim in range(x.rank)))
+    product = build.compute("aten.mul", 1, *map(_integer, sizes))
+    # It is negative if a size is -1, which stands for the rest.
+    divisor = build.compute("prim.max", build.compute("aten.sub", 0, product), 1)
+    whole = build.compute("aten.mul", build.compute("aten.floordiv", count, divisor), divisor)
+    divides = build.logic("and", build.compare(product, "lt", 0), build.compare(whole, "eq", count))
+    fits = build.logic("or", build.compare(product, "eq", count), divides)
+    guard.require(fits, "cannot give that many elements the shape that it asks for")
+
+
+def _within_the_others(guard: Guard) -> None:
+    x, along, index, *rest = guard.op.operands
+    for dim in range(index.rank):
+        tensors = [x] * (dim != along % x.rank) + [one for one in rest[:1] if isinstance(one, Tensor)]
+        for tensor in tensors:
+            fits = guard.build.compare(guard.size(index, dim), "le", guard.size(tensor, dim))
+            guard.require(fits, f"has more indices than entries in dim {dim}")
+
+
+def _windows(guard: Guard) -> None:
+    for dim, reach in _reaches(guard.op):
+        fits = guard.build.compare(guard.size(guard.op[0], dim), "ge", reach)
+        guard.require(fits, f"needs a size of at least {reach} in dim {dim}")
+
+
+def _reaches(op: Op) -> Iterator[tuple[int, int]]:
+    """For each dynamic dim along which a window slides, the least size that holds one."""
+    if op.family == "convolution":
+        kernel, padding, dilation, is_rounded_up = op[1].shape[2:], op[4], op[5], op[6]
+    elif op.family.startswith("max"):
+        kernel, _, padding, dilation, is_rounded_up = op.operands[1:6]
+    else:
+        kernel, padding, dilation, is_rounded_up = op[1], op[3], [1] * len(op[1]), op[4]
+    for dim, numbers in enumerate(zip(kernel, padding, dilation, strict=False), op[0].rank - len(kernel)):
+        if op[0].shape[dim] is None and is_rounded_up is False and all(isinstance(n, int) for n in numbers):
+            yield dim, (numbers[0] - 1) * numbers[2] + 1 - 2 * numbers[1]
+
+
+def _by_op(table: dict[str, Callable[[Guard], None]]) -> dict[str, Callable[[Guard], None]]:
+    return {f"aten.{name}": check for names, check in table.items() for name in names.split()}
+
+
+_SCATTERS = "gather scatter.src scatter_add scatter_reduce.two"
+_OF_INDICES = _by_op(
+    {
+        f"index_select {_SCATTERS}": _along_a_dim,
+        "embedding embedding_bag.padding_idx": _rows,
+        "index.Tensor_hacked_twin index_put.hacked_twin": _each_dim,
+        "bincount": _counted,
+        "slice.Tensor slice_scatter": _slice,
+    }
+)
+_OF_SIZES = _by_op(
+    {
+        "cat": _cat,
+        "view": _view,
+        _SCATTERS: _within_the_others,
+        "convolution max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d": _windows,
+    }
+)
+
+
+def guard_indices(module: ir.Operation) -> None:
+    _guard(module, _OF_INDICES)
+
+
+def guard_sizes(module: ir.Operation) -> None:
+    """For IR that no export has traced, as that of an ONNX file."""
+    for function in find_ops(module, "func.func"):
+        if TRACED not in function.attributes:
+            _guard(function, _OF_SIZES)
+
+
+def _guard(root: ir.Operation, checks: dict[str, Callable[[Guard], None]]) -> None:
+    for operation in find_ops(root, "torch.aten."):
+        if check := checks.get(name_of(operation)):
+            # The lowering refuses an op whose operands are unknown, or of another kind than usual.
+            with suppress(Unreadable, AttributeError, TypeError):
+                check(Guard(Op(operation)))
