@@ -49,8 +49,8 @@ def compile(
         example_args: A tensor or a sequence of arguments. Only an `nn.Module` needs them.
         output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo".
         verify: Run the result, compare it with eager PyTorch or ONNX Runtime, and print the largest error to
-            standard error. True uses torch-mlir's own JIT; "iree" uses IREE, and "tosa" the TOSA reference
-            model.
+            standard error. True uses IREE for linalg if it is installed, and otherwise torch-mlir's JIT.
+            "jit", "iree" and "tosa" name an engine.
         verify_tolerance: The relative error that `verify` allows. The default goes by dtype.
         fold_permutes: Whether to run the layout optimiser. Channel shuffles are decomposed either way.
         layout_target: The back end to plan for. The default is the preset that goes with `output_type`.
@@ -79,7 +79,8 @@ def build(
 ) -> CompiledFunction:
     """Compile `model` with IREE for this CPU, and return it as a function that runs on `threads` threads.
 
-    The other arguments and the errors are those of `compile`. `verify` runs the very binary.
+    The other arguments and the errors are those of `compile`. `verify` runs the very binary; if the
+    reference cannot run, it says so.
     """
     check_threads(threads)
     output_type = LOWERINGS[as_target(keywords.get("layout_target") or "linalg").base]
@@ -121,12 +122,13 @@ def _compile(
     source: Source, examples: ExampleArgs, options: Options, verify: bool | Engine, keywords: dict[str, Any]
 ) -> Compiled:
     tolerance = keywords.pop("verify_tolerance", None)
-    checks = Checks(verify if isinstance(verify, str) else "jit", tolerance) if verify else None
+    engine = verify if isinstance(verify, str) else None
+    checks = Checks(engine, tolerance, is_required=not options.vmfb) if verify else None
     model = read(source, examples, output_type=str(options.lowering), **keywords)
     with steps(count_steps(options, checks), is_shown=bool(checks) or options.vmfb) as step:
         compiled = compile_model(model, for_output(model, options), checks, step)
     if "auto" in (*options.input_layouts.values(), *options.output_layouts.values()):
         print(layouts_in_words(compiled.report), file=sys.stderr)
-    if compiled.differences:
+    if checks:
         print(compiled.verdict, file=sys.stderr)
     return compiled

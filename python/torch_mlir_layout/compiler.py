@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
+import numpy as np
 from torch_mlir import ir
 
 from . import pipeline
+from .failures import CompileError, VerificationError, first_line
 from .hosts import IREE, host_of
 from .importer import Model
 from .importer.iree import check_weights_are_inside, in_torch_mlir
@@ -22,9 +24,12 @@ from .runner.function import CompiledFunction
 from .runner.iree_compiler import FLAG_SETS, HOST_CPU, all_flags, compile_module
 from .runner.vmfb import functions_in, to_vmfb
 from .system.progress import Step
+from .targets import LOWERINGS
 from .verification.boundary import Boundary
+from .verification.checking import check
 from .verification.comparison import Difference
-from .verification.trials import Checks, check, load_checked, run_reference
+from .verification.samples import Wishes
+from .verification.trials import Checks, Trials, load_checked, run_reference
 
 if TYPE_CHECKING:
     from .exporter import Exported
@@ -41,6 +46,8 @@ class Compiled:
     """The one that goes back to PyTorch, if there are several."""
     differences: Mapping[str, Difference] | None = None
     """The largest error of each function that was verified."""
+    remarks: list[str] = field(default_factory=list)
+    """What a verification has left out, and why."""
 
     @property
     def module(self) -> ir.Module:
@@ -54,8 +61,9 @@ class Compiled:
     @property
     def verdict(self) -> str:
         if not self.differences:
-            return "nothing was run, and --verify checks the values"
-        return f"results match {self.model.reference.name}, {reduce(operator.or_, self.differences.values())}"
+            return f"nothing was run, {next(iter(self.remarks), 'and --verify checks the values')}"
+        largest = reduce(operator.or_, self.differences.values())
+        return "; ".join([f"results match {self.model.reference.name}, {largest}", *self.remarks])
 
     @cached_property
     def binary(self) -> bytes:
@@ -81,7 +89,14 @@ class Compiled:
         module = in_torch_mlir(self.module, checks.wishes.seed)
         if is_irees:
             pipeline.run(module, options, pipeline.route(self.module, options)[1])
-        return load_checked(module, checks.engine)
+        if checks.engine is None and (options.vmfb or options.output_type == LOWERINGS["linalg"]):
+            try:
+                return load_checked(module, "iree")
+            except CompileError as error:
+                self.remarks.append(f"it ran on the JIT, since {error}")
+            except ImportError:
+                pass
+        return load_checked(module, checks.engine or "jit")
 
     @property
     def boundary(self) -> Boundary:
@@ -118,15 +133,24 @@ def compile_model(
         check_weights_are_inside(model.module)
         model = replace(model, module=in_torch_mlir(model.module))
         function = choose_function(public_functions(model.module), function)
+    trials: Trials = {}
+    remarks = []
     if checks:
         # This comes first, so that arguments which cannot be used are refused before the slow part.
         step(f"running {model.reference.name}")
-        trials = run_reference(model, checks, function, options)
+        try:
+            trials = run_reference(model, checks, function, options)
+        except (ImportError, RuntimeError, ValueError) as error:
+            if checks.is_required:
+                raise
+            remarks.append(f"since {first_line(error)}")
+    if any(calls.dataflow.random for calls in trials.values()):
+        remarks.append("what depends on random numbers, as on a dropout in training mode, was not compared")
     planning, lowering = pipeline.route(model.module, options)
     step("planning layouts")
     report = pipeline.run(model.module, options, planning)
     assert report
-    compiled = Compiled(model, options, report, function)
+    compiled = Compiled(model, options, report, function, remarks=remarks)
     step("tracing" if goes_back else f"lowering to {options.output_type}")
     if goes_back:
         _ = compiled.exported
@@ -135,9 +159,29 @@ def compile_model(
     if options.vmfb:
         step("compiling with IREE")
         _ = compiled.binary
-    if checks:
+    if checks and trials:
         step("running the optimised model")
-        compiled.differences = check(
-            compiled.load(checks), trials, model, compiled.boundary, checks.tolerance
-        )
+        try:
+            functions = compiled.load(checks)
+            compiled.differences = check(functions, trials, model, compiled.boundary, checks.tolerance)
+        except VerificationError as error:
+            if layer := _first_wrong_layer(model, options, checks, error.arguments):
+                error.args = (f"{error}; the first op that differs is {layer}",)
+            raise
     return compiled
+
+
+def _first_wrong_layer(
+    model: Model, options: Options, checks: Checks, arguments: Sequence[np.ndarray]
+) -> str:
+    """Compile the model again with every layer as a result. That may hide the fault, or fail."""
+    if not (model.layers and arguments):
+        return ""
+    try:
+        every = replace(model.layers(arguments), layers=None)
+        compile_model(every, replace(options, output_layouts={}), replace(checks, wishes=Wishes()))
+    except VerificationError as error:
+        return "" if error.result is None else next(iter(every.result_names[error.result :]), "")
+    except Exception:  # The mismatch is what has to be reported.
+        pass
+    return ""

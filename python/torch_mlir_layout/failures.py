@@ -1,6 +1,7 @@
 """The errors that compiling, running and verifying raise, and the wording of messages."""
 
 from collections.abc import Sequence
+from typing import Any
 
 
 class CompileError(RuntimeError):
@@ -21,6 +22,11 @@ class ExecutionError(RuntimeError):
 
 class VerificationError(RuntimeError):
     """The compiled module's results differ from the reference's."""
+
+    result: int | None = None
+    """The index of the first result that does."""
+    arguments: Sequence[Any] = ()
+    """Those of the call."""
 
 
 def plain(text: str) -> str:

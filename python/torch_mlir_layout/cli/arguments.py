@@ -27,7 +27,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         description="Compile a model with the layout optimiser, or see and check what that does.",
     )
     parser.set_defaults(file="-", output="-", input=[], seed=0, tolerance=None, function=None)
-    parser.set_defaults(output_type=None, engine="jit")
+    parser.set_defaults(output_type=None, engine=None, verify=True)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add_command(name: str, purpose: str) -> argparse.ArgumentParser:
@@ -66,7 +66,9 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "--emit-bytecode", action="store_true", help="the default for a PATH ending in .mlirbc"
     )
     compile.add_argument(
-        "--verify", action="store_true", help="first compare the results with PyTorch's or ONNX Runtime's"
+        "--verify",
+        action=argparse.BooleanOptionalAction,
+        help="first compare the results with PyTorch's or ONNX Runtime's; the default for .vmfb and .pt2",
     )
     _add_run_options(compile)
 
@@ -98,7 +100,7 @@ def _options(arguments: argparse.Namespace) -> Options:
     suffix = Path(arguments.output).suffix.lower() if arguments.command == "compile" else None
     if suffix == ".vmfb" and (arguments.emit_bytecode or needed):
         raise ValueError(f"a .vmfb file goes with no {'--engine tosa' if needed else '--emit-bytecode'}")
-    if suffix == ".pt2" and (arguments.emit_bytecode or output_type or arguments.engine != "jit"):
+    if suffix == ".pt2" and (arguments.emit_bytecode or output_type or arguments.engine not in (None, "jit")):
         raise ValueError("a .pt2 file goes with no --emit-bytecode, --output-type or --engine")
     wish = None if arguments.target is None else named_target(arguments.target)
     target = target_for(output_type or needed, wish)
@@ -117,7 +119,9 @@ def _options(arguments: argparse.Namespace) -> Options:
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--engine", choices=get_args(Engine), default="jit", help="what runs it; default: jit"
+        "--engine",
+        choices=get_args(Engine),
+        help="what runs it; default: iree for linalg if it is installed, or jit",
     )
     _add_sample_options(parser)
 

@@ -70,7 +70,11 @@ def verify(arguments: Namespace, output: IO[bytes]) -> int:
 
 
 def compile(arguments: Namespace, output: IO[bytes]) -> int:
-    options, checks = arguments.options, read_checks(arguments) if arguments.verify else None
+    options = arguments.options
+    is_finished = options.vmfb or options.output_type == PYTORCH
+    checks = (
+        read_checks(arguments) if arguments.verify or (arguments.verify is None and is_finished) else None
+    )
     with steps(2 + count_steps(options, checks)) as step:
         step("reading the model")
         model = read_model(arguments)

@@ -24,7 +24,7 @@ def read_model(arguments: Namespace, *, fix_sizes: bool = True) -> importer.Mode
 def read_checks(arguments: Namespace) -> Checks:
     inputs = {index: _read_array(path) for index, path in arguments.input}
     wishes = Wishes(arguments.seed, Sizes(dict(arguments.shape), arguments.dynamic_size), inputs)
-    return Checks(arguments.engine, arguments.tolerance, wishes)
+    return Checks(arguments.engine, arguments.tolerance, wishes, bool(arguments.verify or inputs))
 
 
 def _read_array(path: str) -> np.ndarray:

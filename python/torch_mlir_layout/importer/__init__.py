@@ -10,6 +10,7 @@ import sys
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -56,9 +57,7 @@ def read(
         raise TypeError(f"only a PyTorch model takes {', '.join(sorted(unknown))}")
     sizes = Sizes(**keywords)
     if is_proto:
-        from .onnx import read_onnx
-
-        model = read_onnx(source, sizes)
+        model = _read_onnx(source, sizes)
     elif isinstance(source, ir.Module):
         model = read_module(clone(source), "the module", sizes)
     else:
@@ -75,6 +74,12 @@ def _to_array(value: Any) -> np.ndarray:
     return to_numpy(value)
 
 
+def _read_onnx(source: str | onnx.ModelProto, sizes: Sizes) -> Model:
+    from .onnx import layers, read_onnx
+
+    return replace(read_onnx(source, sizes), layers=partial(layers.read_layers, source, sizes))
+
+
 def _read_file(path: str, output_type: str, sizes: Sizes) -> Model:
     suffix = Path(path).suffix.lower()
     if suffix not in (".pt2", ".pt", ".pth", ".onnx"):
@@ -85,9 +90,7 @@ def _read_file(path: str, output_type: str, sizes: Sizes) -> Model:
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from error
     if suffix == ".onnx":
-        from .onnx import read_onnx
-
-        return read_onnx(path, sizes)
+        return _read_onnx(path, sizes)
     _check_export(path)
     from .pt2 import read_export
 

@@ -31,8 +31,6 @@ class Oracle(NamedTuple):
     """It keeps its state from call to call, and raises ValueError for arguments that it refuses."""
     at_full_speed: Callable[[Sequence[np.ndarray], int], Callable[[], object]]
     """Given arguments and a number of threads, it returns a call to time."""
-    caveat: str = ""
-    """What may explain a mismatch."""
 
 
 class Original(NamedTuple):
@@ -40,7 +38,6 @@ class Original(NamedTuple):
 
     module: ir.Module
     name: str = "the original"
-    caveat: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,3 +54,5 @@ class Model:
     """Further files that belong to the model."""
     origin: "Origin | None" = None
     """The program that it came from, if it will go back to PyTorch."""
+    layers: Callable[[Sequence[np.ndarray]], "Model"] | None = None
+    """Given examples, it reads the model again, with the result of each of its layers as a named result."""

@@ -35,7 +35,8 @@ from ..system.supervisor import Crash, OutOfTime, call_in_child
 from ..system.timing import take_turns
 from ..targets import Target
 from ..verification.boundary import Boundary
-from ..verification.trials import Checks, Trials, check, run_reference
+from ..verification.checking import check
+from ..verification.trials import Checks, Trials, run_reference
 from .choices import STOCK, Choice, choices_for
 from .rows import Row, to_table
 
@@ -97,7 +98,7 @@ class Tuner:
                 raise ValueError(f"no choice works; {ours[0].name}: {rows[ours[0]].remark}")
             step("timing them in turns")
             timed = {Path(folder, key): row for key, row in by_key.items() if row.seconds}
-            rival = self._time_in_turns(model, function, trials[function][0][1].arguments, timed)
+            rival = self._time_in_turns(model, function, trials[function].trials[0][1].arguments, timed)
         winner = min(ours, key=lambda choice: rows[choice].seconds or math.inf)
         rows[winner].remark = f"the fastest of ours, and written to {output}; {rows[winner].remark}"
         stock = [row for choice, row in rows.items() if choice.plan == STOCK and row.seconds]
@@ -152,7 +153,7 @@ class Tuner:
                 functions, trials, model, Boundary(), self._checks.tolerance
             ).items()
             start = time.perf_counter()
-            _call(functions[name], trials[name][0][1].arguments)
+            _call(functions[name], trials[name].trials[0][1].arguments)
             return _Built(key, time.perf_counter() - start, str(difference))
         except VerificationError as error:
             return _Built(key, remark=f"it differs: {error}")

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..failures import VerificationError, numbered
+from ..failures import VerificationError
 
 # Wide enough for sums taken in another order through a deep network. A wrong layout is off by about 1.
 _TOLERANCES = {"bfloat16": 1e-1, "float16": 2e-2, "float32": 1e-3, "complex64": 1e-3}
 _DOUBLE_TOLERANCE = 1e-6
 # Results that cancel to nearly zero keep the rounding error of their larger terms.
 _SMALLEST_SCALE = 1e-2
+# In steps of a quantized result. A wrong layout is off by tens of them on average.
+_MEAN_STEPS, _MOST_STEPS = 1.0, 8.0
+_LEVELS, _LEVELS_OF_A_GRID = 255, 5
 
 
 @dataclass(frozen=True)
@@ -33,25 +36,65 @@ def default_tolerance(arrays: Sequence[np.ndarray]) -> float:
     return max((_TOLERANCES.get(a.dtype.name, _DOUBLE_TOLERANCE) for a in arrays), default=_DOUBLE_TOLERANCE)
 
 
-def compare(
-    actual: Sequence[np.ndarray], expected: Sequence[np.ndarray], tolerance: float, names: Sequence[str] = ()
-) -> Difference:
+def compare(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray], tolerance: float) -> Difference:
     """Return the largest error, or raise `VerificationError` for the first result that is off."""
     if len(actual) != len(expected):
         raise VerificationError(f"got {len(actual)} results, but expected {len(expected)}")
     largest = Difference()
     for index, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
-        result = numbered("result", index, names)
-        if got.shape != wanted.shape:
-            raise VerificationError(f"{result} has shape {list(got.shape)}, not {list(wanted.shape)}")
-        if wanted.dtype.kind in "biu":
-            _compare_exactly(result, got, wanted)
-            continue
-        difference = _float_difference(got, wanted)
-        if difference.relative > tolerance:
-            raise VerificationError(f"{result} differs: {difference}, over the tolerance {tolerance:g}")
-        largest |= difference
+        largest |= compare_one(f"result {index}", got, wanted, tolerance)
     return largest
+
+
+def compare_one(result: str, got: np.ndarray, wanted: np.ndarray, tolerance: float) -> Difference:
+    compare_shapes(result, got, wanted)
+    if wanted.dtype.kind in "biu":
+        _compare_exactly(result, got, wanted)
+        return Difference()
+    difference = _float_difference(got, wanted)
+    if difference.relative > tolerance:
+        raise VerificationError(f"{result} differs: {difference}, over the tolerance {tolerance:g}")
+    return difference
+
+
+def compare_shapes(result: str, got: np.ndarray, wanted: np.ndarray) -> Difference:
+    if got.shape != wanted.shape:
+        raise VerificationError(f"{result} has shape {list(got.shape)}, not {list(wanted.shape)}")
+    return Difference()
+
+
+def compare_in_steps(result: str, got: np.ndarray, wanted: np.ndarray) -> Difference:
+    """For a quantized model, in which a sum that rounds the other way moves all that follows by a step."""
+    compare_shapes(result, got, wanted)
+    if wanted.dtype.kind == "b" or (wanted.dtype.kind in "iu" and wanted.itemsize > 2):
+        return Difference()  # A step may tip a comparison, or a choice among entries.
+    got, values = got.astype(np.float64), wanted.astype(np.float64)
+    finite = np.isfinite(values)
+    if (
+        not np.array_equal(got[~finite], values[~finite], equal_nan=True)
+        or not np.isfinite(got[finite]).all()
+    ):
+        raise VerificationError(f"{result} differs in its NaNs or infinities")
+    errors, step = (
+        np.abs(got[finite] - values[finite]),
+        1.0 if wanted.dtype.kind in "iu" else _step_of(values[finite]),
+    )
+    if errors.size and (errors.mean() > _MEAN_STEPS * step or errors.max() > _MOST_STEPS * step):
+        raise VerificationError(
+            f"{result} differs by {errors.mean() / step:.3g} quantization steps on average, "
+            f"and by {errors.max() / step:.3g} at most"
+        )
+    return _float_difference(got, values)
+
+
+def _step_of(values: np.ndarray) -> float:
+    """The scale of a result that was dequantized, or else that of eight bits over its range."""
+    levels = np.unique(np.append(values, 0))
+    least = max(float(np.ptp(levels)), _SMALLEST_SCALE) / _LEVELS
+    if levels.size < _LEVELS_OF_A_GRID:
+        return least
+    gap = np.diff(levels).min()
+    return max(gap, least) if np.allclose(levels / gap, np.round(levels / gap), atol=1e-2) else least
 
 
 def _compare_exactly(result: str, got: np.ndarray, wanted: np.ndarray) -> None:

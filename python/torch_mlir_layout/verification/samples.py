@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from types import SimpleNamespace
@@ -34,7 +34,11 @@ class Wishes:
 
 
 class Sampler:
-    def __init__(self, model: Model, signature: Signature, wishes: Wishes) -> None:
+    def __init__(
+        self, model: Model, signature: Signature, wishes: Wishes, indices: Container[int] = ()
+    ) -> None:
+        """`indices` are the arguments that may hold indices, though they are floats."""
+        self._indices = indices
         self._model, self._kinds, self._wishes = model, signature.arguments, wishes
         self._random, self._examples = np.random.default_rng(wishes.seed), model.examples()
         count = len(self._kinds)
@@ -75,8 +79,8 @@ class Sampler:
 
     def guesses(self) -> Sequence[float]:
         """The values of `ones` that are worth trying in turn."""
-        unknown = (kind for index, kind in enumerate(self._kinds) if index not in self._given)
-        is_guess = not self._examples and any(kind.dtype.kind in "iu" for kind in unknown)
+        unknown = set(range(len(self._kinds))) - self._given.keys()
+        is_guess = not self._examples and any(map(self._is_whole, unknown))
         return _GUESSED_ONES if is_guess else _GUESSED_ONES[:1]
 
     def other_shapes(self, first: Shapes) -> Iterator[Shapes]:
@@ -105,19 +109,26 @@ class Sampler:
         ]
 
     def _draw(self, index: int, kind: ValueType, shape: tuple[int, ...], ones: float) -> np.ndarray:
-        example = self._examples[index] if self._examples else None
-        if example is not None and (kind.dtype.kind in "biu" or not kind.is_tensor) and example.size:
-            # These are mostly indices, masks or sizes, whose valid range only the example shows.
-            wrapped = np.ix_(*(np.arange(new) % old for new, old in zip(shape, example.shape, strict=True)))
-            return np.asarray(example[wrapped]).astype(kind.dtype)
-        if kind.dtype.kind in "biu":
+        example = self._examples[index] if self._examples and self._examples[index].size else None
+        if example is None and self._is_whole(index):
             return np.asarray(self._random.random(shape) < ones).astype(kind.dtype)
         values = self._random.standard_normal(shape)
         if kind.dtype.kind == "c":
             values = values + 1j * self._random.standard_normal(shape)
-        elif example is not None and (example >= 0).all():  # They may go into a log or a root.
-            values = np.abs(values)
+        elif example is not None:
+            wrapped = np.ix_(*(np.arange(new) % old for new, old in zip(shape, example.shape, strict=True)))
+            example = np.asarray(example[wrapped])
+            # These are mostly indices, masks or sizes, whose valid range only the example shows.
+            if kind.dtype.kind in "biu" or not kind.is_tensor:
+                return example.astype(kind.dtype)
+            values = np.abs(values) if (example >= 0).all() else values  # They may go into a log or a root.
+            if index in self._indices:
+                is_column_whole = (example == np.round(example)).all(tuple(range(example.ndim - 1)))
+                values = np.where(is_column_whole, example, values)
         return np.asarray(values).astype(kind.dtype)
+
+    def _is_whole(self, index: int) -> bool:
+        return self._kinds[index].dtype.kind in "biu" or index in self._indices
 
     def _converted(self, index: int, array: np.ndarray) -> np.ndarray:
         """NumPy makes int64 and float64 unless told otherwise, and cannot save bfloat16."""

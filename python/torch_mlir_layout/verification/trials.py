@@ -1,43 +1,52 @@
-"""Runs a model's reference on sample arguments, and holds a compiled function's results against its."""
+"""Runs a model's reference on sample arguments."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import product
+from typing import NamedTuple
 
-import numpy as np
 from torch_mlir import ir
 
 from .. import runner
-from ..failures import CompileError, ExecutionError, VerificationError
+from ..failures import CompileError, ExecutionError
 from ..importer.iree import in_torch_mlir
 from ..importer.model import Model, Oracle, Trial
 from ..lowering import lower, to_backend
 from ..mlir.modules import clone, public_functions
-from ..mlir.signature import Signature, as_int32
+from ..mlir.signature import Signature
 from ..mlir.state import state_names
 from ..options import Options
 from ..runner.function import CompiledFunction
-from .boundary import Boundary
-from .comparison import Difference, compare, default_tolerance
+from .dataflow import Dataflow
 from .samples import Sampler, Wishes
 
 _CALLS_WITH_STATE = 4
 _OTHER_SIZES = 2
 _REFUSALS = (ExecutionError, ValueError)
 
-Trials = Mapping[str, Sequence[tuple[str, Trial]]]
-"""For each function, its calls in order, each with the words that name it in a message."""
+
+class Calls(NamedTuple):
+    """What one function has to give."""
+
+    trials: Sequence[tuple[str, Trial]]
+    """In order, each with the words that name it in a message."""
+    dataflow: Dataflow
+
+
+Trials = Mapping[str, Calls]
 
 
 @dataclass(frozen=True)
 class Checks:
     """How a result is verified."""
 
-    engine: runner.Engine = "jit"
-    """What runs a result that is no finished file."""
+    engine: runner.Engine | None = None
+    """What runs a result that is no finished file. The default is IREE for linalg, if it is installed."""
     tolerance: float | None = None
     wishes: Wishes = field(default_factory=Wishes)
+    is_required: bool = True
+    """Whether it is an error if the reference cannot run. Otherwise nothing is compared then."""
 
 
 def load_checked(module: ir.Module, engine: runner.Engine) -> dict[str, CompiledFunction]:
@@ -51,8 +60,9 @@ def run_reference(model: Model, checks: Checks, name: str | None, options: Optio
     if name is not None or not functions:
         name = runner.choose_function(functions, name)
         functions = {name: functions[name]}
+    flows = {name: Dataflow.of(function) for name, function in functions.items()}
     samplers = {
-        name: Sampler(model, Signature.without_state(function), checks.wishes)
+        name: Sampler(model, Signature.without_state(function), checks.wishes, flows[name].indices)
         for name, function in functions.items()
     }
     references = (
@@ -61,7 +71,7 @@ def run_reference(model: Model, checks: Checks, name: str | None, options: Optio
         else _load_original(model.reference.module, checks, options)
     )
     return {
-        name: list(_calls(references[name], samplers[name], bool(state_names(function))))
+        name: Calls(list(_calls(references[name], samplers[name], bool(state_names(function)))), flows[name])
         for name, function in functions.items()
     }
 
@@ -77,7 +87,7 @@ def _load_original(module: ir.Module, checks: Checks, options: Options) -> dict[
     def as_reference(function: CompiledFunction) -> Callable[..., Trial]:
         return lambda *arguments: Trial(arguments, function(*arguments), dict(function.state))
 
-    functions = load_checked(original, "jit" if checks.engine == "tosa" else checks.engine)
+    functions = load_checked(original, "iree" if checks.engine == "iree" else "jit")
     return {name: as_reference(function) for name, function in functions.items()}
 
 
@@ -110,52 +120,3 @@ def _calls(reference: Callable[..., Trial], sampler: Sampler, has_state: bool) -
         else:
             if not (wanted := wanted - 1):
                 return
-
-
-def check(
-    functions: Mapping[str, CompiledFunction],
-    trials: Trials,
-    model: Model,
-    boundary: Boundary,
-    tolerance: float | None,
-) -> dict[str, Difference]:
-    """Return the largest error of each function, or raise `VerificationError`."""
-    differences = dict.fromkeys(trials, Difference())
-    for name, calls in trials.items():
-        for words, trial in calls:
-            try:
-                differences[name] |= _run_trial(
-                    functions[name], trial, boundary, tolerance, model.result_names
-                )
-            except VerificationError as error:
-                caveat = f"; {model.reference.caveat}" if model.reference.caveat else ""
-                raise VerificationError(
-                    f"{name}: against {model.reference.name} on {words}, {error}{caveat}"
-                ) from None
-    return differences
-
-
-def _run_trial(
-    function: CompiledFunction,
-    trial: Trial,
-    boundary: Boundary,
-    tolerance: float | None,
-    names: Sequence[str],
-) -> Difference:
-    # `int32_inputs` may have changed the function so.
-    narrow = {index for index, kind in enumerate(function.signature.arguments) if kind.dtype == np.int32}
-    arguments = [
-        as_int32(i, a) if i in narrow and a.dtype == np.int64 else a for i, a in enumerate(trial.arguments)
-    ]
-    results = boundary.call(function, arguments)
-    # The new values of the arguments that a PyTorch model writes come first among the compiled results.
-    results = results[max(0, len(results) - len(trial.results)) :]
-    if tolerance is None:
-        tolerance = default_tolerance([*trial.arguments, *trial.results])
-    largest = compare(results, trial.results, tolerance, names)
-    for name, values in function.state.items():
-        try:
-            largest |= compare([values], [trial.state[name]], max(tolerance, default_tolerance([values])))
-        except VerificationError as error:
-            raise VerificationError(str(error).replace("result 0", f"the state {name}")) from None
-    return largest

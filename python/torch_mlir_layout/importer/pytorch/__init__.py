@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch.export import ExportedProgram
 
@@ -18,6 +19,7 @@ from ..model import Model
 from . import caches, state
 from .eager import eager_pytorch
 from .interface import argument_names, constraints_of, result_names, traced_inputs
+from .layers import with_every_layer
 from .origin import Origin
 from .program import import_program
 from .tensors import is_passed, to_arrays
@@ -70,6 +72,13 @@ def read_program(
     # A program keeps its own constraints, and the other lowerings have no assertions.
     if output_type not in (PYTORCH, "tosa", "stablehlo"):
         guard_arguments(function, constraints.conditions, names)
+
+    def layers(examples: Sequence[np.ndarray]) -> Model:
+        every = with_every_layer(program, examples)
+        return read_program(
+            every, every, None, output_type, **(importing | {"fx_importer": None} if importing else {})
+        )
+
     return Model(
         module,
         eager_pytorch(eager, program, state_names(function)),
@@ -78,6 +87,7 @@ def read_program(
         constraints,
         lambda: to_arrays(leaves) if given else (),
         origin=origin,
+        layers=layers,
     )
 
 

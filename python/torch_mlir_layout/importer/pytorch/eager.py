@@ -22,11 +22,8 @@ def eager_pytorch(
     model: torch.nn.Module | ExportedProgram, program: ExportedProgram, state: Sequence[str]
 ) -> Oracle:
     """`program` is an export of `model`, and says how it is called. `state` names what it writes."""
-    layers = model.modules() if isinstance(model, torch.nn.Module) else ()
-    drops = any(layer.training and "Dropout" in type(layer).__name__ for layer in layers)
     eager = _Eager(model, program, state)
-    caveat = "the model is in training mode, where dropout is random" if drops else ""
-    return Oracle("eager PyTorch", eager.run, eager.at_full_speed, caveat)
+    return Oracle("eager PyTorch", eager.run, eager.at_full_speed)
 
 
 class _Eager:

@@ -1,0 +1,86 @@
+"""Calls a compiled function as its reference was called, and compares what the two give."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..failures import ExecutionError, VerificationError, numbered
+from ..importer.model import Model, Trial
+from ..mlir.signature import as_int32
+from ..runner.function import CompiledFunction
+from .boundary import Boundary
+from .comparison import Difference, compare_in_steps, compare_one, compare_shapes, default_tolerance
+from .dataflow import Dataflow
+from .trials import Trials
+
+
+def check(
+    functions: Mapping[str, CompiledFunction],
+    trials: Trials,
+    model: Model,
+    boundary: Boundary,
+    tolerance: float | None,
+) -> dict[str, Difference]:
+    """Return the largest error of each function, or raise `VerificationError`."""
+    differences = dict.fromkeys(trials, Difference())
+    for name, (calls, dataflow) in trials.items():
+        for index, (words, trial) in enumerate(calls):
+            try:
+                results = _call(functions[name], trial, boundary)
+                state = functions[name].state
+                differences[name] |= _compare(results, state, trial, dataflow, model.result_names, tolerance)
+            except VerificationError as error:
+                error.args = (f"{name}: against {model.reference.name} on {words}, {error}",)
+                error.arguments = trial.arguments
+                raise
+            except ExecutionError as error:
+                if index == 0:
+                    raise
+                raise VerificationError(f"{model.reference.name} runs on {words}, but {error}") from None
+    return differences
+
+
+def _call(function: CompiledFunction, trial: Trial, boundary: Boundary) -> Sequence[np.ndarray]:
+    # `int32_inputs` may have changed the function so.
+    narrow = {index for index, kind in enumerate(function.signature.arguments) if kind.dtype == np.int32}
+    arguments = [
+        as_int32(i, a) if i in narrow and a.dtype == np.int64 else a for i, a in enumerate(trial.arguments)
+    ]
+    results = boundary.call(function, arguments)
+    if len(results) < len(trial.results):
+        raise VerificationError(f"got {len(results)} results, but expected {len(trial.results)}")
+    # The new values of the arguments that a PyTorch model writes come first among the compiled results.
+    return results[len(results) - len(trial.results) :]
+
+
+def _compare(
+    results: Sequence[np.ndarray],
+    state: Mapping[str, np.ndarray],
+    trial: Trial,
+    dataflow: Dataflow,
+    names: Sequence[str],
+    tolerance: float | None,
+) -> Difference:
+    pairs = [
+        *(
+            (numbered("result", i, names), *pair)
+            for i, pair in enumerate(zip(results, trial.results, strict=True))
+        ),
+        *((f"the state {name}", values, trial.state[name]) for name, values in state.items()),
+    ]
+    usual, largest = default_tolerance([*trial.arguments, *trial.results]), Difference()
+    for index, (what, got, wanted) in enumerate(pairs):
+        try:
+            if index - len(pairs) in dataflow.random:
+                compare_shapes(what, got, wanted)
+            elif index - len(pairs) in dataflow.quantized and tolerance is None:
+                largest |= compare_in_steps(what, got, wanted)
+            else:
+                allowed = usual if tolerance is None else tolerance
+                if index >= len(results):
+                    allowed = max(allowed, default_tolerance([got]))
+                largest |= compare_one(what, got, wanted, allowed)
+        except VerificationError as error:
+            error.result = index
+            raise
+    return largest

@@ -1,0 +1,81 @@
+"""Reads off a function's torch IR what its arguments mean, and how near its results can be expected to be."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+from ..mlir.modules import defining_op, find_ops, name_of
+from ..mlir.torch_ops import Op, Tensor, Unreadable
+
+_RANDOM = re.compile(
+    r"aten\.(rand|bernoulli|uniform|normal|multinomial|exponential|poisson)|onnx\.(Random|Bernoulli|Multinomial)"
+)
+_QUANTIZES = re.compile(r"\.quantize_per_|onnx\.(QuantizeLinear|QLinear|QGemm|DynamicQuantize)")
+_TO_INDICES = re.compile(r"aten\.(to\.|_to_copy|type_as)|prims\.convert_element_type|onnx\.Cast")
+
+
+@dataclass(frozen=True)
+class Dataflow:
+    indices: frozenset[int]
+    """The arguments that may hold indices, though they are floats."""
+    random: frozenset[int]
+    """The results that depend on random numbers, counted from the last as -1, with the state."""
+    quantized: frozenset[int]
+    """The results, counted so too, for which a rounding error may have grown to a whole step."""
+
+    @classmethod
+    def of(cls, function: ir.OpView) -> "Dataflow":
+        ops, body = find_ops(function.operation), function.regions[0].blocks[0]
+        results = list(body.operations[len(body.operations) - 1].operands)
+
+        def results_after(is_source: Callable[[ir.Operation], object]) -> frozenset[int]:
+            reached = _after(value for op in ops if is_source(op) for value in op.results)
+            return frozenset(i for i, value in enumerate(results, -len(results)) if value in reached)
+
+        indices = {value for op in ops if _makes_indices(op) for value in op.results}
+        return cls(
+            frozenset(i for i, value in enumerate(body.arguments) if indices and indices & _after([value])),
+            results_after(_draws),
+            results_after(_quantizes_a_result),
+        )
+
+
+def _after(sources: Iterable[ir.Value]) -> set[ir.Value]:
+    pending = list(sources)
+    reached = set(pending)
+    while pending:
+        for use in pending.pop().uses:
+            # What a region yields is a result of the op around it.
+            user = use.owner.operation
+            made = set(user.results or user.parent.results) - reached
+            reached |= made
+            pending += made
+    return reached
+
+
+def _draws(operation: ir.Operation) -> object:
+    name = name_of(operation)
+    with suppress(Unreadable):
+        if name == "onnx.Dropout":
+            training = Op(operation)[2]
+            return training is not None and (training.constant is None or training.constant.any())
+        if name.startswith("aten.") and name.endswith("dropout"):
+            return Op(operation)[2] is not False and Op(operation)[1] != 0
+    return _RANDOM.match(name)
+
+
+def _quantizes_a_result(operation: ir.Operation) -> object:
+    """An argument is the same on both sides, and so must its integers be."""
+    return _QUANTIZES.search(name_of(operation)) and defining_op(operation.operands[0])
+
+
+def _makes_indices(operation: ir.Operation) -> object:
+    name = name_of(operation)
+    with suppress(Unreadable):
+        if _TO_INDICES.match(name):
+            source, result = Op(operation)[0], Op(operation).result
+            return isinstance(source, Tensor) and source.is_float and result.is_index
+    return re.search(r"roi_?(align|pool)", name, re.IGNORECASE)

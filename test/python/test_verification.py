@@ -1,0 +1,160 @@
+"""What verification runs by default, what it finds, and what it lets pass."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.export import Dim
+
+from e2e.models.quantize import quantize_int8
+from e2e.programs import LINALG, Function
+from torch_mlir_layout import VerificationError, build, compile, faults, importer, runner
+from torch_mlir_layout.cli import main
+from torch_mlir_layout.mlir.modules import find_ops
+from torch_mlir_layout.options import Options
+from torch_mlir_layout.verification.comparison import compare_in_steps
+from torch_mlir_layout.verification.trials import Checks, run_reference
+
+aten = torch.ops.aten
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save_onnx(graph):
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 19]> {graph}'), "m.onnx")
+    return "m.onnx"
+
+
+def calls_of(*arguments, **keywords):
+    (calls,) = run_reference(importer.read(*arguments, **keywords), Checks(), None, Options.of()).values()
+    return [trial.arguments for _, trial in calls.trials]
+
+
+@pytest.fixture
+def broken_softmax(monkeypatch):
+    """From here on, the pipeline takes each softmax of ONNX along the first axis."""
+    repair = faults.repair
+
+    def break_it(root, *rest):
+        for op in find_ops(root, "torch.operator"):
+            if "torch.onnx.axis" in op.attributes:
+                op.attributes["torch.onnx.axis"] = type(axis := op.attributes["torch.onnx.axis"]).get(
+                    axis.type, 0
+                )
+        repair(root, *rest)
+
+    monkeypatch.setattr(faults, "repair", break_it)
+
+
+@pytest.mark.parametrize("output", ["m.vmfb", "m.pt2"])
+def test_a_finished_file_is_verified_unless_told_not_to(output, broken_softmax, capfd):
+    path = save_onnx("""g (float[n,4] x) => (float[n,4] y) {
+        a = Tanh(x)  [attend] b = Softmax<axis = 1>(a)  y = Add(b, x) }""")
+    assert main(["compile", path, "-o", output]) == 1
+    message = capfd.readouterr().err
+    assert "result 0 (y) differs" in message and "the first op that differs is Softmax attend" in message
+    assert not Path(output).exists()
+    assert main(["compile", path, "-o", output, "--no-verify"]) == 0
+    assert "nothing was run" in capfd.readouterr().err
+
+
+def test_a_mismatch_names_the_first_layer_that_differs():
+    model = nn.Sequential(
+        nn.Linear(4, 4), nn.ReLU(inplace=True), Function(lambda x: x.flip(1)), nn.Linear(4, 2)
+    )
+    with pytest.raises(VerificationError, match=r"the first op that differs is flip in layer 2$"):
+        compile(
+            model, torch.ones(3, 4), verify=True, decomposition_table={aten.flip.default: lambda x, _: x + 0}
+        )
+
+
+def test_a_fault_at_other_sizes_than_the_examples_is_found():
+    only_for_two = {aten.flip.default: lambda x, _: x.roll(1, 0)}
+    with pytest.raises(VerificationError, match=r"on the shapes \[3, 4\].*differs is flip"):
+        compile(
+            Function(lambda x: x.flip(0)),
+            torch.ones(2, 4),
+            verify=True,
+            dynamic_shapes=(([Dim.AUTO, None],),),
+            decomposition_table=only_for_two,
+        )
+
+
+def test_other_sizes_keep_to_the_constraints():
+    n, model = Dim("n", max=7), Function(lambda x, y, ids: x + y.view(-1, 3).sum(1) + x[ids])
+    examples = torch.ones(6), torch.ones(18), torch.tensor([0, 1, 2, 0, 1, 2])
+    calls = calls_of(model, examples, dynamic_shapes=(([n], [3 * n], [n]),))
+    assert [[len(a) for a in call] for call in calls] == [[6, 18, 6], [6, 18, 6], [5, 15, 5], [4, 12, 4]]
+    assert calls[2][2].tolist() == [0, 1, 2, 0, 1]
+
+
+def test_sizes_and_integers_are_chosen_until_the_reference_takes_them():
+    path = save_onnx("""g (float[b,1,t] x, int64[b] i) => (float[b,1,?] y) <float[1,1,2] w = {1, 2}> {
+        wide = Conv<dilations = [40]>(x, w)  table = Constant<value_floats = [3.0]>()
+        axes = Constant<value_ints = [1, 2]>()  found = Gather(table, i)  s = Unsqueeze(found, axes)
+        y = Mul(wide, s) }""")
+    calls = calls_of(path)
+    assert [x.shape for x, _ in calls] == [(2, 1, 64), (3, 1, 63), (4, 1, 62)]
+    assert not any(i.any() for _, i in calls)
+
+
+def test_it_says_so_if_the_reference_takes_nothing(capfd):
+    path = save_onnx("""g (float[n] x) => (float[7,11] y) {
+        s = Constant<value_ints = [7, 11]>()  y = Reshape(x, s) }""")
+    assert build(path)(np.ones(77, "f"))[0].shape == (7, 11)
+    assert "nothing was run, since ONNX Runtime cannot run" in capfd.readouterr().err
+    assert main(["compile", path, "-o", "m.vmfb", "--verify"]) == 2
+    assert main(["compile", path, "-o", "m.pt2", "--shape", "0=77"]) == 0
+    assert "results match ONNX Runtime" in capfd.readouterr().err
+
+
+def test_a_column_of_indices_stays_valid():
+    model = Function(lambda x, boxes: x[boxes[:, 0].long()] * boxes[:, 1:])
+    boxes = torch.tensor([[1, 0.5, 2], [0, 1.5, 2.5]])
+    (_, given), (_, seeded) = calls_of(model, (torch.ones(2, 2), boxes))
+    assert seeded[:, 0].tolist() == [1, 0] and (seeded[:, 1:] != given[:, 1:]).all()
+
+
+def test_a_random_result_is_not_compared_and_the_others_are(capsys):
+    model = Function(lambda x: (x.flip(0), F.dropout(x, 0.5) + torch.rand_like(x)))
+    compile(model, torch.ones(8), verify=True)
+    assert "depends on random numbers" in capsys.readouterr().err
+    with pytest.raises(VerificationError, match="result 0 differs"):
+        compile(
+            model, torch.ones(8), verify=True, decomposition_table={aten.flip.default: lambda x, _: x + 0}
+        )
+
+
+def test_a_quantized_model_is_judged_in_its_steps(capsys):
+    torch.manual_seed(0)
+    layers = [layer for _ in range(4) for layer in (nn.Conv2d(16, 16, 3, padding=1), nn.ReLU())]
+    x = torch.randn(1, 16, 24, 24)
+    compile(quantize_int8(nn.Sequential(*layers).eval(), (x,)), x, LINALG, verify="jit")
+    assert "results match" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("scale", [None, 0.25])
+def test_the_bounds_in_steps(scale):
+    def result(integers):
+        return integers.astype(np.int8) if scale is None else np.float32(integers * scale)
+
+    wanted = np.arange(-20, 20)
+    compare_in_steps("it", result(wanted + 8 * (wanted % 8 == 0)), result(wanted))
+    for wrong in (wanted + 9 * (wanted == 0), wanted + 1 + (wanted == 0), wanted[::-1]):
+        with pytest.raises(VerificationError, match="quantization steps"):
+            compare_in_steps("it", result(wrong), result(wanted))
+
+
+def test_linalg_is_verified_on_iree(monkeypatch):
+    engines, load_all = [], runner.load_all
+    monkeypatch.setattr(runner, "load_all", lambda m, **k: engines.append(k["engine"]) or load_all(m, **k))
+    for output_type in (LINALG, "stablehlo"):
+        compile(nn.ReLU(), torch.ones(2), output_type, verify=True)
+    assert engines == ["iree", "jit"]
