@@ -35,7 +35,7 @@ def with_static_cache(model: Any, length: int, **options: Any) -> ExportedProgra
 
 @torch.no_grad()
 def example_cache(model: Any, **inputs: Any) -> Any:
-    """Of three positions."""
+    """Returns a cache that holds three positions."""
     return model(torch.tensor([[1, 2, 3]]), use_cache=True, **inputs)[1]
 
 

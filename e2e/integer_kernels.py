@@ -9,7 +9,7 @@ from torch_mlir_layout.mlir.modules import new_context
 def integer_convolution(
     side: int, channels: int, batch: int | str = 1, stride: int = 1
 ) -> tuple[ir.Module, np.ndarray]:
-    """Of 3x3, padded by 1 and with as many outputs as inputs. Returns an argument too."""
+    """Returns a 3x3 convolution, padded by 1 and with as many outputs as inputs, and an argument for it."""
     random = np.random.default_rng(0)
     weight = random.integers(-127, 128, (channels, channels, 3, 3), np.int8)
     image, filters = f"[{batch},{channels},{side},{side}]", str(list(weight.shape))

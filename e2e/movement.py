@@ -35,7 +35,7 @@ class Movement:
     weight_permutes: int = 0
     """Those among them that feed nothing but matmuls, which read a transposed weight at no cost."""
     gathers: int = 0
-    """Gathers and strided slices of activations: the other ways to spell a shuffle."""
+    """Gathers and strided slices of activations: the other ways to write a shuffle."""
     broadcast_elements: int = 0
     """Elements that broadcasts and repeats add to activations."""
 

@@ -87,7 +87,7 @@ class OnnxProgram:
 
 @dataclass(frozen=True)
 class MlirProgram:
-    """For what no importer writes."""
+    """A program that is given as MLIR, since no importer writes it."""
 
     text: str
     arguments: tuple[np.ndarray, ...]

@@ -71,7 +71,7 @@ def pages() -> dict[Path, str]:
         "onnx_faults": _faults([fault for fault in every_fault() if fault.name.startswith("onnx_")]),
         "aten_faults": _faults([fault for fault in every_fault() if not fault.name.startswith("onnx_")]),
         "headline": _headline(),
-        "permutes": _by_model("permutes", "{permutes} ({megabytes} MB)".format),
+        "permutes": _by_model("permutes", "{permutes} ({megabytes})".format),
         "tosa": _by_model(
             "tosa",
             lambda transposes, constant_transposes: (

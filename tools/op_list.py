@@ -39,7 +39,7 @@ _KINDS = {
     ),
     "norm": (
         "Norms",
-        "They take any layout, if the normalised dims are static. In another layout the op is spelled out.",
+        "They take any layout, if the normalised dims are static. In another layout the op is decomposed.",
     ),
     "matmul": (
         "Matmuls",

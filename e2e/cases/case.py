@@ -14,7 +14,7 @@ X = {"x": (2, 3, 4, 5)}
 XY = {"x": (2, 3, 4, 5), "y": (2, 3, 4, 5)}
 CUBE = {"x": (2, 4, 4, 4)}  # equal extents: a wrong axis still passes the verifier
 
-SPELLINGS: dict[str, dict[str, Any]] = {"default": {}, "undecomposed": {"decomposition_table": {}}}
+IMPORT_MODES: dict[str, dict[str, Any]] = {"default": {}, "undecomposed": {"decomposition_table": {}}}
 """The import keywords under which the same program reaches the passes as different ops."""
 
 
@@ -74,8 +74,8 @@ class Case:
         dims = (dict.fromkeys(self.dynamic.get(name, ()), torch.export.Dim.DYNAMIC) for name in self.inputs)
         return (tuple(dims),)
 
-    def raw(self, spelling: str, function: Callable[..., Any] | None = None, **options: Any) -> ir.Module:
-        options |= {"dynamic_shapes": self.dynamic_shapes(), **SPELLINGS[spelling]}
+    def raw(self, mode: str, function: Callable[..., Any] | None = None, **options: Any) -> ir.Module:
+        options |= {"dynamic_shapes": self.dynamic_shapes(), **IMPORT_MODES[mode]}
         return import_model(self.network(function), self.arguments(), **options)
 
 

@@ -7,7 +7,7 @@ from .case import CUBE, XY, Case, X, first, last
 
 REGIONS = [
     Case("inverse_pair", X, lambda x: first(last(x)) + 1, lambda x: x + 1),
-    Case("mixed_spellings", X, lambda x: last(x).transpose(1, 3).movedim(2, 3).relu(), lambda x: x.relu()),
+    Case("mixed_permute_ops", X, lambda x: last(x).transpose(1, 3).movedim(2, 3).relu(), lambda x: x.relu()),
     Case(
         "two_compose",
         {"x": (3, 3, 3)},

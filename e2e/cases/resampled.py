@@ -33,7 +33,7 @@ def normalised(t: torch.Tensor, mean: torch.Tensor, scale: torch.Tensor) -> torc
 
 
 def merged_patches(x: torch.Tensor, g: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
-    """As between the stages of a Swin."""
+    """Merges patches, as Swin does between its stages."""
     t = last(x)
     t = torch.cat([t[:, row::2, column::2] for row, column in FOCUS], -1)
     return first(F.linear(F.layer_norm(t, g.shape, g), w))
@@ -212,7 +212,7 @@ ANCHORS = 2 * (5 * 7 + 3 * 4)
 
 
 def box_head(levels: list[torch.Tensor], bins: torch.Tensor) -> torch.Tensor:
-    """As in YOLOv8: each side of a box is the mean of a distribution over bins."""
+    """In this head of YOLOv8, each side of a box is the mean of a distribution over bins."""
     joined = torch.cat([level.flatten(2) for level in levels], 2)
     boxes, scores = joined.split([SIDES * BINS, CLASSES], 1)
     odds = boxes.view(2, SIDES, BINS, -1).transpose(2, 1).softmax(1)

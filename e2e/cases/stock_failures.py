@@ -1,6 +1,6 @@
 """The cases on which torch-mlir fails without our passes. The tests check that each still does.
 
-An entry is a case's name, or for one import spelling alone, "name/spelling".
+An entry is a case's name, or for one import mode alone, "name/mode".
 """
 
 from .case import Case
@@ -47,5 +47,5 @@ STABLEHLO_NOT_RUN = {
 """These lower to StableHLO ops that have no way on to linalg."""
 
 
-def is_listed(entries: set[str], case: Case, spelling: str) -> bool:
-    return not entries.isdisjoint({case.name, f"{case.name}/{spelling}"})
+def is_listed(entries: set[str], case: Case, mode: str) -> bool:
+    return not entries.isdisjoint({case.name, f"{case.name}/{mode}"})

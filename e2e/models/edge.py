@@ -10,7 +10,7 @@ from .suite import MODELS
 
 
 class Detector(nn.Module):
-    """As YOLOv5 in small: space to depth by strided slices, and each anchor's values last."""
+    """A small YOLOv5: space to depth by strided slices, and each anchor's values last."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -30,7 +30,7 @@ class Model:
     int8: bool = False
     dtype: torch.dtype = torch.float32
     dynamic_dim: int | None = None
-    """Of the one input."""
+    """The dim of the model's one input that is left dynamic."""
     quick: bool = False
     """Whether the default test run includes it."""
 

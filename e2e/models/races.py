@@ -1,4 +1,4 @@
-"""Small networks that are slow unless each layer is spelled well, and what each must keep up with."""
+"""Small networks that are slow unless each layer is rewritten well, and what each must keep up with."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

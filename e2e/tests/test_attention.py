@@ -33,7 +33,7 @@ def optimized(share, mask_shape, form, **options):
 
 
 def heads(module):
-    """Of the queries and of the keys."""
+    """Returns the number of heads of the queries and of the keys."""
     attentions = (op for op in find_ops(module.operation) if "attention" in op.name)
     return [shape_and_dtype(op.operands[index])[0][1] for op in attentions for index in (0, 1)]
 
@@ -53,5 +53,5 @@ def test_tiled_keys_are_not_a_group():
 
 
 @pytest.mark.parametrize("sharing", SHARINGS)
-def test_a_causal_mask_is_spelled_out_and_regrouped(sharing):
+def test_a_causal_mask_is_made_explicit_and_regrouped(sharing):
     assert heads(optimized(SHARINGS[sharing], None, "raw", is_causal=True)) == [2, 2]

@@ -1,4 +1,4 @@
-"""Each candidate spelling gives eager's values for any layer that it takes, whatever its price."""
+"""Each candidate gives eager's values for any layer that it takes, whatever its price."""
 
 import math
 from dataclasses import replace
@@ -109,7 +109,7 @@ LAYERS = {
 }
 
 
-def spell(module, name, random):
+def rewrite_as(module, name, random):
     """Returns whether the candidate took the layer."""
     is_direct = name.startswith("direct") or random.random() < 0.7
     options = Options.of(LINALG if is_direct else "torch", fast_math=name == "winograd").to_native()
@@ -143,7 +143,7 @@ def test_a_candidate_matches_eager(name, seed):
     random = Random(f"{name} {seed}")
     for _ in range(40):
         case = LAYERS[name](random)
-        if spell(module := lowering.to_backend(case.raw("default")), name, random):
+        if rewrite_as(module := lowering.to_backend(case.raw("default")), name, random):
             return check(case, module, spoils=name != "winograd" and seed % 2 == 0)
     pytest.fail("it took none of the layers")
 
@@ -155,7 +155,7 @@ def test_a_long_kernel_has_windows_too(taps, dynamic):
         "long", {"x": (1, 4, 150)}, lambda x, w: program(x, w), constants={"w": (6, 2, taps)}, dynamic=dynamic
     )
     module = lowering.to_backend(case.raw("default"))
-    assert spell(module, "matmul-of-windows", Random(taps))
+    assert rewrite_as(module, "matmul-of-windows", Random(taps))
     check(case, module, spoils=False)
 
 
@@ -210,7 +210,7 @@ def test_a_strided_convolution_has_its_outputs_in_fours():
 def test_an_integer_convolution_becomes_an_integer_matmul(batch, stride):
     module, image = integer_convolution(9, 8, batch, stride)
     expected = runner.load(clone(module))(image)
-    assert spell(module, "matmul-of-windows", Random(stride))
+    assert rewrite_as(module, "matmul-of-windows", Random(stride))
     lowered = lowering.lower(module, LINALG)
     assert integer_kernels(lowered) > 0
     assert "linalg.conv" not in str(lowered)

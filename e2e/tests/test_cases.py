@@ -1,4 +1,4 @@
-"""Every case, under both import spellings, as raw and as backend IR, and lowered for each target."""
+"""Every case, under both import modes, as raw and as backend IR, and lowered for each target."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from torch_mlir import ir
 
-from e2e.cases import ABSORBED, CASES, CHANNELS_LAST, GRAPHS, REGIONS, SHUFFLES, SPELLINGS, Case
+from e2e.cases import ABSORBED, CASES, CHANNELS_LAST, GRAPHS, IMPORT_MODES, REGIONS, SHUFFLES, Case
 from e2e.cases.stock_failures import NOT_LOWERED, RESCUED, STABLEHLO_NOT_RUN, is_listed
 from e2e.compiled import with_report, with_shuffles_decomposed
 from e2e.movement import Movement, measure
@@ -30,7 +30,7 @@ pytestmark = [
         ids=lambda case: case.name,
         scope="module",
     ),
-    pytest.mark.parametrize("spelling", SPELLINGS),
+    pytest.mark.parametrize("mode", IMPORT_MODES),
 ]
 both_forms = pytest.mark.parametrize("form", ["raw", "backend"])
 
@@ -42,25 +42,25 @@ class Optimized:
 
 
 @cache
-def raw(case: Case, spelling: str, output_type: str) -> ir.Module:
+def raw(case: Case, mode: str, output_type: str) -> ir.Module:
     """What `compile` imports. It takes this in place of the case, which saves importing it again."""
-    return case.raw(spelling, output_type=output_type)
+    return case.raw(mode, output_type=output_type)
 
 
 @cache
-def imported(case: Case, spelling: str, form: str) -> ir.Module:
-    module = raw(case, spelling, LINALG)
+def imported(case: Case, mode: str, form: str) -> ir.Module:
+    module = raw(case, mode, LINALG)
     return module if form == "raw" else compile(module, fold_permutes=False)
 
 
 @cache
-def optimized(case: Case, spelling: str, form: str) -> Optimized:
-    source, output_type = raw(case, spelling, LINALG), "raw" if form == "raw" else "torch"
+def optimized(case: Case, mode: str, form: str) -> Optimized:
+    source, output_type = raw(case, mode, LINALG), "raw" if form == "raw" else "torch"
     return Optimized(*with_report(compile, source, (), output_type, absorb=absorb_level(case)))
 
 
-def lowered(case: Case, spelling: str, output_type: str, **options) -> ir.Module:
-    return compile(raw(case, spelling, output_type), (), output_type, absorb=absorb_level(case), **options)
+def lowered(case: Case, mode: str, output_type: str, **options) -> ir.Module:
+    return compile(raw(case, mode, output_type), (), output_type, absorb=absorb_level(case), **options)
 
 
 @cache
@@ -90,9 +90,9 @@ def assert_matches_eager(module: ir.Module, case: Case) -> None:
         assert_matches(actual, case.eager(growth), tolerance(case, growth))
 
 
-def assert_rescued_or_refused(lower: Callable[[], ir.Module], case: Case, spelling: str, route: str) -> None:
-    """For a case that does not lower without the optimiser."""
-    if is_listed(RESCUED[route], case, spelling):
+def assert_rescued_or_refused(lower: Callable[[], ir.Module], case: Case, mode: str, route: str) -> None:
+    """A case that stock cannot lower must lower with the optimiser if it is listed, and fail if not."""
+    if is_listed(RESCUED[route], case, mode):
         assert_matches_eager(lower(), case)
     else:
         with pytest.raises(CompileError):
@@ -100,29 +100,29 @@ def assert_rescued_or_refused(lower: Callable[[], ir.Module], case: Case, spelli
 
 
 @both_forms
-def test_values_equal_eager(case, spelling, form):
-    module = optimized(case, spelling, form).module
+def test_values_equal_eager(case, mode, form):
+    module = optimized(case, mode, form).module
     # Interpreting checks the rewrite even where the stock lowering cannot run the case.
     results = Interpreter(module).call("main", case.arguments())
     assert_matches([result.numpy() for result in results], case.eager(), tolerance(case, 0))
     lower = (
         partial(compile, module, (), LINALG, fold_permutes=False)
         if form == "raw"
-        else partial(lowered, case, spelling, LINALG)
+        else partial(lowered, case, mode, LINALG)
     )
-    if is_listed(NOT_LOWERED[form], case, spelling):
+    if is_listed(NOT_LOWERED[form], case, mode):
         with pytest.raises(CompileError):
-            runner.load(imported(case, spelling, form))
-        assert_rescued_or_refused(lower, case, spelling, form)
+            runner.load(imported(case, mode, form))
+        assert_rescued_or_refused(lower, case, mode, form)
     else:
         assert_matches_eager(lower(), case)
 
 
 @both_forms
-def test_moves_no_more_than_the_best_form(case, spelling, form):
+def test_moves_no_more_than_the_best_form(case, mode, form):
     # A shuffle's dynamic channels split into a number times a dynamic size, which counts as larger.
-    before = measure(with_shuffles_decomposed(clone(imported(case, spelling, form))))
-    after = measure(optimized(case, spelling, form).module)
+    before = measure(with_shuffles_decomposed(clone(imported(case, mode, form))))
+    after = measure(optimized(case, mode, form).module)
     assert after.bytes <= before.bytes
     assert after.gathers <= before.gathers, "a gather or a strided copy is a shuffle too"
     assert (
@@ -132,13 +132,13 @@ def test_moves_no_more_than_the_best_form(case, spelling, form):
         assert_matches(case.eager(function=case.best), case.eager(), TOLERANCE)
         assert after.elements <= best_movement(case).elements
         # An attention that stays one op has to repeat its mask; test_attention.py bounds that.
-        if case in ABSORBED and "dot_product_attention" not in str(optimized(case, spelling, form).module):
+        if case in ABSORBED and "dot_product_attention" not in str(optimized(case, mode, form).module):
             assert after.broadcast_elements <= best_movement(case).broadcast_elements
 
 
 @both_forms
-def test_second_run_changes_nothing_and_the_report_is_true(case, spelling, form):
-    once = optimized(case, spelling, form)
+def test_second_run_changes_nothing_and_the_report_is_true(case, mode, form):
+    once = optimized(case, mode, form)
     twice = clone(once.module)
     optimize(twice, absorb=absorb_level(case))
     assert str(twice) == str(once.module)
@@ -149,17 +149,17 @@ def test_second_run_changes_nothing_and_the_report_is_true(case, spelling, form)
 
 
 @pytest.mark.parametrize("target", ["tosa", "stablehlo"])
-def test_lowers_no_worse_than_stock(case, spelling, target):
-    if is_listed(NOT_LOWERED[target], case, spelling):
+def test_lowers_no_worse_than_stock(case, mode, target):
+    if is_listed(NOT_LOWERED[target], case, mode):
         with pytest.raises(CompileError):
-            lowered(case, spelling, target, fold_permutes=False)
-        assert_rescued_or_refused(partial(lowered, case, spelling, target), case, spelling, target)
+            lowered(case, mode, target, fold_permutes=False)
+        assert_rescued_or_refused(partial(lowered, case, mode, target), case, mode, target)
         return
-    stock, ours = lowered(case, spelling, target, fold_permutes=False), lowered(case, spelling, target)
+    stock, ours = lowered(case, mode, target, fold_permutes=False), lowered(case, mode, target)
     left = measure(ours)
     assert Lowered.of(ours, target).worse_than(Lowered.of(stock, target), not case.dynamic) is None
     if target == "tosa" and not case.dynamic:
-        planned = lowering.to_backend(clone(raw(case, spelling, target)), output_type=target)
+        planned = lowering.to_backend(clone(raw(case, mode, target)), output_type=target)
         report = optimize(planned, target=target, absorb=absorb_level(case))
         assert misprediction(report, left, str(planned)) is None
     if target == "tosa" and case.tosa_transposes is not None:

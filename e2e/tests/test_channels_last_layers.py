@@ -1,18 +1,18 @@
-"""Large convolutions and max pools are spelled with channels last, for speed."""
+"""Large convolutions and max pools are computed with channels last, for speed."""
 
 import pytest
 import torch.nn.functional as F
 
-from e2e.cases import SPELLINGS, Case
+from e2e.cases import IMPORT_MODES, Case
 from e2e.movement import measure
 from e2e.values import assert_matches
 from torch_mlir_layout import Target, lowering, optimize, runner
 from torch_mlir_layout.mlir.modules import find_ops
 
 
-def checked(case, run_pass=optimize, spelling="default"):
+def checked(case, run_pass=optimize, mode="default"):
     """The optimised module, which equals eager and which a second run leaves as it is."""
-    module = lowering.to_backend(case.raw(spelling))
+    module = lowering.to_backend(case.raw(mode))
     run_pass(module)
     once = str(module)
     run_pass(module)
@@ -65,16 +65,16 @@ def test_groups_become_a_batch_of_matmuls():
     assert (count(module, "convolution"), count(module, "bmm")) == (0, 1)
 
 
-@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("mode", IMPORT_MODES)
 @pytest.mark.parametrize(("kernel", "stride", "padding"), [(3, 2, 0), (2, 2, 0), (10, 5, 2), (51, 1, 25)])
-def test_a_sequence_stays_channels_last(kernel, stride, padding, spelling):
+def test_a_sequence_stays_channels_last(kernel, stride, padding, mode):
     case = Case(
         "sequence",
         {"x": (2, 400, 48)},
         lambda x, w, b: F.conv1d(x.transpose(1, 2), w, b, stride, padding).transpose(1, 2),
         constants={"w": (40, 48, kernel), "b": (40,)},
     )
-    module = checked(case, spelling=spelling)
+    module = checked(case, mode=mode)
     assert (count(module, "convolution"), measure(module).permutes) == (0, 0)
 
 

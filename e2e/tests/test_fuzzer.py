@@ -112,7 +112,7 @@ def test_each_deliberate_break_still_finds_its_line():
     [*(r for r in rewrite_list.rewrites() if r.folder != "Layout"), *rewrite_list.candidates().values()],
     ids=lambda r: r.name,
 )
-def test_each_legalisation_and_spelling_has_a_deliberate_break(rewrite):
+def test_each_legalisation_and_speed_rewrite_has_a_deliberate_break(rewrite):
     assert rewrite.file in {
         mutations.ROOT / "lib" / f"{mutation.file}.cpp" for mutation in mutations.MUTATIONS
     }

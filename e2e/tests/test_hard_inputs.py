@@ -17,7 +17,7 @@ def _seeded():
 @pytest.mark.parametrize("engine", ["jit", "iree"])
 @pytest.mark.parametrize("special", [torch.nan, torch.inf, -torch.inf])
 @pytest.mark.parametrize("output_type", ["torch", LINALG])
-def test_a_respelled_max_pool_keeps_what_is_not_finite(special, engine, output_type):
+def test_a_rewritten_max_pool_keeps_what_is_not_finite(special, engine, output_type):
     convolution, pool = nn.Conv2d(32, 64, 1), nn.MaxPool2d(3, 2, 1)
     model = Function(lambda x, spoiler: pool(convolution(x) + spoiler))
     model.convolution = convolution

@@ -1,4 +1,4 @@
-"""The spellings of matmuls, and of the softmax between them, give eager's values."""
+"""The rewrites of matmuls, and of the softmax between them, give eager's values."""
 
 import math
 
@@ -16,7 +16,7 @@ from torch_mlir_layout.options import Options
 from torch_mlir_layout.report import report_from_native
 
 
-def spelled(module, rewrite):
+def rewritten(module, rewrite):
     report = report_from_native(native.fold_permutes(module.operation, Options.of(LINALG).to_native()))
     assert rewrite in report.rewrites
     (function,) = runner.load_all(
@@ -64,7 +64,7 @@ CASES = [
 @pytest.mark.parametrize(("rewrite", "case"), CASES, ids=[case.name for _, case in CASES])
 def test_a_product_with_a_weight(rewrite, case, is_raw):
     module = case.raw("undecomposed" if is_raw else "default")
-    function = spelled(module if is_raw else lowering.to_backend(module), rewrite)
+    function = rewritten(module if is_raw else lowering.to_backend(module), rewrite)
     for growth in (0, 9) if case.dynamic else (0,):
         arguments = case.arguments(growth)
         arguments[-1].view(-1)[[5, -1]] = torch.tensor([math.nan, math.inf])
@@ -82,7 +82,7 @@ def test_a_dynamic_batch_has_whole_tiles_of_rows(side, rows):
 
 def test_a_half_product_is_rounded_once():
     case = Case("half", {"a": (96, 300), "b": (300, 64)}, in_half)
-    function = spelled(lowering.to_backend(case.raw("default")), "widen-half-matmuls")
+    function = rewritten(lowering.to_backend(case.raw("default")), "widen-half-matmuls")
     a, b = (x.round().numpy() * 9 for x in case.arguments())
     np.testing.assert_array_equal(function(a, b)[0], (a @ b).astype(np.float16))
 
@@ -90,7 +90,7 @@ def test_a_half_product_is_rounded_once():
 def test_attention_gives_zeros_for_a_row_that_is_all_masked():
     shapes = {"query": (2, 3, 64, 8), "key": (2, 3, 50, 8), "value": (2, 3, 50, 8), "attn_mask": (64, 50)}
     case = Case("masked", shapes, F.scaled_dot_product_attention)
-    function = spelled(lowering.to_backend(case.raw("default")), "softmax-in-steps")
+    function = rewritten(lowering.to_backend(case.raw("default")), "softmax-in-steps")
     *heads, mask = case.arguments()
     mask[3], mask[4, 1:], mask[5, 7] = -math.inf, -math.inf, math.nan
     expected = F.scaled_dot_product_attention(*heads, mask).numpy()

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from e2e.cases import SPELLINGS, Case
+from e2e.cases import IMPORT_MODES, Case
 from e2e.movement import measure
 from e2e.values import assert_matches
 from torch_mlir_layout import Target, lowering, optimize, runner
@@ -21,8 +21,8 @@ RAGGED = [
 ]
 
 
-def optimized(case, spelling="default", **options):
-    module = case.raw(spelling) if spelling != "default" else lowering.to_backend(case.raw(spelling))
+def optimized(case, mode="default", **options):
+    module = case.raw(mode) if mode != "default" else lowering.to_backend(case.raw(mode))
     report = optimize(module, **options)
     once = str(module)
     optimize(module, **options)
@@ -32,10 +32,10 @@ def optimized(case, spelling="default", **options):
     return report.rewrites, permutes
 
 
-@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("mode", IMPORT_MODES)
 @pytest.mark.parametrize("case", RAGGED, ids=lambda case: case.name)
-def test_a_ragged_matmul_is_split(case, spelling):
-    assert "split-ragged-matmuls" in optimized(case, spelling)[0]
+def test_a_ragged_matmul_is_split(case, mode):
+    assert "split-ragged-matmuls" in optimized(case, mode)[0]
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_values_stay_bytes_never_rise_and_a_second_run_changes_nothing(checker, 
 
 @pytest.mark.slow
 def test_lowers_no_worse_than_stock(checker):
-    """As `python -m tools.fuzz --compile-share 1 --programs 100` does."""
+    """This checks what `python -m tools.fuzz --compile-share 1 --programs 100` checks."""
     verdicts = [sound_verdict(checker, seed, Mix()) for seed in range(100)]
     assert (
         sum(verdict.rewritten and verdict.compiled for verdict in verdicts)

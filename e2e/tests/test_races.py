@@ -1,4 +1,4 @@
-"""The networks that the benchmark races give eager's values on IREE, with layers that were respelled."""
+"""The networks that the benchmark races give eager's values on IREE, with layers that were rewritten."""
 
 import math
 from dataclasses import replace

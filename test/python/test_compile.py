@@ -133,7 +133,7 @@ def test_tosa_resizes_stay_whole_only_where_they_sample_as_pytorch_does(options,
         (8192, 16384, False, False),
     ],
 )
-def test_a_resize_past_the_limits_of_tosa_is_spelled_out(old, new, align_corners, legal):
+def test_a_resize_past_the_limits_of_tosa_is_decomposed(old, new, align_corners, legal):
     model = Function(lambda x: F.interpolate(x, (2, new), mode="bilinear", align_corners=align_corners))
     module = compile(model, torch.randn(1, 1, 2, old), "tosa")
     assert count(module, "tosa.resize") == legal

@@ -71,7 +71,7 @@ def test_what_is_generated_is_up_to_date():
 
 
 def test_every_link_leads_somewhere():
-    for page in [*ALL_PAGES, ROOT / "CONTRIBUTING.md"]:
+    for page in [*ALL_PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]:
         for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             target = page.parent / file if file else page
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)

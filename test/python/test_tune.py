@@ -27,7 +27,7 @@ def model(tmp_path, monkeypatch):
 
 
 def run(*options):
-    """In a process of its own, since it forks, and this one has run IREE's threads."""
+    """Runs `tune` in a process of its own, since it forks, and this one has run IREE's threads."""
     command = [
         Path(sys.executable).with_name("torch-layout"),
         "tune",

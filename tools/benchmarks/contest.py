@@ -45,7 +45,7 @@ class Timing:
     samples: dict[str, dict[str, list[float]]]
     """By side, and by IREE's flags, the seconds of a call in each round."""
     megabytes: dict[str, dict[str, float]]
-    """In the same way, the most that a binary has allocated at a time, weights aside."""
+    """By side and by flags, the most that a binary has allocated at a time, weights aside."""
     errors: dict[str, float]
     """By side, the largest error against eager."""
 
@@ -56,7 +56,7 @@ class Timing:
         return 1e3 * statistics.median(self.samples[side][flags or self.best_flags(side)])
 
     def speed(self, side: str, rival: str) -> Quartiles:
-        """With each at its best flags."""
+        """The speed of `side` against `rival`, each at its best flags."""
         return speedup(*(self.samples[one][self.best_flags(one)] for one in (rival, side)))
 
 

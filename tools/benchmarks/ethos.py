@@ -27,7 +27,7 @@ class Outcome:
     estimate: vela.Estimate | None
     """None if ExecuTorch or Vela fails."""
     error: float
-    """Of the quantized model against the float one, in the norm of its results."""
+    """The error of the quantized model against the float one, as a share of the norm of its results."""
 
 
 @torch.no_grad()

@@ -19,7 +19,7 @@ from ..tables import add_models_option, each_model, print_table
 from .synthetic_graphs import GRAPHS, build
 
 MOST_GROWTH = 15
-"""For ten times the ops."""
+"""The time may grow by this factor for ten times the ops."""
 LEAST_LEAD_OVER_EXECUTORCH = 20
 MOST_COMPILE_TIME = 2
 

@@ -1,6 +1,6 @@
-"""Fits the prices by which a layer's spelling is chosen, and prints them as a target file.
+"""Fits the prices by which a layer's candidate is chosen, and prints them as a target file.
 
-It times every spelling of each layer of a grid on IREE, and finds the prices that predict those times best.
+It times every candidate of each layer of a grid on IREE, and finds the prices that predict those times best.
 """
 
 import argparse
@@ -38,7 +38,7 @@ _AS_WRITTEN = "as written"
 @dataclass(frozen=True)
 class Sample:
     layer: str
-    spelling: str
+    candidate: str
     work: list[float]
     nanoseconds: float
 
@@ -91,7 +91,7 @@ def programs() -> Iterator[tuple[str, ir.Module, np.ndarray]]:
         yield f"int8, {channels} channels of {side}", *integer_convolution(side, channels)
 
 
-def spellings_of(module: ir.Module, rank: int) -> Iterator[tuple[str, list[float], bytes]]:
+def candidates_of(module: ir.Module, rank: int) -> Iterator[tuple[str, list[float], bytes]]:
     """Each candidate with the ops of this package's own lowering, and without them if it is then another."""
     (function,) = public_functions(module).values()
     seen = set()
@@ -115,11 +115,11 @@ def spellings_of(module: ir.Module, rank: int) -> Iterator[tuple[str, list[float
 
 
 def measure(cpu: str, seconds: float) -> list[Sample]:
-    """A shared machine has slow spells, so each time is scaled by that of a matmul in the same rounds."""
+    """A shared machine has slow periods, so each time is scaled by that of a matmul in the same rounds."""
     samples, paces = [], []
     square = torch.randn(256, 256)
     for layer, module, image in track(list(programs()), "Timing layers", auto_refresh=False, transient=True):
-        names, works, modules = zip(*spellings_of(module, image.ndim), strict=True)
+        names, works, modules = zip(*candidates_of(module, image.ndim), strict=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             binaries = list(pool.map(partial(compile_cached, flags="default", cpu=cpu), modules))
         images = [image if name == _AS_WRITTEN else np.moveaxis(image, 1, -1).copy() for name in names]
@@ -146,7 +146,7 @@ def fit(samples: list[Sample]) -> np.ndarray:
 
 
 def regret(samples: list[Sample], prices: np.ndarray) -> list[float]:
-    """For each layer, the time of the spelling that the prices choose over that of the fastest."""
+    """For each layer, the time of the candidate that the prices choose over that of the fastest."""
     layers = [[s for s in samples if s.layer == layer] for layer in dict.fromkeys(s.layer for s in samples)]
     return [
         min(layer, key=lambda s: prices @ s.work).nanoseconds / min(s.nanoseconds for s in layer)
@@ -175,7 +175,7 @@ def main() -> None:
         ratios = regret(samples, values)
         print(
             f"# With {name}, a layer takes {statistics.geometric_mean(ratios):.2f} times as long as its "
-            f"fastest spelling, and at worst {max(ratios):.2f} times, over {len(ratios)} layers."
+            f"fastest candidate, and at worst {max(ratios):.2f} times, over {len(ratios)} layers."
         )
 
 

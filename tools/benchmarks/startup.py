@@ -29,7 +29,7 @@ def main() -> None:
     if runs < 1:
         parser.error("--runs must be at least 1")
 
-    # Interleaved, so that a busy spell slows all commands alike. The first round fills the file cache.
+    # Interleaved, so that a busy period slows all commands alike. The first round fills the file cache.
     rounds = [[seconds_to_run(*command) for command in COMMANDS] for _ in range(runs + 1)][1:]
     print("| Command | Median | Range |\n|---|---|---|")
     for command, times in zip(COMMANDS, zip(*rounds, strict=True), strict=True):

@@ -27,7 +27,7 @@ Inputs = tuple[torch.Tensor, ...]
 class Estimate:
     cycles: int
     sram_kib: float
-    """Of the partition that takes most."""
+    """The SRAM of the partition that takes most."""
     partitions: int
     on_cpu: list[str]
     """The ops that stay on the CPU, but for quantizes and dequantizes."""
@@ -47,7 +47,7 @@ def quantize(program: ExportedProgram, preset: str, calibration: Sequence[Inputs
 
 
 def estimate_apart(quantized: ExportedProgram, preset: str) -> Estimate | None:
-    """In a process of its own, since Vela crashes on some models. The result is then None."""
+    """Runs in a process of its own, since Vela crashes on some models. The result is then None."""
 
     def work() -> None:
         # OpenMP's threads do not survive a fork.

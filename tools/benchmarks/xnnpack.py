@@ -21,7 +21,7 @@ from .speedups import speedup, with_spread
 
 
 def load(program: ExportedProgram, model: Model) -> Callable[[], object]:
-    """In float32, with its values checked."""
+    """Lowers the program to XNNPACK in float32, and checks its values."""
     lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
     loaded = Runtime.get().load_program(lowered.buffer)
 

@@ -157,25 +157,25 @@ class Builder:
             sizes = sizes[self.random.randint(0, len(sizes)) :]
         return self.operand(sizes, dtype or x.dtype)
 
-    def spell(self, dim: int, rank: int) -> int:
+    def from_either_end(self, dim: int, rank: int) -> int:
         return dim - rank if self.chance(0.4) else dim
 
     def axis(self, rank: int) -> int:
         if rank == 0 and not self.wild:
             raise Unsuitable("a scalar has no axis")
-        return self.spell(self.random.randrange(max(rank, 1)), max(rank, 1))
+        return self.from_either_end(self.random.randrange(max(rank, 1)), max(rank, 1))
 
     def axes(self, rank: int, negative: bool = True) -> list[int]:
         if rank == 0:
             raise Unsuitable("a scalar has no axis")
         dims = self.order(rank)[: self.random.randint(1, rank)]
-        return [self.spell(dim, rank) for dim in dims] if negative else dims
+        return [self.from_either_end(dim, rank) for dim in dims] if negative else dims
 
     def static_axis(self, x: Value, least: int = 1) -> int:
         dims = [dim for dim, size in enumerate(x.sizes) if isinstance(size, int) and size >= least]
         if not dims:
             raise Unsuitable(f"no static dim of size {least} or more")
-        return self.spell(self.random.choice(dims), x.rank)
+        return self.from_either_end(self.random.choice(dims), x.rank)
 
     def order(self, rank: int) -> list[int]:
         return self.random.sample(range(rank), rank)

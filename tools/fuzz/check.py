@@ -210,7 +210,7 @@ class Checker:
         except _StepFailed as failure:
             return Fault("plugin", lowering, failure.detail)
         verdict.lowered = ours
-        # In raw IR an op such as einsum hides permutes, which the cheapest plan may part from their inverses.
+        # In raw IR an op such as einsum hides permutes, which a plan may separate from their inverses.
         exact = oracle.is_static and settings.form == "backend"
         if worse := ours.worse_than(stock, in_bytes=exact):
             return Fault("plugin", lowering, worse)

@@ -17,8 +17,8 @@ def execute(name: str, operands: Sequence[Any]) -> torch.Tensor:
     return _matmul_by_panels(*operands) if name == "matmul_by_panels" else _slide(name, *operands)
 
 
-def _matmul_by_panels(left: torch.Tensor, panels: torch.Tensor) -> torch.Tensor:
-    right = panels.float().transpose(-3, -2).flatten(-2)
+def _matmul_by_panels(left: torch.Tensor, packed: torch.Tensor) -> torch.Tensor:
+    right = packed.float().transpose(-3, -2).flatten(-2)
     return left @ right if right.dim() == 2 else torch.einsum("b...k,bkn->b...n", left, right)
 
 

@@ -45,7 +45,7 @@ def _weighted_ops() -> tuple[list[str], list[float]]:
 
 
 class GraphBuilder(Builder):
-    """Subclasses draw other ops, and may spell the reorderings between them in another dialect."""
+    """Subclasses draw other ops, and may write the reorderings between them in another dialect."""
 
     wild = True
     dtypes: Sequence[torch.dtype] = _DTYPES

@@ -1,4 +1,4 @@
-"""Random ONNX graphs. Their conversion spells ops in ways that PyTorch's export never does."""
+"""Random ONNX graphs. Their conversion writes ops in ways that PyTorch's export never does."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -217,7 +217,7 @@ def quantize(b: OnnxBuilder, op: str, x: Value) -> list[Value]:
 def _contract(
     b: OnnxBuilder, op: str, x: Value, weight: Value, *bias: Value, **attributes: Any
 ) -> list[Value]:
-    """As `op` is: on integers, or on floats, of which either may have been through quantization."""
+    """Adds `op` on integers, or on floats, of which either may have been through quantization."""
     if op.startswith("QLinear"):
         result = b.literal(torch.tensor(0.5)), b.literal(torch.tensor(0, dtype=torch.int8))
         (integers,) = b.node(op, *b.quantized(x), *b.quantized(weight), *result, **attributes)

@@ -1,4 +1,4 @@
-"""Inputs on which a spelling that is right in exact arithmetic can go wrong."""
+"""Inputs on which a rewrite that is right in exact arithmetic can go wrong."""
 
 from dataclasses import dataclass
 from random import Random

@@ -104,7 +104,7 @@ class SandwichBuilder(Builder):
                 "aten.pixel_shuffle" if "unshuffle" in op else "aten.pixel_unshuffle", result, 2
             )
         else:
-            # With every extent different, the result's shape spells the permutation.
+            # With every extent different, the result's shape shows the permutation.
             probe = eager.execute(op, [torch.empty(tuple(range(moved.rank))), *settings])
             order = [order[dim] for dim in probe.shape]
         return self.permute(result, inverse(order))

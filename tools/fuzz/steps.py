@@ -91,7 +91,7 @@ def decompose(text: str) -> str:
     return str(module)
 
 
-def _respell_small_layers(options: native.Options, random: Random) -> None:
+def _rewrite_small_layers(options: native.Options, random: Random) -> None:
     options.min_layer_multiplications, options.rewrites_every_layer = 0, True
     options.max_window_bytes, options.matmul_tile, options.lanes = 256, (2, 2), 2
     options.takes_direct_ops = random.random() < 0.7
@@ -104,7 +104,7 @@ def optimize_twice(text: str, target: str, absorb: str, any_size: bool = False) 
     if any_size:
         options.min_matmul_multiplications = options.min_pinned_norm_bytes = 0
     if any_size and (target, absorb) == ("linalg", "auto"):
-        _respell_small_layers(options, Random(text))
+        _rewrite_small_layers(options, Random(text))
     module = _parse(text)
 
     def run() -> Report:
@@ -124,7 +124,7 @@ def spoil(text: str, oddness: Oddness, seed: int) -> str:
 
 
 def optimize_or_refuse(text: str, target: str, absorb: str) -> str:
-    """For odd IR. The result must verify, and a refusal must say where, and change nothing."""
+    """On odd IR the result must verify, and a refusal must say where, and change nothing."""
     module = _parse(text)
     before = str(module)
     try:

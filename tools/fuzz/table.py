@@ -1,4 +1,4 @@
-"""The plugin's op table, with names as the fuzzer spells them."""
+"""The plugin's op table, with names as the fuzzer writes them."""
 
 from functools import cache
 

@@ -46,7 +46,7 @@ def slice_scatter(b: Builder, op: str, x: Value) -> list[Value]:
 
 
 def _position(b: Builder, x: Value, dim: int) -> int:
-    return b.spell(int(b.draw_indices([], x.shape[dim])), x.shape[dim])
+    return b.from_either_end(int(b.draw_indices([], x.shape[dim])), x.shape[dim])
 
 
 @recipe("select.int select_copy.int")

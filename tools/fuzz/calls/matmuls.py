@@ -18,7 +18,7 @@ def product(b: Builder, op: str, x: Value) -> list[Value]:
     columns, batch = _columns(b, x), x.sizes[:-2]
     if op == "aten.matmul" and b.chance(0.4):
         batch = [1 if b.chance(0.3) else size for size in batch[b.random.randint(0, len(batch)) :]]
-        # Only a batch that is all shared or all on one side has a spelling as one bmm.
+        # Only a batch that is all shared or all on one side can be written as one bmm.
         if not b.wild and list(batch) != list(x.sizes[:-2]):
             batch = [1] * len(batch)
     if b.chance(0.3):

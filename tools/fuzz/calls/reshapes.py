@@ -1,4 +1,4 @@
-"""Every spelling of a reshape and of a permute."""
+"""Every op that is a reshape or a permute."""
 
 import math
 
@@ -54,7 +54,9 @@ def reshape_as(b: Builder, op: str, x: Value) -> list[Value]:
 @recipe("flatten.using_ints prims::collapse", "reshape")
 def flatten(b: Builder, op: str, x: Value) -> list[Value]:
     span = _span(b, x)
-    return b.call(op, x, *(span if op.startswith("prims") else (b.spell(dim, x.rank) for dim in span)))
+    return b.call(
+        op, x, *(span if op.startswith("prims") else (b.from_either_end(dim, x.rank) for dim in span))
+    )
 
 
 @recipe("unflatten.int prims::split_dim", "reshape")
@@ -76,13 +78,13 @@ def squeeze(b: Builder, op: str, x: Value) -> list[Value]:
     units = [dim for dim, size in enumerate(x.sizes) if size == 1]
     if not units and not (b.wild and x.is_static):
         raise Unsuitable("there is no unit dim")
-    dim = b.spell(b.random.choice(units), x.rank) if units else b.axis(x.rank)
+    dim = b.from_either_end(b.random.choice(units), x.rank) if units else b.axis(x.rank)
     return b.call(op, x, dim=[dim] if op.endswith("dims") else dim, dimensions=units)
 
 
 @recipe("permute permute_copy", "permute")
 def permute(b: Builder, op: str, x: Value) -> list[Value]:
-    return b.call(op, x, [b.spell(dim, x.rank) for dim in b.order(x.rank)])
+    return b.call(op, x, [b.from_either_end(dim, x.rank) for dim in b.order(x.rank)])
 
 
 @recipe("transpose.int transpose_copy.int movedim.int swapaxes swapdims", "permute")
