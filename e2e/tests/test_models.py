@@ -47,10 +47,8 @@ def model(request):
     model.release()
 
 
-def optimized(model, **options):
-    module = model.imported()
-    optimize(module, **options)
-    return module
+def optimized(model, target, **options):
+    return compile(model.imported(), layout_target=target, **options)
 
 
 def compiled(model, output_type, **options):
@@ -89,10 +87,8 @@ def test_linalg_matches_eager(model, absorb):
 
 @pytest.mark.parametrize("absorb", ["none", "auto", "all"])
 def test_permutes_left(model, absorb):
-    module = model.imported()
-    before = measure(module)
-    report = optimize(module, absorb=absorb)
-    after = measure(module)
+    module, report = with_report(compile, imported := model.imported(), absorb=absorb)
+    before, after = measure(imported), measure(module)
     assert (report.permutes_before, report.bytes_before) == (before.all_permutes, before.bytes)
     assert (report.permutes_after, report.bytes_after) == (after.all_permutes, after.bytes)
     if not buys_speed_with_copies(report):

@@ -27,10 +27,8 @@ if TYPE_CHECKING:
     from .importer import ExampleArgs, Source
 
 # The pipeline takes these keywords, and the reader all others.
-_OF_THE_PIPELINE = (
-    *OptimizerKeywords.__annotations__,
-    *("fold_permutes", "backend_legal_ops", "allow_non_finites", "verbose", "enable_ir_printing"),
-)
+_OF_THE_PIPELINE = (*OptimizerKeywords.__annotations__, "fold_permutes", "backend_legal_ops")
+_OF_THE_STOCK_STAGES = ("allow_non_finites", "verbose", "enable_ir_printing")
 
 
 def compile(
@@ -107,7 +105,8 @@ def install() -> None:
 
 def _options(output_type: str, keywords: dict[str, Any], **fixed: Any) -> Options:
     """Takes the keywords of the pipeline out of `keywords`."""
-    given = {name: keywords.pop(name) for name in _OF_THE_PIPELINE if name in keywords}
+    names = _OF_THE_PIPELINE + _OF_THE_STOCK_STAGES * (output_type != PYTORCH)
+    given = {name: keywords.pop(name) for name in names if name in keywords}
     return Options.of(output_type, keywords.pop("layout_target", None), **given, **fixed)
 
 
@@ -123,8 +122,9 @@ def _compile(
     tolerance = keywords.pop("verify_tolerance", None)
     checks = Checks(verify if isinstance(verify, str) else "jit", tolerance) if verify else None
     model = read(source, examples, output_type=str(options.lowering), **keywords)
+    function = keywords.get("func_name", "main") if "fx_importer" in keywords else None  # It may have others.
     with steps(count_steps(options, checks), is_shown=bool(checks) or options.vmfb) as step:
-        compiled = compile_model(model, for_output(model, options), checks, step)
+        compiled = compile_model(model, for_output(model, options), checks, step, function)
     if "auto" in (*options.input_layouts.values(), *options.output_layouts.values()):
         print(layouts_in_words(compiled.report), file=sys.stderr)
     if compiled.differences:

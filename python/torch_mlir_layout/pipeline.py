@@ -61,10 +61,14 @@ def _decompose_repair(module: ir.Module, output_type: str | None) -> None:
     run(module, Options.of(output_type), named("repair", "to-backend"))
 
 
-def _prepare_lowering(module: ir.Module, options: Options) -> None:
+def _repair_all(module: ir.Module, options: Options) -> None:
+    for step in faults.Step:
+        _repair(step, module, replace(options, backend_legal_ops=()))
+
+
+def _record_signs(module: ir.Module, options: Options) -> None:
     from .mlir.signature import record_signs
 
-    _repair(faults.Step.LOWERING, module, replace(options, backend_legal_ops=()))
     record_signs(module.operation)
 
 
@@ -143,7 +147,8 @@ STAGES = (
     _decomposing("decompose-shuffles", prelus=False),
     Stage("optimize", "folding permutes", _optimize, lambda o: native_steps(FOLD_PERMUTES, o.to_native())),
     # The optimiser's own ops may meet a fault, and no op is legal for a stock lowering.
-    Stage("prepare-lowering", _LOWERING, _prepare_lowering, REPAIR),
+    Stage("repair-again", _LOWERING, _repair_all, REPAIR),
+    Stage("record-signs", _LOWERING, _record_signs, "torch-record-signs"),
     Stage("lower", _LOWERING, _lower, _lowering),
     Stage("tidy", _LOWERING, _tidy, "torch-tidy-lowered"),
 )
@@ -162,7 +167,7 @@ def between(first: str, last: str) -> Slice:
 
 TO_BACKEND = between("repair", "repair-for-output")
 OPTIMIZE = between("decompose-shuffles", "optimize")
-LOWER = between("prepare-lowering", "tidy")
+LOWER = between("repair-again", "tidy")
 
 
 def route(module: ir.Module, options: Options) -> tuple[Slice, Slice]:
@@ -180,7 +185,11 @@ def route(module: ir.Module, options: Options) -> tuple[Slice, Slice]:
 
 def as_stock(options: Options) -> tuple[Options, Slice]:
     """What torch-mlir does without the plugin. TOSA's own passes are in its tidying, and count as stock."""
-    names = ["to-backend", *["lower"] * options.lowers, *["tidy"] * (options.output_type == "tosa")]
+    names = [
+        "to-backend",
+        *["record-signs", "lower"] * options.lowers,
+        *["tidy"] * (options.output_type == "tosa"),
+    ]
     return Options.of(options.output_type), named(*names)
 
 

@@ -169,6 +169,7 @@ class Target(_Recipe, _Profile, _Chip, _Lowering):
         """A keyword at its default leaves the field of its name, a list joins it, and any other wins."""
         changes: dict[str, Any] = {}
         for name, value in keywords.items():
+            value = bool(value) if isinstance(_KEYWORD_DEFAULTS.get(name), bool) else value
             if value is not None and value != _KEYWORD_DEFAULTS.get(name):
                 value = _read(name, value, *_FIELDS[name])
                 changes[name] = (*(getattr(self, name) or ()), *value) if isinstance(value, tuple) else value

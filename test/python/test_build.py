@@ -8,9 +8,11 @@ import pytest
 import torch
 from torch import nn
 from torch.export import Dim
+from torch_mlir.extras.fx_importer import FxImporter
 
 from e2e.programs import Function
 from torch_mlir_layout import VerificationError, build, compile, export, importer, runner
+from torch_mlir_layout.mlir.modules import new_context
 
 TABLE = np.arange(12, dtype=np.float32).reshape(4, 3)
 IDS, SCALE = np.array([[3, 0, 2], [1, 1, 3]]), np.float32([[1, 2, 3], [4, 5, 6]])
@@ -88,6 +90,7 @@ def test_a_file_takes_sizes_and_examples(proto, capsys):
         (("model.onnx",), {"shapes": [2, 3]}, ValueError, "shapes must map"),
         (("model.onnx", IDS), {}, ValueError, "takes 2 arguments, but has 1 examples"),
         (("model.onnx", (SCALE / 2, SCALE)), {}, ValueError, r"argument 0 \(ids\) are not int64"),
+        (("model.onnx", (IDS, SCALE[:1])), {}, ValueError, r"argument 1 .* cannot be \[1, 3\]"),
         (("model.onnx",), {"threads": 0}, ValueError, "threads must be"),
     ],
 )
@@ -119,3 +122,28 @@ def test_each_reader_gives_names_constraints_and_a_reference():
     assert (model.argument_names, model.result_names) == (["ids", "scale"], ["rows"])
     assert model.constraints.shapes == [("batch", "length")] * 2
     assert model.reference.run(IDS, SCALE).results[0].shape == (3, 2, 3)
+
+
+def test_integers_of_the_other_sign_are_refused():
+    function = build(Function(lambda x: x.float()), torch.ones(2, dtype=torch.int8))
+    with pytest.raises(ValueError, match="must be int8"):
+        function(np.uint8([200, 3]))
+
+
+def test_keywords_reach_the_model():
+    class Chatty(nn.Module):
+        def forward(self, x, source, verbose=False):
+            return (x, source + 1) if verbose else x + source
+
+    x = torch.ones(2)
+    assert "aten.add" in str(compile(Chatty(), x, source=x + 1))
+    assert len(export(Chatty(), x, source=x + 1, verbose=True).module()(x, source=x, verbose=True)) == 2
+
+
+def test_only_the_new_function_of_a_shared_importer_is_verified():
+    shared = FxImporter(context=new_context())
+    compile(Function(torch.neg), torch.ones(2), "raw", fx_importer=shared, func_name="first")
+    module = compile(
+        Function(torch.exp), torch.ones(2), "raw", fx_importer=shared, func_name="second", verify=True
+    )
+    assert list(runner.load_all(module)) == ["first", "second"]

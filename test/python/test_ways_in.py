@@ -1,5 +1,6 @@
 """Every way in gives the same module from the same model, and refuses the same ones."""
 
+import json
 import re
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
 from e2e.programs import Function
-from torch_mlir_layout import Target, add_passes, build, compile, export, lowering, optimize
+from torch_mlir_layout import Target, add_passes, build, compile, export, lowering, optimize, runner
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.importer import import_model
 from torch_mlir_layout.mlir.modules import clone, find_ops
@@ -208,3 +209,28 @@ def test_add_passes_adds_one_pass_alone():
     assert rewritten.strip() == by_driver(module, "--torch-choose-spellings").stdout.strip()
     with pytest.raises(ValueError, match="unknown pass 'cse'"):
         by_add_passes(module, only="cse")
+
+
+def test_an_op_that_was_left_whole_is_repaired_for_a_stock_lowering():
+    x, target = torch.tensor([1e-10, 1e-9]), Target(legal_ops=["aten.log1p"])
+    module = compile(Function(torch.log1p), x, layout_target=target)
+    assert "aten.log1p" in str(module)
+    (result,) = runner.load(lowering.lower(module, "linalg-on-tensors"))(x.numpy())
+    torch.testing.assert_close(torch.from_numpy(result), x, atol=0, rtol=1e-5)
+
+
+def test_the_driver_leaves_a_targets_legal_ops_to_a_stock_pipeline():
+    Path("npu.toml").write_text('legal_ops = ["aten.channel_shuffle"]')
+    model = Function(lambda x: F.channel_shuffle(x, 2).maximum(x))
+    stock = "--torchdynamo-export-to-torch-backend-pipeline=backend-legal-ops=aten.maximum"
+    expected = compile(model, X, layout_target=Target.load("npu.toml"), backend_legal_ops=["aten.maximum"])
+    done = by_driver(import_model(model, X), stock, "--torch-fold-permutes=target=npu.toml")
+    assert done.stdout.strip() == str(expected).strip() and "aten.channel_shuffle" in done.stdout
+
+
+@pytest.mark.slow
+def test_explain_outlasts_a_stock_lowering_that_never_ends(capfd):
+    Path("scalar.mlir").write_text(str(import_model(Function(lambda x: x.sum().softmax(0)), X)))
+    assert main(["explain", "scalar.mlir", "--json"]) == 0
+    lowered = json.loads(capfd.readouterr().out)["lowered"]
+    assert "ran out of time" in lowered["stock"]["error"] and "copies" in lowered["ours"]

@@ -40,31 +40,33 @@ def import_model(model: Source, example_args: ExampleArgs = (), **keywords: Any)
 
 
 def read(
-    source: Source, example_args: ExampleArgs = (), *, output_type: str = "torch", **keywords: Any
+    model: Source, example_args: ExampleArgs = (), *, output_type: str = "torch", **keywords: Any
 ) -> Model:
     """`output_type` names the lowering that will follow, which decides PyTorch's default decompositions.
 
     A PyTorch model takes the keywords of `torch_mlir.fx.export_and_import`, and as there unknown ones go to
     its `forward`. Anything else takes `shapes` and `dynamic_size`, which fix its dynamic sizes.
     """
-    is_proto = isinstance(source, getattr(sys.modules.get("onnx"), "ModelProto", ()))
-    if not is_proto and not isinstance(source, ir.Module | str | os.PathLike):
+    is_proto = isinstance(model, getattr(sys.modules.get("onnx"), "ModelProto", ()))
+    if not is_proto and not isinstance(model, ir.Module | str | os.PathLike):
         from .pytorch import read_pytorch
 
-        return read_pytorch(source, example_args, output_type, keywords)
+        return read_pytorch(model, example_args, output_type, keywords)
     if unknown := keywords.keys() - {"shapes", "dynamic_size"}:
         raise TypeError(f"only a PyTorch model takes {', '.join(sorted(unknown))}")
     sizes = Sizes(**keywords)
     if is_proto:
         from .onnx import read_onnx
 
-        model = read_onnx(source, sizes)
-    elif isinstance(source, ir.Module):
-        model = read_module(clone(source), "the module", sizes)
+        found = read_onnx(model, sizes)
+    elif isinstance(model, ir.Module):
+        found = read_module(clone(model), "the module", sizes)
     else:
-        model = _read_file(str(source), output_type, sizes)
+        found = _read_file(str(model), output_type, sizes)
     examples = example_args if isinstance(example_args, Sequence) else [example_args]
-    return replace(model, examples=lambda: list(map(_to_array, examples))) if examples else model
+    if len(examples) == len(found.constraints.shapes):
+        Sizes({index: np.shape(x) for index, x in enumerate(examples)}).resolve(found.constraints.shapes)
+    return replace(found, examples=lambda: list(map(_to_array, examples))) if examples else found
 
 
 def _to_array(value: Any) -> np.ndarray:

@@ -38,7 +38,7 @@ class ValueType:
     dtype: np.dtype
     is_tensor: bool
     is_signless: bool
-    """Lowering drops an integer's sign, so such a value takes signed and unsigned arrays alike."""
+    """Lowering drops an integer's sign, so unless that is recorded such a value takes either."""
 
     @classmethod
     def of(cls, mlir_type: ir.Type) -> "ValueType":
@@ -48,12 +48,10 @@ class ValueType:
         if element not in _DTYPES:
             raise ValueError(f"cannot run a function that takes or returns {text}")
         shape = tuple(None if size == "?" else int(size) for size in re.findall(r"\d+|\?", sizes))
-        return cls(
-            shape, np.dtype(_DTYPES[element]), match is not None, element in ("i8", "i16", "i32", "i64")
-        )
+        return cls(shape, np.dtype(_DTYPES[element]), match is not None, element in ("i8", "i16", "i32"))
 
     def accepts(self, array: np.ndarray) -> bool:
-        same_width_integer = array.dtype.kind in "iu" and array.itemsize == self.dtype.itemsize
+        same_width_integer = array.dtype.kind == "u" and array.itemsize == self.dtype.itemsize
         return (
             (array.dtype == self.dtype or (self.is_signless and same_width_integer))
             and array.ndim == len(self.shape)
@@ -78,6 +76,7 @@ class Signature:
     def of(cls, function: ir.OpView) -> "Signature":
         kinds = list(map(ValueType.of, (*function.type.inputs, *function.type.results)))
         if UNSIGNED in function.attributes:
+            kinds = [replace(kind, is_signless=False) for kind in kinds]
             for index in function.attributes[UNSIGNED]:
                 kinds[index] = replace(kinds[index], dtype=np.dtype(f"u{kinds[index].dtype.itemsize}"))
         count = len(function.type.inputs)
@@ -108,8 +107,9 @@ class Signature:
 def record_signs(module: ir.Operation) -> None:
     """Keep in an attribute what a lowering drops from the types."""
     for function in find_ops(module, "func.func"):
-        kinds = map(str, (*function.opview.type.inputs, *function.opview.type.results))
-        if unsigned := [index for index, kind in enumerate(kinds) if re.search(r"\b(ui|quint)\d+>", kind)]:
+        kinds = list(map(str, (*function.opview.type.inputs, *function.opview.type.results)))
+        if any(re.search(r"\b(si|qint)(8|16|32)>|\b(ui|quint)\d+>", kind) for kind in kinds):
+            unsigned = [index for index, kind in enumerate(kinds) if re.search(r"\b(ui|quint)\d+>", kind)]
             array = host_of(module).ir.DenseI32ArrayAttr
             function.attributes[UNSIGNED] = array.get(unsigned, module.context)
 

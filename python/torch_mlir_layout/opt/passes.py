@@ -177,7 +177,7 @@ def _expand(steps: Sequence[Step]) -> list[Step]:
                     expanded += stages.steps_of(stages.named("repair-for-output"), around)
                 expanded += native_steps(step.name, options.to_native(), step.anchors)
             elif step.name in _TO_BACKEND and not step.anchors:
-                expanded += [*stages.steps_of(stages.between("repair", "decompose"), around), step]
+                expanded += _to_backend(step, _later_options(steps, legal_ops, output_type), around)
             elif step.name in _LOWERING_OF and not step.anchors:
                 expanded += stages.steps_of(stages.LOWER, replace(around, lowering_options=step.options))
             else:
@@ -201,11 +201,24 @@ def _decomposition(step: Step, steps: Sequence[Step], output_type: str | None) -
         legal_ops = _read_options(_legal_ops([step]), {"legal-ops": ()})["legal_ops"]
         return [*stages.decomposition(Options.of(legal_ops=legal_ops), True, stock.anchors), stock]
     own = _read_options(step.options, _DECOMPOSE_DEFAULTS)
-    # It leaves whole what the target of a later pass does.
+    return stages.decomposition(
+        _later_options(steps, own["legal_ops"], output_type), own["prelus"], step.anchors
+    )
+
+
+def _later_options(steps: Sequence[Step], legal_ops: Sequence[str], output_type: str | None) -> Options:
+    """Those of the optimiser, whose target may name ops that the steps before it must leave whole."""
     later = next((other for other in steps if other.name in (*JOBS, FOLD_PERMUTES)), Step(FOLD_PERMUTES))
     with _naming(later):
-        options = _fold_options(later, own["legal_ops"], output_type)
-    return stages.decomposition(options, own["prelus"], step.anchors)
+        return _fold_options(later, legal_ops, output_type)
+
+
+def _to_backend(stock: Step, later: Options, around: Options) -> list[Step]:
+    if later.whole_ops and stock.name in (FROM_ONNX, FROM_PYTORCH):
+        others = _LEGAL_OPS.sub("", stock.options)
+        stock = replace(stock, options=f"{others} backend-legal-ops={','.join(later.whole_ops)}")
+    options = Options.of(around.output_type, backend_legal_ops=later.whole_ops)
+    return [*stages.steps_of(stages.between("repair", "decompose"), options), stock]
 
 
 def _legal_ops(steps: Sequence[Step]) -> str:

@@ -6,6 +6,7 @@ Each choice is built and first run in a child process, so that one which crashes
 import hashlib
 import io
 import math
+import signal
 import statistics
 import sys
 import tempfile
@@ -44,6 +45,8 @@ _TIMING_SHARE, _LONGEST_TIMING = 0.15, 20
 # A choice this many times slower than the best keeps its first time, and takes no turns.
 _HOPELESS = 3
 _MEMORY_SHARE = 0.5
+# In seconds. Without our repairs the stock passes never end on some ops.
+_LONGEST_STOCK_LOWERING = 60
 _FAILURES = (ImportError, MemoryError, OSError, RuntimeError, ValueError)
 
 
@@ -138,7 +141,9 @@ class Tuner:
         limit_memory(_MEMORY_SHARE)
         try:
             if choice.plan == STOCK:
+                left, _ = signal.setitimer(signal.ITIMER_REAL, _LONGEST_STOCK_LOWERING)
                 pipeline.run(model.module, *pipeline.as_stock(options))
+                signal.setitimer(signal.ITIMER_REAL, left)
             else:
                 compile_model(model, options)
             model.module.operation.write_bytecode(content := io.BytesIO())

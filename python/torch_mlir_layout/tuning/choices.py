@@ -21,8 +21,8 @@ _FIRST = (
     (STOCK, "default"),
     ("absorb=auto", "default"),
     ("absorb=auto", "O3"),
-    (STOCK, "im2col"),
-    (STOCK, "O3"),
+    ("no optimiser", "default"),
+    *((plan, flags) for flags in ("im2col", "O3") for plan in (STOCK, "no optimiser")),
 )
 
 

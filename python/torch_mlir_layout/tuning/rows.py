@@ -19,7 +19,7 @@ class Row:
     name: str
     flags: str = ""
     seconds: float | None = None
-    """Of one call."""
+    """The time that one call takes."""
     remark: str = ""
 
 

@@ -43,6 +43,8 @@ class Sampler:
                 raise ValueError(f"there is no argument {index}: the function takes {count}, counted from 0")
         if len(self._examples) not in (0, count):
             raise ValueError(f"the function takes {count} arguments, but has {len(self._examples)} examples")
+        if any(x.ndim != len(kind.shape) for x, kind in zip(self._examples, self._kinds, strict=False)):
+            raise ValueError(f"the examples do not fit the arguments, {', '.join(map(str, self._kinds))}")
         self._given = {index: self._converted(index, array) for index, array in wishes.inputs.items()}
         names = model.constraints.shapes or [kind.shape for kind in self._kinds]
         # A dynamic size with no name gets one of its own.

@@ -1,6 +1,7 @@
 """Expands the ONNX ops that others define, and computes the sizes and axes that are constant.
 
-torch-mlir converts many ops only if such operands are constants.
+torch-mlir converts many ops only if such operands are constants. onnxscript's folder will not do: it
+leaves a `Split` of a shape and an initializer that is also an input, and takes 0.75 s to import.
 """
 
 import math

@@ -32,7 +32,8 @@ def read_pytorch(model: Any, example_args: Any, output_type: str, keywords: Mapp
         "dynamic_shapes": forward.pop("dynamic_shapes", None),
         "strict": forward.pop("strict", False),
     }
-    importing = {name: forward.pop(name) for name in _OF_THE_IMPORT if name in forward}
+    names = ["decomposition_table"] if output_type == PYTORCH else _OF_THE_IMPORT
+    importing = {name: forward.pop(name) for name in names if name in forward}
     if not isinstance(example_args, torch.Tensor | Sequence):
         raise TypeError(f"example_args must be a tensor or a sequence, not {type(example_args).__name__}")
     inputs = ((example_args,) if isinstance(example_args, torch.Tensor) else tuple(example_args)), forward
@@ -41,7 +42,7 @@ def read_pytorch(model: Any, example_args: Any, output_type: str, keywords: Mapp
             raise TypeError(f"unknown keyword: {', '.join(sorted(unknown))}")
         return read_program(model, model, inputs if any(inputs) else None, output_type, **importing)
     if not isinstance(model, torch.nn.Module):
-        kinds = "an nn.Module, an ExportedProgram, an onnx.ModelProto or a path"
+        kinds = "an nn.Module, an ExportedProgram, an onnx.ModelProto, a path or a module of torch-mlir's"
         raise TypeError(f"the model must be {kinds}, not {type(model).__name__}")
     program = _export(model, inputs, exporting)
     return read_program(program, model, None, output_type, **importing)
@@ -55,23 +56,19 @@ def read_program(
     **importing: Any,
 ) -> Model:
     """`eager` is the reference, and `inputs` take the place of the program's own examples."""
-    origin = None
-    if output_type == PYTORCH:
-        origin = Origin.of(program, importing.pop("decomposition_table", None))
-        if importing:
-            raise TypeError(f"export takes no {', '.join(sorted(importing))}")
+    origin = Origin.of(program, importing.get("decomposition_table")) if output_type == PYTORCH else None
     module = origin.imported() if origin else import_program(program, output_type, **importing)
     written = state_names(public_functions(module)[importing.get("func_name", "main")])
     # Keywords and dictionaries take the order that they had at export, which the compiled function has.
-    given = inputs or program.example_inputs
-    leaves = program.call_spec.in_spec.flatten_up_to(given) if given else traced_inputs(program)
+    own, flatten = program.example_inputs, program.call_spec.in_spec.flatten_up_to
+    leaves = flatten(own) if own else traced_inputs(program)
     return Model(
         module,
         eager_pytorch(eager, program, written),
         argument_names(program),
         result_names(program),
         constraints_of(program, leaves),
-        lambda: to_arrays(leaves) if given else (),
+        lambda: to_arrays(flatten(inputs or own)) if inputs or own else (),
         origin=origin,
     )
 
