@@ -222,3 +222,16 @@ def test_the_sizes_that_an_onnx_graph_needs(nodes, right, wrong, cause):
     np.testing.assert_array_equal(function(*arguments)[0], model.reference.run(*arguments).results[0])
     with pytest.raises(ExecutionError, match=cause):
         function(*(ramp(*shape).numpy() for shape in wrong))
+
+
+@pytest.mark.parametrize("engine", ["jit", pytest.param("iree", marks=pytest.mark.slow)])
+def test_a_division_of_integers_by_zero(engine):
+    model = Function(lambda x, a, b, c: (torch.div(x, a, rounding_mode="trunc"), x % b, x // c))
+    x, good = torch.tensor([7, -7, 0]), [torch.tensor([2, 3, -1]) for _ in range(3)]
+    function = runner.load(compile(model, (x, *good), LINALG), engine=engine)
+    assert_right(function, model, x, *good)
+    for position in range(3):
+        with pytest.raises(ExecutionError, match="divides by zero"):
+            function(
+                x.numpy(), *(b.numpy() * (np.arange(3) + (i != position) > 0) for i, b in enumerate(good))
+            )

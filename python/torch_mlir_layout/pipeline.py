@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from . import faults
 from ._extension import native
 from .failures import CompileError, first_line
-from .guards.operands import guard_indices, guard_sizes
+from .guards.operands import guard_sizes, guard_values
 from .guards.scalars import drop_guards
 from .hosts import IREE, host_of
 from .mlir.locations import place_of
@@ -79,7 +79,7 @@ def _record_signs(module: ir.Module, options: Options) -> None:
 def _guard(module: ir.Module, options: Options) -> None:
     if options.target.base == "linalg":
         guard_sizes(module.operation)
-        guard_indices(module.operation)
+        guard_values(module.operation)
 
 
 def decomposition(options: Options, prelus: bool, anchors: tuple[str, ...] = ()) -> list[Step]:

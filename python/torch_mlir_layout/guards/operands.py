@@ -33,6 +33,10 @@ class Guard:
         place = place_of(str(self.op.operation.location)).layer
         self.build.require(condition, f"{self.op.name}{f' in layer {place}' if place else ''} {failure}")
 
+    def everywhere(self, flags: ir.Value) -> Bool:
+        all_of_them = self.build("torch.aten.all", tensor_type([], "i1"), flags)
+        return self.build("torch.aten.Bool.Tensor", "!torch.bool", all_of_them)
+
     def size(self, x: Tensor, dim: int) -> Int:
         return self.build.size(x.value, dim % x.rank, x.shape[dim]) if x.rank else 1
 
@@ -57,10 +61,7 @@ class Guard:
             build(f"torch.aten.{name}.Scalar", flags, source.value, limit)
             for name, limit in zip(("ge", "le"), limits, strict=True)
         )
-        inside = build(
-            "torch.aten.all", tensor_type([], "i1"), build("torch.aten.logical_and", flags, *sides)
-        )
-        self.require(build("torch.aten.Bool.Tensor", "!torch.bool", inside), failure)
+        self.require(self.everywhere(build("torch.aten.logical_and", flags, *sides)), failure)
         return build("torch.aten.clamp", index.value.type, index.value, *limits, **{CLAMPED: "unit"})
 
     def _ends(self, index: Tensor) -> tuple[Int, Int] | None:
@@ -128,6 +129,26 @@ def _slice(guard: Guard) -> None:
         guard.require(guard.build.compare(length, "eq", wanted), "has an index out of bounds")
 
 
+def _divisor(guard: Guard) -> None:
+    """A division of integers by 0 would end the process."""
+    op, build, divisor = guard.op, guard.build, guard.op[1]
+    if not op.result.dtype.startswith(("si", "ui")):
+        return
+    if not isinstance(divisor, Tensor):
+        if (number := _integer(divisor)) is not None:
+            guard.require(build.compare(number, "ne", 0), "divides by zero")
+    elif divisor.constant is None or not divisor.constant.all():
+        flags, zero = tensor_type(divisor.shape, "i1"), build.value(0)
+        guard.require(
+            guard.everywhere(build("torch.aten.ne.Scalar", flags, divisor.value, zero)), "divides by zero"
+        )
+        # IREE may stop only after the division.
+        zeros = build("torch.aten.eq.Scalar", flags, divisor.value, zero)
+        op.operation.operands[1] = build(
+            "torch.aten.add.Tensor", divisor.value.type, divisor.value, zeros, build.value(1)
+        )
+
+
 def _cat(guard: Guard) -> None:
     (first, *others), along = guard.op.operands
     for other in others:
@@ -183,12 +204,13 @@ def _by_op(table: dict[str, Callable[[Guard], None]]) -> dict[str, Callable[[Gua
 
 
 _SCATTERS = "gather scatter.src scatter_add scatter_reduce.two"
-_OF_INDICES = _by_op(
+_OF_VALUES = _by_op(
     {
         f"index_select {_SCATTERS}": _along_a_dim,
         "embedding embedding_bag.padding_idx": _rows,
         "index.Tensor_hacked_twin index_put.hacked_twin": _each_dim,
         "bincount": _counted,
+        "div.Tensor div.Tensor_mode div.Scalar_mode remainder.Tensor remainder.Scalar fmod.Tensor": _divisor,
         "slice.Tensor slice_scatter": _slice,
     }
 )
@@ -202,8 +224,8 @@ _OF_SIZES = _by_op(
 )
 
 
-def guard_indices(module: ir.Operation) -> None:
-    _guard(module, _OF_INDICES)
+def guard_values(module: ir.Operation) -> None:
+    _guard(module, _OF_VALUES)
 
 
 def guard_sizes(module: ir.Operation) -> None:

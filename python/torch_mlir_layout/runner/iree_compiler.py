@@ -21,6 +21,7 @@ _BASE_FLAGS = (
     "--iree-hal-local-target-device-backends=llvm-cpu",
     HOST_CPU,
     "--iree-input-demote-f64-to-f32=false",
+    "--iree-opt-strip-assertions=false",  # O3 would take out the guards.
 )
 # Some attention layers pass IREE's limits on the stack and on vectors, which only guard against slow code.
 _NO_LIMITS = ("--iree-llvmcpu-stack-allocation-limit=1048576", "--iree-llvmcpu-fail-on-large-vector=false")
