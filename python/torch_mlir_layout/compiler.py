@@ -16,6 +16,7 @@ from .failures import CompileError, VerificationError, first_line
 from .hosts import IREE, host_of
 from .importer import Model
 from .importer.iree import check_weights_are_inside, in_torch_mlir
+from .lowering.linalg import make_safe
 from .mlir.modules import public_functions
 from .options import PYTORCH, Options
 from .report import Report
@@ -68,7 +69,14 @@ class Compiled:
     @cached_property
     def binary(self) -> bytes:
         """The content of a .vmfb file."""
-        return (compile_module if host_of(self.module) is IREE else to_vmfb)(self.module, self.iree_flags)
+        if host_of(self.module) is not IREE:
+            return to_vmfb(self.module, self.iree_flags)
+        # IREE lowers its own modules, and its linalg needs the same care as ours.
+        stop = ("--compile-to=input", "--emit-mlir-bytecode")
+        bytecode = compile_module(self.module, (*self.iree_flags, *stop))
+        lowered = IREE.ir.Module.parse(bytecode, IREE.new_context())
+        make_safe(lowered.operation)
+        return compile_module(lowered, (*self.iree_flags, "--compile-from=input"))
 
     @cached_property
     def exported(self) -> Exported:

@@ -1,16 +1,15 @@
 """Lets IREE write a part of a state, such as one position of a cache, without a copy of the rest."""
 
-import re
-
 from torch_mlir import ir
 
 from ..mlir.modules import defining_op
 from ..mlir.state import state_names
+from .iree_writes import RESHAPES, is_sum, readers_of
 
 _UPDATED_OPERAND = {
     "tm_tensor.scatter": 2,
     "tensor.insert_slice": 1,
-    **dict.fromkeys(("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape"), 0),
+    **dict.fromkeys(RESHAPES, 0),
 }
 
 
@@ -42,11 +41,4 @@ def _is_written_in_part(old: ir.Value, new: ir.Value) -> bool:
 
 def _copies_of(value: ir.Value) -> set[ir.Value]:
     """All that a compiler might find to be a view of `value`, which is whatever no sum lies before."""
-    found, pending = {value}, [value]
-    while pending:
-        for user in (use.owner.operation for use in pending.pop().uses):
-            loops = str(user.attributes.get("iterator_types", user.name))
-            if not re.search("reduction|matmul|matvec|vecmat|conv_|tensor.dim", loops):
-                pending += set(user.results) - found
-                found.update(user.results)
-    return found
+    return {value, *(result for op in readers_of(value, is_sum) if not is_sum(op) for result in op.results)}

@@ -10,6 +10,7 @@ from torch_mlir import ir
 from ..mlir.builder import Builder
 from ..mlir.constants import read_resource
 from ..mlir.modules import find_ops
+from .divisions import DIVISIONS, guard_divisor
 from .iree_fusion import (
     add_barrier_before_reduction,
     add_barrier_before_slices,
@@ -18,6 +19,7 @@ from .iree_fusion import (
 )
 from .iree_state import donate_old_state
 from .iree_tiling import choose_tiled_matmuls
+from .iree_writes import separate_reads_from_writes
 
 # IREE moves a constant of up to so many bytes into the kernel that reads it.
 _INLINED_BYTES = 256
@@ -26,6 +28,7 @@ _KERNELS = ("linalg.", "tm_tensor.", "tensor.")
 
 
 def tidy_linalg(module: ir.Operation) -> None:
+    make_safe(module)
     operations = find_ops(module)
     with module.context:
         _keep_sizes_on_the_host(operations)
@@ -35,6 +38,15 @@ def tidy_linalg(module: ir.Operation) -> None:
                 rewrite(op)
         for function in find_ops(module, "func.func"):
             choose_tiled_matmuls(function)
+
+
+def make_safe(module: ir.Operation) -> None:
+    """The rewrites that linalg needs whoever lowered to it. The module may be of any host."""
+    operations = find_ops(module)
+    separate_reads_from_writes(operations)
+    for op in operations:
+        if op.name in DIVISIONS and not op.parent.name.startswith(_KERNELS):
+            guard_divisor(op)
 
 
 def _keep_sizes_on_the_host(operations: list[ir.Operation]) -> None:
