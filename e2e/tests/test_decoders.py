@@ -1,7 +1,6 @@
 """Decoders of the `transformers` library compile with their caches, and give eager's tokens."""
 
 import subprocess
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -52,10 +51,7 @@ def test_a_static_cache_is_state(family, flags):
     function = runner.load(module, engine="iree", iree_flags=FLAG_SETS[flags])
     assert_decodes(decoding.static_step(function), decoding.eager_step(model))
     before = dict(function.state)
-    # O3 strips every check.
-    with (
-        pytest.raises(ExecutionError, match="a cache, that is full") if flags == "default" else nullcontext()
-    ):
+    with pytest.raises(ExecutionError, match="a cache, that is full"):
         decoding.static_step(function)(1, length)
     np.testing.assert_array_equal(function.state["key_cache_0"][:, :, :-1], before["key_cache_0"][:, :, :-1])
 
