@@ -93,8 +93,8 @@ MUTATIONS = [
     Mutation(
         "movedim read backwards",
         "Torch/Movement",
-        "std::rotate(from, from + 1, to + 1)",
-        "std::rotate(from, to, to + 1)",
+        "moveDim(rank, *first, *second)",
+        "moveDim(rank, *second, *first)",
         "movedim",
     ),
     Mutation(

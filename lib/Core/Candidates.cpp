@@ -1,5 +1,5 @@
-#include "torch-layout/Core/Candidates.h"
-
+// The layouts worth trying for each node of a cluster.
+#include "torch-layout/Core/Cluster.h"
 #include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 
@@ -22,12 +22,10 @@ public:
 
   Candidates run() {
     // Pinned edges go first, so that the limits cut the less useful layouts.
-    for (int index : cluster.tensors) {
-      const Tensor &tensor = graph.tensors[index];
-      offerIfPinned(tensor.producer);
-      for (PortRef user : tensor.users)
-        offerIfPinned(user);
-    }
+    for (int index : cluster.tensors)
+      for (PortRef end : graph.tensors[index].ends())
+        if (cluster.positionOfNode(end.node) < 0 || graph.port(end).rule.missing == Missing::OwnLayout)
+          offerOrder(index, inputOrder(graph, end));
     spread();
     for (int position = 0; position < std::ssize(cluster.nodes); ++position)
       offerLayout(position, graph.nodes[cluster.nodes[position]].inputLayout());
@@ -36,13 +34,6 @@ public:
   }
 
 private:
-  void offerIfPinned(PortRef ref) {
-    const Node &node = graph.nodes[ref.node];
-    const Port &port = graph.port(ref);
-    if (cluster.positionOfNode(ref.node) < 0 || port.rule.missing == Missing::OwnLayout)
-      offerOrder(port.tensor, portOrder(node, port, node.inputLayout()));
-  }
-
   void offerOrder(int tensor, const Order &order) {
     std::vector<Order> &known = orders[cluster.positionOfTensor(tensor)];
     if (order.size() < 2 || std::ranges::find(known, order) != known.end())
@@ -85,10 +76,8 @@ private:
     for (; !queue.empty(); queue.pop_front()) {
       pollInterrupt();
       auto [index, order] = queue.front();
-      const Tensor &tensor = graph.tensors[index];
-      adopt(tensor.producer, order);
-      for (PortRef user : tensor.users)
-        adopt(user, order);
+      for (PortRef end : graph.tensors[index].ends())
+        adopt(end, order);
     }
   }
 

@@ -40,12 +40,9 @@ std::vector<Cluster> findClusters(const Graph &graph) {
       continue;
     Cluster &cluster = clusters.emplace_back();
     visitTensor(seed);
-    for (size_t next = 0; next != cluster.tensors.size();) {
-      const Tensor &tensor = graph.tensors[cluster.tensors[next++]];
-      visitNode(tensor.producer.node);
-      for (PortRef user : tensor.users)
-        visitNode(user.node);
-    }
+    for (size_t next = 0; next != cluster.tensors.size();)
+      for (PortRef end : graph.tensors[cluster.tensors[next++]].ends())
+        visitNode(end.node);
     std::ranges::sort(cluster.nodes);
     std::ranges::sort(cluster.tensors);
   }
@@ -67,17 +64,6 @@ int64_t surcharge(const Graph &graph, const Node &node, const Order &layout, con
   const Tensor &result = graph.tensors[node.ports.back().tensor];
   int64_t bytes = result.source == Source::Activation ? result.bytes() : 0;
   return costs.of(*node.rule.copy, bytes, true) - costs.of(*node.rule.copy, bytes);
-}
-
-std::vector<Order> ordersNeeded(const Graph &graph, const Tensor &tensor, const std::vector<Order> &layouts) {
-  auto orderAt = [&](PortRef ref) {
-    return portOrder(graph.nodes[ref.node], graph.port(ref), layouts[ref.node]);
-  };
-  std::vector<Order> orders{orderAt(tensor.producer)};
-  for (PortRef user : tensor.users)
-    if (Order order = orderAt(user); std::ranges::find(orders, order) == orders.end())
-      orders.push_back(order);
-  return orders;
 }
 
 } // namespace torch_layout

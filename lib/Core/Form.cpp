@@ -111,10 +111,9 @@ Form matmulForm(const Graph &graph, const Node &node, const MatmulGroups &groups
 /// has them, if the ranks agree.
 std::optional<Order> wholeDimPermutation(const Dims &dims, const Dims &to) {
   Order target = flatten(to);
-  Order moved;
-  Order units;
-  for (int dim = 0; dim < std::ssize(dims); ++dim)
-    (dims[dim].empty() ? units : moved).push_back(dim);
+  Order all = Order::identity(static_cast<int>(dims.size()));
+  Order units = all.where([&](int dim) { return dims[dim].empty(); });
+  Order moved = all.without(units);
   std::ranges::sort(moved, {}, [&](int dim) { return target.find(dims[dim][0]); });
   if (flatten(moved.apply(dims)) != target)
     return std::nullopt;
@@ -126,19 +125,6 @@ std::optional<Order> wholeDimPermutation(const Dims &dims, const Dims &to) {
   for (size_t dim = 0; dim < dims.size(); ++dim)
     permutation.push_back((unitsMatch ? to : dims)[dim].empty() ? units[nextUnit++] : moved[nextMoved++]);
   return permutation;
-}
-
-Dims commonRuns(const Order &from, const Order &to) {
-  Dims runs;
-  int previous = -1;
-  for (int leaf : from) {
-    int position = to.find(leaf);
-    if (runs.empty() || position != previous + 1)
-      runs.emplace_back();
-    runs.back().push_back(leaf);
-    previous = position;
-  }
-  return runs;
 }
 
 } // namespace

@@ -18,10 +18,7 @@ Pieces concatenate(const std::vector<Pieces> &dims, size_t begin, size_t end) {
 }
 
 std::vector<WantedDim> wantedDims(const Shape &shape) {
-  std::vector<WantedDim> wanted;
-  for (int64_t size : shape)
-    wanted.push_back({size, std::nullopt});
-  return wanted;
+  return mapped(shape, [](int64_t size) { return WantedDim{size}; });
 }
 
 /// Whether each dimension of a result is as large as the loops that it is said to share.
@@ -44,14 +41,6 @@ bool agrees(const FactorTable &table, const Rule &rule, const PortRule &port, co
 }
 
 } // namespace
-
-Shape Tensor::shape(const Dims &dims) const {
-  Shape result(dims.size(), 1);
-  for (size_t dim = 0; dim < dims.size(); ++dim)
-    for (int leaf : dims[dim])
-      result[dim] = multiply(result[dim], leafSizes[leaf]);
-  return result;
-}
 
 View GraphBuilder::addInput(const ResultInfo &info, Source source) {
   View view = addOp(Rule::barrier(0, 1), {}, {info}).front();
@@ -226,11 +215,8 @@ std::vector<View> GraphBuilder::addOp(Rule rule, const std::vector<View> &operan
 }
 
 View GraphBuilder::permute(const View &view, const Order &permutation) {
-  Shape spread;
-  for (const Pieces &dim : view.dims)
-    spread.push_back(dim.empty() ? 1 : kDynamic);
-  return {view.tensor, permutation.apply(view.dims),
-          view.permutes + (movesData(spread, permutation) ? 1 : 0)};
+  bool moves = !std::ranges::is_sorted(permutation.where([&](int dim) { return !view.dims[dim].empty(); }));
+  return {view.tensor, permutation.apply(view.dims), view.permutes + (moves ? 1 : 0)};
 }
 
 std::optional<View> GraphBuilder::reshape(const View &view, const std::vector<WantedDim> &wanted) {

@@ -93,32 +93,26 @@ public:
   }
 
 private:
-  int64_t strideOf(int dim) const {
-    return std::accumulate(shape.begin() + dim + 1, shape.end(), int64_t{1}, multiply);
-  }
-
   /// The outermost dimension that the part steps along evenly; -1 for a broadcast.
   int dimOf(const Part &part) const {
     for (int dim = 0; dim < std::ssize(shape) && part.stride != 0; ++dim)
-      if (shape[dim] > 1 && part.stride % strideOf(dim) == 0)
+      if (shape[dim] > 1 && part.stride % strideOf(shape, dim) == 0)
         return dim;
     return -1;
   }
 
   Order partsAlong(int dim) const {
-    Order found;
-    for (int part = 0; part < std::ssize(parts); ++part)
-      if (dimOf(parts[part]) == dim)
-        found.push_back(part);
-    return found;
+    return Order::identity(static_cast<int>(parts.size())).where([&](int part) {
+      return dimOf(parts[part]) == dim;
+    });
   }
 
   /// The innermost dimension whose parts run past its end; or -1.
   int firstOverflow() const {
     for (int dim = static_cast<int>(shape.size()) - 1; dim >= 0; --dim) {
-      int64_t last = base / strideOf(dim) % shape[dim];
+      int64_t last = base / strideOf(shape, dim) % shape[dim];
       for (int part : partsAlong(dim))
-        last += std::ranges::max(parts[part].offsets) / strideOf(dim);
+        last += std::ranges::max(parts[part].offsets) / strideOf(shape, dim);
       if (last >= shape[dim])
         return dim;
     }
@@ -130,7 +124,7 @@ private:
     int dim = dimOf(part);
     if (dim < 0)
       return;
-    int64_t inner = part.stride / strideOf(dim);
+    int64_t inner = part.stride / strideOf(shape, dim);
     if (shape[dim] % inner != 0 ||
         std::ranges::none_of(partsAlong(dim), [&](int other) { return parts[other].stride < part.stride; }))
       return;
@@ -142,10 +136,11 @@ private:
   }
 
   Picks picksOf(int dim, const Order &order) const {
-    Picks picks{dim, {base / strideOf(dim) % shape[dim]}};
+    Picks picks{dim, {base / strideOf(shape, dim) % shape[dim]}};
     for (int part : order)
-      picks.entries = allSums(
-          picks.entries, mapped(parts[part].offsets, [&](int64_t offset) { return offset / strideOf(dim); }));
+      picks.entries =
+          allSums(picks.entries,
+                  mapped(parts[part].offsets, [&](int64_t offset) { return offset / strideOf(shape, dim); }));
     picks.slices = progressionsOf(picks.entries);
     bool gathersAreDear = costs.of(Copy::Gather, 100) > 2 * costs.of(Copy::Cat, 100);
     if (picks.slices.size() > (gathersAreDear ? kManySlices : kFewSlices))

@@ -115,15 +115,10 @@ Labelling::Labelling(const Graph &graph, const Cluster &cluster, const Candidate
       for (const Port &port : node.ports)
         labels[position].push_back(labelOf(port, portOrder(node, port, layout), /*add=*/true));
   }
-  auto addPinned = [&](PortRef ref) {
-    const Node &node = graph.nodes[ref.node];
-    if (cluster.positionOfNode(ref.node) < 0)
-      labelOf(graph.port(ref), portOrder(node, graph.port(ref), node.inputLayout()), /*add=*/true);
-  };
-  for (int tensor : cluster.tensors) {
-    addPinned(graph.tensors[tensor].producer);
-    std::ranges::for_each(graph.tensors[tensor].users, addPinned);
-  }
+  for (int tensor : cluster.tensors)
+    for (PortRef end : graph.tensors[tensor].ends())
+      if (cluster.positionOfNode(end.node) < 0)
+        labelOf(graph.port(end), inputOrder(graph, end), /*add=*/true);
 }
 
 int Labelling::labelOf(const Port &port, const Order &order, bool add) {
@@ -144,12 +139,10 @@ int Labelling::choiceCount(int position) const {
 }
 
 int Labelling::labelAt(PortRef ref, int position, int choice) const {
-  const Node &node = graph.nodes[ref.node];
   if (position >= 0)
-    return labels[position][(choice * node.ports.size()) + ref.port];
+    return labels[position][(choice * graph.nodes[ref.node].ports.size()) + ref.port];
   const std::vector<Order> &known = orders[cluster.positionOfTensor(graph.port(ref).tensor)];
-  return static_cast<int>(std::ranges::find(known, portOrder(node, graph.port(ref), node.inputLayout())) -
-                          known.begin());
+  return static_cast<int>(std::ranges::find(known, inputOrder(graph, ref)) - known.begin());
 }
 
 void Labelling::addStandIns() {
@@ -218,16 +211,14 @@ bool Labelling::addTables(int index, CostProblem &problem, std::vector<int> &sta
 
   // The producer comes first.
   std::vector<End> ends;
-  auto addEnd = [&](PortRef ref) {
+  for (PortRef ref : tensor.ends()) {
     int position = cluster.positionOfNode(ref.node);
     End &end = ends.emplace_back(End{position, {}});
     for (int choice = 0; choice < (position < 0 ? 1 : choiceCount(position)); ++choice)
       end.labels.push_back(labelAt(ref, position, choice));
     if (std::ranges::count(end.labels, end.labels.front()) == std::ssize(end.labels))
       end.variable = -1;
-  };
-  addEnd(tensor.producer);
-  std::ranges::for_each(tensor.users, addEnd);
+  }
 
   int64_t jointSize = 1;
   for (size_t at = 0; at < ends.size(); ++at)

@@ -10,11 +10,7 @@ namespace {
 constexpr size_t kMaxEnumeratedItems = 6;
 
 Order itemsWithRole(const Node &node, const Order &items, Role role) {
-  Order result;
-  for (int item : items)
-    if (node.items[item].role == role)
-      result.push_back(item);
-  return result;
+  return items.where([&](int item) { return node.items[item].role == role; });
 }
 
 Order slice(const Order &order, int begin, int end) {

@@ -24,14 +24,6 @@ std::optional<Order> Order::fromAxes(const std::vector<int64_t> &axes) {
   return result;
 }
 
-Order Order::without(const Order &removed) const {
-  Order result;
-  for (int index : *this)
-    if (!removed.contains(index))
-      result.push_back(index);
-  return result;
-}
-
 bool Order::isIdentity() const { return *this == identity(count); }
 
 Order Order::inverse() const {
@@ -62,16 +54,24 @@ std::vector<int> range(int begin, int end) {
   return values;
 }
 
-Order channelsLast(int rank, int channels) {
-  Order order = Order::identity(rank).without({channels});
-  order.push_back(channels);
+Order moveDim(int rank, int from, int to) {
+  Order order = Order::identity(rank).without({from});
+  order.push_back(from);
+  std::rotate(order.begin() + to, order.end() - 1, order.end());
   return order;
 }
 
-Order swapWithNext(int rank, int dim) {
-  Order order = Order::identity(rank);
-  std::iter_swap(order.begin() + dim, order.begin() + dim + 1);
-  return order;
+Dims commonRuns(const Order &from, const Order &to) {
+  Dims runs;
+  int previous = -1;
+  for (int index : from) {
+    int position = to.find(index);
+    if (runs.empty() || position != previous + 1)
+      runs.emplace_back();
+    runs.back().push_back(index);
+    previous = position;
+  }
+  return runs;
 }
 
 std::optional<int> wrapAxis(int64_t axis, int rank) {

@@ -1,7 +1,7 @@
 #include "torch-layout/Core/Planner.h"
 
-#include "torch-layout/Core/ClusterSolver.h"
 #include "torch-layout/Core/Form.h"
+#include "torch-layout/Core/Labelling.h"
 #include "torch-layout/Core/Layouts.h"
 
 namespace torch_layout {
@@ -9,6 +9,68 @@ namespace torch_layout {
 namespace {
 
 constexpr int64_t kChanceGainDivisor = 100;
+constexpr size_t kSmallClusterNodes = 32;
+/// Bounds on the work of trying every layout. The first fits 32 ops of rank 4, or one of rank 5.
+constexpr size_t kSmallPairs = 20'000;
+constexpr size_t kProofPairs = 500'000;
+
+struct ClusterPlan {
+  /// The layout of each node of the cluster.
+  std::vector<Order> layouts;
+  std::vector<std::vector<Order>> candidates;
+  /// Whether no legal layouts at all cost less, tried or not.
+  bool provenMinimal = false;
+  /// Whether the search among the candidates was cut short.
+  bool isEstimate = false;
+};
+
+std::vector<Order> layoutsOf(const Candidates &candidates, const CostSolution &solution) {
+  return mapped(range(0, static_cast<int>(solution.assignment.size())),
+                [&](int at) { return candidates.layouts[at][solution.assignment[at]]; });
+}
+
+/// The layouts do not depend on `prove`, which only spends more time on `provenMinimal`.
+ClusterPlan solveCluster(const Graph &graph, const Cluster &cluster, Cost today, bool prove) {
+  Candidates candidates = spreadCandidates(graph, cluster);
+  Labelling labelling(graph, cluster, candidates);
+  CostSolution best = labelling.solve();
+  Cost cost = best.cost.withoutChanges();
+  ClusterPlan plan{layoutsOf(candidates, best), candidates.layouts, cost == Cost(), !best.exact};
+
+  // A large cluster that gets cheaper is proven when it is solved again, after its rewrite.
+  bool isSmall = cluster.nodes.size() <= kSmallClusterNodes;
+  bool wantsProof = prove && cost >= today;
+  if (plan.provenMinimal || (!isSmall && !wantsProof))
+    return plan;
+  if (best.exact && candidates.closed) {
+    labelling.addStandIns();
+    CostSolution bound = labelling.solve();
+    plan.provenMinimal = bound.exact && bound.cost.withoutChanges() == cost;
+  }
+  if (plan.provenMinimal)
+    return plan;
+
+  if (std::optional<Candidates> all = isSmall ? allCandidates(graph, cluster, kSmallPairs) : std::nullopt) {
+    CostSolution solution = Labelling(graph, cluster, *all).solve();
+    plan.provenMinimal = solution.exact;
+    if (solution.cost < best.cost)
+      plan.layouts = layoutsOf(*all, solution);
+  } else if (all = wantsProof ? allCandidates(graph, cluster, kProofPairs) : std::nullopt; all) {
+    CostSolution solution = Labelling(graph, cluster, *all).solve();
+    plan.provenMinimal = solution.exact && solution.cost.withoutChanges() == cost;
+  }
+  return plan;
+}
+
+/// The order in which `tensor` is produced, followed by each other order that a user needs.
+std::vector<Order> ordersNeeded(const Graph &graph, const Tensor &tensor, const std::vector<Order> &layouts) {
+  std::vector<Order> orders;
+  for (PortRef end : tensor.ends())
+    if (Order order = portOrder(graph.nodes[end.node], graph.port(end), layouts[end.node]);
+        std::ranges::count(orders, order) == 0)
+      orders.push_back(order);
+  return orders;
+}
 
 struct Tally {
   Cost cost;
@@ -131,8 +193,7 @@ Plan planLayouts(const Graph &graph, const std::vector<Permutes> &permutes, cons
   Plan plan;
   plan.candidates.resize(graph.nodes.size());
   plan.rebuilt.resize(graph.tensors.size());
-  for (const Node &node : graph.nodes)
-    plan.layouts.push_back(node.inputLayout());
+  plan.layouts = mapped(graph.nodes, &Node::inputLayout);
   for (Cluster &cluster : findClusters(graph))
     ClusterPlanner(graph, std::move(cluster), options, plan).run(permutes);
   for (size_t node = 0; node < graph.nodes.size(); ++node)

@@ -12,10 +12,7 @@ bool Rule::allowsAxisAt(int dim, int rank) const {
 }
 
 Rule Rule::barrier(size_t operands, size_t results) {
-  Rule rule;
-  rule.operands.resize(operands);
-  rule.results.resize(results);
-  return rule;
+  return {.operands = std::vector<PortRule>(operands), .results = std::vector<PortRule>(results)};
 }
 
 void Rule::freeze() {

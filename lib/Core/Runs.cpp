@@ -7,15 +7,7 @@ namespace torch_layout {
 namespace {
 
 /// Cuts `order` wherever an index is not followed by the next one.
-Dims ascendingRuns(const Order &order) {
-  Dims runs;
-  for (int position = 0; position < order.size(); ++position) {
-    if (position == 0 || order[position] != order[position - 1] + 1)
-      runs.emplace_back();
-    runs.back().push_back(order[position]);
-  }
-  return runs;
-}
+Dims ascendingRuns(const Order &order) { return commonRuns(order, Order::identity(order.size())); }
 
 int countRuns(const Order &order) {
   int count = 0;
@@ -24,10 +16,11 @@ int countRuns(const Order &order) {
   return count;
 }
 
-/// Calls `visit` with each way to join adjacent `runs` into `count` blocks.
-template <typename Visit> void forEachCut(const Dims &runs, int count, const Visit &visit) {
+/// Calls `visit` with each order that one permute of `rank` dimensions reaches without splitting a run.
+template <typename Visit> void forEachStep(const Order &from, int rank, const Visit &visit) {
+  Dims runs = ascendingRuns(from);
   std::vector<char> cutsAfter(runs.size() - 1, 0);
-  std::fill_n(cutsAfter.begin(), count - 1, 1);
+  std::fill_n(cutsAfter.begin(), rank - 1, 1);
   for (bool more = true; more; more = std::ranges::prev_permutation(cutsAfter).found) {
     Dims blocks{runs.front()};
     for (size_t index = 1; index < runs.size(); ++index) {
@@ -35,16 +28,9 @@ template <typename Visit> void forEachCut(const Dims &runs, int count, const Vis
         blocks.emplace_back();
       blocks.back().append(runs[index]);
     }
-    visit(blocks);
-  }
-}
-
-/// Calls `visit` with each order that one permute of `rank` dimensions reaches without splitting a run.
-template <typename Visit> void forEachStep(const Order &from, int rank, const Visit &visit) {
-  forEachCut(ascendingRuns(from), rank, [&](const Dims &blocks) {
     for (Order moved = Order::identity(rank); std::ranges::next_permutation(moved).found;)
       visit(flatten(moved.apply(blocks)));
-  });
+  }
 }
 
 /// The orders that lead from `start` to the identity, both included. The search is breadth first, and goes on
@@ -113,10 +99,6 @@ Dims findRuns(const std::vector<Shape> &shapes, const std::vector<int> &apart) {
   return runs;
 }
 
-Shape mergedShape(const Shape &shape, const Dims &runs) {
-  return mapped(runs, [&](const Order &run) { return product(run.apply(shape)); });
-}
-
 std::vector<Shape> broadcastToFewerRuns(std::vector<Shape> shapes, const Shape &weights, int maxRuns) {
   for (Dims runs = findRuns(shapes); std::ssize(runs) > maxRuns; runs = findRuns(shapes)) {
     std::vector<Shape> best;
@@ -146,14 +128,8 @@ std::vector<Shape> broadcastToFewerRuns(std::vector<Shape> shapes, const Shape &
 std::optional<std::vector<PermuteStep>> splitPermute(const Shape &shape, const Order &permutation,
                                                      int maxRank) {
   // Dimensions are numbered as the result has them, so that the task is to sort.
-  Shape sizes;
-  Order moved;
-  for (int dim : permutation) {
-    if (shape[dim] != 1) {
-      sizes.push_back(shape[dim]);
-      moved.push_back(dim);
-    }
-  }
+  Order moved = withoutUnitDims(shape, permutation);
+  Shape sizes = moved.apply(shape);
   Order start;
   for (int dim = 0; dim < std::ssize(shape); ++dim)
     if (moved.contains(dim))

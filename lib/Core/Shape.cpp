@@ -15,10 +15,7 @@ int64_t multiply(int64_t a, int64_t b) {
 int64_t saturatingSum(int64_t a, int64_t b) { return a + std::min(b, INT64_MAX - a); }
 
 int64_t product(const Shape &shape) {
-  int64_t result = 1;
-  for (int64_t size : shape)
-    result = multiply(result, size);
-  return result;
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, multiply);
 }
 
 bool isStatic(const Shape &shape) { return product(shape) != kDynamic; }
@@ -35,6 +32,10 @@ Shape withLeadingOnes(Shape shape, size_t rank) {
   return shape;
 }
 
+Shape mergedShape(const Shape &shape, const Dims &runs) {
+  return mapped(runs, [&](const Order &run) { return product(run.apply(shape)); });
+}
+
 Shape multiples(int64_t count, int64_t step) {
   return mapped(std::views::iota(int64_t{0}, count), [=](int64_t index) { return index * step; });
 }
@@ -45,18 +46,6 @@ Shape allSums(const Shape &outer, const Shape &inner) {
     for (int64_t more : inner)
       sums.push_back(offset + more);
   return sums;
-}
-
-bool movesData(const Shape &shape, const Order &permutation) {
-  int previous = -1;
-  for (int dim : permutation) {
-    if (shape[dim] == 1)
-      continue;
-    if (dim < previous)
-      return true;
-    previous = dim;
-  }
-  return false;
 }
 
 void permuteElements(const char *source, char *target, const Shape &shape, const Order &permutation,

@@ -1,8 +1,8 @@
-#include "torch-layout/Layout/Apply.h"
-
+// Carries out a plan. It decides nothing.
 #include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Layout/Materialiser.h"
+#include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Rebuild.h"
 
 namespace torch_layout {
@@ -26,7 +26,7 @@ public:
   Applier(torch::Lookup &lookup, const BlockGraph &block, const Plan &plan, LayoutLog *log,
           ir::Operation first)
       : block(block), graph(block.graph), plan(plan), log(log), builder(lookup, {first}),
-        tensors(lookup, builder, block) {}
+        tensors(builder, block) {}
 
   /// Returns the ops that may have become dead.
   std::vector<ir::Operation> run() {
@@ -186,8 +186,13 @@ private:
       bool isOwnResult =
           old == block.valueOf(source.tensor) && old.definingOp() &&
           block.nodes[graph.tensors[source.tensor].producer.node].reading.row->kind != torch::Kind::Reshape;
-      if (!isOwnResult || !torch::rebindSymbols(source.op, shaped.value, from))
+      ir::Attribute map = source.op.attribute("shape_expressions").withMapResults(from);
+      if (isOwnResult && map) {
+        source.op.setOperand(0, shaped.value);
+        source.op.setAttribute("shape_expressions", map);
+      } else {
         source.op.erase();
+      }
       return;
     }
   }

@@ -20,10 +20,10 @@ public:
       : lookup(lookup), constants(constants), block(block) {}
 
   BlockGraph run(const torch::OpSet &ignored) {
-    mayBeCaptured = block.parent().blocks().size() > 1;
-    for (ir::Operation op = block.front(); op && !mayBeCaptured; op = op.next())
-      mayBeCaptured = op.hasRegions();
-    for (ir::Operation op = block.front(); op; op = op.next()) {
+    std::vector<ir::Operation> ops = torch::opsIn({block});
+    mayBeCaptured =
+        block.parent().blocks().size() > 1 || std::ranges::any_of(ops, &ir::Operation::hasRegions);
+    for (ir::Operation op : ops) {
       if (ignored.contains(op.key()))
         continue;
       addCaptures(op);
@@ -92,16 +92,15 @@ private:
   }
 
   bool readArithmetic(ir::Operation op) {
-    std::optional<torch::IntArithmetic> arithmetic = torch::readIntArithmetic(op);
-    if (!arithmetic)
+    if (!torch::isIntProduct(op) && !torch::isIntQuotient(op))
       return false;
-    std::optional<Product> left = productOf(arithmetic->left);
-    std::optional<Product> right = productOf(arithmetic->right);
+    std::optional<Product> left = productOf(op.operand(0));
+    std::optional<Product> right = productOf(op.operand(1));
     if (!left || !right)
       return true;
     Product value = builder.factors().simplify(*left);
     Product other = builder.factors().simplify(*right);
-    if (arithmetic->divides) {
+    if (torch::isIntQuotient(op)) {
       if (!other.factors.empty() || value.coefficient % other.coefficient != 0)
         return true;
       value.coefficient /= other.coefficient;

@@ -21,8 +21,7 @@ public:
   }
 
   void addUser(ir::Operation op) {
-    const torch::Row *row = lookup.rowOf(op);
-    if (row != nullptr && row->kind == torch::Kind::Query)
+    if (lookup.is(op, torch::Kind::Query))
       return;
     if (!lookup.hasLoweredOrders(op)) {
       for (int index = 0; index < op.operandCount(); ++index)

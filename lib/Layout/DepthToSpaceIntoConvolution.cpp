@@ -2,9 +2,9 @@
 // shuffle follows it, which the planner cancels through any activation or norm. Its bias becomes an addition.
 // When: As for the rewrite above, if the convolution has a stride of 1, and no groups or dilation.
 #include "torch-layout/Layout/PlanLayouts.h"
-#include "torch-layout/Torch/ChannelOps.h"
 #include "torch-layout/Torch/Convolution.h"
 #include "torch-layout/Torch/Quantized.h"
+#include "torch-layout/Torch/Rebuild.h"
 #include "torch-layout/Torch/Views.h"
 
 namespace torch_layout {

@@ -22,29 +22,26 @@ Node freeEnd(Port port, int operandCount, std::vector<int> &dims) {
 
 } // namespace
 
-void changeSignature(Workspace &work, const IoLayouts &inputs, const IoLayouts &outputs) {
+void changeSignature(Workspace &work, const Orders &inputs, const Orders &outputs) {
   ir::Operation function = work.function;
   ir::Block body = function.blocks().front();
   torch::Builder builder(work.lookup, {body.front()});
-  for (const auto &[index, layout] : inputs) {
-    if (!layout)
-      continue;
-    ir::Value argument = body.arguments()[index];
-    const Order &order = *layout;
+  for (const auto &entry : inputs) {
+    ir::Value argument = body.arguments()[entry.first];
+    const Order &order = entry.second;
     argument.retype(builder.reshaped(argument, order.apply(torch::shapeOf(argument))),
                     [&] { return builder.permute(argument, order.inverse()); });
   }
   for (ir::Operation end : torch::returnsOf(function)) {
     builder.moveBefore(end);
     for (const auto &[index, layout] : outputs)
-      if (layout)
-        end.setOperand(index, builder.permute(end.operand(index), *layout));
+      end.setOperand(index, builder.permute(end.operand(index), layout));
   }
   torch::updateType(function);
   work.noteChange(true);
 }
 
-void restoreSignature(Workspace &work, const IoLayouts &inputs, const IoLayouts &outputs) {
+void restoreSignature(Workspace &work, const Orders &inputs, const Orders &outputs) {
   ir::Block body = work.function.blocks().front();
   for (const auto &entry : outputs) {
     ir::Operation permute = body.terminator().operand(entry.first).definingOp();
@@ -54,7 +51,7 @@ void restoreSignature(Workspace &work, const IoLayouts &inputs, const IoLayouts 
   for (const auto &[index, layout] : inputs) {
     ir::Value argument = body.arguments()[index];
     ir::Operation permute = argument.onlyUser();
-    Shape shape = layout.value_or(Order()).inverse().apply(torch::shapeOf(argument));
+    Shape shape = layout.inverse().apply(torch::shapeOf(argument));
     argument.setType(ir::Type::valueTensor(work.function.context(), shape, argument.type().tensorDtype()));
     if (permute) {
       permute.result().replaceAllUsesWith(argument);
@@ -65,7 +62,7 @@ void restoreSignature(Workspace &work, const IoLayouts &inputs, const IoLayouts 
   work.noteChange(true);
 }
 
-void chooseLayouts(Workspace &work, IoLayouts &inputs, IoLayouts &outputs, bool pinsMatmuls) {
+void chooseLayouts(Workspace &work, Orders &inputs, Orders &outputs, bool pinsMatmuls) {
   ir::Block body = work.function.blocks().front();
   std::optional<BlockGraph> block = work.read(body);
   if (!block)
@@ -82,9 +79,9 @@ void chooseLayouts(Workspace &work, IoLayouts &inputs, IoLayouts &outputs, bool 
         node.rule.pinned || (pinsMatmuls && node.rule.arrangement == Arrangement::Matmul && !node.stale);
   for (auto &[index, layout] : inputs) {
     int tensor = block->tensorOf(body.arguments()[index]);
-    if (tensor < 0 || !layout)
+    if (tensor < 0)
       continue;
-    End &end = ends.emplace_back(End{&*layout, graph.tensors[tensor].producer.node, {}});
+    End &end = ends.emplace_back(End{&layout, graph.tensors[tensor].producer.node, {}});
     graph.nodes[end.node] = freeEnd(graph.nodes[end.node].ports.front(), 0, end.dims);
   }
   int last = static_cast<int>(block->nodes.size()) - 1;
@@ -94,16 +91,13 @@ void chooseLayouts(Workspace &work, IoLayouts &inputs, IoLayouts &outputs, bool 
     auto found = outputs.find(block->nodes[last].reading.slots[port].operand);
     if (found == outputs.end())
       continue;
-    std::optional<Order> &layout = found->second;
-    if (!layout)
-      continue;
-    End &end = ends.emplace_back(End{&*layout, static_cast<int>(graph.nodes.size()), {}});
+    End &end = ends.emplace_back(End{&found->second, static_cast<int>(graph.nodes.size()), {}});
     for (PortRef &user : graph.tensors[graph.port({last, port}).tensor].users)
       if (user.node == last && user.port == port)
         user = {end.node, 0};
     graph.nodes.push_back(freeEnd(graph.port({last, port}), 1, end.dims));
   }
-  Plan plan = planBlock(work.lookup, std::move(*block), /*prove=*/false).plan;
+  Plan plan = work.plan(std::move(*block), /*prove=*/false).plan;
   for (const End &end : ends) {
     Order chosen;
     const auto *item = plan.layouts[end.node].begin();

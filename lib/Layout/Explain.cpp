@@ -1,7 +1,7 @@
-#include "torch-layout/Layout/Explain.h"
-
+// Counts a block's permutes, and says what keeps each in place.
 #include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Layout/Census.h"
+#include "torch-layout/Layout/Workspace.h"
 
 namespace torch_layout {
 
@@ -61,7 +61,7 @@ public:
   }
 
   bool isPermuted(PortRef user) const {
-    return orderAt(user) != orderAt(graph.tensors[graph.port(user).tensor].producer);
+    return inputOrder(graph, user) != inputOrder(graph, graph.tensors[graph.port(user).tensor].producer);
   }
 
   /// The first node that takes what `op` gives, or -1.
@@ -83,10 +83,6 @@ public:
   Report::Pin after(int node) const { return describe(node < 0 ? -1 : downstream[node]); }
 
 private:
-  Order orderAt(PortRef ref) const {
-    return portOrder(graph.nodes[ref.node], graph.port(ref), graph.nodes[ref.node].inputLayout());
-  }
-
   bool carriesLayout(PortRef user) const {
     const Tensor &tensor = graph.tensors[graph.port(user).tensor];
     return tensor.source == Source::Activation && tensor.leaves.size() > 1 && !isPermuted(user);

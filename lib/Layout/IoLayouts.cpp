@@ -21,7 +21,7 @@ std::vector<ir::Value> ownResults(ir::Operation function) {
 
 /// -1 for anything but a dense value tensor of known rank.
 int rankOf(ir::Value value) {
-  int rank = static_cast<int>(torch::shapeOf(value).size());
+  int rank = torch::rankOf(value);
   return value.type().isDense() && rank <= Order::kCapacity ? rank : -1;
 }
 
@@ -50,24 +50,25 @@ void checkLayouts(const std::string &what, const std::vector<ir::Value> &values,
   }
 }
 
-void applyLayouts(Workspace &work, const IoLayouts &inputs, const IoLayouts &outputs) {
+void applyLayouts(Workspace &work, const Orders &inputs, const Orders &outputs) {
   changeSignature(work, inputs, outputs);
   if (work.report == nullptr)
     return;
-  for (auto [layouts, reported] :
-       {std::pair(&inputs, &work.report->inputLayouts), {&outputs, &work.report->outputLayouts}})
-    for (const auto &[index, layout] : *layouts)
-      if (layout)
-        reported->emplace(index, *layout);
+  work.report->inputLayouts.insert(inputs.begin(), inputs.end());
+  work.report->outputLayouts.insert(outputs.begin(), outputs.end());
 }
 
-/// Those of `layouts` that are left to us, each as it is today.
-IoLayouts openOnes(const IoLayouts &layouts, const std::vector<ir::Value> &values) {
-  IoLayouts open;
-  for (const auto &[index, layout] : layouts)
-    if (!layout && rankOf(values[index]) >= 0)
+/// Those of `layouts` that are given, and those that are left to us, each as it is today.
+std::pair<Orders, Orders> givenAndOpen(const std::vector<ir::Value> &values, const IoLayouts &layouts,
+                                       const Options &options) {
+  Orders given;
+  Orders open;
+  for (const auto &[index, layout] : layoutsFor(values, layouts, options))
+    if (layout)
+      given.emplace(index, *layout);
+    else if (rankOf(values[index]) >= 0)
       open.emplace(index, Order::identity(rankOf(values[index])));
-  return open;
+  return {given, open};
 }
 
 } // namespace
@@ -97,11 +98,9 @@ bool applyIoLayouts(Workspace &work) {
   const Options &options = work.lookup.options();
   if (!shouldChange(function, options))
     return false;
-  std::vector<ir::Value> arguments = ownArguments(function);
-  applyLayouts(work, layoutsFor(arguments, options.inputLayouts, options),
-               layoutsFor(ownResults(function), options.outputLayouts, options));
-  IoLayouts inputs = openOnes(options.inputLayouts, arguments);
-  IoLayouts outputs = openOnes(options.outputLayouts, ownResults(function));
+  auto [givenInputs, inputs] = givenAndOpen(ownArguments(function), options.inputLayouts, options);
+  auto [givenOutputs, outputs] = givenAndOpen(ownResults(function), options.outputLayouts, options);
+  applyLayouts(work, givenInputs, givenOutputs);
   if (!inputs.empty() || !outputs.empty()) {
     chooseLayouts(work, inputs, outputs);
     applyLayouts(work, inputs, outputs);

@@ -79,9 +79,11 @@ ir::Value Materialiser::size(int tensor, const Factors &factors) {
   return result;
 }
 
-/// The stock lowering has to guess how a view's dynamic sizes line up. These ops leave it no doubt.
-ir::Value Materialiser::reshapeDynamic(int index, const ShapedValue &from, const Dims &to) {
+ir::Value Materialiser::reshape(int index, const ShapedValue &from, const Dims &to) {
   const Tensor &tensor = block.graph.tensors[index];
+  if (isStatic(tensor.leafSizes))
+    return builder.view(from.value, tensor.shape(to));
+  // The stock lowering has to guess how a view's dynamic sizes line up. These ops leave it no doubt.
   Dims source = withoutUnits(from.dims);
   Dims target = withoutUnits(to);
   if (source == target)
@@ -108,12 +110,6 @@ ir::Value Materialiser::reshapeDynamic(int index, const ShapedValue &from, const
   return builder.matchUnitDims(value, tensor.shape(to));
 }
 
-ir::Value Materialiser::reshape(int index, const ShapedValue &from, const Dims &to) {
-  const Tensor &tensor = block.graph.tensors[index];
-  return isStatic(tensor.leafSizes) ? builder.view(from.value, tensor.shape(to))
-                                    : reshapeDynamic(index, from, to);
-}
-
 ShapedValue Materialiser::permuted(int tensor, const Dims &dims) {
   const ShapedValue &stored = states[tensor].built.front();
   Transposition step = transposition(stored.dims, dims);
@@ -125,7 +121,7 @@ ShapedValue Materialiser::rearrangedLiteral(int index, const Dims &dims) {
   const Tensor &tensor = block.graph.tensors[index];
   ir::Operation literal = block.valueOf(index).definingOp();
   Order order = flatten(dims);
-  int64_t elementBytes = lookup.elementsOf(literal)->elementBytes();
+  int64_t elementBytes = builder.lookups().elementsOf(literal)->elementBytes();
   ir::Value &shared = literals[{literal.key(), tensor.leafSizes, order}];
   if (!shared)
     shared = builder.rearrangedLiteral(literal, tensor.shape(dims), [&](const char *source, char *target) {

@@ -37,7 +37,8 @@ ir::Value normalPermute(Workspace &work, torch::Builder &builder, ir::Operation 
 
   ir::Value &shared = known[{op.block().key(), source.key(), permutation}];
   if (!shared)
-    shared = !earlier && torch::isCanonicalPermute(op) ? op.result() : builder.permute(source, permutation);
+    shared =
+        !earlier && op.name() == "torch.aten.permute" ? op.result() : builder.permute(source, permutation);
   return shared;
 }
 

@@ -20,7 +20,7 @@ bool liesBetweenDenseConvolutions(torch::Lookup &lookup, const BlockGraph &block
   return std::ranges::all_of(cluster.tensors, [&](int index) {
     const Tensor &tensor = block.graph.tensors[index];
     return tensor.source != Source::Activation || tensor.leaves.size() < 2 ||
-           (isInsideOrDense(tensor.producer) && std::ranges::all_of(tensor.users, isInsideOrDense));
+           std::ranges::all_of(tensor.ends(), isInsideOrDense);
   });
 }
 

@@ -37,8 +37,7 @@ bool touchesContraction(const BlockGraph &block, const Cluster &cluster) {
     return source.is(torch::Kind::Convolution) || source.is(torch::Kind::Matmul);
   };
   return std::ranges::any_of(cluster.tensors, [&](int index) {
-    const Tensor &tensor = block.graph.tensors[index];
-    return contracts(tensor.producer) || std::ranges::any_of(tensor.users, contracts);
+    return std::ranges::any_of(block.graph.tensors[index].ends(), contracts);
   });
 }
 

@@ -48,7 +48,7 @@ bool planAndApply(Workspace &work, ir::Block body, int round) {
   if (!block)
     return work.provenMinimal = false;
   bool reports = work.report != nullptr && work.lookup.options().explains;
-  BlockPlan &planned = work.planned.emplace(planBlock(work.lookup, std::move(*block), /*prove=*/reports));
+  BlockPlan &planned = work.planned.emplace(work.plan(std::move(*block), /*prove=*/reports));
   work.provenMinimal = work.provenMinimal && planned.plan.provenMinimal;
   bool changed = work.run(work.hooks.onPlan);
   if (work.lookup.options().printPlan)

@@ -18,10 +18,9 @@ struct Repeats {
 
 /// The items that stand for exactly `leaves` at `port`; nothing if some are bound up with others.
 std::optional<Order> itemsFor(const Node &node, const Port &port, const Order &leaves) {
-  Order items;
-  for (int item = 0; item < std::ssize(node.items); ++item)
-    if (port.itemLeaves[item].size() == 1 && leaves.contains(port.itemLeaves[item][0]))
-      items.push_back(item);
+  Order items = node.inputLayout().where([&](int item) {
+    return port.itemLeaves[item].size() == 1 && leaves.contains(port.itemLeaves[item][0]);
+  });
   return items.size() == leaves.size() ? std::optional(items) : std::nullopt;
 }
 
@@ -36,9 +35,7 @@ void dropLeaves(Graph &graph, int index, const Order &leaves) {
   Tensor &tensor = graph.tensors[index];
   for (int leaf : leaves)
     tensor.leafSizes[leaf] = 1;
-  std::vector<PortRef> ends = tensor.users;
-  ends.push_back(tensor.producer);
-  for (PortRef end : ends) {
+  for (PortRef end : tensor.ends()) {
     Port &port = graph.port(end);
     for (Dims *dims : {&port.dims, &port.itemLeaves})
       for (Order &dim : *dims)
@@ -55,18 +52,10 @@ void dropItems(Node &node, const Order &items) {
 
 /// The static items that a broadcast adds.
 Order addedItems(const Node &node) {
-  const Port &result = node.ports.back();
-  Order items;
-  for (int item = 0; item < std::ssize(node.items); ++item)
-    if (node.ports.front().itemLeaves[item].empty() && result.itemLeaves[item].size() == 1 &&
-        node.rule.loops[node.items[item].loop].freedom == Freedom::Free)
-      items.push_back(item);
-  return items;
-}
-
-bool isAttention(const BlockGraph &block, int node) {
-  const torch::Reading &reading = block.nodes[node].reading;
-  return reading.understood && reading.row->kind == torch::Kind::Attention;
+  return node.inputLayout().where([&](int item) {
+    return node.ports.front().itemLeaves[item].empty() && node.ports.back().itemLeaves[item].size() == 1 &&
+           node.rule.loops[node.items[item].loop].freedom == Freedom::Free;
+  });
 }
 
 /// Whether an attention has groups of heads, and copies less in repeating its mask for them than its keys
@@ -116,7 +105,7 @@ struct Repetition {
     std::optional<Order> items = itemsFor(node, block.graph.port(user), leaves);
     if (!items)
       return false;
-    bool multiplies = isAttention(block, user.node)
+    bool multiplies = block.nodes[user.node].is(torch::Kind::Attention)
                           ? user.port > 0
                           : node.rule.arrangement == Arrangement::Matmul && user.port == 1;
     if (multiplies && areInnermostBatchItems(node, *items)) {
@@ -134,7 +123,7 @@ struct Repetition {
   bool pairKeysWithValues(const BlockGraph &block) {
     for (size_t next = 0; next != products.size();) {
       Repeats one = products[next++];
-      if (!isAttention(block, one.node))
+      if (!block.nodes[one.node].is(torch::Kind::Attention))
         continue;
       PortRef other{one.node, one.port == 1 ? 2 : 1};
       auto find = [&] {
@@ -159,7 +148,7 @@ bool regroupQueries(Workspace &work) {
   BlockGraph &block = *work.graph;
   std::vector<Node> &nodes = block.graph.nodes;
   for (int index = 0; index < std::ssize(nodes); ++index) {
-    if (isAttention(block, index) && gainsByGroups(block, index, {}))
+    if (block.nodes[index].is(torch::Kind::Attention) && gainsByGroups(block, index, {}))
       nodes[index].stale = true;
     Repetition repetition;
     if (!repetition.follow(block, index) || !repetition.pairKeysWithValues(block))

@@ -7,7 +7,6 @@
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Routing.h"
 
-#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -119,8 +118,7 @@ private:
 
   bool planExit(Exit &exit) {
     const std::vector<Channel> &channels = traced.at(exit.value.key()).channels;
-    std::vector<int> order(channels.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<int> order = range(0, static_cast<int>(channels.size()));
     std::ranges::stable_sort(order, {}, [&](int index) { return channels[index]; });
     for (int index : order) {
       auto [source, at] = channels[index];

@@ -5,9 +5,9 @@
 // its limits, sizes are static, weights are floats, the block then copies less, and `absorb` is not "none".
 #include "torch-layout/Core/Windows.h"
 #include "torch-layout/Layout/PlanLayouts.h"
-#include "torch-layout/Torch/ChannelOps.h"
 #include "torch-layout/Torch/Contraction.h"
 #include "torch-layout/Torch/Quantized.h"
+#include "torch-layout/Torch/Rebuild.h"
 #include "torch-layout/Torch/Views.h"
 
 namespace torch_layout {
@@ -117,15 +117,13 @@ bool composeKernels(const Target &target, Match &match) {
 Order tapsAlong(const Match &match, const std::vector<int> &dims) {
   Order order;
   for (int dim : dims)
-    for (int tap : memoryOrder(match.taps))
-      if (match.windows.tapDims[tap] == dim)
-        order.push_back(tap);
+    order.append(memoryOrder(match.taps).where([&](int tap) { return match.windows.tapDims[tap] == dim; }));
   return order;
 }
 
 /// Whether `op` does the same to each element, wherever that lies.
 bool isUniform(Lookup &lookup, ir::Operation op) {
-  return lookup.rowOf(op, Kind::Pointwise) != nullptr && readOp(lookup, op).understood &&
+  return lookup.is(op, Kind::Pointwise) && readOp(lookup, op).understood &&
          std::ranges::count_if(op.operands(), [](ir::Value operand) { return !shapeOf(operand).empty(); }) ==
              1;
 }

@@ -12,7 +12,7 @@ namespace {
 
 Plan planOf(Workspace &work) {
   std::optional<BlockGraph> block = work.read(work.function.blocks().front());
-  return block ? planBlock(work.lookup, std::move(*block), /*prove=*/false).plan : Plan();
+  return block ? work.plan(std::move(*block), /*prove=*/false).plan : Plan();
 }
 
 int64_t bytesMovedToday(Workspace &work) {
@@ -24,11 +24,9 @@ int64_t bytesMovedToday(Workspace &work) {
   return bytes;
 }
 
-/// The keys are indices of states.
-using Orders = std::map<int, Order>;
-
-std::pair<IoLayouts, IoLayouts> asEnds(const std::vector<torch::State> &states, const Orders &orders) {
-  std::pair<IoLayouts, IoLayouts> ends;
+/// The keys of `orders` are indices of states.
+std::pair<Orders, Orders> asEnds(const std::vector<torch::State> &states, const Orders &orders) {
+  std::pair<Orders, Orders> ends;
   for (const auto &[index, order] : orders) {
     ends.first.emplace(states[index].argument, order);
     ends.second.emplace(states[index].result, order);
@@ -44,8 +42,8 @@ Orders proposed(Workspace &work, const std::vector<torch::State> &states, bool p
   auto [inputs, outputs] = asEnds(states, orders);
   chooseLayouts(work, inputs, outputs, pinsMatmuls);
   for (auto &[index, order] : orders) {
-    Order read = inputs[states[index].argument].value_or(order);
-    order = read != order ? read : outputs[states[index].result].value_or(order);
+    Order read = inputs[states[index].argument];
+    order = read != order ? read : outputs[states[index].result];
   }
   std::erase_if(orders, [](const auto &entry) { return entry.second.isIdentity(); });
   return orders;

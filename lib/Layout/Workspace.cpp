@@ -35,12 +35,20 @@ std::optional<BlockGraph> Workspace::read(ir::Block block, const torch::OpSet &i
   return result;
 }
 
-std::vector<ir::Operation> Workspace::ops() const {
-  std::vector<ir::Operation> all;
-  for (ir::Block block : blocks)
-    for (ir::Operation op = block.front(); op; op = op.next())
-      all.push_back(op);
-  return all;
+BlockPlan Workspace::plan(BlockGraph block, bool prove, const torch::OpSet &ignored) {
+  std::vector<Permutes> permutes(block.graph.tensors.size());
+  for (const Move &move : findMoves(lookup, block.body, ignored)) {
+    int tensor = block.tensorOf(move.source);
+    if (tensor < 0 || !movesData(move.shape, move.permutation))
+      continue;
+    Order moved = withoutUnitDims(move.shape, move.permutation);
+    ++permutes[tensor].all;
+    permutes[tensor].innermost += moved.back() != std::ranges::max(moved) ? 1 : 0;
+  }
+  Plan chosen = planLayouts(block.graph, permutes,
+                            {lookup.target().chip.maxPlannedRank, target.profile.mayAddPermutes, prove,
+                             target.profile.costs, target.lowering.movesPermutes});
+  return {std::move(block), std::move(chosen)};
 }
 
 bool Workspace::noteChange(bool changed) {
@@ -94,9 +102,11 @@ bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
   auto [replaced, uses, producers] = replaceIn({body}, replacementOf);
   if (!noteChange(!replaced.empty()))
     return false;
-  torch::OpSet dead = lookup.findDead(replaced);
+  torch::OpSet dead;
+  for (ir::Operation op : lookup.findDead(replaced))
+    dead.insert(op.key());
   if (std::optional<BlockGraph> block = bound > 0 ? read(body, dead) : std::nullopt) {
-    BlockPlan trial = planBlock(lookup, std::move(*block), /*prove=*/false, dead);
+    BlockPlan trial = plan(std::move(*block), /*prove=*/false, dead);
     int64_t cost = costOf(trial, dead);
     if (cost < bound && trial.plan.traffic.permutes <= permutes) {
       plannedCost = cost;

@@ -14,7 +14,7 @@ ir::Value merged(torch::Lookup &lookup, torch::Builder &builder, ir::Operation o
   torch::Reading reading = torch::readOp(lookup, op);
   Shape shape = torch::shapeOf(op.result());
   auto isReshape = [&](ir::Operation other) {
-    return lookup.rowOf(other, torch::Kind::Reshape) != nullptr && isStatic(torch::shapeOf(other.operand(0)));
+    return lookup.is(other, torch::Kind::Reshape) && isStatic(torch::shapeOf(other.operand(0)));
   };
   if (!reading.understood || shape.size() <= kImageRank || !isStatic(shape) ||
       !std::ranges::all_of(reading.operands, isReshape, &ir::Value::definingOp) ||

@@ -86,9 +86,7 @@ bool decomposeChannelShuffles(Workspace &work) {
       valid = false;
     }
   }
-  auto pattern = [&](ir::Operation op, ir::InsertionPoint point) {
-    return decompose(work.lookup, op, point);
-  };
+  auto pattern = std::bind_front(decompose, std::ref(work.lookup));
   if (!valid || (!name.empty() && !ir::applyPattern(work.function, name, pattern)))
     throw ir::ReportedFailure();
   return !name.empty();

@@ -13,15 +13,14 @@ bool foldConstantGathers(Workspace &work) {
            const torch::Row *row = work.lookup.rowOf(op);
            if (row == nullptr || row->copy != Copy::Gather)
              return {};
-           const ir::Elements *table =
-               work.lookup.elementsOf(torch::producerBeforeReshapes(work.lookup, op.operand(0)));
+           const ir::Elements *table = torch::literalBehind(work.lookup, op.operand(0));
            ir::Type dtype = op.result().type().tensorDtype();
            Shape positions = table != nullptr ? torch::readPositions(work.lookup, op) : Shape();
            if (positions.empty() || dtype.bitWidth() == 1)
              return {};
            std::vector<char> source = table->bytes();
            int64_t width = table->elementBytes();
-           std::vector<char> bytes(positions.size() * width);
+           std::vector<std::byte> bytes(positions.size() * width);
            for (size_t at = 0; at < positions.size(); ++at)
              std::memcpy(&bytes[at * width], &source[positions[at] * width], width);
            return builder.literal(torch::shapeOf(op.result()), dtype, bytes);

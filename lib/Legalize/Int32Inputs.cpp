@@ -39,7 +39,7 @@ bool makeInputsInt32(Workspace &work) {
     if (!isInt64(argument))
       continue;
     ir::Type wide = argument.type().tensorDtype();
-    ir::Type narrow = builder.tensorType(torch::shapeOf(argument), ir::Type::parse(wide.context(), "si32"));
+    ir::Type narrow = builder.tensorType(torch::shapeOf(argument), builder.namedType("si32"));
     argument.retype(narrow, [&] { return torch::castTo(builder, argument, wide); });
   }
   torch::updateType(work.function);

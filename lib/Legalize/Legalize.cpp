@@ -1,7 +1,6 @@
 #include "torch-layout/Legalize/Legalize.h"
 
 #include "torch-layout/Layout/Census.h"
-#include "torch-layout/Layout/Explain.h"
 #include "torch-layout/MLIR/Pass.h"
 #include "torch-layout/Torch/LoweredRank.h"
 
@@ -14,11 +13,11 @@ void checkMaxRank(Workspace &work, int maxRank) {
   std::string hasRank = " of @" + torch::nameOf(work.function) + " has rank ";
   std::vector<ir::Value> arguments =
       work.blocks.empty() ? std::vector<ir::Value>() : work.blocks[0].arguments();
-  auto rankOf = [](ir::Value tensor) { return std::ssize(torch::shapeOf(tensor)); };
-  if (auto high = std::ranges::find_if(arguments, [&](ir::Value tensor) { return rankOf(tensor) > maxRank; });
+  if (auto high =
+          std::ranges::find_if(arguments, [&](ir::Value tensor) { return torch::rankOf(tensor) > maxRank; });
       high != arguments.end())
     throw std::invalid_argument(limit + "argument " + std::to_string(high - arguments.begin()) + hasRank +
-                                std::to_string(rankOf(*high)));
+                                std::to_string(torch::rankOf(*high)));
   ir::Operation op = torch::firstAboveRank(work.lookup, work.constants(), work.function);
   if (!op)
     return;

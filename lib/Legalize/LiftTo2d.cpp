@@ -85,8 +85,7 @@ ir::Value batched(torch::Lookup &lookup, torch::Builder &builder, ir::Operation 
       row->variant == torch::Variant::NearestResize || !takesViews(lookup, torch::readOp(lookup, op)) ||
       std::ssize(torch::shapeOf(op.result())) != row->spatialRank + 1)
     return {};
-  Shape shape = torch::shapeOf(op.result());
-  shape.insert(shape.begin(), 1);
+  Shape shape = withLeadingOnes(torch::shapeOf(op.result()), row->spatialRank + 2);
   ir::Value batch = builder.unsqueeze(op.operand(0), 0);
   return builder.squeeze(builder.again(op, {{0, batch}}, builder.reshaped(op.result(), shape)), 0);
 }

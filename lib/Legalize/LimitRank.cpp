@@ -3,7 +3,6 @@
 // chip has a `max_rank`, or the target is TOSA, whose highest rank is 6. It waits for the plan, since
 // permutes of a high rank often cancel.
 #include "torch-layout/Legalize/Legalize.h"
-#include "torch-layout/Legalize/LowRank.h"
 #include "torch-layout/Torch/LoweredRank.h"
 #include "torch-layout/Torch/Movement.h"
 

@@ -1,8 +1,9 @@
 // Merging adjacent dimensions is free, and enough for most ops. Where it is not, a permute, a broadcast, a
 // pad, a flip or a reduction takes several steps, and the operands of other ops are broadcast first.
-#include "torch-layout/Legalize/LowRank.h"
+#include "torch-layout/Legalize/Legalize.h"
 
 #include "torch-layout/Core/Runs.h"
+#include "torch-layout/Torch/Casts.h"
 #include "torch-layout/Torch/Evaluate.h"
 #include "torch-layout/Torch/LoweredRank.h"
 #include "torch-layout/Torch/Movement.h"
@@ -40,6 +41,18 @@ bool hasLoopForEachDim(const torch::Row &row) {
   using enum Kind;
   constexpr std::array kKinds{Pointwise, Reduce, Along, Gather, Pad, Broadcast, Repeat, Channel, Norm};
   return std::ranges::count(kKinds, row.kind) > 0;
+}
+
+/// The position of (`outer`, `inner`) once their dimensions are merged. Both have one shape. As in an index,
+/// a negative one counts from the end, and so may the result.
+ir::Value joinPositions(torch::Builder &builder, ir::Value outer, ir::Value inner, int64_t innerSize) {
+  ir::Type wide = builder.namedType("si64");
+  inner = torch::castTo(builder, inner, wide);
+  ir::Value size = builder.integer(innerSize);
+  ir::Value negative = builder.op("aten.lt.Scalar", {inner, builder.integer(0)},
+                                  builder.tensorType(shapeOf(inner), builder.namedType("i1")));
+  ir::Value rows = builder.add(torch::castTo(builder, outer, wide), torch::castTo(builder, negative, wide));
+  return builder.add(builder.op("aten.mul.Scalar", {rows, size}, inner.type()), inner);
 }
 
 /// An op with a rule, in which each tensor has a size for every loop.
@@ -102,11 +115,9 @@ public:
       : lookup(lookup), builder(builder), maxRank(maxRank) {}
 
   ir::Value view(ir::Value tensor, const Shape &shape) {
-    while (shapeOf(tensor) != shape || std::ssize(shape) > maxRank) {
-      if (!tensor.definingOp() || !torch::readReshape(lookup, tensor.definingOp()))
-        break;
+    while ((shapeOf(tensor) != shape || std::ssize(shape) > maxRank) &&
+           torch::readReshape(lookup, tensor.definingOp()))
       tensor = tensor.definingOp().operand(0);
-    }
     return builder.view(tensor, shape);
   }
 
@@ -119,7 +130,7 @@ public:
       return embedding(op);
     if (reading.understood && reading.row->kind == Kind::Index)
       return index(op, *reading.row);
-    if (lookup.rowOf(op, Kind::Matmul) != nullptr)
+    if (lookup.is(op, Kind::Matmul))
       return matmul(op, *reading.row);
     if (lookup.is(op, torch::Variant::Unfold) || lookup.is(op, torch::Variant::Diagonal))
       return windows(op, *reading.row);
@@ -317,8 +328,8 @@ private:
       Shape common = dim == 0 ? own : commonShape({shape, own}).value_or(own);
       positions = view(expand(positions, own, common), {product(common)});
       if (dim > 0)
-        positions = torch::joinPositions(builder, view(expand(rows, shape, common), {product(common)}),
-                                         positions, source[dim]);
+        positions = joinPositions(builder, view(expand(rows, shape, common), {product(common)}), positions,
+                                  source[dim]);
       rows = positions;
       shape = common;
     }
@@ -396,7 +407,7 @@ std::vector<std::pair<ir::Value, ir::Value>> rebuildInLowRank(torch::Lookup &loo
   auto isStaticTensor = [&](ir::Value value) { return lookup.isStaticTensor(value); };
   torch::Reading reading = torch::readOp(lookup, op);
   // What feeds an integer kernel is built again with it.
-  bool feedsKernel = lookup.fused.contains(op.key()) && lookup.rowOf(op, Kind::Matmul) == nullptr;
+  bool feedsKernel = lookup.fused.contains(op.key()) && !lookup.is(op, Kind::Matmul);
   if (feedsKernel || reading.results.empty() || !std::ranges::all_of(torch::tensorsOf(op), isStaticTensor) ||
       torch::leastLoweredRank(lookup, op) > maxRank)
     return {};
@@ -404,8 +415,7 @@ std::vector<std::pair<ir::Value, ir::Value>> rebuildInLowRank(torch::Lookup &loo
   Values lowered;
   if (!torch::readReshape(lookup, op))
     lowered = lowerer.lower(op, reading);
-  else if (ir::Operation producer = op.operand(0).definingOp();
-           producer && torch::readReshape(lookup, producer))
+  else if (ir::Operation producer = op.operand(0).definingOp(); torch::readReshape(lookup, producer))
     lowered = {producer.operand(0)};
   std::vector<std::pair<ir::Value, ir::Value>> replacements;
   replacements.reserve(lowered.size());

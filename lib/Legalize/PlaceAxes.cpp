@@ -62,15 +62,12 @@ bool moveAxes(torch::Builder &builder, ir::Operation op, const torch::Reading &r
       !(std::ranges::all_of(reading.operands, isStaticTensor) &&
         std::ranges::all_of(reading.results, isStaticTensor)))
     return false;
-  auto viewed = [&](ir::Value tensor, const Shape &shape) {
-    return torch::shapeOf(tensor) == shape ? tensor : builder.view(tensor, shape);
-  };
   builder.moveBefore(op);
   torch::Rebuild request{op, reading, form, reading.operands, {}};
   for (size_t port = 0; port < reading.operands.size(); ++port) {
     ir::Value &operand = request.operands[port];
     Detour detour = detourOf(reading, reading.rule.operands[port], torch::shapeOf(operand), form.loops);
-    operand = viewed(builder.permute(operand, detour.permutation), detour.shape);
+    operand = builder.view(builder.permute(operand, detour.permutation), detour.shape);
   }
   std::vector<Detour> detours;
   for (size_t port = 0; port < reading.results.size(); ++port) {
@@ -83,8 +80,8 @@ bool moveAxes(torch::Builder &builder, ir::Operation op, const torch::Reading &r
     ir::Value old = reading.results[port];
     const Order &permutation = detours[port].permutation;
     if (!old.uses().empty())
-      old.replaceAllUsesWith(builder.permute(viewed(results[port], permutation.apply(torch::shapeOf(old))),
-                                             permutation.inverse()));
+      old.replaceAllUsesWith(builder.permute(
+          builder.view(results[port], permutation.apply(torch::shapeOf(old))), permutation.inverse()));
   }
   return true;
 }

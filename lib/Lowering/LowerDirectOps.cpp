@@ -12,34 +12,25 @@ namespace {
 using Tensor = Snippet::Tensor;
 
 std::string dimsOf(const std::vector<int> &dims) {
-  std::string text;
-  for (int dim : dims)
-    text += (text.empty() ? "d" : ", d") + std::to_string(dim);
-  return "(" + text + ")";
+  return "(" + joined(dims, [](int dim) { return "d" + std::to_string(dim); }) + ")";
 }
 
 /// The last tensor is the result, whose dimensions are the first loops. Any further loop is a reduction.
 Tensor generic(Snippet &snippet, int loops, const std::vector<std::pair<Tensor, std::vector<int>>> &tensors,
                const std::string &body) {
   const Tensor &result = tensors.back().first;
-  std::string maps;
-  std::string names;
-  std::string types;
-  for (const auto &[tensor, dims] : tensors) {
-    std::string comma = maps.empty() ? "" : ", ";
-    maps += comma + "affine_map<" + dimsOf(range(0, loops)) + " -> " + dimsOf(dims) + ">";
-    if (&tensor != &result) {
-      names += comma + tensor.name;
-      types += comma + tensor.type();
-    }
-  }
-  std::string iterators;
-  for (int loop = 0; loop < loops; ++loop)
-    iterators += std::string(loop == 0 ? "" : ", ") +
-                 (loop < std::ssize(result.shape) ? R"("parallel")" : R"("reduction")");
+  std::string maps = joined(tensors, [&](const auto &entry) {
+    return "affine_map<" + dimsOf(range(0, loops)) + " -> " + dimsOf(entry.second) + ">";
+  });
+  auto inputs = std::span(tensors).first(tensors.size() - 1);
+  std::string names = joined(inputs, [](const auto &entry) { return entry.first.name; });
+  std::string types = joined(inputs, [](const auto &entry) { return entry.first.type(); });
+  std::string iterators = joined(range(0, loops), [&](int loop) {
+    return loop < std::ssize(result.shape) ? R"("parallel")" : R"("reduction")";
+  });
   return {snippet.add("linalg.generic {indexing_maps = [" + maps + "], iterator_types = [" + iterators +
                       "]} ins(" + names + " : " + types + ") outs(" + result.typed() + ") {" + body +
-                      "} -> " + builtinTensor(result.shape)),
+                      "} -> " + result.type()),
           result.shape};
 }
 
@@ -109,7 +100,7 @@ int64_t packedWidthBefore(torch::Lookup &lookup, ir::Value image) {
       return torch::shapeOf(op.operand(1)).back();
     std::vector<ir::Value> operands = op.operands();
     auto alike = std::ranges::find(operands, torch::shapeOf(image), torch::shapeOf);
-    if (lookup.rowOf(op, torch::Kind::Pointwise) == nullptr || alike == operands.end())
+    if (!lookup.is(op, torch::Kind::Pointwise) || alike == operands.end())
       break;
     op = alike->definingOp();
   }
@@ -166,12 +157,11 @@ void lowerWindows(torch::Lookup &lookup, ir::Operation op) {
   Tensor result =
       snippet.allocate(torch::shapeOf(op.result()),
                        {snippet.size(image, 0), apply("arith.divui", unreached, strides[0])}, fill);
-  result.name =
-      snippet.add("linalg." + std::string(name.substr(torch::kDirectPrefix.size())) + " {strides = dense<[" +
-                  joined(strides) + "]> : vector<2xi64>, dilations = dense<[" + joined(dilations) +
-                  "]> : vector<2xi64>} ins(" + image.name + ", " + filters.name + " : " +
-                  builtinTensor(image.shape) + ", " + builtinTensor(filters.shape) + ") outs(" +
-                  result.typed() + ") -> " + builtinTensor(result.shape));
+  result.name = snippet.add(
+      "linalg." + std::string(name.substr(torch::kDirectPrefix.size())) + " {strides = dense<[" +
+      joined(strides) + "]> : vector<2xi64>, dilations = dense<[" + joined(dilations) +
+      "]> : vector<2xi64>} ins(" + image.name + ", " + filters.name + " : " + builtinTensor(image.shape) +
+      ", " + builtinTensor(filters.shape) + ") outs(" + result.typed() + ") -> " + result.type());
   snippet.finish(result);
 }
 

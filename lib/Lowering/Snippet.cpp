@@ -24,13 +24,6 @@ std::string builtinTensor(const Shape &shape, const std::string &dtype) {
   return text + dtype + ">";
 }
 
-std::string joined(const Shape &values) {
-  std::string text;
-  for (int64_t value : values)
-    text += (text.empty() ? "" : ", ") + std::to_string(value);
-  return text;
-}
-
 Snippet::Snippet(ir::Operation op) : op(op) {
   for (ir::Value operand : op.operands()) {
     if (!operand.type().isValueTensor())
@@ -73,10 +66,9 @@ Snippet::Tensor Snippet::splitLast(const Tensor &tensor, int64_t inner) {
   Shape shape = tensor.shape;
   shape.back() /= inner;
   shape.push_back(inner);
-  std::string sizes;
-  for (size_t dim = 0; dim < shape.size(); ++dim)
-    sizes +=
-        (dim == 0 ? "" : ", ") + (shape[dim] == kDynamic ? size(tensor, dim) : std::to_string(shape[dim]));
+  std::string sizes = joined(range(0, static_cast<int>(shape.size())), [&](int dim) {
+    return shape[dim] == kDynamic ? size(tensor, dim) : std::to_string(shape[dim]);
+  });
   return {add("tensor.expand_shape " + tensor.name + reassociation(tensor.shape.size()) + " output_shape [" +
               sizes + "] : " + builtinTensor(tensor.shape) + " into " + builtinTensor(shape)),
           shape};
@@ -91,9 +83,7 @@ Snippet::Tensor Snippet::mergeLast(const Tensor &tensor) {
 }
 
 void Snippet::finish(const Tensor &result) {
-  std::string signature;
-  for (const Tensor &argument : arguments)
-    signature += (signature.empty() ? "" : ", ") + argument.typed();
+  std::string signature = joined(arguments, &Tensor::typed);
   ir::Operation function =
       ir::Operation::parse(op.context(), "func.func @snippet(" + signature + ") -> " + result.type() +
                                              " {\n" + body + "return " + result.typed() + "\n}");

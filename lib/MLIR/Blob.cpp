@@ -1,6 +1,6 @@
 // The C API's getters give one element a call, and do not check that there is a blob. But the bytecode
 // writer passes each blob to its callback in one piece and uncopied, after a header that gives its size.
-#include "torch-layout/MLIR/Blob.h"
+#include "torch-layout/MLIR/Elements.h"
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,5 @@
 #include "torch-layout/MLIR/Elements.h"
 
-#include "torch-layout/MLIR/Blob.h"
-
 #include <algorithm>
 #include <bit>
 #include <memory>
@@ -66,7 +64,7 @@ std::vector<char> Elements::bytes() const {
   return result;
 }
 
-Attribute Elements::dense(const std::vector<int64_t> &shape, Type dtype, const std::vector<char> &bytes) {
+Attribute Elements::dense(const std::vector<int64_t> &shape, Type dtype, std::span<const std::byte> bytes) {
   MlirType type = Type::builtinTensor(shape, dtype).raw;
   return {mlirDenseElementsAttrRawBufferGet(type, bytes.size(), bytes.data())};
 }
@@ -100,7 +98,7 @@ Attribute Elements::rearranged(const std::vector<int64_t> &shape, const Rearrang
   std::vector<char> target(size);
   if (elementType.bitWidth() != 1) {
     rearrange(static_cast<const char *>(mlirDenseElementsAttrGetRawData(attribute.raw)), target.data());
-    return {mlirDenseElementsAttrRawBufferGet(type, target.size(), target.data())};
+    return dense(shape, elementType, std::as_bytes(std::span(target)));
   }
   rearrange(bytes().data(), target.data());
   std::vector<int> flags(target.begin(), target.end());

@@ -1,5 +1,6 @@
 #include "torch-layout/MLIR/IR.h"
 
+#include <algorithm>
 #include <ranges>
 
 namespace torch_layout::ir {
@@ -167,12 +168,7 @@ std::vector<Value> Operation::results() const {
   return collectValues(resultCount(), [&](int index) { return result(index); });
 }
 
-bool Operation::isUsed() const {
-  for (int index = 0; index < resultCount(); ++index)
-    if (result(index).isUsed())
-      return true;
-  return false;
-}
+bool Operation::isUsed() const { return std::ranges::any_of(results(), &Value::isUsed); }
 
 std::vector<Block> Operation::blocks(bool entryOnly) const {
   std::vector<Block> result;

@@ -1,6 +1,5 @@
 #include "torch-layout/MLIR/Pass.h"
 
-#include <memory>
 #include <new>
 
 namespace torch_layout::ir {
@@ -12,7 +11,6 @@ struct HostedBody {
   const Host *host;
   PassBody run;
 };
-using SharedBody = std::shared_ptr<const HostedBody>;
 
 void doNothing(void * /*data*/) noexcept {}
 
@@ -34,7 +32,7 @@ template <typename Body> bool guarded(Operation op, const Body &body) noexcept {
 }
 
 void runPass(MlirOperation raw, MlirExternalPass pass, void *data) noexcept {
-  const HostedBody &body = **static_cast<SharedBody *>(data);
+  const HostedBody &body = *static_cast<HostedBody *>(data);
   HostScope scope(*body.host);
   Operation op{raw};
   if (!guarded(op, [&] { body.run(op); }))
@@ -68,14 +66,13 @@ void addPass(MlirPassManager manager, const std::vector<std::string> &anchors, c
     target = mlirOpPassManagerGetNestedUnder(target, toRef(anchor));
   MlirExternalPassCallbacks callbacks{
       .construct = doNothing,
-      .destruct = [](void *data) noexcept { delete static_cast<SharedBody *>(data); },
+      .destruct = [](void *data) noexcept { delete static_cast<HostedBody *>(data); },
       .initialize = nullptr,
       // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): the C API has no way to fail here.
-      .clone = [](void *data) noexcept -> void * { return new SharedBody(*static_cast<SharedBody *>(data)); },
+      .clone = [](void *data) noexcept -> void * { return new HostedBody(*static_cast<HostedBody *>(data)); },
       .run = runPass,
   };
-  auto *data =
-      new SharedBody(std::make_shared<const HostedBody>(HostedBody{&HostScope::host(), std::move(body)}));
+  auto *data = new HostedBody{&HostScope::host(), std::move(body)};
   mlirOpPassManagerAddOwnedPass(target, mlirCreateExternalPass(mlirTypeIDCreate(&info), toRef(info.name),
                                                                toRef(info.argument), toRef(""), toRef(""), 0,
                                                                nullptr, callbacks, data));

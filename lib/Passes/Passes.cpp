@@ -1,11 +1,9 @@
 #include "torch-layout/Passes/Passes.h"
 
-#include "torch-layout/Layout/Explain.h"
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Lowering/Lowering.h"
 #include "torch-layout/MLIR/Checkpoint.h"
-#include "torch-layout/Passes/Pipeline.h"
 #include "torch-layout/Torch/Globals.h"
 
 #include <deque>

@@ -1,6 +1,6 @@
 // Every rewrite, and the order in which each pass and each step runs them. docs/rewrites.md is generated from
 // the lists in this file and from the comments on them.
-#include "torch-layout/Passes/Pipeline.h"
+#include "torch-layout/Passes/Passes.h"
 
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Legalize/Legalize.h"

@@ -1,6 +1,5 @@
 #include "torch-layout/Spellings/DirectWindows.h"
 
-#include "torch-layout/Torch/ChannelsLast.h"
 #include "torch-layout/Torch/DirectOps.h"
 
 namespace torch_layout {

@@ -10,8 +10,7 @@ namespace {
 
 /// Null unless `value` has one user, and comes from an op of that name.
 ir::Operation soleProducer(ir::Value value, std::string_view name) {
-  ir::Operation op = value.definingOp();
-  return op && op.name() == name && value.onlyUser() ? op : ir::Operation{};
+  return value.onlyUser() ? torch::definedBy(value, name) : ir::Operation{};
 }
 
 ir::Value sumOfQuotients(Workspace &work, torch::Builder &builder, ir::Operation op) {

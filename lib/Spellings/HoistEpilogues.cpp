@@ -32,7 +32,7 @@ public:
       return {};
     if (isDirectOp(op))
       moved[op.result().key()] = {op.result(), {}, rankOf(op.result()) - 1};
-    else if (lookup.rowOf(op, Kind::Pointwise) != nullptr)
+    else if (lookup.is(op, Kind::Pointwise))
       return hoist(builder, op);
     const Moved *from = find(op.operand(0));
     if (from != nullptr && op.attribute(kPadsRows) && undoesOnlyCrop(*from, op))
@@ -59,7 +59,7 @@ private:
     return crop != from.steps.end() && crop->attribute(kPadsRows) &&
            crop->result().type() == pad.operand(0).type() && rowsOf(from).type() == pad.result().type() &&
            std::all_of(crop + 1, from.steps.end(),
-                       [&](ir::Operation op) { return lookup.rowOf(op, Kind::Reshape) != nullptr; });
+                       [&](ir::Operation op) { return lookup.is(op, Kind::Reshape); });
   }
 
   std::optional<Moved> follow(Moved from, ir::Operation op) {
@@ -68,7 +68,7 @@ private:
     int &dim = from.channelDim;
     if (std::optional<Order> order = readPermutation(lookup, op)) {
       dim = dim < 0 ? dim : order->inverse()[dim];
-    } else if (lookup.rowOf(op, Kind::Reshape) != nullptr && !after.empty()) {
+    } else if (lookup.is(op, Kind::Reshape) && !after.empty()) {
       bool keeps =
           dim >= 0 && dim + 1 == std::ssize(before) && after.back() != kDynamic &&
           before.back() % after.back() == 0 &&

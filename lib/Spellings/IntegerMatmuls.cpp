@@ -16,7 +16,7 @@ using namespace torch;
 
 ir::Operation producerBeforeMoves(Lookup &lookup, ir::Value tensor) {
   ir::Operation op = producerBeforeReshapes(lookup, tensor);
-  return op && readPermutation(lookup, op) ? producerBeforeMoves(lookup, op.operand(0)) : op;
+  return readPermutation(lookup, op) ? producerBeforeMoves(lookup, op.operand(0)) : op;
 }
 
 bool holdsBytes(Lookup &lookup, ir::Value tensor) {

@@ -1,7 +1,5 @@
 #include "torch-layout/Spellings/Layer.h"
 
-#include "torch-layout/Spellings/WeightProduct.h"
-
 namespace torch_layout {
 
 namespace {

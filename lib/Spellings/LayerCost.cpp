@@ -9,19 +9,19 @@ constexpr double kPaddingFactor = 1.2;
 /// The tiles of a dynamic size are masked.
 constexpr double kMaskingFactor = 1.5;
 
-int64_t largestDivisor(int64_t size, int64_t most) {
-  int64_t divisor = std::min(size, most);
-  while (size % divisor != 0)
-    --divisor;
-  return divisor;
-}
-
 double effortFor(int64_t size, int64_t tile, int64_t most) {
   return static_cast<double>(size * tile) /
          static_cast<double>(largestDivisor(largestDivisor(size, most), tile));
 }
 
 } // namespace
+
+int64_t largestDivisor(int64_t size, int64_t most) {
+  int64_t divisor = std::min(size, most);
+  while (size % divisor != 0)
+    --divisor;
+  return divisor;
+}
 
 double elementsIn(const Shape &shape) {
   double count = 1;

@@ -3,7 +3,6 @@
 // matmul is of float32 and has a million multiplications or 65,536 weights, and the prices say that it gains.
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Spellings/WeightProduct.h"
-#include "torch-layout/Torch/ChannelsLast.h"
 #include "torch-layout/Torch/Reading.h"
 
 namespace torch_layout {
@@ -14,7 +13,7 @@ bool packWeights(Workspace &work) {
   Setting setting{work.lookup.options(), kInfinity};
   auto isFloat32 = [](ir::Value tensor) { return tensor.type().tensorDtype().str() == "f32"; };
   auto withPackedWeight = [&](Builder &builder, ir::Operation op) -> ir::Value {
-    Reading reading = work.lookup.rowOf(op, Kind::Matmul) != nullptr ? readOp(work.lookup, op) : Reading();
+    Reading reading = work.lookup.is(op, Kind::Matmul) ? readOp(work.lookup, op) : Reading();
     const std::vector<ir::Value> &operands = reading.operands;
     if (!reading.understood || work.lookup.fused.contains(op.key()) ||
         work.constants().contains(op.result()) ||
@@ -22,8 +21,9 @@ bool packWeights(Workspace &work) {
         !isStatic(shapeOf(operands[1])) || shapeOf(operands[0]).back() == kDynamic)
       return {};
     Shape shape = shapeOf(op.result());
-    if (shape.back() == kDynamic || !profile.isLargeMatmul(assumedBytes(shape, shapeOf(operands[0]).back()),
-                                                           product(shapeOf(operands[1]))))
+    bool isLarge = profile.isLargeLayer(assumedBytes(shape, shapeOf(operands[0]).back())) ||
+                   product(shapeOf(operands[1])) >= profile.minStreamedWeights;
+    if (shape.back() == kDynamic || !isLarge)
       return {};
     ir::Value filters = operands[1];
     int rank = rankOf(filters);

@@ -19,8 +19,7 @@ bool onlyChangesUnitDims(Lookup &lookup, ir::Operation op) {
     std::erase(shape, 1);
     return shape;
   };
-  return lookup.rowOf(op, Kind::Reshape) != nullptr && readReshape(lookup, op) &&
-         otherDims(op.operand(0)) == otherDims(op.result());
+  return readReshape(lookup, op) && otherDims(op.operand(0)) == otherDims(op.result());
 }
 
 /// IREE fuses no slice past any other reshape, and the columns would be a copy.
@@ -47,7 +46,7 @@ ir::Value asColumns(Workspace &work, Builder &builder, ir::Operation op) {
   int64_t rows = product({shape.begin(), shape.begin() + slice->dim});
   int64_t width = product({shape.begin() + slice->dim + 1, shape.end()});
   ir::Operation permute = pastUnitDims(work.lookup, op.result()).onlyUser();
-  if (rows == 1 || width == 1 || work.lookup.rowOf(permute, Kind::Permute) == nullptr ||
+  if (rows == 1 || width == 1 || !work.lookup.is(permute, Kind::Permute) ||
       !feedsLargeMatmul(work, permute.result()))
     return {};
   Shape result = shapeOf(op.result());

@@ -14,15 +14,14 @@ using namespace torch;
 constexpr int64_t kWorkPerElement = 64;
 
 ir::Operation producerNamed(ir::Operation user, int operand, std::string_view name) {
-  ir::Operation op = user ? user.operand(operand).definingOp() : ir::Operation{};
-  return op && op.name() == name ? op : ir::Operation{};
+  return user ? definedBy(user.operand(operand), name) : ir::Operation{};
 }
 
 struct Softmax {
   ir::Operation maximum, difference, power, sum, quotient;
 
   static std::optional<Softmax> endingIn(Workspace &work, ir::Operation op) {
-    if (!op || op.name() != "torch.aten.div.Tensor")
+    if (!isOneOf(op, {"torch.aten.div.Tensor"}))
       return std::nullopt;
     Softmax found{.power = producerNamed(op, 0, "torch.aten.exp"),
                   .sum = producerNamed(op, 1, "torch.aten.sum.dim_IntList"),

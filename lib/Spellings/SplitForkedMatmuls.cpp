@@ -19,7 +19,7 @@ class Epilogues {
 public:
   explicit Epilogues(Workspace &work) : work(work), ops(work.ops()), epilogues(ops.size()) {
     for (ir::Operation op : std::views::reverse(ops))
-      if (work.lookup.rowOf(op, Kind::Reduce) != nullptr || (isLoopOrView(op) && onlyFeedsReduction(op)))
+      if (work.lookup.is(op, Kind::Reduce) || (isLoopOrView(op) && onlyFeedsReduction(op)))
         reducing.insert(op.key());
     for (size_t position = 0; position < ops.size(); ++position)
       add(position);
@@ -52,7 +52,7 @@ private:
     const void *tensor;
   };
 
-  bool is(ir::Operation op, Kind kind) const { return work.lookup.rowOf(op, kind) != nullptr; }
+  bool is(ir::Operation op, Kind kind) const { return work.lookup.is(op, kind); }
   bool isLoopOrView(ir::Operation op) const {
     return is(op, Kind::Pointwise) || is(op, Kind::Permute) || is(op, Kind::Reshape) || is(op, Kind::Channel);
   }

@@ -5,7 +5,6 @@
 // together.
 #include "torch-layout/Spellings/Spellings.h"
 #include "torch-layout/Torch/Convolution.h"
-#include "torch-layout/Torch/Movement.h"
 #include "torch-layout/Torch/Quantized.h"
 #include "torch-layout/Torch/Reading.h"
 #include "torch-layout/Torch/Views.h"
@@ -78,8 +77,8 @@ std::vector<ir::Operation> channelWriters(Workspace &work, ir::Value tensor) {
       return !layer->transposed && layer->groups == 1 && torch::isPlainFloat(work.lookup, layer->weight)
                  ? ops
                  : std::vector<ir::Operation>();
-    bool byChannel = work.lookup.rowOf(op, torch::Kind::Channel) != nullptr;
-    if ((!byChannel && work.lookup.rowOf(op, torch::Kind::Pointwise) == nullptr) ||
+    bool byChannel = work.lookup.is(op, torch::Kind::Channel);
+    if ((!byChannel && !work.lookup.is(op, torch::Kind::Pointwise)) ||
         !torch::readOp(work.lookup, op).understood || op.operand(0).type() != tensor.type())
       break;
     std::vector<ir::Value> operands = op.operands();
@@ -126,9 +125,7 @@ bool isMove(torch::Lookup &lookup, ir::Operation op) {
 }
 
 std::optional<Transpose> readChain(Workspace &work, ir::Operation last) {
-  auto goesOn = [&](ir::Value value) {
-    return value.uses().size() == 1 && isMove(work.lookup, value.uses()[0].owner);
-  };
+  auto goesOn = [&](ir::Value value) { return isMove(work.lookup, value.onlyUser()); };
   if (!isMove(work.lookup, last) || goesOn(last.result()) || work.constants().contains(last.result()))
     return std::nullopt;
   ir::Value source = last.operand(0);

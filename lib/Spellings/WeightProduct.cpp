@@ -58,11 +58,10 @@ WeightProduct::WeightProduct(const Setting &setting, const Shape &left, int64_t 
   double written = batch * rows * static_cast<double>(columns);
 
   double rowEffort = plainRowEffort(leading, rows, tileRows);
-  plainCost.compute(Work::Matmul, batch * depth * rowEffort * Tiling::padded(columns, profile.lanes).effort,
-                    written);
+  cost.compute(Work::Matmul, batch * depth * rowEffort * Tiling::padded(columns, profile.lanes).effort,
+               written);
   bool fits = kFloatBytes * weights / batch <= static_cast<double>(profile.cacheBytes);
-  plainCost.work[Work::WeightByte] += kFloatBytes * weights * (fits ? 1 : std::max(rows / kRowsPerPass, 1.0));
-  cost = plainCost;
+  cost.work[Work::WeightByte] += kFloatBytes * weights * (fits ? 1 : std::max(rows / kRowsPerPass, 1.0));
   if (!setting.target().lowering.takesDirectOps || profile.rewritesOff.contains("matmul-by-panels") ||
       std::cmp_greater(left.size() + 2, setting.target().chip.maxRank.value_or(Order::kCapacity)))
     return;

@@ -15,7 +15,7 @@ bool widenHalfMatmuls(Workspace &work) {
   using namespace torch;
   const Profile &profile = work.target.profile;
   auto inFloat32 = [&](Builder &builder, ir::Operation op) -> ir::Value {
-    Reading reading = work.lookup.rowOf(op, Kind::Matmul) != nullptr ? readOp(work.lookup, op) : Reading();
+    Reading reading = work.lookup.is(op, Kind::Matmul) ? readOp(work.lookup, op) : Reading();
     auto isPlainHalf = [](ir::Value tensor) {
       return isHalf(tensor.type().tensorDtype()) && !isDequantized(tensor);
     };

@@ -21,8 +21,7 @@ ir::Value regroupMask(Builder &builder, ir::Value mask, const Shape &shape) {
 
 /// Whether each query may see each key.
 ir::Value causalMask(Builder &builder, ir::Value query, ir::Value key) {
-  ir::Type flags =
-      builder.tensorType({shapeOf(query)[2], shapeOf(key)[2]}, ir::Type::parse(query.type().context(), "i1"));
+  ir::Type flags = builder.tensorType({shapeOf(query)[2], shapeOf(key)[2]}, builder.namedType("i1"));
   return builder.op("aten.ge.Tensor",
                     {builder.unsqueeze(builder.arange(query, 2), 1), builder.arange(key, 2)}, flags);
 }

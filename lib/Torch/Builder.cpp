@@ -45,8 +45,8 @@ ir::Value Builder::again(ir::Operation op, const std::vector<std::pair<int, ir::
   return copy.result();
 }
 
-ir::Value Builder::constant(std::string_view name, std::string_view type, ir::Attribute value) {
-  return insert(ir::Operation::create(name, location, {}, {namedType(type)}, "value", value)).result();
+ir::Value Builder::constant(std::string_view name, ir::Type type, ir::Attribute value) {
+  return insert(ir::Operation::create(name, location, {}, {type}, "value", value)).result();
 }
 
 ir::Value Builder::integer(int64_t value) {
@@ -68,14 +68,15 @@ ir::Value Builder::integer(int64_t value) {
 }
 
 ir::Value Builder::boolean(bool value) {
-  return constant("torch.constant.bool", kBool, ir::Attribute::integer(context, value ? 1 : 0, /*width=*/1));
+  return constant("torch.constant.bool", namedType(kBool),
+                  ir::Attribute::integer(context, value ? 1 : 0, /*width=*/1));
 }
 
 ir::Value Builder::real(double value) {
-  return constant("torch.constant.float", "!torch.float", ir::Attribute::real(context, value));
+  return constant("torch.constant.float", namedType("!torch.float"), ir::Attribute::real(context, value));
 }
 
-ir::Value Builder::none() { return constant("torch.constant.none", "!torch.none", {}); }
+ir::Value Builder::none() { return constant("torch.constant.none", namedType("!torch.none"), {}); }
 
 ir::Value Builder::intList(const std::vector<ir::Value> &items) {
   return op("prim.ListConstruct", items, namedType("!torch.list<int>"));
@@ -300,18 +301,15 @@ ir::Value Builder::add(ir::Value tensor, ir::Value addend) {
 }
 
 ir::Value Builder::literal(ir::Attribute elements, ir::Type type) {
-  return insert(ir::Operation::create("torch.vtensor.literal", location, {}, {type}, "value", elements))
-      .result();
+  return constant("torch.vtensor.literal", type, elements);
 }
 
-ir::Value Builder::literal(const Shape &shape, ir::Type dtype, const std::vector<char> &bytes) {
+ir::Value Builder::literal(const Shape &shape, ir::Type dtype, std::span<const std::byte> bytes) {
   return literal(ir::Elements::dense(shape, dtype, bytes), tensorType(shape, dtype));
 }
 
 ir::Value Builder::integers(const Shape &shape, const std::vector<int64_t> &values) {
-  std::vector<char> bytes(values.size() * sizeof(int64_t));
-  std::memcpy(bytes.data(), values.data(), bytes.size());
-  return literal(shape, namedType("si64"), bytes);
+  return literal(shape, namedType("si64"), std::as_bytes(std::span(values)));
 }
 
 std::string Builder::newResourceName() {
@@ -327,9 +325,7 @@ ir::Value Builder::weight(const Shape &shape, std::string_view dtypeName, std::s
   ir::Type dtype = namedType(dtypeName);
   if (product(shape) > kMostInline)
     return literal(ir::Elements::resource(shape, dtype, newResourceName(), fill), tensorType(shape, dtype));
-  std::vector<char> bytes(data.size());
-  fill(bytes.data());
-  return literal(shape, dtype, bytes);
+  return literal(shape, dtype, data);
 }
 
 ir::Value Builder::rearrangedLiteral(ir::Operation literal, const Shape &shape,

@@ -117,29 +117,6 @@ ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype) {
                     builder.tensorType(shapeOf(tensor), dtype));
 }
 
-ir::Value compareInOwnDtype(Lookup &lookup, Builder &builder, ir::Operation op) {
-  static const std::unordered_map<std::string_view, std::string_view> onTensors{
-      {"torch.aten.eq.Scalar", "aten.eq.Tensor"}, {"torch.aten.ne.Scalar", "aten.ne.Tensor"},
-      {"torch.aten.lt.Scalar", "aten.lt.Tensor"}, {"torch.aten.le.Scalar", "aten.le.Tensor"},
-      {"torch.aten.gt.Scalar", "aten.gt.Tensor"}, {"torch.aten.ge.Scalar", "aten.ge.Tensor"}};
-  auto found = onTensors.find(op.name());
-  if (found == onTensors.end())
-    return {};
-  const TensorType *type = lookup.tensorType(op.operand(0));
-  ir::Operation scalar = op.operand(1).definingOp();
-  if (type == nullptr || !scalar || scalar.name() != "torch.constant.float")
-    return {};
-  std::string name = type->dtype.str();
-  bool isIntegral = name.starts_with("si") || name == "i1";
-  if (!isIntegral && !isNarrowFloat(op.operand(0)))
-    return {};
-  ir::Type dtype = isIntegral ? ir::Type::parse(op.context(), "f32") : type->dtype;
-  ir::Value wide = builder.op("prim.NumToTensor.Scalar", {op.operand(1)},
-                              builder.tensorType({}, ir::Type::parse(op.context(), "f64")));
-  return builder.op(found->second, {castTo(builder, op.operand(0), dtype), castTo(builder, wide, dtype)},
-                    op.result().type());
-}
-
 std::function<ir::Value(Builder &, ir::Operation)> narrowingVariances(std::optional<double> mostEntries) {
   return [mostEntries, exits = std::unordered_set<const void *>()](Builder &builder,
                                                                    ir::Operation op) mutable -> ir::Value {

@@ -1,11 +1,11 @@
-#include "torch-layout/Torch/ChannelOps.h"
-
+// Batch norm and prelu want their channels in dimension 1. As pointwise ops they take them split, and
+// anywhere.
 #include "torch-layout/Torch/Rebuild.h"
 
 namespace torch_layout::torch {
 
 ir::Value decomposeChannelOp(Lookup &lookup, Builder &builder, ir::Operation op) {
-  Reading reading = lookup.rowOf(op, Kind::Channel) != nullptr ? readOp(lookup, op) : Reading();
+  Reading reading = lookup.is(op, Kind::Channel) ? readOp(lookup, op) : Reading();
   if (!reading.understood || op.operand(0).type() != op.result().type() || shapeOf(op.result()).size() < 3)
     return {};
   ir::Value tensor = op.operand(0);

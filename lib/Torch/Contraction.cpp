@@ -3,7 +3,6 @@
 #include "torch-layout/Torch/Movement.h"
 #include "torch-layout/Torch/Quantized.h"
 #include "torch-layout/Torch/Reading.h"
-#include "torch-layout/Torch/Views.h"
 
 #include <utility>
 
@@ -18,7 +17,7 @@ ir::Value sharedMatrix(Lookup &lookup, ir::Value weight) {
   Shape matrix = lastTwo(shapeOf(weight));
   while (product(shapeOf(weight)) != product(matrix)) {
     ir::Operation op = weight.definingOp();
-    if (!op || (!readReshape(lookup, op) && lookup.rowOf(op, Kind::Broadcast) == nullptr) ||
+    if ((!readReshape(lookup, op) && !lookup.is(op, Kind::Broadcast)) ||
         lastTwo(shapeOf(op.operand(0))) != matrix)
       return {};
     weight = op.operand(0);

@@ -65,8 +65,7 @@ public:
     const TensorType *type = lookup.tensorType(value);
     std::string dtype = type != nullptr ? type->dtype.str() : "";
     // Arithmetic on bytes would wrap around.
-    bool isByteLiteral = (dtype == "si8" || dtype == "ui8") &&
-                         lookup.elementsOf(producerBeforeReshapes(lookup, value)) != nullptr;
+    bool isByteLiteral = (dtype == "si8" || dtype == "ui8") && literalBehind(lookup, value) != nullptr;
     if ((dtype != "si64" && dtype != "si32" && dtype != "f32" && dtype != "f64" && !isByteLiteral) ||
         !isStatic(type->shape) || product(type->shape) > kMaxEvaluated)
       return std::nullopt;
@@ -92,8 +91,7 @@ private:
         return dtype == "si8" ? widen<int8_t>(bytes) : widen<uint8_t>(bytes);
       return dtype == "si32" ? widen<int32_t>(bytes) : widen<int64_t>(bytes);
     }
-    if (op.name() == "torch.aten.arange" || op.name() == "torch.aten.arange.start" ||
-        op.name() == "torch.aten.arange.start_step")
+    if (isOneOf(op, {"torch.aten.arange", "torch.aten.arange.start", "torch.aten.arange.start_step"}))
       return count(op, product(shape));
     if (readReshape(lookup, op))
       return of(op.operand(0)).value_or(Numbers()).values;
@@ -135,18 +133,10 @@ private:
 
 Numbers Numbers::broadcastTo(const Shape &full) const {
   Shape aligned = withLeadingOnes(shape, full.size());
-  std::vector<double> result = values;
-  int64_t inner = 1;
-  for (size_t dim = full.size(); dim-- > 0; inner *= full[dim]) {
-    if (aligned[dim] == full[dim])
-      continue;
-    std::vector<double> repeated;
-    for (auto block = result.begin(); block != result.end(); block += inner)
-      for (int64_t copy = 0; copy < full[dim]; ++copy)
-        repeated.insert(repeated.end(), block, block + inner);
-    result = std::move(repeated);
-  }
-  return {full, std::move(result)};
+  Shape positions{0};
+  for (size_t dim = 0; dim < full.size(); ++dim)
+    positions = allSums(positions, multiples(full[dim], aligned[dim] == 1 ? 0 : strideOf(aligned, dim)));
+  return {full, mapped(positions, [&](int64_t position) { return values[position]; })};
 }
 
 std::optional<Shape> broadcastShapes(Shape a, Shape b) {

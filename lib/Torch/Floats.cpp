@@ -11,11 +11,11 @@ namespace torch_layout::torch {
 bool isFloatLiteral(Lookup &lookup, ir::Value tensor) {
   ir::Type dtype = tensor.type().tensorDtype();
   return lookup.isStaticTensor(tensor) && (isHalf(dtype) || dtype.str() == "f32") &&
-         lookup.elementsOf(producerBeforeReshapes(lookup, tensor)) != nullptr;
+         literalBehind(lookup, tensor) != nullptr;
 }
 
 std::vector<float> readFloats(Lookup &lookup, ir::Value tensor) {
-  std::vector<char> bytes = lookup.elementsOf(producerBeforeReshapes(lookup, tensor))->bytes();
+  std::vector<char> bytes = literalBehind(lookup, tensor)->bytes();
   std::string dtype = tensor.type().tensorDtype().str();
   std::vector<float> values(product(shapeOf(tensor)));
   if (dtype == "f32") {
@@ -39,7 +39,7 @@ ir::Value widen(Builder &builder, ir::Value tensor) {
   if (isFloatLiteral(lookup, tensor))
     return builder.floats(shapeOf(tensor), readFloats(lookup, tensor));
   ir::Operation op = tensor.definingOp();
-  std::optional<Order> permutation = op ? readPermutation(lookup, op) : std::nullopt;
+  std::optional<Order> permutation = readPermutation(lookup, op);
   if (permutation && isFloatLiteral(lookup, op.operand(0)))
     return builder.permute(widen(builder, op.operand(0)), *permutation);
   return castTo(builder, tensor, builder.namedType("f32"));
@@ -52,7 +52,7 @@ std::optional<std::vector<float>> readRearranged(Lookup &lookup, ir::Value tenso
   if (isFloatLiteral(lookup, tensor))
     return readFloats(lookup, tensor);
   ir::Operation op = producerBeforeReshapes(lookup, tensor);
-  std::optional<Order> permutation = op ? readPermutation(lookup, op) : std::nullopt;
+  std::optional<Order> permutation = readPermutation(lookup, op);
   std::optional<std::vector<float>> source =
       permutation ? readRearranged(lookup, op.operand(0)) : std::nullopt;
   if (!source)

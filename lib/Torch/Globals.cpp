@@ -25,21 +25,14 @@ ir::Operation builtinSourceOf(ir::Operation op) {
   return op.name() == kToTorch ? op.operand(0).definingOp() : ir::Operation{};
 }
 
-std::vector<ir::Operation> childrenOf(ir::Operation holder) {
-  std::vector<ir::Operation> ops;
-  for (ir::Block block : holder ? holder.blocks() : std::vector<ir::Block>())
-    for (ir::Operation op = block.front(); op; op = op.next())
-      ops.push_back(op);
-  return ops;
-}
-
 } // namespace
 
 ir::Operation Globals::immutableGlobalReadBy(ir::Operation op) {
   ir::Operation load = builtinSourceOf(op);
-  if (!load || load.name() != kLoad)
+  if (!isOneOf(load, {kLoad}))
     return {};
-  for (ir::Operation child : childrenOf(std::exchange(module, {}))) {
+  ir::Operation unlisted = std::exchange(module, {});
+  for (ir::Operation child : opsIn(unlisted ? unlisted.blocks() : std::vector<ir::Block>())) {
     hasInitializer = hasInitializer || child.name() == "util.initializer";
     if (isImmutableGlobal(child))
       immutable.emplace(child.attribute("sym_name").asString(), child);
@@ -50,8 +43,7 @@ ir::Operation Globals::immutableGlobalReadBy(ir::Operation op) {
 
 bool Globals::isWeight(ir::Operation op) {
   ir::Operation source = builtinSourceOf(op);
-  return source && (source.name() == "arith.constant" || source.name() == "flow.tensor.constant" ||
-                    immutableGlobalReadBy(op));
+  return isOneOf(source, {"arith.constant", "flow.tensor.constant"}) || immutableGlobalReadBy(op);
 }
 
 ir::Attribute Globals::literalFor(ir::Operation op) {
@@ -65,7 +57,7 @@ ir::Attribute Globals::literalFor(ir::Operation op) {
 }
 
 void eraseUnusedGlobals(ir::Operation scope) {
-  std::vector<ir::Operation> globals = childrenOf(scope);
+  std::vector<ir::Operation> globals = opsIn(scope.blocks());
   std::erase_if(globals, std::not_fn(isImmutableGlobal));
   if (globals.empty())
     return;

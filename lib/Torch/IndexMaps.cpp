@@ -89,9 +89,9 @@ bool isSurelyContiguous(Lookup &lookup, ir::Value tensor) {
   for (std::vector<ir::Value> open{tensor}; !open.empty();) {
     ir::Operation op = open.back().definingOp();
     open.pop_back();
-    if (!op || lookup.rowOf(op, Kind::Matmul) != nullptr || !seen.insert(op.key()).second)
+    if (!op || lookup.is(op, Kind::Matmul) || !seen.insert(op.key()).second)
       continue;
-    if (lookup.rowOf(op, Kind::Permute) != nullptr)
+    if (lookup.is(op, Kind::Permute))
       return false;
     std::ranges::copy(op.operands(), std::back_inserter(open));
   }
@@ -257,8 +257,7 @@ ir::Value buildSlice(Builder &builder, ir::Value tensor, int dim, Progression sl
   shape[dim] = slice.count;
   if (slice.step == 0)
     return builder.broadcast(tensor, shape);
-  return slice.step > 0 ? tensor
-                        : builder.op("aten.flip", {tensor, builder.intList(Shape{dim})}, tensor.type());
+  return slice.step > 0 ? tensor : builder.flip(tensor, {dim});
 }
 
 } // namespace
@@ -289,7 +288,7 @@ Shape readPositions(Lookup &lookup, ir::Operation op) {
 ir::Value padFirst(Lookup &lookup, Builder &builder, ir::Operation op) {
   bool isIm2col = lookup.is(op, Variant::Im2col) && isListable(lookup, op);
   std::optional<Shape> pads = isIm2col ? smallInts(lookup.constantInts(op.operand(3)), 2, 0) : std::nullopt;
-  int rank = pads ? static_cast<int>(shapeOf(op.operand(0)).size()) : 0;
+  int rank = pads ? rankOf(op.operand(0)) : 0;
   if (!pads || *pads == Shape{0, 0} || rank < 3)
     return {};
   std::vector<ir::Value> operands = op.operands();

@@ -18,7 +18,7 @@ std::optional<std::vector<ir::Value>> indicesOf(Lookup &lookup, ir::Operation op
     return dim && shapeOf(op.operand(2)).size() == 1 ? std::optional(indices) : std::nullopt;
   }
   std::optional<std::vector<ir::Value>> items =
-      lookup.rowOf(op, Kind::Index) != nullptr ? lookup.listItems(op.operand(1)) : std::nullopt;
+      lookup.is(op, Kind::Index) ? lookup.listItems(op.operand(1)) : std::nullopt;
   if (items)
     std::ranges::replace_if(*items, isNone, ir::Value{});
   return items;

@@ -109,11 +109,11 @@ bool Lookup::mayPermute(const TensorType &type) const {
          (!dtypes || std::ranges::count(*dtypes, type.dtype.str()) > 0);
 }
 
-const TensorType *Lookup::tensorType(ir::Type type) {
-  auto [entry, isNew] = types.try_emplace(type.key());
+const TensorType *Lookup::tensorType(ir::Value value) {
+  auto [entry, isNew] = types.try_emplace(value.type().key());
   std::optional<TensorType> &known = entry->second;
   if (isNew)
-    known = readTensorType(type);
+    known = readTensorType(value.type());
   return known ? &*known : nullptr;
 }
 
@@ -155,19 +155,21 @@ bool Lookup::isPure(ir::Operation op) {
   std::string_view name = op.name();
   return name.starts_with("torch.constant.") || isLiteral(op) || isListConstruct(op) ||
          name == "torch.prim.ListUnpack" || name == "torch.aten.mul.float" ||
-         (name.starts_with("torch.aten.arange") && !name.ends_with("_out")) ||
-         readIntArithmetic(op).has_value();
+         (name.starts_with("torch.aten.arange") && !name.ends_with("_out")) || isIntProduct(op) ||
+         isIntQuotient(op);
 }
 
-OpSet Lookup::findDead(std::vector<ir::Operation> ops) {
-  OpSet dead;
+std::vector<ir::Operation> Lookup::findDead(std::vector<ir::Operation> ops) {
+  std::vector<ir::Operation> dead;
+  OpSet seen;
   std::unordered_map<const void *, size_t> usesLeft;
   std::erase_if(ops, [](ir::Operation op) { return op.isUsed(); });
   while (!ops.empty()) {
     ir::Operation op = ops.back();
     ops.pop_back();
-    if (!isPure(op) || !dead.insert(op.key()).second)
+    if (!isPure(op) || !seen.insert(op.key()).second)
       continue;
+    dead.push_back(op);
     for (ir::Value operand : op.operands()) {
       ir::Operation producer = operand.definingOp();
       if (!producer)
@@ -183,16 +185,7 @@ OpSet Lookup::findDead(std::vector<ir::Operation> ops) {
 }
 
 void Lookup::eraseDead(std::vector<ir::Operation> ops) {
-  std::unordered_set<const void *> erased;
-  while (!ops.empty()) {
-    ir::Operation op = ops.back();
-    ops.pop_back();
-    if (erased.contains(op.key()) || op.isUsed() || !isPure(op))
-      continue;
-    for (int index = 0; index < op.operandCount(); ++index)
-      if (ir::Operation producer = op.operand(index).definingOp())
-        ops.push_back(producer);
-    erased.insert(op.key());
+  for (ir::Operation op : findDead(std::move(ops))) {
     fused.erase(op.key());
     op.erase();
   }

@@ -1,21 +1,11 @@
 #include "torch-layout/Torch/LoweredRank.h"
 
-#include "torch-layout/Torch/Casts.h"
 #include "torch-layout/Torch/Movement.h"
 #include "torch-layout/Torch/Reading.h"
 
 #include <climits>
 
 namespace torch_layout::torch {
-
-namespace {
-
-bool isNamed(ir::Operation op, std::initializer_list<std::string_view> names) {
-  constexpr std::string_view kPrefix = "torch.aten.";
-  return op.name().starts_with(kPrefix) && std::ranges::count(names, op.name().substr(kPrefix.size())) > 0;
-}
-
-} // namespace
 
 std::vector<ir::Value> tensorsOf(ir::Operation op) {
   std::vector<ir::Value> values;
@@ -29,18 +19,7 @@ std::vector<ir::Value> tensorsOf(ir::Operation op) {
   return values;
 }
 
-bool masksMatrices(ir::Operation op) { return isNamed(op, {"tril", "triu"}); }
-
-ir::Value joinPositions(Builder &builder, ir::Value outer, ir::Value inner, int64_t innerSize) {
-  ir::Context context = inner.type().context();
-  ir::Type wide = ir::Type::parse(context, "si64");
-  inner = castTo(builder, inner, wide);
-  ir::Value size = builder.integer(innerSize);
-  ir::Value negative = builder.op("aten.lt.Scalar", {inner, builder.integer(0)},
-                                  builder.tensorType(shapeOf(inner), ir::Type::parse(context, "i1")));
-  ir::Value rows = builder.add(castTo(builder, outer, wide), castTo(builder, negative, wide));
-  return builder.add(builder.op("aten.mul.Scalar", {rows, size}, inner.type()), inner);
-}
+bool masksMatrices(ir::Operation op) { return isOneOf(op, {"torch.aten.tril", "torch.aten.triu"}); }
 
 int wholeTrailingDims(const Indexing &indexing) {
   int count = 0;
@@ -52,7 +31,8 @@ int wholeTrailingDims(const Indexing &indexing) {
 int addedRank(Lookup &lookup, ir::Operation op) {
   return static_cast<int>(
       lookup.target().lowering.gathersByCoordinates &&
-      isNamed(op, {"gather", "index_select", "scatter.src", "slice_scatter", "select_scatter"}));
+      isOneOf(op, {"torch.aten.gather", "torch.aten.index_select", "torch.aten.scatter.src",
+                   "torch.aten.slice_scatter", "torch.aten.select_scatter"}));
 }
 
 int leastLoweredRank(Lookup &lookup, ir::Operation op) {
@@ -71,13 +51,13 @@ int neededRank(Lookup &lookup, ir::Operation op) {
   for (ir::Value tensor : tensorsOf(op))
     rank = std::max(rank, rankOf(tensor));
   rank += addedRank(lookup, op);
-  bool indexes = lookup.target().lowering.gathersByCoordinates && lookup.rowOf(op, Kind::Index) != nullptr;
+  bool indexes = lookup.target().lowering.gathersByCoordinates && lookup.is(op, Kind::Index);
   if (std::optional<Indexing> indexing = indexes ? readIndexing(lookup, op) : std::nullopt)
     rank = std::max(rank, static_cast<int>(indexing->picked.size()) - wholeTrailingDims(*indexing) + 1);
   // These are decomposed into views of a higher rank.
   if (std::optional<Shuffle> shuffle = readShuffle(lookup, op); shuffle && !lookup.isLegal(op))
     rank = std::max(rank, static_cast<int>(shuffle->split.size()));
-  if (lookup.rowOf(op, Kind::Repeat) != nullptr && !lookup.isLegal(op))
+  if (lookup.is(op, Kind::Repeat) && !lookup.isLegal(op))
     rank = std::max(rank, static_cast<int>(readOp(lookup, op).rule.loops.size()));
   return std::max(rank, leastLoweredRank(lookup, op));
 }
@@ -87,7 +67,7 @@ ir::Operation firstAboveRank(Lookup &lookup, const Constants &constants, ir::Ope
   for (ir::Operation op : function.descendants())
     // Reshapes, lists and queries are not judged: they go with the ops at their ends.
     if (neededRank(lookup, op) > lookup.target().chip.maxRank.value_or(INT_MAX) && !isListConstruct(op) &&
-        !readReshape(lookup, op) && lookup.rowOf(op, Kind::Query) == nullptr &&
+        !readReshape(lookup, op) && !lookup.is(op, Kind::Query) &&
         (isReturn(op) || !std::ranges::all_of(tensorsOf(op), isConstant)))
       return op;
   return {};

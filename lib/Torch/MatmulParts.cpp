@@ -9,7 +9,7 @@ namespace {
 /// Applies `compute` to the two parts of `tensor`, and joins the results. `fromEnd` is 1 for the last dim.
 template <typename Compute>
 ir::Value inTwo(Builder &builder, ir::Value tensor, int fromEnd, int64_t first, const Compute &compute) {
-  auto dimOf = [=](ir::Value value) { return static_cast<int>(shapeOf(value).size()) - fromEnd; };
+  auto dimOf = [=](ir::Value value) { return rankOf(value) - fromEnd; };
   int dim = dimOf(tensor);
   int64_t size = shapeOf(tensor)[dim];
   std::vector<ir::Value> parts{compute(builder.slice(tensor, dim, 0, first))};
@@ -33,7 +33,7 @@ int64_t wholeTiles(int64_t size, int64_t tile) {
 }
 
 std::optional<PlainMatmul> PlainMatmul::read(Lookup &lookup, ir::Operation op) {
-  Reading reading = lookup.rowOf(op, Kind::Matmul) != nullptr ? readOp(lookup, op) : Reading();
+  Reading reading = lookup.is(op, Kind::Matmul) ? readOp(lookup, op) : Reading();
   auto isPlain = std::bind_front(isPlainF32, std::ref(lookup));
   if (!reading.understood || !isPlain(op.result()) || !std::ranges::all_of(reading.operands, isPlain))
     return std::nullopt;
@@ -47,7 +47,7 @@ int64_t PlainMatmul::multiplications() const {
 ir::Value PlainMatmul::inParts(Builder &builder, int64_t firstRows, int64_t firstColumns) const {
   ir::Value left = reading.operands[0];
   ir::Value right = reading.operands[1];
-  if (int rank = static_cast<int>(shapeOf(right).size()); reading.row->has(Arg::RightTransposed))
+  if (int rank = rankOf(right); reading.row->has(Arg::RightTransposed))
     right = builder.permute(right, swapWithNext(rank, rank - 2));
   ir::Value result = inTwo(builder, left, 2, firstRows, [&](ir::Value someRows) {
     return inTwo(builder, right, 1, firstColumns, [&](ir::Value someColumns) {

@@ -18,14 +18,9 @@ std::optional<Order> readOrder(Lookup &lookup, ir::Operation op, Variant variant
   std::optional<int> second = axisOperand(op, 2, rank);
   if (!first || !second)
     return std::nullopt;
-  uint8_t *from = order.begin() + *first;
-  uint8_t *to = order.begin() + *second;
-  if (variant == Variant::SwapsTwo)
-    std::iter_swap(from, to);
-  else if (from < to)
-    std::rotate(from, from + 1, to + 1);
-  else
-    std::rotate(to, from, from + 1);
+  if (variant == Variant::MovesOne)
+    return moveDim(rank, *first, *second);
+  std::iter_swap(order.begin() + *first, order.begin() + *second);
   return order;
 }
 
@@ -47,12 +42,8 @@ void takeSizes(Lookup &lookup, ir::Value list, std::vector<ReshapeDim> &dims, si
       dims[first + index].size = (*sizes)[index];
 }
 
-std::vector<int> dynamicDims(const Shape &shape) {
-  std::vector<int> dims;
-  for (int dim = 0; dim < std::ssize(shape); ++dim)
-    if (shape[dim] == kDynamic)
-      dims.push_back(dim);
-  return dims;
+Order dynamicDims(const TensorType &type) {
+  return Order::identity(type.rank()).where([&](int dim) { return type.shape[dim] == kDynamic; });
 }
 
 } // namespace
@@ -73,8 +64,6 @@ std::optional<Order> readPermutation(Lookup &lookup, ir::Operation op) {
   return order;
 }
 
-bool isCanonicalPermute(ir::Operation op) { return op.name() == "torch.aten.permute"; }
-
 std::optional<std::vector<ReshapeDim>> readReshape(Lookup &lookup, ir::Operation op) {
   const Row *row = lookup.rowOf(op, Kind::Reshape);
   const TensorType *from = row != nullptr ? lookup.tensorType(op.operand(0)) : nullptr;
@@ -87,11 +76,11 @@ std::optional<std::vector<ReshapeDim>> readReshape(Lookup &lookup, ir::Operation
 
   Variant variant = row->variant;
   if (variant == Variant::ChangesUnitDims) {
-    std::vector<int> before = dynamicDims(from->shape);
-    std::vector<int> after = dynamicDims(to->shape);
+    Order before = dynamicDims(*from);
+    Order after = dynamicDims(*to);
     if (before.size() != after.size())
       return std::nullopt;
-    for (size_t index = 0; index < after.size(); ++index)
+    for (int index = 0; index < after.size(); ++index)
       dims[after[index]].from = {before[index]};
     return dims;
   }
@@ -115,7 +104,7 @@ std::optional<std::vector<ReshapeDim>> readReshape(Lookup &lookup, ir::Operation
 
 ir::Operation producerBeforeReshapes(Lookup &lookup, ir::Value tensor) {
   ir::Operation op = tensor.definingOp();
-  while (op && readReshape(lookup, op))
+  while (readReshape(lookup, op))
     op = op.operand(0).definingOp();
   return op;
 }
@@ -133,10 +122,6 @@ std::optional<Shuffle> readShuffle(Lookup &lookup, ir::Operation op) {
 
   Shuffle shuffle;
   bool divides = true;
-  auto keep = [&](int dim) {
-    shuffle.split.push_back(type->shape[dim]);
-    shuffle.parts.push_back(1);
-  };
   // The one part given as kDynamic takes what the others leave of the dimension.
   auto split = [&](int dim, Shape parts) {
     int64_t &rest = *std::ranges::find(parts, kDynamic);
@@ -147,6 +132,7 @@ std::optional<Shuffle> readShuffle(Lookup &lookup, ir::Operation op) {
     shuffle.split.insert(shuffle.split.end(), parts.begin(), parts.end());
     shuffle.parts.push_back(static_cast<int>(parts.size()));
   };
+  auto keep = [&](int dim) { split(dim, {kDynamic}); };
 
   Variant variant = row->variant;
   int channels = variant == Variant::ChannelGroups ? 1 : type->rank() - 3;

@@ -37,23 +37,23 @@ std::vector<Ops> listOps() {
   const std::vector<Arg> maxPool{Tensor, Kernel, Stride, Padding, Dilation};
   const std::vector<Arg> eitherConvolution{Tensor, Tensor, Bias, Stride, Padding, Dilation, Transposed, OutputPadding, Groups};
   return {
-    {{"permute", "permute_copy"}, {.kind = Permute, .variant = ByDims}},
-    {{"transpose.int", "transpose_copy.int"}, {.kind = Permute, .variant = SwapsTwo}},
-    {{"movedim.int"}, {.kind = Permute, .variant = MovesOne}},
+    {{"permute", "permute_copy"}, {.kind = Permute, .operands = {Tensor, Sizes}, .variant = ByDims}},
+    {{"transpose.int", "transpose_copy.int"}, {.kind = Permute, .operands = {Tensor, Dim, Dim}, .variant = SwapsTwo}},
+    {{"movedim.int"}, {.kind = Permute, .operands = {Tensor, Dim, Dim}, .variant = MovesOne}},
     {{"t", "t_copy", "numpy_T"}, {.kind = Permute, .variant = Reverses}},
 
-    {{"view", "view_copy", "_unsafe_view", "reshape"}, {.kind = Reshape, .variant = ToSizes}},
-    {{"flatten.using_ints", "torch.prims.collapse"}, {.kind = Reshape, .variant = JoinsDims}},
-    {{"unflatten.int", "torch.prims.split_dim"}, {.kind = Reshape, .variant = SplitsDim}},
+    {{"view", "view_copy", "_unsafe_view", "reshape"}, {.kind = Reshape, .operands = {Tensor, Sizes}, .variant = ToSizes}},
+    {{"flatten.using_ints", "torch.prims.collapse"}, {.kind = Reshape, .operands = {Tensor, Dim, Dim}, .variant = JoinsDims}},
+    {{"unflatten.int", "torch.prims.split_dim"}, {.kind = Reshape, .operands = {Tensor, Dim, Other}, .variant = SplitsDim}},
     {{"squeeze", "squeeze.dim", "squeeze_copy", "squeeze_copy.dim", "torch.prims.squeeze", "unsqueeze", "unsqueeze_copy"},
      {.kind = Reshape, .variant = ChangesUnitDims}},
     // On values these are the identity, so a permute on each side of one cancels.
     {{"alias", "alias_copy", "clone", "contiguous", "detach", "detach_copy", "lift_fresh_copy", "torch.prims.view_of"},
      {.kind = Reshape, .variant = ChangesUnitDims}},
 
-    {{"channel_shuffle"}, {.kind = Shuffle, .variant = ChannelGroups}},
-    {{"pixel_shuffle"}, {.kind = Shuffle, .variant = ChannelsToPixels}},
-    {{"pixel_unshuffle"}, {.kind = Shuffle, .variant = PixelsToChannels}},
+    {{"channel_shuffle"}, {.kind = Shuffle, .operands = {Tensor, Count}, .variant = ChannelGroups}},
+    {{"pixel_shuffle"}, {.kind = Shuffle, .operands = {Tensor, Count}, .variant = ChannelsToPixels}},
+    {{"pixel_unshuffle"}, {.kind = Shuffle, .operands = {Tensor, Count}, .variant = PixelsToChannels}},
 
     {{"abs", "absolute", "acos", "acosh", "add.Scalar", "add.Tensor", "addcdiv", "addcmul", "asin",
       "asinh", "atan", "atan2", "atanh", "bitwise_and.Scalar", "bitwise_and.Tensor",
@@ -120,7 +120,7 @@ std::vector<Ops> listOps() {
     {{"topk"}, {Along, {Tensor, Other, Dim}, {Tensor, Tensor}, Whole, Sort}},
     {{"cat"}, {.kind = Along, .operands = {Tensors, Dim}, .variant = Cat, .copy = Copy::Cat}},
     {{"stack"}, {.kind = Along, .operands = {Slices, Dim}, .copy = Copy::Cat}},
-    {{"slice.Tensor", "slice_copy.Tensor", "narrow"}, {.kind = Along, .operands = {Tensor, Dim}, .variant = Range}},
+    {{"slice.Tensor", "slice_copy.Tensor", "narrow"}, {.kind = Along, .operands = {Tensor, Dim, Count, Count}, .variant = Range}},
     {{"slice_scatter"}, scatter(Along, {Tensor, Tensor, Dim})},
     {{"select.int", "select_copy.int"}, {Along, {Tensor, Dim}, {Slice}}},
     {{"select_scatter"}, scatter(Along, {Tensor, Slice, Dim})},
@@ -198,10 +198,10 @@ std::vector<Ops> listOps() {
      {.kind = Attention, .operands = {Tensor, Tensor, Tensor, Mask, DropoutRate, Causal, Other, SharesHeads},
       .reason = "it takes heads, tokens and features in a fixed order"}},
 
-    {{"size.int"}, {.kind = Query, .variant = OneSize}},
+    {{"size.int"}, {.kind = Query, .operands = {Tensor, Dim}, .variant = OneSize}},
     {{"numel"}, {.kind = Query, .variant = ElementCount}},
     {{"torch.prim.dtype", "torch.prim.device"}, {Query}},
-    {{"_assert_tensor_metadata"}, {.kind = Query, .variant = AssertsSizes}},
+    {{"_assert_tensor_metadata"}, {.kind = Query, .operands = {Tensor, Sizes, Sizes}, .variant = AssertsSizes}},
     {{"torch.bind_symbolic_shape"}, {.kind = Query, .variant = BindsSymbols}},
 
     {{"tril", "triu", "nonzero", "masked_select", "masked_scatter"}, {.reason = "it reads the positions of elements"}},

@@ -2,19 +2,20 @@
 
 namespace torch_layout::torch {
 
-namespace {
-
-ir::Operation definedBy(ir::Value value, std::string_view name) {
-  ir::Operation op = value.definingOp();
-  return op && op.name() == name ? op : ir::Operation{};
+std::vector<ir::Operation> opsIn(const std::vector<ir::Block> &blocks) {
+  std::vector<ir::Operation> ops;
+  for (ir::Block block : blocks)
+    for (ir::Operation op = block.front(); op; op = op.next())
+      ops.push_back(op);
+  return ops;
 }
-
-} // namespace
 
 bool isFunction(ir::Operation op) { return op.name() == "func.func"; }
 bool isReturn(ir::Operation op) { return op.name() == "func.return"; }
 bool isLiteral(ir::Operation op) { return op.name() == "torch.vtensor.literal"; }
 bool isListConstruct(ir::Operation op) { return op.name() == "torch.prim.ListConstruct"; }
+bool isIntProduct(ir::Operation op) { return op.name() == "torch.aten.mul.int"; }
+bool isIntQuotient(ir::Operation op) { return op.name() == "torch.aten.floordiv.int"; }
 bool isNone(ir::Value value) { return static_cast<bool>(definedBy(value, "torch.constant.none")); }
 
 bool isZero(ir::Value value) {
@@ -35,14 +36,10 @@ std::vector<ir::Block> plannedBlocks(ir::Operation scope) {
   std::vector<ir::Block> blocks;
   for (ir::Operation function : functionsIn(scope))
     std::ranges::copy(function.blocks(/*entryOnly=*/true), std::back_inserter(blocks));
-  for (size_t next = 0; next != blocks.size();) {
-    for (ir::Operation op = blocks[next++].front(); op; op = op.next()) {
-      if (!op.hasRegions() || (op.name() != "torch.prim.If" && op.name() != "torch.prim.Loop"))
-        continue;
-      std::vector<ir::Block> inner = op.blocks(/*entryOnly=*/true);
-      blocks.insert(blocks.end(), inner.begin(), inner.end());
-    }
-  }
+  for (size_t next = 0; next != blocks.size();)
+    for (ir::Operation op = blocks[next++].front(); op; op = op.next())
+      if (op.hasRegions() && isOneOf(op, {"torch.prim.If", "torch.prim.Loop"}))
+        std::ranges::copy(op.blocks(/*entryOnly=*/true), std::back_inserter(blocks));
   return blocks;
 }
 
@@ -73,15 +70,7 @@ std::string_view constantString(ir::Value value) {
 
 ir::Operation onlyUnpack(ir::Operation op) {
   ir::Operation user = op.resultCount() == 1 ? op.result().onlyUser() : ir::Operation{};
-  return user && user.name() == "torch.prim.ListUnpack" && user.block() == op.block() ? user
-                                                                                      : ir::Operation{};
-}
-
-std::optional<IntArithmetic> readIntArithmetic(ir::Operation op) {
-  bool divides = op.name() == "torch.aten.floordiv.int";
-  if (!divides && op.name() != "torch.aten.mul.int")
-    return std::nullopt;
-  return IntArithmetic{op.operand(0), op.operand(1), divides};
+  return isOneOf(user, {"torch.prim.ListUnpack"}) && user.block() == op.block() ? user : ir::Operation{};
 }
 
 std::vector<ir::Operation> functionsIn(ir::Operation scope) {
@@ -89,13 +78,10 @@ std::vector<ir::Operation> functionsIn(ir::Operation scope) {
   std::vector<ir::Operation> holders{scope};
   for (size_t next = 0; next != holders.size();) {
     ir::Operation holder = holders[next++];
-    if (isFunction(holder)) {
+    if (isFunction(holder))
       functions.push_back(holder);
-      continue;
-    }
-    for (ir::Block block : holder.blocks())
-      for (ir::Operation op = block.front(); op; op = op.next())
-        holders.push_back(op);
+    else
+      std::ranges::copy(opsIn(holder.blocks()), std::back_inserter(holders));
   }
   return functions;
 }

@@ -26,11 +26,10 @@ int depthFor(ir::Operation op, const Row &row) {
 /// The stock fusion looks through the ops that it names, and those that the stock decompositions turn into
 /// them.
 bool commutes(ir::Operation op) {
-  constexpr std::array kNames{"torch.aten.transpose.int",   "torch.aten.reshape", "torch.aten.slice.Tensor",
-                              "torch.prims.collapse",       "torch.aten.view",    "torch.aten.pad",
-                              "torch.aten.constant_pad_nd", "torch.aten.t",       "torch.aten._unsafe_view",
-                              "torch.aten.narrow"};
-  return op && std::ranges::find(kNames, op.name()) != kNames.end();
+  return isOneOf(op,
+                 {"torch.aten.transpose.int", "torch.aten.reshape", "torch.aten.slice.Tensor",
+                  "torch.prims.collapse", "torch.aten.view", "torch.aten.pad", "torch.aten.constant_pad_nd",
+                  "torch.aten.t", "torch.aten._unsafe_view", "torch.aten.narrow"});
 }
 
 bool isNamed(ir::Operation op, std::string_view prefix) { return op && op.name().starts_with(prefix); }
@@ -63,7 +62,7 @@ Fusion readFusion(Lookup &lookup, ir::Operation op) {
     for (; commutes(source) && std::ssize(chain.commuting) < depth; source = source.operand(0).definingOp())
       chain.commuting.push_back(source);
     // A relu that is fused ends in a dequantize of its own. No model has many in a row.
-    for (; source && source.name() == "torch.aten.relu" && chain.dequantizing.size() < 8;
+    for (; isOneOf(source, {"torch.aten.relu"}) && chain.dequantizing.size() < 8;
          source = source.operand(0).definingOp())
       chain.dequantizing.push_back(source);
     chain.followsKernel = source && lookup.fused.contains(source.key()) && lookup.rowOf(source)->hasRule();
@@ -140,9 +139,8 @@ void markIntegerKernel(Lookup &lookup, ir::Operation kernel) {
 }
 
 ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vector<QuantizedChain> &chains) {
-  ir::Context context = op.context();
-  ir::Type integer = ir::Type::parse(context, "si32");
-  ir::Type quantized = ir::Type::parse(context, "!torch.qint32");
+  ir::Type integer = builder.namedType("si32");
+  ir::Type quantized = builder.namedType("!torch.qint32");
   ir::Operation input = chains[0].dequantizing.back();
   ir::Operation weight = chains[1].dequantizing.back();
   ir::Value scale =
@@ -167,16 +165,13 @@ ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vec
 
 bool isQuantizing(ir::Operation op) { return displayName(op).find("quantize") != std::string_view::npos; }
 
-bool isDequantize(ir::Operation op) {
-  return op.resultCount() == 1 && displayName(op).find(".dequantize") != std::string_view::npos;
-}
-
 bool isDequantized(ir::Value tensor) {
   ir::Operation op = tensor.definingOp();
   for (int depth = 0; op && depth < 8; ++depth, op = op.operand(0).definingOp()) {
     const Row *row = findRow(op.name());
     if (row == nullptr || (!row->isMovement() && !commutes(op)))
-      return isNamed(op, kScaled) || isDequantize(op);
+      return isNamed(op, kScaled) ||
+             (op.resultCount() == 1 && displayName(op).find(".dequantize") != std::string_view::npos);
   }
   return false;
 }

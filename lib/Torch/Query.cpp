@@ -32,13 +32,4 @@ bool isQuery(Lookup &lookup, ir::Use use) {
   return query && query->operand == use.operand;
 }
 
-bool rebindSymbols(ir::Operation binding, ir::Value tensor, const std::vector<int> &from) {
-  ir::Attribute map = binding.attribute("shape_expressions").withMapResults(from);
-  if (!map)
-    return false;
-  binding.setOperand(0, tensor);
-  binding.setAttribute("shape_expressions", map);
-  return true;
-}
-
 } // namespace torch_layout::torch

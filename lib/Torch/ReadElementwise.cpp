@@ -5,8 +5,6 @@ namespace torch_layout::torch {
 
 namespace {
 
-PortRule ownLayoutPort() { return {{}, Missing::OwnLayout, {}}; }
-
 PortRule portWithout(int rank, const std::vector<int> &loops, Missing missing) {
   PortRule port{{}, missing, {}};
   for (int loop = 0, dim = 0; loop < rank; ++loop) {
@@ -139,7 +137,7 @@ bool readAxisOp(const Subject &subject) {
 
   auto addPort = [&](std::vector<PortRule> &ports, Arg arg, const Shape &shape) {
     if (arg == Arg::OwnLayout || (isOptionalTensor(arg) && product(shape) == 1))
-      ports.push_back(ownLayoutPort());
+      ports.push_back({{}, Missing::OwnLayout});
     else if (isOptionalTensor(arg))
       ports.push_back({{{0, axes->front()}}, Missing::Dropped, {}});
     else if (arg == Arg::Tensor || arg == Arg::Tensors)
@@ -157,6 +155,23 @@ bool readAxisOp(const Subject &subject) {
     if (!addPort(rule.results, args[std::min(index, args.size() - 1)], subject.resultType(index).shape))
       return false;
   return true;
+}
+
+/// The indices may come in any order. The features stay innermost, where each row is read in one piece.
+bool readEmbedding(const Subject &subject) {
+  const Shape &table = subject.operandType(0).shape;
+  Shape rows = subject.operandType(1).shape;
+  if (table.size() != 2 || table[1] < 2)
+    return false;
+  int rank = static_cast<int>(rows.size());
+  rows.push_back(table[1]);
+  Rule &rule = subject.reading.rule;
+  rule.loops.resize(rank);
+  rule.loops.push_back({.freedom = Freedom::Whole, .isAxis = true});
+  rule.axisDims = {-1};
+  rule.operands = {{{}, Missing::OwnLayout}, {fullPort(rank).axes, Missing::Dropped}};
+  rule.results = {fullPort(rank + 1)};
+  return subject.resultType().shape == rows;
 }
 
 bool readPad(const Subject &subject) {

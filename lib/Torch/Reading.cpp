@@ -118,7 +118,7 @@ void forbidSplits(const Subject &subject) {
 bool takesNoView(Lookup &lookup, ir::Operation op, const Reading &reading) {
   const TensorType &result = *lookup.tensorType(reading.results.back());
   // It finds a kernel's zero point, and any quantized type that it keeps, only if no view lies between.
-  auto isKernel = [&](ir::Use use) { return lookup.rowOf(use.owner, Kind::Convolution) != nullptr; };
+  auto isKernel = [&](ir::Use use) { return lookup.is(use.owner, Kind::Convolution); };
   if ((result.quantized && std::ranges::any_of(reading.results.back().uses(), isKernel)) ||
       (lookup.target().lowering.integersStayQuantized && isQuantizing(op)))
     return true;
@@ -221,8 +221,8 @@ Reading readOp(Lookup &lookup, ir::Operation op) {
     reading.rule.operands.front().lowered = reading.rule.results.front().lowered = fused->second;
   if (const OpOrders *orders = lookup.ordersOf(op))
     takeOrders(lookup, *orders, reading);
-  reading.rule.keepsConstantPermutes = (feedsKernel || lookup.rowOf(op, Kind::Matmul) != nullptr) &&
-                                       lookup.target().profile.fusesWeightTransposes;
+  reading.rule.keepsConstantPermutes =
+      (feedsKernel || lookup.is(op, Kind::Matmul)) && lookup.target().profile.fusesWeightTransposes;
   return reading;
 }
 

@@ -114,7 +114,7 @@ std::vector<ir::Value> rebuildNorm(Builder &builder, const Rebuild &request) {
   const Reading &reading = request.reading;
   bool centres = reading.row->has(Arg::Bias);
   ir::Type given = request.operands.front().type().tensorDtype();
-  ir::Type dtype = given.bitWidth() < 32 ? ir::Type::parse(given.context(), "f32") : given;
+  ir::Type dtype = given.bitWidth() < 32 ? builder.namedType("f32") : given;
   std::vector<int64_t> axes = newAxes(request);
   Shape shape = request.resultShapes.front();
   ir::Type full = builder.tensorType(shape, dtype);
@@ -170,7 +170,7 @@ ir::Value decomposePrelu(Builder &builder, ir::Value input, ir::Value weight) {
   Shape shape = shapeOf(input);
   for (int dim = 1; dim < std::ssize(shape) - 1; ++dim)
     weight = builder.unsqueeze(weight, dim);
-  ir::Type flags = builder.tensorType(shape, ir::Type::parse(input.type().context(), "i1"));
+  ir::Type flags = builder.tensorType(shape, builder.namedType("i1"));
   ir::Value negative = builder.op("aten.lt.Scalar", {input, builder.integer(0)}, flags);
   ir::Value scaled = builder.op("aten.mul.Tensor", {input, weight}, input.type());
   return builder.op("aten.where.self", {negative, scaled, input}, input.type());

@@ -35,8 +35,8 @@ std::optional<Routing> shuffleOf(ir::Operation entry, ir::Value output, const Sh
 
 /// Whether `op` is a reshape that surely keeps the sizes of the dimensions that it seems to keep.
 bool isPlainReshape(Lookup &lookup, ir::Operation op) {
-  std::optional<std::vector<ReshapeDim>> dims = op ? readReshape(lookup, op) : std::nullopt;
-  return dims && (!lookup.is(op, Variant::ToSizes) || std::ranges::count(shapeOf(op.result()), kDynamic) < 2);
+  return readReshape(lookup, op) &&
+         (!lookup.is(op, Variant::ToSizes) || std::ranges::count(shapeOf(op.result()), kDynamic) < 2);
 }
 
 /// The op behind `value`, past the copies that the importer puts before a view.
@@ -53,7 +53,7 @@ ir::Operation onlyProducer(Lookup &lookup, ir::Value value) {
 std::optional<Routing> readDecomposedShuffle(Lookup &lookup, ir::Operation merge) {
   ir::Operation permute =
       isPlainReshape(lookup, merge) ? onlyProducer(lookup, merge.operand(0)) : ir::Operation{};
-  std::optional<Order> permutation = permute ? readPermutation(lookup, permute) : std::nullopt;
+  std::optional<Order> permutation = readPermutation(lookup, permute);
   ir::Operation split = permutation ? onlyProducer(lookup, permute.operand(0)) : ir::Operation{};
   if (!permutation || !isPlainReshape(lookup, split))
     return std::nullopt;

@@ -142,10 +142,6 @@ private:
   int visits = 0;
 };
 
-const ir::Elements *literalBehind(Lookup &lookup, ir::Value tensor) {
-  return lookup.elementsOf(producerBeforeReshapes(lookup, tensor));
-}
-
 } // namespace
 
 std::vector<Provenance> originsOf(Lookup &lookup, const Constants &constants, ir::Value tensor) {
@@ -222,7 +218,7 @@ bool mayRearrange(Lookup &lookup, ir::Value tensor, size_t rank) {
 }
 
 std::optional<Shape> readEvenZeroPadding(Lookup &lookup, ir::Operation op) {
-  if (lookup.rowOf(op, Kind::Pad) == nullptr || !readOp(lookup, op).understood)
+  if (!lookup.is(op, Kind::Pad) || !readOp(lookup, op).understood)
     return std::nullopt;
   std::optional<Shape> pads = lookup.constantInts(op.operand(1));
   Shape shape = shapeOf(op.operand(0));

@@ -1,6 +1,6 @@
-#include "Hosts.h"
+#include "Bindings.h"
 
-#include "torch-layout/Torch/Signature.h"
+#include "torch-layout/Torch/OpTable.h"
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -40,11 +40,60 @@ void bindHost(const std::string &package, const std::string &library, bool isTes
   boundHosts().try_emplace(package, std::move(host));
 }
 
+/// The type of such an operand or result, as text. An empty one stands for any type.
+std::string_view typeOf(torch::Arg arg) {
+  using enum torch::Arg;
+  if (isTensor(arg) || arg == DtypeSource)
+    return "!torch.vtensor";
+  if (isTensorList(arg) && arg != Indices)
+    return "!torch.list<vtensor>";
+  switch (arg) {
+  case Dim:
+  case Count:
+  case Groups:
+  case One:
+    return "!torch.int";
+  case DimList:
+  case Sizes:
+  case Pads:
+  case Kernel:
+  case Stride:
+  case Padding:
+  case Dilation:
+  case OutputPadding:
+    return "!torch.list<int>";
+  case KeepDim:
+  case Transposed:
+  case Training:
+  case Causal:
+  case SharesHeads:
+    return "!torch.bool";
+  case DropoutRate:
+  case Epsilon:
+    return "!torch.float";
+  case ConstantMode:
+    return "!torch.str";
+  default:
+    return {};
+  }
+}
+
+/// For each op whose row reads operands or results by their position: its name, the types of its leading
+/// operands, and those of its results. A host that we have not tested is checked against them.
 nb::list opSignatures() {
+  using namespace torch;
   nb::list signatures;
-  for (const torch::Row &row : torch::opTable())
-    if (std::optional<torch::Signature> signature = torch::signatureOf(row))
-      signatures.append(nb::make_tuple(row.name, signature->operands, signature->results));
+  for (const Row &row : opTable()) {
+    bool isLeftOut = row.kind >= Kind::Barrier && row.variant == Variant::Plain;
+    // Its reader goes by an attribute, which it checks.
+    if (isLeftOut || row.variant == Variant::BindsSymbols)
+      continue;
+    auto operands =
+        row.operands.empty() && row.kind != Kind::Pointwise ? std::vector{Arg::Tensor} : row.operands;
+    auto results = row.variant == Variant::AssertsSizes ? std::vector<Arg>() : row.results;
+    auto resultType = [&](Arg arg) { return typeOf(row.kind == Kind::Query ? Arg::Other : arg); };
+    signatures.append(nb::make_tuple(row.name, mapped(operands, typeOf), mapped(results, resultType)));
+  }
   return signatures;
 }
 

@@ -1,12 +1,10 @@
 // The Python extension.
-#include "Hosts.h"
-#include "Options.h"
+#include "Bindings.h"
 #include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Passes/Passes.h"
-#include "torch-layout/Passes/Pipeline.h"
 #include "torch-layout/Spellings/Site.h"
 
 #include <nanobind/nanobind.h>
@@ -132,7 +130,7 @@ nb::tuple planningProblem(nb::handle function, const Options &options) {
   std::optional<BlockGraph> block = work.read(work.blocks.at(0));
   if (!block)
     throw nb::value_error("the function cannot be planned");
-  BlockPlan planned = planBlock(work.lookup, std::move(*block), /*prove=*/false);
+  BlockPlan planned = work.plan(std::move(*block), /*prove=*/false);
   const Graph &graph = planned.block.graph;
   nb::list prices;
   for (const Tensor &tensor : graph.tensors)

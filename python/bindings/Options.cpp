@@ -1,6 +1,6 @@
-#include "Options.h"
+#include "Bindings.h"
 
-#include "torch-layout/Passes/Pipeline.h"
+#include "torch-layout/Passes/Passes.h"
 #include "torch-layout/Torch/OpTable.h"
 
 #include <nanobind/stl/map.h>
@@ -17,16 +17,14 @@ namespace torch_layout {
 namespace {
 
 using Names = std::vector<std::string>;
+using Numbers = std::map<std::string, double>;
 using Lists = std::vector<std::vector<int>>;
 
 Order toOrder(const std::vector<int> &dims) {
-  if (dims.size() > Order::kCapacity ||
-      !std::ranges::is_permutation(dims, range(0, static_cast<int>(dims.size()))))
+  std::optional<Order> order = Order::fromAxes({dims.begin(), dims.end()});
+  if (!order || !std::ranges::equal(*order, dims))
     throw nb::value_error("an order must hold each dim from 0 up once, and at most 32");
-  Order order;
-  for (int dim : dims)
-    order.push_back(dim);
-  return order;
+  return *order;
 }
 
 void setOpOrders(Options &options, const std::map<std::string, std::pair<Lists, Lists>> &ops) {
@@ -41,21 +39,15 @@ void setOpOrders(Options &options, const std::map<std::string, std::pair<Lists, 
   }
 }
 
-void setCosts(Options &options, const std::map<std::string, double> &costs) {
-  for (const auto &[name, cost] : costs) {
-    const auto *kind = std::ranges::find(kCopyNames, name);
-    if (kind == kCopyNames.end())
-      throw nb::value_error(("unknown kind of copy '" + name + "'").c_str());
-    options.target.profile.costs.perByte.at(kind - kCopyNames.begin()) = cost;
-  }
-}
-
-void setPrices(Options &options, const std::map<std::string, double> &prices) {
-  for (const auto &[name, price] : prices) {
-    const auto *kind = std::ranges::find(kWorkNames, name);
-    if (kind == kWorkNames.end())
-      throw nb::value_error(("unknown kind of work '" + name + "'").c_str());
-    options.target.profile.prices.values.at(kind - kWorkNames.begin()) = price;
+/// Overwrites each of `values` whose name is given. `what` says what kind of thing they name.
+template <size_t Size>
+void setNamed(std::array<double, Size> &values, const std::array<std::string_view, Size> &names,
+              const char *what, const Numbers &given) {
+  for (const auto &[name, value] : given) {
+    const auto *kind = std::ranges::find(names, name);
+    if (kind == names.end())
+      throw nb::value_error((std::string("unknown kind of ") + what + " '" + name + "'").c_str());
+    values.at(kind - names.begin()) = value;
   }
 }
 
@@ -98,11 +90,17 @@ void defineOptions(nb::module_ &module) {
       .def_prop_rw("max_transposed_stride", nullptr, setter(chip, &Chip::maxTransposedStride))
       .def_prop_rw("max_transpose_rank", nullptr, setter(chip, &Chip::maxTransposeRank))
       .def_prop_rw("moves_permutes", nullptr, setter(&Target::lowering, &Lowering::movesPermutes))
-      .def_prop_rw("costs", nullptr, setCosts)
+      .def_prop_rw("costs", nullptr,
+                   [](Options &self, const Numbers &costs) {
+                     setNamed(self.target.profile.costs.perByte, kCopyNames, "copy", costs);
+                   })
       .def_prop_rw("innermost_cost", nullptr,
                    [](Options &self, double factor) { self.target.profile.costs.innermost = factor; })
       .def_prop_rw("matmul_gain", nullptr, setter(profile, &Profile::matmulGain))
-      .def_prop_rw("prices", nullptr, setPrices)
+      .def_prop_rw("prices", nullptr,
+                   [](Options &self, const Numbers &prices) {
+                     setNamed(self.target.profile.prices.values, kWorkNames, "work", prices);
+                   })
       .def_prop_rw("rewrites_every_layer", nullptr, setter(profile, &Profile::rewritesEveryLayer))
       .def_prop_rw("lanes", nullptr, setter(profile, &Profile::lanes))
       .def_prop_rw("takes_direct_ops", nullptr, setter(&Target::lowering, &Lowering::takesDirectOps))

@@ -70,7 +70,13 @@ _FIELDS: dict[str, tuple[Any, str]] = {
 
 
 @dataclass(frozen=True)
-class _Lowering:
+class Target:
+    """A stock lowering, a chip's limits and a profile of costs. A field left out keeps the preset's value.
+
+    Raises:
+        ValueError: A field has a value that it cannot take, or names an unknown op.
+    """
+
     base: Base = "linalg"
     """The preset of a stock lowering. It also gives every other field its default."""
     _: KW_ONLY
@@ -79,9 +85,7 @@ class _Lowering:
     legal_ops: Sequence[str] | None = None
     """Ops that the back end takes whole, so that they are neither decomposed nor repaired."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class _Chip:
+    # The chip's limits.
     max_rank: int | None = None
     """The highest rank of an activation."""
     ops: Mapping[str, Mapping[str, Sequence[Sequence[int]]]] | None = None
@@ -99,9 +103,7 @@ class _Chip:
     max_stride: int | None = None
     max_transposed_stride: int | None = None
 
-
-@dataclass(frozen=True, kw_only=True)
-class _Profile:
+    # The profile of costs.
     costs: Mapping[str, float] | None = None
     """The cost of a byte, by kind of copy."""
     innermost_cost: float | None = None
@@ -115,9 +117,7 @@ class _Profile:
     prices: Mapping[str, float] | None = None
     """The nanoseconds that each kind of work takes, by which the ways to compute a layer are compared."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class _Recipe:
+    # How to compile for it.
     fold_permutes: bool | None = None
     """This and the next three are the options of those names; `Target.merged` says how the two combine."""
     absorb: Absorb | None = None
@@ -125,15 +125,6 @@ class _Recipe:
     disable: Sequence[str] | None = None
     iree_flags: Sequence[str] | None = None
     """The flags of `iree-compile` for a .vmfb file, in place of the default ones."""
-
-
-@dataclass(frozen=True)
-class Target(_Recipe, _Profile, _Chip, _Lowering):
-    """A stock lowering, a chip's limits and a profile of costs. A field left out keeps the preset's value.
-
-    Raises:
-        ValueError: A field has a value that it cannot take, or names an unknown op.
-    """
 
     def __post_init__(self) -> None:
         choose("base", self.base, LOWERINGS)

@@ -29,7 +29,16 @@ Cost permuteCost(const Cluster &cluster, const Tensor &tensor, bool movesInnermo
 /// What the node's own copy costs in `layout`, above its least.
 int64_t surcharge(const Graph &graph, const Node &node, const Order &layout, const CopyCosts &costs);
 
-/// The order in which `tensor` is produced, followed by each other order that a user needs.
-std::vector<Order> ordersNeeded(const Graph &graph, const Tensor &tensor, const std::vector<Order> &layouts);
+struct Candidates {
+  /// The layouts to try for each node of the cluster. The one that it came in is always among them.
+  std::vector<std::vector<Order>> layouts;
+  /// Whether every order in use at a tensor was offered to every node that touches it.
+  bool closed = true;
+};
+
+/// Spreads layouts inward from the cluster's pinned edges, and from the layouts that ops came in.
+Candidates spreadCandidates(const Graph &graph, const Cluster &cluster);
+/// Every legal layout of every node; nothing if the squares of their numbers add up to over `maxPairs`.
+std::optional<Candidates> allCandidates(const Graph &graph, const Cluster &cluster, size_t maxPairs);
 
 } // namespace torch_layout

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <compare>
-#include <cstddef>
 #include <cstdint>
 
 namespace torch_layout {

@@ -32,7 +32,13 @@ struct Tensor {
   Shape leafSizes;
 
   int64_t bytes() const { return assumedBytes(leafSizes, elementBytes); }
-  Shape shape(const Dims &dims) const;
+  Shape shape(const Dims &dims) const { return mergedShape(leafSizes, dims); }
+  /// The producer, then the users.
+  std::vector<PortRef> ends() const {
+    std::vector<PortRef> all = users;
+    all.insert(all.begin(), producer);
+    return all;
+  }
 };
 
 /// An operand or result of a node.

@@ -2,7 +2,7 @@
 // tensor pays one permute for each label that its users need and its producer does not give.
 #pragma once
 
-#include "torch-layout/Core/Candidates.h"
+#include "torch-layout/Core/Cluster.h"
 #include "torch-layout/Core/Elimination.h"
 
 namespace torch_layout {

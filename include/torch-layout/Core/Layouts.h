@@ -13,6 +13,10 @@ bool isLegal(const Graph &graph, const Node &node, const Order &layout);
 Dims inPlaceDims(const Node &node, const Port &port, const Order &layout);
 /// The order in memory that `layout` needs of the tensor at `port`.
 Order portOrder(const Node &node, const Port &port, const Order &layout);
+/// The order that a port needs in the layout that its node came in.
+inline Order inputOrder(const Graph &graph, PortRef ref) {
+  return portOrder(graph.nodes[ref.node], graph.port(ref), graph.nodes[ref.node].inputLayout());
+}
 /// Whether the order at `port` settles the whole layout.
 bool decidesLayout(const Node &node, const Port &port);
 

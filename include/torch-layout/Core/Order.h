@@ -1,12 +1,11 @@
 // Short sequences of small indices: permutations, and parts of them.
 #pragma once
 
-#include "torch-layout/Core/Mapped.h"
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <stdexcept>
@@ -20,6 +19,15 @@ namespace torch_layout {
 inline void require(bool holds, const char *invariant) {
   if (!holds)
     throw std::logic_error(std::string("internal error: expected that ") + invariant);
+}
+
+/// What `function` gives for each of `items`, in order.
+template <typename Items, typename Function> auto mapped(const Items &items, const Function &function) {
+  std::vector<std::decay_t<std::invoke_result_t<Function, decltype(*items.begin())>>> results;
+  results.reserve(items.size());
+  for (const auto &item : items)
+    results.push_back(std::invoke(function, item));
+  return results;
 }
 
 /// Distinct indices in some order. Read as a permutation it follows torch.permute: entry i names
@@ -61,7 +69,17 @@ public:
   /// The position of `index`, or size() if it is absent.
   int find(int index) const { return static_cast<int>(std::ranges::find(*this, index) - begin()); }
   bool contains(int index) const { return find(index) != count; }
-  Order without(const Order &removed) const;
+  /// The indices that `keeps` accepts, in their order.
+  template <typename Predicate> Order where(const Predicate &keeps) const {
+    Order result;
+    for (int index : *this)
+      if (keeps(index))
+        result.push_back(index);
+    return result;
+  }
+  Order without(const Order &removed) const {
+    return where([&](int index) { return !removed.contains(index); });
+  }
 
   bool isIdentity() const;
   /// {1, 2, 0} gives {2, 0, 1}.
@@ -71,11 +89,7 @@ public:
 
   /// {1, 2, 0} turns {a, b, c} into {b, c, a}.
   template <typename T> std::vector<T> apply(const std::vector<T> &values) const {
-    std::vector<T> result;
-    result.reserve(count);
-    for (int index : *this)
-      result.push_back(values[index]);
-    return result;
+    return mapped(*this, [&](int index) { return values[index]; });
   }
 
   bool operator==(const Order &) const = default;
@@ -93,11 +107,14 @@ Order flatten(const Dims &dims);
 /// The integers from `begin` up to but not including `end`.
 std::vector<int> range(int begin, int end);
 
+/// The permute of `rank` dimensions that moves `from` to `to`, as torch.movedim does.
+Order moveDim(int rank, int from, int to);
 /// {0, 2, 3, 1} at rank 4; with `channels` = 0, {1, 2, 0} at rank 3.
-Order channelsLast(int rank, int channels = 1);
+inline Order channelsLast(int rank, int channels = 1) { return moveDim(rank, channels, rank - 1); }
+inline Order swapWithNext(int rank, int dim) { return moveDim(rank, dim, dim + 1); }
 
-/// The permute of `rank` dimensions that swaps `dim` with the next.
-Order swapWithNext(int rank, int dim);
+/// Cuts `from` into the longest runs of indices that are adjacent in `to` as well.
+Dims commonRuns(const Order &from, const Order &to);
 
 /// `axis` counted from the front; nothing if it is outside [-rank, rank).
 std::optional<int> wrapAxis(int64_t axis, int rank);

@@ -9,7 +9,6 @@ namespace torch_layout {
 /// tensor has all or none of. Those that are 1 everywhere are in no run, and each of `apart` is one by
 /// itself.
 Dims findRuns(const std::vector<Shape> &shapes, const std::vector<int> &apart = {});
-Shape mergedShape(const Shape &shape, const Dims &runs);
 
 /// The shapes to broadcast tensors to, as small as a greedy choice finds, that leave at most `maxRuns` runs.
 /// The last of `shapes` is the one that all broadcast to. Each counts `weights` times its elements.

@@ -18,8 +18,8 @@ struct ShapedValue {
 /// New ops go where the builder points, which may only move forward.
 class Materialiser {
 public:
-  Materialiser(torch::Lookup &lookup, torch::Builder &builder, const BlockGraph &block)
-      : lookup(lookup), builder(builder), block(block), states(block.graph.tensors.size()) {}
+  Materialiser(torch::Builder &builder, const BlockGraph &block)
+      : builder(builder), block(block), states(block.graph.tensors.size()) {}
 
   /// Builds a node's op in `form`, on operands that are in it already.
   std::vector<ir::Value> build(int index, const Form &form, std::vector<ir::Value> operands);
@@ -43,13 +43,11 @@ private:
   };
 
   ir::Value reshape(int index, const ShapedValue &from, const Dims &to);
-  ir::Value reshapeDynamic(int index, const ShapedValue &from, const Dims &to);
   ShapedValue permuted(int tensor, const Dims &dims);
   ShapedValue rearrangedLiteral(int index, const Dims &dims);
   ShapedValue recomputed(int tensor, const Dims &dims);
   ir::Value measureLeaf(Factor leaf);
 
-  torch::Lookup &lookup;
   torch::Builder &builder;
   const BlockGraph &block;
   std::vector<State> states;

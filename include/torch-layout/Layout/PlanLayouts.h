@@ -19,6 +19,9 @@ void planUnlessWithinRank(Workspace &work, Rewrites rewrites);
 /// This plan, and each later one, brings in no rank that the chip lacks.
 void planWithinRank(Workspace &work, Rewrites rewrites);
 
+/// Carries out a plan, and returns whether the IR changed. `block` is stale afterwards.
+bool applyPlan(torch::Lookup &lookup, const BlockGraph &block, const Plan &plan, LayoutLog *log);
+
 /// Throws std::invalid_argument if a layout does not fit, or would break a call inside `scope`.
 void checkSignaturesMayChange(ir::Operation scope, const Options &options);
 

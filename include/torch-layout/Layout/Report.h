@@ -2,6 +2,7 @@
 #pragma once
 
 #include "torch-layout/Core/Planner.h"
+#include "torch-layout/MLIR/IR.h"
 
 #include <map>
 #include <set>
@@ -48,5 +49,12 @@ struct Report {
   std::vector<Node> nodes;
   std::vector<Edge> edges;
 };
+
+class Workspace;
+
+/// Adds the block's permutes to `report.before`.
+void measureBlock(Workspace &work, ir::Block block, Report &report);
+/// Adds the block's permutes, nodes and edges to `report`.
+void explainBlock(Workspace &work, ir::Block body, Report &report);
 
 } // namespace torch_layout

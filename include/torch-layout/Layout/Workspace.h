@@ -1,14 +1,11 @@
 // What a rewrite works on: one function, and what is known of it.
 #pragma once
 
-#include "torch-layout/Layout/Apply.h"
-#include "torch-layout/Layout/BlockPlan.h"
+#include "torch-layout/Layout/BlockGraph.h"
 #include "torch-layout/Layout/Report.h"
 #include "torch-layout/Torch/Builder.h"
 
 namespace torch_layout {
-
-class Workspace;
 
 /// Returns whether it changed anything.
 using RewriteFunction = bool(Workspace &);
@@ -26,6 +23,14 @@ struct PlannerHooks {
   Rewrites normalisations, eachRound, onGraph, onPlan;
 };
 
+/// For the report: the order that rebuilt ops now hold their first dimensions in.
+using LayoutLog = std::unordered_map<const void *, std::vector<int>>;
+
+struct BlockPlan {
+  BlockGraph block;
+  Plan plan;
+};
+
 /// As an analysis does, it lasts from one pass of a pipeline to the next.
 class Workspace {
 public:
@@ -36,9 +41,11 @@ public:
   bool run(Rewrites rewrites);
   /// Nothing if the block cannot be read. It is read as if the unused ops in `ignored` were gone.
   std::optional<BlockGraph> read(ir::Block block, const torch::OpSet &ignored = {});
+  /// Plans a block that has been read. It changes nothing.
+  BlockPlan plan(BlockGraph block, bool prove, const torch::OpSet &ignored = {});
 
   /// The ops of `blocks`, in order.
-  std::vector<ir::Operation> ops() const;
+  std::vector<ir::Operation> ops() const { return torch::opsIn(blocks); }
   const torch::Constants &constants() { return known ? *known : known.emplace(lookup, function); }
   /// Call this for each change of the IR, which outdates `constants`. Returns its argument.
   bool noteChange(bool changed);

@@ -19,4 +19,10 @@ void checkInputsMayNarrow(ir::Operation scope);
 void keepIntegerKernel(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op,
                        std::vector<ir::Operation> &retired);
 
+/// Returns each result of `op` with its replacement, which is a view of a tensor within `maxRank`. The new
+/// ops read through the reshapes that feed `op`, so tensors of a higher rank die with their last old user.
+/// Empty, having built nothing, if the op has no such form.
+std::vector<std::pair<ir::Value, ir::Value>> rebuildInLowRank(torch::Lookup &lookup, torch::Builder &builder,
+                                                              ir::Operation op, int maxRank);
+
 } // namespace torch_layout

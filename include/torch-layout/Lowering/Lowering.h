@@ -10,7 +10,17 @@ void lowerStaticSlices(ir::Operation function);
 void lowerDirectOps(ir::Operation function);
 
 std::string builtinTensor(const Shape &shape, const std::string &dtype = "f32");
-std::string joined(const Shape &values);
+
+/// What `textOf` gives for each of `items`, separated by commas.
+template <typename Items, typename Function> std::string joined(const Items &items, const Function &textOf) {
+  std::string text;
+  for (const auto &item : items)
+    text += (text.empty() ? "" : ", ") + std::string(std::invoke(textOf, item));
+  return text;
+}
+inline std::string joined(const Shape &values) {
+  return joined(values, [](int64_t value) { return std::to_string(value); });
+}
 
 /// Builtin IR that takes the place of one torch op, written as text. Its tensor operands are %arg0
 /// and so on.

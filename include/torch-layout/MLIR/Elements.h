@@ -3,7 +3,15 @@
 
 #include "torch-layout/MLIR/IR.h"
 
+#include <span>
+
 namespace torch_layout::ir {
+
+using BlobReader = std::function<void(const char *)>;
+
+/// Calls `read` with the blob of a `dense_resource` attribute where it lies, unless it is missing or has
+/// another size. Returns whether it did.
+bool readBlob(Attribute resource, size_t size, const BlobReader &read);
 
 class Elements {
 public:
@@ -16,7 +24,7 @@ public:
   /// All of them, with a splat expanded and a byte for each boolean.
   std::vector<char> bytes() const;
   /// A `dense` attribute, of any dtype but booleans.
-  static Attribute dense(const std::vector<int64_t> &shape, Type dtype, const std::vector<char> &bytes);
+  static Attribute dense(const std::vector<int64_t> &shape, Type dtype, std::span<const std::byte> bytes);
 
   /// A `dense_resource` attribute, whose bytes `fill` writes.
   static Attribute resource(const std::vector<int64_t> &shape, Type dtype, const std::string &name,

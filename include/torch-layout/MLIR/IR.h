@@ -57,9 +57,6 @@ struct Type : Handle<MlirType> {
 };
 
 struct Attribute : Handle<MlirAttribute> {
-  static Attribute parse(Context context, const std::string &text) {
-    return {mlirAttributeParseGet(context.raw, toRef(text))};
-  }
   static Attribute integer(Context context, int64_t value, unsigned width = 64);
   static Attribute real(Context context, double value);
   static Attribute string(Context context, std::string_view value);

@@ -1,11 +1,30 @@
 // The plugin's passes. Each runs on a function, or on any op that holds functions.
 #pragma once
 
-#include "torch-layout/Layout/Report.h"
+#include "torch-layout/Layout/Workspace.h"
 #include "torch-layout/MLIR/Pass.h"
-#include "torch-layout/Target/Target.h"
 
 namespace torch_layout {
+
+/// One run of a pass on a function.
+struct Step {
+  const ir::PassInfo *pass;
+  /// Runs the rewrites, and then plans or checks if the step does so.
+  void (*run)(Workspace &, Rewrites);
+  std::vector<Rewrite> rewrites;
+};
+
+/// The steps of torch-fold-permutes.
+std::vector<Step> pipeline();
+/// The one step that each pass of the pipeline takes when it runs alone.
+std::vector<Step> passesAlone();
+/// The rewrites of torch-decompose-channel-shuffle.
+Rewrites decompositions();
+PlannerHooks plannerHooks();
+
+/// Turns rewrites and candidates off by name. Throws std::invalid_argument, and turns none off, if a name is
+/// unknown or its rewrite is needed.
+void disableRewrites(Options &options, const std::vector<std::string> &names);
 
 struct Pass {
   const ir::PassInfo *info;

@@ -18,6 +18,7 @@ inline constexpr int64_t kMostBands = 16;
 /// Less than this is no concern on a machine that has such a back end.
 inline constexpr double kSmallMemory = 1 << 21;
 
+int64_t largestDivisor(int64_t size, int64_t most);
 /// Counts a dynamic batch, which is the first dimension, as 1, and any other dynamic size as `kAssumedSize`.
 double elementsIn(const Shape &shape);
 

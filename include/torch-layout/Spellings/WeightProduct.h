@@ -15,9 +15,6 @@ public:
   ir::Value build(torch::Builder &builder, ir::Value left, ir::Value filters) const;
 
   LayerCost cost;
-  /// What a plain matmul would cost.
-  LayerCost plainCost;
-
   /// The columns in each block of the packed weight; 0 if it is not packed.
   int64_t packedWidth = 0;
 

@@ -134,10 +134,6 @@ struct Profile {
 
   bool rewritesLayers() const { return matmulGain != 0; }
   bool isLargeLayer(int64_t multiplications) const { return multiplications >= minLayerMultiplications; }
-  /// `right` has the entries of its right operand.
-  bool isLargeMatmul(int64_t multiplications, int64_t right) const {
-    return isLargeLayer(multiplications) || right >= minStreamedWeights;
-  }
 };
 
 struct Target {

@@ -79,7 +79,7 @@ public:
   /// `addend` broadcasts against `tensor`.
   ir::Value add(ir::Value tensor, ir::Value addend);
 
-  ir::Value literal(const Shape &shape, ir::Type dtype, const std::vector<char> &bytes);
+  ir::Value literal(const Shape &shape, ir::Type dtype, std::span<const std::byte> bytes);
   ir::Value literal(ir::Attribute elements, ir::Type type);
   /// A large one is a resource.
   ir::Value weight(const Shape &shape, std::string_view dtypeName, std::span<const std::byte> data);
@@ -97,7 +97,7 @@ public:
 
 private:
   std::string newResourceName();
-  ir::Value constant(std::string_view name, std::string_view type, ir::Attribute value);
+  ir::Value constant(std::string_view name, ir::Type type, ir::Attribute value);
 
   Lookup &lookup;
   ir::InsertionPoint point;

@@ -36,6 +36,7 @@ public:
   const Row *rowOf(ir::Operation op, Kind kind) {
     return op && rowOf(op) != nullptr && rowOf(op)->kind == kind ? rowOf(op) : nullptr;
   }
+  bool is(ir::Operation op, Kind kind) { return rowOf(op, kind) != nullptr; }
   bool is(ir::Operation op, Variant variant) {
     return op && rowOf(op) != nullptr && rowOf(op)->variant == variant;
   }
@@ -49,9 +50,8 @@ public:
   /// Null unless the target names the op.
   const OpOrders *ordersOf(ir::Operation op) const;
   bool mayPermute(const TensorType &type) const;
-  /// Null for any other type.
-  const TensorType *tensorType(ir::Type type);
-  const TensorType *tensorType(ir::Value value) { return tensorType(value.type()); }
+  /// Null for a value of any other type.
+  const TensorType *tensorType(ir::Value value);
   bool isStaticTensor(ir::Value value) {
     return tensorType(value) != nullptr && isStatic(tensorType(value)->shape);
   }
@@ -64,8 +64,8 @@ public:
 
   /// Whether `op` gives the same results on each run, and does nothing else.
   bool isPure(ir::Operation op);
-  /// The ops that `eraseDead` would erase.
-  OpSet findDead(std::vector<ir::Operation> ops);
+  /// The ops that `eraseDead` would erase, users first.
+  std::vector<ir::Operation> findDead(std::vector<ir::Operation> ops);
   /// Erases those of `ops` that are pure and unused, then what only they used.
   void eraseDead(std::vector<ir::Operation> ops);
 

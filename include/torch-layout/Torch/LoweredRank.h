@@ -22,8 +22,5 @@ std::vector<ir::Value> tensorsOf(ir::Operation op);
 bool masksMatrices(ir::Operation op);
 /// How many dimensions follow the last that has an index.
 int wholeTrailingDims(const Indexing &indexing);
-/// The position of (`outer`, `inner`) once their dimensions are merged. Both have one shape. As in an index,
-/// a negative one counts from the end, and so may the result.
-ir::Value joinPositions(Builder &builder, ir::Value outer, ir::Value inner, int64_t innerSize);
 
 } // namespace torch_layout::torch

@@ -8,9 +8,6 @@ namespace torch_layout::torch {
 /// Nothing unless `op` is a permute, in any form, of a value tensor by constant dims.
 std::optional<Order> readPermutation(Lookup &lookup, ir::Operation op);
 
-/// Whether `op` has the form that `Builder::permute` builds.
-bool isCanonicalPermute(ir::Operation op);
-
 /// What a reshape says of one dimension of its result, beyond its type.
 struct ReshapeDim {
   /// The operand's dimensions whose product this is, if that is known.
@@ -23,6 +20,10 @@ std::optional<std::vector<ReshapeDim>> readReshape(Lookup &lookup, ir::Operation
 
 /// The op that made the elements of `tensor`; null for an argument.
 ir::Operation producerBeforeReshapes(Lookup &lookup, ir::Value tensor);
+/// Null unless that op is a literal whose data can be read.
+inline const ir::Elements *literalBehind(Lookup &lookup, ir::Value tensor) {
+  return lookup.elementsOf(producerBeforeReshapes(lookup, tensor));
+}
 
 /// A channel or pixel shuffle: a reshape to `split`, a permute, and a reshape to the result.
 struct Shuffle {

@@ -17,6 +17,16 @@ inline int rankOf(ir::Value tensor) { return static_cast<int>(shapeOf(tensor).si
 /// A boolean does not count as an integer.
 inline bool isInteger(ir::Type dtype) { return !dtype.isFloat() && dtype.bitWidth() > 1; }
 
+/// False for a null op.
+inline bool isOneOf(ir::Operation op, std::initializer_list<std::string_view> names) {
+  return op && std::ranges::count(names, op.name()) > 0;
+}
+/// Null unless an op of that name defines `value`.
+inline ir::Operation definedBy(ir::Value value, std::string_view name) {
+  return isOneOf(value.definingOp(), {name}) ? value.definingOp() : ir::Operation{};
+}
+std::vector<ir::Operation> opsIn(const std::vector<ir::Block> &blocks);
+
 bool isFunction(ir::Operation op);
 inline std::string nameOf(ir::Operation function) {
   return std::string(function.attribute("sym_name").asString());
@@ -36,6 +46,8 @@ bool takesAddress(ir::Operation op);
 bool isReturn(ir::Operation op);
 bool isLiteral(ir::Operation op);
 bool isListConstruct(ir::Operation op);
+bool isIntProduct(ir::Operation op);
+bool isIntQuotient(ir::Operation op);
 bool isNone(ir::Value value);
 /// Whether `value` is the float constant 0.
 bool isZero(ir::Value value);
@@ -56,12 +68,5 @@ std::optional<double> constantNumber(ir::Value value);
 std::string_view constantString(ir::Value value);
 /// The op that unpacks the list that `op` returns, if nothing else uses that list.
 ir::Operation onlyUnpack(ir::Operation op);
-
-/// A product or an exact quotient of two `!torch.int` values.
-struct IntArithmetic {
-  ir::Value left, right;
-  bool divides = false;
-};
-std::optional<IntArithmetic> readIntArithmetic(ir::Operation op);
 
 } // namespace torch_layout::torch

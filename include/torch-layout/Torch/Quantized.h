@@ -47,7 +47,6 @@ ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vec
 
 /// Whether `op` quantizes or dequantizes, in any form.
 bool isQuantizing(ir::Operation op);
-bool isDequantize(ir::Operation op);
 /// Whether `tensor` comes from a dequantize, through ops that only move its elements.
 bool isDequantized(ir::Value tensor);
 /// Whether `tensor` is static, and of floats that no lowering takes for integers.

@@ -19,7 +19,4 @@ std::optional<Query> readQuery(Lookup &lookup, ir::Operation op);
 /// Whether this use reads none of the tensor's elements.
 bool isQuery(Lookup &lookup, ir::Use use);
 
-/// Moves a symbolic shape to `tensor`, whose dimension i was dimension `from[i]`. False if it cannot.
-bool rebindSymbols(ir::Operation binding, ir::Value tensor, const std::vector<int> &from);
-
 } // namespace torch_layout::torch

@@ -26,6 +26,9 @@ ir::Value rebuildAttention(Builder &builder, const Rebuild &request);
 /// A prelu as pointwise ops, with `weight` along dimension 1. The stock decomposition puts it along
 /// the last one, so only at rank 2 may a prelu be left to it.
 ir::Value decomposePrelu(Builder &builder, ir::Value input, ir::Value weight);
+/// A batch norm or a prelu as pointwise ops. Null for any other op, and for a batch norm that has no running
+/// statistics or is not of 32-bit floats.
+ir::Value decomposeChannelOp(Lookup &lookup, Builder &builder, ir::Operation op);
 
 /// Puts `values` into the slots of `op`. A list of tensors is replaced, as others may share it.
 void setOperands(Builder &builder, ir::Operation op, const std::vector<Slot> &slots,

@@ -1,7 +1,6 @@
 // Rewrites a depthwise convolution or a pool as linalg's own with channels last. When: This package lowers to
 // linalg, and the layer has one or two dimensions and a static width.
 #include "torch-layout/Spellings/DirectWindows.h"
-#include "torch-layout/Torch/ChannelsLast.h"
 #include "torch-layout/Torch/DirectOps.h"
 
 namespace torch_layout {

@@ -24,12 +24,7 @@ struct Banding {
 };
 
 /// For a long 1-D kernel, the taps of the inner cat. The outer one joins runs of them.
-int64_t innerTaps(int64_t taps) {
-  auto inner = static_cast<int64_t>(std::sqrt(taps));
-  while (taps % inner != 0)
-    --inner;
-  return inner;
-}
+int64_t innerTaps(int64_t taps) { return largestDivisor(taps, static_cast<int64_t>(std::sqrt(taps))); }
 
 int64_t slicesFor(Windowing windowing, const Shape &kernel) {
   if (windowing == Windowing::CatOfCats)
@@ -102,9 +97,7 @@ ir::Value buildMatmulOfWindows(const Setting &setting, const Banding &plan, Buil
   if (layer.groups > 1) {
     filters = builder.split(filters, 0, {groups, builder.integer(layer.outputs / layer.groups)});
     image = builder.split(image, channels, {groups, builder.integer(layer.inputs() / layer.groups)});
-    Order groupsFirst = Order::identity(channels + 2);
-    std::rotate(groupsFirst.begin(), groupsFirst.begin() + channels, groupsFirst.begin() + channels + 1);
-    image = builder.merge(builder.permute(image, groupsFirst), 0, 1);
+    image = builder.merge(builder.permute(image, moveDim(channels + 2, channels, 0)), 0, 1);
   }
   image =
       windows.padded(builder, image, layer.chains.empty() ? builder.real(0) : zeroPointOf(layer.chains[0]));
@@ -134,9 +127,7 @@ ir::Value buildMatmulOfWindows(const Setting &setting, const Banding &plan, Buil
       bands.empty() ? convolve(image) : builder.cat(bands, plan.bandDim + (layer.groups > 1 ? 1 : 0));
   if (layer.groups == 1)
     return result;
-  Order groupsLast = Order::identity(channels + 2);
-  std::rotate(groupsLast.begin(), groupsLast.begin() + 1, groupsLast.end() - 1);
-  return builder.merge(builder.permute(result, groupsLast), channels, channels + 1);
+  return builder.merge(builder.permute(result, moveDim(channels + 2, 0, channels)), channels, channels + 1);
 }
 
 std::optional<Candidate> byWindows(const Setting &setting, const Layer &layer) {

@@ -2,7 +2,6 @@
 // as one list of pixels, a tap meets a run of them that lies in one piece. When: It has no groups, a stride
 // of 1 and at most 49 taps, and only its batch and its first spatial size may be dynamic.
 #include "torch-layout/Spellings/WeightProduct.h"
-#include "torch-layout/Torch/ChannelsLast.h"
 
 namespace torch_layout {
 

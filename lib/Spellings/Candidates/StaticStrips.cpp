@@ -34,8 +34,7 @@ ir::Value buildInStrips(const Layer &layer, const Layer &strip, int64_t own, con
   image = builder.op("aten.constant_pad_nd", {image, builder.intList(pads), builder.real(fill)},
                      builder.reshaped(image, layer.paddedShape()));
 
-  Order stripsFirst = Order::identity(dim + 3);
-  std::rotate(stripsFirst.begin() + 1, stripsFirst.begin() + dim, stripsFirst.begin() + dim + 1);
+  Order stripsFirst = moveDim(dim + 3, dim, 1);
   image = builder.split(image, dim, {all, builder.integer(own)});
   std::vector<ir::Value> parts{builder.permute(builder.head(image, dim, strips), stripsFirst)};
   if (overlap > 0)

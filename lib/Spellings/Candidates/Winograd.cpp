@@ -3,7 +3,6 @@
 // bands. When: `fast_math` is on, and the layer has no groups, a stride and a dilation of 1, and a weight
 // that can be read.
 #include "torch-layout/Spellings/WeightProduct.h"
-#include "torch-layout/Torch/ChannelsLast.h"
 #include "torch-layout/Torch/Floats.h"
 
 namespace torch_layout {

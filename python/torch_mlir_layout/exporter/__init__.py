@@ -3,13 +3,17 @@
 import io
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch.export import ExportedProgram
 from torch_mlir import ir
 
 from ..importer.pytorch import tracing
 from ..importer.pytorch.origin import Origin
+from ..importer.pytorch.tensors import from_numpy, is_passed, to_arrays
 from ..mlir.modules import public_functions
+from ..mlir.signature import Signature
+from ..mlir.state import state_names
 from ..report import Report
 from ..runner import choose_function
 from ..runner.function import CompiledFunction
@@ -17,7 +21,6 @@ from ..targets import Target
 from ..verification.boundary import Boundary
 from .interface import Interface
 from .program import trace
-from .running import as_function
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,20 @@ class Exported:
     is_as_written: bool = False
 
     def as_function(self) -> CompiledFunction:
-        return as_function(self.program, self.function, self.interface)
+        """Calls the program as a compiled function is called, so that the same code verifies both."""
+        model, names, interface = self.program.module(), state_names(self.function), self.interface
+
+        @torch.no_grad()
+        def call(signature: Signature, arrays: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+            pairs = zip(signature.arguments, arrays, strict=True)
+            values = iter([from_numpy(array) if kind.is_tensor else array.item() for kind, array in pairs])
+            leaves = [next(values) if is_passed(example) else example for example, _ in interface.arguments]
+            state = dict(zip(names, values, strict=True))
+            results = torch.func.functional_call(model, state, *interface.in_spec.unflatten(leaves))
+            written = [leaves[index] for index in interface.written]
+            return tuple(to_arrays([written, results, [*state.values()]]))
+
+        return CompiledFunction(self.function, call)
 
     def to_bytes(self) -> memoryview:
         """The content of a .pt2 file."""

@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 from torch_mlir import ir
 
 from .._extension import native
+from ..importer.pytorch.interface import traced_inputs
 from ..importer.pytorch.origin import Origin
 from ..importer.pytorch.tensors import from_numpy, is_passed
 from ..mlir.signature import Signature
@@ -50,22 +51,16 @@ class Interface:
     @classmethod
     def of_model(cls, origin: Origin) -> "Interface":
         program, signature = origin.functional, origin.functional.graph_signature
-        pairs = zip(program.graph.find_nodes(op="placeholder"), signature.input_specs, strict=True)
-        inputs = [node for node, spec in pairs if spec.kind == InputKind.USER_INPUT]
+        traced = traced_inputs(program)
         in_spec, out_spec = origin.program.call_spec
         given = origin.program.example_inputs
-        examples = (
-            in_spec.flatten_up_to(given) if given else [_example_of(node.meta.get("val")) for node in inputs]
-        )
+        examples = in_spec.flatten_up_to(given) if given else map(_example_of, traced)
         count = in_spec.child(0).num_children
         call = origin.program.module_call_graph[0].signature
-        order = [node.name for node in inputs]
+        order = [spec.arg.name for spec in signature.input_specs if spec.kind == InputKind.USER_INPUT]
         return cls(
             ((call and call.forward_arg_names) or _numbered(count))[:count],
-            [
-                Argument(example, _sizes_of(node.meta.get("val"), program))
-                for example, node in zip(examples, inputs, strict=True)
-            ],
+            [Argument(x, _sizes_of(leaf, program)) for x, leaf in zip(examples, traced, strict=True)],
             in_spec,
             [
                 spec.arg.value

@@ -1,4 +1,4 @@
-// Takes MLIR handles from the Python objects of any host.
+// What the files of the Python extension share.
 #pragma once
 
 #include "torch-layout/MLIR/IR.h"
@@ -7,7 +7,8 @@
 
 namespace torch_layout {
 
-/// The handle that an object lends through its capsule. While this lives, calls go to the object's host.
+/// The MLIR handle that a Python object of any host lends through its capsule. While this lives, calls go to
+/// the object's host.
 class Borrowed {
 public:
   explicit Borrowed(nanobind::handle object);
@@ -24,5 +25,7 @@ private:
 };
 
 void defineHosts(nanobind::module_ &module);
+/// The options of the passes, with the fields of their target, as one Python class.
+void defineOptions(nanobind::module_ &module);
 
 } // namespace torch_layout
