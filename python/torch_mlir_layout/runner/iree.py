@@ -101,7 +101,8 @@ class IreeEngine:
         try:
             self._context.invoke(function, arguments, results)
         except _STATUS_ERRORS as error:
-            raise ExecutionError(f"{name} failed a run-time check: {first_line(error)}") from None
+            cause = first_line(error).rpartition("FAILED_PRECONDITION; ")[2].rstrip("; ")
+            raise ExecutionError(f"{name} failed a run-time check: {cause}") from None
         values = [self._result(results, index, kind) for index, kind in enumerate(signature.results)]
         consumed = _consumed_arguments(function.reflection.get("iree.abi.declaration", ""))
         stays = {index - len(arrays) for index in consumed if index >= len(arrays) - signature.states}
