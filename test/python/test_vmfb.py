@@ -10,8 +10,8 @@ from torch import nn
 
 from torch_mlir_layout import compile, runner
 from torch_mlir_layout.cli import main
-from torch_mlir_layout.runner import vmfb
-from torch_mlir_layout.runner.iree_compiler import compile_module
+from torch_mlir_layout.runner import processor, vmfb
+from torch_mlir_layout.runner.iree_compiler import compile_bytecode, compile_module
 
 
 class Counting(nn.Module):
@@ -66,16 +66,67 @@ def test_a_file_straight_from_iree_loads():
 
 
 @pytest.mark.slow
-def test_a_file_that_cannot_run_is_refused(monkeypatch):
+def test_a_file_that_cannot_run_is_refused():
     assert main(["compile", "model.pt2", "-o", "model.vmfb"]) == 0
     Path("short.vmfb").write_bytes(Path("model.vmfb").read_bytes()[:999])
     Path("empty.vmfb").touch()
     for name in ("short.vmfb", "empty.vmfb", "model.pt2", "missing.vmfb"):
         with pytest.raises(ValueError, match=f"cannot (load|read) {name}"):
             runner.load(name)
-    monkeypatch.setattr(vmfb, "processor_lines", list)
-    with pytest.raises(ValueError, match="it was compiled for a processor with"):
-        runner.load("model.vmfb")
+
+
+def square(*flags):
+    """A file straight from iree-compile."""
+    text = """func.func @main(%x: tensor<64xf32>) -> tensor<64xf32> {
+        %0 = arith.mulf %x, %x : tensor<64xf32>
+        return %0 : tensor<64xf32> }"""
+    Path("square.vmfb").write_bytes(binary := compile_bytecode(text.encode(), flags))
+    return binary
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        # No processor has both AMD's old XOP and Intel's AMX.
+        (["cpu=sapphirerapids", "cpu-features=+xop"], "a processor with .*(xop|amx-tile)"),
+        (["cpu=generic", "cpu-features=+amx-tile,+xop"], "a processor with .*(xop|amx-tile)"),
+        (["cpu=cortex-a76", "triple=aarch64-linux-gnu"], "aarch64, and this processor is x86_64"),
+    ],
+)
+def test_a_file_for_another_processor_is_refused(flags, cause):
+    binary = square("--iree-opt-level=O3", *(f"--iree-llvmcpu-target-{flag}" for flag in flags))
+    assert not vmfb.runs_here(binary)
+    with pytest.raises(ValueError, match=f"square.vmfb: it was compiled for {cause}"):
+        runner.load("square.vmfb")
+
+
+def test_either_linux_or_llvm_may_vouch_for_an_instruction(monkeypatch):
+    binary = square("--iree-llvmcpu-target-cpu=x86-64-v2")
+    with monkeypatch.context() as patch:
+        patch.setattr(processor, "_detected_by_llvm", set)
+        assert vmfb.runs_here(binary)
+        patch.setattr(processor, "processor_lines", list)
+        assert "sse4.2" in processor.mismatch(binary)
+    monkeypatch.setattr(processor, "processor_lines", list)
+    assert vmfb.runs_here(binary) and vmfb.runs_here(square())
+
+
+def test_a_file_in_the_format_of_the_first_release_loads():
+    # It declares a function of one argument, whose state `total` starts as [1, 2].
+    declaration = (
+        "eJwljMFKw0AURd/z5TmGYQhhKIOEIi5EBI2l1Z2oW6EF7VZExmSqgWki6STQnb/jN/hR/oJR4d7FuRzuYv69VIv53XJ6kU/y"
+        "yWsVAI1AjhkpIRJ0OY5xLLWWSSalPB+qUWhxwGR3Pjk2iDhoMUskSaySVLPihNMjTAE+bgDgVjFrHpnByygmySzEkMPQtMVb"
+        "3gdXb5r26nH6dLqaTa8hOmG8JxTRPiHTQ8YkIsLdARC+TKqVksecKJm+dJUPVQ2rri7g7wzWTdl5B2f/+OzttulCvgk2OKjt"
+        "2g17sB566zsHpSu8bV0J723V/xp7hhlR4QjRzH4At1Ezmg=="
+    )
+    notes = f'torch_layout.declaration = "{declaration}", torch_layout.instructions = "avx"'
+    text = f"""func.func @main(%x: tensor<2xf32>, %total: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>)
+        attributes {{iree.reflection = {{{notes}}}}} {{
+        %0 = arith.addf %x, %total : tensor<2xf32>
+        return %0, %0 : tensor<2xf32>, tensor<2xf32> }}"""
+    Path("old.vmfb").write_bytes(compile_bytecode(text.encode(), ()))
+    function = runner.load("old.vmfb")
+    assert [function(np.ones(2, np.float32))[0].tolist() for _ in range(2)] == [[2, 3], [3, 4]]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from ..mlir.modules import clone, public_functions
 from ..mlir.signature import Signature
 from .function import CompiledFunction
 from .iree import MAX_THREADS
+from .iree_compiler import FLAG_SETS, all_flags
 from .jit import JitEngine
 from .lowered import to_linalg, to_tosa
 from .tosa import TosaEngine
@@ -41,7 +42,7 @@ def load(
         engine: "jit", torch-mlir's own ExecutionEngine, which is the default for IR; "iree"; or "tosa", the
             TOSA reference model, for torch-dialect and TOSA IR.
         function: The function's name; needed only if several are public.
-        iree_flags: Further flags for IREE's compiler.
+        iree_flags: Flags for IREE's compiler, beside those that `build` gives it.
         cache_dir: A folder in which IREE keeps its binaries, so that it compiles no module twice.
         threads: The number of threads that IREE runs on.
 
@@ -81,7 +82,8 @@ def load_all(
     for function in public_functions(module).values():
         Signature.of(function)  # It refuses a type that cannot be passed, before the slow part.
     if engine == "iree":
-        return functions_in(to_vmfb(module, iree_flags, Path(cache_dir) if cache_dir else None), threads)
+        flags = all_flags(iree_flags, FLAG_SETS["default"])
+        return functions_in(to_vmfb(module, flags, Path(cache_dir) if cache_dir else None), threads)
     copy = clone(module)
     compiled = TosaEngine(to_tosa(copy)) if engine == "tosa" else JitEngine(to_linalg(copy), check_bounds)
     return {

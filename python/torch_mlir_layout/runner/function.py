@@ -2,26 +2,36 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from torch_mlir import ir
 
+from ..failures import ExecutionError
 from ..mlir.signature import Signature
 from ..mlir.state import first_state, state_layouts
 from ..system.files import atomic_output
+from .lock import CallLock
 
 Call = Callable[[Signature, list[Any]], tuple[Any, ...]]
 
+_LOST = "the state is lost, since a call failed while it wrote the state in place; call reset() or set .state"
+
 
 class CompiledFunction:
-    """Takes the model's own arguments and returns its own results. It carries the state from call to call."""
+    """Takes the model's own arguments and returns its own results. It carries the state from call to call.
+
+    Threads may share it, and then take turns at the state. A copy has its own state and the same weights.
+    """
 
     def __init__(self, function: ir.OpView, call: Call, binary: bytes | None = None) -> None:
-        """The state that `call` returns may stay on a device, as anything that NumPy can make an array of."""
+        """The state that `call` returns may stay on a device, as anything that NumPy can make an array of.
+
+        `call` may overwrite such a state, and never an array.
+        """
         self._whole, self.signature = Signature.of(function), Signature.without_state(function)
         self._call, self._first_state, self._orders = call, first_state(function), state_layouts(function)
-        self._binary = binary
+        self._binary, self._lock = binary, CallLock()
         self.reset()
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -33,30 +43,82 @@ class CompiledFunction:
 
     def reset(self) -> None:
         """Give the state its first values again."""
-        self._stored: list[Any] = [values.copy() for values in self._first_state.values()]
-        self._shown: dict[str, np.ndarray] | None = None
+        with self._lock:
+            self._stored: list[Any] | None = [values.copy() for values in self._first_state.values()]
+            self._shown: dict[str, np.ndarray] | None = None
 
     @property
     def state(self) -> dict[str, np.ndarray]:
         """As the model's buffers have it. The next call starts from what this then holds."""
-        if self._shown is None:
-            # Lowering drops an integer's sign.
-            self._shown = {
-                name: np.asarray(values).view(first.dtype).transpose(np.argsort(self._orders[name]))
-                for (name, first), values in zip(self._first_state.items(), self._stored, strict=True)
-            }
-        return self._shown
+        with self._lock:
+            self._shown = self._as_shown()
+            return self._shown
 
     @state.setter
     def state(self, state: Mapping[str, np.ndarray]) -> None:
-        self._shown = dict(state)
+        checked = self._checked(state)
+        with self._lock:
+            self._shown = checked
 
     def __call__(self, *arguments: Any) -> tuple[np.ndarray, ...]:
-        arrays = self.signature.check(arguments)
-        if self._shown is not None:
-            state = [np.transpose(self._shown[name], order) for name, order in self._orders.items()]
-            self._stored, self._shown = self._whole.check([*arrays, *state])[len(arrays) :], None
-        results = self._call(self._whole, [*arrays, *self._stored])
-        count = len(self.signature.results)
-        self._stored = list(results[count:])
+        arrays, count = self.signature.check(arguments), len(self.signature.results)
+        if not self._orders:
+            return self._call(self._whole, arrays)
+        with self._lock:
+            state = self._as_stored()
+            is_overwritten = not all(isinstance(values, np.ndarray) for values in state)
+            self._stored, self._shown = None if is_overwritten else state, None
+            try:
+                results = self._call(self._whole, [*arrays, *state])
+            except ExecutionError as error:
+                raise ExecutionError(f"{error}; {_LOST}" if is_overwritten else str(error)) from None
+            self._stored = list(results[count:])
         return results[:count]
+
+    def __copy__(self) -> "CompiledFunction":
+        other = object.__new__(type(self))
+        with self._lock:
+            vars(other).update(vars(self), _lock=CallLock(), _stored=None)
+            other.state = self._as_shown()
+        return other
+
+    def __deepcopy__(self, _: object) -> "CompiledFunction":
+        """Nothing can change the weights or the code, so they are shared all the same."""
+        return self.__copy__()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a compiled function cannot be pickled; save() it, and give runner.load the file")
+
+    def _as_shown(self) -> dict[str, np.ndarray]:
+        if self._shown is not None:
+            return self._shown
+        # Lowering drops an integer's sign.
+        return {
+            name: np.asarray(values).view(first.dtype).transpose(np.argsort(self._orders[name]))
+            for (name, first), values in zip(self._first_state.items(), self._as_stored(), strict=True)
+        }
+
+    def _as_stored(self) -> list[Any]:
+        if self._shown is not None:
+            state = self._checked(self._shown)
+            return [
+                np.asarray(state[name].transpose(order), order="C") for name, order in self._orders.items()
+            ]
+        if self._stored is None:
+            raise ExecutionError(_LOST)
+        return self._stored
+
+    def _checked(self, state: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """A copy of a state that comes from the caller."""
+        if not isinstance(state, Mapping) or state.keys() != self._orders.keys():
+            given = list(state) if isinstance(state, Mapping) else f"a {type(state).__name__}"
+            raise ValueError(f"the state must be a dict with the names {list(self._orders)}, not {given}")
+        arrays = {name: np.asarray(state[name]).copy() for name in self._orders}
+        for name, array in arrays.items():
+            first = self._first_state[name].transpose(np.argsort(self._orders[name]))
+            if (array.dtype, array.shape) != (first.dtype, first.shape):
+                raise ValueError(
+                    f"the state {name} must be {first.dtype}{list(first.shape)}, "
+                    f"but is {array.dtype}{list(array.shape)}"
+                )
+        return arrays

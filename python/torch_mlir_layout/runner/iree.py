@@ -1,6 +1,9 @@
 """Runs a binary of IREE's on the CPU."""
 
+import ctypes
+import os
 import re
+import weakref
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,6 +12,7 @@ import numpy as np
 
 from ..failures import ExecutionError, first_line
 from ..mlir.signature import Signature, ValueType
+from .lock import CallLock
 
 MAX_THREADS = 64
 # A kernel may take a megabyte of the stack, and a worker has an eighth of that by default.
@@ -71,7 +75,7 @@ def _consumed_arguments(declaration: str) -> list[int]:
 
 
 class IreeEngine:
-    """A loaded binary."""
+    """A loaded binary. Its calls take turns, since a context of IREE's runs one at a time."""
 
     def __init__(self, binary: bytes, threads: int = 1) -> None:
         self._runtime = runtime = import_runtime()
@@ -83,9 +87,17 @@ class IreeEngine:
             self._context = runtime.VmContext(instance, modules)
         except _STATUS_ERRORS as error:
             raise ExecutionError(f"the runtime refuses the binary: {first_line(error)}") from None
+        self._lock, self._threads = CallLock(), threads
+        _engines.add(self)
 
     def call(self, name: str, signature: Signature, arrays: list[Any]) -> tuple[Any, ...]:
         """State that is written where it lies stays on the device. Any other might share its buffer."""
+        if self._threads > 1 and self in _inherited:
+            raise ExecutionError("the function's threads are gone after a fork; load it in this process")
+        with self._lock:
+            return self._invoke(name, signature, arrays)
+
+    def _invoke(self, name: str, signature: Signature, arrays: list[Any]) -> tuple[Any, ...]:
         function = self._module.lookup_function(name)
         arguments = self._runtime.VmVariantList(len(arrays))
         for array, kind in zip(arrays, signature.arguments, strict=True):
@@ -124,3 +136,16 @@ class IreeEngine:
         if not kind.is_tensor:
             return np.asarray(results.get_variant(index)).astype(kind.dtype)
         return _OnDevice(results.get_as_object(index, self._runtime.HalBufferView), kind.dtype, self._device)
+
+
+_engines: "weakref.WeakSet[IreeEngine]" = weakref.WeakSet()
+_inherited: set[IreeEngine] = set()
+
+
+def _keep_inherited_engines() -> None:
+    """They are never freed, not even at exit: a device would wait for threads that a fork does not copy."""
+    _inherited.update(_engines)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(_inherited))
+
+
+os.register_at_fork(after_in_child=_keep_inherited_engines)

@@ -29,9 +29,10 @@ _O3 = ("--iree-opt-level=O3", "--iree-opt-data-tiling", *_NO_LIMITS)
 FLAG_SETS = {"default": _NO_LIMITS, "O3": _O3, "im2col": (*_O3, "--iree-global-opt-use-im2col-for-convs")}
 
 
-def all_flags(flags: Sequence[str]) -> list[str]:
+def all_flags(flags: Sequence[str], defaults: Sequence[str] = _BASE_FLAGS) -> list[str]:
+    """`flags`, after each of the `defaults` that they do not set."""
     given = {flag.partition("=")[0] for flag in flags}
-    return [*(flag for flag in _BASE_FLAGS if flag.partition("=")[0] not in given), *flags]
+    return [*(flag for flag in defaults if flag.partition("=")[0] not in given), *flags]
 
 
 def processor_lines() -> list[str]:

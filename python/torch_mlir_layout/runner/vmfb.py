@@ -1,7 +1,7 @@
 """Writes and reads .vmfb files, which IREE runs.
 
 IREE keeps neither the signs of integers nor the first values of state. So each function carries its own
-declaration in IREE's reflection attributes, with the instructions that it was compiled for.
+declaration in IREE's reflection attributes.
 """
 
 import base64
@@ -22,11 +22,11 @@ from ..mlir.signature import UNSIGNED
 from ..mlir.state import STATE
 from .function import CompiledFunction
 from .iree import IreeEngine, import_runtime
-from .iree_compiler import HOST_CPU, all_flags, compile_module, processor_lines
+from .iree_compiler import compile_module
 from .lowered import to_linalg
+from .processor import mismatch
 
 _DECLARATION = "torch_layout.declaration"
-_INSTRUCTIONS = "torch_layout.instructions"
 
 
 def to_vmfb(module: ir.Module, flags: Sequence[str], cache_dir: Path | None = None) -> bytes:
@@ -34,12 +34,11 @@ def to_vmfb(module: ir.Module, flags: Sequence[str], cache_dir: Path | None = No
     lowered = to_linalg(clone(module))
     originals = public_functions(module)
     for name, function in public_functions(lowered).items():
-        notes = {_DECLARATION: _declaration_of(originals[name])}
-        if HOST_CPU in all_flags(flags):
-            notes[_INSTRUCTIONS] = " ".join(sorted(_vector_instructions()))
+        declaration = _declaration_of(originals[name])
         with module.context:
-            entries = {key: ir.StringAttr.get(text) for key, text in notes.items()}
-            function.attributes["iree.reflection"] = ir.DictAttr.get(entries)
+            function.attributes["iree.reflection"] = ir.DictAttr.get(
+                {_DECLARATION: ir.StringAttr.get(declaration)}
+            )
     return compile_module(lowered, flags, cache_dir)
 
 
@@ -52,12 +51,16 @@ def read_vmfb(path: str | os.PathLike[str], threads: int) -> dict[str, CompiledF
         raise ValueError(f"IREE cannot load {path}: {first_line(error)}") from None
 
 
+def runs_here(binary: bytes) -> bool:
+    """Whether this machine's processor has all the instructions that the binary may use."""
+    return mismatch(binary) is None
+
+
 def functions_in(binary: bytes, threads: int = 1) -> dict[str, CompiledFunction]:
     runtime = import_runtime()
     notes = _notes_in(runtime.VmModule.copy_buffer(runtime.VmInstance(), binary))
-    needed = {word for entry in notes.values() for word in entry.get(_INSTRUCTIONS, "").split()}
-    if missing := needed - _vector_instructions():
-        raise ValueError(f"it was compiled for a processor with {', '.join(sorted(missing))}")
+    if cause := mismatch(binary):
+        raise ValueError(cause)
     engine = IreeEngine(binary, threads)
     declarations = {name: _read_declaration(entry) for name, entry in notes.items()}
     return {
@@ -87,7 +90,3 @@ def _read_declaration(notes: dict[str, str]) -> ir.Module:
     # The file comes straight from iree-compile.
     types = re.sub(r"%\w+: ", "", notes["iree.abi.declaration"].partition("(")[2])
     return ir.Module.parse(f"func.func private @declared({types}", new_context())
-
-
-def _vector_instructions() -> set[str]:
-    return set(re.findall(r"\b(?:avx|amx|fma|f16c|sve|sme|i8mm|bf16|asimd)\w*", " ".join(processor_lines())))

@@ -1,0 +1,69 @@
+"""Tells whether this machine's processor has the instructions that a binary of IREE's may use."""
+
+import platform
+import re
+from contextlib import suppress
+from functools import cache
+
+from .iree_compiler import compile_bytecode, processor_lines
+
+# IREE keeps the attribute of each device as text, for the error that the device is not found.
+_DEVICE = re.compile(rb"not found or unavailable: (#hal\.device\.[ -~]*)")
+_TARGET = re.compile(r'#hal\.executable\.target<"llvm-cpu".*?target_triple = "([^-"]*)')
+_FEATURES = re.compile(r'cpu_features = "([^"]*)"')
+# LLVM uses these for arithmetic. The others serve ciphers or the kernel, and virtual machines hide some.
+_USED = re.compile(
+    r"(ss?se|avx(?!512vp2)|amx|fma|bmi|sve|sme)[\w.-]*|f16c|xop|tbm|gfni|lzcnt|popcnt|movbe"
+    r"|egpr|ndd|nf|cf|zu|ccmp|ppx|push2pop2|jmpabs"
+    r"|dotprod|i8mm|bf16|fullfp16|fp16fml|rdm|lse|complxnum|mops|cssc"
+)
+_NAMES_IN_LINUX = {
+    "sse3": "pni",
+    "bmi": "bmi1",
+    "lzcnt": "abm",
+    "dotprod": "asimddp",
+    "fullfp16": "asimdhp",
+    "fp16fml": "asimdfhm",
+    "rdm": "asimdrdm",
+    "lse": "atomics",
+    "complxnum": "fcma",
+}
+
+
+def mismatch(binary: bytes) -> str | None:
+    """Why this processor cannot run `binary`, or None if it can."""
+    targets = [
+        target
+        for device in _DEVICE.finditer(binary)
+        for target in _TARGET.finditer(device[1].decode().replace('triple = "arm64', 'triple = "aarch64'))
+    ]
+    ours = [target[0] for target in targets if target[1] == platform.machine()]
+    if targets and not ours:
+        return f"it was compiled for {targets[0][1]}, and this processor is {platform.machine()}"
+    listed = {_letters(word) for line in processor_lines() for word in line.split()}
+    needed = {feature for target in ours for feature in _features(target) if _USED.fullmatch(feature)}
+    unlisted = {
+        feature for feature in needed if _letters(_NAMES_IN_LINUX.get(feature, feature)) not in listed
+    }
+    if missing := unlisted and unlisted - _detected_by_llvm():
+        return f"it was compiled for a processor with {', '.join(sorted(missing))}"
+    return None
+
+
+def _features(target: str) -> set[str]:
+    """Those that are turned on. The last mention of each counts."""
+    words = ",".join(_FEATURES.findall(target)).split(",")
+    return {feature for feature, sign in {word[1:]: word[:1] for word in words}.items() if sign == "+"}
+
+
+def _letters(name: str) -> str:
+    """LLVM's sse4.1 and amx-tile are Linux's sse4_1 and amx_tile."""
+    return re.sub(r"[-._]", "", name)
+
+
+@cache
+def _detected_by_llvm() -> set[str]:
+    """Linux does not list all the newest features. A machine with only IREE's runtime cannot ask LLVM."""
+    with suppress(ImportError):
+        return _features(compile_bytecode(b"", ["--compile-to=preprocessing"]).decode())
+    return set()
