@@ -149,37 +149,6 @@ def test_it_travels_through_files(tmp_path, capsys):
     assert main(["verify", text]) == 0
 
 
-class Remembering(nn.Module):
-    def __init__(self, step, first):
-        super().__init__()
-        self.step, self.kept = step, first
-
-    def forward(self, x):
-        self.kept, result = self.step(self.kept, x)
-        return result
-
-
-@pytest.mark.parametrize(
-    ("step", "first"),
-    [
-        (lambda kept, x: (kept + x, kept + x), torch.zeros(3)),
-        (lambda kept, x: (x, x * 2 if kept is None else kept + x * 3), None),
-        (lambda kept, x: (kept + 1, x * kept), 1),
-        (lambda kept, x: ([*kept, x], sum(kept, x * 2)), []),
-    ],
-)
-def test_state_that_is_no_buffer_is_refused(step, first):
-    model = Remembering(step, first)
-    with pytest.raises(CompileError, match=r"keeps kept from one call to the next.*register_buffer"):
-        compile(model, torch.zeros(3))
-    assert model.kept is first or model.kept == []
-
-
-def test_an_attribute_that_no_later_call_reads_is_no_state():
-    module = compile(Remembering(lambda _, x: (x + 1, x * 2), None), torch.ones(3), verify=True)
-    assert "torch_layout.state" not in str(module)
-
-
 def test_an_assignment_to_data_is_refused():
     class Accumulating(Streaming):
         def forward(self, x):

@@ -3,7 +3,6 @@
 import inspect
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -16,7 +15,8 @@ from ...mlir.modules import public_functions
 from ...mlir.state import state_names
 from ...options import PYTORCH
 from ..model import Model
-from . import caches, state
+from . import aliases, caches
+from .attributes import refusing_state_in_python
 from .eager import eager_pytorch
 from .interface import argument_names, constraints_of, result_names, traced_inputs
 from .layers import with_every_layer
@@ -59,6 +59,8 @@ def read_program(
     **importing: Any,
 ) -> Model:
     """`eager` is the reference, and `inputs` take the place of the program's own examples."""
+    with stage("import"):
+        aliases.check_traced_apart(program)
     origin = Origin.of(program, importing.get("decomposition_table")) if output_type == PYTORCH else None
     module = origin.imported() if origin else import_program(program, output_type, **importing)
     function = public_functions(module)[importing.get("func_name", "main")]
@@ -93,13 +95,12 @@ def _export(model: torch.nn.Module, inputs: caches.Inputs, options: dict[str, An
             options["dynamic_shapes"] = caches.with_growing_caches(
                 options["dynamic_shapes"], model, inputs, given
             )
-        # Dynamo, which a strict export uses, would trace the hooks that watch.
-        watching: Any = nullcontext([]) if options["strict"] else state.watching_attributes(model)
-        with watching as assigned, model.register_forward_hook(partial(_without_opaque_results, bool(given))):
-            program = torch.export.export(model, *inputs, **options)
-        if assigned:
-            state.check_attributes_hold_no_state(model, inputs, assigned)
-    return program
+        inputs, options["dynamic_shapes"] = aliases.set_apart(model, inputs, options["dynamic_shapes"])
+        with (
+            model.register_forward_hook(partial(_without_opaque_results, bool(given))),
+            refusing_state_in_python(model, inputs, options["strict"]),
+        ):
+            return torch.export.export(model, *inputs, **options)
 
 
 def _without_opaque_results(takes_a_cache: bool, model: torch.nn.Module, arguments: Any, results: Any) -> Any:

@@ -14,7 +14,7 @@ from ...fx_importer import TRACING, to_numpy
 from ..model import Oracle, Trial
 from .caches import caches_in, leaves_of_results
 from .interface import traced_inputs
-from .state import attributes_restored
+from .snapshot import Snapshot
 from .tensors import from_numpy, is_passed, to_arrays
 
 
@@ -45,7 +45,7 @@ class _Eager:
     def run(self, *arrays: np.ndarray) -> Trial:
         inputs = self._nested(arrays)
         try:
-            with TRACING, torch.no_grad(), attributes_restored(self._model):
+            with TRACING, torch.no_grad(), Snapshot(self._model):
                 returned = torch.func.functional_call(self._model, self._tensors, *inputs)
         except (AssertionError, IndexError, RuntimeError, ValueError) as error:
             cause = first_line(error)

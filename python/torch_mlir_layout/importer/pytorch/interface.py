@@ -20,18 +20,18 @@ from .tensors import is_passed
 _ASSUMED_LEAST = 2
 
 
-def _placeholders(program: ExportedProgram) -> list[torch.fx.Node]:
+def user_placeholders(program: ExportedProgram) -> list[torch.fx.Node]:
     pairs = zip(program.graph.find_nodes(op="placeholder"), program.graph_signature.input_specs, strict=True)
     return [node for node, spec in pairs if spec.kind == InputKind.USER_INPUT]
 
 
 def traced_inputs(program: ExportedProgram) -> list[Any]:
     """What the tracing saw of each leaf of the arguments: a fake tensor, a symbol or a constant."""
-    return [node.meta.get("val") for node in _placeholders(program)]
+    return [node.meta.get("val") for node in user_placeholders(program)]
 
 
 def argument_names(program: ExportedProgram) -> list[str]:
-    return [node.name for node in _placeholders(program) if is_passed(node.meta.get("val"))]
+    return [node.name for node in user_placeholders(program) if is_passed(node.meta.get("val"))]
 
 
 def result_names(program: ExportedProgram) -> list[str]:

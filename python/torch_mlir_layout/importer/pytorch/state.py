@@ -1,23 +1,12 @@
-"""Finds what a model keeps from one call to the next. A buffer becomes state, and all else is refused."""
+"""Makes state of the buffers and parameters that a model writes."""
 
-import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.utils._pytree import tree_map_only
-
-from .tensors import to_arrays
 
 _WRITES_STATE = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
-_OF_EVERY_MODULE = vars(torch.nn.Module()).keys()
-_CONTAINERS = (list, dict, set)
-
-Attributes = dict[torch.nn.Module, dict[str, Any]]
 
 
 def written_tensors(program: ExportedProgram) -> dict[str, torch.Tensor]:
@@ -67,82 +56,3 @@ def check_no_data_assigned(program: ExportedProgram) -> None:
         raise ValueError(
             "the model assigns to a tensor's .data, which torch.export misses; use copy_ instead"
         )
-
-
-@contextmanager
-def watching_attributes(model: torch.nn.Module) -> Iterator[list[str]]:
-    """Collect the names of the plain attributes that `forward` assigns. Export keeps no trace of them."""
-    assigned: list[str] = []
-    before: Attributes = {}
-
-    def compare(*_: Any) -> None:
-        after = _attributes(model)
-        assigned.extend(
-            f"{path}.{name}".lstrip(".")
-            for path, layer in model.named_modules()
-            for name, value in after[layer].items()
-            if not _is_same(value, before.get(layer, {}).get(name))
-        )
-
-    with (
-        model.register_forward_pre_hook(lambda *_: before.update(_attributes(model))),
-        model.register_forward_hook(compare),
-    ):
-        yield assigned
-
-
-def check_attributes_hold_no_state(model: torch.nn.Module, inputs: Any, assigned: list[str]) -> None:
-    """Many models assign an attribute that no later call reads, so two calls have to tell."""
-
-    def call() -> list[np.ndarray]:
-        arguments, keywords = tree_map_only(torch.Tensor, torch.clone, inputs)
-        tensors = {name: buffer.clone() for name, buffer in model.named_buffers()}
-        with torch.random.fork_rng(devices=[]), torch.no_grad():
-            return to_arrays(torch.func.functional_call(model, tensors, arguments, keywords))
-
-    generator = torch.Generator().manual_seed(0)
-    # Zeros, which many examples are, would hide a running sum.
-    inputs = tree_map_only(
-        torch.Tensor,
-        lambda x: torch.rand(x.shape, generator=generator).to(x) if x.is_floating_point() else x,
-        inputs,
-    )
-    with attributes_restored(model):
-        first, second = call(), call()
-    if [(a.shape, a.tobytes()) for a in first] != [(a.shape, a.tobytes()) for a in second]:
-        raise ValueError(
-            f"the model keeps {', '.join(assigned)} from one call to the next, and only a buffer can be "
-            "state; use register_buffer"
-        )
-
-
-@contextmanager
-def attributes_restored(model: torch.nn.Module) -> Iterator[None]:
-    """Within the block, `forward` may assign plain attributes."""
-    saved = {layer: dict(vars(layer)) for layer in model.modules()}
-    for layer, attributes in _attributes(model).items():
-        vars(layer).update(attributes)
-    try:
-        yield
-    finally:
-        for layer, attributes in saved.items():
-            vars(layer).clear()
-            vars(layer).update(attributes)
-
-
-def _attributes(model: torch.nn.Module) -> Attributes:
-    return {
-        layer: {
-            name: copy.copy(value) if isinstance(value, _CONTAINERS) else value
-            for name, value in vars(layer).items()
-            if name not in _OF_EVERY_MODULE
-        }
-        for layer in model.modules()
-    }
-
-
-def _is_same(new: Any, old: Any) -> bool:
-    if isinstance(new, _CONTAINERS) and type(new) is type(old):
-        items = [value.values() if isinstance(value, dict) else value for value in (new, old)]
-        return len(new) == len(old) and all(map(_is_same, *items))
-    return new is old or (isinstance(new, int | float | str) and type(new) is type(old) and new == old)

@@ -27,3 +27,13 @@ def to_arrays(nest: Any) -> list[np.ndarray]:
     """A model's arguments or results, nested in any way, as the compiled function takes or returns them."""
     leaves = filter(is_passed, tree_leaves(nest))
     return [to_numpy(leaf) if isinstance(leaf, torch.Tensor) else np.asarray(leaf) for leaf in leaves]
+
+
+def memory_of(tensor: torch.Tensor) -> Any:
+    """The one object that a tensor and all its views share. A sparse tensor stands for itself."""
+    return tensor.untyped_storage() if tensor.layout == torch.strided else tensor
+
+
+def bytes_of(storage: torch.UntypedStorage) -> np.ndarray:
+    """A view of the storage. Unlike `Tensor.numpy`, it lets the storage be resized later."""
+    return np.from_dlpack(torch.empty(0, dtype=torch.uint8).set_(storage))

@@ -1,0 +1,209 @@
+"""A model that keeps state in Python is refused, and one that only writes there is compiled."""
+
+import itertools
+from collections import OrderedDict, deque
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from e2e.programs import LINALG
+from torch_mlir_layout import CompileError, compile, runner
+
+CALLS = 0
+
+
+class Keeping(nn.Module):
+    def __init__(self, step, kept):
+        super().__init__()
+        self.step, self.kept = step, kept
+
+    def forward(self, x):
+        return self.step(self, x)
+
+
+@dataclass(slots=True)
+class Slotted:
+    total: torch.Tensor
+
+
+def last_frame(model, x):
+    last, model.kept = x if model.kept is None else model.kept, x
+    return x - last
+
+
+def first_frame(model, x):
+    if model.kept is None:
+        model.kept = x > 100
+    return x * model.kept
+
+
+def running_total(model, x):
+    model.kept.total = model.kept.total + x
+    return model.kept.total
+
+
+def nested(model, x):
+    model.kept["rows"][0][0] = model.kept["rows"][0][0] + x
+    return model.kept["rows"][0][0]
+
+
+def delay_line(model, x):
+    model.kept.append(x)
+    return model.kept[0] * 2
+
+
+def chain(model, x):
+    kept = model.kept
+    result, kept.d, kept.c, kept.b, kept.a = kept.d, kept.c, kept.b, kept.a, x
+    return result + x
+
+
+def warm_up(model, x):
+    model.kept += 1
+    return x * 2 if model.kept > 1000 else x + 1
+
+
+def first_call(model, x):
+    is_first, model.kept = model.kept, False
+    return x.clamp(max=100) if is_first else x + 0
+
+
+def in_place(model, x):
+    model.kept += 1
+    return x * model.kept[0]
+
+
+def last_number(model, x):
+    last, model.kept = model.kept, x.sum().item()
+    return x + last
+
+
+def in_a_global(model, x):
+    global CALLS
+    CALLS += 1
+    return x * (CALLS // 100)
+
+
+def in_a_closure():
+    total = torch.zeros(3)
+
+    def step(model, x):
+        nonlocal total
+        total = total + x
+        return total
+
+    return step
+
+
+class Counted:
+    calls = 0
+
+    def __call__(self, model, x):
+        type(self).calls += 1
+        return x * (self.calls // 100)
+
+
+def table_made_once(model, x):
+    if model.kept is None:
+        model.kept = x.new_ones(5).cumsum(0) * torch.tensor([1.0, 2, 3, 4, 5])
+    return x * model.kept[:3]
+
+
+def last_activation(model, x):
+    model.kept = SimpleNamespace(value=x + 1)
+    return model.kept.value * 2
+
+
+def log(model, x):
+    model.kept["inputs"].append(x)
+    model.kept["calls"] += 1
+    return x * 2
+
+
+def emptied_first(model, x):
+    model.kept.clear()
+    model.kept["a"] = x + 1
+    return model.kept["a"] * 2
+
+
+def what_it_keeps(model):
+    return repr(model.kept), id(model.kept), CALLS, Counted.calls
+
+
+def test_state_is_refused_by_name_and_the_model_stays_as_it_was():
+    zeros = torch.zeros(3)
+    for step, kept, name in [
+        (last_frame, None, "kept"),
+        (first_frame, None, "kept"),
+        (running_total, SimpleNamespace(total=zeros), r"kept\.total"),
+        (running_total, Slotted(zeros), r"kept\.total"),
+        (nested, {"rows": [[zeros]]}, r"kept\['rows'\]\[0\]\[0\]"),
+        (delay_line, deque([zeros] * 9, 9), "kept"),
+        (chain, SimpleNamespace(a=zeros, b=zeros, c=zeros, d=zeros), r"kept\.c"),
+        (warm_up, 0, "kept"),
+        (first_call, True, "kept"),
+        (in_place, np.zeros(1), "kept"),
+        (in_place, torch.zeros(1), "kept"),
+        (last_number, 0.0, "kept"),
+        (in_a_global, None, "CALLS"),
+        (in_a_closure(), None, "total"),
+        (Counted(), None, "calls"),
+    ]:
+        model = Keeping(step, kept)
+        before = what_it_keeps(model)
+        with pytest.raises(
+            CompileError, match=rf"keeps \S*{name} from one call to the next.*register_buffer"
+        ):
+            compile(model, torch.zeros(3))
+        assert what_it_keeps(model) == before, step
+
+
+def test_an_iterator_is_state():
+    with pytest.raises(CompileError, match="keeps kept from"):
+        compile(Keeping(lambda model, x: x * (next(model.kept) // 100), itertools.count()), torch.zeros(3))
+
+
+@pytest.mark.slow
+def test_a_strict_export_is_watched_too():
+    with pytest.raises(CompileError, match="keeps kept from"):
+        compile(Keeping(last_frame, None), torch.zeros(3), strict=True)
+
+
+def test_what_no_later_call_reads_is_no_state():
+    for step, kept in [
+        (table_made_once, None),
+        (last_activation, None),
+        (log, {"inputs": [], "calls": 0}),
+        (emptied_first, OrderedDict(b=1, a=2)),
+    ]:
+        model = Keeping(step, kept)
+        before = what_it_keeps(model)
+        function = runner.load(compile(model, torch.zeros(3), LINALG, verify=True))
+        assert what_it_keeps(model) == before, step
+        for x in torch.randn(2, 3):
+            np.testing.assert_allclose(function(x.numpy())[0], model(x), 1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*weight_norm")
+def test_layers_that_write_attributes_compile_beside_a_buffer_that_is_state():
+    class Network(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.recurrent, self.seen = nn.utils.weight_norm(nn.Linear(3, 2)), nn.GRU(2, 2), []
+            self.first.register_forward_hook(lambda layer, inputs, result: self.seen.append(result))
+            self.register_buffer("hidden", torch.zeros(1, 2))
+
+        def forward(self, x):
+            y, hidden = self.recurrent(self.first(x), self.hidden)
+            self.hidden.copy_(hidden.detach())
+            return y
+
+    model = Network().eval()
+    weight = model.first.weight
+    assert "torch_layout.state" in str(compile(model, torch.ones(2, 3), verify=True))
+    assert model.seen == [] and model.first.weight is weight and not model.hidden.any()
