@@ -12,7 +12,7 @@ from torch_mlir import ir
 from .._extension import native
 from ..importer.pytorch.interface import traced_inputs
 from ..importer.pytorch.origin import Origin
-from ..importer.pytorch.tensors import from_numpy, is_passed
+from ..importer.pytorch.tensors import from_numpy, is_passed, memory_of
 from ..mlir.signature import Signature
 from ..verification.boundary import Boundary
 
@@ -47,6 +47,8 @@ class Interface:
     out_spec: pytree.TreeSpec
     written: list[int] = field(default_factory=list)
     """The arguments whose new values the function returns first."""
+    memories: list[int] = field(default_factory=list)
+    """A number for each argument and then each of the function's results, equal if they share memory."""
 
     @classmethod
     def of_model(cls, origin: Origin) -> "Interface":
@@ -75,6 +77,7 @@ class Interface:
                 for s in signature.output_specs
                 if s.kind == OutputKind.USER_INPUT_MUTATION
             ],
+            _memories(program, inputs),
         )
 
     @classmethod
@@ -120,6 +123,18 @@ class Interface:
                 )
                 arguments[index] = Argument(example, tuple(sizes[dim] for dim in order))
         return replace(self, arguments=arguments)
+
+
+def _memories(program: ExportedProgram, inputs: list[torch.fx.Node]) -> list[int]:
+    outputs: Any = program.graph.output_node().args[0]
+    results = [
+        result
+        for result, spec in zip(outputs, program.graph_signature.output_specs, strict=True)
+        if spec.kind == OutputKind.USER_OUTPUT
+        and (not isinstance(spec.arg, ConstantArgument) or is_passed(spec.arg.value))
+    ]
+    values = [item.meta.get("val") if isinstance(item, torch.fx.Node) else item for item in inputs + results]
+    return [id(memory_of(value)) if isinstance(value, torch.Tensor) else 0 for value in values]
 
 
 def _numbered(count: int) -> list[str]:

@@ -1,7 +1,7 @@
 """Traces a function of torch-dialect IR into an `ExportedProgram`."""
 
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -17,7 +17,7 @@ from torch_mlir import ir
 from ..failures import CompileError, first_line
 from ..fx_importer import TRACING
 from ..importer.pytorch.origin import Origin, aten
-from ..importer.pytorch.tensors import from_numpy, is_passed
+from ..importer.pytorch.tensors import from_numpy, is_passed, memory_of
 from ..mlir.modules import clone, public_functions
 from ..mlir.state import first_state
 from .interface import RESULT, Interface
@@ -67,13 +67,18 @@ def _as_model(module: ir.Module, function: str, interface: Interface, originals:
         tracer = Tracer(
             module, {value: path and attrgetter(path)(model) for value, path in weights.items()} | numbers
         )
-        values = tracer.call(function, [*filter(is_passed, leaves), *buffers])
+        # Whether a reshape copies depends on strides, so the ones of a call have to be those of the trace.
+        arguments = [
+            aten.contiguous.default(leaf) if index in interface.written else leaf
+            for index, leaf in enumerate(leaves)
+        ]
+        values = tracer.call(function, [*filter(is_passed, arguments), *buffers])
         written = [*(leaves[index] for index in interface.written), *buffers]
         values = [value.clone() if _is_view(value, written) else value for value in values]
         first, last = len(interface.written), len(values) - len(buffers)
+        results = iter(_kept_apart(values[first:last], leaves, model, interface.memories))
         for tensor, value in zip(written, values[:first] + values[last:], strict=True):
             tensor.copy_(value.detach())
-        results = iter(values[first:last])
         return interface.out_spec.unflatten(
             [next(results) if leaf is RESULT else leaf for leaf in interface.results]
         )
@@ -86,8 +91,22 @@ def _as_model(module: ir.Module, function: str, interface: Interface, originals:
     return model
 
 
-def _is_view(value: Any, tensors: Iterable[torch.Tensor]) -> bool:
-    return torch.is_tensor(value) and any(value is tensor or value._base is tensor for tensor in tensors)
+def _is_view(value: Any, tensors: Sequence[Any]) -> bool:
+    """The dialect's tensors are values, so its folds drop any copy, and a result may come out as a view."""
+    return torch.is_tensor(value) and any(
+        torch.is_tensor(tensor) and memory_of(value) is memory_of(tensor) for tensor in tensors
+    )
+
+
+def _kept_apart(
+    results: list[Any], arguments: list[Any], model: nn.Module, memories: Sequence[int]
+) -> list[Any]:
+    """Copies each result that shares memory with something that it did not share it with in the original."""
+    values, weights = list(arguments), [*model.parameters(), *model.buffers()]
+    for index, result in enumerate(results, len(arguments)):
+        others = [value for at, value in enumerate(values) if not memories or memories[at] != memories[index]]
+        values.append(result.clone() if _is_view(result, others + weights) else result)
+    return values[len(arguments) :]
 
 
 def _equate_sizes(leaves: Sequence[Any], interface: Interface) -> None:
