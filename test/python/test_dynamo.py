@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from torch_mlir_layout import CompileError, dynamo, runner
+from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.runner import iree_compiler
 
 
@@ -118,6 +119,31 @@ def test_views_stay_views():
     assert whole.tolist() == [[1, 7, 7]] * 2 and x.tolist() == [[5] * 3] * 2
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, i: (x * 2)[i.item()],
+        lambda x, i: (x[i.item()], x + 1),
+        lambda x, i: (x * 2).t()[:, : i.item()],
+    ],
+)
+def test_a_view_at_a_computed_position_moves(function):
+    x = torch.arange(12.0).view(4, 3)
+    compiled = torch.compile(function, backend=dynamo.backend, fullgraph=True, options={"engine": "jit"})
+    for index in map(torch.tensor, (1, 3, 2)):
+        torch.testing.assert_close(compiled(x, index), function(x, index))
+
+
+def test_a_view_of_attention_at_a_batch_of_two():
+    def function(x):
+        heads = x.view(2, 5, 2, 4).transpose(1, 2)
+        mixed = nn.functional.scaled_dot_product_attention(heads, heads, heads)
+        return mixed.transpose(1, 2).contiguous().view(10, 8) + 1
+
+    x = torch.randn(2, 5, 8)
+    torch.testing.assert_close(on_jit(function, fallback=False)(x), function(x))
+
+
 def test_writes_reach_the_arguments_also_after_a_graph_break():
     def function(x):
         y = x * 2
@@ -197,6 +223,27 @@ def test_a_graph_with_wrong_values_runs_eagerly(monkeypatch):
         assert on_jit(lambda x: x + 1)(torch.ones(1)) == 2
 
 
+def test_a_graph_that_is_right_only_on_the_first_arguments_runs_eagerly(monkeypatch):
+    monkeypatch.setattr(runner, "load", lambda *_, **__: lambda x, index: (x[index],))
+    compiled, index = on_jit(lambda x, index: x[index] * 2), torch.tensor([2, 0])
+    with pytest.warns(UserWarning, match="on seeded values, result 0 differs"):
+        compiled(torch.zeros(3), index)
+    assert compiled(torch.ones(3), index).tolist() == [2, 2]
+
+
+def test_a_call_that_only_the_compiled_code_refuses_is_named(monkeypatch):
+    def double(x):
+        if x[0] == 99:
+            raise ExecutionError("too large")
+        return (x * 2,)
+
+    monkeypatch.setattr(runner, "load", lambda *_, **__: double)
+    compiled = on_jit(lambda x: x * 2)
+    compiled(torch.ones(1))
+    with pytest.warns(UserWarning, match="cannot run a call: too large"):
+        assert compiled(torch.tensor([99.0])) == 198
+
+
 def test_iree_gets_its_flags_and_compiles_no_graph_twice(monkeypatch, tmp_path):
     flags, build = [], iree_compiler._run_compiler
     monkeypatch.setattr(
@@ -212,7 +259,8 @@ def test_iree_gets_its_flags_and_compiles_no_graph_twice(monkeypatch, tmp_path):
 
     for given in ((), (), ("--iree-opt-level=O1",), ()):
         call(*given)
-    assert flags == [iree_compiler.all_flags(given) for given in ((), ("--iree-opt-level=O1",))]
+    as_in_build = iree_compiler.all_flags(iree_compiler.FLAG_SETS["default"])
+    assert flags == [as_in_build, [*as_in_build, "--iree-opt-level=O1"]]
     for entry in (tmp_path / "torch-mlir-layout").iterdir():
         entry.write_bytes(entry.read_bytes()[:-9])
     call()

@@ -43,30 +43,40 @@ class CompiledGraph:
         self._is_eager = False
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:
-        if not self._is_eager:
-            try:
-                return self._specialised_for(arguments)(arguments)
-            except _NotCompiled as failure:
-                message = f"{NAME} cannot compile a graph: {failure}"
-                if not self._settings.fallback:
-                    raise CompileError("torch.compile", message) from failure.__cause__
-                warnings.warn(f"{message}. It runs in eager PyTorch", stacklevel=1)
-                self._is_eager = True
-            except ExecutionError:
-                pass  # Eager PyTorch has its own error for such arguments, or none.
-        return self._graph(*arguments)
+        if self._is_eager:
+            return self._graph(*arguments)
+        try:
+            specialised = self._specialised_for(arguments)
+        except _NotCompiled as failure:
+            self._fall_back(f"cannot compile a graph: {failure}", failure.__cause__)
+            self._is_eager = True
+            return self._graph(*arguments)
+        try:
+            return specialised(arguments)
+        except (ExecutionError, ValueError) as error:
+            failure_of_the_call = error
+        results = self._graph(*arguments)  # For most such arguments, PyTorch raises an error of its own.
+        self._fall_back(f"cannot run a call: {first_line(failure_of_the_call)}", failure_of_the_call)
+        return results
+
+    def _fall_back(self, words: str, cause: BaseException | None) -> None:
+        if not self._settings.fallback:
+            raise CompileError("torch.compile", f"{NAME} {words}") from cause
+        warnings.warn(f"{NAME} {words}. It runs in eager PyTorch", stacklevel=1)
 
     def _specialised_for(self, arguments: Sequence[Any]) -> Specialised:
         slot = self._slot_for(tuple(map(_shape_of, arguments)))
+        specialised = next(iter(slot), None)
         # A weight that has changed will change again, so it becomes an argument.
-        if slot and (changed := slot[0].changed_weights(arguments)):
+        if specialised and (changed := specialised.changed_weights(arguments)):
             self._weights -= changed
-            slot.clear()
-        if not slot:
+            specialised = None
+        if not specialised:
             # AOTAutograd watches the first call with a dispatch mode, under which nothing can be exported.
             with _disable_current_modes():
-                slot.append(self._specialise(arguments))
-        return slot[0]
+                specialised = self._specialise(arguments)
+            slot[:] = [specialised]
+        return specialised
 
     def _specialise(self, arguments: Sequence[Any]) -> Specialised:
         if op := random_op(self._graph.graph):

@@ -5,16 +5,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.multiprocessing.reductions import StorageWeakRef
 
 from .. import runner
 from ..compiler import compile_model
-from ..failures import ExecutionError
+from ..failures import ExecutionError, VerificationError
 from ..importer import read
+from ..importer.model import Model, Oracle, Trial
 from ..importer.pytorch.tensors import to_arrays
+from ..mlir.modules import public_functions
+from ..mlir.signature import Signature
 from ..verification.comparison import compare, default_tolerance
+from ..verification.samples import Sampler, Wishes
 from .indices import index_check
 from .settings import Settings
+from .views import Views
 
 _NUMBER_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
 
@@ -24,9 +28,9 @@ class Specialised:
 
     @staticmethod
     def run_eagerly(graph: torch.fx.GraphModule, arguments: Sequence[Any]) -> dict[torch.fx.Node, Any]:
-        """The values of the results, and of all that those are views of."""
-        interpreter = torch.fx.Interpreter(graph)
-        kept = {node for result in _results_of(graph) for node in _views_from_base(result)}
+        """The values from which `Views` makes the results."""
+        interpreter, views = torch.fx.Interpreter(graph), Views(graph.graph)
+        kept = {*views.computed, *views.sizes}
         for last_uses in interpreter.user_to_last_uses.values():
             last_uses[:] = [node for node in last_uses if node not in kept]
         interpreter.extra_traceback = False
@@ -42,29 +46,32 @@ class Specialised:
         eager: dict[torch.fx.Node, Any],
         settings: Settings,
     ) -> None:
-        self._results, self._inputs = _results_of(graph), list(graph.graph.find_nodes(op="placeholder"))
-        self._bases = {result: _views_from_base(result)[0] for result in self._results if result in eager}
-        self._computed = [base for base in dict.fromkeys(self._bases.values()) if base.op != "placeholder"]
+        self._views = views = Views(graph.graph)
         self._in_range = index_check(graph.graph, arguments)
-        self._geometry = {node: _Geometry(value) for node, value in eager.items()}
+        self._sizes = {node: eager[node] for node in views.sizes}
+        self._geometry = {node: _Geometry(eager[node]) for node in views.computed}
         self._originals = (
             {i: (arguments[i], _version(arguments[i])) for i in weights} if settings.freeze_weights else None
         )
         with torch.inference_mode(False), torch.no_grad(), torch.autocast("cpu", enabled=False):
-            self._frozen = _Frozen(_computing(graph, self._computed), weights, arguments)
+            self._frozen = _Frozen(_computing(graph, views.computed), weights, arguments)
             inputs = [arguments[index].detach().clone() for index in self._frozen.inputs]
-            if not self._computed:
+            if not views.computed:
                 self._function: runner.Function = lambda *_: ()
                 return
             model = read(self._frozen, inputs, output_type=str(settings.options.lowering))
+            first = Trial(to_arrays(inputs), to_arrays([eager[node] for node in views.computed]))
+            trials = {"the first call's arguments": first, **_seeded_trial(model, first)}
             module = compile_model(model, settings.options).module
         self._function = runner.load(
             module, engine=settings.engine, iree_flags=settings.iree_flags, cache_dir=settings.cache_dir
         )
-        expected = to_arrays([eager[node] for node in self._computed])
-        compare(
-            self._function(*to_arrays(inputs)), expected, default_tolerance([*to_arrays(inputs), *expected])
-        )
+        for words, trial in trials.items():
+            tolerance = default_tolerance([*trial.arguments, *trial.results])
+            try:
+                compare(self._function(*trial.arguments), trial.results, tolerance)
+            except (ExecutionError, VerificationError) as error:
+                raise VerificationError(f"on {words}, {error}") from None
 
     def changed_weights(self, arguments: Sequence[Any]) -> set[int]:
         if self._originals is not None:
@@ -84,13 +91,21 @@ class Specialised:
         if not self._in_range(arguments):
             raise ExecutionError("an index is out of range")
         arrays = self._function(*to_arrays([arguments[index] for index in self._frozen.inputs]))
-        values = dict(zip(self._inputs, arguments, strict=True))
-        for node, array in zip(self._computed, arrays, strict=True):
-            values[node] = self._geometry[node].filled_with(array)
-        for node, base in self._bases.items():
-            if node is not base:
-                values[node] = self._geometry[node].view_of(values[base], self._geometry[base])
-        return [values[result] if result in self._bases else result for result in self._results]
+        pairs = zip(self._geometry.items(), arrays, strict=True)
+        computed = {node: geometry.filled_with(array) for (node, geometry), array in pairs}
+        return self._views.results(arguments, computed | self._sizes)
+
+
+def _seeded_trial(model: Model, first: Trial) -> dict[str, Trial]:
+    """A first call often has zeros or ones, on which a wrong graph may be right."""
+    assert isinstance(model.reference, Oracle)
+    (function,) = public_functions(model.module).values()
+    sampler = Sampler(model, Signature.of(function), Wishes())
+    arrays = sampler.seeded([array.shape for array in first.arguments], sampler.guesses()[0])
+    try:
+        return {"seeded values": model.reference.run(*arrays)}
+    except ValueError:  # They break a rule of the model's, as a matrix that has to be positive definite.
+        return {}
 
 
 class _Geometry:
@@ -100,20 +115,20 @@ class _Geometry:
         self._is_tensor = isinstance(value, torch.Tensor)
         if self._is_tensor:
             self._shape, self._strides, self._dtype = value.shape, value.stride(), value.dtype
-            self._offset = value.storage_offset()
+            self._order = value.dim_order()
 
     def filled_with(self, array: np.ndarray) -> Any:
         if not self._is_tensor:
             return array.item()
-        result = torch.empty_strided(self._shape, self._strides, dtype=self._dtype)
+        if array.shape == self._shape:
+            result = torch.empty_strided(self._shape, self._strides, dtype=self._dtype)
+        else:  # Its size depends on values.
+            result = torch.empty_permuted(array.shape, self._order, dtype=self._dtype)
         if array.size:
             result.copy_(
-                torch.from_numpy(array.reshape(-1).view("uint8")).view(self._dtype).view(self._shape)
+                torch.from_numpy(array.reshape(-1).view("uint8")).view(self._dtype).view(array.shape)
             )
         return result
-
-    def view_of(self, base: torch.Tensor, was: "_Geometry") -> torch.Tensor:
-        return base.as_strided(self._shape, self._strides, base.storage_offset() + self._offset - was._offset)
 
 
 class _Frozen(torch.nn.Module):
@@ -139,36 +154,14 @@ class _Frozen(torch.nn.Module):
         )
 
 
-def _results_of(graph: torch.fx.GraphModule) -> Sequence[Any]:
-    return graph.graph.output_node().args[0]  # type: ignore[return-value]
-
-
-def _views_from_base(result: Any) -> list[torch.fx.Node]:
-    """The node that owns the memory of `result`, and then `result`, if that is another."""
-    if not isinstance(result, torch.fx.Node):
-        return []
-    base = node = result
-    while node.all_input_nodes and isinstance(result.meta.get("val"), torch.Tensor):
-        node = node.all_input_nodes[0]
-        if isinstance(value := node.meta.get("val"), list | tuple):  # The parts of a split.
-            continue
-        if not _is_plain_view(result.meta["val"], value):
-            break
-        base = node
-    return list(dict.fromkeys((base, result)))
-
-
-def _is_plain_view(view: torch.Tensor, base: Any) -> bool:
-    def memory(tensor: torch.Tensor) -> tuple[Any, ...]:
-        return StorageWeakRef(tensor.untyped_storage()), tensor.dtype, tensor.is_conj(), tensor.is_neg()
-
-    return isinstance(base, torch.Tensor) and memory(view) == memory(base)
-
-
 def _computing(graph: torch.fx.GraphModule, nodes: Sequence[torch.fx.Node]) -> torch.fx.GraphModule:
     copy, copies = torch.fx.Graph(), dict[torch.fx.Node, torch.fx.Node]()
     copy.graph_copy(graph.graph, copies)
     copy.output(tuple(copies[node] for node in nodes))
+    # A view was valid for the strides of PyTorch's own kernels, and their decompositions give others.
+    for node in copy.nodes:
+        if node.target in (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default):
+            node.target = torch.ops.aten.reshape.default
     return torch.fx.GraphModule(graph, copy)
 
 
