@@ -127,9 +127,9 @@ class Target:
     """The flags of `iree-compile` for a .vmfb file, in place of the default ones."""
 
     def __post_init__(self) -> None:
-        choose("base", self.base, LOWERINGS)
+        object.__setattr__(self, "base", choose("base", _lowercase(self.base), LOWERINGS))
         for name, value in self._given().items():
-            value = _read(name, value, *_FIELDS[name])
+            value = _read_field(name, value)
             if isinstance(value, dict):
                 read = _op if name == "ops" else partial(_number, name)
                 value = frozendict({key: read(key, item) for key, item in value.items()})
@@ -145,6 +145,8 @@ class Target:
             if len(content) > _MAX_FILE_BYTES:
                 raise ValueError(f"a target file may have at most {_MAX_FILE_BYTES >> 20} MiB")
             table = tomllib.loads(content.decode("utf-8-sig"))
+            if not table:
+                raise ValueError('the target file is empty; give it at least a line such as base = "linalg"')
             version = table.pop("version", _FORMAT_VERSION)
             if type(version) is not int or version != _FORMAT_VERSION:
                 raise ValueError(f"unknown version {version!r}; this release reads version {_FORMAT_VERSION}")
@@ -161,8 +163,8 @@ class Target:
         changes: dict[str, Any] = {}
         for name, value in keywords.items():
             value = bool(value) if isinstance(_KEYWORD_DEFAULTS.get(name), bool) else value
-            if value is not None and value != _KEYWORD_DEFAULTS.get(name):
-                value = _read(name, value, *_FIELDS[name])
+            if value is not None and _lowercase(value) != _KEYWORD_DEFAULTS.get(name):
+                value = _read_field(name, value)
                 changes[name] = (*(getattr(self, name) or ()), *value) if isinstance(value, tuple) else value
         return replace(self, **changes) if changes else self
 
@@ -186,7 +188,7 @@ def to_toml(target: Target) -> str:
 def as_target(target: Target | str) -> Target:
     if isinstance(target, Target):
         return target
-    name = choose("target", target, PRESETS)
+    name = choose("target", _lowercase(target), PRESETS)
     return (
         Target(name)
         if name in LOWERINGS
@@ -196,7 +198,9 @@ def as_target(target: Target | str) -> Target:
 
 def named_target(name: str) -> Target:
     """What a command line means by a preset's name or the path of a TOML file."""
-    if name not in PRESETS and (name.lower().endswith(".toml") or os.path.exists(name)):
+    if name.lower() in PRESETS:
+        return as_target(name)
+    if name.lower().endswith(".toml") or os.path.exists(name):
         return Target.load(name)
     return as_target(choose("target", name, [*PRESETS, "a TOML file"]))
 
@@ -215,6 +219,14 @@ def read_order(what: str, value: Any) -> Order:
     if sorted(order) != list(range(len(order))):
         raise ValueError(f"{what} must hold each dim from 0 up once, not {list(order)}")
     return order
+
+
+def _lowercase(name: Any) -> Any:
+    return name.lower() if isinstance(name, str) else name
+
+
+def _read_field(name: str, value: Any) -> Any:
+    return _read(name, _lowercase(value) if name == "absorb" else value, *_FIELDS[name])
 
 
 def _read(what: str, value: Any, kind: Any, demand: str) -> Any:

@@ -226,6 +226,20 @@ def test_an_export_under_another_suffix(run):
     assert "save the model with torch.export.save" in run("explain", "weights.pt", status=2)
 
 
+def test_an_output_is_not_named_for_a_format_that_it_does_not_have(run):
+    write(sandwich())
+    for command, name in [
+        ("compile", "m.onnx"),
+        ("compile", "m.TOSA"),
+        ("tune", "m.pte"),
+        ("explain", "m.vmfb"),
+    ]:
+        assert f"{command} writes no {name[1:].lower()} file" in run(
+            command, "model.mlir", "-o", name, status=2
+        )
+        assert not Path(name).exists()
+
+
 def test_the_output_never_replaces_the_model(run):
     os.symlink(write(sandwich()), "link")
     for output in ("model.mlir", "./model.mlir", "link"):

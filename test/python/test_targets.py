@@ -15,6 +15,8 @@ import torch.nn.functional as F
 
 from torch_mlir_layout import Target, compile, runner
 from torch_mlir_layout.cli import main
+from torch_mlir_layout.cli.arguments import parse_arguments
+from torch_mlir_layout.options import Options
 
 
 class Function(torch.nn.Module):
@@ -82,6 +84,20 @@ def test_a_target_is_a_value():
 def test_an_error_names_its_cause_and_the_file(text, cause):
     with pytest.raises(ValueError, match=rf"^npu\.toml: .*{re.escape(cause)}"):
         load(text + "\n")
+
+
+@pytest.mark.parametrize("text", ["", " \n# A comment.\n"])
+def test_an_empty_file_is_refused(text):
+    with pytest.raises(ValueError, match="the target file is empty"):
+        load(text)
+
+
+def test_presets_and_levels_are_taken_in_any_letter_case():
+    assert load('base = "TOSA"\nabsorb = "All"') == Target("tosa", absorb="all")
+    assert Options.of("tosa", "Ethos-U55", absorb="NONE") == Options.of("tosa", "ethos-u55", absorb="none")
+    assert Target(absorb="all").merged(absorb="AUTO").absorb == "all"
+    arguments = parse_arguments(["explain", "m.mlir", "--target", "StableHLO", "--absorb", "ALL"])
+    assert (arguments.options.target.base, arguments.options.target.absorb) == ("stablehlo", "all")
 
 
 def test_a_target_must_fit_the_other_options():

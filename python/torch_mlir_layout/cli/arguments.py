@@ -14,6 +14,25 @@ from ..runner.iree import MAX_THREADS
 from ..targets import LOWERINGS, PRESETS, Absorb, named_target, target_for
 
 _PASSED_ON = ("absorb", "fast_math", "disable", "pointwise_ops", "channels_last_io", "int32_inputs", "raw")
+# The suffixes of formats that no command writes, and of those that only `compile` does.
+_FOREIGN_SUFFIXES = (
+    *(".onnx", ".ort", ".tosa", ".vgf", ".pte", ".tflite", ".pt", ".pth", ".ptl", ".safetensors", ".gguf"),
+    *(
+        ".pb",
+        ".h5",
+        ".keras",
+        ".mlmodel",
+        ".mlpackage",
+        ".engine",
+        ".npy",
+        ".npz",
+        ".so",
+        ".o",
+        ".a",
+        ".wasm",
+    ),
+)
+_COMPILED_SUFFIXES = (".vmfb", ".pt2", ".mlirbc")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -88,10 +107,18 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     arguments = parser.parse_args(argv)
     if arguments.command != "bin-dir":
         try:
+            _check_output_name(arguments)
             arguments.options = _options(arguments)
         except ValueError as error:
             commands.choices[arguments.command].error(str(error))
     return arguments
+
+
+def _check_output_name(arguments: argparse.Namespace) -> None:
+    suffix, compiles = Path(arguments.output).suffix.lower(), arguments.command == "compile"
+    if suffix in _FOREIGN_SUFFIXES or (suffix in _COMPILED_SUFFIXES and not compiles):
+        advice = "; name the output .mlir, .mlirbc, .vmfb or .pt2" if compiles else ""
+        raise ValueError(f"{arguments.command} writes no {suffix} file{advice}")
 
 
 def _options(arguments: argparse.Namespace) -> Options:
@@ -153,6 +180,7 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--absorb",
+        type=str.lower,
         choices=get_args(Absorb),
         default="auto",
         help="how far matmuls and convolutions take in permutes; default: auto",
