@@ -130,6 +130,14 @@ def emptied_first(model, x):
     return model.kept["a"] * 2
 
 
+def hook_added_once(model, x):
+    """The library transformers collects hidden states so."""
+    if model.kept is None:
+        model.kept = nn.ReLU()
+        model.kept.register_forward_hook(lambda layer, inputs, result: result + 1)
+    return model.kept(x)
+
+
 def what_it_keeps(model):
     return repr(model.kept), id(model.kept), CALLS, Counted.calls
 
@@ -167,6 +175,22 @@ def test_an_iterator_is_state():
         compile(Keeping(lambda model, x: x * (next(model.kept) // 100), itertools.count()), torch.zeros(3))
 
 
+def test_a_dynamic_size_that_is_kept_is_state_unless_it_only_tells_when_to_make_a_table_again():
+    def first_length(model, x):
+        model.kept = x.shape[0] if model.kept is None else model.kept
+        return x * model.kept
+
+    def table_by_length(model, x):
+        if model.kept is None or model.kept.shape != x.shape:
+            model.kept = torch.arange(x.shape[0])
+        return x * model.kept
+
+    sizes = [{0: torch.export.Dim.DYNAMIC}]
+    compile(Keeping(table_by_length, None), torch.zeros(4), dynamic_shapes=sizes, verify=True)
+    with pytest.raises(CompileError, match="keeps kept from"):
+        compile(Keeping(first_length, None), torch.zeros(4), dynamic_shapes=sizes)
+
+
 @pytest.mark.slow
 def test_a_strict_export_is_watched_too():
     with pytest.raises(CompileError, match="keeps kept from"):
@@ -177,6 +201,7 @@ def test_what_no_later_call_reads_is_no_state():
     for step, kept in [
         (table_made_once, None),
         (last_activation, None),
+        (hook_added_once, None),
         (log, {"inputs": [], "calls": 0}),
         (emptied_first, OrderedDict(b=1, a=2)),
     ]:

@@ -8,7 +8,9 @@ from torch import nn
 
 from torch_mlir_layout import CompileError, dynamo, runner
 from torch_mlir_layout.failures import ExecutionError
+from torch_mlir_layout.mlir.modules import public_functions
 from torch_mlir_layout.runner import iree_compiler
+from torch_mlir_layout.runner.function import CompiledFunction
 
 
 class Block(nn.Module):
@@ -190,6 +192,14 @@ def test_an_index_out_of_range_is_eagers_error():
         compiled(torch.tensor([1, 5]))
 
 
+def test_a_computed_index_out_of_range_is_eagers_error_on_iree():
+    table = torch.randn(10, 4)
+    compiled = torch.compile(lambda index: table[index + 1], backend=dynamo.backend)
+    torch.testing.assert_close(compiled(torch.tensor([8, -3])), table[[9, -2]])
+    with pytest.raises(IndexError, match="index 10 is out of bounds"):
+        compiled(torch.tensor([9, 0]))
+
+
 def test_it_takes_a_mode():
     x = torch.randn(3)
     torch.testing.assert_close(
@@ -217,14 +227,21 @@ def test_a_graph_that_does_not_compile_runs_eagerly_with_one_warning(function, c
         on_jit(function, fallback=False)(x)
 
 
+def run_in_place_of_the_module(monkeypatch, function):
+    def load(module, **_):
+        return CompiledFunction(public_functions(module)["main"], lambda _, arrays: function(*arrays))
+
+    monkeypatch.setattr(runner, "load", load)
+
+
 def test_a_graph_with_wrong_values_runs_eagerly(monkeypatch):
-    monkeypatch.setattr(runner, "load", lambda *_, **__: lambda x: (x,))
+    run_in_place_of_the_module(monkeypatch, lambda x: (x,))
     with pytest.warns(UserWarning, match="result 0 differs"):
         assert on_jit(lambda x: x + 1)(torch.ones(1)) == 2
 
 
 def test_a_graph_that_is_right_only_on_the_first_arguments_runs_eagerly(monkeypatch):
-    monkeypatch.setattr(runner, "load", lambda *_, **__: lambda x, index: (x[index],))
+    run_in_place_of_the_module(monkeypatch, lambda x, index: (x[index],))
     compiled, index = on_jit(lambda x, index: x[index] * 2), torch.tensor([2, 0])
     with pytest.warns(UserWarning, match="on seeded values, result 0 differs"):
         compiled(torch.zeros(3), index)
@@ -237,7 +254,7 @@ def test_a_call_that_only_the_compiled_code_refuses_is_named(monkeypatch):
             raise ExecutionError("too large")
         return (x * 2,)
 
-    monkeypatch.setattr(runner, "load", lambda *_, **__: double)
+    run_in_place_of_the_module(monkeypatch, double)
     compiled = on_jit(lambda x: x * 2)
     compiled(torch.ones(1))
     with pytest.warns(UserWarning, match="cannot run a call: too large"):

@@ -1,6 +1,7 @@
 """A graph compiled for one set of shapes, whose results have eager PyTorch's strides and aliases."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,16 @@ import torch
 
 from .. import runner
 from ..compiler import compile_model
-from ..failures import ExecutionError, VerificationError
 from ..importer import read
 from ..importer.model import Model, Oracle, Trial
 from ..importer.pytorch.tensors import to_arrays
 from ..mlir.modules import public_functions
 from ..mlir.signature import Signature
-from ..verification.comparison import compare, default_tolerance
+from ..verification.boundary import Boundary
+from ..verification.checking import check
+from ..verification.dataflow import Dataflow
 from ..verification.samples import Sampler, Wishes
-from .indices import index_check
+from ..verification.trials import Calls
 from .settings import Settings
 from .views import Views
 
@@ -47,7 +49,6 @@ class Specialised:
         settings: Settings,
     ) -> None:
         self._views = views = Views(graph.graph)
-        self._in_range = index_check(graph.graph, arguments)
         self._sizes = {node: eager[node] for node in views.sizes}
         self._geometry = {node: _Geometry(eager[node]) for node in views.computed}
         self._originals = (
@@ -61,17 +62,12 @@ class Specialised:
                 return
             model = read(self._frozen, inputs, output_type=str(settings.options.lowering))
             first = Trial(to_arrays(inputs), to_arrays([eager[node] for node in views.computed]))
-            trials = {"the first call's arguments": first, **_seeded_trial(model, first)}
+            calls = _calls_to_check(model, first)
             module = compile_model(model, settings.options).module
-        self._function = runner.load(
+        self._function = function = runner.load(
             module, engine=settings.engine, iree_flags=settings.iree_flags, cache_dir=settings.cache_dir
         )
-        for words, trial in trials.items():
-            tolerance = default_tolerance([*trial.arguments, *trial.results])
-            try:
-                compare(self._function(*trial.arguments), trial.results, tolerance)
-            except (ExecutionError, VerificationError) as error:
-                raise VerificationError(f"on {words}, {error}") from None
+        check({"the graph": function}, {"the graph": calls}, model, Boundary(), None)
 
     def changed_weights(self, arguments: Sequence[Any]) -> set[int]:
         if self._originals is not None:
@@ -88,24 +84,22 @@ class Specialised:
         }
 
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
-        if not self._in_range(arguments):
-            raise ExecutionError("an index is out of range")
         arrays = self._function(*to_arrays([arguments[index] for index in self._frozen.inputs]))
         pairs = zip(self._geometry.items(), arrays, strict=True)
         computed = {node: geometry.filled_with(array) for (node, geometry), array in pairs}
         return self._views.results(arguments, computed | self._sizes)
 
 
-def _seeded_trial(model: Model, first: Trial) -> dict[str, Trial]:
+def _calls_to_check(model: Model, first: Trial) -> Calls:
     """A first call often has zeros or ones, on which a wrong graph may be right."""
     assert isinstance(model.reference, Oracle)
     (function,) = public_functions(model.module).values()
-    sampler = Sampler(model, Signature.of(function), Wishes())
+    dataflow, trials = Dataflow.of(function), [("the first call's arguments", first)]
+    sampler = Sampler(model, Signature.of(function), Wishes(), dataflow.indices)
     arrays = sampler.seeded([array.shape for array in first.arguments], sampler.guesses()[0])
-    try:
-        return {"seeded values": model.reference.run(*arrays)}
-    except ValueError:  # They break a rule of the model's, as a matrix that has to be positive definite.
-        return {}
+    with suppress(ValueError):  # The model may need more of them, such as a positive definite matrix.
+        trials.append(("seeded values", model.reference.run(*arrays)))
+    return Calls(trials, dataflow)
 
 
 class _Geometry:

@@ -1,4 +1,4 @@
-"""Splits a graph's results into what compiled code computes, and the views that PyTorch then takes of that."""
+"""Splits a graph's results into what compiled code computes, and the views that PyTorch takes of that."""
 
 import operator
 from collections.abc import Sequence

@@ -16,7 +16,7 @@ from ...mlir.state import state_names
 from ...options import PYTORCH
 from ..model import Model
 from . import aliases, caches
-from .attributes import refusing_state_in_python
+from .attributes import export_watched
 from .eager import eager_pytorch
 from .interface import argument_names, constraints_of, result_names, traced_inputs
 from .layers import with_every_layer
@@ -96,11 +96,8 @@ def _export(model: torch.nn.Module, inputs: caches.Inputs, options: dict[str, An
                 options["dynamic_shapes"], model, inputs, given
             )
         inputs, options["dynamic_shapes"] = aliases.set_apart(model, inputs, options["dynamic_shapes"])
-        with (
-            model.register_forward_hook(partial(_without_opaque_results, bool(given))),
-            refusing_state_in_python(model, inputs, options["strict"]),
-        ):
-            return torch.export.export(model, *inputs, **options)
+        with model.register_forward_hook(partial(_without_opaque_results, bool(given))):
+            return export_watched(model, inputs, **options)
 
 
 def _without_opaque_results(takes_a_cache: bool, model: torch.nn.Module, arguments: Any, results: Any) -> Any:

@@ -12,7 +12,7 @@ from .tensors import memory_of
 
 
 def set_apart(model: torch.nn.Module, inputs: Inputs, dynamic_shapes: Any) -> tuple[Inputs, Any]:
-    """Copies of the examples, if one shares memory with another or with the model, and their dynamic sizes."""
+    """Copies the examples if one shares memory with another or with the model. Also gives their sizes."""
     own = {id(memory_of(tensor)) for tensor in (*model.parameters(), *model.buffers())}
     given = [id(memory_of(leaf)) for leaf in tree_leaves(inputs) if torch.is_tensor(leaf)]
     if len(set(given) - own) == len(given):

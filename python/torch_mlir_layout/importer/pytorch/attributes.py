@@ -10,25 +10,26 @@ import itertools
 import random
 import re
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
+from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .caches import Inputs
 from .dataflow import ValueNumbering
+from .interface import traced_inputs
 from .snapshot import PLAIN_VALUES, SEQUENCES, Place, Snapshot
 
 _GENERATORS = (Iterator, random.Random, np.random.Generator, np.random.RandomState)
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
-@contextmanager
-def refusing_state_in_python(model: torch.nn.Module, inputs: Inputs, is_strict: bool) -> Iterator[None]:
-    """For the block that exports `model`, which is afterwards as it was."""
+def export_watched(model: torch.nn.Module, inputs: Inputs, **options: Any) -> ExportedProgram:
+    """Like `torch.export.export`, but refuses state in Python, and leaves `model` as it was."""
+    is_strict = options.get("strict", False)
     written: list[Place] = []
     numbers: set[str] = set()
 
@@ -41,14 +42,15 @@ def refusing_state_in_python(model: torch.nn.Module, inputs: Inputs, is_strict: 
     try:
         with Snapshot(model) as start:
             tensors = {place.path for place in start.places if issubclass(type(place.value), torch.Tensor)}
-            yield
+            program = torch.export.export(model, *inputs, **options)
             writes = is_strict or written or start.is_memory_written()
     finally:
         if hook:
             hook.remove()
     if writes or any(_is_generator(place.value) for place in start.places):
         with Snapshot(model) as start, torch.random.fork_rng(devices=[]):
-            _Probe(model, inputs, start).check(numbers)
+            _Probe(model, inputs, start).check(numbers, _at_other_sizes(inputs, program))
+    return program
 
 
 class _Probe:
@@ -59,23 +61,33 @@ class _Probe:
         self._state: set[str] = set()
         """The names of the buffers and parameters that a call writes."""
 
-    def check(self, numbers: Collection[str]) -> None:
+    def check(self, numbers: Collection[str], earlier: Inputs) -> None:
         """`numbers` are the paths at which the model has put a number that it took from a tensor."""
         at_start = self._restart()
         first = self._call("now")
         after_one = self._describe(Snapshot(self._model))
         self._restart()
-        self._call("earlier")
+        try:
+            self._call("earlier", earlier)
+        except Exception:  # The model does not take those sizes.
+            self._restart()
+            self._call("earlier")
+        between = self._describe(Snapshot(self._model))
         is_alike = self._repeats(first)
         end = Snapshot(self._model)
         after_two = self._describe(end)
-        carried = [
-            place
-            for place in end.places
-            if after_one.get(place.path) != after_two[place.path]
-            or place.path in numbers
-            or _is_generator(place.value)
-        ]
+
+        def is_carried(place: Place) -> bool:
+            if place.path in numbers or _is_generator(place.value):
+                return True
+            # What is made once may differ between two starts, as the number of a hook does.
+            may_vary = (
+                issubclass(type(place.value), torch.Tensor)
+                or between.get(place.path) != after_two[place.path]
+            )
+            return may_vary and after_one.get(place.path) != after_two[place.path]
+
+        carried = list(filter(is_carried, end.places))
         if not is_alike:
             raise _refusal(carried + [p for p in end.places if at_start.get(p.path) != after_two[p.path]])
         if carried and (read := self._read_among(carried, end, first)):
@@ -90,10 +102,10 @@ class _Probe:
             self._numbering.name(tensor, name)
         return self._describe(self._start)
 
-    def _call(self, when: str) -> tuple[list[Hashable], set[int]]:
+    def _call(self, when: str, given: Inputs | None = None) -> tuple[list[Hashable], set[int]]:
         """Returns how the results and the next state were computed, and what Python read of any tensor."""
         numbering = self._numbering
-        inputs = tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), self._inputs)
+        inputs = tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), given or self._inputs)
         arguments = list(filter(torch.is_tensor, tree_leaves(inputs)))
         for index, tensor in enumerate(arguments):
             numbering.name(tensor, (when, index))
@@ -186,6 +198,23 @@ class _WriteOnly:
     __add__ = __sub__ = _count
     __getattr__ = __getitem__ = __iter__ = __next__ = __len__ = __contains__ = __call__ = _read
     __bool__ = __index__ = __float__ = __hash__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _read
+    __repr__ = _read  # type: ignore[assignment]
+
+
+def _at_other_sizes(inputs: Inputs, program: ExportedProgram) -> Inputs:
+    """With each dynamic size halved, so that it shows if the model keeps one."""
+
+    def halved(leaf: Any, traced: Any) -> Any:
+        if not torch.is_tensor(leaf):
+            return leaf
+        sizes = zip(leaf.shape, traced.shape, strict=True)
+        return leaf[
+            tuple(slice(None if isinstance(symbol, int) else (size + 1) // 2) for size, symbol in sizes)
+        ]
+
+    spec = program.call_spec.in_spec
+    args, kwargs = spec.unflatten(list(map(halved, spec.flatten_up_to(inputs), traced_inputs(program))))
+    return args, kwargs
 
 
 def _is_generator(value: Any) -> bool:

@@ -47,10 +47,12 @@ class _Eager:
         try:
             with TRACING, torch.no_grad(), Snapshot(self._model):
                 returned = torch.func.functional_call(self._model, self._tensors, *inputs)
+                # A list that the model keeps loses its items at the end of this block.
+                leaves = leaves_of_results(returned, bool(caches_in(inputs)))
         except (AssertionError, IndexError, RuntimeError, ValueError) as error:
             cause = first_line(error)
             raise ValueError(f"eager PyTorch cannot run the model on these arguments: {cause}") from error
-        results = to_arrays(list(filter(is_passed, leaves_of_results(returned, bool(caches_in(inputs))))))
+        results = to_arrays(list(filter(is_passed, leaves)))
         return Trial(arrays, results, {name: to_numpy(self._tensors[name]) for name in self._state})
 
     def at_full_speed(self, arrays: Sequence[np.ndarray], threads: int) -> Callable[[], object]:
