@@ -127,6 +127,7 @@ def test_views_stay_views():
         lambda x, i: (x * 2)[i.item()],
         lambda x, i: (x[i.item()], x + 1),
         lambda x, i: (x * 2).t()[:, : i.item()],
+        lambda x, i: torch.ones(i.item(), 3) * x[0],
     ],
 )
 def test_a_view_at_a_computed_position_moves(function):

@@ -68,8 +68,9 @@ def _as_model(module: ir.Module, function: str, interface: Interface, originals:
             module, {value: path and attrgetter(path)(model) for value, path in weights.items()} | numbers
         )
         # Whether a reshape copies depends on strides, so the ones of a call have to be those of the trace.
+        # Without the alias, the trace would take the leaf itself for the copy, and write to that.
         arguments = [
-            aten.contiguous.default(leaf) if index in interface.written else leaf
+            aten.contiguous.default(aten.alias.default(leaf)) if index in interface.written else leaf
             for index, leaf in enumerate(leaves)
         ]
         values = tracer.call(function, [*filter(is_passed, arguments), *buffers])

@@ -6,7 +6,6 @@ calls compute their results alike, and if a further call reads nothing in which 
 """
 
 import io
-import itertools
 import random
 import re
 from collections.abc import Collection, Hashable, Iterable, Iterator
@@ -151,11 +150,11 @@ class _Probe:
                 return [place]
         if not self._repeats(first):
             return reads or carried
-        # To move a value to another place is to read it.
+        # A value that has moved to a place with no stand-in may be read from there.
         return reads + [
             place
             for place in Snapshot(self._model).places
-            if type(place.value) is _WriteOnly and stand_ins.get(place.path) is not place.value
+            if type(place.value) is _WriteOnly and place.path not in stand_ins
         ]
 
     def _describe(self, snapshot: Snapshot) -> dict[str, Hashable]:
@@ -163,7 +162,7 @@ class _Probe:
 
     def _token(self, value: Any) -> Hashable:
         """What tells `value` from another, apart from the values that it holds."""
-        kind = type(value)
+        kind: Any = type(value)
         if issubclass(kind, torch.Tensor):
             return self._numbering.number(value)
         if issubclass(kind, PLAIN_VALUES):
@@ -181,8 +180,8 @@ class _WriteOnly:
     """Stands in for a value from an earlier call. The model may add to it, as to a log or a counter."""
 
     def __init__(self, place: Place, reads: list[Place]) -> None:
-        # A snapshot does not look into a generator, so it stops here.
-        self._report = (reads.append(place) for _ in itertools.count())
+        # A snapshot does not look into our own functions, so it stops here.
+        self._report = lambda: reads.append(place)
 
     def _write(self, *_: Any, **__: Any) -> None:
         pass
@@ -191,14 +190,14 @@ class _WriteOnly:
         return self
 
     def _read(self, *_: Any) -> Any:
-        next(self._report)
+        self._report()
         raise TypeError("the value comes from an earlier call")
 
     append = appendleft = extend = add = update = __setitem__ = _write
     __add__ = __sub__ = _count
     __getattr__ = __getitem__ = __iter__ = __next__ = __len__ = __contains__ = __call__ = _read
     __bool__ = __index__ = __float__ = __hash__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _read
-    __repr__ = _read  # type: ignore[assignment]
+    __repr__ = _read
 
 
 def _at_other_sizes(inputs: Inputs, program: ExportedProgram) -> Inputs:

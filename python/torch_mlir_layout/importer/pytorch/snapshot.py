@@ -26,10 +26,9 @@ _LIBRARY_FOLDERS = (
 # Their objects belong to the process or to the tracing, and not to a model.
 _UNWATCHED_PACKAGES = ("torch", "logging", "threading", "weakref", "sympy", "torch_mlir")
 _HIDDEN_ATTRIBUTES = {
-    types.FunctionType: ("__closure__", "__defaults__", "__kwdefaults__"),
+    types.FunctionType: ("__defaults__", "__kwdefaults__"),
     types.MethodType: ("__self__", "__func__"),
     types.BuiltinMethodType: ("__self__",),
-    types.CellType: ("cell_contents",),
     functools.partial: ("func", "args", "keywords"),
     property: ("fget", "fset"),
     classmethod: ("__func__",),
@@ -121,6 +120,19 @@ class _Attributes(_Variables):
 
     def remove(self, key: Any) -> None:
         (type if self._names is None else object).__delattr__(self.owner, key)
+
+
+class _Closure(_Variables):
+    """The variables in cells, which the owner has by name."""
+
+    def read(self) -> list[tuple[Any, Any]]:
+        return [(name, cell.cell_contents) for name, cell in self.owner.items() if cell != types.CellType()]
+
+    def put(self, key: Any, value: Any) -> None:
+        self.owner[key].cell_contents = value
+
+    def remove(self, key: Any) -> None:
+        del self.owner[key].cell_contents
 
 
 class _TensorElements:
@@ -239,9 +251,9 @@ def _are_same(new: list[tuple[Any, Any]], old: list[tuple[Any, Any]]) -> bool:
 
 
 def _holders_of(value: Any) -> Iterator[Holder]:
-    kind = type(value)
+    kind: Any = type(value)
     if kind is types.FunctionType and str(value.__module__).startswith(f"{__package__}."):
-        return  # It is a hook of the importer's.
+        return  # It is one of the importer's own, such as a hook.
     if issubclass(kind, dict):
         yield _Entries(value)
     elif issubclass(kind, SEQUENCES):
@@ -258,8 +270,10 @@ def _holders_of(value: Any) -> Iterator[Holder]:
             yield _Variables(object.__getattribute__(value, "__dict__"))
         if names := _attributes_outside_dict(kind):
             yield _Attributes(value, names)
-        if kind is types.FunctionType and _is_users(value.__globals__.get("__name__")):
-            yield _Variables(value.__globals__, _names_in(value.__code__))
+        if kind is types.FunctionType:
+            yield _Closure(dict(zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)))
+            if _is_users(value.__globals__.get("__name__")):
+                yield _Variables(value.__globals__, _names_in(value.__code__))
 
 
 @functools.lru_cache(1024)
