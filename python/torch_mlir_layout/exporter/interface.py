@@ -77,7 +77,7 @@ class Interface:
                 for s in signature.output_specs
                 if s.kind == OutputKind.USER_INPUT_MUTATION
             ],
-            _memories(program, inputs),
+            _memories(program),
         )
 
     @classmethod
@@ -125,7 +125,7 @@ class Interface:
         return replace(self, arguments=arguments)
 
 
-def _memories(program: ExportedProgram, inputs: list[torch.fx.Node]) -> list[int]:
+def _memories(program: ExportedProgram) -> list[int]:
     outputs: Any = program.graph.output_node().args[0]
     results = [
         result
@@ -133,8 +133,11 @@ def _memories(program: ExportedProgram, inputs: list[torch.fx.Node]) -> list[int
         if spec.kind == OutputKind.USER_OUTPUT
         and (not isinstance(spec.arg, ConstantArgument) or is_passed(spec.arg.value))
     ]
-    values = [item.meta.get("val") if isinstance(item, torch.fx.Node) else item for item in inputs + results]
-    return [id(memory_of(value)) if isinstance(value, torch.Tensor) else 0 for value in values]
+    values = [item.meta.get("val") if isinstance(item, torch.fx.Node) else item for item in results]
+    return [
+        id(memory_of(value)) if isinstance(value, torch.Tensor) else 0
+        for value in traced_inputs(program) + values
+    ]
 
 
 def _numbered(count: int) -> list[str]:
