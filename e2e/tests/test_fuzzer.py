@@ -55,6 +55,17 @@ def test_a_crash_is_blamed_and_survived(monkeypatch, step, blame):
         assert checker.check(cumsum_between_permutes(), Settings(compiled=True)).compiled
 
 
+def test_a_wrong_value_on_iree_is_a_failure(monkeypatch, checker):
+    b = Builder(Random(0))
+    x = b.input([2, 5], torch.float32)
+    program = b.finish(b.call("aten.slice_scatter", x, b.one("aten.slice.Tensor", x, 1, 0, -1), 1, 1))
+    settings = Settings(compiled=True, iree_flags="default")
+    assert checker.check(program, settings).on_iree
+    monkeypatch.setattr("torch_mlir_layout.lowering.linalg.separate_reads_from_writes", lambda _: None)
+    with Checker() as unprotected:
+        assert unprotected.check(program, settings).fault.blame == "wrong"
+
+
 def lowered(checker, target, build):
     b = Builder(Random(0))
     quantized = b.one("aten._make_per_tensor_quantized_tensor", b.input([3, 3], torch.int8), 0.5, 0)

@@ -46,6 +46,25 @@ def test_attention_of_a_dynamic_length(batch, flags, absorb):
     assert text.count("iree.opt.data_tiling") == (absorb == "none" and batch == 1)
 
 
+def test_one_window_that_leaves_entries_over():
+    def layers(x, weight):
+        return F.avg_pool2d(x, (4, 2), (2, 1)), F.max_pool2d(x, 3, 3), F.conv2d(x, weight, stride=3)
+
+    assert_matches(Function(layers), R(2, 3, 5, 4), R(4, 3, 3, 3), dynamic=({0: FREE}, None), absorb="none")
+
+
+def test_a_weight_of_one_entry_under_o3():
+    x = RANDOM.standard_normal((2, 3), np.float32)
+    text = """func.func @main(%x: !torch.vtensor<[2,3],f32>) -> !torch.vtensor<[2,3],f32> {
+      %two = torch.vtensor.literal(dense_resource<two> : tensor<f32>) : !torch.vtensor<[],f32>
+      %y = torch.aten.mul.Tensor %x, %two
+          : !torch.vtensor<[2,3],f32>, !torch.vtensor<[],f32> -> !torch.vtensor<[2,3],f32>
+      return %y : !torch.vtensor<[2,3],f32>
+    } {-# dialect_resources: { builtin: { two: "0x0400000000000040" } } #-}"""
+    function = runner.load(ir.Module.parse(text, new_context()), engine="iree", iree_flags=O3)
+    np.testing.assert_array_equal(function(x)[0], x * 2)
+
+
 def test_a_small_weight_in_bfloat16():
     assert_matches(nn.Conv2d(8, 8, 3).bfloat16(), R(1, 8, 9, 9).bfloat16(), tolerance=5e-2)
 

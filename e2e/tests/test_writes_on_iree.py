@@ -147,3 +147,10 @@ def test_state_that_is_written_from_itself(flags):
         np.testing.assert_allclose(step(*(a.numpy() for a in arguments))[0], model(*arguments), 1e-4, 1e-4)
     # All but the delayed one are written in place.
     assert str(module).count("iree.abi.consume") == 3
+
+
+def test_booleans_that_a_scatter_adds():
+    model = Function(lambda x, index: x.scatter_add(0, index, x))
+    arguments = torch.tensor([True, True, False]), torch.tensor([1, 2, 0])
+    (result,) = runner.load(compile(model, arguments, LINALG))(*(a.numpy() for a in arguments))
+    assert result.tolist() == model(*arguments).tolist()

@@ -29,6 +29,7 @@ def main() -> None:
     parser.add_argument("--absorb", nargs="+", choices=ABSORB_LEVELS, default=ABSORB_LEVELS)
     parser.add_argument("--form", nargs="+", choices=FORMS, default=FORMS)
     parser.add_argument("--compile-share", type=float, default=0.1, help="from 0 to 1")
+    parser.add_argument("--iree-share", type=float, default=0, help="of compiled programs to run on IREE")
     parser.add_argument("--export-share", type=float, default=0.1, help="of programs to give back to PyTorch")
     parser.add_argument("--odd-share", type=float, default=0, help="of programs to spoil, from 0 to 1")
     parser.add_argument("--hard-share", type=float, default=Mix.hard_share, help="of programs with hardships")
@@ -49,6 +50,7 @@ def main() -> None:
         options.odd_share,
         options.hard_share,
         options.export_share,
+        options.iree_share,
     )
     seeds = options.only or range(options.seed, options.seed + options.programs)
     with Checker(options.deadline) as checker:

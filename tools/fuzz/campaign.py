@@ -15,6 +15,7 @@ from .generate import random_program
 from .generate_layers import random_layers, random_quantized_layers
 from .generate_onnx import random_onnx_program
 from .generate_onnx_forms import random_onnx_forms
+from .generate_writes import random_writes
 from .hardships import NONE, Hardships
 from .program import Program, Unsuitable
 from .shrink import shrink
@@ -25,9 +26,10 @@ SOURCES = {
     "quantized": random_quantized_layers,
     "onnx": random_onnx_program,
     "onnx-forms": random_onnx_forms,
+    "writes": random_writes,
 }
 
-_RECORDED = ("form", "target", "absorb", "any_size")
+_RECORDED = ("form", "target", "absorb", "any_size", "iree_flags")
 _ROWS = {
     "programs": "Drawn",
     "rewritten": "Changed by the optimiser",
@@ -37,6 +39,7 @@ _ROWS = {
     "rescued": "Lowered only with the passes",
     "integer": "Lowered to an integer kernel",
     "compiled": "Compiled and matched",
+    "on_iree": "Of those, on IREE",
     "unsupported": "Refused, unoptimised too",
     "stock": "Crashing or misread by the interpreter, unoptimised too",
     "non-finite": "Wrong on NaNs or infinities, unoptimised too",
@@ -57,6 +60,7 @@ class Mix:
     odd_share: float = 0
     hard_share: float = 0.4
     export_share: float = 0
+    iree_share: float = 0
 
     def draw(self, seed: int) -> tuple[str, Program, Settings]:
         random = Random(f"settings {seed}")
@@ -66,10 +70,11 @@ class Mix:
         oddness = random.choice(ODDNESSES) if random.random() < self.odd_share else None
         hardships = Hardships.draw(random) if random.random() < self.hard_share else NONE
         exported, draws = random.random() < self.export_share, Random(seed)
+        flags = random.choice(("default", "default", "O3")) if random.random() < self.iree_share else None
+        settings = Settings(*choices, compiled, oddness, seed, any_size, exported, flags)
         while True:
             with suppress(Unsuitable):  # The first argument may come out too large.
-                program = SOURCES[source](draws, hardships)
-                return source, program, Settings(*choices, compiled, oddness, seed, any_size, exported)
+                return source, SOURCES[source](draws, hardships), settings
 
 
 class Campaign:
@@ -96,6 +101,7 @@ class Campaign:
             rescued=verdict.rescued,
             integer=bool(verdict.lowered and verdict.lowered.integer_kernels),
             compiled=verdict.compiled,
+            on_iree=verdict.on_iree,
         )
         if verdict.interpreted:
             self._ops.update(re.findall(r"torch\.([\w.]+)", verdict.source))

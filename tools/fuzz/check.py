@@ -42,6 +42,8 @@ class Settings:
     """Whether the rewrites that are meant for large tensors take small ones too."""
     exported: bool = False
     """Whether to give it back to PyTorch too, and run that."""
+    iree_flags: str | None = None
+    """The name of a set of flags. With it, the only check is that the program is right on IREE."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Verdict:
     rescued: bool = False
     """Whether it lowers only with the passes."""
     exported: bool = False
+    on_iree: bool = False
 
 
 class _StepFailed(Exception):
@@ -131,7 +134,7 @@ class Checker:
         return Fault("stock", "misreading", misread) if misread else None
 
     def _import(self, program: Program, form: str, target: str) -> str:
-        if any(node.is_onnx for node in program.nodes):
+        if program.is_onnx:
             return self.step(steps.import_onnx, emit_onnx(program), form == "raw", target)
         source = emit(program)
         self.step(steps.check_parses, source)
@@ -142,6 +145,8 @@ class Checker:
         # Decomposed or compiled, a random op draws other numbers than in eager PyTorch.
         if any(node.is_random for node in program.nodes):
             settings = replace(settings, form="raw", compiled=False, exported=False)
+        if settings.compiled and settings.iree_flags and not settings.oddness:
+            return self._fault_on_iree(program, oracle, settings, verdict)
         try:
             verdict.source = self._import(program, settings.form, settings.target)
             if settings.oddness:
@@ -151,6 +156,22 @@ class Checker:
         if settings.oddness:
             return self._fault_on_odd_ir(oracle, settings, verdict)
         return self._fault_on_sound_ir(oracle, settings, verdict)
+
+    def _fault_on_iree(
+        self, program: Program, oracle: Oracle, settings: Settings, verdict: Verdict
+    ) -> Fault | None:
+        model = emit_onnx(program) if program.is_onnx else emit(program)
+        try:
+            verdict.source = self._import(program, "raw", "linalg")
+        except _StepFailed as failure:
+            return _stock_fault("importing", failure)
+        try:
+            options = settings.absorb, settings.iree_flags
+            _compare(oracle, self.step(steps.run_on_iree, model, oracle.inputs, *options))
+        except _StepFailed as failure:
+            return Fault("unsupported" if failure.refused else "wrong", "running on IREE", failure.detail)
+        verdict.compiled = verdict.on_iree = True
+        return None
 
     def _fault_on_odd_ir(self, oracle: Oracle, settings: Settings, verdict: Verdict) -> Fault | None:
         try:

@@ -124,6 +124,10 @@ class Program:
     def inputs(self) -> list[Value]:
         return [node.results[0] for node in self.nodes if node.op == INPUT]
 
+    @property
+    def is_onnx(self) -> bool:
+        return any(node.is_onnx for node in self.nodes)
+
     def call(self, op: str, arguments: list[Any]) -> list[Value]:
         """Append an op, evaluating it in every run."""
         execute = onnx_runtime.execute if op.startswith(onnx_runtime.PREFIX) else eager.execute

@@ -12,7 +12,7 @@ from torch_mlir.extras import onnx_importer
 
 from e2e.compiled import run_slice, with_shuffles_decomposed
 from e2e.movement import Movement, measure
-from torch_mlir_layout import Report, lowering, optimize, pipeline, runner
+from torch_mlir_layout import Report, compile, lowering, optimize, pipeline, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.compiler import compile_model
 from torch_mlir_layout.fx_importer import to_numpy
@@ -22,6 +22,7 @@ from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.mlir.stages import run_pipeline
 from torch_mlir_layout.options import PYTORCH, Options
 from torch_mlir_layout.report import report_from_native
+from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
 from torch_mlir_layout.targets import LOWERINGS
 
 from ..rewrite_list import candidates
@@ -163,4 +164,12 @@ def lower(text: str, target: str, form: str) -> Lowered:
 
 def compile_and_run(text: str, inputs: Runs) -> Runs:
     function = runner.load(_parse(text))
+    return [list(function(*run)) for run in inputs]
+
+
+def run_on_iree(model: str | bytes, inputs: Runs, absorb: str, flags: str) -> Runs:
+    """Takes raw torch IR or an ONNX file the way that a user's model goes."""
+    source = _parse(model) if isinstance(model, str) else onnx.load_from_string(model)
+    module = compile(source, output_type=LOWERINGS["linalg"], absorb=absorb)
+    function = runner.load(module, engine="iree", iree_flags=FLAG_SETS[flags])
     return [list(function(*run)) for run in inputs]

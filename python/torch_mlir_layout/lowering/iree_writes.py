@@ -118,25 +118,36 @@ def _copy(build: Builder, tensor: ir.Value, padding: int) -> ir.Value:
         shape = build("tensor.from_elements", f"tensor<{len(sizes)}xindex>", *sizes)
         return build("tensor.reshape", result, value, shape)
 
-    def front(name: str, result: str, part: str, *tensors: ir.Value) -> ir.Value:
-        counts = [count] * (entries is None)
-        return build(
-            *(name, result, *tensors, *counts),
-            static_offsets="array<i64: 0, 0>",
-            static_sizes="array<i64: {}, {}>".format(*build.type(part).shape),
-            static_strides="array<i64: 1, 1>",
-            operandSegmentSizes=f"array<i32: {'1, ' * len(tensors)}0, {len(counts)}, 0>",
-        )
-
     one, sizes = index(1), [build("tensor.dim", "index", tensor, index(dim)) for dim in dims]
     count = reduce(partial(build, "arith.muli", "index"), sizes, one)
     total = build("arith.addi", "index", count, index(padding))
-    row, column, longer = type_of("1x{}"), type_of("{}x1"), type_of("1x{}", padding)
-    empty = build("tensor.empty", longer, *[total] * (entries is None))
-    stored = front("tensor.insert_slice", longer, row, reshape(tensor, row, one, count), empty)
-    read = front(
-        "tensor.extract_slice", column, column, reshape(stored, type_of("{}x1", padding), total, one)
-    )
+    is_dynamic = entries is None
+    row = reshape(tensor, type_of("1x{}"), one, count)
+    empty = build("tensor.empty", type_of("1x{}", padding), *[total] * is_dynamic)
+    stored = leading_slice(build, row.type.shape, [count] * is_dynamic, row, into=empty)
+    column = reshape(stored, type_of("{}x1", padding), total, one)
+    read = leading_slice(build, row.type.shape[::-1], [count] * is_dynamic, column)
     copy = reshape(read, str(kind).replace("<", "<1x1x", 1), one, one, *sizes)
     groups = [[0, 1] * (dim == 0) + [dim + 2] for dim in dims]
     return build("tensor.collapse_shape", kind, copy, reassociation=str(groups))
+
+
+def leading_slice(
+    build: Builder,
+    shape: list[int],
+    free_sizes: list[ir.Value],
+    tensor: ir.Value,
+    into: ir.Value | None = None,
+) -> ir.Value:
+    """Extracts the slice of that shape which starts at 0, or inserts `tensor` there `into` another."""
+    dims = "".join(f"{'?' if size < 0 else size}x" for size in shape)
+    lists = {"offsets": [0] * len(shape), "sizes": shape, "strides": [1] * len(shape)}
+    tensors = [tensor] if into is None else [tensor, into]
+    return build(
+        "tensor.extract_slice" if into is None else "tensor.insert_slice",
+        f"tensor<{dims}{tensor.type.element_type}>" if into is None else into.type,
+        *tensors,
+        *free_sizes,
+        operandSegmentSizes=f"array<i32: {'1, ' * len(tensors)}0, {len(free_sizes)}, 0>",
+        **{f"static_{name}": f"array<i64: {str(numbers)[1:-1]}>" for name, numbers in lists.items()},
+    )
