@@ -13,7 +13,7 @@ RANDOMS = strategies.randoms(use_true_random=False)
 LEAST_CHANGED_OF_100 = 60
 LEAST_CHANGED_AND_COMPILED_OF_100 = 40
 WHEN_THE_SEEDS_WERE_FOUND = Mix(sources=("table", "layers", "quantized", "onnx"), hard_share=0)
-WHEN_THE_SEEDS_WERE_WRONG = Mix(sources=("table", "layers", "quantized", "onnx", "onnx-forms"))
+BUT_WRITES = ("table", "layers", "quantized", "onnx", "onnx-forms")
 SEEDS_THAT_FOUND_FAULTS = [
     *(5894, 8540, 8572, 8602, 9652),  # A second run changed the module.
     *(1067, 6215, 6955, 8063, 22484, 22620, 23364, 23803),  # The lowered module was worse than stock's.
@@ -80,7 +80,7 @@ def test_lowers_no_worse_than_stock(checker):
 
 @pytest.mark.slow
 def test_programs_go_back_to_pytorch(checker):
-    mix = Mix(compile_share=0, export_share=1)
+    mix = Mix(BUT_WRITES, compile_share=0, export_share=1)
     verdicts = [sound_verdict(checker, seed, mix) for seed in range(100, 160)]
     assert sum(verdict.rewritten and verdict.exported for verdict in verdicts) >= 30
 
@@ -92,7 +92,7 @@ def test_a_fault_stays_fixed(checker, seed):
 
 @pytest.mark.parametrize("seed", SEEDS_THAT_WERE_WRONG)
 def test_a_program_that_was_wrong_stays_right(checker, seed):
-    assert sound_verdict(checker, seed, WHEN_THE_SEEDS_WERE_WRONG).optimized
+    assert sound_verdict(checker, seed, Mix(BUT_WRITES)).optimized
 
 
 @pytest.mark.slow
