@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from e2e.programs import LINALG, TOSA, Function, TorchProgram
-from torch_mlir_layout import CompileError, Target, compile, runner
+from torch_mlir_layout import CompileError, Target, compile, lowering, runner
 
 
 @pytest.fixture(autouse=True)
@@ -45,21 +45,19 @@ def test_a_long_row_with_an_offset(function, shape, output_type):
     TorchProgram(function, (torch.randn(shape) * 0.1 + 1000.3,)).check(output_type, 2e-2)
 
 
-def test_float64_that_the_model_asks_for_stays_and_is_not_given_to_arms_converter():
-    model, x = Function(lambda x: (x.double() * 1e-4 + 1e4).var(-1).float() * 1e8), torch.randn(4, 64)
-    with pytest.warns(UserWarning, match="computes in float64, which TOSA lacks"):
-        module = compile(model, x, TOSA, verify=True)
-    with pytest.raises(CompileError, match="computes in float64"):
-        runner.load(module, engine="tosa")
-
-
-def test_float64_that_only_looks_like_a_variance_stays():
+def test_float64_that_only_looks_like_a_variance_is_refused():
     def function(x):
         centred = x.double() - x.double().sum(-1, True) / 3
         return (centred * centred).sum(-1).float()
 
-    with pytest.warns(UserWarning, match="float64"):
-        assert "f64" in str(compile(Function(function), torch.randn(4, 64), TOSA, verify=True))
+    with pytest.raises(CompileError, match="computes in float64, which TOSA lacks"):
+        compile(Function(function), torch.randn(4, 64), TOSA)
+
+
+def test_float64_that_a_lowering_alone_leaves_is_not_given_to_arms_converter():
+    module = compile(Function(lambda x: x.double() * 3), torch.randn(4), layout_target="tosa")
+    with pytest.raises(CompileError, match="computes in float64"):
+        runner.load(lowering.lower(module, TOSA), engine="tosa")
 
 
 @pytest.mark.parametrize(("exponent", "base"), [(-2, 300), (-3, 41)])

@@ -1,18 +1,23 @@
 """The witnesses of the faults of PyTorch's ops."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 import torch.ao.quantization.fx._decomposed  # It defines the quantized_decomposed ops.
 import torch.nn.functional as F
 
-from torch_mlir_layout import compile
+from torch_mlir_layout import compile, runner
+from torch_mlir_layout.verification.comparison import compare
 
 from ..programs import LINALG, STABLEHLO, TOSA, Function, MlirProgram, OnnxProgram, TorchProgram
-from .values import CRASH, HALVES, IMAGE, WRONG, floats, random_bytes
+from .values import CRASH, HALVES, HANG, IMAGE, WRONG, floats, random_bytes
 
 _QUANTIZED = torch.ops.quantized_decomposed
 _FREE = torch.export.Dim.DYNAMIC
 _nans = np.float32([np.nan, 1, -2, np.inf]), np.float32([3, np.nan, 0, 1])
+_multiples = np.arange(5, dtype=np.float32) * 41
 _index = np.int64([[2, 0], [1, 3]])
 _projections = [torch.from_numpy(floats(*shape)) for shape in ((12, 4), (12,), (4, 4), (4,))]
 _QUINT8 = """func.func @main(%x: !torch.vtensor<[9],ui8>) -> !torch.vtensor<[9],f32> {
@@ -29,6 +34,24 @@ _EQUALS_SEVEN = """func.func @main() -> !torch.vtensor<[],i1> {
   %y = torch.aten.eq.Scalar %x, %seven : !torch.vtensor<[],f32>, !torch.int -> !torch.vtensor<[],i1>
   return %y : !torch.vtensor<[],i1>
 }"""
+_COUNTED_LOOP = """func.func @main() -> !torch.int {
+  %true = torch.constant.bool true
+  %zero = torch.constant.int 0
+  %three = torch.constant.int 3
+  %nine = torch.constant.int 9
+  %one = torch.constant.int 1
+  %result = torch.prim.Loop %three, %true, init(%zero) {
+  ^body(%index: !torch.int, %count: !torch.int):
+    %next = torch.aten.add.int %count, %one : !torch.int, !torch.int -> !torch.int
+    %goes_on = torch.aten.lt.int %next, %nine : !torch.int, !torch.int -> !torch.bool
+    torch.prim.Loop.condition %goes_on, iter(%next : !torch.int)
+  } : (!torch.int, !torch.bool, !torch.int) -> !torch.int
+  return %result : !torch.int
+}"""
+
+
+def _dynamic(dim):
+    return {"dynamic_shapes": (({dim: _FREE},),)}
 
 
 def _torch(function, *arrays, **options) -> TorchProgram:
@@ -48,6 +71,16 @@ class _CustomOp:
 
     def check(self, output_type: str) -> None:
         assert "witnesses.opaque" in str(compile(Function(_opaque), torch.ones(2), output_type))
+
+
+@dataclass
+class _AtAnotherSize:
+    function: Callable[[torch.Tensor], torch.Tensor]
+
+    def check(self, output_type: str) -> None:
+        module = compile(Function(self.function), torch.from_numpy(IMAGE), output_type, **_dynamic(3))
+        x = floats(1, 2, 4, 11)
+        compare(runner.load(module)(x), [self.function(torch.from_numpy(x)).numpy()], 1e-5)
 
 
 class _BilinearResize:
@@ -95,7 +128,86 @@ WITNESSES = {
         "are cast incompatible",
         _torch(lambda a, b: (a.expand(2, 4).fmax(b), a.fmin(b.expand(2, 4))), *_nans),
     ),
-    "fmod": (
+    "fmod": (LINALG, WRONG, _torch(torch.fmod, *np.float32([[1, 0.5], [0.1, 0.1]]))),
+    "integer_floor_division": (LINALG, WRONG, _torch(lambda x: x // 3 - 2**58, [3 * 2**58 + 4])),
+    "trunc_division": (TOSA, WRONG, _torch(lambda x: x.div(41.0, rounding_mode="trunc"), _multiples)),
+    "float_remainder": (TOSA, WRONG, _torch(lambda x: x % 41.0, _multiples)),
+    "sign_of_a_quotient": (
+        TOSA,
+        f"{WRONG}|reference model",
+        _torch(lambda x: x % 50000, np.int32([60001, -60001])),
+    ),
+    "root_as_a_power": (LINALG, WRONG, _torch(lambda x: x**-0.5, np.float32([-np.inf, 4]))),
+    "power": (TOSA, "reference model", _torch(torch.pow, *np.float32([[-2, 0], [3, 0]]))),
+    "vector_norm": (TOSA, "reference model", _torch(lambda x: x.norm(3), _nans[0][1:])),
+    "index_fill": (TOSA, "more than once", _torch(lambda x, i: x.index_fill(3, i, 2), IMAGE, [1, -1, 1])),
+    "boolean_scatter": (LINALG, WRONG, _torch(lambda x, i: x.scatter_add(0, i, x), [True, False], [0, 1])),
+    "unsigned_to_complex": (LINALG, WRONG, _torch(lambda x: x.cfloat(), [True, False])),
+    "product_with_zero": (TOSA, WRONG, _torch(lambda x: x * 0.0, _nans[0])),
+    "shift_operator": (LINALG, "legalize", _torch(lambda x, y: x << y, [1, 2], [3, 4])),
+    "wide_shift": (LINALG, WRONG, _torch(torch.bitwise_left_shift, *np.int32([[1, 2], [32, 33]]))),
+    "long_sum": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: x.mean() - 1000, np.full(100_000, 1000.3, np.float32), **_dynamic(0)),
+    ),
+    "determinant": (LINALG, f"{WRONG}|determinant", _torch(torch.det, np.float32([[0, 1], [1, 0]]))),
+    "log_determinant": (LINALG, WRONG, _torch(torch.slogdet, floats(2, 2) * 1e30)),
+    "integer_matmul": (TOSA, "MATMUL", _torch(torch.mm, *np.int32(floats(2, 2, 2) * 9))),
+    "index_of_an_extreme": (STABLEHLO, WRONG, _torch(lambda x: x.argmin(0), _nans[1])),
+    "index_of_a_nan": (LINALG, WRONG, _torch(lambda x: x.argmax(0), _nans[1])),
+    "pooled_nan": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: F.max_pool2d(x, 2, return_indices=True), _nans[1].reshape(1, 1, 2, 2)),
+    ),
+    "sorted_nan": (LINALG, WRONG, _torch(torch.sort, _nans[1])),
+    "kth_value": (LINALG, WRONG, _torch(lambda x: x.kthvalue(4), _nans[1])),
+    "isclose": (LINALG, WRONG, _torch(lambda x: x.isclose(x.flip(0)), np.float32([1, np.inf]))),
+    "reciprocal_of_zero": (LINALG, "zero element", _torch(torch.reciprocal, np.float32([0, 2]))),
+    "dynamic_roll": (LINALG, WRONG, _torch(lambda x: x.roll(-9, 3), IMAGE, **_dynamic(3))),
+    "dynamic_adaptive_pool": (
+        LINALG,
+        "legalize|unimplemented",
+        _torch(lambda x: F.adaptive_max_pool2d(x, (2, 4)), IMAGE, **_dynamic(3)),
+    ),
+    "dynamic_average_pool": (
+        LINALG,
+        "exported only for",
+        _AtAnotherSize(lambda x: F.adaptive_avg_pool2d(x, (2, 6))),
+    ),
+    "while_loop": (
+        LINALG,
+        HANG,
+        _torch(
+            lambda x: torch.while_loop(lambda i, x: i < 3, lambda i, x: (i + 1, x * 2), (torch.tensor(0), x)),
+            IMAGE,
+        ),
+    ),
+    "counted_while_loop": (LINALG, WRONG, MlirProgram(_COUNTED_LOOP, (), lambda: np.array(3))),
+    "rounded_size": (
+        LINALG,
+        "sym_float of a dynamic size",
+        _torch(lambda x: F.interpolate(x, scale_factor=0.5, mode="bilinear"), IMAGE, **_dynamic(3)),
+    ),
+    "remainder_of_sizes": (LINALG, "fmod", _torch(lambda x: x + -x.shape[3] % 4, IMAGE, **_dynamic(3))),
+    "size_as_a_tensor": (
+        LINALG,
+        "import failed: .* must be Any Torch tensor",
+        _torch(lambda x: F.pad(x, (2, 1, 0, 0), "reflect"), IMAGE, **_dynamic(3)),
+    ),
+    "linear_resize": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: F.interpolate(x, scale_factor=(1.2, 2), mode="bilinear"), IMAGE),
+    ),
+    "bilinear": (
+        LINALG,
+        WRONG,
+        _torch(F.bilinear, np.float32([[2, -1]]), np.float32([[np.inf]]), np.ones((1, 2, 1), np.float32)),
+    ),
+    "multilabel_margin_loss": (LINALG, WRONG, _torch(F.multilabel_margin_loss, _nans[1], [2, 3, -1, 0])),
+    "fmod_by_a_number": (
         LINALG,
         "aten.fmod.Scalar .* has no lowering",
         _torch(
@@ -209,7 +321,7 @@ WITNESSES = {
         "stablehlo.abs.* signless integer",
         _torch(lambda x: (x / 255, x.sum(), x.abs()), random_bytes(9)),
     ),
-    "mixed_cat": (LINALG, WRONG, _torch(lambda x, y: torch.cat([x, y]), random_bytes(9), floats(2))),
+    "mixed_dtypes": (LINALG, WRONG, _torch(lambda x, y: torch.cat([x, y]), random_bytes(9), floats(2))),
     "byte_pool": (
         TOSA,
         r"MAX_POOL2D input=\(INT32",
@@ -261,7 +373,7 @@ WITNESSES = {
     ),
     "extreme_of_sizes": (
         LINALG,
-        "Unimplemented .*sym_max",
+        "sym_max of a dynamic size",
         _torch(lambda x: x * torch.sym_max(x.shape[3], 5), IMAGE, dynamic_shapes=(({3: _FREE},),)),
     ),
     "complex_spectrum": (

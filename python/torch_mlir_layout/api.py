@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from enum import Enum
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -11,7 +10,6 @@ import torch_mlir
 
 from .compiler import Compiled, compile_model, count_steps, for_output
 from .importer import read
-from .lowering.activations import float64_in_tosa
 from .options import PYTORCH, OptimizerKeywords, Options, output_type_name
 from .report.wording import layouts_in_words
 from .runner import Engine, check_threads, choose_function
@@ -66,10 +64,7 @@ def compile(
     options = _options(output_type, keywords, explains=False)
     if verify == "tosa" and options.target.base != "tosa":
         raise ValueError(f'verify="tosa" cannot run {output_type}')
-    module = _compile(model, example_args, options, verify, keywords).module
-    if output_type == "tosa" and (caveat := float64_in_tosa(module.operation)):
-        warnings.warn(caveat, stacklevel=2)
-    return module
+    return _compile(model, example_args, options, verify, keywords).module
 
 
 def build(

@@ -127,10 +127,17 @@ def _lower(module: ir.Module, options: Options) -> None:
 def _tidy(module: ir.Module, options: Options) -> None:
     from .lowering import activations, linalg, tosa
 
+    faults.repair_lowered(module.operation, options.output_type)
     if tidy := {"tosa": tosa.tidy_tosa, "linalg": linalg.tidy_linalg}.get(options.target.base):
         tidy(module.operation)
     if options.target.max_rank is not None:
         activations.check_rank(module.operation, options.target.max_rank)
+
+
+def _narrow_float64(module: ir.Module, options: Options) -> None:
+    from .lowering.tosa_float64 import narrow_or_refuse
+
+    narrow_or_refuse(module.operation)
 
 
 def _run_passes(passes: Callable[[Options], list[Step]], module: ir.Module, options: Options) -> None:
@@ -163,6 +170,8 @@ STAGES = (
     Stage("record-signs", _LOWERING, _record_signs, "torch-record-signs"),
     Stage("lower", _LOWERING, _lower, _lowering),
     Stage("tidy", _LOWERING, _tidy, "torch-tidy-lowered"),
+    # A slice that only lowers leaves float64 to its user, as the stock lowering does.
+    Stage("narrow-float64", _LOWERING, _narrow_float64, "torch-narrow-float64"),
 )
 Slice = tuple[Stage, ...]
 
@@ -192,7 +201,8 @@ def route(module: ir.Module, options: Options) -> tuple[Slice, Slice]:
         after = TO_BACKEND if options.lowers else ()
     elif options.output_type != "raw":
         before, after = ((), TO_BACKEND) if options.raw else (TO_BACKEND, ())
-    return (*before, *OPTIMIZE), (*after, *(LOWER if options.lowers else ()))
+    after += LOWER * options.lowers + named("narrow-float64") * (options.output_type == "tosa")
+    return (*before, *OPTIMIZE), after
 
 
 def as_stock(options: Options) -> tuple[Options, Slice]:

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from e2e.cases import Case
 from e2e.movement import measure
 from e2e.values import assert_matches
-from torch_mlir_layout import compile, runner
+from torch_mlir_layout import compile, lowering, runner
 from torch_mlir_layout.mlir.modules import dialects_in
 
 IMAGE = {"x": (1, 4, 6, 8)}
@@ -120,7 +120,7 @@ def test_sums_that_may_pass_int32_stay_wide():
     assert runner.load(module)(x.numpy())[0].tolist() == [4 * (2**31 - 1)]
 
 
-def test_the_models_own_float64_stays():
+def test_the_lowering_alone_keeps_the_models_own_float64():
     x = torch.tensor([1e8, 1, -1e8])
-    module = compile(Function(lambda x: x.double().sum(0, keepdim=True).float()), x, "tosa")
-    assert runner.load(module)(x.numpy())[0].tolist() == [1]
+    module = compile(Function(lambda x: x.double().sum(0, keepdim=True).float()), x, layout_target="tosa")
+    assert runner.load(lowering.lower(module, "tosa"))(x.numpy())[0].tolist() == [1]

@@ -1,7 +1,8 @@
 """Compiles PyTorch's own samples of its operators (OpInfo), and runs them beside eager PyTorch.
 
 An operator gets the worst verdict of its samples. Operators that draw random numbers or leave memory unset
-are left out, as are samples that `torch.export` cannot trace or that have an empty tensor.
+are left out, as are samples that `torch.export` cannot trace or that have an empty tensor. With --non-finite,
+so are the few operators whose NaNs depend on the algorithm; docs/faults.md has them.
 """
 
 import math
@@ -39,6 +40,14 @@ _LEFT_OUT = re.compile(
     r"|jiterator|sparse|^(to$|item|torch\.|_|signal\.)"
 )
 _OPERATORS = {op.full_name: op for op in op_db if not _LEFT_OUT.search(op.full_name)}
+_ONLY_FINITE = re.compile(
+    # Eager PyTorch crashes on a NaN in the first, and does not define the casts.
+    r"linalg\.eigvals|byte|char|short|int|long"
+    # The algorithm decides what an infinity becomes.
+    r"|.*\.(gelu|multi_margin_loss)|native_group_norm|(var|std)_mean.*|fft\.rfft|.*det"
+)
+# PyTorch does not say which of equal entries these give the index of.
+_BREAK_TIES = ("topk", "kthvalue")
 _DTYPES = ("float32", "float16", "int64", "uint8", "bool")
 _NOT_IN_NUMPY = (torch.bfloat16, torch.complex32)
 # The samples of an operator take these in turn, since a NaN would hide what a sum makes of an infinity.
@@ -101,7 +110,9 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
         )
         arguments = tuple(map(_grown, examples)) if settings.dynamic else examples
         if settings.non_finite:
-            arguments = _with_non_finites(arguments, index)
+            # A transposed convolution multiplies its weights with zeros that eager PyTorch passes over.
+            count = 1 if "conv_transpose" in op.name else len(arguments)
+            arguments = _with_non_finites(arguments[:count], index) + arguments[count:]
         expected = model(*arguments)
         if not arguments or any(not t.numel() or t.dtype in _NOT_IN_NUMPY for t in (*arguments, *expected)):
             return Verdict(Kind.LEFT_OUT)
@@ -119,7 +130,8 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
         return Verdict(Kind.CRASH, f"{type(error).__name__}: {error}")
 
     try:
-        _compare(results, expected)
+        has_ties = op.name in _BREAK_TIES and arguments[0].unique().numel() < arguments[0].numel()
+        _compare(*((results[:1], expected[:1]) if has_ties else (results, expected)))
     except Exception as error:
         shapes = [tuple(argument.shape) for argument in arguments]
         others = [leaf for leaf in leaves if not torch.is_tensor(leaf)]
@@ -200,6 +212,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = ["operators", output_type, engine, options.dtype, "dynamic" if options.dynamic else "static"]
     words += ["non-finite"] * options.non_finite + [f"{options.samples}-from-{options.offset}"]
     names = [name for name, op in _OPERATORS.items() if op.supports_dtype(dtype, "cpu")]
+    names = [name for name in names if not (options.non_finite and _ONLY_FINITE.fullmatch(name))]
     warm_up = partial(_judge, replace(settings, engine="jit", dtype=torch.float32, samples=1), "abs")
     sweep = campaign.Sweep("-".join(words), names, partial(_judge, settings), warm_up)
     with warnings.catch_warnings(action="ignore"), _cheaper_decompositions():

@@ -15,7 +15,6 @@ from ..compiler import Compiled, compile_model, count_steps, for_output
 from ..explain import explain as explain_module
 from ..failures import CompileError, plain
 from ..importer.model import Oracle
-from ..lowering.activations import float64_in_tosa
 from ..lowering.copies import count_copies
 from ..mlir.modules import public_functions
 from ..mlir.state import state_names
@@ -109,7 +108,6 @@ def _summary(compiled: Compiled) -> str:
     parts = (
         copies,
         layouts_in_words(report),
-        options.output_type == "tosa" and float64_in_tosa(module.operation),
         state and f"its state is {', '.join(state)}",
         compiled.verdict,
     )

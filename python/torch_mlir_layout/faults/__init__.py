@@ -1,15 +1,14 @@
 """Repairs, or refuses by name, each op that a stock conversion or lowering is known to get wrong.
 
 Each workaround is a row; see `fault.py`. In the order of their stages, the rows are in `onnx/definitions.py`
-and `fx/`, which the importers apply, in `onnx/table.py` and `aten/table.py`, which `repair` applies, and in
-`custom_ops.py`. Those of resizes are together in `resizes/`.
+and `fx/`, which the importers apply, in `onnx/table.py` and `aten/table.py`, which `repair` applies, in
+`custom_ops.py` and in `aten/lowered.py`. Those of resizes are together in `resizes/`.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -19,6 +18,7 @@ from ..mlir.locations import place_of
 from ..mlir.modules import find_ops, name_of
 from ..mlir.torch_ops import Op, Unreadable
 from .aten import table as _aten_rows  # noqa: F401
+from .aten.lowered import repair_lowered
 from .custom_ops import custom_ops_hidden
 from .fault import FAULTS, CannotRepair, Fault, Step, ToBackend, rows_of
 from .onnx import table as _onnx_rows  # noqa: F401
@@ -27,7 +27,7 @@ from .resizes import table as _resize_rows  # noqa: F401
 if TYPE_CHECKING:
     from torch_mlir import ir
 
-__all__ = ["Step", "custom_ops_hidden", "every_fault", "repair"]
+__all__ = ["Step", "custom_ops_hidden", "every_fault", "repair", "repair_lowered"]
 
 # Torch/Ops.h has the same name.
 _NEEDS_NO_REPAIR = "torch_layout.needs_no_repair"
@@ -54,47 +54,52 @@ def repair(
         for name in set(fault.ops.split()) - {name.removeprefix("torch.") for name in legal_ops}:
             rows[name].append(fault)
 
-    def first_fault(operation: ir.Operation) -> tuple[Op, Fault] | None:
+    def first_fault(operation: ir.Operation) -> tuple[Op, Fault, str | None] | None:
+        """The last item says why the row's condition cannot read the op, if it cannot."""
         name = name_of(operation)
-        candidates = rows[name] + rows[name.partition(".")[0] + ".*"]
-        if not candidates or _NEEDS_NO_REPAIR in operation.attributes:
+        if _NEEDS_NO_REPAIR in operation.attributes:
             return None
         op = Op(operation)
-        # An op whose operands are unknown, or of another kind than usual, is left to the stock passes.
-        with suppress(Unreadable, AttributeError, TypeError):
-            return next(((op, fault) for fault in candidates if fault.function(op)), None)
+        for fault in rows[name] + rows[name.partition(".")[0] + ".*"]:
+            try:
+                if fault.function(op):
+                    return op, fault, None
+            except Unreadable as error:
+                return op, fault, str(error)
+            except (AttributeError, IndexError, TypeError):
+                return op, fault, "an operand is not of the usual kind, or only a run can tell it"
         return None
 
     def visit(operations: list[ir.Operation], active: tuple[Fault, ...]) -> None:
         for operation in operations:
             if not (found := first_fault(operation)):
                 continue
-            op, fault = found
+            op, fault, doubt = found
             if fault in active:  # Its own repair uses the op, in a way that is safe.
                 operation.attributes[_NEEDS_NO_REPAIR] = host_of(root).ir.UnitAttr.get(root.context)
                 continue
-            visit(_replace(op, fault, step, output_type, to_backend), (*active, fault))
+            visit(_replace(op, fault, doubt, step, output_type, to_backend), (*active, fault))
 
     visit(find_ops(root, "torch."), ())
+    root.verify()  # Otherwise the next pass would get the blame for invalid IR.
 
 
 def _replace(
-    op: Op, fault: Fault, step: Step, output_type: str | None, to_backend: ToBackend
+    op: Op, fault: Fault, doubt: str | None, step: Step, output_type: str | None, to_backend: ToBackend
 ) -> list[ir.Operation]:
-    reason = ""
-    if callable(fault.repair):
-        return fault.repair(op)
-    if fault.repair:
-        from .tracing import replace  # It imports PyTorch, which takes seconds.
+    # A traced repair is a whole definition of its op. One that edits the op relies on its condition.
+    reason = doubt and f", and that cannot be ruled out, since {doubt}"
+    try:
+        if isinstance(fault.repair, str):
+            from .tracing import replace  # It imports PyTorch, which takes seconds.
 
-        try:
             folder = fault.function.__module__.rpartition(".")[0]
             return replace(op, f"{folder}.{fault.repair}", output_type, to_backend)
-        except (CannotRepair, Unreadable) as error:
-            if fault.is_mild:
-                return []
-            reason = f", and it cannot be rewritten, since {error}"
+        if fault.repair and not doubt:
+            return fault.repair(op)
+    except (CannotRepair, Unreadable) as error:
+        reason = f", and it cannot be rewritten, since {error}"
     place = place_of(str(op.operation.location)).clause
     raise CompileError(
-        _STAGES[step].format(output_type), f"{op.name}{place} is refused: {fault.cause}{reason}"
+        _STAGES[step].format(output_type), f"{op.name}{place} is refused: {fault.cause}{reason or ''}"
     )

@@ -35,6 +35,7 @@ class Stage(Enum):
     DECOMPOSITIONS = "PyTorch's decompositions"
     FX_GRAPH = "importing the FX graph"
     BACKEND_PIPELINE = "the backend pipeline"
+    LOWERED = "after the lowering"
 
 
 class CannotRepair(Exception):
@@ -57,8 +58,6 @@ class Fault:
     """The name of a function to trace, as "file.function" in the row's folder; or a function that edits the
     `Op` and returns the ops to look at again. Without one, the op is refused."""
     output_types: Collection[str] = EVERY_OUTPUT
-    is_mild: bool = False
-    """Whether only NaNs or rounding are at stake, so that an op which cannot be repaired stays."""
 
     @property
     def name(self) -> str:

@@ -1,8 +1,9 @@
 """Traces a repair on the types of one op, and puts the result in the op's place.
 
 A repair takes the op's operands in order, and the attributes of an ONNX op by name. A parameter that is
-annotated as `np.ndarray` gets the values of a constant. Three keywords are filled in if it has them: `name`
-is the op's, `result` the `TensorType` of its first result, and `output_type` the lowering to come, if known.
+annotated as `np.ndarray` gets the values of a constant, and one annotated as `Tensor | float` gets a tensor
+of rank 0 for a number that only a run can tell. Three keywords are filled in if it has them: `name` is the
+op's, `result` the `TensorType` of its first result, and `output_type` the lowering to come, if known.
 """
 
 import inspect
@@ -21,16 +22,17 @@ from torch.utils._pytree import tree_leaves, tree_map
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import TORCH_DTYPE_TO_MLIR_TYPE_ASM
 
-from ..failures import CompileError, first_line
+from ..failures import first_line
 from ..fx_importer import TRACING, new_importer
 from ..hosts import host_of
 from ..mlir.builder import Builder, replace_op
 from ..mlir.modules import find_ops
-from ..mlir.torch_ops import Op, RunTime, Tensor, read_value
+from ..mlir.torch_ops import Op, RunTime, Tensor, read_value, tensor_type
 from .fault import STABLEHLO, CannotRepair, TensorType, ToBackend
-from .fx import default_decompositions
+from .fx import default_decompositions, repair_graph
 
 _DTYPES = {name: dtype for dtype, name in TORCH_DTYPE_TO_MLIR_TYPE_ASM.items()}
+_OF_NUMBERS = {"!torch.int": "si64", "!torch.float": "f64"}
 
 
 def replace(op: Op, repair: str, output_type: str | None, to_backend: ToBackend) -> list[ir.Operation]:
@@ -84,6 +86,12 @@ def _arguments(
             return [convert(item, name, annotation) for item in operand]
         if isinstance(operand, Tensor) and "ndarray" in annotation and operand.constant is not None:
             return operand.constant
+        dtype = isinstance(operand, RunTime) and _OF_NUMBERS.get(str(operand.value.type))
+        if dtype and "Tensor" in annotation and "float" in annotation:
+            build = Builder.before(op.operation)
+            operand = read_value(
+                build("torch.prim.NumToTensor.Scalar", tensor_type([], dtype), operand.value)
+            )
         if isinstance(operand, RunTime) or (
             isinstance(operand, Tensor) and "ndarray" in annotation and "Tensor" not in annotation
         ):
@@ -126,12 +134,13 @@ def _traced(call: bytes, output_type: str | None, to_backend: ToBackend) -> str:
     try:
         with TRACING, _disable_current_modes(), torch.inference_mode(False), torch.no_grad():
             graph = _trace(on_tensors, types, output_type)
+        repair_graph(graph, {})
         importer = new_importer(None)
         importer.import_graph_module(graph)
         if output_type != STABLEHLO:
             _dequantize_as_the_fusion_expects(importer.module)
         to_backend(importer.module, output_type)
-    except (AssertionError, CompileError, IndexError, RuntimeError, TypeError, ValueError) as error:
+    except (AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise CannotRepair(f"PyTorch cannot trace it: {first_line(error)}") from error
     return str(importer.module)
 

@@ -35,17 +35,20 @@ def widened(wider: Mapping[str, str], op: Op) -> list[ir.Operation]:
 
 
 in_float32 = partial(widened, {"f16": "f32", "bf16": "f32"})
+in_float64 = partial(widened, {"f32": "f64"})
 bytes_in_int32 = partial(widened, dict.fromkeys(("ui8", "si8", "si16"), "si32"))
 
 
 def promoted(op: Op) -> list[ir.Operation]:
-    """Cast each operand to the dtype of the result."""
+    """Cast each operand, but the condition of a `where`, to the dtype of the result."""
     build = Builder.before(op.operation)
-    _cast_operands(build, op, dict.fromkeys(_CODES.keys() - {op.result.dtype}, op.result.dtype))
+    _cast_operands(
+        build, op, dict.fromkeys(_CODES.keys() - {op.result.dtype}, op.result.dtype), op.family == "where"
+    )
     return [*build.created, op.operation]
 
 
-def _cast_operands(build: Builder, op: Op, dtypes: Mapping[str, str]) -> None:
+def _cast_operands(build: Builder, op: Op, dtypes: Mapping[str, str], first: int = 0) -> None:
     def cast(x: Tensor) -> ir.Value:
         if (dtype := dtypes.get(x.dtype)) is None:
             return x.value
@@ -53,7 +56,7 @@ def _cast_operands(build: Builder, op: Op, dtypes: Mapping[str, str]) -> None:
             "torch.aten.to.dtype", tensor_type(x.shape, dtype), x.value, *_cast_options(build, dtype)
         )
 
-    for index, operand in enumerate(op.operands):
+    for index, operand in enumerate(op.operands[first:], first):
         if isinstance(operand, Tensor):
             op.operation.operands[index] = cast(operand)
         elif isinstance(operand, list) and operand and all(isinstance(item, Tensor) for item in operand):

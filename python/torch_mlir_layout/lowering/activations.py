@@ -37,8 +37,5 @@ def float64_in_tosa(module: ir.Operation) -> str | None:
     for op in _ops_on_activations(module):
         name = op.name.removeprefix("tosa.")
         if name != op.name and name not in _ROUND_NOTHING and str(op.results[0].type).endswith("f64>"):
-            return (
-                f"a {op.name}{place_of(str(op.location)).clause} computes in float64, which TOSA lacks, "
-                "and Arm's converter would narrow to float32"
-            )
+            return f"a {op.name}{place_of(str(op.location)).clause} computes in float64, which TOSA lacks"
     return None

@@ -1,8 +1,8 @@
 """Clears what the stock lowering leaves in TOSA that the specification does not define.
 
-That is `arith` ops, powers of negative numbers (in a squared error, an RMS norm or a GELU), and needless i64.
-PyTorch counts and indexes in int64, and the lowering adds some of its own. An op becomes i32 only where the
-bounds of its values prove that no result changes. Signatures stay as they are.
+That is `arith` ops, powers and roots of negative numbers (in a squared error, an RMS norm or a GELU), and
+needless i64. PyTorch counts and indexes in int64, and the lowering adds some of its own. An op becomes i32
+only where the bounds of its values prove that no result changes. Signatures stay as they are.
 """
 
 import ml_dtypes
@@ -47,12 +47,17 @@ def _open_unbounded_ends(clamp: ir.Operation) -> None:
 
 
 def _multiply_out(power: ir.Operation) -> bool:
-    """Decompose a constant whole power into products, by repeated squaring."""
+    """Decompose a constant whole power into products, by repeated squaring, and a root into reciprocals."""
     base, result = power.operands[0], power.result.type
-    exponent = _whole_number(power.operands[1])
-    if exponent is None or base.type != result or not (exponent or result.has_static_shape):
+    number, build = _number(power.operands[1]), Builder.before(power)
+    if number is None or base.type != result or not (number or result.has_static_shape):
         return False
-    build = Builder.before(power)
+    if number == 0.5:
+        replace_op(power, build("tosa.reciprocal", result, build("tosa.rsqrt", result, base)))
+        return True
+    # Products of more factors would not stay accurate.
+    if not number.is_integer() or abs(exponent := int(number)) > _MAX_EXPONENT:
+        return False
     no_shift = build("tosa.const", "tensor<1xi8>", values="dense<0> : tensor<1xi8>")
     if exponent < 0:
         # The product may overflow where its reciprocal does not.
@@ -66,18 +71,17 @@ def _multiply_out(power: ir.Operation) -> bool:
     return True
 
 
-def _whole_number(value: ir.Value) -> int | None:
-    """The one value of a constant, if it is whole and small enough for products to stay accurate."""
+def _number(value: ir.Value) -> float | None:
+    """The value of a constant whose entries are all the same."""
     while move := defining_op(value, "tosa.cast", "tosa.reshape"):
-        if not isinstance(value.type.element_type, ir.FloatType):
+        if move.name == "tosa.cast" and not isinstance(value.type.element_type, ir.FloatType):
             return None
         value = move.operands[0]
     constant = defining_op(value, "tosa.const")
     values = constant and read_elements(constant.attributes["values"])
     if values is None or np.unique(values).size != 1:
         return None
-    number = float(values.flat[0])
-    return int(number) if number.is_integer() and abs(number) <= _MAX_EXPONENT else None
+    return float(values.flat[0])
 
 
 def _narrow_integers(ops: list[ir.Operation]) -> bool:

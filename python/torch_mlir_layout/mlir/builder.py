@@ -61,6 +61,15 @@ class Builder:
             name, op.results.types, *operands, **{key: op.attributes[key] for key in op.attributes}
         )
 
+    def with_body(
+        self, name: str, results: list[ir.Type], operands: list[ir.Value], body: ir.Block
+    ) -> ir.Operation:
+        """Creates an op with one region, and moves `body` into that."""
+        with self._location, self._point:
+            self.created.append(self._ir.Operation.create(name, results, operands, regions=1).operation)
+        body.append_to(self.created[-1].regions[0])
+        return self.created[-1]
+
     def interpose(self, name: str, value: ir.Value, *operands: ir.Value) -> None:
         """Creates an op on `value`, with a result of its type, which all its other users then read."""
         result = self(name, value.type, value, *operands)

@@ -1,5 +1,6 @@
 """Pointwise ops and reductions."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -24,7 +25,9 @@ def cast_through_int32(x: Tensor | np.ndarray, *_: Any, result: TensorType) -> T
 def _series_near_zero(x: Tensor, factors: tuple[float, float], far: Callable[[Tensor], Tensor]) -> Tensor:
     wide = x if x.dtype == torch.float64 else x.float()
     near = wide * (1 + wide * (factors[0] + wide * factors[1]))
-    return torch.where(wide.abs() < torch.finfo(wide.dtype).eps ** 0.25, near, far(wide)).to(x.dtype)
+    return torch.where(wide.abs() < torch.finfo(wide.dtype).eps ** 0.25, near, far(wide)).to(
+        torch.result_type(x, 1.0)
+    )
 
 
 def expm1(x: Tensor) -> Tensor:
@@ -44,36 +47,102 @@ def logcumsumexp(x: Tensor, dim: int) -> Tensor:
     return x
 
 
-def remainder(x: Tensor, divisor: Tensor | float) -> Tensor:
-    rest = x % divisor
-    return torch.where((rest != 0) & (rest.sign() * divisor < 0), rest + divisor, rest)
+def shift(x: Tensor, count: Tensor | float, *, name: str, result: TensorType) -> Tensor:
+    """A count outside the width shifts every bit out."""
+    x, width = x.to(result.dtype), 8 * result.dtype.itemsize
+    is_right, is_plain = "right" in name or "rshift" in name, isinstance(count, int) and 0 <= count < width
+    count = count.to(x.dtype) if isinstance(count, Tensor) else torch.tensor(count, dtype=x.dtype)
+    if is_plain:
+        return (torch.bitwise_right_shift if is_right else torch.bitwise_left_shift)(x, count)
+    is_outside = (count < 0) | (count >= width)
+    if is_right:
+        return torch.bitwise_right_shift(x, count.masked_fill(is_outside, width - 1))
+    return torch.bitwise_left_shift(x, count.masked_fill(is_outside, 0)).masked_fill(is_outside, 0)
 
 
-def floor_divide(x: Tensor, divisor: Tensor | float, _mode: str, *, result: TensorType) -> Tensor:
-    """The nearest whole quotient, less one if it overshoots."""
-    dtype = torch.promote_types(result.dtype, torch.float32)
-    x = x.to(dtype)
-    by = divisor.to(dtype) if isinstance(divisor, Tensor) else torch.tensor(divisor, dtype=dtype)
-    nearest = (x / by).round()
-    # Each half of the divisor's digits has an exact product with it.
-    spread = by * (2.0 ** (27 if dtype == torch.float64 else 12) + 1)
-    high = spread - (spread - by)
-    rest = x - nearest * high - nearest * (by - high)
-    return torch.where(torch.where(by < 0, -rest, rest) < 0, nearest - 1, nearest).to(result.dtype)
+def root(x: Tensor, exponent: float) -> Tensor:
+    return x.sqrt() if exponent > 0 else x.rsqrt()
+
+
+def power(base: Tensor | float, exponent: Tensor | float, *, result: TensorType) -> Tensor:
+    """For a lowering whose power takes only finite operands and a positive base."""
+    x, y = (
+        operand.to(result.dtype) if isinstance(operand, Tensor) else torch.tensor(operand, dtype=result.dtype)
+        for operand in (base, exponent)
+    )
+    size, is_finite = x.abs(), y.abs() < torch.inf
+    if not isinstance(base, Tensor) and 0 < base < torch.inf and base != 1:
+        return torch.where(is_finite, x ** y.masked_fill(~is_finite, 1), (y * math.log(base)).exp())
+    is_plain = (size > 0) & (size < torch.inf)
+    plain = size.masked_fill(~is_plain, 1) ** y.masked_fill(~is_finite, 1)
+    value = torch.where(is_plain & is_finite, plain, (y * size.log()).exp())
+    value = value.masked_fill((y == 0) | (x == 1) | ((x == -1) & (y.abs() == torch.inf)), 1)
+    is_whole = y.floor() == y
+    value = torch.where((x < 0) & is_whole & ((y * 0.5).floor() * 2 < y), -value, value)
+    return value.masked_fill((x < 0) & is_plain & ~is_whole, torch.nan)
+
+
+def vector_norm(
+    x: Tensor,
+    order: float,
+    dims: list[int] | None,
+    keeps_dims: bool,
+    _dtype: int | None,
+    *,
+    result: TensorType,
+) -> Tensor:
+    sizes, dims = x.to(result.dtype).abs(), dims or list(range(x.dim()))
+    if math.isinf(order):
+        return (sizes.amax if order > 0 else sizes.amin)(dims, keeps_dims)
+    if order == 0:
+        return (sizes != 0).to(result.dtype).sum(dims, keeps_dims)
+    return (sizes**order).sum(dims, keeps_dims) ** (1 / order)
+
+
+def extreme_and_index(x: Tensor, dim: int, keeps_dim: bool, *, name: str) -> tuple[Tensor, Tensor]:
+    """The index of the first NaN, if there is one."""
+    values, indices = (x.max if "max" in name else x.min)(dim, keeps_dim)
+    has_nan, first = (x != x).int().max(dim, keeps_dim)
+    return values.masked_fill(has_nan > 0, torch.nan), torch.where(has_nan > 0, first, indices)
+
+
+def kth_value(x: Tensor, k: int, dim: int, keeps_dim: bool) -> list[Tensor]:
+    if not x.dim():
+        return [x.clone(), torch.zeros((), dtype=torch.int64)]
+    return [part.narrow(dim, k - 1, 1) if keeps_dim else part.select(dim, k - 1) for part in x.sort(dim)]
+
+
+def times_zero(a: Tensor, b: Tensor | float, *, result: TensorType) -> Tensor:
+    zero, nan = (torch.tensor(number, dtype=result.dtype) for number in (0, torch.nan))
+    return torch.where((a.to(result.dtype) + b).abs() < torch.inf, zero, nan)
+
+
+def isclose(a: Tensor, b: Tensor, rtol: float, atol: float, nans_are_equal: bool) -> Tensor:
+    is_same = (a == b) | ((a != a) & (b != b)) if nans_are_equal and a.is_floating_point() else a == b
+    a, b = (x if x.is_floating_point() else x.float() for x in (a, b))
+    error = (a - b).abs()
+    return is_same | ((error <= atol + (rtol * b).abs()) & (error < torch.inf))
+
+
+def logit(x: Tensor, eps: float | None) -> Tensor:
+    z = widened(x) if x.is_floating_point() else x.float()
+    if eps is not None and eps >= 0:
+        z = z.masked_fill(z > 1 - eps, 1 - eps).masked_fill(z < eps, eps)
+    return (z / (1 - z)).log().to(x.dtype if x.is_floating_point() else z.dtype)
 
 
 def equals_itself(x: Tensor, _same: Tensor) -> Tensor:
     return x >= -torch.inf
 
 
-def threshold(x: Tensor, limit: float, value: float) -> Tensor:
+def threshold(x: Tensor, limit: Tensor | float, value: float) -> Tensor:
     return x.masked_fill(x <= limit, value)
 
 
 def instance_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, *rest: Any) -> Tensor:
-    _mean, _variance, uses_input_statistics, _momentum, epsilon, _cudnn = rest
+    mean, variance, uses_input_statistics, _momentum, epsilon, _cudnn = rest
     if not uses_input_statistics:
-        raise CannotRepair("it uses its running statistics")
+        return torch.nn.functional.batch_norm(x, mean, variance, weight, bias, eps=epsilon)
     return normalize_instances(x, weight, bias, epsilon)
 
 
@@ -94,12 +163,12 @@ def attention(
     dropout: float,
     is_causal: bool,
     scale: float | None,
-    _has_groups: bool,
+    has_groups: bool,
 ) -> Tensor:
     if dropout:
         raise CannotRepair("it has dropout")
     q, k, v = map(widened, (query, key, value))
-    if q.dim() > 2 and k.shape[-3] != q.shape[-3]:
+    if has_groups:
         k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
     scores = q @ k.transpose(-1, -2) * (q.shape[-1] ** -0.5 if scale is None else scale)
     if is_causal:
@@ -112,10 +181,6 @@ def attention(
 
 def softshrink(x: Tensor, limit: float) -> Tensor:
     return x - x.clamp(-limit, limit)
-
-
-def fmod(x: Tensor, divisor: Tensor | float) -> Tensor:
-    return x - torch.div(x, divisor, rounding_mode="trunc") * divisor
 
 
 def extreme(a: Tensor, b: Tensor, *, name: str) -> Tensor:

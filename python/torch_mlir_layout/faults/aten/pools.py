@@ -43,14 +43,31 @@ def adaptive(x: Tensor, sizes: Ints, *, name: str) -> Tensor:
     reduce = torch.amax if "max" in name else torch.mean
     pooled = x.float() if x.is_floating_point() and x.itemsize < 4 else x
     for dim, new in enumerate(sizes, x.dim() - len(sizes)):
-        if not isinstance(old := x.shape[dim], int):
-            raise CannotRepair("it pools a dynamic size")
-        if old % new:
+        old = x.shape[dim]
+        if isinstance(new, int) and new == 1:
+            pooled = reduce(pooled, dim, True) if not isinstance(old, int) or old > 1 else pooled
+        elif not isinstance(old, int) or not isinstance(new, int):
+            pooled = _gathered_windows(pooled, dim, new, "max" in name)
+        elif old % new:
             bounds = [(index * old // new, -(-(index + 1) * old // new)) for index in range(new)]
             pooled = torch.cat([reduce(pooled.narrow(dim, a, b - a), dim, True) for a, b in bounds], dim)
         elif old > new:
             pooled = reduce(pooled.unflatten(dim, (new, -1)), dim + 1)
     return pooled.to(x.dtype).clone()
+
+
+def _gathered_windows(x: Tensor, dim: int, new: int, takes_the_max: bool) -> Tensor:
+    """Gathers as many entries for each window as the longest can have."""
+    old, counts = x.shape[dim], torch.arange(new)[:, None]
+    starts = torch.div(counts * old, new, rounding_mode="trunc")
+    ends = torch.div((counts + 1) * old + (new - 1), new, rounding_mode="trunc")
+    positions = starts + torch.arange((old + 2 * new - 2) // new)
+    taps = torch.ops.aten.index(x, [*[None] * dim, torch.minimum(positions, ends - 1)])
+    if takes_the_max:
+        return taps.amax(dim + 1)
+    spread = (..., *[None] * (x.dim() - 1 - dim))
+    sums = taps.masked_fill((positions >= ends)[spread], 0).sum(dim + 1)
+    return sums / (ends - starts).squeeze(1)[spread]
 
 
 def average_by_planes(

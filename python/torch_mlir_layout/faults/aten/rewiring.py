@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...guards.scalars import Scalars
 from ...mlir.builder import Builder
 from ...mlir.torch_ops import Op, tensor_type
 
@@ -48,3 +49,15 @@ def swapped(op: Op) -> list[ir.Operation]:
     operands = op.operation.operands
     operands[0], operands[1] = operands[1], operands[0]
     return []
+
+
+def with_wrapped_shifts(op: Op) -> list[ir.Operation]:
+    """Take each shift of a roll modulo the size of its dim."""
+    build, shifts = Scalars.before(op.operation), []
+    for given, dim in zip(op[1], op[2], strict=True):
+        shift = getattr(given, "value", given)
+        size = build.compute("prim.max", build.size(op[0].value, dim % op[0].rank, op[0].shape[dim]), 1)
+        turns = build.compute("aten.mul", build.compute("aten.floordiv", shift, size), size)
+        shifts.append(build.value(build.compute("aten.sub", shift, turns)))
+    op.operation.operands[1] = build.torch_list("int", shifts)
+    return [op.operation]

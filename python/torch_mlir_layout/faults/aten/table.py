@@ -3,10 +3,10 @@
 import math
 from functools import partial
 
-from ...mlir.torch_ops import Op, Tensor
+from ...mlir.torch_ops import Op, RunTime, Tensor
 from ..fault import LINALG, STABLEHLO, TOSA, conversion_fault, lowering_fault
-from ..widening import bytes_in_int32, in_float32, promoted, widened
-from . import indices, rewiring
+from ..widening import bytes_in_int32, in_float32, in_float64, promoted, widened
+from . import indices, loops, rewiring
 
 # They do the same on signed and on unsigned bytes, and on booleans.
 _MOVE_BITS = (
@@ -16,6 +16,14 @@ _MOVE_BITS = (
     "scatter index_put slice_scatter numel dim int_repr dequantize "
     "_make_per_tensor_quantized_tensor _make_per_channel_quantized_tensor"
 )
+_ADAPTIVE_POOLS = (
+    "aten.adaptive_avg_pool1d aten.adaptive_avg_pool2d aten._adaptive_avg_pool2d "
+    "aten.adaptive_avg_pool3d aten._adaptive_avg_pool3d "
+    "aten.adaptive_max_pool1d aten.adaptive_max_pool2d aten.adaptive_max_pool3d"
+)
+_PRODUCTS = ("convolution", "mm", "matmul", "bmm")
+# sum-in-blocks has the same limit.
+_LONGEST_PLAIN_SUM = 2**14
 _LARGEST = {"f16": 65504, "bf16": 3.38e38, "f32": 3.4e38, "f64": 3.4e38}
 
 
@@ -54,16 +62,16 @@ def half_number(op: Op) -> object:
     )
 
 
-@conversion_fault("aten.expm1", "arithmetic.expm1", is_mild=True)
+@conversion_fault("aten.expm1", "arithmetic.expm1")
 def expm1(op: Op) -> object:
     """torch-mlir loses every digit near zero."""
-    return op[0].is_float
+    return op.result.is_float
 
 
-@conversion_fault("aten.log1p", "arithmetic.log1p", is_mild=True)
+@conversion_fault("aten.log1p", "arithmetic.log1p")
 def log1p(op: Op) -> object:
     """torch-mlir loses every digit near zero."""
-    return op[0].is_float
+    return op.result.is_float
 
 
 @conversion_fault("aten.logcumsumexp", "arithmetic.logcumsumexp")
@@ -72,22 +80,125 @@ def logcumsumexp(op: Op) -> object:
     return True
 
 
-@lowering_fault("aten.div.Tensor_mode aten.div.Scalar_mode", "arithmetic.floor_divide", is_mild=True)
+@lowering_fault("aten.sum aten.sum.dim_IntList aten.cumsum", in_float64, [LINALG])
+def long_sum(op: Op) -> object:
+    """torch-mlir adds one term at a time, which loses digits in a dynamic sum or a long scan."""
+    x, dims = op[0], (op[1] if op.name != "aten.sum" else None)
+    if op.result.dtype != "f32" or not x.rank:
+        return False
+    if op.family == "cumsum":
+        return (x.shape[dims] or math.inf) > _LONGEST_PLAIN_SUM
+    # The terms of a softmax are positive and at most 1, and no later op takes their sum off anything.
+    is_of_a_softmax = (producer := x.producer) and producer.family == "exp"
+    return not is_of_a_softmax and any(x.shape[dim] is None for dim in dims or range(x.rank))
+
+
+@lowering_fault("aten.linalg_det", "matrices.determinant")
+def determinant(op: Op) -> object:
+    """torch-mlir eliminates without swapping rows, and so divides by zero."""
+    return True
+
+
+@conversion_fault("aten.linalg_slogdet", "matrices.log_determinant")
+def log_determinant(op: Op) -> object:
+    """torch-mlir takes the logarithm of the determinant itself, which overflows."""
+    return True
+
+
+# Division, powers and shifts.
+
+
+@lowering_fault("aten.div.Tensor_mode aten.div.Scalar_mode", "division.floor_divide")
 def floor_division(op: Op) -> object:
     """torch-mlir rounds the quotient before its floor, so that 1 // 0.1 is 10 and not 9."""
     return op[2] == "floor" and op.result.is_float
 
 
+@lowering_fault("aten.div.Tensor_mode aten.div.Scalar_mode", "division.floor_divide", [LINALG, STABLEHLO])
+def integer_floor_division(op: Op) -> object:
+    """torch-mlir divides integers as floats, which lose the last digits of large ones."""
+    return op[2] == "floor" and op.result.is_index
+
+
+@lowering_fault("aten.div.Tensor_mode aten.div.Scalar_mode", "division.trunc_divide", [TOSA])
+def trunc_division(op: Op) -> object:
+    """torch-mlir multiplies by the reciprocal, so that 41 divided by 41 is 0."""
+    return op[2] == "trunc" and op.result.is_float
+
+
+@conversion_fault("aten.fmod.Tensor", "division.fmod")
+def fmod(op: Op) -> object:
+    """torch-mlir subtracts a rounded product, so that fmod(1, 0.1) is 0."""
+    return True
+
+
+@lowering_fault("aten.fmod.Scalar", "division.fmod")
+def fmod_by_a_number(op: Op) -> object:
+    """torch-mlir has no exact lowering for it, which grid sampling needs."""
+    return True
+
+
+@lowering_fault("aten.remainder.Tensor aten.remainder.Scalar", "division.remainder_from_fmod", [STABLEHLO])
+def remainder(op: Op) -> object:
+    """torch-mlir gives it the sign of the dividend."""
+    return True
+
+
+@lowering_fault("aten.remainder.Tensor aten.remainder.Scalar", "division.long_division", [TOSA])
+def float_remainder(op: Op) -> object:
+    """torch-mlir multiplies by the reciprocal, so that 41 % 41 is 41."""
+    is_exact = isinstance(op[1], int | float) and op[1] >= 1 and math.frexp(op[1])[0] == 0.5
+    return op.result.is_float and not is_exact
+
+
+@lowering_fault("aten.pow.Tensor_Scalar", "arithmetic.root")
+def root_as_a_power(op: Op) -> object:
+    """torch-mlir gives minus infinity a root."""
+    return op[1] in (0.5, -0.5)
+
+
+@lowering_fault("aten.pow.Tensor_Scalar aten.pow.Tensor_Tensor aten.pow.Scalar", "arithmetic.power", [TOSA])
+def power(op: Op) -> object:
+    """TOSA leaves a power undefined unless its base is positive and all is finite."""
+    # These become products or a root after the lowering.
+    exponents = set(_numbers(op[1]))
+    is_plain = len(exponents) == 1 and all(y == 0.5 or (y % 1 == 0 and abs(y) <= 64) for y in exponents)
+    return op.result.is_float and not (is_plain and getattr(op[0], "shape", None) == op.result.shape)
+
+
+@lowering_fault("aten.linalg_vector_norm", "arithmetic.vector_norm", [TOSA])
+def vector_norm(op: Op) -> object:
+    """torch-mlir writes powers that TOSA leaves undefined for an infinity or a NaN."""
+    return op[1] not in (1, 2)
+
+
+@lowering_fault(
+    "aten.__lshift__.Tensor aten.__rshift__.Tensor aten.__lshift__.Scalar aten.__rshift__.Scalar",
+    "arithmetic.shift",
+)
+def shift_operator(op: Op) -> object:
+    """torch-mlir lacks most lowerings of `<<` and `>>`."""
+    return True
+
+
+@lowering_fault(
+    "aten.bitwise_left_shift.Tensor aten.bitwise_right_shift.Tensor", "arithmetic.shift", [LINALG, TOSA]
+)
+def wide_shift(op: Op) -> object:
+    """torch-mlir leaves a shift undefined whose count is negative, or at least the width."""
+    return op.result.is_index and not all(0 <= n < int(op.result.dtype[2:]) for n in _numbers(op[1]) or [-1])
+
+
 # NaNs and infinities.
 
 
-@conversion_fault("aten.eq.Tensor", "arithmetic.equals_itself", is_mild=True)
+@conversion_fault("aten.eq.Tensor", "arithmetic.equals_itself")
 def equal_to_itself(op: Op) -> object:
     """torch-mlir takes a NaN to equal itself."""
     return op[0].is_float and len(set(op.operation.operands)) == 1
 
 
-@conversion_fault("aten.threshold", "arithmetic.threshold", is_mild=True)
+@conversion_fault("aten.threshold", "arithmetic.threshold")
 def threshold(op: Op) -> object:
     """torch-mlir drops NaNs."""
     return op[0].is_float
@@ -99,23 +210,52 @@ def extreme_with_a_number(op: Op) -> object:
     return _may_be_nan(op[0]) and not _may_be_nan(op[1])
 
 
-@lowering_fault("aten.maximum aten.minimum", "arithmetic.extreme", [LINALG], is_mild=True)
+@lowering_fault("aten.maximum aten.minimum", "arithmetic.extreme", [LINALG])
 def extreme(op: Op) -> object:
     """torch-mlir drops a NaN of the first operand."""
     return _may_be_nan(op[0]) and _may_be_nan(op[1])
 
 
-@lowering_fault("aten.clamp aten.clamp.Tensor", "arithmetic.clamp", [LINALG], is_mild=True)
+@lowering_fault("aten.clamp aten.clamp.Tensor", "arithmetic.clamp", [LINALG])
 def clamp(op: Op) -> object:
     """torch-mlir drops NaNs."""
     return op.result.is_float
 
 
-@lowering_fault("aten.clamp", "arithmetic.clamp", [TOSA])
+@lowering_fault("aten.clamp aten.clamp.Tensor", "arithmetic.clamp", [TOSA])
 def clamp_at_the_largest_float(op: Op) -> object:
     """torch-mlir writes a missing bound as the largest float, so that the two cannot be told apart."""
+    if op.name == "aten.clamp.Tensor":
+        return op.result.is_float
     largest = _LARGEST.get(op.result.dtype, math.inf)
     return any(isinstance(bound, float) and largest <= abs(bound) < math.inf for bound in op.operands[1:])
+
+
+@lowering_fault("aten.max.dim aten.min.dim", "arithmetic.extreme_and_index", [STABLEHLO])
+def index_of_an_extreme(op: Op) -> object:
+    """torch-mlir gives the index of another entry than the NaN that is the extreme."""
+    return op[0].is_float and list(op.operation.results[1].uses)
+
+
+@lowering_fault("aten.mul.Scalar aten.mul.Tensor", "arithmetic.times_zero", [TOSA])
+def product_with_zero(op: Op) -> object:
+    """TOSA's folder takes a product with zero for zero, even that of an infinity or a NaN."""
+    numbers = (
+        _numbers(x) for x in op.operands if math.prod(size or 2 for size in getattr(x, "shape", ())) == 1
+    )
+    return op.result.is_float and [0] in numbers
+
+
+@lowering_fault("aten.isclose", "arithmetic.isclose")
+def isclose(op: Op) -> object:
+    """torch-mlir takes any number to be close to an infinity, but for that infinity."""
+    return True
+
+
+@lowering_fault("aten.kthvalue", "arithmetic.kth_value", [LINALG])
+def kth_value(op: Op) -> object:
+    """torch-mlir does not count a NaN as the largest entry."""
+    return True
 
 
 # Bytes and booleans.
@@ -151,10 +291,14 @@ def uint8_cast(op: Op) -> object:
     return op[0].is_float and op.result.dtype == "ui8"
 
 
-@lowering_fault("aten.cat", promoted)
-def mixed_cat(op: Op) -> object:
+@lowering_fault(
+    "aten.cat aten.where.self aten.copy aten.slice_scatter "
+    "aten.bitwise_and.Tensor aten.bitwise_or.Tensor aten.bitwise_xor.Tensor",
+    promoted,
+)
+def mixed_dtypes(op: Op) -> object:
     """torch-mlir reads uint8 as int8 among other dtypes."""
-    return len({tensor.dtype for tensor in op.tensors}) > 1
+    return len({tensor.dtype for tensor in op.tensors[op.family == "where" :]}) > 1
 
 
 @lowering_fault("aten.max_pool2d aten.max_pool3d", partial(widened, {"ui8": "f32"}))
@@ -172,22 +316,41 @@ def uint8_arithmetic(op: Op) -> object:
 @lowering_fault("aten.*", bytes_in_int32, [LINALG, TOSA])
 def byte_arithmetic(op: Op) -> object:
     """torch-mlir crashes on arithmetic in 8 or 16 bits, or writes ops that TOSA lacks."""
-    # TOSA has integer kernels for int8, and clamps and pools it.
-    takes_int8 = (
-        op.family in ("relu", "max_pool2d", "convolution", "mm", "matmul", "bmm") or op.name == "aten.clamp"
-    )
+    # TOSA clamps and pools int8, and both have kernels that sum its products in int32.
+    takes_int8 = op.family in ("relu", "max_pool2d") or op.name == "aten.clamp"
+    takes_int8 |= op.family in _PRODUCTS and op.result.dtype not in ("si8", "si16")
     return _computes_on(op, "ui8", *() if takes_int8 else ("si8", "si16"))
+
+
+@lowering_fault("aten.mm aten.bmm aten.matmul", "matrices.sum_of_products", [TOSA])
+def integer_matmul(op: Op) -> object:
+    """torch-mlir writes a matmul of int32, which TOSA lacks."""
+    return op[0].is_index
 
 
 @lowering_fault(
     "aten.add.Tensor aten.mul.Tensor aten.maximum aten.minimum aten.max aten.min aten.max.dim aten.min.dim "
-    "aten.amax aten.amin aten.argmax aten.argmin aten.sort "
+    "aten.amax aten.amin aten.argmax aten.argmin aten.sort aten.clamp.Tensor "
     "aten.eq.Tensor aten.ne.Tensor aten.lt.Tensor aten.le.Tensor aten.gt.Tensor aten.ge.Tensor",
     partial(widened, {"i1": "si32"}),
 )
 def boolean_arithmetic(op: Op) -> object:
     """torch-mlir takes true for -1, or writes ops that TOSA lacks."""
     return all(operand.dtype == "i1" for operand in op.operands if isinstance(operand, Tensor))
+
+
+@lowering_fault(
+    "aten.scatter_add aten.scatter_reduce.two aten.index_put.hacked_twin", partial(widened, {"i1": "si32"})
+)
+def boolean_scatter(op: Op) -> object:
+    """torch-mlir takes true for -1, and the sum of two for false."""
+    return op[0].dtype == "i1" and (op.family != "index_put" or op[3] is not False)
+
+
+@lowering_fault("aten.to.dtype", partial(widened, {"i1": "f32", "ui8": "f32"}))
+def unsigned_to_complex(op: Op) -> object:
+    """torch-mlir takes true for -1, and reads uint8 as int8."""
+    return op[0].dtype in ("i1", "ui8") and op.result.dtype.startswith("complex")
 
 
 # Views, pads, pools and indices.
@@ -211,16 +374,27 @@ def ceil_max_pool(op: Op) -> object:
     return op[5] is True
 
 
-@conversion_fault(
-    "aten.adaptive_avg_pool1d aten.adaptive_avg_pool2d aten._adaptive_avg_pool2d "
-    "aten.adaptive_avg_pool3d aten._adaptive_avg_pool3d "
-    "aten.adaptive_max_pool1d aten.adaptive_max_pool2d aten.adaptive_max_pool3d",
-    "pools.adaptive",
-    [TOSA, STABLEHLO],
-)
+@conversion_fault(_ADAPTIVE_POOLS, "pools.adaptive", [TOSA, STABLEHLO])
 def adaptive_pool(op: Op) -> object:
     """torch-mlir has no lowering for uneven windows, or for three dims."""
-    return len(op[1]) == 3 or any(old % new for old, new in zip(op[0].shape[::-1], op[1][::-1], strict=False))
+    sizes = zip(op[0].shape[::-1], op[1][::-1], strict=False)
+    return len(op[1]) == 3 or any(old and old % new for old, new in sizes)
+
+
+@conversion_fault(_ADAPTIVE_POOLS, "pools.adaptive")
+def dynamic_adaptive_pool(op: Op) -> object:
+    """torch-mlir takes a dynamic size for a multiple of the result's, or crashes."""
+    is_global_mean = "avg" in op.name and set(op[1]) == {1}
+    return None in op[0].shape[-len(op[1]) :] and not is_global_mean
+
+
+@conversion_fault("aten.roll", rewiring.with_wrapped_shifts)
+def dynamic_roll(op: Op) -> object:
+    """torch-mlir does not wrap a shift around a dynamic size."""
+    return op[0].rank and any(
+        isinstance(shift, RunTime) or (op[0].shape[dim] is None and abs(shift) > 1)
+        for shift, dim in zip(op[1], op[2], strict=False)
+    )
 
 
 @lowering_fault("aten.avg_pool3d", "pools.average_by_planes", [TOSA])
@@ -323,16 +497,16 @@ def dynamic_instance_norm(op: Op) -> object:
     return not op[0].is_static
 
 
-@lowering_fault("aten.scaled_dot_product_attention", "arithmetic.attention", [LINALG], is_mild=True)
+@lowering_fault("aten.scaled_dot_product_attention", "arithmetic.attention", [LINALG])
 def attention(op: Op) -> object:
     """torch-mlir's own loops give 0 where its scores lie hundreds apart."""
     return True
 
 
-@conversion_fault("aten.logit", output_types=[STABLEHLO])
+@conversion_fault("aten.logit", "arithmetic.logit")
 def logit(op: Op) -> object:
     """torch-mlir takes the other bound where the two cross."""
-    return op[1] > 0.5
+    return op[1] is not None
 
 
 @conversion_fault("aten.softshrink", "arithmetic.softshrink")
@@ -344,19 +518,20 @@ def softshrink(op: Op) -> object:
 @conversion_fault("aten.fmax aten.fmin", "arithmetic.extreme")
 def fmax(op: Op) -> object:
     """torch-mlir gives operands that broadcast the wrong types."""
-    return op[0].shape != op[1].shape
-
-
-@lowering_fault("aten.fmod.Scalar", "arithmetic.fmod")
-def fmod(op: Op) -> object:
-    """torch-mlir has no lowering for it, which grid sampling needs."""
     return True
 
 
-@lowering_fault("aten.remainder.Tensor aten.remainder.Scalar", "arithmetic.remainder", [STABLEHLO])
-def remainder(op: Op) -> object:
-    """torch-mlir gives it the sign of the dividend."""
-    return True
+@lowering_fault("prim.Loop", loops.with_a_counter, [LINALG])
+def counted_while_loop(op: Op) -> object:
+    """torch-mlir drops either the limit or the condition of a loop that has both."""
+    is_counted = op[0] != loops.ENDLESS or list(loops.body_of(op).arguments[0].uses)
+    return is_counted and not loops.only_counts(op)
+
+
+@lowering_fault("prim.Loop", loops.with_a_hidden_start, [LINALG])
+def while_loop(op: Op) -> object:
+    """torch-mlir never ends a loop whose condition is known to hold at the start."""
+    return not (loops.only_counts(op) or loops.hides_its_start(op))
 
 
 @conversion_fault("aten._embedding_bag aten._embedding_bag_forward_only aten.embedding_bag.padding_idx")
@@ -385,9 +560,18 @@ def dim_of_a_scalar(op: Op) -> object:
 
 def _computes_on(op: Op, *dtypes: str) -> bool:
     has_one = any(str(value.type).endswith(dtypes, 0, -1) for value in op.operation.operands)
-    if not has_one or op.family in _MOVE_BITS.split() or not isinstance(op.result, Tensor):
+    if not has_one or op.family in _MOVE_BITS.split() or not op.results or not isinstance(op.result, Tensor):
         return False
     return not any(tensor.dtype.startswith("!torch.q") for tensor in op.tensors)
+
+
+def _numbers(operand: object) -> list[float]:
+    """The entries of a constant. The list is empty if only a run can tell them."""
+    if not isinstance(operand, Tensor):
+        return [operand] if isinstance(operand, int | float) else []
+    if (producer := operand.producer) and producer.name == "prim.NumToTensor.Scalar":
+        return _numbers(producer[0])
+    return [] if operand.constant is None else operand.constant.ravel().tolist()
 
 
 def _may_be_nan(tensor: Tensor) -> bool:

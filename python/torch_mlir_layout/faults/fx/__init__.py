@@ -5,11 +5,13 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch._decomp import decomposition_table
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
+from ..aten import pools
 from ..fault import TOSA, Stage, fault, rows_of
 from ..resizes import pytorch as _resize_rows  # noqa: F401
-from . import attention, spectra  # noqa: F401
+from . import attention, decompositions, sizes, spectra  # noqa: F401
 
 Decompositions = dict[Any, Callable[..., Any]]
 
@@ -37,20 +39,19 @@ def repair_graph(module: torch.fx.GraphModule, table: Decompositions) -> None:
         row.function(module, table)
 
 
-@fault(Stage.FX_GRAPH, "torch.sym_max torch.sym_min")
-def extreme_of_sizes(module: torch.fx.GraphModule, _: Decompositions) -> None:
-    """torch-mlir's importer knows neither."""
-    for function, op in ((torch.sym_max, torch.ops.prim.max.int), (torch.sym_min, torch.ops.prim.min.int)):
-        for node in module.graph.nodes:
-            if node.target is function and isinstance(node.meta.get("val"), torch.SymInt):
-                node.target = op
-
-
 def _pool_evenly(decomposition: Callable[..., Any], x: torch.Tensor, size: Sequence[int]) -> Any:
     """Keep an uneven pool for its repair. PyTorch would gather each tap."""
     is_static = all(isinstance(number, int) for number in (*x.shape, *size))
     is_uneven = is_static and any(old % new for old, new in zip(x.shape[-2:], size, strict=True))
     return NotImplemented if is_uneven else decomposition(x, size)
+
+
+@fault(Stage.DECOMPOSITIONS, "aten._adaptive_avg_pool2d")
+def dynamic_average_pool(x: torch.Tensor, size: Sequence[int]) -> Any:
+    """PyTorch's decomposition holds only for sizes that the pool divides as it does the example's."""
+    if all(isinstance(number, int) for number in (*x.shape[-2:], *size)):
+        return decomposition_table[aten._adaptive_avg_pool2d.default](x, size)
+    return pools.adaptive(x, list(size), name="avg")
 
 
 @fault(Stage.DECOMPOSITIONS, "quantized_decomposed.dequantize_per_channel", output_types=[TOSA])

@@ -112,7 +112,7 @@ def onnx_lp_normalization(op: Op) -> object:
     return True
 
 
-@conversion_fault("onnx.LRN", "arithmetic.lrn", is_mild=True)
+@conversion_fault("onnx.LRN", "arithmetic.lrn")
 def onnx_lrn(op: Op) -> object:
     """torch-mlir overflows in half precision."""
     return True

@@ -1,18 +1,58 @@
-"""Decomposes PyTorch's resizes for TOSA, before they are imported."""
+"""Decomposes PyTorch's resizes before they are imported."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch._decomp import get_decompositions
+from torch._decomp.decompositions import upsample_compute_output_size
+from torch._prims_common import suggest_memory_format
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ..fault import TOSA, Stage, fault
 
 aten = torch.ops.aten
-_PYTORCH_RESIZE = get_decompositions(
-    [aten.upsample_bilinear2d.vec, aten.upsample_nearest1d.vec, aten.upsample_nearest2d.vec]
+_PYTORCH_RESIZE = get_decompositions([aten.upsample_nearest1d.vec, aten.upsample_nearest2d.vec])
+
+
+@fault(
+    Stage.DECOMPOSITIONS,
+    "aten.upsample_linear1d.vec aten.upsample_bilinear2d.vec aten.upsample_trilinear3d.vec",
 )
+def linear_resize(
+    x: torch.Tensor, size: Sequence[int] | None, align_corners: bool, scales: Sequence[float] | None
+) -> Any:
+    """PyTorch's decomposition makes a NaN of an infinity, and resamples a dim that keeps its size."""
+    wide, rank = x.to(torch.promote_types(x.dtype, torch.float32)), x.dim() - 2
+    sizes, neighbours, weights = upsample_compute_output_size(x.shape, size, scales), [], []
+    for dim, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True)):
+        points = _sampled_points(old, new, scales[dim] if scales else None, align_corners, wide.dtype)
+        points = points[(..., *[None] * (rank - 1 - dim))]
+        before = points.long()
+        neighbours.append((before, (before + 1).clamp(max=old - 1)))
+        weights.append(points - before)
+    corners = [aten._unsafe_index(wide, [None, None, *corner]) for corner in itertools.product(*neighbours)]
+    for weight in reversed(weights):
+        corners = [a * (1 - weight) + b * weight for a, b in zip(corners[::2], corners[1::2], strict=True)]
+        # The kernel for bytes rounds after each dim.
+        corners = [one if x.is_floating_point() else (one + 0.5).floor() for one in corners]
+    return corners[0].to(x.dtype).contiguous(memory_format=suggest_memory_format(x))
+
+
+def _sampled_points(
+    old: int, new: int, scale: float | None, align_corners: bool, dtype: torch.dtype
+) -> torch.Tensor:
+    counts = torch.arange(new).to(dtype)
+    if statically_known_true(old == new):
+        return counts
+    if align_corners:
+        return counts * ((old - 1) / torch.sym_max(new - 1, 1))
+    points = ((counts + 0.5) * (1 / scale if scale else old / new) - 0.5).clamp(min=0)
+    if isinstance(old, int) or not scale or not 1 < scale < 2:
+        return points
+    return torch.where(torch.scalar_tensor(new - old, dtype=torch.int64) == 0, counts, points)
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.upsample_bilinear2d.vec", output_types=[TOSA])
@@ -30,7 +70,7 @@ def bilinear_resize(
         sizes = zip(x.shape[2:], map(int, exact_sizes), strict=True)
         if same_points and all(within_tosa_limits(old, new, align_corners) for old, new in sizes):
             return NotImplemented
-    return _PYTORCH_RESIZE[aten.upsample_bilinear2d.vec](x, size, align_corners, scales)
+    return linear_resize(x, size, align_corners, scales)
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.upsample_nearest1d.vec aten.upsample_nearest2d.vec", output_types=[TOSA])

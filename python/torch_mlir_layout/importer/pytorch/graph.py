@@ -8,6 +8,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 from torch.fx.experimental.symbolic_shapes import has_free_symbols, statically_known_true, sym_eq
+from torch_mlir.extras.fx_importer import PY_BUILTIN_TO_TORCH_OP
 
 from .tensors import is_passed
 
@@ -118,3 +119,17 @@ def drop_valueless_io(graph: torch.fx.Graph) -> None:
     output.args = (
         tuple(item for item in output.args[0] if isinstance(item, torch.fx.Node) or is_passed(item)),
     )
+
+
+def check_functions_are_known(graph: torch.fx.Graph) -> None:
+    """The stock importer would name a function of sizes that it lacks by its address."""
+    for node in graph.nodes:
+        function = node.target
+        if node.op != "call_function" or isinstance(
+            function, torch._ops.OperatorBase | torch._ops.OpOverloadPacket
+        ):
+            continue
+        if (name := getattr(function, "__name__", "")) != "getitem" and name not in PY_BUILTIN_TO_TORCH_OP:
+            caller = node.meta.get("torch_fn", ("", ""))[1].rpartition(".")[2]
+            needed = f", which {caller} needs," if caller and caller.strip("_") != name else ""
+            raise ValueError(f"{name} of a dynamic size or number{needed} has no op in torch-mlir")

@@ -8,9 +8,17 @@ from torch_mlir.extras.fx_importer import FxImporter, FxImporterHooks
 
 from ...faults.fx import Decompositions, default_decompositions, repair_graph
 from ...fx_importer import first_value, new_importer
+from ...mlir.stages import stage as mlir_stage
 from ...mlir.state import declare_state
 from . import state
-from .graph import copy_graph_module, drop_idle_expands, drop_valueless_io, freeze_weights, is_decomposed
+from .graph import (
+    check_functions_are_known,
+    copy_graph_module,
+    drop_idle_expands,
+    drop_valueless_io,
+    freeze_weights,
+    is_decomposed,
+)
 from .tracing import stage
 
 
@@ -55,10 +63,13 @@ def import_program(
             drop_valueless_io(graph_module.graph)
             drop_idle_expands(graph_module.graph)
             repair_graph(graph_module, decomposition_table)
+            check_functions_are_known(graph_module.graph)
             if import_symbolic_shape_expressions:
                 importer._cc.set_symbolic_guards(program)
             function = importer.import_graph_module(graph_module, **options)
             if written:
                 with function.context, function.location:
                     declare_state(function, {name: first_value(tensor) for name, tensor in written.items()})
+    with mlir_stage("import", importer.module.context):
+        importer.module.operation.verify()
     return importer.module

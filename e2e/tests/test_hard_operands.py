@@ -1,0 +1,241 @@
+"""Ops on the operands that their stock lowerings get wrong. Each entry is held against eager PyTorch."""
+
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import inf, nan, tensor
+from torch_mlir import ir
+
+from e2e.programs import LINALG, STABLEHLO, TOSA, Function
+from torch_mlir_layout import CompileError, compile, lowering, runner
+from torch_mlir_layout.mlir.modules import new_context
+
+FREE = torch.export.Dim.DYNAMIC
+ENGINES = [(LINALG, "jit"), (TOSA, "tosa"), (LINALG, "iree")]
+DIVIDENDS = tensor([1, 0.5, -1, 41, -82, 123, 1025, 1029, -1029, 3e7, 1e9, -3e30, 0, 1e-20, inf, -inf, nan])
+
+
+def floats(*shape):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def check(function, *calls, output_type=LINALG, engine="jit", dynamic=(), rtol=1e-5, atol=1e-6):
+    """The first call is the example. `dynamic` are dims of each argument."""
+    calls = [call if isinstance(call, tuple) else (call,) for call in calls]
+    shapes = (tuple(dict.fromkeys(dynamic, FREE) for _ in calls[0]),) if dynamic else None
+    module = compile(Function(function), calls[0], output_type, dynamic_shapes=shapes)
+    run = runner.load(module, engine=engine)
+    for call in calls:
+        results = [torch.tensor(result) for result in run(*(x.numpy() for x in call))]
+        torch.testing.assert_close(results, list(function(*call)), rtol=rtol, atol=atol, equal_nan=True)
+
+
+@pytest.mark.parametrize(("output_type", "engine"), ENGINES)
+def test_a_remainder_is_exact(output_type, engine):
+    def function(x):
+        return (
+            x.fmod(0.1),
+            x % -41.0,
+            x % 2,
+            x.clamp(-1e5, 1e5) // 0.1,
+            x.div(41.0, rounding_mode="trunc")[:9],
+        )
+
+    check(function, DIVIDENDS, output_type=output_type, engine=engine, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("output_type", [LINALG, STABLEHLO])
+def test_division_by_a_tensor(output_type):
+    divisors = tensor([[0.1], [-6.2831855], [0], [inf], [nan]])
+    check(lambda x, y: (x.fmod(y), x % y, x[:9] // y), (DIVIDENDS, divisors), output_type=output_type, atol=0)
+
+
+def test_tosa_refuses_a_remainder_that_it_cannot_make_exact():
+    with pytest.raises(
+        CompileError, match=r"aten.remainder.Tensor .* its divisor is not one constant number"
+    ):
+        compile(Function(torch.remainder), (floats(3), floats(3)), TOSA)
+
+
+@pytest.mark.parametrize(("output_type", "engine", "large"), [(LINALG, "jit", 2**60), (TOSA, "tosa", 2**30)])
+def test_large_integers(output_type, engine, large):
+    def function(x, y):
+        return x // y, x % y, x.fmod(y), x // 3, x // -50000, (x.int() << y.int()), x.int() >> y.int()
+
+    arguments = tensor([large + 1, -large - 1, 100001, -7, 6, 0]), tensor([[3], [-50000], [50000], [32]])
+    check(function, arguments, output_type=output_type, engine=engine, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("output_type", "engine"), ENGINES[:2])
+def test_powers_and_roots(output_type, engine):
+    def function(x, y):
+        return x**y, x**0.5, x**-0.5, x**1.5, x.sqrt(), 2**x, x * 0.0, x.reciprocal()
+
+    x = tensor([0, 1, -1, 0.5, -2, 3, inf, -inf, nan])
+    check(function, (x, x[:, None].clone()), output_type=output_type, engine=engine)
+
+
+@pytest.mark.parametrize(("output_type", "engine"), [*ENGINES, (STABLEHLO, "jit")])
+def test_the_index_of_a_nan(output_type, engine):
+    x = tensor([[1, nan, 3, nan], [nan, 5, -inf, 0], [2, inf, -1, nan], [4, 2, 9, 1]])
+    check(
+        lambda x: (x.argmax(), x.argmin(1), *x.max(1), *x.min(0, True)),
+        x,
+        output_type=output_type,
+        engine=engine,
+    )
+
+
+@pytest.mark.parametrize("engine", ["jit", "iree"])
+def test_a_nan_sorts_as_the_largest(engine):
+    x = tensor([[3, nan, 1, inf, 0], [nan, -inf, 2, 7, 1], [inf, 4, 2, 3, nan]])
+    check(
+        lambda x: (*x.sort(), *x.sort(1, True), *x.topk(2), *x.topk(2, 1, False), *x.kthvalue(4)),
+        x,
+        engine=engine,
+    )
+
+
+@pytest.mark.parametrize(("output_type", "engine"), ENGINES[:2])
+def test_bytes_among_other_dtypes(output_type, engine):
+    def function(u, i, x):
+        written = x.clone()
+        written[1:] = u[1:]
+        square = u.char().expand(3, 3)
+        return torch.where(x > 0, u, x), i << 8 | u, i & u, u ^ u.char(), written, square @ square, u @ u
+
+    arguments = tensor([100, 200, 255]).byte(), tensor([1, -1, 511]).int(), torch.ones(3)
+    check(function, arguments, output_type=output_type, engine=engine)
+
+
+@pytest.mark.parametrize("engine", ["jit", "iree"])
+def test_determinants(engine):
+    x = torch.stack([torch.eye(3)[[1, 2, 0]], torch.eye(3)[[1, 0, 2]], torch.ones(3, 3), floats(3, 3)])
+    check(lambda x: (x.det(), *(x * 1e20).slogdet()), x, engine=engine)
+
+
+def test_adaptive_pools_at_dynamic_sizes():
+    def function(x):
+        means = (
+            F.adaptive_avg_pool2d(x, 7),
+            F.adaptive_avg_pool1d(x[0], 3),
+            F.adaptive_avg_pool3d(x, (1, 2, 3)),
+        )
+        return *means, F.adaptive_max_pool2d(x, (7, 2))
+
+    last = floats(1, 2, 3, 20)
+    last[0, 0, 1, 5] = inf
+    check(function, floats(1, 2, 7, 7), floats(1, 2, 14, 14), floats(1, 2, 9, 13), last, dynamic=(2, 3))
+
+
+def test_rolls_and_pads_at_dynamic_sizes():
+    def function(x):
+        rolls = x.roll(-5, 2), x.roll((9, 2), (-1, 1)), x.roll(2 * x.shape[2] + 1, 1)
+        return (
+            *rolls,
+            F.pad(x, (2, 1), "reflect"),
+            F.pad(x, (0, -x.shape[2] % 4 + 1)),
+            x.clamp(max=x.shape[2] / 9),
+        )
+
+    check(function, floats(1, 3, 16), floats(1, 3, 4), floats(1, 3, 5), dynamic=(2,))
+
+
+def test_resizes_at_dynamic_sizes():
+    def function(x):
+        return (
+            F.interpolate(x, scale_factor=0.5, mode="bilinear"),
+            F.interpolate(x, scale_factor=1.5, mode="bilinear", align_corners=True),
+            F.interpolate(x[0], scale_factor=1.1, mode="linear"),
+            F.interpolate(x, (5, 3), mode="bilinear"),
+            F.interpolate(x, scale_factor=1.5),
+            x + math.floor(x.shape[2] * -0.3) + math.ceil(x.shape[3] * 0.3),
+        )
+
+    last = floats(1, 2, 6, 21)
+    last[0, 0, 2, 3] = inf
+    check(function, floats(1, 2, 8, 12), floats(1, 2, 11, 7), last, dynamic=(2, 3), atol=1e-5)
+
+
+def test_a_function_of_sizes_that_has_no_op_is_named():
+    with pytest.raises(CompileError, match=r"import failed: .*sqrt of a dynamic size .* has no op"):
+        compile(Function(lambda x: x * torch.sym_sqrt(x.shape[0])), floats(4), dynamic_shapes=(({0: FREE},),))
+
+
+def test_long_sums_at_dynamic_sizes():
+    long = floats(100_000) * 0.1 + 1000.3
+    check(
+        lambda x: (x.mean() - 1000, x.cumsum(0)[-1:] / len(long) - 1000),
+        long[:8],
+        long,
+        dynamic=(0,),
+        atol=3e-4,
+    )
+
+
+def test_while_loops_end():
+    def function(x):
+        counted = torch.while_loop(lambda i, x: i < 3, lambda i, x: (i + 1, x * 2), (tensor(0), x))
+        return *counted, *torch.while_loop(lambda x, y: x.sum() < 20, lambda x, y: (x * 3, y + x), (x, -x))
+
+    check(function, torch.ones(2), torch.full((2,), 50.0))
+
+
+def test_a_loop_with_a_limit_and_a_condition():
+    text = """func.func @main(%limit: !torch.int, %enough: !torch.int) -> !torch.int {
+      %true = torch.constant.bool true
+      %zero = torch.constant.int 0
+      %result = torch.prim.Loop %limit, %true, init(%zero) {
+      ^body(%index: !torch.int, %total: !torch.int):
+        %sum = torch.aten.add.int %total, %index : !torch.int, !torch.int -> !torch.int
+        %goes_on = torch.aten.lt.int %sum, %enough : !torch.int, !torch.int -> !torch.bool
+        torch.prim.Loop.condition %goes_on, iter(%sum : !torch.int)
+      } : (!torch.int, !torch.bool, !torch.int) -> !torch.int
+      return %result : !torch.int
+    }"""
+    run = runner.load(lowering.lower(ir.Module.parse(text, new_context()), LINALG))
+    assert [int(run(*call)[0]) for call in ((5, 100), (100, 5), (0, 5))] == [10, 6, 0]
+
+
+def test_float64_becomes_float32_on_tosa_where_it_costs_no_digits():
+    def function(x, positions):
+        wide = x.double()
+        centred = wide - wide.mean(-1, True)
+        angles = positions.double()[:, None] * 100 ** (-torch.arange(4).double() / 4)
+        return (
+            wide.var(-1).float(),
+            (centred * (centred.square().mean(-1, True) + 1e-9).rsqrt()).float(),
+            (wide / wide.square().sum(0).sqrt()).float(),
+            angles.sin().float(),
+            x[:, :3] + ((torch.arange(3).double() + 1e10) - 1e10).float(),
+        )
+
+    check(function, (floats(4, 64) + 1e4, torch.arange(50)), output_type=TOSA, engine="tosa", atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x.double() * 1e-4 + 1e4).var(-1).float(),
+        lambda x: x.double().sum(0).float(),
+        lambda x: (x.double() - x.double().mean(1)).float(),
+        lambda x: (x.double() * 0.1).floor().float(),
+        lambda x: x.double() * 3,
+    ],
+)
+def test_other_float64_is_refused_on_tosa(function):
+    with pytest.raises(CompileError, match=r"lowering to tosa failed: a tosa\.\w+ .* computes in float64"):
+        compile(Function(function), floats(4, 4), TOSA)
+
+
+def test_an_op_that_a_condition_cannot_read_is_refused():
+    text = """func.func @main(%x: !torch.vtensor) -> !torch.vtensor {
+      %y = torch.aten.expm1 %x : !torch.vtensor -> !torch.vtensor
+      return %y : !torch.vtensor
+    }"""
+    with pytest.raises(
+        CompileError, match=r"aten.expm1 .*is refused: .* a tensor of the type !torch.vtensor"
+    ):
+        lowering.to_backend(ir.Module.parse(text, new_context()))

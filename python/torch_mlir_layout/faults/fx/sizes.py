@@ -1,0 +1,86 @@
+"""Rewrites arithmetic on dynamic sizes as ops that the stock importer reads correctly."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+
+from ..fault import Stage, fault
+
+aten, prim = torch.ops.aten, torch.ops.prim
+# The importer has an overload of these for a number as their second operand.
+_TAKE_A_NUMBER = (aten.add.Tensor, aten.sub.Tensor, aten.mul.Tensor, aten.div.Tensor, aten.div.Tensor_mode)
+
+
+def _value(argument: Any) -> Any:
+    return argument.meta.get("val") if isinstance(argument, Node) else argument
+
+
+def _before(node: Node, target: Callable[..., Any], value: Any, *arguments: Any, **keywords: Any) -> Node:
+    with node.graph.inserting_before(node):
+        new = node.graph.call_function(target, arguments, keywords)
+    new.meta = {key: item for key, item in node.meta.items() if key != "tensor_meta"} | {"val": value}
+    return new
+
+
+def _computed(node: Node, function: Callable[..., Any], *arguments: Any) -> Node:
+    return _before(node, function, function(*map(_value, arguments)), *arguments)
+
+
+def _nodes_of_numbers(module: GraphModule) -> list[Node]:
+    kinds = torch.SymInt | torch.SymFloat | int | float
+    return [n for n in module.graph.nodes if n.op == "call_function" and isinstance(_value(n), kinds)]
+
+
+@fault(Stage.FX_GRAPH, "torch.sym_max torch.sym_min")
+def extreme_of_sizes(module: GraphModule, _: object) -> None:
+    """torch-mlir's importer knows neither."""
+    ops: dict[Any, Any] = {torch.sym_max: prim.max.int, torch.sym_min: prim.min.int}
+    for node in _nodes_of_numbers(module):
+        if node.target in ops and isinstance(_value(node), torch.SymInt):
+            node.target = ops[node.target]
+
+
+@fault(Stage.FX_GRAPH, "torch.sym_float torch.sym_int math.trunc math.floor math.ceil")
+def rounded_size(module: GraphModule, _: object) -> None:
+    """torch-mlir's importer knows none of these, which a resize by a fraction needs."""
+    ops: dict[Any, Any] = {torch.sym_float: aten.Float.Scalar, math.ceil: aten.ceil.float}
+    ops |= dict.fromkeys((torch.sym_int, math.trunc), aten.Int.Scalar)
+    for node in _nodes_of_numbers(module):
+        if node.target is math.floor:
+            negated = _computed(node, operator.neg, *node.args)
+            node.target, node.args = operator.neg, (_before(node, aten.ceil.float, -_value(node), negated),)
+        node.target = ops.get(node.target, node.target)
+
+
+@fault(Stage.FX_GRAPH, "operator.mod")
+def remainder_of_sizes(module: GraphModule, _: object) -> None:
+    """torch-mlir's importer takes it for an op that the dialect lacks."""
+    for node in _nodes_of_numbers(module):
+        if node.target is operator.mod and isinstance(_value(node), torch.SymInt):
+            size, divisor = node.args
+            whole = _computed(node, operator.mul, _computed(node, operator.floordiv, size, divisor), divisor)
+            node.target, node.args = operator.sub, (size, whole)
+
+
+@fault(Stage.FX_GRAPH, "aten.*")
+def size_as_a_tensor(module: GraphModule, _: object) -> None:
+    """torch-mlir's importer writes invalid ops where a size stands for a tensor, as in a reflection pad."""
+    for node in list(module.graph.nodes):
+        if not isinstance(node.target, torch._ops.OpOverload) or not isinstance(_value(node), torch.Tensor):
+            continue
+        for index, (argument, declared) in enumerate(
+            zip(node.args, node.target._schema.arguments, strict=False)
+        ):
+            number, result = _value(argument), _value(node)
+            is_size = isinstance(number, torch.SymInt | torch.SymFloat) and str(declared.type) == "Tensor"
+            if is_size and not (index == 1 and node.target in _TAKE_A_NUMBER):
+                own = torch.int64 if isinstance(number, torch.SymInt) else torch.float32
+                dtype = own if result.dtype == torch.bool else result.dtype
+                empty = result.new_empty((), dtype=dtype)
+                node.update_arg(
+                    index, _before(node, aten.scalar_tensor.default, empty, argument, dtype=dtype)
+                )
