@@ -12,7 +12,7 @@ import numpy as np
 from torch_mlir import ir
 
 from . import pipeline
-from .failures import CompileError, VerificationError, first_line
+from .failures import CompileError, VerificationError
 from .hosts import IREE, host_of
 from .importer import Model
 from .importer.iree import check_weights_are_inside, in_torch_mlir
@@ -22,7 +22,7 @@ from .options import PYTORCH, Options
 from .report import Report
 from .runner import choose_function
 from .runner.function import CompiledFunction
-from .runner.iree_compiler import FLAG_SETS, HOST_CPU, all_flags, compile_module
+from .runner.iree_compiler import FLAG_SETS, compile_module
 from .runner.vmfb import functions_in, to_vmfb
 from .system.progress import Step
 from .targets import LOWERINGS
@@ -30,7 +30,7 @@ from .verification.boundary import Boundary
 from .verification.checking import check
 from .verification.comparison import Difference
 from .verification.samples import Wishes
-from .verification.trials import Checks, Trials, load_checked, run_reference
+from .verification.trials import Checks, NoReference, Trials, load_checked, run_reference
 
 if TYPE_CHECKING:
     from .exporter import Exported
@@ -92,8 +92,13 @@ class Compiled:
             return {
                 choose_function(public_functions(self.module), self.function): self.exported.as_function()
             }
-        if options.vmfb and not is_irees and HOST_CPU in all_flags(self.iree_flags):
-            return functions_in(self.binary)
+        if options.vmfb:
+            try:
+                check_weights_are_inside(self.module)
+                if functions := functions_in(self.binary):
+                    return functions
+            except ValueError as error:
+                self.remarks.append(f"the same IR was run in place of the file, since {error}")
         module = in_torch_mlir(self.module, checks.wishes.seed)
         if is_irees:
             pipeline.run(module, options, pipeline.route(self.module, options)[1])
@@ -148,10 +153,10 @@ def compile_model(
         step(f"running {model.reference.name}")
         try:
             trials = run_reference(model, checks, function, options)
-        except (ImportError, RuntimeError, ValueError) as error:
+        except NoReference as error:
             if checks.is_required:
                 raise
-            remarks.append(f"since {first_line(error)}")
+            remarks.append(f"since {error}")
     if any(calls.dataflow.random for calls in trials.values()):
         remarks.append("what depends on random numbers, as on a dropout in training mode, was not compared")
     planning, lowering = pipeline.route(model.module, options)

@@ -95,7 +95,7 @@ def square(*flags):
 )
 def test_a_file_for_another_processor_is_refused(flags, cause):
     binary = square("--iree-opt-level=O3", *(f"--iree-llvmcpu-target-{flag}" for flag in flags))
-    assert not vmfb.runs_here(binary)
+    assert vmfb.mismatch(binary)
     with pytest.raises(ValueError, match=f"square.vmfb: it was compiled for {cause}"):
         runner.load("square.vmfb")
 
@@ -104,11 +104,11 @@ def test_either_linux_or_llvm_may_vouch_for_an_instruction(monkeypatch):
     binary = square("--iree-llvmcpu-target-cpu=x86-64-v2")
     with monkeypatch.context() as patch:
         patch.setattr(processor, "_detected_by_llvm", set)
-        assert vmfb.runs_here(binary)
+        assert not vmfb.mismatch(binary)
         patch.setattr(processor, "processor_lines", list)
         assert "sse4.2" in processor.mismatch(binary)
     monkeypatch.setattr(processor, "processor_lines", list)
-    assert vmfb.runs_here(binary) and vmfb.runs_here(square())
+    assert not vmfb.mismatch(binary) and not vmfb.mismatch(square())
 
 
 def test_a_file_in_the_format_of_the_first_release_loads():

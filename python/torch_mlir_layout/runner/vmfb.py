@@ -51,11 +51,6 @@ def read_vmfb(path: str | os.PathLike[str], threads: int) -> dict[str, CompiledF
         raise ValueError(f"IREE cannot load {path}: {first_line(error)}") from None
 
 
-def runs_here(binary: bytes) -> bool:
-    """Whether this machine's processor has all the instructions that the binary may use."""
-    return mismatch(binary) is None
-
-
 def functions_in(binary: bytes, threads: int = 1) -> dict[str, CompiledFunction]:
     runtime = import_runtime()
     notes = _notes_in(runtime.VmModule.copy_buffer(runtime.VmInstance(), binary))

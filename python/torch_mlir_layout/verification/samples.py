@@ -49,6 +49,7 @@ class Sampler:
             raise ValueError(f"the function takes {count} arguments, but has {len(self._examples)} examples")
         if any(x.ndim != len(kind.shape) for x, kind in zip(self._examples, self._kinds, strict=False)):
             raise ValueError(f"the examples do not fit the arguments, {', '.join(map(str, self._kinds))}")
+        self._examples = [self._converted(*item) for item in enumerate(self._examples)]
         self._given = {index: self._converted(index, array) for index, array in wishes.inputs.items()}
         names = model.constraints.shapes or [kind.shape for kind in self._kinds]
         # A dynamic size with no name gets one of its own.
@@ -66,7 +67,7 @@ class Sampler:
         """None if the model has none, or the user has asked for other arguments."""
         shapes = [example.shape for example in self._examples]
         is_wanted = shapes and not self._given and shapes == next(self.first_shapes())
-        return [self._converted(*item) for item in enumerate(self._examples)] if is_wanted else None
+        return list(self._examples) if is_wanted else None
 
     def first_shapes(self) -> Iterator[Shapes]:
         """The shapes that the user or the examples give, or else guesses, to be tried in turn."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from torch_mlir import ir
 
 from .. import runner
-from ..failures import CompileError, ExecutionError
+from ..failures import CompileError, ExecutionError, first_line
 from ..importer.iree import in_torch_mlir
 from ..importer.model import Model, Oracle, Trial
 from ..lowering import lower, to_backend
@@ -24,6 +24,10 @@ from .samples import Sampler, Wishes
 _CALLS_WITH_STATE = 4
 _OTHER_SIZES = 2
 _REFUSALS = (ExecutionError, ValueError)
+
+
+class NoReference(ValueError):
+    """The reference cannot be loaded, or refuses every call that was tried."""
 
 
 class Calls(NamedTuple):
@@ -55,7 +59,7 @@ def load_checked(module: ir.Module, engine: runner.Engine) -> dict[str, Compiled
 
 
 def run_reference(model: Model, checks: Checks, name: str | None, options: Options) -> Trials:
-    """Run the function `name`, or every public one. Raises ValueError if every first call is refused."""
+    """Run the function `name`, or every public one."""
     functions = public_functions(model.module)
     if name is not None or not functions:
         name = runner.choose_function(functions, name)
@@ -65,15 +69,20 @@ def run_reference(model: Model, checks: Checks, name: str | None, options: Optio
         name: Sampler(model, Signature.without_state(function), checks.wishes, flows[name].indices)
         for name, function in functions.items()
     }
-    references = (
-        dict.fromkeys(functions, model.reference.run)
-        if isinstance(model.reference, Oracle)
-        else _load_original(model.reference.module, checks, options)
-    )
-    return {
-        name: Calls(list(_calls(references[name], samplers[name], bool(state_names(function)))), flows[name])
-        for name, function in functions.items()
-    }
+    try:
+        references = (
+            dict.fromkeys(functions, model.reference.run)
+            if isinstance(model.reference, Oracle)
+            else _load_original(model.reference.module, checks, options)
+        )
+        return {
+            name: Calls(
+                list(_calls(references[name], samplers[name], bool(state_names(function)))), flows[name]
+            )
+            for name, function in functions.items()
+        }
+    except (ImportError, RuntimeError, ValueError) as error:
+        raise NoReference(first_line(error)) from error
 
 
 def _load_original(module: ir.Module, checks: Checks, options: Options) -> dict[str, Callable[..., Trial]]:

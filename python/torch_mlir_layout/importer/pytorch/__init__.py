@@ -72,8 +72,12 @@ def read_program(
     if output_type not in (PYTORCH, "tosa", "stablehlo"):
         guard_arguments(function, constraints.conditions, names)
 
-    def layers(examples: Sequence[np.ndarray]) -> Model:
-        every, table = with_every_layer(program, examples), importing.get("decomposition_table")
+    def examples() -> Sequence[np.ndarray]:
+        leaves = flatten(inputs or own) if inputs or own else []
+        return () if any(getattr(leaf, "is_meta", False) for leaf in leaves) else to_arrays(leaves)
+
+    def layers(arguments: Sequence[np.ndarray]) -> Model:
+        every, table = with_every_layer(program, arguments), importing.get("decomposition_table")
         return read_program(every, every, None, output_type, decomposition_table=table)
 
     return Model(
@@ -82,7 +86,7 @@ def read_program(
         names,
         result_names(program),
         constraints,
-        lambda: to_arrays(flatten(inputs or own)) if inputs or own else (),
+        examples,
         origin=origin,
         layers=layers,
     )

@@ -11,7 +11,9 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
 from torch.utils import _pytree as pytree
+from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.printers import PythonPrinter
+from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 from ..sizes import Constraints, Shape
 from .tensors import is_passed
@@ -88,9 +90,11 @@ def constraints_of(program: ExportedProgram, examples: Sequence[Any]) -> Constra
             conditions += [f"{name} >= {limits.lower}"] * bool(limits.lower > _ASSUMED_LEAST)
             conditions += [f"{name} <= {limits.upper}"] * bool(limits.upper.is_Integer)
     conditions += _guards(program, examples)
-    # A program that was saved has lost these, and a decomposition adds to these alone.
-    for environment in {node.shape_env for node in dynamic.values()}:
-        conditions += filter(None, (in_words(guard.expr) for guard in environment.guards))
+    # A decomposition adds to these alone. In a program that was loaded, it also records what tracing assumes.
+    assumed = dict.fromkeys(symbols, ValueRanges(_ASSUMED_LEAST, int_oo))
+    for environment in filter(None, {node.shape_env for node in dynamic.values()}):
+        added = (guard.expr for guard in environment.guards if guard.expr.free_symbols <= {*symbols})
+        conditions += (in_words(one) for one in added if bound_sympy(one, assumed).lower is not sympy.true)
     plain = (ast.unparse(ast.parse(condition)) for condition in conditions)
     return Constraints(list(map(declared_shape, passed)), list(dict.fromkeys(plain)))
 
