@@ -53,6 +53,11 @@ def test_one_window_that_leaves_entries_over():
     assert_matches(Function(layers), R(2, 3, 5, 4), R(4, 3, 3, 3), dynamic=({0: FREE}, None), absorb="none")
 
 
+def test_a_gather_from_a_slice_with_gaps():
+    model = Function(lambda x: (x[..., 1:-1:2].flip(-1), x[..., 1:2].flip(1)))
+    assert_matches(model, R(3, 4, 5), absorb="none")
+
+
 def test_a_weight_of_one_entry_under_o3():
     x = RANDOM.standard_normal((2, 3), np.float32)
     text = """func.func @main(%x: !torch.vtensor<[2,3],f32>) -> !torch.vtensor<[2,3],f32> {

@@ -65,7 +65,7 @@ def test_a_strided_slice(output_type, kind):
     [
         ("strided_slice", lambda x, index: x.flip(1)),
         ("scatter", lambda x, index: x.scatter(1, index, x[:, :2])),
-        ("scatter", lambda x, index: x.slice_scatter(x[:, :2].exp(), 1, 1, 3)),
+        ("scatter", lambda x, index: x.slice_scatter(index.exp(), 1, 1, 3)),
         ("gather", lambda x, index: x.gather(1, index)),
         ("cat", lambda x, index: torch.cat([x, x.exp()])),
         ("pad", lambda x, index: F.pad(x, (1, 2))),

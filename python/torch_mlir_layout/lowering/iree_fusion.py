@@ -66,6 +66,15 @@ def add_barrier_before_slices(cut: ir.Operation) -> None:
         add_barrier_after(whole, [use for use in whole.uses if use.owner.name == cut.name])
 
 
+def add_barrier_before_gather(read: ir.Operation) -> None:
+    """IREE cannot compile a gather from a slice in which the entries of a row are not adjacent."""
+    cut = defining_op(read.operands[0], "tensor.extract_slice")
+    if cut and read.parent.name == "linalg.generic" and cut.result.type.rank > 1:
+        sizes, steps = (list(cut.attributes[name]) for name in ("static_sizes", "static_strides"))
+        if steps[-1] != 1 or sizes[-1] == 1 != cut.operands[0].type.shape[-1]:
+            read.operands[0] = _fusion_barrier(Builder.before(read.parent), cut.result)
+
+
 def _static_entries(tensor: ir.Value) -> int:
     return math.prod(size for size in tensor.type.shape if size >= 0)
 

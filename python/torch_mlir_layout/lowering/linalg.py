@@ -13,6 +13,7 @@ from ..mlir.constants import read_resource
 from ..mlir.modules import find_ops
 from .divisions import DIVISIONS, guard_divisor
 from .iree_fusion import (
+    add_barrier_before_gather,
     add_barrier_before_reduction,
     add_barrier_before_slices,
     round_in_one_kernel,
@@ -124,5 +125,6 @@ _REWRITES = {
     "arith.fptosi": _convert_through_int32,
     "func.func": donate_old_state,
     "linalg.generic": add_barrier_before_reduction,
+    "tensor.extract": add_barrier_before_gather,
     "tensor.extract_slice": add_barrier_before_slices,
 }
