@@ -16,7 +16,7 @@ def divides_by_sizes(x):
     return (
         LAYERS(x),
         x.flatten(0, 1).relu().view(x.shape),
-        x.transpose(0, 1).reshape(batch, length, 16, 16),
+        x.transpose(0, 1).reshape(length * batch, 16, 16),
         x.view(batch, length, 16, 16).permute(0, 2, 1, 3).reshape(batch * 16, length, 16).sin(),
         x.roll(3, 0),
         x.repeat(2, 1, 1),
