@@ -2,7 +2,7 @@
 
 Every program is optimised and interpreted. A share is also lowered, compared with the stock output, and
 compiled. A seed fixes the program and its settings. The exit status is 1 if the passes are at fault, or if a
-compiled program is wrong on finite inputs, whoever is at fault.
+compiled program is wrong, on NaNs and infinities too, whoever is at fault.
 """
 
 import argparse

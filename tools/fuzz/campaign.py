@@ -42,8 +42,7 @@ _ROWS = {
     "on_iree": "Of those, on IREE",
     "unsupported": "Refused, unoptimised too",
     "stock": "Crashing or misread by the interpreter, unoptimised too",
-    "non-finite": "Wrong on NaNs or infinities, unoptimised too",
-    "wrong": "Wrong on finite inputs, unoptimised too",
+    "wrong": "Wrong on IREE, or unoptimised too",
     "plugin": "Faults of the passes",
 }
 

@@ -25,7 +25,7 @@ FORMS = ("raw", "backend")
 ODDNESSES = get_args(Oddness)
 
 Code = TypeVar("Code", str, Lowered)
-Blame = Literal["plugin", "wrong", "non-finite", "stock", "unsupported"]
+Blame = Literal["plugin", "wrong", "stock", "unsupported"]
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Settings:
 @dataclass(frozen=True)
 class Fault:
     blame: Blame
-    """If the unoptimised program fails too: for wrong values once compiled "wrong", or "non-finite" if
-    those were among its inputs; "unsupported" for a clean refusal; and otherwise "stock"."""
+    """If the unoptimised program fails too: for wrong values once compiled "wrong"; for a clean refusal
+    "unsupported"; and otherwise "stock"."""
     step: str
     detail: str
 
@@ -220,12 +220,7 @@ class Checker:
         try:
             stock = lower(verdict.source)
         except _StepFailed as failure:
-            fault = self._rescue(lower, run, verdict, _stock_fault(lowering, failure))
-            return (
-                replace(fault, blame="non-finite")
-                if fault and fault.blame == "plugin" and not oracle.is_finite
-                else fault
-            )
+            return self._rescue(lower, run, verdict, _stock_fault(lowering, failure))
         try:
             ours = stock if verdict.optimized.text == verdict.source else lower(verdict.optimized.text)
         except _StepFailed as failure:
@@ -238,7 +233,7 @@ class Checker:
         fault = _differential(running, run, stock, ours)
         verdict.compiled = fault is None
         if fault and fault.blame == "stock" and fault.detail.startswith("result"):
-            return replace(fault, blame="wrong" if oracle.is_finite else "non-finite")
+            return replace(fault, blame="wrong")
         if not fault and exact and settings.target == "tosa":
             wrong = misprediction(verdict.optimized.report, ours.movement, verdict.optimized.text)
             return Fault("plugin", "predicting", wrong) if wrong else None

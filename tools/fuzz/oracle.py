@@ -19,15 +19,14 @@ class Oracle:
 
     A new layout may sum in another order, and a `floor` or an `argmax` after that turns the last bit
     into a whole step. So an element that differs is excused if it also moves about as far when the
-    program is replayed in eager PyTorch with rounding noise.
+    program is replayed in eager PyTorch with rounding noise. One replay is without oneDNN, since
+    PyTorch's own convolutions disagree on whether an infinite weight over the padding gives a NaN.
     """
 
     def __init__(self, program: Program) -> None:
         self._program = program
         self.inputs = _arrays(program.inputs, program.runs)
         self.is_static = program.runs == 1
-        sources = [t for node in program.nodes if node.is_source for t in node.results[0].tensors]
-        self.is_finite = all(tensor.isfinite().all() for tensor in sources)
         self._expected = _arrays(program.outputs, program.runs)
         dtypes = {value.dtype for node in program.nodes for value in node.results}
         self._epsilon = max(torch.finfo(t).eps for t in {torch.float32, *dtypes} if t.is_floating_point)
@@ -67,9 +66,10 @@ class Oracle:
             return results
 
         spread = [[np.zeros(array.shape) for array in run] for run in self._expected]
-        for _ in range(_NOISY_REPLAYS):
+        for replay in range(_NOISY_REPLAYS):
             try:
-                noisy = self._program.replay(add_with_noise)
+                with torch.backends.mkldnn.flags(enabled=replay > 0):
+                    noisy = self._program.replay(add_with_noise)
             except Unsuitable:
                 continue
             for run, results in enumerate(_arrays(noisy.outputs, noisy.runs)):
