@@ -91,7 +91,8 @@ check-hosts: install
 
 # The sweeps whose figures the docs give. CONFORMANCE_FLAGS takes the options that they share, such as --share 0.1.
 conformance: install
-	status=0; for sweep in onnx_cases "onnx_cases --engine tosa" operators; do \
+	status=0; for sweep in onnx_cases "onnx_cases --engine tosa" onnx_forms "onnx_forms --engine tosa --share 0.2" \
+		"onnx_forms --engine iree --share 0.1" operators; do \
 		$(BIN)/python -m tools.conformance.$$sweep --jobs $(JOBS) $(CONFORMANCE_FLAGS) || status=1; \
 	done; exit $$status
 

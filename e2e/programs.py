@@ -71,7 +71,11 @@ class OnnxProgram:
         model.graph.initializer.extend(
             onnx.numpy_helper.from_array(np.asarray(w), name) for name, w in weights.items()
         )
-        return cls(onnx.shape_inference.infer_shapes(model), (x,))
+        model = onnx.shape_inference.infer_shapes(model)
+        # ONNX infers no rank after a loop, or a squeeze of dynamic sizes.
+        if not (result := model.graph.output[0].type.tensor_type).HasField("shape"):
+            result.shape.dim.extend(onnx.TensorShapeProto.Dimension() for _ in shape)
+        return cls(model, (x,))
 
     def compiled(self, output_type: str) -> tuple[Any, Sequence[np.ndarray]]:
         """The lowered module, and ONNX Runtime's results."""

@@ -18,7 +18,11 @@ damaged = []
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("sweep", "counts"),
-    [("onnx_cases", "17 match, 1 refused"), ("operators", "2 left-out, 6 match, 5 refused")],
+    [
+        ("onnx_cases", "17 match, 1 refused"),
+        ("onnx_forms", "1 left-out, 22 match, 1 refused"),
+        ("operators", "2 left-out, 6 match, 5 refused"),
+    ],
 )
 def test_a_slice_of_the_sweep(sweep, counts, tmp_path):
     command = [sys.executable, "-m", f"tools.conformance.{sweep}", "--share=0.02", "--folder", tmp_path]

@@ -31,9 +31,9 @@ def outcome(name, is_off):
     """The symptom of the row's witness, or None if it is right."""
     output_type, _, program = WITNESSES[name]
     tracing._traced.cache_clear()
-    with patch(
-        "torch_mlir_layout.faults.fault.FAULTS", [row for row in FAULTS if not (is_off and row.name == name)]
-    ):
+    # The last row would refuse the form, which would hide what torch-mlir makes of it.
+    off = (name, "onnx_unchecked_form") if is_off else ()
+    with patch("torch_mlir_layout.faults.fault.FAULTS", [row for row in FAULTS if row.name not in off]):
         try:
             return program.check(output_type)
         except VerificationError as error:

@@ -13,7 +13,8 @@ RANDOMS = strategies.randoms(use_true_random=False)
 LEAST_CHANGED_OF_100 = 60
 LEAST_CHANGED_AND_COMPILED_OF_100 = 40
 WHEN_THE_SEEDS_WERE_FOUND = Mix(sources=("table", "layers", "quantized", "onnx"), hard_share=0)
-BUT_WRITES = ("table", "layers", "quantized", "onnx", "onnx-forms")
+# A source is named twice so that each seed keeps the program that it was chosen for.
+BUT_WRITES = ("table", "layers", "quantized", "onnx", "onnx")
 SEEDS_THAT_FOUND_FAULTS = [
     *(5894, 8540, 8572, 8602, 9652),  # A second run changed the module.
     *(1067, 6215, 6955, 8063, 22484, 22620, 23364, 23803),  # The lowered module was worse than stock's.

@@ -1,14 +1,34 @@
 """The witnesses of the faults of ONNX ops."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ..programs import LINALG, STABLEHLO, TOSA, OnnxProgram
-from .values import HALVES, HANG, IMAGE, OUT_OF_BOUNDS, WRONG, floats, random_bytes
+from torch_mlir_layout.failures import ExecutionError
+
+from ..programs import LINALG, TOSA, OnnxProgram
+from .values import CRASH, HALVES, HANG, IMAGE, OUT_OF_BOUNDS, WRONG, floats, random_bytes
 
 _onnx = OnnxProgram.of
 _scale, _middle = np.float32(0.02), np.uint8(128)
 _scales, _zeros = np.float32([0.01, 0.02, 0.005]), np.int8([0, 0, 0])
 _signed = random_bytes(4, 4, dtype=np.int8)
+_SAME = 'kernel_shape = [3, 3], strides = [2, 2], auto_pad = "SAME_UPPER"'
+
+
+class _Guarded(OnnxProgram):
+    """It may also fail its call, with the message of its repair."""
+
+    def check(self, output_type: str, tolerance: float | None = None) -> None:
+        try:
+            super().check(output_type, tolerance)
+        except ExecutionError as error:
+            assert "meets a dynamic size of 1" in str(error)
+
+
+def _padded_batch(dynamic: Sequence[int] = ()) -> OnnxProgram:
+    weights = {"w": floats(1, 8, 4), "r": floats(1, 8, 2), "lengths": np.int32([3, 1])}
+    return _onnx("y = LSTM<hidden_size = 2>(x, w, r, , lengths)", floats(3, 2, 4), dynamic=dynamic, **weights)
 
 
 def _like_its_input(program: OnnxProgram) -> OnnxProgram:
@@ -34,7 +54,7 @@ WITNESSES = {
         HANG,
         _onnx('y = Pad<mode = "wrap">(x, pads)', IMAGE, pads=[0, 0, 1, 2, 0, 1, 3, 0]),
     ),
-    "onnx_reversed_slice": (
+    "onnx_slice": (
         LINALG,
         "requires the same shape",
         _onnx("y = Slice(x, a, b, axes, steps)", IMAGE, a=[9], b=[0], axes=[3], steps=[-1]),
@@ -44,24 +64,35 @@ WITNESSES = {
         OUT_OF_BOUNDS,
         _onnx('y = GridSample<mode = "nearest">(x, grid)', IMAGE, grid=floats(1, 3, 5, 2)),
     ),
+    "onnx_affine_grid": (
+        LINALG,
+        "onnx.AffineGrid",
+        _onnx("y = AffineGrid(x, size)", floats(2, 2, 3), size=[2, 1, 3, 4]),
+    ),
     "onnx_conv_transpose": (
         TOSA,
         "onnx.ConvTranspose: failed to legalize",
         _onnx("y = ConvTranspose<strides = [2, 2], pads = [0, 0, 1, 1]>(x, w)", IMAGE, w=floats(2, 3, 3, 3)),
     ),
-    "onnx_average_pool": (
+    "onnx_lp_pool": (
         LINALG,
         WRONG,
         _onnx(
             "y = LpPool<kernel_shape = [3], strides = [2], pads = [1, 1], ceil_mode = 1>(x)", floats(3, 2, 4)
         ),
     ),
-    "onnx_dilated_pool": (
-        STABLEHLO,
+    "onnx_average_pool": (
+        LINALG,
         WRONG,
+        _onnx(f"y = AveragePool<{_SAME}>(x)", IMAGE, dynamic=[2, 3]),
+    ),
+    "onnx_max_pool": (LINALG, WRONG, _onnx(f"y = MaxPool<{_SAME}>(x)", IMAGE, dynamic=[2, 3])),
+    "onnx_max_pool_indices": (LINALG, WRONG, _onnx("p, y = MaxPool<kernel_shape = [2, 2]>(x)", IMAGE)),
+    "onnx_max_unpool": (
+        LINALG,
+        "onnx.MaxUnpool: failed to legalize",
         _onnx(
-            "y = AveragePool<kernel_shape = [2, 2], strides = [3, 3], dilations = [2, 2]>(x)",
-            floats(1, 2, 6, 9),
+            "y = MaxUnpool<kernel_shape = [2], strides = [2]>(x, i)", floats(1, 2, 2), i=[[[1, 2], [4, 7]]]
         ),
     ),
     "onnx_quantize": (
@@ -134,15 +165,30 @@ WITNESSES = {
     ),
     "onnx_lp_normalization": (LINALG, WRONG, _onnx("y = LpNormalization(x)", np.float32([[0, 0], [3, 4]]))),
     "onnx_lrn": (LINALG, WRONG, _onnx("y = LRN<size = 3>(x)", np.full((1, 4, 2, 2), 300, np.float16))),
-    "onnx_peepholes": (
+    "onnx_odd_recurrent": (LINALG, WRONG, _padded_batch()),
+    "onnx_long_recurrent": (LINALG, WRONG, _padded_batch(dynamic=[0])),
+    "onnx_loop": (
         LINALG,
         WRONG,
         _onnx(
-            "y = LSTM<hidden_size = 2>(x, w, r, , , , , p)",
-            floats(3, 1, 4),
-            w=floats(1, 8, 4),
-            r=floats(1, 8, 2),
-            p=floats(1, 6),
+            """last = Loop(count, first, x) <body = step (int64 i, bool c, float[3] v)
+                => (bool d, float[3] w) {
+                w = Add(v, v) d = Less(i, most) }> y = Neg(last)""",
+            floats(3),
+            count=9,
+            first=True,
+            most=2,
+        ),
+    ),
+    "onnx_scan": (
+        LINALG,
+        f"{WRONG}|out of bounds",
+        _onnx(
+            """last, y = Scan(first, x) <num_scan_inputs = 1, scan_input_directions = [1],
+                body = step (float[3] s, float[3] v) => (float[3] t, float[3] w) {
+                t = Add(s, v) w = Neg(t) }>""",
+            floats(4, 3),
+            first=floats(3),
         ),
     ),
     "onnx_recurrent": (
@@ -155,7 +201,7 @@ WITNESSES = {
         "legalize .*aten.empty",
         _onnx("y = STFT(x, step, window)", floats(1, 20, 1), step=np.int64(4), window=floats(8)),
     ),
-    "onnx_log_sum_exp": (LINALG, WRONG, _onnx("y = ReduceLogSumExp(x, axes)", IMAGE + 1000, axes=[2])),
+    "onnx_reduction": (LINALG, CRASH, _onnx("y = ReduceL2(x, axes)", IMAGE, axes=[0])),
     "onnx_depth_to_space": (
         LINALG,
         WRONG,
@@ -172,10 +218,52 @@ WITNESSES = {
         _onnx("y = ArgMin<axis = 2, select_last_index = 1>(x)", IMAGE, dynamic=[2]),
     ),
     "onnx_half_sums": (LINALG, WRONG, _onnx("y = ReduceMean(x, axes)", HALVES, axes=[2, 3])),
-    "onnx_dynamic_resize": (
+    "onnx_run_time_pad": (
         LINALG,
-        "legalize .*__interpolate",
-        _onnx('y = Resize<mode = "linear">(x, , s)', floats(2, 3, 10), dynamic=[2], s=np.float32([1, 1, 2])),
+        "out-of-bounds",
+        _onnx("y = Pad(w, x)", np.array([0, -1, 0, 2]), w=floats(2, 5)),
+    ),
+    "onnx_expand": (
+        LINALG,
+        "not statically 1",
+        _onnx("y = Expand(x, s)", floats(1, 3), dynamic=[0], s=[4, 3]),
+    ),
+    "onnx_scatter_elements": (
+        LINALG,
+        "onnx.ScatterElements: failed to legalize",
+        _onnx('y = ScatterElements<reduction = "max">(x, i, u)', floats(4), i=[3, 1], u=floats(2)),
+    ),
+    "onnx_odd_integer_product": (
+        LINALG,
+        "onnx.ConvInteger: failed to legalize",
+        _onnx(
+            "y = ConvInteger<pads = [0, 1, 1, 0]>(x, w)", random_bytes(1, 2, 4, 4), w=random_bytes(3, 2, 2, 2)
+        ),
+    ),
+    "onnx_many_operands": (LINALG, "failed", _onnx("y = Mean(x, x, x, w)", floats(3), w=floats(2, 3))),
+    "onnx_squeeze": (LINALG, WRONG, _Guarded.of("y = Squeeze(x)", floats(2, 1), dynamic=[0, 1])),
+    "onnx_loss": (
+        LINALG,
+        f"{WRONG}|failed",
+        _onnx("y = SoftmaxCrossEntropyLoss(x, labels, w)", floats(3, 4), labels=[0, 3, 1], w=floats(4) ** 2),
+    ),
+    "onnx_gemm": (LINALG, WRONG, _onnx("y = Gemm<alpha = 0.5>(x, w)", floats(2, 3), w=floats(3, 4))),
+    "onnx_exclusive_sums": (
+        LINALG,
+        WRONG,
+        _onnx("y = CumSum<exclusive = 1>(x, axis)", np.float32([1, 1e9]), axis=0),
+    ),
+    "onnx_layer_norm": (
+        LINALG,
+        "onnx.LayerNormalization: failed to legalize",
+        _onnx("n, y = LayerNormalization(x, w)", IMAGE, w=floats(6)),
+    ),
+    "onnx_unchecked_form": (
+        LINALG,
+        WRONG,
+        _like_its_input(
+            _onnx("y = com.microsoft.FusedMatMul<alpha = 0.5>(x, w)", floats(2, 3), w=floats(3, 3))
+        ),
     ),
     "onnx_dynamic_instance_norm": (
         LINALG,

@@ -14,7 +14,6 @@ from .check import ABSORB_LEVELS, FORMS, ODDNESSES, TARGETS, Checker, Fault, Set
 from .generate import random_program
 from .generate_layers import random_layers, random_quantized_layers
 from .generate_onnx import random_onnx_program
-from .generate_onnx_forms import random_onnx_forms
 from .generate_writes import random_writes
 from .hardships import NONE, Hardships
 from .program import Program, Unsuitable
@@ -25,7 +24,6 @@ SOURCES = {
     "layers": random_layers,
     "quantized": random_quantized_layers,
     "onnx": random_onnx_program,
-    "onnx-forms": random_onnx_forms,
     "writes": random_writes,
 }
 

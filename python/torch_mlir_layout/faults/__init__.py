@@ -89,6 +89,8 @@ def _replace(
 ) -> list[ir.Operation]:
     # A traced repair is a whole definition of its op. One that edits the op relies on its condition.
     reason = doubt and f", and that cannot be ruled out, since {doubt}"
+    if not (fault.repair or doubt) and isinstance(found := fault.function(op), str):
+        reason = f", since {found}"  # A condition may say what it has found.
     try:
         if isinstance(fault.repair, str):
             from .tracing import replace  # It imports PyTorch, which takes seconds.

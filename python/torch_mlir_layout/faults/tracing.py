@@ -54,7 +54,7 @@ def replace(op: Op, repair: str, output_type: str | None, to_backend: ToBackend)
         copy = build.copy(inner, inner.name, (images[value] for value in inner.operands))
         images.update(zip(inner.results, copy.results, strict=True))
     for result, new in zip(old.results, (images[value] for value in end.operands), strict=False):
-        if new.type != result.type:
+        if new.type != result.type and list(result.uses):
             new = build("torch.tensor_static_info_cast", result.type, new)
         result.replace_all_uses_with(new)
     old.erase()

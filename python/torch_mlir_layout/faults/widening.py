@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # c10::ScalarType
 _FIRST_CODES = ("ui8", "si8", "si16", "si32", "si64", "f16", "f32", "f64")
-_CODES = {name: code for code, name in enumerate(_FIRST_CODES)} | {"i1": 11, "bf16": 15}
+DTYPE_CODES = {name: code for code, name in enumerate(_FIRST_CODES)} | {"i1": 11, "bf16": 15}
 _GIVE_BOOLEANS = ("eq", "ne", "lt", "le", "gt", "ge", "any", "all")
 
 
@@ -25,7 +25,7 @@ def widened(wider: Mapping[str, str], op: Op) -> list[ir.Operation]:
     _cast_operands(before, op, wider)
     # A reduction's last operand may name the dtype of its result.
     if op.has_operand("dtype") and type(operands[-1]) is int and op.result.dtype in wider:
-        operation.operands[len(operands) - 1] = before.torch_constant(_CODES[wider[op.result.dtype]])
+        operation.operands[len(operands) - 1] = before.torch_constant(DTYPE_CODES[wider[op.result.dtype]])
     for result in results:
         dtype = "i1" if op.family in _GIVE_BOOLEANS else wider.get(getattr(result, "dtype", ""))
         if dtype is not None and dtype != result.dtype:
@@ -43,7 +43,10 @@ def promoted(op: Op) -> list[ir.Operation]:
     """Cast each operand, but the condition of a `where`, to the dtype of the result."""
     build = Builder.before(op.operation)
     _cast_operands(
-        build, op, dict.fromkeys(_CODES.keys() - {op.result.dtype}, op.result.dtype), op.family == "where"
+        build,
+        op,
+        dict.fromkeys(DTYPE_CODES.keys() - {op.result.dtype}, op.result.dtype),
+        op.family == "where",
     )
     return [*build.created, op.operation]
 
@@ -65,4 +68,4 @@ def _cast_operands(build: Builder, op: Op, dtypes: Mapping[str, str], first: int
 
 def _cast_options(build: Builder, dtype: str) -> list[ir.Value]:
     no, none = build.torch_constant(False), build.torch_constant(None)
-    return [build.torch_constant(_CODES[dtype]), no, no, none]
+    return [build.torch_constant(DTYPE_CODES[dtype]), no, no, none]

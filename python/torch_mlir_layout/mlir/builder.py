@@ -33,7 +33,7 @@ class Builder:
     def __call__(
         self, name: str, result: ir.Type | str, /, *operands: ir.Value, **attributes: ir.Attribute | str
     ) -> ir.Value:
-        return self.create(name, [result], *operands, **attributes).result
+        return self.create(name, [result], *operands, regions=0, **attributes).result
 
     def create(
         self,
@@ -41,6 +41,7 @@ class Builder:
         results: Iterable[ir.Type | str],
         /,
         *operands: ir.Value,
+        regions: int = 0,
         **attributes: ir.Attribute | str,
     ) -> ir.Operation:
         """Creates an op with any number of results."""
@@ -49,7 +50,9 @@ class Builder:
             parsed = {
                 k: self._ir.Attribute.parse(v) if isinstance(v, str) else v for k, v in attributes.items()
             }
-            self.created.append(self._ir.Operation.create(name, types, operands, parsed).operation)
+            self.created.append(
+                self._ir.Operation.create(name, types, operands, parsed, None, regions).operation
+            )
         return self.created[-1]
 
     def type(self, kind: ir.Type | str) -> ir.Type:

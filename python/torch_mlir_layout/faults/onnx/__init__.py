@@ -1,1 +1,5 @@
-"""The faults of ONNX ops. `table.py` and `definitions.py` have the rows, and the other files the repairs."""
+"""The faults of ONNX ops.
+
+`forms.py` says which forms torch-mlir may convert. `table.py` and `definitions.py` have the rows that take
+all others, and the other files have the repairs.
+"""

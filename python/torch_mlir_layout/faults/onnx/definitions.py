@@ -21,11 +21,14 @@ def definition_of(node: onnx.NodeProto, types: Types, opset: int) -> onnx.GraphP
 
 @fault(
     Stage.ONNX_GRAPH,
-    "onnx.Attention onnx.CenterCropPad onnx.RMSNormalization onnx.RotaryEmbedding onnx.Swish",
+    "onnx.Attention onnx.CenterCropPad onnx.MeanVarianceNormalization onnx.RMSNormalization "
+    "onnx.RotaryEmbedding onnx.Softsign onnx.Swish",
 )
 def onnx_function(node: onnx.NodeProto, types: Types, opset: int) -> onnx.GraphProto | None:
     """torch-mlir lacks these ops, which ONNX defines as functions of others."""
     if not onnx.defs.has(node.op_type, opset):
+        return None
+    if node.op_type == "Attention" and _has_scores_of_a_dynamic_past(node, types):
         return None
     schema = onnx.defs.get_schema(node.op_type, opset)
     if schema.has_context_dependent_function:
@@ -34,7 +37,7 @@ def onnx_function(node: onnx.NodeProto, types: Types, opset: int) -> onnx.GraphP
             version, node.SerializeToString(), [kind.SerializeToString() for kind in types]
         )
     else:
-        text = schema.get_function_with_opset_version(opset)
+        text = schema.get_function_with_opset_version(max(opset, min(schema.function_opset_versions)))
     if not text:
         return None
     function, call = onnx.FunctionProto.FromString(text), onnx.NodeProto.FromString(node.SerializeToString())
@@ -51,6 +54,13 @@ def onnx_function(node: onnx.NodeProto, types: Types, opset: int) -> onnx.GraphP
         helper.make_graph([call], "", inputs, outputs), functions=[function], opset_imports=opsets
     )
     return onnx.inliner.inline_local_functions(model).graph
+
+
+def _has_scores_of_a_dynamic_past(attention: onnx.NodeProto, types: Types) -> bool:
+    """ONNX infers that there are no such scores, and the ops that read them have been told so."""
+    if not (any(attention.output[3:]) and any(attention.input[4:5])):
+        return False
+    return not all(dim.HasField("dim_value") for at in (1, 4) for dim in types[at].tensor_type.shape.dim)
 
 
 class Body:
@@ -95,9 +105,11 @@ def onnx_qlinear_op(node: onnx.NodeProto, types: Types, _: int) -> onnx.GraphPro
 
 
 @fault(Stage.ONNX_GRAPH, "com.microsoft.QGemm")
-def onnx_quantized_gemm(node: onnx.NodeProto, *_: Any) -> onnx.GraphProto:
+def onnx_quantized_gemm(node: onnx.NodeProto, *_: Any) -> onnx.GraphProto | None:
     """torch-mlir lacks this op, which ONNX Runtime's quantizer writes."""
     body = Body(node)
+    if body.attributes.keys() - {"alpha", "transA", "transB"}:
+        return None
     a, a_scale, a_zero, b, b_scale, b_zero, bias, *result = (*node.input, "", "", "")[:9]
     if body.attributes.get("transA"):
         a = body.add("Transpose", a, perm=[1, 0])

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ...options import PYTORCH
 from ..aten.quantized import INT8, Operand, as_tensor, dequantize
-from ..fault import TOSA, TensorType
+from ..fault import TOSA, CannotRepair, TensorType
+from .windows import Ints, explicit_pads, padded
 
 # So many products of two bytes add up to less than 2**24, below which float32 is exact.
 _EXACT_TERMS = 256
+# ONNX's number for it.
+_FLOAT32 = 1
 
 
 def _is_one_number(operand: Operand | None) -> bool:
@@ -31,9 +33,8 @@ def _spread(parameter: Operand, x: Tensor, axis: int, block_size: int = 0) -> Te
     ).float()
     if block_size:
         return values.repeat_interleave(block_size, axis).narrow(axis, 0, x.shape[axis])
-    return (
-        values.reshape(()) if values.numel() == 1 else values.view(-1, *[1] * (x.dim() - 1 - axis % x.dim()))
-    )
+    is_one_number = all(isinstance(size, int) and size == 1 for size in values.shape)
+    return values.reshape(()) if is_one_number else values.view(-1, *[1] * (x.dim() - 1 - axis % x.dim()))
 
 
 def _rounded(steps: Tensor, zero: Tensor | int, dtype: torch.dtype) -> Tensor:
@@ -61,8 +62,13 @@ def quantize_linear(
     output_type: str | None,
     axis: int = 1,
     block_size: int = 0,
-    **_: Any,
+    output_dtype: int = 0,
+    saturate: int = 1,
+    precision: int = 0,
 ) -> Tensor:
+    """The type of the result follows from `output_dtype`, and integers saturate whatever `saturate` says."""
+    if precision not in (0, _FLOAT32) or result.dtype.is_floating_point:
+        raise CannotRepair("it does not divide in float32, or does not give integers")
     offset = 0 if zero is None else _spread(zero, x, axis, block_size)
     return _rounded(
         _quotient(x.float(), _spread(scale, x, axis, block_size), output_type), offset, result.dtype
@@ -78,7 +84,7 @@ def dequantize_linear(
     output_type: str | None,
     axis: int = 1,
     block_size: int = 0,
-    **_: Any,
+    output_dtype: int = 0,
 ) -> Tensor:
     if x.itemsize == 1 and _is_one_number(scale) and _is_one_number(zero):
         return dequantize(x, _number(scale), _number(zero)).to(result.dtype)
@@ -133,22 +139,21 @@ def _matmul_integer(
 
 
 def _convolve(
-    x: Tensor, weight: Tensor, auto_pad: str = "NOTSET", group: int = 1, **lists: list[int]
+    x: Tensor,
+    weight: Tensor,
+    auto_pad: str = "NOTSET",
+    group: int = 1,
+    kernel_shape: Ints = (),
+    strides: Ints = (),
+    dilations: Ints = (),
+    pads: Ints = (),
 ) -> Tensor:
     rank = x.dim() - 2
-    strides, dilations = (lists.get(name, [1] * rank) for name in ("strides", "dilations"))
-    pads = lists.get("pads", [0] * 2 * rank)
-    if auto_pad.startswith("SAME"):
-        reaches = [(size - 1) * dilation for size, dilation in zip(weight.shape[2:], dilations, strict=True)]
-        totals = [
-            max(reach - (size - 1) % stride, 0)
-            for reach, size, stride in zip(reaches, x.shape[2:], strides, strict=True)
-        ]
-        pads = [(total + (auto_pad == "SAME_LOWER")) // 2 for total in totals]
-        pads += [total - before for total, before in zip(totals, pads, strict=True)]
-    if pads[:rank] != pads[rank:]:
-        x, pads = F.pad(x, [width for dim in reversed(range(rank)) for width in pads[dim::rank]]), [0] * rank
-    return torch.convolution(x, weight, None, strides, pads[:rank], dilations, False, [0] * rank, group)
+    strides, dilations, zeros = strides or [1] * rank, dilations or [1] * rank, [0] * rank
+    ends = explicit_pads(x, kernel_shape or weight.shape[2:], strides, dilations, pads, auto_pad)
+    is_even = all(isinstance(before, int) and before == after for before, after in ends)
+    x, pads = (x, [before for before, _ in ends]) if is_even else (padded(x, ends, 0), zeros)
+    return torch.convolution(x, weight, None, strides, pads, dilations, False, zeros, group)
 
 
 def _conv_integer(

@@ -1,6 +1,6 @@
 """ONNX's recurrent layers, with their steps unrolled."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..fault import CannotRepair
+from .loops import MOST_UNROLLED
 
 Activation = Callable[[Tensor], Tensor]
 
-_MOST_STEPS = 2048
 _DEFAULTS = {"onnx.RNN": ["Tanh"], "onnx.GRU": ["Sigmoid", "Tanh"], "onnx.LSTM": ["Sigmoid", "Tanh", "Tanh"]}
 # Each with the defaults of the alpha and the beta that it takes.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
@@ -22,6 +22,9 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
     "softplus": (F.softplus, ()),
     "leakyrelu": (F.leaky_relu, (0.01,)),
     "elu": (F.elu, (1.0,)),
+    "thresholdedrelu": (lambda x, alpha: x.masked_fill(x <= alpha, 0), (1.0,)),
+    "affine": (lambda x, alpha, beta: x * alpha + beta, (1.0, 0.0)),
+    "scaledtanh": (lambda x, alpha, beta: (x * beta).tanh() * alpha, (1.0, 1.0)),
     "hardsigmoid": (lambda x, alpha, beta: (x * alpha + beta).clamp(0, 1), (0.2, 0.5)),
 }
 
@@ -35,33 +38,40 @@ def unrolled(
     first_hidden: Tensor | None = None,
     first_cell: Tensor | None = None,
     peepholes: Tensor | None = None,
+    start: Tensor | int = 0,
     *,
     name: str,
     direction: str = "forward",
     layout: int = 0,
-    **attributes: Any,
+    hidden_size: int | None = None,
+    activations: Sequence[str] = (),
+    activation_alpha: Sequence[float] = (),
+    activation_beta: Sequence[float] = (),
+    only_direction: int | None = None,
+    **options: Any,
 ) -> list[Tensor]:
+    """A step of `loops.recurrent` also has the time of its `start`, and the state of `only_direction`."""
     x = x.transpose(0, 1) if layout else x
     if not isinstance(count := x.shape[0], int):
         raise CannotRepair("its length is dynamic; fix it with --shape")
-    if not 0 < count <= _MOST_STEPS:
-        raise CannotRepair(f"it has {count} steps, and from 1 to {_MOST_STEPS} can be unrolled")
-    functions, runs = _activations(name, **attributes), []
-    zeros = x.new_zeros(x.shape[1], recurrences.shape[2])
-    for index in range(weights.shape[0]):
+    if not 0 < count <= MOST_UNROLLED:
+        raise CannotRepair(f"it has {count} steps, and from 1 to {MOST_UNROLLED} can be unrolled")
+    each, runs = len(_DEFAULTS[name]), []
+    functions = list(_activations(activations or _DEFAULTS[name] * 2, activation_alpha, activation_beta))
+    zeros = x.new_zeros(x.shape[1], hidden_size or recurrences.shape[2])
+    for place, index in enumerate(range(weights.shape[0]) if only_direction is None else [only_direction]):
         input_bias, bias = (None, None) if biases is None else biases[index].chunk(2)
-        cell = _Cell(recurrences[index], bias, None if peepholes is None else peepholes[index], attributes)
+        cell = _Cell(recurrences[index], bias, None if peepholes is None else peepholes[index], **options)
         step: Any = {"onnx.RNN": cell.plain, "onnx.GRU": cell.gated, "onnx.LSTM": cell.long_term}[name]
-        activations = [next(functions) for _ in _DEFAULTS[name]]
         firsts = (first_hidden, first_cell)[: 1 + (name == "onnx.LSTM")]
-        state = [zeros if first is None else first.select(layout, index) for first in firsts]
+        state = [zeros if first is None else first.select(layout, place) for first in firsts]
         inputs, outputs = F.linear(x, weights[index], input_bias), [zeros] * count
         for time in range(count)[:: -1 if index or direction == "reverse" else 1]:
-            new = step(inputs[time], *state, *activations)
+            new = step(inputs[time], *state, *functions[index * each :][:each])
             if lengths is None:
                 state, outputs[time] = new, new[0]
             else:
-                goes_on = (lengths > time)[:, None]
+                goes_on = (lengths > start + time)[:, None]
                 state = [torch.where(goes_on, *pair) for pair in zip(new, state, strict=True)]
                 outputs[time] = torch.where(goes_on, new[0], 0)
         if lengths is not None:
@@ -72,9 +82,11 @@ def unrolled(
     return [joined.permute(2, 0, 1, 3) if layout else joined, *(torch.stack(part, layout) for part in last)]
 
 
-def _activations(name: str, **attributes: Any) -> Iterator[Activation]:
-    numbers = [iter(attributes.get(f"activation_{word}", ())) for word in ("alpha", "beta")]
-    for word in attributes.get("activations", _DEFAULTS[name]) * 2:
+def _activations(
+    words: Sequence[str], alphas: Sequence[float], betas: Sequence[float]
+) -> Iterator[Activation]:
+    numbers = iter(alphas), iter(betas)
+    for word in words:
         if word.lower() not in _ACTIVATIONS:
             raise CannotRepair(f"it has the activation {word}")
         function, defaults = _ACTIVATIONS[word.lower()]
@@ -86,9 +98,16 @@ class _Cell:
     """A step takes its input's share of the gates, the state and the activations. It gives the next state."""
 
     def __init__(
-        self, weight: Tensor, bias: Tensor | None, peepholes: Tensor | None, attributes: dict[str, Any]
+        self,
+        weight: Tensor,
+        bias: Tensor | None,
+        peepholes: Tensor | None,
+        clip: float | None = None,
+        linear_before_reset: int = 0,
+        input_forget: int = 0,
     ):
-        self._weight, self._bias, self._attributes = weight, bias, attributes
+        self._weight, self._bias, self._clip = weight, bias, clip
+        self._linear_before_reset, self._input_forget = linear_before_reset, input_forget
         self._peepholes = None if peepholes is None else peepholes.chunk(3)
         # A GRU may reset its state between the products for its gates and for its candidate.
         cut = [2 * weight.shape[1]]
@@ -96,8 +115,7 @@ class _Cell:
         self._halves = list(zip(weight.tensor_split(cut), biases, strict=True))
 
     def _clipped(self, x: Tensor) -> Tensor:
-        limit = self._attributes.get("clip")
-        return x if limit is None else x.clamp(-limit, limit)
+        return x if self._clip is None else x.clamp(-self._clip, self._clip)
 
     def plain(self, x: Tensor, hidden: Tensor, f: Activation) -> list[Tensor]:
         return [f(self._clipped(x + F.linear(hidden, self._weight, self._bias)))]
@@ -105,7 +123,7 @@ class _Cell:
     def gated(self, x: Tensor, hidden: Tensor, f: Activation, g: Activation) -> list[Tensor]:
         gates, candidate = x.tensor_split([2 * hidden.shape[1]], 1)
         update, reset = f(self._clipped(gates + F.linear(hidden, *self._halves[0]))).chunk(2, 1)
-        if self._attributes.get("linear_before_reset"):
+        if self._linear_before_reset:
             candidate = candidate + reset * F.linear(hidden, *self._halves[1])
         else:
             candidate = candidate + F.linear(reset * hidden, *self._halves[1])
@@ -123,6 +141,6 @@ class _Cell:
             return f(self._clipped(peeped))
 
         admit = gate(0, cell)
-        keep = 1 - admit if self._attributes.get("input_forget") else gate(2, cell)
+        keep = 1 - admit if self._input_forget else gate(2, cell)
         cell = keep * cell + admit * g(self._clipped(shares[3]))
         return [gate(1, cell) * h(cell), cell]

@@ -1,8 +1,9 @@
-"""ONNX's GridSample, as gathers from the flattened image, which lower at any dynamic size."""
+"""ONNX's AffineGrid, and its GridSample as gathers from the flattened image, which lower at any size."""
 
 import math
 from itertools import product
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -59,3 +60,11 @@ def _taps(position: Tensor, size: Tensor, mode: str) -> list[tuple[Tensor, Tenso
         (entry.where(kept, 0).long(), weight.where(kept, 0))
         for (entry, weight), kept in zip(taps, inside, strict=True)
     ]
+
+
+def affine_grid(theta: Tensor, size: np.ndarray, *, align_corners: int = 0) -> Tensor:
+    ends = [1 if align_corners else 1 - 1 / count for count in size[2:]]
+    lines = np.meshgrid(*map(np.linspace, np.negative(ends), ends, size[2:]), indexing="ij")
+    # A point has its innermost coordinate first, and a 1 for the translation last.
+    points = torch.tensor(np.stack([*lines[::-1], np.ones_like(lines[0])], -1), dtype=theta.dtype)
+    return (points.flatten(0, -2) @ theta.mT).unflatten(1, points.shape[:-1])

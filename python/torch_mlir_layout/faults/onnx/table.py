@@ -1,59 +1,117 @@
-"""The ONNX ops that torch-mlir is known to convert wrongly. The first row that applies to an op wins."""
+"""What becomes of each ONNX op that departs from its form in `forms.py`. The first row that applies wins.
+
+A condition says more than `departure(op)` where the fault lies in the values or types of the operands.
+"""
 
 import math
 
 from ...mlir.torch_ops import Op
 from ..fault import STABLEHLO, TOSA, conversion_fault
 from ..widening import in_float32
+from . import extents, loops
+from .forms import departure
 
-# Pads, slices, pools and sampling.
+# Pads, slices and other moves.
+
+
+@conversion_fault("onnx.Pad", extents.pad)
+def onnx_run_time_pad(op: Op) -> object:
+    """torch-mlir writes outside the result if a pad turns out to crop."""
+    return not op[1].is_constant and op.get("mode", "constant") == "constant"
 
 
 @conversion_fault("onnx.Pad", "windows.pad")
 def onnx_pad(op: Op) -> object:
     """torch-mlir never finishes a pad that wraps, and misplaces one that crops."""
-    mode, pads = op.get("mode", "constant"), op[1].constant
-    return mode == "wrap" or (pads is not None and (mode != "constant" or (pads < 0).any()))
+    return op.get("mode", "constant") != "constant" or (op[1].is_constant and (op[1].constant < 0).any())
 
 
-@conversion_fault("onnx.Slice", "windows.strided_slice")
-def onnx_reversed_slice(op: Op) -> object:
+@conversion_fault("onnx.Slice", extents.strided_slice)
+def onnx_slice(op: Op) -> object:
     """torch-mlir miscounts the entries of a slice with a negative step."""
+    if departure(op) or op[4] is None:
+        return departure(op)
     # Exporters reverse a whole list of pads so, which torch-mlir gets right, and can then compute ahead.
-    if op[4] is None or not all(operand is None or operand.is_constant for operand in op.operands[1:]):
-        return False
-    cuts = zip(*(op[index].constant for index in (1, 2, 4)), strict=False)
-    return any(step < 0 and not (start == step == -1 and end < -(2**30)) for start, end, step in cuts)
+    bounds = [op[index].constant for index in (1, 2, 4)]
+    reverses = all(one is not None for one in bounds) and all(
+        start == step == -1 and end < -(2**30) for start, end, step in zip(*bounds, strict=True)
+    )
+    return op[3] is None or ((op[4].constant < 0).any() and not reverses)
+
+
+@conversion_fault("onnx.Expand", extents.expand)
+def onnx_expand(op: Op) -> object:
+    """torch-mlir takes it that a dynamic size is not 1, and that the shape has every dim."""
+    return departure(op) or not op[0].is_static or op[1].shape != (op.result.rank,)
+
+
+@conversion_fault("onnx.Squeeze", extents.squeeze)
+def onnx_squeeze(op: Op) -> object:
+    """torch-mlir does not notice if a dynamic size is 1, which changes the rank."""
+    return op[1] is None and not op[0].is_static
+
+
+@conversion_fault("onnx.DepthToSpace onnx.SpaceToDepth", "indexing.move_blocks")
+def onnx_depth_to_space(op: Op) -> object:
+    """torch-mlir misplaces the channels in the mode CRD, and cannot divide a dynamic size."""
+    return departure(op)
+
+
+@conversion_fault("onnx.ScatterElements", "indexing.scatter_elements")
+def onnx_scatter_elements(op: Op) -> object:
+    """torch-mlir lacks the reductions max and min."""
+    return departure(op)
+
+
+# Windows and sampling.
 
 
 @conversion_fault("onnx.GridSample", "sampling.grid_sample")
 def onnx_grid_sample(op: Op) -> object:
     """torch-mlir rounds to the wrong pixel, and reads outside the image."""
-    return True
+    return departure(op)
+
+
+@conversion_fault("onnx.AffineGrid", "sampling.affine_grid")
+def onnx_affine_grid(op: Op) -> object:
+    """torch-mlir lacks it."""
+    return departure(op)
 
 
 @conversion_fault("onnx.ConvTranspose", "windows.conv_transpose")
 def onnx_conv_transpose(op: Op) -> object:
     """torch-mlir mishandles uneven and automatic pads."""
-    pads = op.get("pads", [])
-    return (
-        pads[: len(pads) // 2] != pads[len(pads) // 2 :]
-        or op.get("auto_pad", "NOTSET") != "NOTSET"
-        or op.get("output_shape")
-    )
+    return departure(op)
 
 
-@conversion_fault("onnx.AveragePool onnx.LpPool", "windows.average_pool")
+@conversion_fault("onnx.AveragePool", "pools.average_pool")
 def onnx_average_pool(op: Op) -> object:
+    """torch-mlir miscounts overhanging windows, drops dilations, and pads as if a dynamic size were -1."""
+    return departure(op)
+
+
+@conversion_fault("onnx.LpPool", "pools.lp_pool")
+def onnx_lp_pool(op: Op) -> object:
     """torch-mlir miscounts a window that overhangs."""
-    return op.get("ceil_mode") and None not in op[0].shape[2:] + op.result.shape[2:]
+    return departure(op)
 
 
-@conversion_fault("onnx.AveragePool", "windows.average_pool", [TOSA, STABLEHLO])
-def onnx_dilated_pool(op: Op) -> object:
-    """torch-mlir drops the dilations."""
-    # The importer appends the dilations to the strides, where only the lowering to linalg looks for them.
-    return max(op.get("dilations") or [1]) > 1
+@conversion_fault("onnx.MaxPool", "pools.max_pool_with_indices")
+def onnx_max_pool_indices(op: Op) -> object:
+    """torch-mlir counts the indices within each plane, and ONNX through the whole tensor."""
+    return len(op.results) > 1 and list(op.operation.results[1].uses)
+
+
+@conversion_fault("onnx.MaxPool", "pools.max_pool")
+def onnx_max_pool(op: Op) -> object:
+    """torch-mlir pads as if a dynamic size were -1, and keeps a last window that is all padding."""
+    return departure(op) and not onnx_max_pool_indices(op)
+
+
+@conversion_fault("onnx.MaxUnpool", "pools.max_unpool")
+def onnx_max_unpool(op: Op) -> object:
+    """torch-mlir counts the indices within each plane, and ONNX through the whole tensor."""
+    return departure(op)
 
 
 # Quantized ops.
@@ -62,39 +120,38 @@ def onnx_dilated_pool(op: Op) -> object:
 @conversion_fault("onnx.QuantizeLinear", "quantized.quantize_linear")
 def onnx_quantize(op: Op) -> object:
     """torch-mlir mishandles uint8, and scales by channel or block."""
-    return _is_not_plain_int8(op)
+    return departure(op) or not _is_int8_per_tensor(op)
 
 
 @conversion_fault("onnx.QuantizeLinear", "quantized.quantize_linear", [TOSA])
 def onnx_quantize_ties(op: Op) -> object:
     """torch-mlir multiplies by the reciprocal of the scale, which moves ties."""
     # The reciprocal of a power of two is exact.
-    scale = op[1].constant
-    return scale is None or any(math.frexp(value)[0] != 0.5 for value in scale.flat)
+    return math.frexp(op[1].constant.item())[0] != 0.5
 
 
 @conversion_fault("onnx.DequantizeLinear", "quantized.dequantize_linear")
 def onnx_dequantize(op: Op) -> object:
     """torch-mlir mishandles uint8, and scales by channel or block."""
-    return _is_not_plain_int8(op)
+    return departure(op) or not _is_int8_per_tensor(op)
 
 
 @conversion_fault("onnx.DynamicQuantizeLinear", "quantized.dynamic_quantize")
 def onnx_dynamic_quantize(op: Op) -> object:
     """torch-mlir gives a tensor of zeros the scale 0."""
-    return True
+    return departure(op)
 
 
 @conversion_fault("onnx.QLinearConv", "quantized.qlinear_conv")
 def onnx_qlinear_conv(op: Op) -> object:
     """torch-mlir is wrong with a scale for each channel."""
-    return True
+    return departure(op)
 
 
 @conversion_fault("onnx.QLinearMatMul", "quantized.qlinear_matmul")
 def onnx_qlinear_matmul(op: Op) -> object:
     """torch-mlir is wrong on a batch."""
-    return True
+    return departure(op)
 
 
 @conversion_fault("onnx.ConvInteger onnx.MatMulInteger", "quantized.integer_product", [TOSA, STABLEHLO])
@@ -103,31 +160,25 @@ def onnx_integer_product(op: Op) -> object:
     return True
 
 
-# The rest.
+@conversion_fault("onnx.ConvInteger onnx.MatMulInteger", "quantized.integer_product")
+def onnx_odd_integer_product(op: Op) -> object:
+    """torch-mlir lacks uneven pads, and takes the zero points of rows for those of columns."""
+    per_tensor = op.operands[2 : 3 if op.name == "onnx.MatMulInteger" else 4]
+    lacks_a_kernel = op.name == "onnx.ConvInteger" and op[0].rank != 4
+    return (
+        departure(op)
+        or lacks_a_kernel
+        or any(zero is not None and set(zero.shape) - {1} for zero in per_tensor)
+    )
 
 
-@conversion_fault("onnx.LpNormalization", "arithmetic.lp_normalization")
-def onnx_lp_normalization(op: Op) -> object:
-    """torch-mlir gives NaN for a row of zeros."""
-    return True
+# Arithmetic, reductions and norms.
 
 
-@conversion_fault("onnx.LRN", "arithmetic.lrn")
-def onnx_lrn(op: Op) -> object:
-    """torch-mlir overflows in half precision."""
-    return True
-
-
-@conversion_fault("onnx.ReduceLogSumExp", "arithmetic.log_sum_exp")
-def onnx_log_sum_exp(op: Op) -> object:
-    """torch-mlir computes it in float64, and overflows above 709."""
-    return op[1] is None or op[1].is_constant
-
-
-@conversion_fault("onnx.DepthToSpace", "windows.pixel_shuffle")
-def onnx_depth_to_space(op: Op) -> object:
-    """torch-mlir misplaces the channels in the mode CRD."""
-    return op.get("mode") == "CRD"
+@conversion_fault("onnx.Max onnx.Mean onnx.Min onnx.Sum", "arithmetic.pairwise")
+def onnx_many_operands(op: Op) -> object:
+    """torch-mlir gives the partial results of three or more operands the wrong types."""
+    return departure(op)
 
 
 @conversion_fault("onnx.Pow", "arithmetic.integer_power", [TOSA])
@@ -136,33 +187,47 @@ def onnx_integer_power(op: Op) -> object:
     return not op[0].is_float
 
 
-@conversion_fault("onnx.ArgMax onnx.ArgMin", "arithmetic.last_extreme")
-def onnx_last_extreme(op: Op) -> object:
-    """torch-mlir takes a dynamic size for -1 when it selects the last index."""
-    return op.get("select_last_index") and not op[0].is_static
-
-
-@conversion_fault("onnx.GRU onnx.LSTM onnx.RNN", "recurrent.unrolled", [TOSA, STABLEHLO])
-def onnx_recurrent(op: Op) -> object:
-    """torch-mlir writes a loop, which this lowering lacks."""
-    return True
-
-
-@conversion_fault("onnx.LSTM", "recurrent.unrolled")
-def onnx_peepholes(op: Op) -> object:
-    """torch-mlir ignores peepholes."""
-    return op[7]
-
-
-@conversion_fault("onnx.STFT", "spectra.stft")
-def onnx_stft(op: Op) -> object:
-    """torch-mlir loops over the frames, in complex numbers."""
-    return True
+@conversion_fault("onnx.Gemm", "arithmetic.gemm")
+def onnx_gemm(op: Op) -> object:
+    """torch-mlir drops `alpha` if there is no bias."""
+    return departure(op)
 
 
 @conversion_fault(
-    "onnx.ReduceMean onnx.ReduceL2 onnx.ReduceLogSum onnx.GlobalAveragePool onnx.LpPool onnx.Softmax "
-    "onnx.LogSoftmax onnx.InstanceNormalization onnx.GroupNormalization onnx.LayerNormalization",
+    "onnx.ReduceL2 onnx.ReduceLogSum onnx.ReduceLogSumExp onnx.ReduceProd", "arithmetic.reduction"
+)
+def onnx_reduction(op: Op) -> object:
+    """torch-mlir crashes on a dim of size 1, overflows, or lacks dynamic sizes."""
+    return departure(op)
+
+
+@conversion_fault("onnx.ArgMax onnx.ArgMin", "arithmetic.last_extreme")
+def onnx_last_extreme(op: Op) -> object:
+    """torch-mlir takes a dynamic size for -1 when it selects the last index."""
+    return op.get("select_last_index")
+
+
+@conversion_fault("onnx.CumSum", "arithmetic.exclusive_sums")
+def onnx_exclusive_sums(op: Op) -> object:
+    """torch-mlir subtracts each entry from a sum that includes it, which loses the smaller terms."""
+    return op.get("exclusive")
+
+
+@conversion_fault("onnx.LpNormalization", "arithmetic.lp_normalization")
+def onnx_lp_normalization(op: Op) -> object:
+    """torch-mlir gives NaN for a row of zeros."""
+    return departure(op)
+
+
+@conversion_fault("onnx.LRN", "arithmetic.lrn")
+def onnx_lrn(op: Op) -> object:
+    """torch-mlir overflows in half precision."""
+    return departure(op)
+
+
+@conversion_fault(
+    "onnx.ReduceMean onnx.GlobalAveragePool onnx.GlobalLpPool onnx.Softmax onnx.LogSoftmax "
+    "onnx.InstanceNormalization onnx.GroupNormalization onnx.LayerNormalization",
     in_float32,
 )
 def onnx_half_sums(op: Op) -> object:
@@ -173,10 +238,76 @@ def onnx_half_sums(op: Op) -> object:
 @conversion_fault("onnx.InstanceNormalization", "arithmetic.instance_norm")
 def onnx_dynamic_instance_norm(op: Op) -> object:
     """torch-mlir takes a dynamic size for -1, or crashes."""
-    return not op[0].is_static
+    return departure(op)
 
 
-def _is_not_plain_int8(op: Op) -> bool:
-    parameters = [operand for operand in op.operands[1:] if operand is not None]
-    plain = all(operand.is_constant and math.prod(operand.shape) == 1 for operand in parameters)
-    return not plain or len(parameters) < 2 or {op[0].dtype, op.result.dtype} != {"si8", "f32"}
+@conversion_fault("onnx.LayerNormalization", "arithmetic.layer_norm")
+def onnx_layer_norm(op: Op) -> object:
+    """torch-mlir lacks weights that broadcast and a mean alone, and takes a dynamic size for -1."""
+    shape = op[0].shape[op.get("axis", -1) :]
+    has_plain_weights = all(weight is None or weight.shape == shape for weight in op.operands[1:])
+    return departure(op) or None in shape or not has_plain_weights or len(op.results) > 1
+
+
+@conversion_fault("onnx.NegativeLogLikelihoodLoss onnx.SoftmaxCrossEntropyLoss", "arithmetic.loss")
+def onnx_loss(op: Op) -> object:
+    """torch-mlir mishandles the weights of the classes, and lacks most shapes."""
+    return departure(op)
+
+
+@conversion_fault("onnx.STFT", "spectra.stft")
+def onnx_stft(op: Op) -> object:
+    """torch-mlir loops over the frames, in complex numbers."""
+    return departure(op)
+
+
+# Loops.
+
+
+@conversion_fault("onnx.GRU onnx.LSTM onnx.RNN", "recurrent.unrolled", [TOSA, STABLEHLO])
+def onnx_recurrent(op: Op) -> object:
+    """torch-mlir writes a loop, which this lowering lacks."""
+    return True
+
+
+@conversion_fault("onnx.GRU onnx.LSTM onnx.RNN", loops.recurrent)
+def onnx_long_recurrent(op: Op) -> object:
+    """torch-mlir ignores `sequence_lens`, peepholes and most activations, at a dynamic length too."""
+    return departure(op) and not _can_be_unrolled(op)
+
+
+@conversion_fault("onnx.GRU onnx.LSTM onnx.RNN", "recurrent.unrolled")
+def onnx_odd_recurrent(op: Op) -> object:
+    """torch-mlir ignores `sequence_lens`, peepholes and most activations."""
+    return departure(op) and _can_be_unrolled(op)
+
+
+@conversion_fault("onnx.Loop", loops.loop)
+def onnx_loop(op: Op) -> object:
+    """torch-mlir heeds either the count or the condition, and lacks the outputs of each iteration."""
+    return departure(op)
+
+
+@conversion_fault("onnx.Scan", loops.scan)
+def onnx_scan(op: Op) -> object:
+    """torch-mlir ignores the axes and the directions."""
+    return departure(op)
+
+
+# All that is left.
+
+
+@conversion_fault("onnx.*")
+def onnx_unchecked_form(op: Op) -> object:
+    """torch-mlir is not known to convert it rightly."""
+    # An op of another domain has that in its name. torch-mlir leaves it alone.
+    return op.name.count(".") == 1 and departure(op)
+
+
+def _can_be_unrolled(op: Op) -> bool:
+    return 0 < (op[0].shape[op.get("layout", 0)] or 0) <= loops.MOST_UNROLLED
+
+
+def _is_int8_per_tensor(op: Op) -> bool:
+    is_per_tensor = op[2] is not None and all(set(operand.shape) <= {1} for operand in op.operands[1:])
+    return is_per_tensor and {op[0].dtype, op.result.dtype} == {"si8", "f32"}

@@ -1,31 +1,65 @@
-"""ONNX's pads, slices, pools and transposed convolutions."""
+"""ONNX's pads and transposed convolutions, and the pads of every op that has windows."""
 
-import math
-from itertools import product
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from ..aten.pools import padded, taps_counted
 from ..aten.windows import constant_pad, cropped
-from ..fault import CannotRepair, TensorType
+from ..fault import CannotRepair
+
+Ints = Sequence[int]
+Ends = list[tuple[Any, Any]]
+"""The pads before and after each spatial dim, which may be symbolic."""
+
+
+def explicit_pads(x: Tensor, kernel: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: str) -> Ends:
+    rank = len(kernel)
+    if not auto_pad.startswith("SAME"):
+        pads = pads if pads and auto_pad != "VALID" else [0] * 2 * rank
+        return list(zip(pads[:rank], pads[rank:], strict=True))
+    ends = []
+    for size, taps, stride, dilation in zip(x.shape[2:], kernel, strides, dilations, strict=True):
+        reach = (taps - 1) * dilation
+        # torch-mlir has no remainder of sizes.
+        total = reach - (size - 1 - (size - 1) // stride * stride) if reach and stride > 1 else reach
+        if reach and reach < stride - 1:
+            if not isinstance(total, int):
+                raise CannotRepair("its strides skip entries of a dynamic size, with `auto_pad`")
+            total = max(total, 0)
+        before = (total + (auto_pad == "SAME_LOWER")) // 2
+        ends.append((before, total - before))
+    return ends
+
+
+def padded(x: Tensor, ends: Ends, fill: float) -> Tensor:
+    """A pad that is symbolic is not negative. One that is a negative number crops."""
+    widths = [width for pair in reversed(ends) for width in pair]
+    if symbolic := [width for width in widths if not isinstance(width, int)]:
+        for width in symbolic:
+            torch._check(width >= 0)
+        x = torch.constant_pad_nd(x, [0 if isinstance(width, int) else width for width in widths], fill)
+    return constant_pad(x, [width if isinstance(width, int) else 0 for width in widths], fill)
 
 
 def pad(
     x: Tensor,
-    pads: np.ndarray,
+    pads: Tensor | np.ndarray,
     value: Tensor | np.ndarray | None = None,
     axes: np.ndarray | None = None,
     *,
     mode: str = "constant",
 ) -> Tensor:
-    dims = range(x.dim()) if axes is None else axes % x.dim()
-    ends = {
-        int(dim): (int(a), int(b)) for dim, a, b in zip(dims, *pads.reshape(2, -1), strict=True) if a or b
-    }
+    dims = range(x.dim()) if axes is None else (axes % x.dim()).tolist()
+    if isinstance(pads, Tensor):
+        if mode == "constant":
+            raise CannotRepair("only a run can tell its pads")
+        for index, dim in enumerate(dims):
+            x = _gathered(x, dim, pads[index], pads[len(dims) + index], mode)
+        return x
+    ends = {dim: (int(a), int(b)) for dim, a, b in zip(dims, *pads.reshape(2, -1), strict=True) if a or b}
     if mode == "constant":
         widths = [width for dim in reversed(range(x.dim())) for width in ends.get(dim, (0, 0))]
         if isinstance(value, Tensor):
@@ -33,8 +67,29 @@ def pad(
             return torch.where(is_inside, constant_pad(x, widths, 0), value.reshape(()))
         return constant_pad(x, widths, 0 if value is None or not value.size else value.item())
     for dim, (before, after) in ends.items():
-        x = _extended(cropped(x, dim, before, after), dim, max(before, 0), max(after, 0), mode)
+        if isinstance(x.shape[dim], int) or mode == "edge":
+            x = _extended(cropped(x, dim, before, after), dim, max(before, 0), max(after, 0), mode)
+        else:  # The pad may be wider than the tensor.
+            x = _gathered(x, dim, before, after, mode)
     return x
+
+
+def _gathered(x: Tensor, dim: int, before: Any, after: Any, mode: str) -> Tensor:
+    """Each width is a number or a tensor. What is cropped is not there to be repeated."""
+    count = before + after + x.shape[dim]
+    count = count.item() if isinstance(count, Tensor) else count
+    torch._check(count >= 0)
+    before, after = (torch.as_tensor(width) for width in (before, after))
+    size = before.clamp(max=0) + after.clamp(max=0) + x.shape[dim]
+    positions = torch.arange(count) - before.clamp(min=0)
+    if mode == "edge":
+        positions = torch.minimum(positions.clamp(min=0), size - 1)
+    elif mode == "wrap":
+        positions = positions % size
+    else:
+        period = (2 * size - 2).clamp(min=1)
+        positions = torch.minimum(positions % period, -positions % period)
+    return x.index_select(dim, positions - before.clamp(max=0))
 
 
 def _extended(x: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor:
@@ -51,22 +106,6 @@ def _extended(x: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor
     return torch.cat([*parts[0], x, *parts[1]], dim)
 
 
-def strided_slice(
-    x: Tensor, starts: np.ndarray, ends: np.ndarray, axes: np.ndarray | None, steps: np.ndarray
-) -> Tensor:
-    for dim, start, end, step in zip(
-        range(len(starts)) if axes is None else axes, starts, ends, steps, strict=True
-    ):
-        dim, start, end, step = int(dim), int(start), int(end), int(step)
-        if step < 0:
-            # Position p of the tensor is -1 - p of its mirror image.
-            size = x.shape[dim]
-            start = max(start, -size) if isinstance(size, int) else start
-            x, start, end, step = x.flip(dim), -1 - start, -1 - end, -step
-        x = torch.ops.aten.slice(x, dim, max(start, -(2**62)), max(end, -(2**62)), step)
-    return x
-
-
 def conv_transpose(
     x: Tensor,
     weight: Tensor,
@@ -74,66 +113,26 @@ def conv_transpose(
     *,
     auto_pad: str = "NOTSET",
     group: int = 1,
-    output_shape: list[int] | None = None,
-    **lists: list[int],
+    kernel_shape: Ints = (),
+    strides: Ints = (),
+    dilations: Ints = (),
+    pads: Ints = (),
+    output_padding: Ints = (),
+    output_shape: Ints = (),
 ) -> Tensor:
     rank = x.dim() - 2
-    strides, dilations = (lists.get(name, [1] * rank) for name in ("strides", "dilations"))
-    extras, pads = lists.get("output_padding", [0] * rank), lists.get("pads", [0] * 2 * rank)
+    strides, dilations, zeros = strides or [1] * rank, dilations or [1] * rank, [0] * rank
     widths: list[int] = []
-    for dim, (stride, extra) in enumerate(zip(strides, extras, strict=True)):
-        before, after = (0, 0) if auto_pad == "VALID" else pads[dim::rank]
-        overhang = (weight.shape[2 + dim] - 1) * dilations[dim] + 1 + extra - stride
+    for dim, (stride, extra) in enumerate(zip(strides, output_padding or zeros, strict=True)):
+        before, after = pads[dim::rank] if pads and auto_pad != "VALID" else (0, 0)
+        overhang = ((kernel_shape or weight.shape[2:])[dim] - 1) * dilations[dim] + 1 + extra - stride
+        if output_shape and not isinstance(x.shape[2 + dim], int):
+            raise CannotRepair("it has an `output_shape` for a dynamic size")
         if output_shape or auto_pad.startswith("SAME"):
             total = overhang + (x.shape[2 + dim] * stride - output_shape[dim - rank] if output_shape else 0)
             before = max(total // 2 if auto_pad == "SAME_UPPER" else total - total // 2, 0)
             after = total - before if output_shape else max(total, 0) - before
         widths[:0] = -before, extra - after
-    zeros = [0] * rank
     whole = torch.convolution(x, weight, None, strides, zeros, dilations, True, zeros, group)
     image = constant_pad(whole, widths, 0)
     return image if bias is None else image + bias.view(-1, *[1] * rank)
-
-
-def pixel_shuffle(x: Tensor, *, blocksize: int, **_: Any) -> Tensor:
-    blocks = x.unflatten(1, (-1, blocksize, blocksize)).permute(0, 1, 4, 2, 5, 3)
-    return blocks.flatten(4, 5).flatten(2, 3)
-
-
-def average_pool(
-    x: Tensor,
-    *,
-    name: str,
-    result: TensorType,
-    kernel_shape: list[int],
-    auto_pad: str = "NOTSET",
-    count_include_pad: int = 0,
-    p: int = 2,
-    **lists: Any,
-) -> Tensor:
-    rank = len(kernel_shape)
-    counts: Any = result.shape[2:]
-    strides, dilations = (lists.get(key, [1] * rank) for key in ("strides", "dilations"))
-    pads = lists.get("pads", [0] * 2 * rank)
-    if auto_pad.startswith("SAME"):
-        raise CannotRepair("it has `auto_pad` with `ceil_mode` or `dilations`")
-    wide = x.float() if x.itemsize < 4 else x
-    wide = wide.abs() ** p if name == "onnx.LpPool" else wide
-    terms = padded(wide, counts, kernel_shape, strides, pads[:rank], dilations, 0)
-    if max(dilations) == 1:
-        pool = (F.avg_pool1d, F.avg_pool2d, F.avg_pool3d)[rank - 1]
-        total = pool(terms, kernel_shape, strides) * math.prod(kernel_shape)
-    else:
-        cuts: list[list[Any]] = [
-            [slice(tap * dilation, tap * dilation + (count - 1) * stride + 1, stride) for tap in range(taps)]
-            for taps, dilation, count, stride in zip(kernel_shape, dilations, counts, strides, strict=True)
-        ]
-        first, *others = (terms[:, :, *cut] for cut in product(*cuts))
-        total = sum(others, first)
-    if name == "onnx.LpPool":
-        return (total ** (1 / p)).to(x.dtype)
-    sizes = np.ones(())
-    for dim, size in enumerate(x.shape[2:]):
-        window = kernel_shape[dim], strides[dim], dilations[dim], pads[dim::rank]
-        sizes = np.multiply.outer(sizes, taps_counted(size, counts[dim], *window, count_include_pad))
-    return (total / torch.tensor(np.maximum(sizes, 1), dtype=total.dtype)).to(x.dtype)

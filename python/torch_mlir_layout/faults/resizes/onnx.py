@@ -1,159 +1,255 @@
-"""ONNX's Resize, one axis at a time, as gathers at constant positions."""
+"""ONNX's Resize, one axis at a time, as gathers. Their positions are constants wherever the sizes are."""
 
 import math
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from ..fault import TOSA, CannotRepair, TensorType
 from .pytorch import within_tosa_limits
+
+Operand = Tensor | np.ndarray
+
+
+class _Axis(NamedTuple):
+    """A dim that is resized. Each size may be symbolic, and the scale a tensor."""
+
+    old: Any
+    new: Any
+    scale: Any
+
+    @property
+    def is_static(self) -> bool:
+        return all(isinstance(number, int | float) for number in self)
+
+
+class _Sampling(NamedTuple):
+    mode: str = "nearest"
+    coordinate_transformation_mode: str = "half_pixel"
+    nearest_mode: str = "round_prefer_floor"
+    antialias: int = 0
+    cubic_coeff_a: float = -0.75
+    exclude_outside: int = 0
 
 
 def resize(
     x: Tensor,
     roi: Tensor | np.ndarray | None = None,
-    scales: np.ndarray | None = None,
+    scales: Tensor | np.ndarray | None = None,
     sizes: Tensor | np.ndarray | None = None,
     *,
     result: TensorType,
     output_type: str | None,
     axes: list[int] | None = None,
-    mode: str = "nearest",
-    coordinate_transformation_mode: str = "half_pixel",
     keep_aspect_ratio_policy: str = "stretch",
     extrapolation_value: float = 0,
-    **sampling: Any,
+    **attributes: Any,
 ) -> Tensor:
-    dims = [axis % x.dim() for axis in axes or range(x.dim())]
-    grid = coordinate_transformation_mode
-    factors = _factors(x, dims, scales, sizes, result, keep_aspect_ratio_policy)
-    if grid == "tf_crop_and_resize" and not isinstance(roi, np.ndarray):
+    sampling, dims = _Sampling(**attributes), [axis % x.dim() for axis in axes or range(x.dim())]
+    grid = sampling.coordinate_transformation_mode
+    crops = grid == "tf_crop_and_resize"
+    if crops and not isinstance(roi, np.ndarray):
         raise CannotRepair("only a run can tell its roi")
-    if mode == "linear" and output_type == TOSA and _is_tosas_bilinear(x, factors, grid, sampling):
-        size = [factors.get(dim, (x.shape[dim],))[0] for dim in (2, 3)]
+    if sampling.mode != "nearest" and not x.is_floating_point():
+        raise CannotRepair("it interpolates integers")
+    if scales is not None and scales.shape[0]:
+        changes = _by_scales(x, dims, scales, result)
+    else:
+        changes = _by_sizes(x, dims, sizes, result, keep_aspect_ratio_policy)
+    if output_type == TOSA and _is_tosas_bilinear(x, changes, sampling):
+        size = [changes[dim].new if dim in changes else x.shape[dim] for dim in (2, 3)]
         return F.interpolate(x, size, mode="bilinear", align_corners=grid == "align_corners")
-    dtype = x.dtype
-    for dim in dims:
-        window = roi[dims.index(dim) :: len(dims)] if grid == "tf_crop_and_resize" else (0, 1)  # type: ignore[index]
-        if dim not in factors and tuple(window) == (0, 1):
-            continue
-        old = x.shape[dim]
-        new, scale = factors.get(dim, (old, 1))
-        points = _points(old, new, np.float32(scale), grid, *window)
-        along = [-1] + [1] * (x.dim() - 1 - dim)
-        if mode == "nearest":
-            x = _pick(x, dim, _nearest(points, sampling.get("nearest_mode", "round_prefer_floor")))
-        elif not dtype.is_floating_point:
-            raise CannotRepair("it interpolates integers")
-        else:
-            positions, weights = _taps(points, old, scale, mode, **sampling)
-            terms = [
-                _pick(x, dim, tap) * torch.tensor(weight, dtype=dtype).view(along)
-                for tap, weight in zip(positions.T, weights.T, strict=True)
-                if weight.any()
-            ]
-            x = sum(terms[1:], terms[0])
-        if grid == "tf_crop_and_resize" and (outside := (points < 0) | (points > old - 1)).any():
-            x = x.masked_fill(torch.tensor(outside).view(along), extrapolation_value)
+    # ONNX Runtime copies a tensor that keeps its shape, whatever the scales.
+    if not crops and all(axis.is_static and axis.old == axis.new for axis in changes.values()):
+        return x.clone()
+    for index, dim in enumerate(dims):
+        window = roi[index :: len(dims)].tolist() if crops else [0, 1]  # type: ignore[index]
+        if dim in changes or window != [0, 1]:
+            axis = changes.get(dim, _Axis(x.shape[dim], x.shape[dim], 1.0))
+            x = _resized(x, dim, axis, window, sampling, extrapolation_value)
     return x
 
 
-def _factors(
-    x: Tensor, dims: list[int], scales: Any, sizes: Any, result: TensorType, policy: str
-) -> dict[int, tuple[int, float]]:
-    """The new size and the scale of each dim that changes."""
-    if scales is not None and scales.size:
-        wanted = {dim: float(scale) for dim, scale in zip(dims, scales, strict=True) if scale != 1}
-    elif isinstance(sizes, np.ndarray):
-        wanted = {dim: int(size) for dim, size in zip(dims, sizes, strict=True)}
-    else:
-        # Exporters copy the sizes of the batch and the channels.
-        wanted = {dim: result.shape[dim] for dim in dims if dim > 1 or isinstance(x.shape[dim], int)}  # type: ignore[misc]
-    if None in wanted.values() or not all(isinstance(x.shape[dim], int) for dim in wanted):
-        raise CannotRepair("it resizes a dynamic size")
-    if scales is not None and scales.size:
-        return {dim: (int(np.float32(scale) * x.shape[dim]), scale) for dim, scale in wanted.items()}
-    ratios = {dim: size / x.shape[dim] for dim, size in wanted.items()}
+def _float(number: Any) -> Tensor:
+    return number.float() if isinstance(number, Tensor) else torch.scalar_tensor(number, dtype=torch.float32)
+
+
+def _size(number: Tensor) -> Any:
+    size = number.long().item()
+    torch._check(size >= 1)
+    return size
+
+
+def _dims_that_may_change(x: Tensor, dims: list[int], result: TensorType) -> list[int]:
+    """Exporters copy the sizes of the batch and the channels, so a check at run time does for those."""
+    is_image = len(dims) == x.dim() > 2
+    return [dim for dim in dims if not (is_image and dim < 2 and result.shape[dim] is None)]
+
+
+def _require_unchanged(holds: Any) -> None:
+    message = "a Resize changes its batch or its channels by an amount that only the run has told"
+    torch.ops.aten._assert_scalar(holds, message)
+
+
+def _by_scales(x: Tensor, dims: list[int], scales: Operand, result: TensorType) -> dict[int, _Axis]:
+    changes = {}
+    for index, dim in enumerate(dims):
+        old, scale = x.shape[dim], scales[index]
+        if isinstance(scale, Tensor) and dim not in _dims_that_may_change(x, dims, result):
+            _require_unchanged(_size((scale == 1).long() + 1) == 2)
+        elif isinstance(scale, Tensor):
+            changes[dim] = _Axis(old, result.shape[dim] or _size(scale * _float(old)), scale)
+        elif scale != 1 and isinstance(old, int):
+            changes[dim] = _Axis(old, int(scale * np.float32(old)), float(scale))
+        elif scale != 1:
+            new = _size(_float(old) * float(scale)) if scale % 1 else old * int(scale)
+            changes[dim] = _Axis(old, new, float(scale))
+    return changes
+
+
+def _by_sizes(x: Tensor, dims: list[int], sizes: Any, result: TensorType, policy: str) -> dict[int, _Axis]:
+    changes = {}
+    for index, dim in enumerate(dims):
+        old, new = x.shape[dim], sizes[index]
+        if (
+            isinstance(new, Tensor)
+            and policy == "stretch"
+            and dim not in _dims_that_may_change(x, dims, result)
+        ):
+            _require_unchanged(new.item() == old)
+            continue
+        declared = result.shape[dim] if policy == "stretch" else None
+        new = declared or _size(new) if isinstance(new, Tensor) else int(new)
+        is_static = isinstance(old, int) and isinstance(new, int)
+        changes[dim] = _Axis(
+            old, new, float(np.float32(new) / np.float32(old)) if is_static else _float(new) / _float(old)
+        )
     if policy != "stretch":
-        ratios = dict.fromkeys(ratios, (min if policy == "not_larger" else max)(ratios.values()))
-    return {dim: (int(ratio * x.shape[dim] + 0.5), ratio) for dim, ratio in ratios.items() if ratio != 1}
+        ratios = [axis.scale for axis in changes.values()]
+        if all(axis.is_static for axis in changes.values()):
+            ratio = (min if policy == "not_larger" else max)(ratios)
+            changes = {
+                d: _Axis(a.old, int(np.float32(ratio) * a.old + 0.5), ratio) for d, a in changes.items()
+            }
+        else:
+            ratio = (torch.amin if policy == "not_larger" else torch.amax)(
+                torch.stack(list(map(_float, ratios))), 0
+            )
+            changes = {d: _Axis(a.old, _size(ratio * _float(a.old) + 0.5), ratio) for d, a in changes.items()}
+    return {dim: axis for dim, axis in changes.items() if not (axis.is_static and axis.scale == 1)}
 
 
-def _is_tosas_bilinear(
-    x: Tensor, factors: dict[int, tuple[int, float]], grid: str, sampling: dict[str, Any]
-) -> bool:
-    sizes = [(x.shape[dim], factors.get(dim, (x.shape[dim],))[0]) for dim in range(2, x.dim())]
+def _is_tosas_bilinear(x: Tensor, changes: dict[int, _Axis], sampling: _Sampling) -> bool:
+    grid = sampling.coordinate_transformation_mode
+    axes = [changes.get(dim, _Axis(x.shape[dim], x.shape[dim], 1.0)) for dim in range(2, x.dim())]
     return (
-        x.dim() == 4
-        and x.is_floating_point()
-        and factors.keys() <= {2, 3}
+        (x.dim(), sampling.mode, sampling.antialias) == (4, "linear", 0)
+        and changes.keys() <= {2, 3}
         and grid in ("half_pixel", "pytorch_half_pixel", "align_corners")
-        and not sampling.get("antialias")
-        and all(within_tosa_limits(old, new, grid == "align_corners") for old, new in sizes)
-        and all(new > 1 and math.isclose(new, scale * x.shape[dim]) for dim, (new, scale) in factors.items())
+        and all(a.is_static and within_tosa_limits(a.old, a.new, grid == "align_corners") for a in axes)
+        and all(a.new > 1 and math.isclose(a.new, a.scale * a.old, rel_tol=1e-6) for a in changes.values())
     )
 
 
-def _points(old: int, new: int, scale: np.float32, grid: str, start: float, end: float) -> np.ndarray:
-    """Where each new entry lies among the old. In float32, so that ties fall as in ONNX Runtime."""
-    index = np.arange(new, dtype=np.float32)
-    match grid:
-        case "asymmetric":
-            return index / scale
-        case "tf_half_pixel_for_nn":
-            return (index + 0.5) / scale
-        case "align_corners":
-            return index * (old - 1) / max(new - 1, 1)
-        case "tf_crop_and_resize" if new > 1:
-            return start * (old - 1) + index * (end - start) * (old - 1) / (new - 1)
-        case "tf_crop_and_resize":
-            return index + (start + end) * (old - 1) / 2
-        case "pytorch_half_pixel" if new == 1:
-            return index
-        case "half_pixel_symmetric":
-            return old / 2 * (1 - new / (scale * old)) + (index + 0.5) / scale - 0.5
-    return (index + 0.5) / scale - 0.5
-
-
-def _nearest(points: np.ndarray, rounding: str) -> np.ndarray:
-    shift = {"round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}.get(rounding, 0)
-    return (np.ceil if rounding in ("ceil", "round_prefer_floor") else np.floor)(points + shift)
-
-
-def _taps(
-    points: np.ndarray,
-    size: int,
-    scale: float,
-    mode: str,
-    antialias: int = 0,
-    cubic_coeff_a: float = -0.75,
-    exclude_outside: int = 0,
-    **_: Any,
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each point, the positions that it reads and their weights."""
-    stretch = min(scale, 1) if antialias else 1
-    reach = math.ceil((2 if mode == "cubic" else 1) / stretch)
-    positions = np.floor(points)[:, None] + np.arange(1 - reach, reach + 1)
-    distance, a = np.abs(positions - points[:, None]) * stretch, cubic_coeff_a
-    if mode == "cubic":
-        near, far = np.polyval([a + 2, -a - 3, 0, 1], distance), a * np.polyval([1, -5, 8, -4], distance)
-        weights = np.select([distance <= 1, distance < 2], [near, far])
-    else:
-        weights = np.maximum(1 - distance, 0)
-    if exclude_outside:
-        weights[(positions < 0) | (positions >= size)] = 0
-    totals = weights.sum(1, keepdims=True)
-    return positions, weights / np.where(totals == 0, 1, totals)
-
-
-def _pick(x: Tensor, dim: int, positions: np.ndarray) -> Tensor:
-    size = x.shape[dim]
-    positions = positions.clip(0, size - 1).astype(np.int64)
-    repeats = len(positions) // size
+def _resized(
+    x: Tensor, dim: int, axis: _Axis, window: list[float], sampling: _Sampling, fill: float
+) -> Tensor:
+    grid = sampling.coordinate_transformation_mode
     # A layout can cross an interleave.
-    if np.array_equal(positions, np.arange(size).repeat(repeats)):
+    if sampling.mode == "nearest" and (repeats := _repeats(axis, window, sampling)):
         return x.repeat_interleave(repeats, dim) if repeats > 1 else x
-    return x.index_select(dim, torch.tensor(positions))
+    with _disable_current_modes() if axis.is_static else nullcontext():
+        points = _points(axis, grid, *window)
+        outside = (points < 0) | (points > _float(axis.old) - 1)
+        taps = (
+            [(_nearest(points, sampling), None)]
+            if sampling.mode == "nearest"
+            else _taps(points, axis, sampling)
+        )
+        taps = [(torch.minimum(at.clamp(min=0), _float(axis.old) - 1).long(), weight) for at, weight in taps]
+        if axis.is_static:
+            taps = [(at, weight) for at, weight in taps if weight is None or weight.any()]
+        has_outside = grid == "tf_crop_and_resize" and (not axis.is_static or bool(outside.any()))
+
+    def along(values: Tensor) -> Tensor:
+        with _disable_current_modes() if axis.is_static else nullcontext():
+            return values[:, *[None] * (x.dim() - 1 - dim)].to(
+                x.dtype if values.is_floating_point() else values.dtype
+            )
+
+    terms = [x.index_select(dim, at) if w is None else x.index_select(dim, at) * along(w) for at, w in taps]
+    total = sum(terms[1:], terms[0])
+    return total.masked_fill(along(outside), fill) if has_outside else total
+
+
+def _repeats(axis: _Axis, window: list[float], sampling: _Sampling) -> int:
+    """How often the nearest entries repeat each old one, or 0 if they are no such interleave."""
+    grid = sampling.coordinate_transformation_mode
+    if not axis.is_static:
+        # On these grids the pattern is the same at every size.
+        if not isinstance(axis.scale, float) or axis.scale % 1 or grid not in ("asymmetric", "half_pixel"):
+            return 0
+        axis = _Axis(3, 3 * int(axis.scale), axis.scale)
+    repeats = axis.new // axis.old
+    with _disable_current_modes():
+        positions = _nearest(_points(axis, grid, *window), sampling).clamp(0, axis.old - 1).numpy()
+    is_interleave = grid != "tf_crop_and_resize" and np.array_equal(
+        positions, np.arange(axis.old).repeat(repeats)
+    )
+    return repeats if is_interleave else 0
+
+
+def _points(axis: _Axis, grid: str, start: float, end: float) -> Tensor:
+    """Where each new entry lies among the old. In float32, so that ties fall as in ONNX Runtime."""
+    index, (old, new, scale) = torch.arange(axis.new).float(), map(_float, axis)
+    match grid:
+        case "tf_crop_and_resize":
+            spread = start * (old - 1) + index * (end - start) * (old - 1) / (new - 1).clamp(min=1)
+            return spread.where(new > 1, (start + end) * (old - 1) / 2)
+        case "asymmetric":
+            points = index / scale
+        case "tf_half_pixel_for_nn":
+            points = (index + 0.5) / scale
+        case "align_corners":
+            points = index * (old - 1) / (new - 1).clamp(min=1)
+        case "half_pixel":
+            points = (index + 0.5) / scale - 0.5
+        case "pytorch_half_pixel":
+            points = ((index + 0.5) / scale - 0.5).where(new > 1, 0)
+        case "half_pixel_symmetric":
+            points = old / 2 * (1 - new / (scale * old)) + (index + 0.5) / scale - 0.5
+        case _:
+            raise CannotRepair(f"it has the grid {grid}")
+    return points.where(scale != 1, index)
+
+
+def _nearest(points: Tensor, sampling: _Sampling) -> Tensor:
+    rounding = sampling.nearest_mode
+    shift = {"round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}.get(rounding, 0)
+    return (torch.ceil if rounding in ("ceil", "round_prefer_floor") else torch.floor)(points + shift)
+
+
+def _taps(points: Tensor, axis: _Axis, sampling: _Sampling) -> list[tuple[Tensor, Any]]:
+    """The positions that each point reads, with their weights."""
+    if sampling.antialias and isinstance(axis.scale, Tensor):
+        raise CannotRepair("only a run can tell the scale that it antialiases by")
+    stretch, a = min(axis.scale, 1) if sampling.antialias else 1, sampling.cubic_coeff_a
+    reach, taps = math.ceil((2 if sampling.mode == "cubic" else 1) / stretch), []
+    for offset in range(1 - reach, reach + 1):
+        position = points.floor() + offset
+        d = (position - points).abs() * stretch
+        if sampling.mode == "cubic":
+            near, far = ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4)
+            weight = near.where(d <= 1, far.where(d < 2, 0))
+        else:
+            weight = (1 - d).clamp(min=0)
+        if sampling.exclude_outside:
+            weight = weight.where((position >= 0) & (position < _float(axis.old)), 0)
+        taps.append((position, weight))
+    total = sum((weight for _, weight in taps[1:]), taps[0][1])
+    return [(position, weight / total.where(total != 0, 1)) for position, weight in taps]

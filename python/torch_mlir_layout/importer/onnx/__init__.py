@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 try:
     import onnx
 except ImportError as error:
@@ -16,13 +18,14 @@ from ...mlir.stages import stage
 from ...system.files import FileError
 from ..model import Model
 from ..sizes import Constraints, Shape, Sizes
+from . import shapes
+from .graphs import make_inner_inputs_unique, nodes_in
+from .opsets import OLDEST_OPSET, opset_of, upgraded
 from .runtime import onnx_runtime
 from .simplify import inline_functions, simplify
 from .source import folder_of, load, name_of
 from .tensors import external_tensors, load_small_tensors, tensors_in
 
-# torch-mlir converts many ops only from their version in this opset on.
-_OLDEST_OPSET = 17
 _LISTED_DTYPES = (onnx.TensorProto.FLOAT, onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 _MOST_LISTED = 8
 
@@ -42,16 +45,23 @@ def read_onnx(source: str | onnx.ModelProto, sizes: Sizes) -> Model:
     for index, node in enumerate(model.graph.node):
         # An error deep in a lowering can then still say which op it comes from.
         node.name = node.name or f"{node.op_type}_{index}"
-    model = _upgraded(inline_functions(model))
+    model = inline_functions(model)
+    shapes.clear_negative_sizes(model.graph)
+    make_inner_inputs_unique(model.graph)
+    model = upgraded(model)
     if sizes:
         _fix_sizes(model.graph, sizes)
+    constraints = Constraints(list(map(_shape_of, _arguments(model.graph))))
+    shapes.name_dynamic_sizes(model.graph)
     try:
-        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+        model = shapes.inferred(model)
+        shapes.expand_free_sizes(model.graph)
         simplify(model)
         model = onnx.shape_inference.infer_shapes(model, data_prop=True)
         onnx.load_external_data_for_model(model, str(folder))
     except Exception as error:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
+    shapes.check_ranks(model.graph)
     _store_as_the_importer_reads(model.graph)
     arguments = _arguments(model.graph)
     return Model(
@@ -59,7 +69,7 @@ def read_onnx(source: str | onnx.ModelProto, sizes: Sizes) -> Model:
         onnx_runtime(source),
         [value.name for value in arguments],
         [value.name for value in model.graph.output],
-        Constraints(list(map(_shape_of, arguments))),
+        constraints,
         data_files=files,
     )
 
@@ -71,7 +81,7 @@ def _arguments(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
 
 def _shape_of(value: onnx.ValueInfoProto) -> Shape:
     return tuple(
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
+        dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None
         for dim in value.type.tensor_type.shape.dim
     )
 
@@ -86,6 +96,14 @@ def _fix_sizes(graph: onnx.GraphProto, sizes: Sizes) -> None:
 
 def _store_as_the_importer_reads(graph: onnx.GraphProto) -> None:
     """It reads raw bytes of every dtype, and lists of some. Only a list gives a constant that folds."""
+    for attribute in (
+        one for node in nodes_in(graph) if node.op_type == "Constant" for one in node.attribute
+    ):
+        if attribute.name.startswith(("value_int", "value_float")):
+            values = np.array(
+                onnx.helper.get_attribute_value(attribute), "i8" if "int" in attribute.name else "f4"
+            )
+            attribute.CopyFrom(onnx.helper.make_attribute("value", onnx.numpy_helper.from_array(values)))
     for tensor in tensors_in(graph):
         is_listed = tensor.data_type in _LISTED_DTYPES and 0 < math.prod(tensor.dims) <= _MOST_LISTED
         if tensor.data_type != onnx.TensorProto.STRING and tensor.HasField("raw_data") == is_listed:
@@ -97,23 +115,16 @@ def _store_as_the_importer_reads(graph: onnx.GraphProto) -> None:
             )
 
 
-def _upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
-    opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), None)
-    if opset is None or opset >= _OLDEST_OPSET:
-        return model
-    try:
-        return onnx.version_converter.convert_version(model, _OLDEST_OPSET)
-    except (RuntimeError, onnx.version_converter.ConvertError) as error:
-        raise CompileError(f"upgrading ONNX opset {opset} to {_OLDEST_OPSET}", first_line(error)) from error
-
-
 def _import(model: onnx.ModelProto) -> ir.Module:
-    for node in model.graph.node:
+    for node in nodes_in(model.graph):
+        # torch-mlir tells some forms of an op by the number of its inputs.
+        while node.input and not node.input[-1] and node.op_type != "Loop":
+            node.input.pop()
         # The importer drops the domain, and would take the op for another of that name.
         if node.domain not in ("", "ai.onnx", "com.microsoft"):
             node.op_type = f"{node.domain}.{node.op_type}"
-    if not any(entry.domain in ("", "ai.onnx") for entry in model.opset_import):
-        model.opset_import.add(version=_OLDEST_OPSET)
+    if opset_of(model) is None:
+        model.opset_import.add(version=OLDEST_OPSET)
     context = new_context()
     with stage("importing ONNX", context):
         try:

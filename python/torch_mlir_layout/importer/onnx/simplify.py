@@ -6,7 +6,6 @@ leaves a `Split` of a shape and an initializer that is also an input, and takes 
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -15,8 +14,11 @@ from onnx import helper, numpy_helper
 
 from ...failures import CompileError, first_line
 from ...faults.onnx.definitions import definition_of
+from .graphs import graphs_of, rename, within
+from .opsets import opset_of
 
 _MOST_ELEMENTS = 1024
+_KEEP_THEIR_RANK = ("Pad", "Resize", "Slice", "Split", "Tile", "TopK")
 # A quantized weight has to stay so, for the lowering to find its integers.
 _NEVER_COMPUTED = ("Random", "Bernoulli", "Multinomial", "Dropout", "QuantizeLinear", "DequantizeLinear")
 
@@ -41,9 +43,7 @@ def simplify(model: onnx.ModelProto) -> None:
 class _Simplifier:
     def __init__(self, model: onnx.ModelProto) -> None:
         self._model, graph = model, model.graph
-        self._opset = next(
-            (entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 1
-        )
+        self._opset = opset_of(model) or 1
         self._types = {value.name: value.type for value in (*graph.value_info, *graph.output, *graph.input)}
         self._constants: dict[str, onnx.TensorProto] = {}
         for tensor in graph.initializer:
@@ -69,9 +69,9 @@ class _Simplifier:
         live, needed = [], {value.name for value in graph.output}
         for node in reversed(kept):
             if needed.intersection(node.output):
-                needed.update(name for inner in _within(node) for name in inner.input)
+                needed.update(name for inner in within(node) for name in inner.input)
                 needed.update(
-                    value.name for inner in _within(node) for g in _graphs(inner) for value in g.output
+                    value.name for inner in within(node) for g in graphs_of(inner) for value in g.output
                 )
                 live.append(node)
         made = {name for node in live for name in node.output} - {value.name for value in graph.output}
@@ -100,7 +100,7 @@ class _Simplifier:
         nodes += body.node
         names = {name: f"{name}/{self._inlined}" for inner in nodes for name in inner.output if name}
         for inner in nodes:
-            _rename(inner, names)
+            rename(inner, names)
         for value, name in zip(body.output, node.output, strict=False):
             if name:
                 nodes.append(helper.make_node("Identity", [names.get(value.name, value.name)], [name]))
@@ -109,14 +109,21 @@ class _Simplifier:
         return nodes
 
     def _infer(self, node: onnx.NodeProto) -> None:
+        if node.op_type == "Loop":
+            self._infer_carried(node)
         if node.domain or all(self._shape_of(name) is not None for name in node.output if name):
             return
         # The inference of the whole graph, which follows, reports an invalid node.
         with suppress(
-            KeyError, onnx.defs.SchemaError, onnx.shape_inference.InferenceError, onnx.checker.ValidationError
+            LookupError,
+            onnx.defs.SchemaError,
+            onnx.shape_inference.InferenceError,
+            onnx.checker.ValidationError,
         ):
             if node.op_type == "STFT":
                 self._types[node.output[0]] = self._type_of_spectrum(node)
+            if node.op_type in _KEEP_THEIR_RANK or (node.op_type == "Squeeze" and not any(node.input[1:])):
+                self._infer_rank(node)
             found = onnx.shape_inference.infer_node_outputs(
                 onnx.defs.get_schema(node.op_type, self._opset),
                 node,
@@ -127,6 +134,39 @@ class _Simplifier:
             for name, kind in found.items():
                 if _known_sizes(kind) > _known_sizes(self._types.get(name)):
                     self._types[name] = kind
+
+    def _infer_rank(self, node: onnx.NodeProto) -> None:
+        """ONNX infers not even a rank where only a run can tell the sizes."""
+        if _known_sizes(kind := self._types[node.input[0]]) < 0:
+            return
+        sizes = [dim.dim_value if dim.HasField("dim_value") else None for dim in kind.tensor_type.shape.dim]
+        if node.op_type == "Squeeze":
+            sizes = [size for size in sizes if size != 1]
+        elif node.op_type == "Split":
+            sizes[next((item.i for item in node.attribute if item.name == "axis"), 0)] = None
+        else:
+            sizes = [None] * len(sizes)
+        for name in node.output:
+            if _known_sizes(self._types.get(name)) < 0:
+                self._types[name] = helper.make_tensor_type_proto(kind.tensor_type.elem_type, sizes)
+
+    def _infer_carried(self, loop: onnx.NodeProto) -> None:
+        """ONNX infers no rank for what a loop carries. It must keep that of its first value."""
+        (body,) = graphs_of(loop)
+        for counter in body.input[:2]:
+            counter.type.tensor_type.shape.SetInParent()
+        for first, carried, last in zip(loop.input[2:], body.input[2:], loop.output, strict=False):
+            if (
+                _known_sizes(carried.type)
+                < 0
+                <= _known_sizes(kind := self._types.get(first, onnx.TypeProto()))
+            ):
+                rank = len(kind.tensor_type.shape.dim)
+                carried.type.CopyFrom(
+                    helper.make_tensor_type_proto(kind.tensor_type.elem_type, [None] * rank)
+                )
+            if _known_sizes(self._types.get(last)) < 0:
+                self._types[last] = carried.type
 
     def _type_of_spectrum(self, stft: onnx.NodeProto) -> onnx.TypeProto:
         """ONNX infers no rank for a signal of a dynamic length, or of two dims as PyTorch exports it."""
@@ -152,7 +192,7 @@ class _Simplifier:
             self._note_constant(node.output[0], node.attribute[0].t)
             return []
         shapes = [self._shape_of(name) for name in node.output]
-        if node.domain or node.op_type.startswith(_NEVER_COMPUTED) or _graphs(node):
+        if node.domain or node.op_type.startswith(_NEVER_COMPUTED) or graphs_of(node):
             return []
         if any(shape is None or math.prod(shape) > _MOST_ELEMENTS for shape in shapes):
             return []
@@ -187,22 +227,3 @@ def _known_sizes(kind: onnx.TypeProto | None) -> int:
     if kind is None or not kind.tensor_type.HasField("shape"):
         return -2 if kind is None else -1
     return sum(dim.HasField("dim_value") and dim.dim_value >= 0 for dim in kind.tensor_type.shape.dim)
-
-
-def _graphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
-    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
-
-
-def _within(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
-    yield node
-    for graph in _graphs(node):
-        for inner in graph.node:
-            yield from _within(inner)
-
-
-def _rename(node: onnx.NodeProto, names: Mapping[str, str]) -> None:
-    for inner in _within(node):
-        inner.input[:] = [names.get(name, name) for name in inner.input]
-        inner.output[:] = [names.get(name, name) for name in inner.output]
-        for value in (value for graph in _graphs(inner) for value in graph.output):
-            value.name = names.get(value.name, value.name)

@@ -1,0 +1,27 @@
+"""ONNX's ops that only move or choose entries."""
+
+import torch
+from torch import Tensor
+
+_REDUCTIONS = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin"}
+
+
+def move_blocks(x: Tensor, *, name: str, blocksize: int, mode: str = "DCR") -> Tensor:
+    """The channels hold the rows and columns of a block first in the mode DCR, and last in CRD."""
+    if name == "onnx.SpaceToDepth":
+        blocks = x.unflatten(3, (-1, blocksize)).unflatten(2, (-1, blocksize))
+        return blocks.permute(0, *((3, 5, 1) if mode == "DCR" else (1, 3, 5)), 2, 4).flatten(1, 3)
+    if mode == "DCR":
+        blocks = x.unflatten(1, (blocksize, blocksize, -1)).permute(0, 3, 4, 1, 5, 2)
+    else:
+        blocks = x.unflatten(1, (-1, blocksize, blocksize)).permute(0, 1, 4, 2, 5, 3)
+    return blocks.flatten(4, 5).flatten(2, 3)
+
+
+def scatter_elements(
+    x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none"
+) -> Tensor:
+    indices = torch.where(indices < 0, indices + x.shape[axis], indices).long()
+    if reduction == "none":
+        return x.scatter(axis, indices, updates)
+    return x.scatter_reduce(axis, indices, updates, _REDUCTIONS[reduction])
