@@ -276,6 +276,16 @@ WITNESSES = {
         "has an index out of bounds",
         _torch(lambda x, i: (x + 1).index_put((i,), x[:2] * 2), floats(4, 3), [-1, 1]),
     ),
+    "write_of_the_last_position": (
+        LINALG,
+        "has an index out of bounds",
+        _torch(
+            lambda x: x.select_scatter(x[0] * 2, 0, -1),
+            floats(4, 3),
+            dynamic_shapes=(({0: torch.export.Dim.DYNAMIC},),),
+            decomposition_table={},
+        ),
+    ),
     "negative_read": (STABLEHLO, WRONG, _torch(lambda x, i: x[:, i], floats(4, 3), [-1, 1])),
     "integer_pool": (
         LINALG,

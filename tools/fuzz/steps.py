@@ -21,7 +21,6 @@ from torch_mlir_layout.importer.pytorch.tensors import from_numpy
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.mlir.stages import run_pipeline
 from torch_mlir_layout.options import PYTORCH, Options
-from torch_mlir_layout.report import report_from_native
 from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
 from torch_mlir_layout.targets import LOWERINGS
 
@@ -100,17 +99,30 @@ def _rewrite_small_layers(options: native.Options, random: Random) -> None:
     options.prices = {"panel_matmul": 0, "byte": 0, "kernel": 0} if random.random() < 0.7 else {}
 
 
-def optimize_twice(text: str, target: str, absorb: str, any_size: bool = False) -> Optimized:
-    options = Options.of("torch", target, absorb=absorb).to_native()
-    if any_size:
+@dataclass(frozen=True, kw_only=True)
+class _AtAnySize(Options):
+    """The rewrites for large tensors fire on small ones too."""
+
+    seed: str = ""
+
+    def to_native(self) -> native.Options:
+        options = super().to_native()
         options.min_matmul_multiplications = options.min_pinned_norm_bytes = 0
-    if any_size and (target, absorb) == ("linalg", "auto"):
-        _rewrite_small_layers(options, Random(text))
+        if self.target.base == "linalg" and not self.target.absorb:
+            _rewrite_small_layers(options, Random(self.seed))
+        return options
+
+
+def optimize_twice(text: str, target: str, absorb: str, any_size: bool = False) -> Optimized:
+    options = (
+        _AtAnySize.of("torch", target, absorb=absorb, seed=text)
+        if any_size
+        else Options.of("torch", target, absorb=absorb)
+    )
     module = _parse(text)
 
     def run() -> Report:
-        with_shuffles_decomposed(module)
-        return report_from_native(native.fold_permutes(module.operation, options))
+        return [stage.run(module, options) for stage in pipeline.OPTIMIZE][-1]
 
     before = measure(module)
     report = run()

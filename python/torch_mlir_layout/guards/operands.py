@@ -122,8 +122,8 @@ def _slice(guard: Guard) -> None:
     """A slice is clamped to its tensor, so one that is out of range has fewer entries than its type says."""
     op, writes = guard.op, guard.op.family == "slice_scatter"
     dim, start, end, step = op.operands[1 + writes :]
-    is_computed = isinstance(step, int) and RunTime in (type(start), type(end))
-    if is_computed and (writes or op.result.shape[dim] is not None):
+    is_computed = RunTime in (type(start), type(end))
+    if isinstance(step, int) and (writes or (is_computed and op.result.shape[dim] is not None)):
         wanted = guard.size(op[1] if writes else op.result, dim)
         length = guard.slice_length(op[0], dim, start, end, step)
         guard.require(guard.build.compare(length, "eq", wanted), "has an index out of bounds")

@@ -72,6 +72,12 @@ def as_a_slice(op: Op) -> list[ir.Operation]:
     return []
 
 
+def up_to_the_end(op: Op) -> list[ir.Operation]:
+    build = Scalars.before(op.operation)
+    op.operation.operands[4] = build.value(build.size(op[0].value, op[2] % op[0].rank, op[0].shape[op[2]]))
+    return []
+
+
 def writing_rows(op: Op) -> list[ir.Operation]:
     """List the position of each row that is written. A row spans the last dims that are written whole."""
     build, (x, indices, values) = Builder.before(op.operation), op.operands[:3]

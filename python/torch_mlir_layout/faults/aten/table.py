@@ -461,6 +461,12 @@ def negative_write(op: Op) -> object:
     return indices.may_be_negative_in(op)
 
 
+@lowering_fault("aten.slice_scatter", indices.up_to_the_end)
+def write_of_the_last_position(op: Op) -> object:
+    """torch-mlir decomposes a write at the index -1 into one to the empty slice from -1 to 0."""
+    return op.operands[3:5] == [-1, 0] and op[1].shape[op[2]] == 1
+
+
 @lowering_fault("aten.index.Tensor_hacked_twin", indices.counting_from_the_start, [STABLEHLO])
 def negative_read(op: Op) -> object:
     """torch-mlir takes a negative index for 0."""
