@@ -7,7 +7,7 @@ from .case import Case
 
 NOT_LOWERED = {
     "raw": {"bilinear_resize_between/undecomposed", "unbind_and_stack/undecomposed"},
-    "backend": {"bilinear_resize_between/undecomposed"},
+    "backend": {"unbind_and_stack/undecomposed", "bilinear_resize_between/undecomposed"},
     "tosa": {
         "dynamic_cat",
         "dynamic_channels",

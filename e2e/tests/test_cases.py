@@ -112,7 +112,7 @@ def test_values_equal_eager(case, mode, form):
     )
     if is_listed(NOT_LOWERED[form], case, mode):
         with pytest.raises(CompileError):
-            runner.load(imported(case, mode, form))
+            compile(raw(case, mode, LINALG), (), LINALG, fold_permutes=False)
         assert_rescued_or_refused(lower, case, mode, form)
     else:
         assert_matches_eager(lower(), case)

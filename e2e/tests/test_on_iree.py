@@ -132,7 +132,10 @@ def test_a_sum_of_many_tensors_of_dynamic_sizes(monkeypatch):
     assert_matches(Function(total), example, flags=O3, dynamic=dynamic)
     monkeypatch.setattr("torch_mlir_layout.lowering.linalg.split_wide_kernels", lambda _: None)
     with pytest.raises(ExecutionError, match=r"refuses the binary.*constants exceeds"):
-        assert_matches(Function(total), example, flags=O3, dynamic=dynamic)
+        # Assertions would keep the kernels apart, and iree-compile strips them under O3 unless told not to.
+        assert_matches(
+            Function(total), example, flags=(*O3, "--iree-opt-strip-assertions=true"), dynamic=dynamic
+        )
 
 
 def test_a_cast_to_uint8_with_avx2():

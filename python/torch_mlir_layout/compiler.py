@@ -105,7 +105,7 @@ class Compiled:
         if checks.engine is None and (options.vmfb or options.output_type == LOWERINGS["linalg"]):
             try:
                 return load_checked(module, "iree")
-            except CompileError as error:
+            except (CompileError, ValueError) as error:
                 self.remarks.append(f"it ran on the JIT, since {error}")
             except ImportError:
                 pass

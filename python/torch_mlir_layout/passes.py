@@ -10,13 +10,12 @@ from ._extension import native
 from .mlir.passes import native_steps
 from .options import OptimizerKeywords, Options
 from .pass_names import JOBS
+from .report import Report
 from .targets import LOWERINGS, Preset, Target, choose
 
 if TYPE_CHECKING:
     from torch_mlir import ir
     from torch_mlir.passmanager import PassManager
-
-    from .report import Report
 
 
 def optimize(
@@ -42,8 +41,8 @@ def optimize(
     Either error leaves the module unchanged.
     """
     options = _options("raw", target, legal_ops, keywords)
-    native.check_options_apply(module.operation, options.to_native())
     stages, _ = pipeline.route(module, options)
+    native.check_options_apply(module.operation, options.to_native())
     # Only the last step can tell that the module will not keep to the chip's limits.
     report = native.undone_on_error(
         module.operation, lambda: [one.run(module, options) for one in stages][-1]

@@ -65,7 +65,10 @@ def functions_in(binary: bytes, threads: int = 1) -> dict[str, CompiledFunction]
 
 
 def _notes_in(module: Any) -> dict[str, dict[str, str]]:
-    notes = {name: dict(module.lookup_function(name).reflection) for name in module.function_names}
+    try:
+        notes = {name: dict(module.lookup_function(name).reflection) for name in module.function_names}
+    except RuntimeError:
+        raise ValueError("IREE's runtime cannot call a function whose name is not UTF-8") from None
     return {name: entry for name, entry in notes.items() if "iree.abi.declaration" in entry}
 
 
