@@ -54,6 +54,10 @@ CONDITIONS = {
         lambda x: x * 2 if x.shape[0] > x.shape[1] // 2 or x.shape[0] % 4 == 1 else -x,
         [[8, 6]], [[AUTO, AUTO]], [[4, 7]], {"// 2": [[3, 7]]},
     ),
+    "rounded_up": (
+        lambda x: F.pad(x, (0, -(x.shape[0] // -4) * 4 - x.shape[0])).reshape(-1, 4).sum(1),
+        [[14]], [[AUTO]], [[11]], {"// -4": [[3]]},
+    ),
     "window": (
         lambda x: F.conv1d(x, torch.ones(1, 1, 4), stride=4),
         [[1, 1, 16]], [{2: AUTO}], [[1, 1, 11]], {r"shape\[2\] >= ": [[1, 1, 3]]},
@@ -235,3 +239,37 @@ def test_a_division_of_integers_by_zero(engine):
             function(
                 x.numpy(), *(b.numpy() * (np.arange(3) + (i != position) > 0) for i, b in enumerate(good))
             )
+
+
+def test_a_loaded_program_takes_sizes_of_one(tmp_path):
+    model = Function(
+        lambda x: x.view(*x.shape[:2], 2, 4).transpose(1, 2).softmax(-1).transpose(1, 2).reshape(x.shape)
+    )
+    sizes = (({0: Dim("batch"), 1: Dim("length")},),)
+    torch.export.save(torch.export.export(model, (ramp(2, 5, 8),), dynamic_shapes=sizes), tmp_path / "m.pt2")
+    function = runner.load(compile(tmp_path / "m.pt2", (), LINALG))
+    for shape in ((2, 1, 8), (1, 3, 8)):
+        assert_right(function, model, ramp(*shape))
+
+
+def test_the_strides_of_an_example_are_no_condition():
+    model = nn.Linear(4, 2)
+    module = compile(model, ramp(2, 9, 4)[:, :-1], LINALG, dynamic_shapes=[{0: AUTO, 1: AUTO}])
+    assert_right(runner.load(module), model, ramp(3, 5, 4))
+
+
+def test_a_broken_condition_leaves_the_state():
+    class Cache(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("rows", torch.zeros(64, 4))
+
+        def forward(self, x, position):
+            return self.rows.index_copy_(0, position, x.sum(0, keepdim=True)).sum(0)
+
+    step = build(Cache(), (ramp(8, 4), torch.tensor([0])), dynamic_shapes=[{0: N}, None], verify=False)
+    ones = np.ones((33, 4), "f")
+    step(ones[:4], np.array([0]))
+    with pytest.raises(ExecutionError, match=r"<= 32$"):
+        step(ones, np.array([1]))
+    assert step(ones[:5], np.array([1]))[0].tolist() == [9] * 4

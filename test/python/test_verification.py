@@ -1,5 +1,7 @@
 """What verification runs by default, what it finds, and what it lets pass."""
 
+from contextlib import nullcontext
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -158,3 +160,42 @@ def test_linalg_is_verified_on_iree(monkeypatch):
     for output_type in (LINALG, "stablehlo"):
         compile(nn.ReLU(), torch.ones(2), output_type, verify=True)
     assert engines == ["iree", "jit"]
+
+
+class Mixed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Embedding(50, 64), nn.Linear(64, 64), nn.GELU(), nn.Linear(64, 50)
+        ).bfloat16()
+
+    def forward(self, ids):
+        return self.layers(ids).float()
+
+
+@pytest.mark.parametrize(
+    ("make", "example"),
+    [
+        (lambda: Function(lambda x: x.softmax(-1).topk(3)), torch.zeros(1, 10)),
+        (lambda: nn.Sequential(nn.Conv2d(3, 8, 3), nn.InstanceNorm2d(8)), torch.zeros(1, 3, 32, 32)),
+        (Mixed, torch.arange(50)[None]),
+    ],
+)
+def test_no_false_alarm(make, example, capsys):
+    torch.manual_seed(0)
+    compile(make().eval(), example, LINALG, verify="jit")
+    assert "results match" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_one_in_500_choices_may_tip(count):
+    model = Function(lambda x: x.exp().flip(0) > 0)
+    table = {aten.flip.default: lambda x, _: torch.cat([-x[:count], x[count:]])}
+    with pytest.raises(VerificationError, match="2 of 500") if count == 2 else nullcontext():
+        compile(model, torch.rand(500), verify=True, decomposition_table=table)
+
+
+def test_a_reference_that_the_export_has_spoilt_is_not_run():
+    table = lru_cache(lambda n: torch.arange(n) * 0.5)
+    with pytest.raises(ValueError, match="tensors with no values"):
+        compile(Function(lambda x: x * table(x.shape[0])), torch.ones(4), verify=True)

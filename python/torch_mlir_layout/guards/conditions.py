@@ -11,6 +11,8 @@ from torch_mlir import ir
 from ..failures import CompileError
 from .scalars import TRACED, Bool, Int, Scalars
 
+BROKEN_CONDITION = "the model was exported only for"
+"""How the message of each of these checks starts. They come before any other op."""
 _COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _NEGATIONS = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
 _LARGEST_DENOMINATOR = 10**6
@@ -34,7 +36,7 @@ def guard_arguments(function: ir.OpView, conditions: Sequence[str], names: Seque
         function.attributes[TRACED] = ir.UnitAttr.get(function.context)
     for condition in conditions:
         words = re.sub(r"arguments\[(\d+)\]", lambda match: names[int(match[1])], condition)
-        checker = _Checker(build, list(body.arguments), f"the model was exported only for {words}")
+        checker = _Checker(build, list(body.arguments), f"{BROKEN_CONDITION} {words}")
         try:
             build.require(checker.holds(ast.parse(condition, mode="eval").body), checker.message)
         except NotImplementedError:
@@ -102,6 +104,8 @@ class _Checker:
                 return _Ratio(self._build.compute(f"aten.{type(op).__name__.lower()}", first, second), below)
             case ast.Mult():
                 return _Ratio(self._times(left.above, right.above), self._times(left.below, right.below))
+            case ast.Div() if isinstance(right.above, int) and right.above < 0:
+                return self._binary(op, self._negative(left), self._negative(right))
             case ast.Div():
                 # A size of 0 would end the process in a division.
                 self._build.require(self._build.compare(right.above, "gt", 0), self.message)

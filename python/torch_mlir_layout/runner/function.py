@@ -8,6 +8,7 @@ import numpy as np
 from torch_mlir import ir
 
 from ..failures import ExecutionError
+from ..guards.conditions import BROKEN_CONDITION
 from ..mlir.signature import Signature
 from ..mlir.state import first_state, state_layouts
 from ..system.files import atomic_output
@@ -71,7 +72,10 @@ class CompiledFunction:
             try:
                 results = self._call(self._whole, [*arrays, *state])
             except ExecutionError as error:
-                raise ExecutionError(f"{error}; {_LOST}" if is_overwritten else str(error)) from None
+                if is_overwritten and BROKEN_CONDITION not in str(error):
+                    raise ExecutionError(f"{error}; {_LOST}") from None
+                self._stored = state
+                raise
             self._stored = list(results[count:])
         return results[:count]
 

@@ -13,6 +13,8 @@ from .comparison import Difference, compare_in_steps, compare_one, compare_shape
 from .dataflow import Dataflow
 from .trials import Trials
 
+_TIPPED_SHARE, _TOLERANCE_OF_CONSTANTS = 0.002, 0.1
+
 
 def check(
     functions: Mapping[str, CompiledFunction],
@@ -25,10 +27,13 @@ def check(
     differences = dict.fromkeys(trials, Difference())
     for name, (calls, dataflow) in trials.items():
         for index, (words, trial) in enumerate(calls):
+            is_constant = index == 0 and len(calls) > 1 and _are_constant(trial.arguments)
             try:
                 results = _call(functions[name], trial, boundary)
                 state = functions[name].state
-                differences[name] |= _compare(results, state, trial, dataflow, model.result_names, tolerance)
+                differences[name] |= _compare(
+                    results, state, trial, dataflow, model.result_names, tolerance, is_constant
+                )
             except VerificationError as error:
                 error.args = (f"{name}: against {model.reference.name} on {words}, {error}",)
                 error.arguments = trial.arguments
@@ -38,6 +43,11 @@ def check(
                     raise
                 raise VerificationError(f"{model.reference.name} runs on {words}, but {error}") from None
     return differences
+
+
+def _are_constant(arguments: Sequence[np.ndarray]) -> bool:
+    floats = [x for x in arguments if x.dtype.kind not in "biu" and x.size > 1]
+    return bool(floats) and all((x == x.flat[0]).all() for x in floats)
 
 
 def _call(function: CompiledFunction, trial: Trial, boundary: Boundary) -> Sequence[np.ndarray]:
@@ -60,6 +70,7 @@ def _compare(
     dataflow: Dataflow,
     names: Sequence[str],
     tolerance: float | None,
+    is_constant: bool,
 ) -> Difference:
     pairs = [
         *(
@@ -68,7 +79,12 @@ def _compare(
         ),
         *((f"the state {name}", values, trial.state[name]) for name, values in state.items()),
     ]
-    usual, largest = default_tolerance([*trial.arguments, *trial.results]), Difference()
+    usual, largest = (
+        max(default_tolerance([*trial.arguments, *trial.results]), dataflow.tolerance),
+        Difference(),
+    )
+    # With constant examples all is a tie, and a norm divides rounding by rounding.
+    usual, tipped = (max(usual, _TOLERANCE_OF_CONSTANTS), 1.0) if is_constant else (usual, _TIPPED_SHARE)
     for index, (what, got, wanted) in enumerate(pairs):
         try:
             if index - len(pairs) in dataflow.random:
@@ -79,7 +95,8 @@ def _compare(
                 allowed = usual if tolerance is None else tolerance
                 if index >= len(results):
                     allowed = max(allowed, default_tolerance([got]))
-                largest |= compare_one(what, got, wanted, allowed)
+                share = tipped * (index - len(pairs) in dataflow.rounded)
+                largest |= compare_one(what, got, wanted, allowed, share)
         except VerificationError as error:
             error.result = index
             raise

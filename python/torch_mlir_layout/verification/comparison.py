@@ -1,6 +1,6 @@
 """Compares a function's results with a reference's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +33,11 @@ class Difference:
 
 def default_tolerance(arrays: Sequence[np.ndarray]) -> float:
     """The tolerance for the least precise float type among `arrays`."""
-    return max((_TOLERANCES.get(a.dtype.name, _DOUBLE_TOLERANCE) for a in arrays), default=_DOUBLE_TOLERANCE)
+    return tolerance_for(array.dtype.name for array in arrays)
+
+
+def tolerance_for(dtypes: Iterable[str]) -> float:
+    return max((_TOLERANCES.get(name, _DOUBLE_TOLERANCE) for name in dtypes), default=_DOUBLE_TOLERANCE)
 
 
 def compare(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray], tolerance: float) -> Difference:
@@ -46,10 +50,13 @@ def compare(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray], tolera
     return largest
 
 
-def compare_one(result: str, got: np.ndarray, wanted: np.ndarray, tolerance: float) -> Difference:
+def compare_one(
+    result: str, got: np.ndarray, wanted: np.ndarray, tolerance: float, share: float = 0
+) -> Difference:
+    """That `share` of the integers or booleans may differ."""
     compare_shapes(result, got, wanted)
     if wanted.dtype.kind in "biu":
-        _compare_exactly(result, got, wanted)
+        _compare_exactly(result, got, wanted, share)
         return Difference()
     difference = _float_difference(got, wanted)
     if difference.relative > tolerance:
@@ -97,8 +104,8 @@ def _step_of(values: np.ndarray) -> float:
     return max(gap, least) if np.allclose(levels / gap, np.round(levels / gap), atol=1e-2) else least
 
 
-def _compare_exactly(result: str, got: np.ndarray, wanted: np.ndarray) -> None:
-    if wrong := np.count_nonzero(got != wanted):
+def _compare_exactly(result: str, got: np.ndarray, wanted: np.ndarray, share: float) -> None:
+    if (wrong := np.count_nonzero(got != wanted)) > share * wanted.size:
         error = np.abs(got.astype(np.float64) - wanted).max()
         raise VerificationError(
             f"{result} differs in {wrong} of {wanted.size} elements: largest error {error:g}"

@@ -9,11 +9,13 @@ from torch_mlir import ir
 
 from ..mlir.modules import defining_op, find_ops, name_of
 from ..mlir.torch_ops import Op, Tensor, Unreadable
+from .comparison import tolerance_for
 
 _RANDOM = re.compile(
     r"aten\.(rand|bernoulli|uniform|normal|multinomial|exponential|poisson)|onnx\.(Random|Bernoulli|Multinomial)"
 )
-_QUANTIZES = re.compile(r"\.quantize_per_|onnx\.(QuantizeLinear|QLinear|QGemm|DynamicQuantize)")
+_QUANTIZES = re.compile(r"[._]quantize_per_|onnx\.(QuantizeLinear|QLinear|QGemm|DynamicQuantize)")
+_FLOATS = {"bf16": "bfloat16", "f16": "float16", "f32": "float32"}
 _TO_INDICES = re.compile(r"aten\.(to\.|_to_copy|type_as)|prims\.convert_element_type|onnx\.Cast")
 
 
@@ -25,6 +27,10 @@ class Dataflow:
     """The results that depend on random numbers, counted from the last as -1, with the state."""
     quantized: frozenset[int]
     """The results, counted so too, for which a rounding error may have grown to a whole step."""
+    rounded: frozenset[int]
+    """The results, counted so too, that follow a choice among computed floats, which a rounding may tip."""
+    tolerance: float
+    """That of the least precise float type in which it computes."""
 
     @classmethod
     def of(cls, function: ir.OpView) -> "Dataflow":
@@ -36,10 +42,15 @@ class Dataflow:
             return frozenset(i for i, value in enumerate(results, -len(results)) if value in reached)
 
         indices = {value for op in ops if _makes_indices(op) for value in op.results}
+        types = {str(kind) for op in ops for kind in op.results.types}
         return cls(
             frozenset(i for i, value in enumerate(body.arguments) if indices and indices & _after([value])),
             results_after(_draws),
             results_after(_quantizes_a_result),
+            results_after(_rounds_a_result),
+            tolerance_for(
+                name for short, name in _FLOATS.items() if any(f",{short}>" in kind for kind in types)
+            ),
         )
 
 
@@ -70,6 +81,16 @@ def _draws(operation: ir.Operation) -> object:
 def _quantizes_a_result(operation: ir.Operation) -> object:
     """An argument is the same on both sides, and so must its integers be."""
     return _QUANTIZES.search(name_of(operation)) and defining_op(operation.operands[0])
+
+
+def _rounds_a_result(operation: ir.Operation) -> bool:
+    with suppress(Unreadable):
+        op = Op(operation)
+        return any(isinstance(one, Tensor) and not one.is_float for one in op.results) and any(
+            isinstance(one, Tensor) and one.is_float and one.producer and not one.is_constant
+            for one in op.operands
+        )
+    return False
 
 
 def _makes_indices(operation: ir.Operation) -> object:

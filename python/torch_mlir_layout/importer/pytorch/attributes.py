@@ -177,7 +177,7 @@ class _Probe:
 
 
 class _WriteOnly:
-    """Stands in for a value from an earlier call. The model may add to it, as to a log or a counter."""
+    """Stands in for a value from an earlier call. The model may add to it, as to a log or an average."""
 
     def __init__(self, place: Place, reads: list[Place]) -> None:
         # A snapshot does not look into our own functions, so it stops here.
@@ -194,7 +194,7 @@ class _WriteOnly:
         raise TypeError("the value comes from an earlier call")
 
     append = appendleft = extend = add = update = __setitem__ = _write
-    __add__ = __sub__ = _count
+    __add__ = __radd__ = __sub__ = __mul__ = __rmul__ = __truediv__ = _count
     __getattr__ = __getitem__ = __iter__ = __next__ = __len__ = __contains__ = __call__ = _read
     __bool__ = __index__ = __float__ = __hash__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _read
     __repr__ = _read

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._subclasses.fake_tensor import is_fake
 from torch.export import ExportedProgram
 
 from ...failures import first_line
@@ -52,6 +53,8 @@ class _Eager:
         except (AssertionError, IndexError, RuntimeError, ValueError) as error:
             cause = first_line(error)
             raise ValueError(f"eager PyTorch cannot run the model on these arguments: {cause}") from error
+        if any(map(is_fake, leaves)):
+            raise ValueError("the export has left tensors with no values in a cache of the model's")
         results = to_arrays(list(filter(is_passed, leaves)))
         return Trial(arrays, results, {name: to_numpy(self._tensors[name]) for name in self._state})
 

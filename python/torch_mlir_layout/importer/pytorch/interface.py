@@ -91,12 +91,26 @@ def constraints_of(program: ExportedProgram, examples: Sequence[Any]) -> Constra
             conditions += [f"{name} <= {limits.upper}"] * bool(limits.upper.is_Integer)
     conditions += _guards(program, examples)
     # A decomposition adds to these alone. In a program that was loaded, it also records what tracing assumes.
-    assumed = dict.fromkeys(symbols, ValueRanges(_ASSUMED_LEAST, int_oo))
     for environment in filter(None, {node.shape_env for node in dynamic.values()}):
         added = (guard.expr for guard in environment.guards if guard.expr.free_symbols <= {*symbols})
-        conditions += (in_words(one) for one in added if bound_sympy(one, assumed).lower is not sympy.true)
+        conditions += (in_words(one) for one in added if not _is_assumed(one))
+    # A compiled function takes contiguous tensors, whatever the strides of the examples were.
+    conditions = [one for one in conditions if not re.search(r"\.(stride|storage_offset)\(", one)]
     plain = (ast.unparse(ast.parse(condition)) for condition in conditions)
     return Constraints(list(map(declared_shape, passed)), list(dict.fromkeys(plain)))
+
+
+def _is_assumed(condition: Any) -> bool:
+    """Whether it holds for all sizes from 2 up, as `batch * length != batch` does."""
+    if isinstance(condition, sympy.Or | sympy.And):
+        return (any if isinstance(condition, sympy.Or) else all)(map(_is_assumed, condition.args))
+    if not condition.is_Relational:
+        return False
+    excess = {size: sympy.Dummy(integer=True, nonnegative=True) for size in condition.free_symbols}
+    shifted = {size: more + _ASSUMED_LEAST for size, more in excess.items()}
+    difference = sympy.expand((condition.lhs - condition.rhs).xreplace(shifted))
+    ranges = dict.fromkeys(excess.values(), ValueRanges(0, int_oo))
+    return bound_sympy(type(condition)(difference, 0), ranges).lower is sympy.true
 
 
 def _guards(program: ExportedProgram, examples: Sequence[Any]) -> list[str]:
