@@ -292,6 +292,7 @@ WITNESSES = {
         CRASH,
         _torch(lambda x: F.max_pool3d(x, 2), random_bytes(1, 1, 2, 4, 4, dtype=np.int32)),
     ),
+    "wide_integer_windows": (TOSA, "AVG_POOL2D", _torch(lambda x: F.avg_pool2d(x, 2), np.int64(IMAGE * 9))),
     "integer_mean": (
         LINALG,
         WRONG,
@@ -334,7 +335,7 @@ WITNESSES = {
     "mixed_dtypes": (LINALG, WRONG, _torch(lambda x, y: torch.cat([x, y]), random_bytes(9), floats(2))),
     "byte_pool": (
         TOSA,
-        r"MAX_POOL2D input=\(INT32",
+        "no pool or convolution of int32",
         OnnxProgram.of("y = MaxPool<kernel_shape = [2, 2]>(x)", random_bytes(1, 2, 4, 4)),
     ),
     "byte_arithmetic": (

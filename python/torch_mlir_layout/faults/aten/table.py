@@ -473,6 +473,14 @@ def negative_read(op: Op) -> object:
     return indices.may_be_negative_in(op)
 
 
+@lowering_fault(
+    "aten.avg_pool1d aten.avg_pool2d aten.max_pool1d aten.max_pool2d aten.convolution", output_types=[TOSA]
+)
+def wide_integer_windows(op: Op) -> object:
+    """TOSA has no pool or convolution of int32."""
+    return op[0].is_index
+
+
 @lowering_fault("aten.max_pool3d aten.max_pool3d_with_indices", output_types=[LINALG])
 def integer_pool(op: Op) -> object:
     """torch-mlir crashes on integers."""
