@@ -46,6 +46,8 @@ _ONLY_FINITE = re.compile(
     # The algorithm decides what an infinity becomes.
     r"|.*\.(gelu|multi_margin_loss)|native_group_norm|(var|std)_mean.*|fft\.rfft|.*det"
 )
+# Boundaries must stay in order, and a weight meets zeros that eager PyTorch passes over.
+_FINITE_WEIGHTS = ("bucketize", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d")
 # PyTorch does not say which of equal entries these give the index of.
 _BREAK_TIES = ("topk", "kthvalue")
 _DTYPES = ("float32", "float16", "int64", "uint8", "bool")
@@ -109,9 +111,10 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
             for leaf in filter(torch.is_tensor, leaves)
         )
         arguments = tuple(map(_grown, examples)) if settings.dynamic else examples
+        if op.name == "bucketize":  # Growing has put its boundaries out of order.
+            arguments = (arguments[0], arguments[1].sort().values)
         if settings.non_finite:
-            # A transposed convolution multiplies its weights with zeros that eager PyTorch passes over.
-            count = 1 if "conv_transpose" in op.name else len(arguments)
+            count = 1 if op.name.endswith(_FINITE_WEIGHTS) else len(arguments)
             arguments = _with_non_finites(arguments[:count], index) + arguments[count:]
         expected = model(*arguments)
         if not arguments or any(not t.numel() or t.dtype in _NOT_IN_NUMPY for t in (*arguments, *expected)):

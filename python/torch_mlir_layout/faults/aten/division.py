@@ -15,6 +15,7 @@ def _operands(
     """Both as `dtype` holds them, but in at least single precision. A constant of one entry is a number."""
     wide = torch.promote_types(dtype, torch.float32) if dtype.is_floating_point else dtype
     if isinstance(divisor, np.ndarray):
+        divisor = divisor.astype(np.float32) if divisor.dtype.name == "bfloat16" else divisor
         divisor = divisor.item() if divisor.size == 1 and divisor.ndim <= x.dim() else torch.tensor(divisor)
     if isinstance(divisor, Tensor):
         return x.to(wide), divisor.to(dtype).to(wide)

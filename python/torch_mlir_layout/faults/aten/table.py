@@ -298,7 +298,9 @@ def uint8_cast(op: Op) -> object:
 )
 def mixed_dtypes(op: Op) -> object:
     """torch-mlir reads uint8 as int8 among other dtypes."""
-    return len({tensor.dtype for tensor in op.tensors[op.family == "where" :]}) > 1
+    dtypes = {tensor.dtype for tensor in op.tensors[op.family == "where" :]}
+    # A cast of its own would hide the constant with which a mask fills from the optimiser.
+    return len(dtypes) > 1 and (op.family != "where" or "ui8" in dtypes)
 
 
 @lowering_fault("aten.max_pool2d aten.max_pool3d", partial(widened, {"ui8": "f32"}))

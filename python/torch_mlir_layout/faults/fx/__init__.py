@@ -46,12 +46,14 @@ def _pool_evenly(decomposition: Callable[..., Any], x: torch.Tensor, size: Seque
     return NotImplemented if is_uneven else decomposition(x, size)
 
 
-@fault(Stage.DECOMPOSITIONS, "aten._adaptive_avg_pool2d")
+@fault(Stage.DECOMPOSITIONS, "aten._adaptive_avg_pool2d aten._adaptive_avg_pool3d")
 def dynamic_average_pool(x: torch.Tensor, size: Sequence[int]) -> Any:
     """PyTorch's decomposition holds only for sizes that the pool divides as it does the example's."""
-    if all(isinstance(number, int) for number in (*x.shape[-2:], *size)):
-        return decomposition_table[aten._adaptive_avg_pool2d.default](x, size)
-    return pools.adaptive(x, list(size), name="avg")
+    if not all(isinstance(number, int) for number in (*x.shape[-len(size) :], *size)):
+        return pools.adaptive(x, list(size), name="avg")
+    return (
+        decomposition_table[aten._adaptive_avg_pool2d.default](x, size) if len(size) == 2 else NotImplemented
+    )
 
 
 @fault(Stage.DECOMPOSITIONS, "quantized_decomposed.dequantize_per_channel", output_types=[TOSA])

@@ -123,13 +123,10 @@ def drop_valueless_io(graph: torch.fx.Graph) -> None:
 
 def check_functions_are_known(graph: torch.fx.Graph) -> None:
     """The stock importer would name a function of sizes that it lacks by its address."""
-    for node in graph.nodes:
-        function = node.target
-        if node.op != "call_function" or isinstance(
-            function, torch._ops.OperatorBase | torch._ops.OpOverloadPacket
-        ):
-            continue
-        if (name := getattr(function, "__name__", "")) != "getitem" and name not in PY_BUILTIN_TO_TORCH_OP:
-            caller = node.meta.get("torch_fn", ("", ""))[1].rpartition(".")[2]
-            needed = f", which {caller} needs," if caller and caller.strip("_") != name else ""
+    for call in graph.nodes:
+        is_an_op = isinstance(call.target, torch._ops.OperatorBase | torch._ops.OpOverloadPacket)
+        name = getattr(call.target, "__name__", "")
+        if call.op == "call_function" and not is_an_op and name not in ("getitem", *PY_BUILTIN_TO_TORCH_OP):
+            caller = call.meta.get("torch_fn", ("", ""))[1].rpartition(".")[2]
+            needed = f", which {caller} needs," if caller and caller != name else ""
             raise ValueError(f"{name} of a dynamic size or number{needed} has no op in torch-mlir")
