@@ -90,9 +90,15 @@ check-hosts: install
 	$(BIN)/python -m tools.hosts
 
 # The sweeps whose figures the docs give. CONFORMANCE_FLAGS takes the options that they share, such as --share 0.1.
+# Every dtype on every engine. TOSA runs only static sizes, and only floats can be non-finite.
+OPERATOR_MATRIX := $(foreach dtype,float32 float16 int64 uint8 bool, \
+	$(foreach route,jit iree tosa jit+--dynamic iree+--dynamic, \
+		$(foreach values,+ $(if $(filter float%,$(dtype)),--non-finite), \
+			"$(strip $(subst +, ,operators --dtype $(dtype) --engine $(route) $(values)))")))
+
 conformance: install
 	status=0; for sweep in onnx_cases "onnx_cases --engine tosa" onnx_forms "onnx_forms --engine tosa --share 0.2" \
-		"onnx_forms --engine iree --share 0.1" operators; do \
+		"onnx_forms --engine iree --share 0.1" $(if $(WHOLE_MATRIX),$(OPERATOR_MATRIX),operators); do \
 		$(BIN)/python -m tools.conformance.$$sweep --jobs $(JOBS) $(CONFORMANCE_FLAGS) || status=1; \
 	done; exit $$status
 

@@ -22,10 +22,19 @@ damaged = []
         ("onnx_cases", "17 match, 1 refused"),
         ("onnx_forms", "1 left-out, 22 match, 1 refused"),
         ("operators", "2 left-out, 6 match, 5 refused"),
+        ("operators --dynamic --non-finite --samples=1 --seed=1", "XX"),
+        ("operators --dtype=uint8 --samples=1 --seed=2", "XX"),
     ],
 )
 def test_a_slice_of_the_sweep(sweep, counts, tmp_path):
-    command = [sys.executable, "-m", f"tools.conformance.{sweep}", "--share=0.02", "--folder", tmp_path]
+    command = [
+        sys.executable,
+        "-m",
+        *f"tools.conformance.{sweep}".split(),
+        "--share=0.02",
+        "--folder",
+        tmp_path,
+    ]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert f": {counts}\n" in done.stdout

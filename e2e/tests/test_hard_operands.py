@@ -116,6 +116,30 @@ def test_determinants(engine):
     check(lambda x: (x.det(), *(x * 1e20).slogdet()), x, engine=engine)
 
 
+@pytest.mark.parametrize(("output_type", "engine"), ENGINES[:2])
+def test_writes_through_a_mask(output_type, engine):
+    def function(x, mask):
+        put = torch.ops.aten.index_put
+        return put(x, [mask], tensor(2.0)), put(x, [None, mask[0]], x[:, :1], True), put(x, [mask], x[0, :1])
+
+    masks = floats(2, 3) > 0, torch.zeros(2, 3).bool(), torch.ones(2, 3).bool()
+    check(function, *((floats(2, 3, 4), mask) for mask in masks), output_type=output_type, engine=engine)
+
+
+def test_a_write_of_as_many_rows_as_a_mask_selects():
+    def function(x, mask):
+        return (x.index_put((mask,), x[mask] * 2),)
+
+    check(function, *((floats(2, 3, 4), floats(2, 3) > least) for least in (0, 9, -9)))
+
+
+def test_a_resize_and_a_pool_of_dynamic_sizes_on_iree():
+    def function(x):
+        return F.interpolate(x, scale_factor=0.5, mode="bilinear"), F.adaptive_avg_pool3d(x, (None, 2, None))
+
+    check(function, floats(1, 2, 8, 12), floats(1, 2, 11, 7), dynamic=(2, 3), engine="iree")
+
+
 def test_adaptive_pools_at_dynamic_sizes():
     def function(x):
         means = (
@@ -146,7 +170,7 @@ def test_rolls_and_pads_at_dynamic_sizes():
 def test_resizes_at_dynamic_sizes():
     def function(x):
         return (
-            F.interpolate(x, scale_factor=0.5, mode="bilinear"),
+            F.interpolate(x, scale_factor=0.7, mode="bilinear"),
             F.interpolate(x, scale_factor=1.5, mode="bilinear", align_corners=True),
             F.interpolate(x[0], scale_factor=1.1, mode="linear"),
             F.interpolate(x, (5, 3), mode="bilinear"),

@@ -293,6 +293,11 @@ WITNESSES = {
         _torch(lambda x: F.max_pool3d(x, 2), random_bytes(1, 1, 2, 4, 4, dtype=np.int32)),
     ),
     "wide_integer_windows": (TOSA, "AVG_POOL2D", _torch(lambda x: F.avg_pool2d(x, 2), np.int64(IMAGE * 9))),
+    "masked_write": (
+        LINALG,
+        f"{WRONG}|{CRASH}|out-of-bounds",
+        _torch(lambda x, mask: x.index_put((mask,), x[0], True), floats(2, 3), [False, False]),
+    ),
     "integer_mean": (
         LINALG,
         WRONG,

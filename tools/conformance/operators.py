@@ -136,6 +136,8 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
         has_ties = op.name in _BREAK_TIES and arguments[0].unique().numel() < arguments[0].numel()
         _compare(*((results[:1], expected[:1]) if has_ties else (results, expected)))
     except Exception as error:
+        if settings.dtype == torch.float16 and _matches_in_float32(results, model, arguments, expected):
+            return Verdict(Kind.MATCH)
         shapes = [tuple(argument.shape) for argument in arguments]
         others = [leaf for leaf in leaves if not torch.is_tensor(leaf)]
         return Verdict(Kind.WRONG, f"on {shapes} with {others} {list(sample.kwargs)}: {error}")
@@ -172,6 +174,18 @@ def _compare(results: Sequence[np.ndarray], expected: Tensors) -> None:
         rtol, atol = (2e-2, 2e-2) if reference.dtype == torch.float16 else (2e-3, 2e-4)
         ours, theirs = torch.from_numpy(np.array(result)), reference.resolve_conj().resolve_neg()
         torch.testing.assert_close(ours, theirs, rtol=rtol, atol=atol, equal_nan=True)
+
+
+def _matches_in_float32(
+    results: Sequence[np.ndarray], model: torch.nn.Module, arguments: Tensors, expected: Tensors
+) -> bool:
+    """Some of PyTorch's kernels round or overflow in half precision at each step, and a module need not."""
+    try:
+        precise = model(*(x.float() if x.dtype == torch.float16 else x for x in arguments))
+        _compare(results, tuple(x.to(like.dtype) for x, like in zip(precise, expected, strict=True)))
+    except (AssertionError, RuntimeError, ValueError):
+        return False
+    return True
 
 
 @contextmanager

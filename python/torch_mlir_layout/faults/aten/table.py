@@ -435,6 +435,12 @@ def empty_reshape(op: Op) -> object:
     return op.result.is_static and 0 in op.result.shape
 
 
+@conversion_fault("aten.index_put", "windows.masked_write")
+def masked_write(op: Op) -> object:
+    """torch-mlir writes an entry, or crashes, when a mask selects none."""
+    return any(index is not None and index.dtype in ("i1", "ui8") for index in op[1])
+
+
 @conversion_fault("aten.index_put", "windows.index_put")
 def gapped_write(op: Op) -> object:
     """torch-mlir has no lowering where a whole dim lies between its indices."""

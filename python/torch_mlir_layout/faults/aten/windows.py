@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..fault import TensorType
+from ..fault import CannotRepair, TensorType
 
 
 def cropped(x: Tensor, dim: int, before: int, after: int) -> Tensor:
@@ -45,6 +45,22 @@ def index_put(x: Tensor, indices: list[Tensor | None], values: Tensor, accumulat
     return (
         x.movedim([*given], front).index_put((*given.values(),), values, accumulates).movedim(front, [*given])
     )
+
+
+def masked_write(x: Tensor, indices: list[Tensor | None], values: Tensor, accumulates: bool) -> Tensor:
+    """Chooses between the old and the new at each position, so that no size depends on the mask."""
+    (first, given), *others = ((dim, index) for dim, index in enumerate(indices) if index is not None)
+    if others:
+        raise CannotRepair("it has other indices beside its mask")
+    mask, after = given.bool(), x.dim() - first - given.dim()
+    along = values.dim() - 1 - after
+    if along >= 0 and not (isinstance(values.shape[along], int) and values.shape[along] == 1):
+        positions = (mask.flatten().cumsum(0) - 1).clamp(min=0).view(mask.shape)
+        padded = torch.constant_pad_nd(values, [0, 0] * after + [0, 1])  # It may be empty.
+        values = torch.ops.aten.index(padded, [*[None] * along, positions])
+    elif along >= 0:
+        values = values[(*[slice(None)] * along, *[None] * (mask.dim() - 1))]
+    return torch.where(mask[(..., *[None] * after)], x + values if accumulates else values, x).to(x.dtype)
 
 
 def _differ(size: int, other: int) -> bool:

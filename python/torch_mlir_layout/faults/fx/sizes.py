@@ -7,12 +7,15 @@ from typing import Any
 
 import torch
 from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ..fault import Stage, fault
 
 aten, prim = torch.ops.aten, torch.ops.prim
+# A product with a fraction of at most this denominator is exact in float64.
+_FINEST = 2**10
 # The importer has an overload of these for a number as their second operand.
-_TAKE_A_NUMBER = (aten.add.Tensor, aten.sub.Tensor, aten.mul.Tensor, aten.div.Tensor, aten.div.Tensor_mode)
+_TAKE_A_NUMBER = (aten.add.Tensor, aten.sub.Tensor, aten.mul.Tensor, aten.div.Tensor)
 
 
 def _value(argument: Any) -> Any:
@@ -50,10 +53,26 @@ def rounded_size(module: GraphModule, _: object) -> None:
     ops: dict[Any, Any] = {torch.sym_float: aten.Float.Scalar, math.ceil: aten.ceil.float}
     ops |= dict.fromkeys((torch.sym_int, math.trunc), aten.Int.Scalar)
     for node in _nodes_of_numbers(module):
-        if node.target is math.floor:
+        if node.target in (math.trunc, torch.sym_int) and (fraction := _as_a_fraction(node)):
+            node.target, node.args = operator.floordiv, fraction
+        elif node.target is math.floor:
             negated = _computed(node, operator.neg, *node.args)
             node.target, node.args = operator.neg, (_before(node, aten.ceil.float, -_value(node), negated),)
         node.target = ops.get(node.target, node.target)
+
+
+def _as_a_fraction(rounding: Node) -> tuple[Node, int] | None:
+    """A size times a number such as 1.5, as a quotient of integers. IREE cannot compute a size in float64."""
+    product: Any = rounding.args[0]
+    if product.target is not operator.mul:
+        return None
+    size, factor = sorted(product.args, key=lambda argument: isinstance(argument, float))
+    if not isinstance(factor, float) or size.target is not aten.Float.Scalar or not 0 < factor < _FINEST:
+        return None
+    numerator, denominator = factor.as_integer_ratio()
+    if denominator > _FINEST or not statically_known_true(_value(size.args[0]) >= 0):
+        return None
+    return _computed(rounding, operator.mul, size.args[0], numerator), denominator
 
 
 @fault(Stage.FX_GRAPH, "operator.mod")
