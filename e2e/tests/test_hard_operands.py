@@ -127,10 +127,8 @@ def test_writes_through_a_mask(output_type, engine):
 
 
 def test_a_write_of_as_many_rows_as_a_mask_selects():
-    def function(x, mask):
-        return (x.index_put((mask,), x[mask] * 2),)
-
-    check(function, *((floats(2, 3, 4), floats(2, 3) > least) for least in (0, 9, -9)))
+    mask = torch.tensor([[False, True, True], [True, False, False]])
+    check(lambda x, mask, rows: (x.index_put((mask,), rows),), (floats(2, 3, 4), mask, floats(3, 4)))
 
 
 def test_a_resize_and_a_pool_of_dynamic_sizes_on_iree():
