@@ -46,6 +46,8 @@ _ONLY_FINITE = re.compile(
     # The algorithm decides what an infinity becomes.
     r"|.*\.(gelu|multi_margin_loss)|native_group_norm|(var|std)_mean.*|fft\.rfft|.*det"
 )
+# Boundaries must stay in order, and a weight meets zeros that eager PyTorch passes over.
+_FINITE_WEIGHTS = ("bucketize", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d")
 # PyTorch does not say which of equal entries these give the index of.
 _BREAK_TIES = ("topk", "kthvalue")
 _DTYPES = ("float32", "float16", "int64", "uint8", "bool")
@@ -109,9 +111,10 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
             for leaf in filter(torch.is_tensor, leaves)
         )
         arguments = tuple(map(_grown, examples)) if settings.dynamic else examples
+        if op.name == "bucketize":  # Growing has put its boundaries out of order.
+            arguments = (arguments[0], arguments[1].sort().values)
         if settings.non_finite:
-            # A transposed convolution multiplies its weights with zeros that eager PyTorch passes over.
-            count = 1 if "conv_transpose" in op.name else len(arguments)
+            count = 1 if op.name.endswith(_FINITE_WEIGHTS) else len(arguments)
             arguments = _with_non_finites(arguments[:count], index) + arguments[count:]
         expected = model(*arguments)
         if not arguments or any(not t.numel() or t.dtype in _NOT_IN_NUMPY for t in (*arguments, *expected)):
@@ -133,6 +136,8 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
         has_ties = op.name in _BREAK_TIES and arguments[0].unique().numel() < arguments[0].numel()
         _compare(*((results[:1], expected[:1]) if has_ties else (results, expected)))
     except Exception as error:
+        if settings.dtype == torch.float16 and _matches_in_float32(results, model, arguments, expected):
+            return Verdict(Kind.MATCH)
         shapes = [tuple(argument.shape) for argument in arguments]
         others = [leaf for leaf in leaves if not torch.is_tensor(leaf)]
         return Verdict(Kind.WRONG, f"on {shapes} with {others} {list(sample.kwargs)}: {error}")
@@ -169,6 +174,18 @@ def _compare(results: Sequence[np.ndarray], expected: Tensors) -> None:
         rtol, atol = (2e-2, 2e-2) if reference.dtype == torch.float16 else (2e-3, 2e-4)
         ours, theirs = torch.from_numpy(np.array(result)), reference.resolve_conj().resolve_neg()
         torch.testing.assert_close(ours, theirs, rtol=rtol, atol=atol, equal_nan=True)
+
+
+def _matches_in_float32(
+    results: Sequence[np.ndarray], model: torch.nn.Module, arguments: Tensors, expected: Tensors
+) -> bool:
+    """Some of PyTorch's kernels round or overflow in half precision at each step, and a module need not."""
+    try:
+        precise = model(*(x.float() if x.dtype == torch.float16 else x for x in arguments))
+        _compare(results, tuple(x.to(like.dtype) for x, like in zip(precise, expected, strict=True)))
+    except (AssertionError, RuntimeError, ValueError):
+        return False
+    return True
 
 
 @contextmanager

@@ -298,7 +298,9 @@ def uint8_cast(op: Op) -> object:
 )
 def mixed_dtypes(op: Op) -> object:
     """torch-mlir reads uint8 as int8 among other dtypes."""
-    return len({tensor.dtype for tensor in op.tensors[op.family == "where" :]}) > 1
+    dtypes = {tensor.dtype for tensor in op.tensors[op.family == "where" :]}
+    # A cast of its own would hide the constant with which a mask fills from the optimiser.
+    return len(dtypes) > 1 and (op.family != "where" or "ui8" in dtypes)
 
 
 @lowering_fault("aten.max_pool2d aten.max_pool3d", partial(widened, {"ui8": "f32"}))
@@ -433,6 +435,12 @@ def empty_reshape(op: Op) -> object:
     return op.result.is_static and 0 in op.result.shape
 
 
+@conversion_fault("aten.index_put", "windows.masked_write")
+def masked_write(op: Op) -> object:
+    """torch-mlir writes an entry, or crashes, when a mask selects none."""
+    return any(index is not None and index.dtype in ("i1", "ui8") for index in op[1])
+
+
 @conversion_fault("aten.index_put", "windows.index_put")
 def gapped_write(op: Op) -> object:
     """torch-mlir has no lowering where a whole dim lies between its indices."""
@@ -471,6 +479,14 @@ def write_of_the_last_position(op: Op) -> object:
 def negative_read(op: Op) -> object:
     """torch-mlir takes a negative index for 0."""
     return indices.may_be_negative_in(op)
+
+
+@lowering_fault(
+    "aten.avg_pool1d aten.avg_pool2d aten.max_pool1d aten.max_pool2d aten.convolution", output_types=[TOSA]
+)
+def wide_integer_windows(op: Op) -> object:
+    """TOSA has no pool or convolution of int32."""
+    return op[0].is_index
 
 
 @lowering_fault("aten.max_pool3d aten.max_pool3d_with_indices", output_types=[LINALG])
