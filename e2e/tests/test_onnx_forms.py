@@ -9,6 +9,7 @@ from e2e.witnesses.values import floats
 from tools.conformance.onnx_draws import schemas
 from tools.conformance.onnx_recipes import RECIPES
 from torch_mlir_layout import CompileError, compile, runner
+from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.faults.onnx.forms import FORMS
 from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
 from torch_mlir_layout.verification.comparison import compare
@@ -102,6 +103,15 @@ def test_a_loop_heeds_its_count_and_its_condition(engine):
             w = Add(x, x) total = ReduceSum<keepdims = 0>(w) d = Less(total, limit) e = Neg(w) }> }"""
     calls = ([np.ones(size, np.float32), np.array(count)] for size, count in ((3, 10), (2, 2)))
     check(model_of(graph, first=True, limit=np.float32(20)), *calls, engine=engine)
+
+
+def test_a_loop_checks_the_sizes_that_its_body_declares():
+    graph = """main (float[N] x) => (float[N] y) { y = Loop(count, , x)
+        <body = step (int64 i, bool c, float[3] v) => (bool d, float[3] w) { d = Identity(c) w = Neg(v) }> }"""
+    function = runner.load(compile(model_of(graph, count=3), output_type=LINALG))
+    np.testing.assert_array_equal(function(floats(3))[0], -floats(3))
+    with pytest.raises(ExecutionError, match="another size than it declares"):
+        function(floats(2))
 
 
 @pytest.mark.slow

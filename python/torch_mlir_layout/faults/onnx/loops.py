@@ -26,7 +26,7 @@ def loop(edit: Editor, op: Op) -> list[Tensor]:
     block = op.operation.regions[0].blocks[0]
     (number, condition, *states), (goes_on, *given) = _tensors(block.arguments), _results_of(block)
     firsts = [
-        edit.cast(x, state.shape)
+        _narrowed(edit, x, state.shape)
         for x, state in zip(_tensors(op.operation.operands[2:]), states, strict=True)
     ]
     count = END if op[0] is None else edit.integer("aten.item", op[0]).at_least(0)
@@ -60,7 +60,7 @@ def scan(
 ) -> list[Tensor]:
     block, operands = op.operation.regions[0].blocks[0], _tensors(op.operation.operands)
     arguments, kept = _tensors(block.arguments), len(operands) - num_scan_inputs
-    firsts = [edit.cast(x, state.shape) for x, state in zip(operands[:kept], arguments, strict=False)]
+    firsts = [_narrowed(edit, x, state.shape) for x, state in zip(operands[:kept], arguments, strict=False)]
     sequences = []
     for index, x in enumerate(operands[kept:]):
         x = edit.move(x, scan_input_axes[index] % x.rank, 0) if scan_input_axes else x
@@ -160,7 +160,7 @@ def _repeat(
     inner = Editor(Builder(host_of(operation).ir.InsertionPoint(block), operation.location))
     index = Int(inner, block.arguments[0 if begins is None else len(carried)])
     new = body(inner, index, _tensors(block.arguments[1 : 1 + len(firsts)]))
-    nexts = [inner.cast(x, first.shape) for x, first in zip(new, firsts, strict=False)]
+    nexts = [_narrowed(inner, x, first.shape) for x, first in zip(new, firsts, strict=False)]
     ending = (True, *nexts) if begins is None else (holds(inner, new[-1], index + 1), *nexts, index + 1)
     inner.build.create("torch.prim.Loop.condition", [], *map(inner.value, ending))
     edit.build.created += inner.build.created
@@ -170,11 +170,21 @@ def _repeat(
 def _inline(edit: Editor, block: ir.Block, arguments: Sequence[Tensor]) -> list[Tensor]:
     """Moves the ops of an ONNX op's graph to where `edit` builds, and gives its results."""
     for old, new in zip(_tensors(block.arguments), arguments, strict=True):
-        old.value.replace_all_uses_with(edit.cast(new, old.shape).value)
+        old.value.replace_all_uses_with(_narrowed(edit, new, old.shape).value)
     mark = edit.value(None).owner
     for operation in list(block.operations)[:-1]:
         operation.move_before(mark)
     return _results_of(block)
+
+
+def _narrowed(edit: Editor, x: Tensor, shape: Shape) -> Tensor:
+    """No inference has checked the sizes that a body declares for its inputs, so the run does."""
+    for dim, (size, declared) in enumerate(zip(x.shape, shape, strict=False)):
+        if size is None and declared is not None:
+            edit.require(
+                "eq", edit.size(x, dim), declared, "a loop's body gets another size than it declares"
+            )
+    return edit.cast(x, shape)
 
 
 def _tensors(values: Sequence[ir.Value]) -> list[Tensor]:
