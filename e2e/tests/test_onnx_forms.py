@@ -107,7 +107,8 @@ def test_a_loop_heeds_its_count_and_its_condition(engine):
 
 def test_a_loop_checks_the_sizes_that_its_body_declares():
     graph = """main (float[N] x) => (float[N] y) { y = Loop(count, , x)
-        <body = step (int64 i, bool c, float[3] v) => (bool d, float[3] w) { d = Identity(c) w = Neg(v) }> }"""
+        <body = step (int64 i, bool c, float[3] v) => (bool d, float[3] w) {
+            d = Identity(c) w = Neg(v) }> }"""
     function = runner.load(compile(model_of(graph, count=3), output_type=LINALG))
     np.testing.assert_array_equal(function(floats(3))[0], -floats(3))
     with pytest.raises(ExecutionError, match="another size than it declares"):

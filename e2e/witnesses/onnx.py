@@ -154,13 +154,12 @@ WITNESSES = {
     ),
     "onnx_integer_product": (
         TOSA,
-        r"MATMUL input=\(INT32",
+        "legalize|reference model|converter",
         _onnx(
-            "y = MatMulInteger(x, w, z, wz)",
-            random_bytes(2, 2000),
-            w=random_bytes(2000, 3),
+            "y = ConvInteger(x, w, z, z)",
+            random_bytes(1, 300, 3, 3),
+            w=random_bytes(2, 300, 2, 2),
             z=np.uint8(3),
-            wz=random_bytes(3),
         ),
     ),
     "onnx_lp_normalization": (LINALG, WRONG, _onnx("y = LpNormalization(x)", np.float32([[0, 0], [3, 4]]))),
@@ -169,11 +168,10 @@ WITNESSES = {
     "onnx_long_recurrent": (LINALG, WRONG, _padded_batch(dynamic=[0])),
     "onnx_loop": (
         LINALG,
-        WRONG,
+        "onnx.Loop: failed to legalize",
         _onnx(
-            """last = Loop(count, first, x) <body = step (int64 i, bool c, float[3] v)
-                => (bool d, float[3] w) {
-                w = Add(v, v) d = Less(i, most) }> y = Neg(last)""",
+            """last, y = Loop(count, first, x) <body = step (int64 i, bool c, float[3] v)
+                => (bool d, float[3] w, float[3] e) { w = Add(v, v) d = Less(i, most) e = Neg(w) }>""",
             floats(3),
             count=9,
             first=True,

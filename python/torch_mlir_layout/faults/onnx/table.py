@@ -284,7 +284,7 @@ def onnx_odd_recurrent(op: Op) -> object:
 
 @conversion_fault("onnx.Loop", loops.loop)
 def onnx_loop(op: Op) -> object:
-    """torch-mlir heeds either the count or the condition, and lacks the outputs of each iteration."""
+    """torch-mlir lacks the outputs of each iteration, and heeds either the count or the condition."""
     return departure(op)
 
 
