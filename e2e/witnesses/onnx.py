@@ -154,7 +154,7 @@ WITNESSES = {
     ),
     "onnx_integer_product": (
         TOSA,
-        "legalize|reference model|converter",
+        "reads uint8 as int8",
         _onnx(
             "y = ConvInteger(x, w, z, z)",
             random_bytes(1, 300, 3, 3),
