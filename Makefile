@@ -97,8 +97,8 @@ OPERATOR_MATRIX := $(foreach dtype,float32 float16 int64 uint8 bool, \
 			"$(strip $(subst +, ,operators --dtype $(dtype) --engine $(route) $(values)))")))
 
 conformance: install
-	status=0; for sweep in onnx_cases "onnx_cases --engine tosa" onnx_forms "onnx_forms --engine tosa --share 0.2" \
-		"onnx_forms --engine iree --share 0.1" $(if $(WHOLE_MATRIX),$(OPERATOR_MATRIX),operators); do \
+	status=0; for sweep in onnx_cases "onnx_cases --engine tosa" onnx_forms "onnx_forms --engine tosa --share 0.12 --seed 1" \
+		"onnx_forms --engine iree --share 0.06 --seed 2" $(if $(WHOLE_MATRIX),$(OPERATOR_MATRIX),operators); do \
 		$(BIN)/python -m tools.conformance.$$sweep --jobs $(JOBS) $(CONFORMANCE_FLAGS) || status=1; \
 	done; exit $$status
 

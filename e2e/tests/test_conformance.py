@@ -19,7 +19,7 @@ damaged = []
 @pytest.mark.parametrize(
     ("sweep", "counts"),
     [
-        ("onnx_cases", "17 match, 1 refused"),
+        ("onnx_cases", "18 match"),
         ("onnx_forms", "1 left-out, 22 match, 1 refused"),
         ("operators", "2 left-out, 6 match, 5 refused"),
         ("operators --dynamic --non-finite --samples=1 --seed=1", "4 left-out, 9 match, 5 refused"),
