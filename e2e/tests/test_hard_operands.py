@@ -181,6 +181,11 @@ def test_resizes_at_dynamic_sizes():
     check(function, floats(1, 2, 8, 12), floats(1, 2, 11, 7), last, dynamic=(2, 3), atol=1e-5)
 
 
+def test_a_resize_to_the_same_size_keeps_an_infinity_in_its_place():
+    x = tensor([[[[1, inf, 2], [3, 4, 5]]]])
+    check(lambda x: (F.interpolate(x, (2, 3), mode="bilinear"), F.interpolate(x, (4, 3), mode="bilinear")), x)
+
+
 def test_a_function_of_sizes_that_has_no_op_is_named():
     with pytest.raises(CompileError, match=r"import failed: .*sqrt of a dynamic size .* has no op"):
         compile(Function(lambda x: x * torch.sym_sqrt(x.shape[0])), floats(4), dynamic_shapes=(({0: FREE},),))

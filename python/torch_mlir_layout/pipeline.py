@@ -127,7 +127,7 @@ def _lower(module: ir.Module, options: Options) -> None:
 def _tidy(module: ir.Module, options: Options) -> None:
     from .lowering import activations, linalg, tosa
 
-    faults.repair_lowered(module.operation, options.output_type)
+    faults.repair_lowered(module.operation, str(options.output_type))
     if tidy := {"tosa": tosa.tidy_tosa, "linalg": linalg.tidy_linalg}.get(options.target.base):
         tidy(module.operation)
     if options.target.max_rank is not None:

@@ -174,7 +174,7 @@ def _view(guard: Guard) -> None:
 def _within_the_others(guard: Guard) -> None:
     x, along, index, *rest = guard.op.operands
     for dim in range(index.rank):
-        tensors = [x] * (dim != along % x.rank) + [one for one in rest[:1] if isinstance(one, Tensor)]
+        tensors = [x] * (dim != along % max(x.rank, 1)) + [one for one in rest[:1] if isinstance(one, Tensor)]
         for tensor in tensors:
             fits = guard.build.compare(guard.size(index, dim), "le", guard.size(tensor, dim))
             guard.require(fits, f"has more indices than entries in dim {dim}")

@@ -28,10 +28,14 @@ def _has_the_other_sign(rest: Tensor, divisor: Tensor | float) -> Tensor:
     return rest > 0 if divisor < 0 else rest < 0
 
 
+def _size_of(divisor: Tensor | float) -> Tensor | float:
+    return divisor.abs() if isinstance(divisor, Tensor) else abs(divisor)
+
+
 def _fmod(x: Tensor, divisor: Tensor | float) -> Tensor:
     if not x.is_floating_point():
         return x - torch.div(x, divisor, rounding_mode="trunc") * divisor
-    rest = x.abs() % abs(divisor)
+    rest = x.abs() % _size_of(divisor)
     return torch.where(x < 0, -rest, rest)
 
 
@@ -82,5 +86,5 @@ def trunc_divide(x: Tensor, divisor: Tensor | np.ndarray | float, _: str, *, res
     quotient = x / by
     size = quotient.abs()
     nearest = size.floor() + (size - size.floor() > 0.5).to(x.dtype)
-    whole = nearest - (nearest * abs(by) > x.abs()).to(x.dtype)
+    whole = nearest - (nearest * _size_of(by) > x.abs()).to(x.dtype)
     return torch.where(quotient < 0, -whole, whole).to(result.dtype)

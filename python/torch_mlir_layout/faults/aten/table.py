@@ -141,7 +141,7 @@ def fmod_by_a_number(op: Op) -> object:
 @lowering_fault("aten.remainder.Tensor aten.remainder.Scalar", "division.remainder_from_fmod", [STABLEHLO])
 def remainder(op: Op) -> object:
     """torch-mlir gives it the sign of the dividend."""
-    return True
+    return not _computes_on(op, "ui8")  # That comes here once it has been widened.
 
 
 @lowering_fault("aten.remainder.Tensor aten.remainder.Scalar", "division.long_division", [TOSA])
@@ -243,7 +243,7 @@ def product_with_zero(op: Op) -> object:
     numbers = (
         _numbers(x) for x in op.operands if math.prod(size or 2 for size in getattr(x, "shape", ())) == 1
     )
-    return op.result.is_float and [0] in numbers
+    return op.result.is_float and [0.0] in numbers
 
 
 @lowering_fault("aten.isclose", "arithmetic.isclose")

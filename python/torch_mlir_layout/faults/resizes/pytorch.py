@@ -31,7 +31,8 @@ def linear_resize(
         points = _sampled_points(old, new, scales[dim] if scales else None, align_corners, wide.dtype)
         points = points[(..., *[None] * (rank - 1 - dim))]
         before = points.long()
-        neighbours.append((before, (before + 1).clamp(max=old - 1)))
+        after = before if statically_known_true(old == new) else (before + 1).clamp(max=old - 1)
+        neighbours.append((before, after))
         weights.append(points - before)
     corners = [aten._unsafe_index(wide, [None, None, *corner]) for corner in itertools.product(*neighbours)]
     for weight in reversed(weights):
@@ -48,7 +49,7 @@ def _sampled_points(
     if statically_known_true(old == new):
         return counts
     if align_corners:
-        return counts * ((old - 1) / torch.sym_max(new - 1, 1))
+        return counts.mul((old - 1) / torch.sym_max(new - 1, 1))
     points = ((counts + 0.5) * (1 / scale if scale else old / new) - 0.5).clamp(min=0)
     if isinstance(old, int) or not scale or not 1 < scale < 2:
         return points
