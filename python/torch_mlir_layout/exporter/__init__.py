@@ -26,6 +26,8 @@ from .program import trace
 @dataclass(frozen=True)
 class Exported:
     program: ExportedProgram
+    module: ir.Module
+    """It owns `function`, which would be freed with it."""
     function: ir.OpView
     interface: Interface
     is_as_written: bool = False
@@ -72,5 +74,5 @@ def give_back(
     # A delegate that moves permutes cancels them too, and may do worse with a program that is merely tidied.
     same_copies = target.delegate_moves_permutes or report.copies_after == report.copies_before
     if origin and same_copies and {*report.rewrites} <= {"normalise-permutes"}:
-        return Exported(origin.program, function, interface, is_as_written=True)
-    return Exported(trace(module, name, interface, origin), function, interface)
+        return Exported(origin.program, module, function, interface, is_as_written=True)
+    return Exported(trace(module, name, interface, origin), module, function, interface)
