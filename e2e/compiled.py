@@ -34,6 +34,11 @@ def with_shuffles_decomposed(module: ir.Module) -> ir.Module:
     return run_slice(module, pipeline.named("decompose-shuffles"))
 
 
+def lowered_with_float64(module: ir.Module, output_type: str) -> ir.Module:
+    """Like `lowering.lower`, for a baseline or a fuzzed program whose float64 TOSA would refuse."""
+    return run_slice(module, pipeline.between("repair-again", "tidy"), output_type)
+
+
 def as_stock(module: ir.Module, output_type: str) -> ir.Module:
     """What torch-mlir makes of raw or backend IR without the plugin."""
     pipeline.run(module, *pipeline.as_stock(Options.of(output_type)))

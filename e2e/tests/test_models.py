@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from e2e.compiled import with_report
+from e2e.compiled import lowered_with_float64, with_report
 from e2e.exported import export_with_report, permutes_of
 from e2e.integer_program import fewest_bytes
 from e2e.models.suite import MODELS, NARROW
@@ -18,7 +18,7 @@ from e2e.published import published
 from e2e.tosa import demands
 from e2e.values import assert_matches, relative_error
 from tools.fuzz.lowered import buys_speed_with_copies, integer_kernels, misprediction
-from torch_mlir_layout import CompileError, compile, lowering, optimize, runner
+from torch_mlir_layout import CompileError, compile, optimize, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import find_ops
 
@@ -59,9 +59,9 @@ def stock(model, target):
     """The stock lowering's output, or None once it has failed in the way that it is known to."""
     if error := STOCK_FAILS.get(model.name, {}).get(target):
         with pytest.raises(error):
-            lowering.lower(model.imported(), target)
+            lowered_with_float64(model.imported(), target)
         return None
-    return lowering.lower(model.imported(), target)
+    return lowered_with_float64(model.imported(), target)
 
 
 def assert_matches_eager(module, model):

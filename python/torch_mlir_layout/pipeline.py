@@ -137,7 +137,8 @@ def _tidy(module: ir.Module, options: Options) -> None:
 def _narrow_float64(module: ir.Module, options: Options) -> None:
     from .lowering.tosa_float64 import narrow_or_refuse
 
-    narrow_or_refuse(module.operation)
+    if options.target.base == "tosa":
+        narrow_or_refuse(module.operation)
 
 
 def _run_passes(passes: Callable[[Options], list[Step]], module: ir.Module, options: Options) -> None:
@@ -170,7 +171,6 @@ STAGES = (
     Stage("record-signs", _LOWERING, _record_signs, "torch-record-signs"),
     Stage("lower", _LOWERING, _lower, _lowering),
     Stage("tidy", _LOWERING, _tidy, "torch-tidy-lowered"),
-    # A slice that only lowers leaves float64 to its user, as the stock lowering does.
     Stage("narrow-float64", _LOWERING, _narrow_float64, "torch-narrow-float64"),
 )
 Slice = tuple[Stage, ...]
@@ -188,7 +188,7 @@ def between(first: str, last: str) -> Slice:
 
 TO_BACKEND = between("repair", "repair-for-output")
 OPTIMIZE = between("decompose-shuffles", "optimize")
-LOWER = between("repair-again", "tidy")
+LOWER = between("repair-again", "narrow-float64")
 
 
 def route(module: ir.Module, options: Options) -> tuple[Slice, Slice]:
@@ -201,8 +201,7 @@ def route(module: ir.Module, options: Options) -> tuple[Slice, Slice]:
         after = TO_BACKEND if options.lowers else ()
     elif options.output_type != "raw":
         before, after = ((), TO_BACKEND) if options.raw else (TO_BACKEND, ())
-    after += LOWER * options.lowers + named("narrow-float64") * (options.output_type == "tosa")
-    return (*before, *OPTIMIZE), after
+    return (*before, *OPTIMIZE), (*after, *LOWER * options.lowers)
 
 
 def as_stock(options: Options) -> tuple[Options, Slice]:

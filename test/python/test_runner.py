@@ -215,9 +215,9 @@ def test_the_tosa_engine_says_what_it_cannot_run(arm_tools, monkeypatch):
         load(parse(binary("f", "maximum", "?", "f32")), engine="tosa")
     with pytest.raises(ValueError, match="cannot run linalg"):
         load(torch_mlir_layout.compile(torch.nn.ReLU(), torch.ones(2), "linalg-on-tensors"), engine="tosa")
-    power = load(parse(binary("f", "pow.Tensor_Tensor", 1, "f32")), engine="tosa")
-    with pytest.raises(ExecutionError, match=r"reference model refuses f: .*Pow"):
-        power(np.float32([-1]), np.float32([0.5]))
+    rows = torch_mlir_layout.compile(torch.nn.Embedding(3, 2), torch.tensor([0]), "tosa")
+    with pytest.raises(ExecutionError, match=r"reference model refuses main: .*Gather"):
+        load(rows, engine="tosa")(np.array([3]))
     monkeypatch.setenv("PATH", "")
     with pytest.raises(ImportError, match="pip install ai-ml-sdk-model-converter"):
         load(parse(binary("f", "maximum", 2, "f32")), engine="tosa")

@@ -8,10 +8,11 @@ import torch
 import torch.nn.functional as F
 
 from e2e.cases import Case
+from e2e.compiled import lowered_with_float64
 from e2e.movement import measure
 from e2e.values import assert_matches
 from torch_mlir_layout import compile, lowering, runner
-from torch_mlir_layout.mlir.modules import dialects_in
+from torch_mlir_layout.mlir.modules import clone, dialects_in
 
 IMAGE = {"x": (1, 4, 6, 8)}
 IDS = torch.tensor([[5, 3, 1, 1, 0, 7]])
@@ -120,7 +121,9 @@ def test_sums_that_may_pass_int32_stay_wide():
     assert runner.load(module)(x.numpy())[0].tolist() == [4 * (2**31 - 1)]
 
 
-def test_the_lowering_alone_keeps_the_models_own_float64():
+def test_the_tidying_keeps_the_models_own_float64_and_the_lowering_refuses_it():
     x = torch.tensor([1e8, 1, -1e8])
     module = compile(Function(lambda x: x.double().sum(0, keepdim=True).float()), x, layout_target="tosa")
-    assert runner.load(lowering.lower(module, "tosa"))(x.numpy())[0].tolist() == [1]
+    assert runner.load(lowered_with_float64(clone(module), "tosa"))(x.numpy())[0].tolist() == [1]
+    with pytest.raises(CompileError, match="computes in float64"):
+        lowering.lower(module, "tosa")

@@ -109,7 +109,7 @@ def test_a_model_gives_the_same_module(output_type, disable, capfd):
         "driver": by_driver(raw, "--torchdynamo-export-to-torch-backend-pipeline", fold, lower).stdout,
     }
     if target != "linalg":  # `optimize` cannot know that the lowering will take the plugin's own ops.
-        optimize(backend, target=target)
+        optimize(lowering.to_backend(backend, output_type=output_type), target=target)
         modules["the steps alone"] = lowering.lower(backend, output_type)
     assert_all_same(modules)
     assert "tosa.pow" not in str(modules["compile"])

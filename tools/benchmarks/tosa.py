@@ -10,12 +10,13 @@ from collections.abc import Sequence
 
 from torch_mlir import ir
 
+from e2e.compiled import lowered_with_float64
 from e2e.literals import inline_literals
 from e2e.models import Model
 from e2e.movement import measure
 from e2e.published import publish
 from e2e.values import channels_last, relative_error
-from torch_mlir_layout import CompileError, compile, lowering, runner
+from torch_mlir_layout import CompileError, compile, runner
 
 from ..tables import add_models_option, each_model, print_table
 
@@ -55,7 +56,7 @@ def main() -> None:
             row = [
                 model.name,
                 *(
-                    cell(lowering.lower(module, "tosa"), model, name, measured)
+                    cell(lowered_with_float64(module, "tosa"), model, name, measured)
                     for name, module in stock.items()
                 ),
             ]

@@ -10,7 +10,7 @@ import onnx
 from torch_mlir import ir
 from torch_mlir.extras import onnx_importer
 
-from e2e.compiled import run_slice, with_shuffles_decomposed
+from e2e.compiled import lowered_with_float64, run_slice, with_shuffles_decomposed
 from e2e.movement import Movement, measure
 from torch_mlir_layout import Report, compile, lowering, optimize, pipeline, runner
 from torch_mlir_layout._extension import native
@@ -171,7 +171,7 @@ def lower(text: str, target: str, form: str) -> Lowered:
         run_pipeline(module, "converting ONNX", _ONNX_TO_BACKEND)
     elif form == "raw":
         lowering.to_backend(module, output_type=LOWERINGS[target])
-    return Lowered.of(lowering.lower(module, LOWERINGS[target]), target)
+    return Lowered.of(lowered_with_float64(module, LOWERINGS[target]), target)
 
 
 def compile_and_run(text: str, inputs: Runs) -> Runs:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 # A string is a file when a line number follows it; otherwise it is a name.
 _PART = re.compile(_STRING + r"(?::(\d+)(?::(\d+))?)?")
-_TORCH_FILE = re.compile(r"(^|/)(site|dist)-packages/torch/")
+_TORCH_FILE = re.compile(r"(^|/)((site|dist)-packages/torch|torch_mlir_layout)/")
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Place:
     layer: str
     """The submodule's path, or the ONNX node's name."""
     source: str
-    """`file:line` of the innermost call that is not in PyTorch itself."""
+    """`file:line` of the innermost call that is not in PyTorch itself, nor in this package."""
 
     @property
     def label(self) -> str:
