@@ -141,7 +141,11 @@ WITNESSES = {
     "power": (TOSA, "reference model", _torch(torch.pow, *np.float32([[-2, 0], [3, 0]]))),
     "vector_norm": (TOSA, "reference model", _torch(lambda x: x.norm(3), _nans[0][1:])),
     "index_fill": (TOSA, "more than once", _torch(lambda x, i: x.index_fill(3, i, 2), IMAGE, [1, -1, 1])),
-    "boolean_scatter": (LINALG, WRONG, _torch(lambda x, i: x.scatter_add(0, i, x), [True, False], [0, 1])),
+    "boolean_scatter": (
+        LINALG,
+        WRONG,
+        _torch(lambda x, i: x.scatter_reduce(0, i, ~x, "amax"), [True, False], [0, 1]),
+    ),
     "unsigned_to_complex": (LINALG, WRONG, _torch(lambda x: x.cfloat(), [True, False])),
     "product_with_zero": (TOSA, WRONG, _torch(lambda x: x * 0.0, _nans[0])),
     "shift_operator": (LINALG, "legalize", _torch(lambda x, y: x << y, [1, 2], [3, 4])),

@@ -11,7 +11,7 @@ from e2e.cases import Case
 from e2e.compiled import lowered_with_float64
 from e2e.movement import measure
 from e2e.values import assert_matches
-from torch_mlir_layout import compile, lowering, runner
+from torch_mlir_layout import CompileError, compile, lowering, runner
 from torch_mlir_layout.mlir.modules import clone, dialects_in
 
 IMAGE = {"x": (1, 4, 6, 8)}
