@@ -4,6 +4,9 @@ The bounds are the figures in e2e/published, from which the docs' tables are mad
 """
 
 import hashlib
+import resource
+from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -55,11 +58,24 @@ def compiled(model, output_type, **options):
     return with_report(compile, model.raw(output_type), (), output_type, **options)
 
 
+@contextmanager
+def at_most_two_more_gigabytes():
+    """A lowering that takes all the memory then fails, before Linux ends the process."""
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + (2 << 30), limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+
+
 def stock(model, target):
     """The stock lowering's output, or None once it has failed in the way that it is known to."""
     if error := STOCK_FAILS.get(model.name, {}).get(target):
-        with pytest.raises(error):
-            lowered_with_float64(model.imported(), target)
+        module = model.imported()
+        with pytest.raises(error), at_most_two_more_gigabytes():
+            lowered_with_float64(module, target)
         return None
     return lowered_with_float64(model.imported(), target)
 
