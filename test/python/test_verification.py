@@ -134,6 +134,14 @@ def test_a_random_result_is_not_compared_and_the_others_are(capsys):
         )
 
 
+def test_a_random_length_is_no_mismatch(capsys):
+    path = save_onnx("""g (float[4096] x) => (float[n] y) <int64[1] zero = {0}, float[1] most = {4000}> {
+        share = RandomUniform<shape = [1]>()  length = Mul(share, most)  end = Cast<to = 7>(length)
+        y = Slice(x, zero, end) }""")
+    compile(path, verify=True)
+    assert "depends on random numbers" in capsys.readouterr().err
+
+
 def test_a_quantized_model_is_judged_in_its_steps(capsys):
     torch.manual_seed(0)
     layers = [layer for _ in range(4) for layer in (nn.Conv2d(16, 16, 3, padding=1), nn.ReLU())]

@@ -9,7 +9,7 @@ from ..importer.model import Model, Trial
 from ..mlir.signature import as_int32
 from ..runner.function import CompiledFunction
 from .boundary import Boundary
-from .comparison import Difference, compare_in_steps, compare_one, compare_shapes, default_tolerance
+from .comparison import Difference, compare_in_steps, compare_one, default_tolerance
 from .dataflow import Dataflow
 from .trials import Trials
 
@@ -86,10 +86,11 @@ def _compare(
     # With constant examples all is a tie, and a norm divides rounding by rounding.
     usual, tipped = (max(usual, _TOLERANCE_OF_CONSTANTS), 1.0) if is_constant else (usual, _TIPPED_SHARE)
     for index, (what, got, wanted) in enumerate(pairs):
+        # Even its sizes may be random, as the length of synthesised speech is.
+        if index - len(pairs) in dataflow.random:
+            continue
         try:
-            if index - len(pairs) in dataflow.random:
-                compare_shapes(what, got, wanted)
-            elif index - len(pairs) in dataflow.quantized and tolerance is None:
+            if index - len(pairs) in dataflow.quantized and tolerance is None:
                 largest |= compare_in_steps(what, got, wanted)
             else:
                 allowed = usual if tolerance is None else tolerance
