@@ -62,7 +62,7 @@ class Compiled:
     @property
     def verdict(self) -> str:
         if not self.differences:
-            return f"nothing was run, {next(iter(self.remarks), 'and --verify checks the values')}"
+            return "; ".join(self.remarks) or "nothing was run, and --verify checks the values"
         largest = reduce(operator.or_, self.differences.values())
         return "; ".join([f"results match {self.model.reference.name}, {largest}", *self.remarks])
 
@@ -156,7 +156,7 @@ def compile_model(
         except NoReference as error:
             if checks.is_required:
                 raise
-            remarks.append(f"since {error}")
+            remarks.append(f"nothing was run, since {error}")
     if any(calls.dataflow.random for calls in trials.values()):
         remarks.append("what depends on random numbers, as on a dropout in training mode, was not compared")
     planning, lowering = pipeline.route(model.module, options)
@@ -181,6 +181,11 @@ def compile_model(
             if layer := _first_wrong_layer(model, options, checks, error.arguments):
                 error.args = (f"{error}; the first op that differs is {layer}",)
             raise
+        compiled.differences = {
+            name: difference
+            for name, difference in compiled.differences.items()
+            if not trials[name].is_all_random
+        }
     return compiled
 
 

@@ -139,7 +139,7 @@ def test_a_random_length_is_no_mismatch(capsys):
         share = RandomUniform<shape = [1]>()  length = Mul(share, most)  end = Cast<to = 7>(length)
         y = Slice(x, zero, end) }""")
     compile(path, verify=True)
-    assert "depends on random numbers" in capsys.readouterr().err
+    assert capsys.readouterr().err.startswith("what depends on random numbers")
 
 
 def test_a_quantized_model_is_judged_in_its_steps(capsys):

@@ -65,7 +65,7 @@ def verify(arguments: Namespace, output: IO[bytes]) -> int:
     lines = [f"Permutes: {compiled.report.permutes_before} -> {compiled.report.permutes_after}"]
     for name, difference in (compiled.differences or {}).items():
         lines.append(f"{plain(name)}: results match{reference}, {difference}")
-    return _write(output, "\n".join(lines))
+    return _write(output, "\n".join([*lines, *map(plain, compiled.remarks)]))
 
 
 def compile(arguments: Namespace, output: IO[bytes]) -> int:

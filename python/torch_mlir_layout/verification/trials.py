@@ -37,6 +37,11 @@ class Calls(NamedTuple):
     """In order, each with the words that name it in a message."""
     dataflow: Dataflow
 
+    @property
+    def is_all_random(self) -> bool:
+        _, first = self.trials[0]
+        return len(self.dataflow.random) >= max(len(first.results) + len(first.state), 1)
+
 
 Trials = Mapping[str, Calls]
 
