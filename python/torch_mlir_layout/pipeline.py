@@ -1,6 +1,6 @@
 """The stages from imported IR to lowered IR, in order. Every way in runs a slice of them.
 
-`compiler.py` reads the model before them, and finishes and verifies the result after them. Stages import
+`importer` reads the model before them, and `compiler.py` finishes and verifies the result. Stages import
 what they need as they run: torch-layout-opt starts without NumPy, and IREE's users without torch-mlir.
 """
 
@@ -85,8 +85,7 @@ def _guard(module: ir.Module, options: Options) -> None:
 def decomposition(options: Options, prelus: bool, anchors: tuple[str, ...] = ()) -> list[Step]:
     """With `prelus` it also decomposes those, which the stock pattern gets wrong."""
     settings = native.Options("linalg", "auto", (), False, legal_ops=options.whole_ops)
-    if options.target.disable:
-        settings.disable = options.target.disable
+    settings.disable = options.target.disable or ()
     settings.rewrites_off = [] if prelus else ["decompose-prelu"]
     return native_steps(DECOMPOSE_SHUFFLE, settings, anchors)
 
