@@ -122,8 +122,8 @@ sanitize-fuzz: install build/sanitize/.installed
 	$(SANITIZED) $(BIN)/python -m tools.fuzz --programs 100 --seed 100 --source table layers --compile-share 0 --odd-share 0.4 --deadline 30
 
 benchmark: install
-	$(PIP) matplotlib onnxscript
-	$(BIN)/python -m tools.benchmarks.speed
+	$(PIP) matplotlib onnxscript openvino
+	$(BIN)/python -m tools.benchmarks.speed --groups all
 
 clean:
 	rm -rf build $(VENV)

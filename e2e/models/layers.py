@@ -16,6 +16,11 @@ class FirstOutput(nn.Module):
         return self.network(x)[0]
 
 
+class WithAttentionMask(FirstOutput):
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        return self.network(ids, attention_mask=mask)[0]
+
+
 class LayerNorm2d(nn.LayerNorm):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)

@@ -27,10 +27,12 @@ class Model:
     input_shapes: tuple[tuple[int, ...], ...]
     vocabulary: int | None = None
     """If set, the inputs are token ids below this number."""
+    masked: bool = False
+    """Whether an attention mask follows the token ids."""
     int8: bool = False
     dtype: torch.dtype = torch.float32
-    dynamic_dim: int | None = None
-    """The dim of the model's one input that is left dynamic."""
+    dynamic_dims: tuple[int, ...] = ()
+    """The dims that are left dynamic in each input."""
     quick: bool = False
     """Whether the default test run includes it."""
 
@@ -46,7 +48,8 @@ class Model:
     def draw_inputs(self, seed: int) -> tuple[torch.Tensor, ...]:
         generator = torch.Generator().manual_seed(seed)
         if self.vocabulary:
-            return tuple(torch.randint(self.vocabulary, s, generator=generator) for s in self.input_shapes)
+            ids = tuple(torch.randint(self.vocabulary, s, generator=generator) for s in self.input_shapes)
+            return (*ids, _padding_mask(*ids[0].shape)) if self.masked else ids
         return tuple(_signal(shape, generator).to(self.dtype) for shape in self.input_shapes)
 
     @cached_property
@@ -71,13 +74,14 @@ class Model:
             return (self.network(*self.inputs).numpy(),)
 
     @cached_property
-    def _program(self) -> torch.export.ExportedProgram:
-        sizes = None if self.dynamic_dim is None else ({self.dynamic_dim: torch.export.Dim.DYNAMIC},)
+    def program(self) -> torch.export.ExportedProgram:
+        dims = dict.fromkeys(self.dynamic_dims, torch.export.Dim.DYNAMIC)
+        sizes = tuple(dims for _ in self.inputs) if dims else None
         return torch.export.export(self.network, self.inputs, dynamic_shapes=sizes)
 
     @cached_property
     def _raw(self) -> Callable[[str], ir.Module]:
-        return cache(lambda output_type: import_model(self._program, output_type=output_type))
+        return cache(lambda output_type: import_model(self.program, output_type=output_type))
 
     @cached_property
     def _module(self) -> ir.Module:
@@ -93,8 +97,13 @@ class Model:
 
     def release(self) -> None:
         """Drop what is cached, since the whole suite's weights take gigabytes."""
-        for name in ("network", "_program", "_raw", "_module"):
+        for name in ("network", "program", "_raw", "_module"):
             self.__dict__.pop(name, None)
+
+
+def _padding_mask(batch: int, length: int) -> torch.Tensor:
+    """Each row ends in one more token of padding than the row before it."""
+    return (torch.arange(length) < length - 1 - torch.arange(batch)[:, None]).long()
 
 
 def _signal(shape: tuple[int, ...], generator: torch.Generator) -> torch.Tensor:

@@ -44,7 +44,9 @@ def quantize_int8(
     return convert_pt2e(observed)
 
 
-def quantize_onnx(network: nn.Module, inputs: tuple[torch.Tensor], per_channel: bool, folder: Path) -> Path:
+def quantize_onnx(
+    network: nn.Module, inputs: tuple[torch.Tensor], per_channel: bool, folder: Path, **options: object
+) -> Path:
     """Write the network, with its input named x, as quantize and dequantize ops around float ones."""
     from onnxruntime.quantization import quantize_static
 
@@ -52,5 +54,5 @@ def quantize_onnx(network: nn.Module, inputs: tuple[torch.Tensor], per_channel: 
     torch.onnx.export(network, inputs, exported, input_names=["x"], opset_version=19, dynamo=False)
     samples = iter([{"x": inputs[0].numpy()}])
     reader = SimpleNamespace(get_next=partial(next, samples, None))
-    quantize_static(exported, quantized, reader, per_channel=per_channel)
+    quantize_static(exported, quantized, reader, per_channel=per_channel, **options)
     return quantized

@@ -143,7 +143,39 @@ HEADLINE = {
         *_FURTHER,
     )
 }
-"""The models whose speed against ONNX Runtime the README gives."""
+"""The models whose speed against ONNX Runtime and OpenVINO the README gives."""
+
+OTHER_NETWORKS = [
+    Model("regnet_y_400mf", _torchvision("regnet_y_400mf"), _IMAGE),
+    *map(
+        MODELS.get,
+        ("wav2vec2", "whisper_encoder", "convnext_tiny", "swin_t", "mobilevit_xxs", "shufflenet_v2"),
+    ),
+]
+"""The speed benchmark times these too."""
+
+
+def _hifigan() -> nn.Module:
+    import transformers
+
+    # With the default range of weights, the signal dies out before the last layer.
+    config = transformers.SpeechT5HifiGanConfig(upsample_initial_channel=128, initializer_range=0.06)
+    return transformers.SpeechT5HifiGan(config)
+
+
+def _masked_bert() -> nn.Module:
+    return layers.WithAttentionMask(HEADLINE["bert_6x384"].make().network)
+
+
+DYNAMIC = {
+    model.name: model
+    for model in (
+        Model("dynamic_bert", _masked_bert, ((2, 32),), vocabulary=2000, masked=True, dynamic_dims=(0, 1)),
+        replace(MODELS["resnet18"], name="dynamic_resnet18", dynamic_dims=(2, 3)),
+        Model("dynamic_hifigan", _hifigan, ((1, 64, 80),), dynamic_dims=(1,)),
+    )
+}
+"""The speed benchmark compiles each of these once, and chooses the sizes when it calls them."""
 
 POOLING = [Model(name, _timm(name), ((1, 3, 64, 64),)) for name in ("resnetblur18", "poolformer_s12")]
 """Their reflection pads and group norms reach the passes as indexing."""

@@ -17,7 +17,7 @@ from e2e.integer_kernels import integer_convolution
 from e2e.models import Model
 from e2e.programs import LINALG
 from e2e.values import assert_matches, relative_error
-from tools.benchmarks.iree_artifacts import LoadedModel, bytecode, compile_cached
+from tools.benchmarks.iree_artifacts import LoadedModel, compile_plain
 from tools.fuzz.lowered import integer_kernels
 from tools.rewrite_list import candidates
 from torch_mlir_layout import compile, lowering, runner
@@ -182,7 +182,7 @@ def test_bands_hold_memory_to_twice_stocks(make, shape, rewrite):
     module = model.imported()
     assert rewrite in report_from_native(native.fold_permutes(module.operation, options)).rewrites
     ours, stock = (
-        LoadedModel(compile_cached(bytecode(lowered), "default", cache=None), model.arrays)
+        LoadedModel(compile_plain(lowered, cache=None), model.arrays)
         for lowered in (lowering.lower(module, LINALG), as_stock(model.imported(), LINALG))
     )
     for loaded in (ours, stock):

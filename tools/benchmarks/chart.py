@@ -34,7 +34,7 @@ def draw_speedups(series: dict[str, dict[str, Quartiles]], path: Path) -> None:
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.axvline(1, color="#333333", linewidth=0.8)
     axes.set_yticks(range(len(models)), models)
-    axes.set_xlabel("Speed (median and quartiles, one CPU thread)")
+    axes.set_xlabel("Speed against the fastest peer (median and quartiles)")
     axes.use_sticky_edges = False
     axes.margins(x=0.08, y=0.01)
     axes.spines[["top", "right", "left"]].set_visible(False)

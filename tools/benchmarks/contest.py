@@ -1,149 +1,156 @@
-"""Times one model in turns: on IREE with and without the plugin, on ONNX Runtime, and in eager PyTorch."""
+"""Builds the entrants for one workload, checks their values, and measures them beside each other."""
 
-import os
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import torch
+import onnx
+from iree.compiler import CompilerToolError
 
 from e2e.compiled import as_stock
-from e2e.models import Model
-from e2e.values import relative_error
-from torch_mlir_layout import CompileError, compile
+from torch_mlir_layout import CompileError, Target, build, compile, runner
+from torch_mlir_layout.failures import ExecutionError, VerificationError
+from torch_mlir_layout.importer import import_model
 from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
-from torch_mlir_layout.system.cache import cached
 from torch_mlir_layout.system.timing import take_turns
-from torch_mlir_layout.targets import Absorb
 
-from .iree_artifacts import CACHE, LINALG, LoadedModel, bytecode, compile_cached
+from .iree_artifacts import LINALG, LoadedModel, compile_plain
 from .speedups import Quartiles, speedup
+from .workloads import Arrays, Shape, Workload
 
-STOCK, PLUGIN, FAST_MATH, ONNX_RUNTIME, EAGER = "stock", "plugin", "fast_math", "ONNX Runtime", "eager"
-STATIC, FLOAT32 = "static sizes", "float32"
-
-# A binary this many times slower than the best of its side is timed once, and takes no turns.
-_HOPELESS = 2.5
-
-
-@dataclass(frozen=True)
-class Rules:
-    absorb: Absorb = "auto"
-    flags: Sequence[str] = ("default",)
-    cpu: str = "host"
-    seconds: float = 4
+PLUGIN, FAST_MATH, PLAIN_LINALG, STOCK = "plugin", "fast_math", "plain linalg", "stock"
+ONNX_RUNTIME, OPENVINO, EAGER = "ONNX Runtime", "OpenVINO", "eager"
+FAILURES = (CompileError, CompilerToolError, ExecutionError, VerificationError, ValueError)
 
 
-@dataclass(frozen=True)
-class Timing:
-    model: str
-    samples: dict[str, dict[str, list[float]]]
-    """By side, and by IREE's flags, the seconds of a call in each round."""
-    megabytes: dict[str, dict[str, float]]
-    """By side and by flags, the most that a binary has allocated at a time, weights aside."""
-    errors: dict[str, float]
-    """By side, the largest error against eager."""
-
-    def best_flags(self, side: str) -> str:
-        return min(self.samples[side], key=lambda flags: statistics.median(self.samples[side][flags]))
-
-    def milliseconds(self, side: str, flags: str | None = None) -> float:
-        return 1e3 * statistics.median(self.samples[side][flags or self.best_flags(side)])
-
-    def speed(self, side: str, rival: str) -> Quartiles:
-        """The speed of `side` against `rival`, each at its best flags."""
-        return speedup(*(self.samples[one][self.best_flags(one)] for one in (rival, side)))
+@dataclass
+class Result:
+    costs: dict[str, float] = field(default_factory=dict)
+    """The milliseconds, megabytes or seconds of each entrant."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """Why an entrant has no cost."""
+    figure: Quartiles | None = None
+    """What the target bounds."""
 
 
-def _lowered(model: Model, absorb: Absorb | None, fast_math: bool = False) -> bytes:
-    if not absorb:
-        return bytecode(as_stock(model.raw(LINALG), LINALG))
-    return bytecode(compile(model.raw(LINALG), (), LINALG, absorb=absorb, fast_math=fast_math))
+def _openvino(file: bytes, arrays: Arrays, threads: int) -> Callable[[], Arrays]:
+    # Importing its converter sends telemetry. The package does without it if that import fails.
+    sys.modules["openvino.tools.ovc"] = None
+    import openvino
 
-
-def _as_onnx(model: Model, key: bytes) -> bytes:
-    def export() -> bytes:
-        return torch.onnx.export(model.network, model.inputs, verbose=False).model_proto.SerializeToString()
-
-    return cached(CACHE, [b"onnx", key], export)
+    core = openvino.Core()
+    config = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",  # It would take bfloat16 where the processor has that.
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = core.compile_model(core.read_model(file), "CPU", config).create_infer_request()
+    return lambda: request.infer(list(arrays)).to_tuple()
 
 
 class Contest:
-    """The binaries of a model. The plugin's own are never compiled with IREE's im2col, which they replace."""
+    """Each measure takes our side first, and then its rivals. A binary is compiled once for all of them."""
 
-    def __init__(self, model: Model, rules: Rules) -> None:
-        self.model, self.rules = model, rules
-        self.models = dict.fromkeys((STOCK, PLUGIN, FAST_MATH), model)
-        if model.dynamic_dim is not None:
-            self.models[STATIC] = replace(model, dynamic_dim=None)
-        if model.dtype != torch.float32:
-            self.models[FLOAT32] = replace(model, dtype=torch.float32)
-        modules = {
-            side: _lowered(one, None if side == STOCK else rules.absorb, side == FAST_MATH)
-            for side, one in self.models.items()
-        }
-        has_im2col = b"conv_" in modules[STOCK]
-        runners = [
-            (side, flags)
-            for side in modules
-            for flags in rules.flags
-            if flags != "im2col" or (side == STOCK and has_im2col)
-        ]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            keys = dict.fromkeys((modules[side], flags) for side, flags in runners)
-            jobs = {key: pool.submit(compile_cached, *key, rules.cpu) for key in keys}
-        self.binaries: dict[tuple[str, str], bytes] = {}
-        for side, flags in runners:
+    def __init__(self, workload: Workload, cpu: str, seconds: float) -> None:
+        self._workload, self._cpu, self._seconds = workload, cpu, seconds
+        self._folder = tempfile.TemporaryDirectory()
+        self._failures: dict[str, Exception] = {}
+        flags = [f"--iree-llvmcpu-target-cpu={cpu}"]
+        self._options = {} if cpu == "host" else {"layout_target": Target(iree_flags=flags)}
+
+    def speed(self, sides: Sequence[str], shape: Shape, threads: int) -> Result:
+        """Our speed against the fastest rival."""
+        arrays, result = self._workload.arrays(shape), Result()
+        calls = self._checked(sides, shape, result, lambda side: self._call(side, shape, arrays, threads))
+        if sides[0] in calls and len(calls) > 1:
+            samples = take_turns(calls, self._seconds, fewest_rounds=5)
+            result.costs = {side: 1e3 * statistics.median(samples[side]) for side in calls}
+            fastest = min(calls.keys() - {sides[0]}, key=result.costs.__getitem__)
+            result.figure = speedup(samples[fastest], samples[sides[0]])
+        return result
+
+    def memory(self, sides: Sequence[str], shape: Shape, threads: int) -> Result:
+        """Our peak allocation in a call, as a multiple of the rival's."""
+        arrays, result, loaded = self._workload.arrays(shape), Result(), {}
+
+        def enter(side: str) -> Callable[[], Arrays]:
+            loaded[side] = LoadedModel(self._binary(side).read_bytes(), arrays, threads)
+            return lambda: (loaded[side].result(),)
+
+        for side in self._checked(sides, shape, result, enter):
+            result.costs[side] = loaded[side].peak_bytes() / 1e6
+        if not result.faults:
+            result.figure = (result.costs[sides[0]] / result.costs[sides[1]],) * 3
+        return result
+
+    def build_time(self, sides: Sequence[str], shape: Shape, threads: int) -> Result:
+        """The seconds from an `nn.Module` to a verified function."""
+        model, result = self._workload.model, Result()
+
+        def enter(side: str) -> Callable[[], Arrays]:
+            network, start = model.network, time.perf_counter()
+            function = build(network, model.inputs, threads, **self._options)
+            result.costs[side] = time.perf_counter() - start
+            return partial(function, *model.arrays)
+
+        if self._checked(sides, shape, result, enter):
+            result.figure = (result.costs[sides[0]],) * 3
+        return result
+
+    def close(self) -> None:
+        self._folder.cleanup()
+        self._workload.release()
+
+    def _checked(
+        self, sides: Sequence[str], shape: Shape, result: Result, enter: Callable[[str], Callable[[], Arrays]]
+    ) -> dict[str, Callable[[], Arrays]]:
+        """The calls that give the right values. The others go into the result's faults."""
+        calls = {}
+        for side in sides:
             try:
-                self.binaries[side, flags] = jobs[modules[side], flags].result()
-            except CompileError as error:
-                print(f"{model.name}, {side}, {flags}: {str(error)[:300]}", file=sys.stderr)
-        # ONNX Runtime is the rival in float32 alone.
-        is_exported = not model.int8 and model.dtype == torch.float32
-        self.onnx = _as_onnx(model, modules[STOCK]) if is_exported else None
+                calls[side] = enter(side)
+                fault = self._workload.fault(calls[side](), shape)
+            except FAILURES as error:
+                fault = f"fails: {' '.join(str(error).split())[:300]}"
+            if fault:
+                result.faults[side] = fault
+        return {side: call for side, call in calls.items() if side not in result.faults}
 
-    @torch.no_grad()
-    def run(self, threads: int) -> Timing:
-        model = self.model
-        torch.set_num_threads(threads)
-        # Sides with the same binary share it, and its times.
-        inputs = {binary: self.models[side].arrays for (side, _), binary in self.binaries.items()}
-        loaded = {binary: LoadedModel(binary, arrays, threads) for binary, arrays in inputs.items()}
-        results = {binary: one.result() for binary, one in loaded.items()}
-        calls: dict[bytes | str, Callable[[], object]] = {binary: one.run for binary, one in loaded.items()}
-        samples = take_turns(calls, 0, fewest_rounds=1)
-        timing = self._timing(samples, loaded, results)
-        calls = {
-            binary: calls[binary]
-            for (side, flags), binary in self.binaries.items()
-            if timing.milliseconds(side, flags) <= _HOPELESS * timing.milliseconds(side)
-        }
-        calls[EAGER] = lambda: model.network(*model.inputs)
-        if self.onnx:
-            with tempfile.TemporaryDirectory() as folder:
-                (path := Path(folder, "model.onnx")).write_bytes(self.onnx)
-                calls[ONNX_RUNTIME] = onnx_runtime(str(path)).at_full_speed(model.arrays, threads)
-        timing = self._timing(samples | take_turns(calls, self.rules.seconds), loaded, results)
-        if self.onnx:
-            timing.errors[ONNX_RUNTIME] = relative_error(calls[ONNX_RUNTIME](), model.expected)
-        return timing
+    def _call(self, side: str, shape: Shape, arrays: Arrays, threads: int) -> Callable[[], Arrays]:
+        if side == OPENVINO:
+            return _openvino(self._workload.as_onnx(shape), arrays, threads)
+        if side == ONNX_RUNTIME:
+            file = onnx.load_from_string(self._workload.as_onnx(shape))
+            return onnx_runtime(file).at_full_speed(arrays, threads)
+        return partial(runner.load(self._binary(side), threads=threads), *arrays)
 
-    def _timing(
-        self,
-        samples: dict[bytes | str, list[float]],
-        loaded: dict[bytes, LoadedModel],
-        results: dict[bytes, np.ndarray],
-    ) -> Timing:
-        others = {side: {"": samples[side]} for side in (ONNX_RUNTIME, EAGER) if side in samples}
-        timing = Timing(self.model.name, others, {}, {})
-        for (side, flags), binary in self.binaries.items():
-            timing.samples.setdefault(side, {})[flags] = samples[binary]
-            timing.megabytes.setdefault(side, {})[flags] = loaded[binary].peak_bytes() / 1e6
-            error = relative_error([results[binary]], self.models[side].expected)
-            timing.errors[side] = max(error, timing.errors.get(side, 0))
-        return timing
+    @cached_property
+    def _source(self) -> Any:
+        return self._workload.source()
+
+    def _binary(self, side: str) -> Path:
+        path = Path(self._folder.name, f"{side}.vmfb")
+        if side in self._failures:
+            raise self._failures[side]
+        if not path.exists():
+            try:
+                self._compile(side, path)
+            except FAILURES as error:
+                self._failures[side] = error
+                raise
+        return path
+
+    def _compile(self, side: str, path: Path) -> None:
+        if side == STOCK:
+            module = as_stock(import_model(self._source, output_type=LINALG), LINALG)
+            path.write_bytes(compile_plain(module, self._cpu))
+        elif side == PLAIN_LINALG:
+            path.write_bytes(compile_plain(compile(self._source, (), LINALG), self._cpu))
+        else:
+            build(self._source, fast_math=side == FAST_MATH, verify=False, **self._options).save(path)

@@ -1,31 +1,40 @@
-"""Compiles linalg IR with IREE, keeps the binaries under build/, and loads them to be timed."""
+"""Compiles linalg with IREE alone, keeps the binaries under build/, and loads them to be measured."""
 
 import io
+import re
 from collections.abc import Sequence
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from iree import runtime
+from iree import compiler, runtime
 from torch_mlir import ir
 
 from torch_mlir_layout.mlir.stages import run_pipeline
 from torch_mlir_layout.runner.iree import load_module, new_device
-from torch_mlir_layout.runner.iree_compiler import FLAG_SETS, compile_bytecode
+from torch_mlir_layout.system.cache import cached
 
-CACHE = Path(__file__).resolve().parents[2] / "build" / "iree-cache"
+CACHE = Path(__file__).resolve().parents[2] / "build" / "benchmark-cache"
 LINALG = "linalg-on-tensors"
 
 
-def bytecode(lowered: ir.Module) -> bytes:
+def processor() -> str:
+    """A virtual machine may give many processors one name, so this has the numbers too."""
+    pattern = r"^(model name|cpu family|model|CPU implementer|CPU part)\s*: (.*)"
+    fields = dict(re.findall(pattern, Path("/proc/cpuinfo").read_text(), re.M))
+    return ", ".join([fields.pop("model name", "CPU"), *map(" ".join, fields.items())])
+
+
+def compile_plain(lowered: ir.Module, cpu: str = "host", cache: Path | None = CACHE) -> bytes:
+    """Compile at IREE's default flags, with none of the plugin's loop nests."""
     # Locations name source lines, which would change the cache's key with every edit.
     run_pipeline(lowered, "stripping locations", "strip-debuginfo")
     lowered.operation.write_bytecode(stream := io.BytesIO())
-    return stream.getvalue()
-
-
-def compile_cached(module: bytes, flags: str, cpu: str = "host", cache: Path | None = CACHE) -> bytes:
-    return compile_bytecode(module, [*FLAG_SETS[flags], f"--iree-llvmcpu-target-cpu={cpu}"], cache)
+    bytecode, flags = stream.getvalue(), [f"--iree-llvmcpu-target-cpu={cpu}"]
+    build = partial(compiler.compile_str, bytecode, target_backends=["llvm-cpu"], extra_args=flags)
+    key = [bytecode, *map(str.encode, (cpu, processor(), version("iree-base-compiler")))]
+    return cached(cache, key, build) if cache else build()
 
 
 class LoadedModel:

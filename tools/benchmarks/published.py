@@ -19,14 +19,15 @@ import transformers
 
 from e2e.compiled import as_stock
 from torch_mlir_layout import compile, runner
-from torch_mlir_layout.failures import CompileError, ExecutionError
-from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
+from torch_mlir_layout.mlir.modules import public_functions
+from torch_mlir_layout.runner.function import CompiledFunction
+from torch_mlir_layout.runner.iree import IreeEngine
 from torch_mlir_layout.system.limits import limit_memory
 from torch_mlir_layout.system.timing import take_turns
 
 from ..tables import print_table
-from .contest import PLUGIN, STOCK
-from .iree_artifacts import CACHE, LINALG
+from .contest import FAILURES, PLUGIN, STOCK
+from .iree_artifacts import CACHE, LINALG, compile_plain
 from .published_models import LENGTHS, TASKS, Task, Whisper
 from .speedups import speedup, with_spread
 
@@ -37,7 +38,7 @@ _LANGUAGE_MODELS = ("distilgpt2", "smollm2")
 
 @dataclass(frozen=True)
 class Entry:
-    """The plugin and stock, each at its best flags, and the original."""
+    """The plugin, stock and the original."""
 
     task: Task
     calls: dict[str, Callable[[], Any]]
@@ -45,27 +46,32 @@ class Entry:
     result: str
 
 
-def _enter(name: str, flag_sets: Sequence[str], threads: int) -> Entry:
+def _with_plugin(task: Task, threads: int) -> CompiledFunction:
+    module = compile(task.imported(), output_type=LINALG)
+    return runner.load(module, engine="iree", cache_dir=CACHE, threads=threads)
+
+
+def _with_stock(task: Task, threads: int) -> CompiledFunction:
+    """The module says which arguments are state, which a binary of IREE's own does not."""
+    module = as_stock(task.imported(), LINALG)
+    ((name, function),) = public_functions(module).items()
+    return CompiledFunction(function, partial(IreeEngine(compile_plain(module), threads).call, name))
+
+
+def _enter(name: str, threads: int) -> Entry:
     task = TASKS[name]()
     expected, calls, verdict = task.run_original(), {task.original: task.run_original}, (False, "nothing")
-    for side, lower in ((PLUGIN, compile), (STOCK, as_stock)):
-        module, rivals = None, {}
-        for flags in flag_sets:
-            try:
-                module = module or lower(task.imported(), output_type=LINALG)
-                options = {"iree_flags": FLAG_SETS[flags], "cache_dir": CACHE, "threads": threads}
-                call = partial(task.run, runner.load(module, engine="iree", **options))
-                outcome = task.judge(call(), expected)
-            except (CompileError, ExecutionError) as error:
-                print(f"{name}, {side}, {flags}: {str(error)[:300]}", file=sys.stderr)
-                continue
-            if side == PLUGIN and (verdict[0] or not rivals):
-                verdict = outcome
-            if outcome[0] or side == PLUGIN:
-                rivals[flags] = call
-        if rivals:
-            samples = take_turns(rivals, 0, fewest_rounds=2)
-            calls[side] = rivals[min(samples, key=lambda flags: min(samples[flags]))]
+    for side, load in ((PLUGIN, _with_plugin), (STOCK, _with_stock)):
+        try:
+            call = partial(task.run, load(task, threads))
+            outcome = task.judge(call(), expected)
+        except FAILURES as error:
+            print(f"{name}, {side}: {str(error)[:300]}", file=sys.stderr)
+            continue
+        if side == PLUGIN:
+            verdict = outcome
+        if outcome[0]:
+            calls[side] = call
     return Entry(task, calls, *verdict)
 
 
@@ -128,9 +134,6 @@ def main() -> None:
     parser.add_argument(
         "--models", nargs="+", choices=[*TASKS, _TOSA], default=[*TASKS, _TOSA], metavar="NAME"
     )
-    parser.add_argument(
-        "--iree", nargs="+", choices=["default", "O3"], default=["default", "O3"], help="sets of flags"
-    )
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=5, help="time spent on each model's rounds")
     options = parser.parse_args()
@@ -141,9 +144,7 @@ def main() -> None:
     rows: list[list[str]] = []
     problems = list(_check_tosa_file()) if _TOSA in options.models else []
     for group in _groups([name for name in options.models if name != _TOSA]):
-        problems += _race(
-            {name: _enter(name, options.iree, options.threads) for name in group}, options.seconds, rows
-        )
+        problems += _race({name: _enter(name, options.threads) for name in group}, options.seconds, rows)
     if rows:
         print_table(
             ["Model", "Stock, ms", "Plugin, ms", "Original, ms", "It is", "Speed against it", "Result"], rows

@@ -1,164 +1,170 @@
-"""Times each model beside stock torch-mlir, ONNX Runtime and eager PyTorch, and checks the targets for speed.
+"""Measures the plugin beside ONNX Runtime, OpenVINO and stock torch-mlir, and checks the targets.
 
-A speed is the median of the rounds' ratios; the spread is their quartiles.
+Each result is saved as it comes and replaces the one before it, so runs add up. A speed is the median of the
+rounds' ratios, with their quartiles.
 """
 
 import argparse
 import json
+import os
 import statistics
 import sys
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from e2e.models import MODELS
-from e2e.models.races import RACES
-from e2e.models.suite import HEADLINE
-from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
+import torch
+
+from torch_mlir_layout.system.files import atomic_output
 from torch_mlir_layout.system.limits import limit_memory
 
-from ..tables import add_models_option, each_model, print_table
+from ..tables import print_table
 from .chart import draw_speedups
-from .contest import EAGER, FAST_MATH, ONNX_RUNTIME, PLUGIN, STOCK, Contest, Rules, Timing
-from .iree_artifacts import CACHE
-from .speedups import Quartiles, with_spread
+from .contest import ONNX_RUNTIME, STOCK, Contest, Result
+from .groups import AGAINST_PEERS, GROUPS, Group
+from .iree_artifacts import CACHE, processor
+from .speedups import with_spread
 
-_ALL = {**HEADLINE, **MODELS, **{name: race.model for name, race in RACES.items()}}
-_RATIOS = {
-    "Plugin against stock": (PLUGIN, STOCK),
-    "Plugin against ONNX Runtime": (PLUGIN, ONNX_RUNTIME),
-    "fast_math against ONNX Runtime": (FAST_MATH, ONNX_RUNTIME),
+_AVX2 = "x86-64-v3"
+_WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group.workloads}
+_UNITS_AND_FIGURES = {
+    Contest.speed: ("ms", "Speed"),
+    Contest.memory: ("MB", "Ratio"),
+    Contest.build_time: ("s", "Seconds"),
 }
-_LEAST_AGAINST_STOCK = 0.95
-_LEAST_HEADLINE, _LEAST_HEADLINE_MEAN = 0.7, 0.9
-_MOST_MEMORY = 2
-# What a candidate may take however small the model is.
-_FREE_MEGABYTES = 2 * 2**20 / 1e6
+_CHARTED = ("headline", "fast_math", "two_threads")
 
 
-def speeds(timings: list[Timing], side: str, rival: str) -> dict[str, Quartiles]:
-    return {t.model: t.speed(side, rival) for t in timings if {side, rival} <= t.samples.keys()}
+def _held_to_avx2(groups: dict[str, Group]) -> dict[str, Group]:
+    """ONNX Runtime has no such setting, so it is left out."""
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+    return {
+        name: replace(group, rivals=[rival for rival in group.rivals if rival != ONNX_RUNTIME])
+        for name, group in groups.items()
+        if group.rivals != (ONNX_RUNTIME,)
+    }
 
 
-def mean_speed(timings: list[Timing], side: str, rival: str) -> float:
-    return statistics.geometric_mean(
-        [median for _, median, _ in speeds(timings, side, rival).values()] or [1]
-    )
+def _saved(path: Path) -> dict:
+    return json.loads(path.read_text()) if path.exists() else {}
 
 
-def race_speed(timing: Timing) -> Quartiles:
-    rival = RACES[timing.model].rival
-    return timing.speed(FAST_MATH if rival == ONNX_RUNTIME else PLUGIN, rival)
+def _save(path: Path, machine: str, group: str, case: str, result: Result) -> None:
+    saved = _saved(path)
+    saved.setdefault(machine, {}).setdefault(group, {})[case] = asdict(result)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_output(path) as file:
+        file.write(json.dumps(saved, indent=1).encode())
 
 
-def print_speeds(timings: list[Timing]) -> None:
-    sides = (STOCK, PLUGIN, FAST_MATH, ONNX_RUNTIME, EAGER)
-    ratios = [speeds(timings, *pair) for pair in _RATIOS.values()]
+def _measure(
+    groups: dict[str, Group], models: Sequence[str], cpu: str, seconds: float
+) -> Iterator[tuple[str, str, Result]]:
+    for workload in map(_WORKLOADS.get, models):
+        with closing(Contest(workload, cpu, seconds)) as contest:
+            for name, group in groups.items():
+                for case, shape in workload.cases.items() if workload in group.workloads else ():
+                    yield (
+                        name,
+                        case,
+                        group.measure(contest, (group.side, *group.rivals), shape, group.threads),
+                    )
+
+
+def _figure(result: Result) -> str:
+    if not result.figure:
+        return "none"
+    low, median, high = result.figure
+    return f"{median:.2f}" if low == high else with_spread(result.figure)
+
+
+def _mean(results: dict[str, Result]) -> float | None:
+    figures = [result.figure[1] for result in results.values() if result.figure]
+    return statistics.geometric_mean(figures) if figures else None
+
+
+def _print_group(group: Group, results: dict[str, Result]) -> None:
+    sides, (unit, figure) = (group.side, *group.rivals), _UNITS_AND_FIGURES[group.measure]
     rows = [
-        [
-            t.model,
-            *(f"{t.milliseconds(side):.3g}" if side in t.samples else "not run" for side in sides),
-            *(with_spread(ratio[t.model]) if t.model in ratio else "not run" for ratio in ratios),
-        ]
-        for t in timings
+        [case, *(f"{r.costs[side]:.3g}" if side in r.costs else "none" for side in sides), _figure(r)]
+        for case, r in results.items()
     ]
-    means = (f"{mean_speed(timings, *pair):.2f}" for pair in _RATIOS.values())
-    rows.append(["Geometric mean", *[""] * len(sides), *means])
-    print_table(["Model", *(f"{side}, ms" for side in sides), *_RATIOS], rows)
+    if group.mean and (mean := _mean(results)):
+        count = sum(bool(result.figure) for result in results.values())
+        share = "" if count == len(group.cases) else f" of {count} of {len(group.cases)}"
+        rows.append([f"Geometric mean{share}", *[""] * len(sides), f"{mean:.2f}"])
+    print_table(["Model", *(f"{side}, {unit}" for side in sides), figure], rows)
+    for case, result in results.items():
+        if STOCK in result.faults:
+            print(f"\nOn {case}, stock {result.faults[STOCK]}")
 
 
-def print_races(timings: list[Timing]) -> None:
-    rows = [
-        [t.model, f"{t.milliseconds(PLUGIN):.3g}", race.rival, with_spread(race_speed(t)), race.least_speed]
-        for t in timings
-        for race in [RACES[t.model]]
-    ]
-    print_table(["Network", "Plugin, ms", "Its rival", "Speed against that", "Target"], rows)
+def _misses(group: Group, results: dict[str, Result], is_avx2: bool) -> Iterator[str]:
+    """Stock may fail. A peer may not, since the speed would then be against the other one alone."""
+    for case, result in results.items():
+        yield from (f"{case}: {side} {fault}" for side, fault in result.faults.items() if side != STOCK)
+        if result.figure and result.figure[1] < group.least:
+            yield f"{case}: {result.figure[1]:.3f} is below {group.least}"
+        if result.figure and result.figure[1] > group.most:
+            yield f"{case}: {result.figure[1]:.3f} is above {group.most}"
+    least = (is_avx2 and group.mean_on_avx2) or group.mean
+    if len(results) == len(group.cases) and (mean := _mean(results)) and mean < least:
+        yield f"the geometric mean, {mean:.3f}, is below {least}"
 
 
-def print_memory(timings: list[Timing]) -> None:
-    sides = (STOCK, PLUGIN, FAST_MATH)
-    rows = [[t.model, *(f"{_megabytes(t, side):.1f}" for side in sides)] for t in timings]
-    print_table(["Model", *(f"{side}, MB" for side in sides)], rows)
-
-
-def _megabytes(timing: Timing, side: str) -> float:
-    """At the first set of flags."""
-    return next(iter(timing.megabytes[side].values()))
-
-
-def faults(timing: Timing) -> Iterator[str]:
-    for side, error in timing.errors.items():
-        if error > _ALL[timing.model].tolerance:
-            yield f"{side} differs from eager by {error:.1e}"
-    for side in (PLUGIN, FAST_MATH):
-        for flags in timing.samples[STOCK].keys() - timing.samples[side].keys() - {"im2col"}:
-            yield f"at the {flags} flags, IREE compiles stock's module and not that of {side}"
-
-
-def missed_targets(timing: Timing) -> Iterator[str]:
-    if (speed := timing.speed(PLUGIN, STOCK)[1]) < _LEAST_AGAINST_STOCK:
-        yield f"{speed:.2f} times stock's speed"
-    if timing.model in HEADLINE and (speed := timing.speed(FAST_MATH, ONNX_RUNTIME)[1]) < _LEAST_HEADLINE:
-        yield f"{speed:.2f} times ONNX Runtime's speed"
-    if (race := RACES.get(timing.model)) and (speed := race_speed(timing)[1]) < race.least_speed:
-        yield f"{speed:.2f} times the speed of {race.rival}"
-    for side in (PLUGIN, FAST_MATH):
-        ours, stock = _megabytes(timing, side), _megabytes(timing, STOCK)
-        if ours > max(_MOST_MEMORY * stock, stock + _FREE_MEGABYTES):
-            yield f"{side} takes {ours / stock:.1f} times stock's memory"
-
-
-def report(timings: list[Timing], chart: Path | None) -> None:
-    networks = [t for t in timings if t.model not in RACES]
-    headline = [t for t in networks if t.model in HEADLINE]
-    for table, rows in (
-        (print_speeds, headline),
-        (print_speeds, [t for t in networks if t.model not in HEADLINE]),
-        (print_races, [t for t in timings if t.model in RACES]),
-        (print_memory, timings if chart else []),
-    ):
-        if rows:
-            table(rows)
-            print()
-    if chart and networks:
-        draw_speedups({name: speeds(networks, *pair) for name, pair in _RATIOS.items()}, chart)
+def _report(groups: dict[str, Group], saved: dict, is_avx2: bool, chart: Path) -> list[str]:
+    """Print the tables, draw the chart, and return the targets that are missed."""
+    misses, series = [], {}
+    for name, group in groups.items():
+        results = {case: Result(**saved[name][case]) for case in group.cases if case in saved.get(name, {})}
+        print(f"\n{name}: {len(results)} of {len(group.cases)} measured\n")
+        if results:
+            _print_group(group, results)
+        misses += [f"{name}: {miss}" for miss in _misses(group, results, is_avx2)]
+        if name in _CHARTED and _mean(results):
+            series[name] = {case: result.figure for case, result in results.items() if result.figure}
+    if series:
+        draw_speedups(series, chart)
+    return misses
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    add_models_option(parser, models=_ALL)
-    parser.add_argument("--absorb", choices=["none", "auto", "all"], default="auto")
-    parser.add_argument("--iree", nargs="+", choices=FLAG_SETS, default=list(FLAG_SETS), help="sets of flags")
-    parser.add_argument("--cpu", default="host", help="as LLVM names it; x86-64-v3 has AVX2 and no AVX-512")
-    parser.add_argument("--threads", type=int, default=2, help="for one more run of the headline models")
-    parser.add_argument("--seconds", type=float, default=4, help="time spent on each model's rounds")
+    parser.add_argument(
+        "--groups",
+        nargs="+",
+        choices=[*GROUPS, "all"],
+        help="default: those against ONNX Runtime and OpenVINO, or all with --report",
+    )
+    parser.add_argument("--models", nargs="+", choices=_WORKLOADS, metavar="NAME", help=", ".join(_WORKLOADS))
+    parser.add_argument("--report", action="store_true", help="measure nothing, and report what is saved")
+    parser.add_argument("--cpu", choices=["host", _AVX2], default="host", help=f"{_AVX2} holds all to AVX2")
+    parser.add_argument("--seconds", type=float, default=1.5, help="time spent on each model's rounds")
+    parser.add_argument("--json", type=Path, default=CACHE.parent / "speed.json", help="the saved results")
     parser.add_argument("--chart", type=Path, default=CACHE.parent / "speed.svg", help="an .svg or .png file")
-    parser.add_argument("--json", type=Path, help="also write the figures on one thread to this file")
     options = parser.parse_args()
 
-    limit_memory(0.4)
-    rules = Rules(options.absorb, options.iree, options.cpu, options.seconds)
-    timings, threaded = [], []
-    for model in each_model(options.models, _ALL):
-        contest = Contest(model, rules)
-        timings.append(contest.run(threads=1))
-        if options.threads > 1 and model.name in HEADLINE:
-            threaded.append(contest.run(options.threads))
-        if options.json:
-            options.json.write_text(json.dumps(timings, default=asdict))
-
-    report(timings, options.chart)
-    if threaded:
-        print(f"On {options.threads} threads:\n")
-        report(threaded, None)
-    problems = [f"{t.model}: {fault}" for t in (*timings, *threaded) for fault in faults(t)]
-    problems += [f"{t.model}: {miss}" for t in timings for miss in missed_targets(t)]
-    headline = [t for t in timings if t.model in HEADLINE]
-    mean = mean_speed(headline, FAST_MATH, ONNX_RUNTIME)
-    if len(headline) == len(HEADLINE) and mean < _LEAST_HEADLINE_MEAN:
-        problems.append(f"the headline models: {mean:.2f} times ONNX Runtime's speed")
-    sys.exit("\n".join(problems) or None)
+    names = options.groups or (GROUPS if options.report else AGAINST_PEERS)
+    groups = {name: group for name, group in GROUPS.items() if name in names or "all" in names}
+    machine = processor()
+    if options.cpu == _AVX2:
+        groups, machine = _held_to_avx2(groups), f"{machine}, held to AVX2"
+    for model in options.models or ():
+        if not any(_WORKLOADS[model] in group.workloads for group in groups.values()):
+            parser.error(f"{model} is in none of these groups: {', '.join(groups)}")
+    if not options.report:
+        limit_memory(0.7)
+        for name, case, result in _measure(
+            groups, options.models or _WORKLOADS, options.cpu, options.seconds
+        ):
+            _save(options.json, machine, name, case, result)
+            print(name, case, _figure(result), *result.faults.items(), file=sys.stderr, flush=True)
+    if not (saved := _saved(options.json).get(machine)):
+        sys.exit(f"{options.json} has no results for {machine}")
+    print(machine)
+    is_avx2 = options.cpu == _AVX2 or torch.backends.cpu.get_cpu_capability() == "AVX2"
+    sys.exit("\n".join(_report(groups, saved, is_avx2, options.chart)) or None)
 
 
 if __name__ == "__main__":
