@@ -44,8 +44,7 @@ add_layer(Torch Target MLIR)
 add_layer(Layout Torch)
 add_layer(Legalize Layout)
 add_layer(Spellings Layout)
-add_layer(Lowering Torch)
-add_layer(Passes Legalize Spellings Lowering)
+add_layer(Passes Legalize Spellings)
 
 # It links no MLIR: the C API is looked up in each host, when that is first used.
 file(GLOB bindings CONFIGURE_DEPENDS python/bindings/*.cpp)

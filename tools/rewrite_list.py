@@ -27,12 +27,6 @@ _STEPS = """\
 
 `torch-fold-permutes` takes these steps. A plan is skipped if nothing has changed since the one before.
 """
-_CANDIDATES = """\
-## Candidates
-
-[`channels-last-layers`](#channels-last-layers) [prices](cpu.md#choosing-how-to-compute-a-layer) those of
-these that apply to a layer, and takes the cheapest. A report names the ones that it took.
-"""
 _DECOMPOSE = "torch-decompose-channel-shuffle"
 _PASS_OF_FOLDER = {
     "Legalize": "torch-legalize-for-target",
@@ -40,7 +34,7 @@ _PASS_OF_FOLDER = {
     "Spellings": "torch-choose-spellings",
 }
 _LIST = re.compile(r"((?:^///.*\n)+)constexpr auto (\w+) = std::to_array<.*\(\{\n((?:.+\n)+?)\}\);", re.M)
-_DEFINITION = re.compile(r"^(?:bool|std::optional<Candidate>) (\w+)\((?:Workspace|const Setting) &", re.M)
+_DEFINITION = re.compile(r"^bool (\w+)\(Workspace &", re.M)
 _ROW = re.compile(r'\{"([\w-]+)",\s+(\w+)(?:,\s+"([^"]+)")?\}')
 _STEP = re.compile(r"((?:^ +//.*\n)+) +\{&(\w+),\s+\w+,\s+(?:named\()?\{([^}]*)\}", re.M)
 
@@ -91,11 +85,6 @@ def rewrites() -> list[Rewrite]:
     return list(dict.fromkeys(rewrite for listed in _lists(_PIPELINE).values() for rewrite in listed))
 
 
-def candidates() -> dict[str, Rewrite]:
-    (listed,) = _lists(ROOT / "lib/Spellings/Layer.cpp").values()
-    return {candidate.name: candidate for candidate in listed}
-
-
 def steps() -> list[Step]:
     source = _PIPELINE.read_text()
     passes = dict(re.findall(r'ir::PassInfo (\w+)\{"\w+", "(.+)"\}', source))
@@ -139,7 +128,7 @@ def _steps() -> str:
 
 
 def page() -> str:
-    sections = {rewrite: _section(rewrite) for rewrite in [*rewrites(), *candidates().values()]}
+    sections = {rewrite: _section(rewrite) for rewrite in rewrites()}
     parts, heading = [_INTRODUCTION, _STEPS, _steps()], ""
     lists = _lists(_PIPELINE)
     for listed in lists.values():
@@ -153,4 +142,4 @@ def page() -> str:
                 if own[0].pass_name == heading
             ]
         parts += [sections.pop(rewrite) for rewrite in listed if rewrite in sections]
-    return "\n".join([*parts, _CANDIDATES, *sections.values()])
+    return "\n".join(parts)

@@ -1,112 +1,172 @@
-"""Large convolutions and max pools are computed with channels last, for speed."""
+"""In linalg, convolutions and pools have their channels last, and the report counts the transposes left."""
 
+import math
+from functools import partial
+
+import numpy as np
 import pytest
+import torch
 import torch.nn.functional as F
 
-from e2e.cases import IMPORT_MODES, Case
-from e2e.movement import measure
+from e2e.cases import Case
+from e2e.compiled import with_report
+from e2e.integer_kernels import integer_convolution
+from e2e.programs import LINALG
 from e2e.values import assert_matches
-from torch_mlir_layout import Target, lowering, optimize, runner
-from torch_mlir_layout.mlir.modules import find_ops
+from tools.fuzz.lowered import integer_kernels
+from torch_mlir_layout import Target, compile, runner
+from torch_mlir_layout.mlir.modules import clone, defining_op, find_ops
+
+_VIEWS = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.cast")
 
 
-def checked(case, run_pass=optimize, mode="default"):
-    """The optimised module, which equals eager and which a second run leaves as it is."""
-    module = lowering.to_backend(case.raw(mode))
-    run_pass(module)
-    once = str(module)
-    run_pass(module)
-    assert str(module) == once
-    assert_matches(runner.load(module)(*(x.numpy() for x in case.arguments())), case.eager(), 1e-5)
-    return module
+def images(x, dense, bias, depthwise, grouped, pointwise, transposed):
+    x = F.conv2d(x, dense, bias, (1, 2), (2, 1), (2, 1)).relu()
+    x = x + F.conv2d(x, depthwise, bias, padding=(1, 2), groups=6)
+    x = F.conv2d(F.conv2d(x, grouped, bias, groups=2), grouped, padding=1, groups=2)
+    x = x * F.conv2d(F.adaptive_avg_pool2d(x, 1), pointwise, bias).sigmoid()
+    pools = F.max_pool2d(x, 3, 2, 1), F.avg_pool2d(x, 3, 2, 1, count_include_pad=False)
+    x = F.conv_transpose2d(torch.cat(pools, 1), transposed, bias, (2, 3), (1, 3), (1, 0))
+    return F.avg_pool2d(x, 2)
 
 
-def count(module, name):
-    return len(find_ops(module.operation, f"torch.aten.{name}"))
+def sequences(x, dense, bias, depthwise, grouped, pointwise, transposed):
+    x = F.conv1d(x, dense, bias, 2, 1).relu()
+    x = F.conv1d(x + F.conv1d(x, depthwise, bias, padding=1, groups=6), grouped, dilation=2, groups=2)
+    x = torch.cat([F.avg_pool1d(x, 3, 1, 1), F.conv1d(x, pointwise)], 1)
+    return F.conv_transpose1d(x, transposed, bias, 2, 1)
 
 
-def layers(shape, kernel, **options):
-    """A convolution that gains enough, then a depthwise one, a max pool and a small pointwise one."""
-    convolve, pool = (getattr(F, f"{name}{len(kernel)}d") for name in ("conv", "max_pool"))
+def volumes(x, dense, bias, pointwise, **_):
+    x = F.conv3d(x, dense, bias, padding=(1, 0, 1)).relu()
+    x = F.conv3d(F.max_pool3d(x, (2, 3, 2), (1, 2, 1), (1, 1, 0), (2, 1, 1)), pointwise)
+    return F.avg_pool3d(x, (3, 2, 2), (2, 1, 1), (1, 0, 1), count_include_pad=False)
 
-    def program(x, dense, bias, depthwise, pointwise):
-        x = convolve(x, dense, bias, **options).relu()
-        x = convolve(x, depthwise, stride=kernel, padding=1, groups=64)
-        return convolve(pool(x - 50, 3, 2, 1, ceil_mode=True), pointwise)
 
+def in_half(x, **weights):
+    return images(x.half(), **{name: (weight / 4).half() for name, weight in weights.items()})
+
+
+def layers(program, shape, dynamic=()):
+    kernel = (3, 2, 3)[: len(shape) - 2]
     weights = {
-        "dense": (64, shape[1] // options.get("groups", 1), *kernel),
-        "bias": (64,),
-        "depthwise": (64, 1, *kernel),
-        "pointwise": (5, 64, *[1] * len(kernel)),
+        "dense": (6, shape[1], *kernel),
+        "bias": (6,),
+        "depthwise": (6, 1, *(3, 5, 3)[: len(kernel)]),
+        "grouped": (6, 3, *kernel),
+        "pointwise": (6, 6, *[1] * len(kernel)),
+        "transposed": (12, 6, *kernel),
     }
-    return Case("layers", {"x": shape}, program, constants=weights)
+    name = f"{program.__name__}{'-dynamic' * bool(dynamic)}"
+    return Case(name, {"x": shape}, program, constants=weights, dynamic={"x": dynamic} if dynamic else {})
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
-        layers((2, 16, 21, 26), (3, 2), padding=(1, 0)),
-        layers((1, 24, 33, 33), (3, 3), stride=(2, 1), padding=2, dilation=(1, 2)),
-        layers((2, 32, 30, 36), (3, 2), stride=(3, 2), padding=1),
-        layers((2, 64, 40, 37), (1, 1), stride=2),
-        layers((2, 128, 300), (3,), dilation=2),
-        layers((1, 8, 9, 10, 11), (3, 2, 3), padding=1),
-    ],
-)
-def test_large_layers_go_channels_last_together(case):
-    module = checked(case)
-    assert count(module, "convolution") <= 1, "only the small one may stay"
-    assert measure(module).permutes <= 2
+CASES = [
+    layers(images, (2, 3, 13, 22)),
+    layers(images, (2, 3, 13, 22), (0, 2, 3)),
+    layers(sequences, (1, 5, 29)),
+    layers(sequences, (2, 5, 29), (0, 2)),
+    layers(volumes, (2, 2, 6, 8, 5)),
+    layers(volumes, (2, 2, 6, 8, 5), (0, 2)),
+    layers(in_half, (1, 3, 13, 22)),
+]
 
 
-def test_groups_become_a_batch_of_matmuls():
-    module = checked(layers((2, 32, 21, 26), (3, 2), padding=1, groups=4))
-    assert (count(module, "convolution"), count(module, "bmm")) == (0, 1)
+def compiled(case, **options):
+    shapes = case.dynamic_shapes()
+    return with_report(compile, case.network(), case.arguments(), LINALG, dynamic_shapes=shapes, **options)
 
 
-@pytest.mark.parametrize("mode", IMPORT_MODES)
-@pytest.mark.parametrize(("kernel", "stride", "padding"), [(3, 2, 0), (2, 2, 0), (10, 5, 2), (51, 1, 25)])
-def test_a_sequence_stays_channels_last(kernel, stride, padding, mode):
-    case = Case(
-        "sequence",
-        {"x": (2, 400, 48)},
-        lambda x, w, b: F.conv1d(x.transpose(1, 2), w, b, stride, padding).transpose(1, 2),
-        constants={"w": (40, 48, kernel), "b": (40,)},
-    )
-    module = checked(case, mode=mode)
-    assert (count(module, "convolution"), measure(module).permutes) == (0, 0)
+def transposes_of_activations(module):
+    activations, found = set(), []
+    for function in find_ops(module.operation, "func.func"):
+        activations.update(function.regions[0].blocks[0].arguments)
+        for op in function.regions[0].blocks[0].operations:
+            if any(x in activations for inner in find_ops(op.operation) for x in inner.operands):
+                activations.update(op.results)
+                found += [op] * (op.operation.name == "linalg.transpose")
+    return found
 
 
-def test_no_more_than_4_mib_of_windows_are_held_at_a_time():
-    case = Case("wide", {"x": (1, 32, 96, 96)}, lambda x, w: F.conv2d(x, w), constants={"w": (16, 32, 3, 3)})
-    module = checked(case)
-    matmuls = find_ops(module.operation, "torch.aten.mm")
-    rows = [int(str(op.operands[0].type).partition("[")[2].partition(",")[0]) for op in matmuls]
-    assert sum(rows) == 94 * 94
-    assert max(rows) * 32 * 9 * 4 <= 4 << 20
+def layer_names(module):
+    names = {op.name.removeprefix("linalg.") for op in find_ops(module.operation, "linalg.")}
+    return {name for name in names if "conv" in name or "pooling" in name}
+
+
+def assert_channels_are_last(module, report):
+    assert not any("_nc" in name or "_ngc" in name for name in layer_names(module))
+    assert len(transposes_of_activations(module)) == report.permutes_after == 2
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_only_the_ends_are_transposed(case):
+    module, report = compiled(case)
+    assert_channels_are_last(module, report)
+    assert report.permutes_before == 0
+    if not case.dynamic:
+        kinds = [op.results[0].type for op in transposes_of_activations(module)]
+        assert sum(math.prod(t.shape) * t.element_type.width // 8 for t in kinds) == report.bytes_after
+    (function,) = runner.load_all(module, check_bounds=True).values()
+    for growth in (0, 3) if case.dynamic else (0,):
+        (x,) = case.arguments(growth)
+        if len(x) > 1:
+            x[-1].view(-1)[0] = math.nan
+        expected = case.network()(x).numpy()
+        assert_matches(function(x.numpy()), [expected], 1e-2 if expected.dtype == np.float16 else 1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_iree_compiles_each_form(case):
+    function = runner.load(compiled(case)[0], engine="iree")
+    (x,) = case.arguments(3)
+    expected = case.network()(x).numpy()
+    assert_matches(function(x.numpy()), [expected], 1e-2 if expected.dtype == np.float16 else 1e-5)
+
+
+def test_weights_are_stored_as_the_layers_take_them():
+    module, _ = compiled(CASES[0])
+    for op in find_ops(module.operation, "linalg.transpose"):
+        source = defining_op(op.operands[0])
+        while source and source.name in _VIEWS:
+            source = defining_op(source.operands[0])
+        assert source is None or source.name != "arith.constant"
+
+
+def test_the_indices_of_a_pool_keep_it_as_it_is():
+    def program(x, w):
+        return F.max_pool2d(F.conv2d(x, w), 3, 2, 1, return_indices=True)
+
+    case = Case("indices", {"x": (1, 3, 9, 11)}, program, constants={"w": (4, 3, 2, 3)})
+    module, report = compiled(case)
+    assert layer_names(module) == {"conv_2d_nhwc_hwcf", "pooling_nchw_max"}
+    assert len(transposes_of_activations(module)) == report.permutes_after
+    assert_matches(runner.load(module)(case.arguments()[0].numpy()), case.eager(), 1e-5)
+
+
+@pytest.mark.parametrize(("batch", "stride"), [(1, 1), ("?", 2)])
+def test_an_integer_kernel_stays_one(batch, stride):
+    source, image = integer_convolution(9, 8, batch, stride)
+    expected = runner.load(clone(source))(image)
+    module, report = with_report(compile, source, output_type=LINALG)
+    assert_channels_are_last(module, report)
+    assert integer_kernels(module) == 1
+    np.testing.assert_array_equal(runner.load(module)(image), expected)
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"absorb": "none"}, {"absorb": "all"}, {"target": "stablehlo"}, {"target": Target(matmul_gain=0)}],
+    [
+        {"absorb": "none"},
+        {"absorb": "all"},
+        {"fold_permutes": False},
+        {"disable": ["channels-last-layers"]},
+        {"layout_target": Target(matmul_gain=0)},
+        {"layout_target": Target(transpose_dtypes=["si8"])},
+    ],
 )
-def test_a_target_may_keep_its_convolutions(options):
-    module = checked(layers((2, 16, 21, 26), (3, 2)), lambda module: optimize(module, **options))
-    assert count(module, "convolution") == 3
-
-
-def test_small_layers_stay():
-    assert count(checked(layers((1, 4, 12, 12), (3, 2))), "convolution") == 3
-
-
-@pytest.mark.parametrize(("depth", "left"), [(1, 1), (12, 0)])
-def test_layers_that_gain_little_go_channels_last_once_they_pay_for_the_permutes(depth, left):
-    def program(x, w):
-        for _ in range(depth):
-            x = F.conv2d(x, w / 8, padding=1)
-        return x
-
-    case = Case("deep", {"x": (1, 64, 16, 16)}, program, constants={"w": (64, 64, 3, 3)})
-    target = Target(prices={"convolution": 0.06}, costs={"transpose": 60})
-    assert count(checked(case, lambda module: optimize(module, target=target)), "convolution") == left
+def test_layers_may_keep_their_channels_first(options):
+    case = Case("one", {"x": (1, 3, 5, 6)}, partial(F.conv2d, padding=1), constants={"weight": (4, 3, 2, 3)})
+    module = compile(case.network(), case.arguments(), LINALG, **options)
+    assert layer_names(module) == {"conv_2d_nchw_fchw"}
+    assert transposes_of_activations(module) == []

@@ -120,7 +120,7 @@ def test_each_deliberate_break_still_finds_its_line():
 
 @pytest.mark.parametrize(
     "rewrite",
-    [*(r for r in rewrite_list.rewrites() if r.folder != "Layout"), *rewrite_list.candidates().values()],
+    [r for r in rewrite_list.rewrites() if r.folder != "Layout"],
     ids=lambda r: r.name,
 )
 def test_each_legalisation_and_speed_rewrite_has_a_deliberate_break(rewrite):

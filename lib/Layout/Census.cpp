@@ -78,7 +78,7 @@ private:
 
 std::vector<Move> findMoves(torch::Lookup &lookup, ir::Block block, const torch::OpSet &ignored) {
   std::vector<Move> moves;
-  bool composes = lookup.target().lowering.composesTransposes;
+  bool composes = lookup.target().lowering.composesTransposes || lookup.layersTakeChannelsLast;
   Composer composer(lookup, moves);
   for (ir::Operation op = block.front(); op; op = op.next()) {
     if (ignored.contains(op.key()))

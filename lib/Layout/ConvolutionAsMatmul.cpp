@@ -27,7 +27,7 @@ bool convolutionAsMatmul(Workspace &work) {
     ir::Value image = multiplyByRows(builder, tiles, filters);
     return toChannelsFirst(builder, layer->bias ? builder.add(image, layer->bias) : image);
   };
-  return markIfByMatmuls(work.function, work.replaceIfCheaper(asMatmul));
+  return work.replaceIfCheaper(asMatmul);
 }
 
 } // namespace torch_layout

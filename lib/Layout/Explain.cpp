@@ -18,14 +18,14 @@ int64_t bytesOf(torch::Lookup &lookup, const Move &move, const std::optional<Blo
                                                   : (move.source.type().tensorDtype().bitWidth() + 7) / 8);
 }
 
-std::string whyFixed(torch::Kind kind, const Target &target) {
+std::string whyFixed(torch::Kind kind, const Target &target, bool isLowered) {
   if (kind == torch::Kind::Matmul)
     return target.profile.transposesWeightProducts
                ? "a matmul needs its batch, rows and columns apart, in this order or transposed"
                : "a matmul needs its batch, rows and columns apart, in this order";
   if (kind != torch::Kind::Convolution && kind != torch::Kind::Window)
     return "its sizes or factors do not line up with those of its operands";
-  return target.lowering.takesImagesChannelsLast
+  return target.lowering.takesImagesChannelsLast || isLowered
              ? "its lowering to " + target.lowering.name + " fixes where the channels go"
              : "it takes channels before the spatial dims";
 }
@@ -134,10 +134,7 @@ private:
     if (row != nullptr && !row->reason.empty())
       return {name, "fixed", std::string(row->reason)};
     if (graph.nodes[index].rule.pinned)
-      return {name, "fixed",
-              lookup.target().lowering.transposesConvolutionsLater
-                  ? "between convolutions, which the compiler transposes, it runs faster so"
-                  : "a large norm with no convolution beside it runs faster with its axis last",
+      return {name, "fixed", "between convolutions, which the compiler transposes, it runs faster so",
               "--absorb all"};
     if (lookup.ordersOf(source.op) != nullptr)
       return {name, "fixed", "the target gives the order of its tensors"};
@@ -148,7 +145,8 @@ private:
               "a dim for " + name + " in the model"};
     if (!source.reading.understood)
       return {name, "unreadable", "its rule does not cover these axes, sizes or types"};
-    return {name, "fixed", whyFixed(row->kind, lookup.target()), absorbLevelFor(row->kind, lookup.target())};
+    return {name, "fixed", whyFixed(row->kind, lookup.target(), lookup.hasLoweredOrders(source.op)),
+            absorbLevelFor(row->kind, lookup.target())};
   }
 
   torch::Lookup &lookup;

@@ -2,7 +2,7 @@
 // scales its keys, which in a decoder would copy the whole cache in each step. When: Both operands are
 // activations of float32, the number is from 2⁻¹⁶ to 1, and the model does not go back to PyTorch.
 #include "torch-layout/Layout/PlanLayouts.h"
-#include "torch-layout/Torch/Floats.h"
+#include "torch-layout/Torch/Evaluate.h"
 #include "torch-layout/Torch/Query.h"
 
 #include <cmath>
@@ -22,11 +22,13 @@ bool isFloat32(Lookup &lookup, ir::Value tensor) {
 
 bool scalesDown(Lookup &lookup, ir::Operation op) {
   std::optional<double> factor;
-  if (op.name() == "torch.aten.mul.Scalar")
+  if (op.name() == "torch.aten.mul.Scalar") {
     factor = constantNumber(op.operand(1));
-  else if (op.name() == "torch.aten.mul.Tensor" && lookup.isStaticTensor(op.operand(1)) &&
-           product(shapeOf(op.operand(1))) == 1 && isFloatLiteral(lookup, op.operand(1)))
-    factor = readFloats(lookup, op.operand(1)).front();
+  } else if (op.name() == "torch.aten.mul.Tensor" && lookup.isStaticTensor(op.operand(1)) &&
+             product(shapeOf(op.operand(1))) == 1) {
+    if (std::optional<Numbers> number = evaluate(lookup, op.operand(1)))
+      factor = number->values.front();
+  }
   return factor && std::abs(*factor) >= kLeastFactor && std::abs(*factor) <= 1 &&
          op.operand(0).type() == op.result().type() && isFloat32(lookup, op.result());
 }

@@ -27,7 +27,8 @@ ir::Operation isolate(torch::Lookup &lookup, torch::Builder &builder, ir::Operat
   }
   // The stock fusion would put a dequantize between the lowering's transpose and the permute that undoes it.
   std::vector<torch::QuantizedChain> chains = torch::readFusion(lookup, op).chains;
-  if (!lookup.hasLoweredOrders(op) || !std::ranges::all_of(chains, &torch::QuantizedChain::isDirect) ||
+  if (!lookup.is(op, torch::Kind::Convolution) || !lookup.hasLoweredOrders(op) ||
+      !std::ranges::all_of(chains, &torch::QuantizedChain::isDirect) ||
       !torch::readOp(lookup, op).understood || !op.result().type().tensorDtype().isFloat())
     return op;
   retired.push_back(op);

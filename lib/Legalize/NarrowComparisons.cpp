@@ -2,7 +2,6 @@
 // target is TOSA, whose lowering would compare in float64. Every fused attention has such a case.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Casts.h"
-#include "torch-layout/Torch/Floats.h"
 
 namespace torch_layout {
 

@@ -7,7 +7,7 @@
 namespace torch_layout {
 
 bool narrowVariances(Workspace &work) {
-  return !work.target.lowering.hasFloat64 && work.replaceEach(torch::narrowingVariances(std::nullopt));
+  return !work.target.lowering.hasFloat64 && work.replaceEach(torch::narrowingVariances());
 }
 
 } // namespace torch_layout

@@ -2,7 +2,6 @@
 
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Legalize/Legalize.h"
-#include "torch-layout/Lowering/Lowering.h"
 #include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Torch/Globals.h"
 
@@ -15,8 +14,6 @@ namespace torch_layout {
 namespace {
 
 constexpr ir::PassInfo kDecompose{"DecomposeChannelShuffle", "torch-decompose-channel-shuffle"};
-constexpr ir::PassInfo kLowerSlices{"LowerStaticSlices", "torch-lower-static-slices"};
-constexpr ir::PassInfo kLowerDirectOps{"LowerDirectOps", "torch-lower-direct-ops"};
 
 using Workspaces = std::deque<Workspace>;
 
@@ -78,10 +75,6 @@ std::vector<Pass> passesFor(std::span<const Step> steps, const Options &options)
 std::vector<Pass> passesNamed(std::string_view name, const Options &options) {
   if (name == kDecompose.argument)
     return {{&kDecompose, [=](ir::Operation scope) { Workspace(scope, options).run(decompositions()); }}};
-  if (name == kLowerSlices.argument)
-    return {{&kLowerSlices, lowerStaticSlices}};
-  if (name == kLowerDirectOps.argument)
-    return {{&kLowerDirectOps, lowerDirectOps}};
   for (const Step &step : passesAlone())
     if (name == step.pass->argument)
       return passesFor({&step, 1}, options);

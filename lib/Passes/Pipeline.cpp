@@ -4,9 +4,7 @@
 
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Legalize/Legalize.h"
-#include "torch-layout/Spellings/Layer.h"
 #include "torch-layout/Spellings/Spellings.h"
-#include "torch-layout/Torch/ChannelsLast.h"
 
 namespace torch_layout {
 
@@ -43,6 +41,9 @@ constexpr auto kLegalizeRewrites = std::to_array<Rewrite>({
 /// torch-plan-layouts runs these before it plans, when it runs alone.
 constexpr auto kLayoutRewrites = std::to_array<Rewrite>({
     {"inline-globals", inlineGlobals},
+    {"channels-last-layers", makeLayersChannelsLast},
+    {"keep-integer-kernels", keepIntegerKernels,
+     "integer kernels would become float ones and round otherwise"},
     {"raise-indices", raiseIndices},
     {"io-layouts", applyIoLayouts, "it carries out `input_layouts`, `output_layouts` and `channels_last_io`"},
     {"scale-smaller-operand", scaleSmallerOperand},
@@ -63,7 +64,6 @@ constexpr auto kEachRound = std::to_array<Rewrite>({
 
 /// These change the graph that was read from a block, before it is planned. They leave the IR alone.
 constexpr auto kOnGraph = std::to_array<Rewrite>({
-    {"pin-lone-norms", pinLoneNorms},
     {"pin-between-convolutions", pinBetweenConvolutions},
     {"regroup-queries", regroupQueries},
 });
@@ -80,20 +80,10 @@ constexpr auto kOnPlan = std::to_array<Rewrite>({
 
 /// torch-choose-spellings runs these when it runs alone.
 constexpr auto kSpeedRewrites = std::to_array<Rewrite>({
-    {"channels-last-layers", makeLayersChannelsLast},
-    {"pointwise-convolution-as-matmul", pointwiseConvolutionAsMatmul},
-    {"widen-half-matmuls", widenHalfMatmuls},
-    {"integer-matmuls", narrowIntegerMatmuls},
-    {"variances-in-float32", computeVariancesInFloat32},
-    {"softmax-in-steps", keepSoftmaxInSteps},
-    {"divide-before-sum", divideBeforeSum},
+    {"transposed-by-phases", transposedByPhases},
+    {"matmul-of-windows", matmulOfWindows},
+    {"sum-of-slices", sumOfSlices},
     {"strided-slices-as-views", stridedSlicesAsViews},
-    {"matmul-by-panels", packWeights},
-    {"hoist-epilogues", hoistEpilogues},
-    {"narrow-panels", narrowPackedWeights},
-    {"split-ragged-matmuls", splitRaggedMatmuls},
-    {"split-forked-matmuls", splitForkedMatmuls},
-    {"slice-projections-as-columns", sliceProjectionsAsColumns},
     {"transposes-as-cats", transposesAsCats, "it carries out `max_transpose_rank`"},
 });
 
@@ -125,11 +115,6 @@ void rewriteAndCheck(Workspace &work, Rewrites rewrites) {
   checkChipLimits(work);
 }
 
-void endPipeline(Workspace &work, Rewrites rewrites) {
-  rewriteAndCheck(work, rewrites);
-  work.function.removeAttribute(torch::kConvolvesByMatmuls);
-}
-
 /// A pass that runs alone must keep what the lowering fuses, as the first and last steps do for the pipeline.
 template <auto run> void keepingKernels(Workspace &work, Rewrites rewrites) {
   work.noteChange(keepIntegerKernels(work));
@@ -146,29 +131,26 @@ std::vector<Step> pipeline() {
        named({"transposed-convolution-as-direct", "convolution-by-planes", "split-groups",
               "keep-integer-kernels", "lift-to-2d", "static-rolls", "narrow-variances", "sum-in-blocks",
               "narrow-comparisons", "int32-inputs", "fold-constant-gathers", "place-axes"})},
-      // Copies vanish into layers that are still whole.
+      // Convolutions become matmuls, each between two permutes, for a chip that gains by that.
+      {&kChoose, rewriteOnly, named({"transposed-by-phases", "matmul-of-windows", "sum-of-slices"})},
+      // Permutes cancel from one layer to the next, and copies vanish into layers.
       {&kPlan, planUnlessWithinRank,
-       named({"inline-globals", "raise-indices", "io-layouts", "scale-smaller-operand", "state-layouts"})},
-      // Layers take their faster forms, most of which come between two permutes.
-      {&kChoose, rewriteOnly,
-       named({"channels-last-layers", "pointwise-convolution-as-matmul", "widen-half-matmuls",
-              "variances-in-float32", "divide-before-sum", "strided-slices-as-views"})},
-      // Those permutes cancel from one layer to the next.
+       named({"inline-globals", "channels-last-layers", "keep-integer-kernels", "raise-indices", "io-layouts",
+              "scale-smaller-operand", "state-layouts"})},
+      // A strided slice that no layer has taken in would be a gather.
+      {&kChoose, rewriteOnly, named({"strided-slices-as-views"})},
+      // This plan may pass through ranks that the chip lacks.
       {&kPlan, planInAnyRank, named({"raise-indices", "state-layouts"})},
-      // Only now is it known which side of a matmul has the rows to split.
-      {&kChoose, rewriteOnly,
-       named({"integer-matmuls", "softmax-in-steps", "strided-slices-as-views", "matmul-by-panels",
-              "hoist-epilogues", "split-ragged-matmuls", "split-forked-matmuls"})},
+      // A plan may have made more strided slices.
+      {&kChoose, rewriteOnly, named({"strided-slices-as-views"})},
       // Only now is it known which permutes of a high rank stay.
       {&kLegalize, rewriteOnly, named({"limit-rank", "place-axes"})},
       // The last plan removes what those two steps added, within the chip's rank.
       {&kPlan, planWithinRank, {}},
       // These add views that a plan would take away again.
-      {&kChoose, rewriteOnly,
-       named({"strided-slices-as-views", "narrow-panels", "split-ragged-matmuls", "split-forked-matmuls",
-              "slice-projections-as-columns", "transposes-as-cats"})},
+      {&kChoose, rewriteOnly, named({"strided-slices-as-views", "transposes-as-cats"})},
       // These add such views too. What then still breaks a limit of the chip is refused.
-      {&kLegalize, endPipeline,
+      {&kLegalize, rewriteAndCheck,
        named({"limit-rank", "cat-in-three-dims", "place-axes", "keep-float-kernels"})},
   };
 }
@@ -186,10 +168,10 @@ PlannerHooks plannerHooks() { return {kNormalisations, kEachRound, kOnGraph, kOn
 void disableRewrites(Options &options, const std::vector<std::string> &names) {
   for (const std::string &name : names) {
     const Rewrite *rewrite = findRewrite(name);
-    if (rewrite == nullptr && !isCandidate(name))
+    if (rewrite == nullptr)
       throw std::invalid_argument("cannot disable '" + name +
                                   "': no rewrite has that name; docs/rewrites.md lists them");
-    if (rewrite != nullptr && !rewrite->neededBecause.empty())
+    if (!rewrite->neededBecause.empty())
       throw std::invalid_argument("cannot disable '" + name + "', because " +
                                   std::string(rewrite->neededBecause));
   }

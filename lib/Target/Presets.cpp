@@ -7,10 +7,7 @@ namespace torch_layout {
 namespace {
 
 Profile graphOfKernels() {
-  return {.mayAddPermutes = false,
-          .matmulGain = 0,
-          .matmulTile = std::nullopt,
-          .rewritesOff = {"convolution-as-matmul", "embedding-as-index-select", "pin-lone-norms"}};
+  return {.mayAddPermutes = false, .rewritesOff = {"convolution-as-matmul", "embedding-as-index-select"}};
 }
 
 /// The costs were measured with XLA on a CPU.
@@ -57,7 +54,7 @@ Target pytorch(const Chip &chip) {
 } // namespace
 
 Target Target::preset(const std::string &name, const std::string &absorb, bool toPyTorch) {
-  // The fields' defaults are those of linalg, as measured with IREE on a CPU.
+  // The fields' defaults are those of linalg.
   Target target{{.name = "linalg"}};
   if (name == "tosa" || name == "stablehlo")
     target = name == "tosa" ? tosa() : stablehlo();
@@ -71,9 +68,6 @@ Target Target::preset(const std::string &name, const std::string &absorb, bool t
     throw std::invalid_argument("unknown absorb '" + absorb + "': expected none, auto or all");
   // Bytes alone count.
   Profile &profile = target.profile;
-  profile.matmulGain = 0;
-  profile.matmulTile.reset();
-  profile.rewritesOff.insert("pin-lone-norms");
   target.lowering.transposesConvolutionsLater = false;
   profile.absorbs = absorb == "all";
   if (profile.absorbs)

@@ -223,12 +223,6 @@ ir::Value Builder::trim(ir::Value tensor, int dim, int64_t before, int64_t after
             tensor.type());
 }
 
-ir::Value Builder::head(ir::Value tensor, int dim, ir::Value count) {
-  if (std::optional<int64_t> known = constantInt(count))
-    return slice(tensor, dim, 0, *known);
-  return op("aten.slice.Tensor", {tensor, integer(dim), integer(0), count, integer(1)}, tensor.type());
-}
-
 ir::Value Builder::cat(const std::vector<ir::Value> &tensors, int dim) {
   if (tensors.size() == 1)
     return tensors.front();
@@ -317,15 +311,6 @@ std::string Builder::newResourceName() {
   while (!isFunction(function))
     function = function.parent();
   return lookup.newResourceName(function);
-}
-
-ir::Value Builder::weight(const Shape &shape, std::string_view dtypeName, std::span<const std::byte> data) {
-  constexpr int64_t kMostInline = 1024;
-  auto fill = [&](char *target) { std::memcpy(target, data.data(), data.size()); };
-  ir::Type dtype = namedType(dtypeName);
-  if (product(shape) > kMostInline)
-    return literal(ir::Elements::resource(shape, dtype, newResourceName(), fill), tensorType(shape, dtype));
-  return literal(shape, dtype, data);
 }
 
 ir::Value Builder::rearrangedLiteral(ir::Operation literal, const Shape &shape,

@@ -117,29 +117,24 @@ ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype) {
                     builder.tensorType(shapeOf(tensor), dtype));
 }
 
-std::function<ir::Value(Builder &, ir::Operation)> narrowingVariances(std::optional<double> mostEntries) {
-  return [mostEntries, exits = std::unordered_set<const void *>()](Builder &builder,
-                                                                   ir::Operation op) mutable -> ir::Value {
-    if (exits.contains(op.key()))
-      return op.operand(0).type() == op.result().type() ? op.operand(0) : ir::Value{};
-    std::optional<WideVariance> variance = readWideVariance(builder.lookups(), op);
-    auto isTooLong = [&](ir::Operation centring) {
-      return mostEntries &&
-             constantNumber(centring.operand(1).definingOp().operand(1)).value_or(INFINITY) > *mostEntries;
-    };
-    if (!variance || std::ranges::any_of(variance->centrings, isTooLong))
-      return {};
-    ir::Type narrow = builder.namedType("f32");
-    for (ir::Value value : variance->wideValues)
-      value.setType(builder.tensorType(shapeOf(value), narrow));
-    for (ir::Operation exit : variance->exits)
-      exits.insert(exit.key());
-    ir::Value input = castTo(builder, op.operand(0), narrow);
-    if (!mostEntries)
-      for (ir::Operation centring : variance->centrings)
-        centreAgain(builder, centring);
-    return input;
-  };
+std::function<ir::Value(Builder &, ir::Operation)> narrowingVariances() {
+  return
+      [exits = std::unordered_set<const void *>()](Builder &builder, ir::Operation op) mutable -> ir::Value {
+        if (exits.contains(op.key()))
+          return op.operand(0).type() == op.result().type() ? op.operand(0) : ir::Value{};
+        std::optional<WideVariance> variance = readWideVariance(builder.lookups(), op);
+        if (!variance)
+          return {};
+        ir::Type narrow = builder.namedType("f32");
+        for (ir::Value value : variance->wideValues)
+          value.setType(builder.tensorType(shapeOf(value), narrow));
+        for (ir::Operation exit : variance->exits)
+          exits.insert(exit.key());
+        ir::Value input = castTo(builder, op.operand(0), narrow);
+        for (ir::Operation centring : variance->centrings)
+          centreAgain(builder, centring);
+        return input;
+      };
 }
 
 } // namespace torch_layout::torch

@@ -1,7 +1,5 @@
 #include "torch-layout/Torch/Lookup.h"
 
-#include "torch-layout/Torch/DirectOps.h"
-
 #include <cctype>
 
 namespace torch_layout::torch {
@@ -71,9 +69,6 @@ const Row *Lookup::rowOf(ir::Operation op) {
       named != nullptr && named->variant == Variant::AsStrided &&
       op.operandCount() == std::ssize(named->operands) && op.resultCount() == 1 && !op.hasRegions())
     return named;
-  static const Row direct{.reason = "it is a layer in the layout that runs fastest"};
-  if (row == nullptr && isDirectOp(op) && target().lowering.takesDirectOps)
-    return &direct;
   if (row == nullptr)
     return isNamedIn(settings.pointwiseOps, op) && !op.hasRegions() ? &pointwise : nullptr;
   if (!fused.empty() && fused.contains(op.key()) && row->kind != Kind::Convolution &&
@@ -90,10 +85,33 @@ bool Lookup::isLegal(ir::Operation op) const {
   return row != nullptr && row->kind != Kind::Permute && row->kind != Kind::Reshape;
 }
 
+bool Lookup::isLayer(ir::Operation op) {
+  const Row *row = rowOf(op);
+  if (row == nullptr || (row->kind != Kind::Convolution && row->kind != Kind::Window) ||
+      tensorType(op.operand(0)) == nullptr)
+    return false;
+  Shape image = shapeOf(op.operand(0));
+  if (row->kind == Kind::Convolution)
+    return image.size() < 5 || (image.size() == 5 && constantInt(op.operand(row->indexOf(Arg::Groups))) == 1);
+  Shape result = shapeOf(op.result());
+  if (std::ssize(image) != row->spatialRank + 2 || result.size() != image.size())
+    return false;
+  // An adaptive pool is decomposed into a plain one if its windows are all alike.
+  auto divides = [&](int dim) {
+    return result[dim] == 1 || (result[dim] > 0 && image[dim] > 0 && image[dim] % result[dim] == 0);
+  };
+  return row->variant == Variant::MaxPool || row->variant == Variant::AveragePool ||
+         (row->variant == Variant::AdaptiveAveragePool &&
+          std::ranges::all_of(range(2, rankOf(op.result())), divides));
+}
+
 bool Lookup::hasLoweredOrders(ir::Operation op) {
   const Row *row = rowOf(op);
-  return ordersOf(op) != nullptr || (row != nullptr && target().lowering.takesImagesChannelsLast &&
-                                     (row->imageKernel || fused.contains(op.key())));
+  if (row == nullptr || ordersOf(op) != nullptr)
+    return ordersOf(op) != nullptr;
+  if (layersTakeChannelsLast)
+    return isLayer(op) || fused.contains(op.key());
+  return target().lowering.takesImagesChannelsLast && (row->imageKernel || fused.contains(op.key()));
 }
 
 const OpOrders *Lookup::ordersOf(ir::Operation op) const {
@@ -134,8 +152,8 @@ std::optional<std::vector<ir::Value>> Lookup::listItems(ir::Value list) {
     return std::nullopt;
   auto [entry, isNew] = stableLists.try_emplace(list.key());
   if (isNew)
-    entry->second = std::ranges::all_of(
-        list.uses(), [](ir::Use use) { return onlyReadsLists(use.owner.name()) || isDirectOp(use.owner); });
+    entry->second =
+        std::ranges::all_of(list.uses(), [](ir::Use use) { return onlyReadsLists(use.owner.name()); });
   return entry->second ? std::optional(op.operands()) : std::nullopt;
 }
 

@@ -14,22 +14,21 @@ void limitAbsorption(const Subject &subject) {
     subject.reading.rule.freeze();
 }
 
-/// Unless the target says so of every product by a weight, one gains if that leaves the smaller operand on
-/// the right, to be read again and again, and its rows then fill whole tiles.
-bool gainsFromTransposing(const Subject &subject) {
-  const Target &target = subject.lookup.target();
-  const Shape &shape = subject.resultType().shape;
-  int64_t rows = shape[shape.size() - 2];
-  // With data tiling, IREE fails on attention whose weights are to the left of a dynamic batch and length.
-  if (target.profile.transposesWeightProducts)
-    return !target.lowering.takesDirectOps || rows != kDynamic || isStatic({shape.begin(), shape.end() - 2});
-  int64_t depth = subject.operandType(0).shape.back();
-  // The parts of a split matmul would be joined along the innermost dimension, with its ragged size.
-  ir::Operation user = subject.op.result().onlyUser();
-  return !(user && isListConstruct(user)) && target.profile.matmulTile && !target.lowering.takesDirectOps &&
-         isStatic(shape) && depth != kDynamic && rows % target.profile.matmulTile->columns == 0 &&
-         product(shape) / shape.back() <= std::min(depth, shape.back()) &&
-         target.profile.isLargeLayer(multiply(product(shape), depth));
+bool isChannelsLastLayer(const Subject &subject) {
+  return subject.lookup.layersTakeChannelsLast && subject.lookup.isLayer(subject.op);
+}
+
+/// How linalg's convolutions with channels last hold a weight. That of a transposed one is gathered anyway.
+Order filterOrder(const Shape &weight, int64_t groups) {
+  int rank = static_cast<int>(weight.size());
+  bool isDepthwise = groups > 1 && weight[0] == groups && weight[1] == 1;
+  if (groups > 1 && !isDepthwise)
+    return channelsLast(rank);
+  Order order;
+  for (int dim = 2; dim < rank; ++dim)
+    order.push_back(dim);
+  order.append(isDepthwise ? Order{0, 1} : Order{1, 0});
+  return order;
 }
 
 /// Puts the left operand's port first and the bias last, as the planner expects.
@@ -96,7 +95,7 @@ bool readMatmul(const Subject &subject) {
     rule.operands.push_back(std::move(*addend));
   }
 
-  rule.maySwapConstant = gainsFromTransposing(subject);
+  rule.maySwapConstant = subject.lookup.target().profile.transposesWeightProducts;
   rule.mayRepeatConstant = subject.lookup.target().lowering.broadcastsMatmulOperands;
   limitAbsorption(subject);
   return true;
@@ -144,6 +143,9 @@ bool readConvolution(const Subject &subject) {
     rule.operands[0].lowered = rule.results[0].lowered = channelsLast(rank);
     bool depthwise = !*transposed && groups > 1 && weight[1] == 1 && rank == 4;
     rule.operands[1].lowered = depthwise ? Order{2, 3, 0, 1} : channelsLast(rank, *transposed ? 0 : 1);
+  } else if (isChannelsLastLayer(subject)) {
+    rule.operands[0].lowered = rule.results[0].lowered = channelsLast(rank);
+    rule.operands[1].lowered = *transposed ? Order() : filterOrder(weight, groups);
   }
   limitAbsorption(subject);
   return true;
@@ -159,7 +161,7 @@ bool readWindow(const Subject &subject) {
       }))
     return false;
   PortRule port = fullPort(leading);
-  if (lowersChannelsLast(subject) && spatialRank == 2)
+  if ((lowersChannelsLast(subject) && spatialRank == 2) || isChannelsLastLayer(subject))
     port.lowered = channelsLast(rank, leading - 1);
   reading.rule.arrangement = Arrangement::InPlace;
   reading.rule.loops.resize(leading);

@@ -2,10 +2,8 @@
 #include "Bindings.h"
 #include "torch-layout/Core/Interrupt.h"
 #include "torch-layout/Core/Layouts.h"
-#include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/MLIR/Checkpoint.h"
 #include "torch-layout/Passes/Passes.h"
-#include "torch-layout/Spellings/Site.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
@@ -153,24 +151,6 @@ nb::tuple planningProblem(nb::handle function, const Options &options) {
   return nb::make_tuple(planned.plan.traffic.bytes, prices, nodes);
 }
 
-/// For fitting prices: the work of each candidate for a function's first layer, by its name.
-std::map<std::string, std::vector<double>> candidateCosts(nb::handle function, const Options &options) {
-  Borrowed borrowed(function);
-  Workspace work(borrowed.operation(), options);
-  keepIntegerKernels(work);
-  std::vector<Site> sites = Site::allIn(work);
-  if (sites.empty())
-    throw nb::value_error("the function has no layer");
-  std::map<std::string, std::vector<double>> costs;
-  auto add = [&](std::string_view name, const LayerCost &cost) {
-    costs[std::string(name)] = {cost.work.values.begin(), cost.work.values.end()};
-  };
-  add("as written", sites.front().costAsWritten(work.target));
-  for (Candidate &candidate : candidatesFor(settingFor(options, sites), sites.front().layer))
-    add(candidate.name, candidate.cost += sites.front().costAround(work.target.profile));
-  return costs;
-}
-
 nb::object literalBytes(nb::handle literal) {
   Borrowed borrowed(literal);
   std::optional<ir::Elements> elements = ir::Elements::read(borrowed.operation().attribute("value"));
@@ -211,11 +191,6 @@ NB_MODULE(_native, module) { // NOLINT
   module.attr("COPY_KINDS") = std::vector(kCopyNames.begin(), kCopyNames.end());
   module.attr("ASSUMED_SIZE") = kAssumedSize;
   module.def("planning_problem", planningProblem);
-  module.def("candidate_costs", candidateCosts);
-  nb::dict prices;
-  for (size_t kind = 0; kind < kWorkNames.size(); ++kind)
-    prices[nb::cast(kWorkNames.at(kind))] = kIreePrices.values.at(kind);
-  module.attr("PRICES") = prices;
   module.def("literal_bytes", literalBytes);
   module.def("op_table", opTable);
   defineHosts(module);

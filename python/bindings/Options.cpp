@@ -17,7 +17,6 @@ namespace torch_layout {
 namespace {
 
 using Names = std::vector<std::string>;
-using Numbers = std::map<std::string, double>;
 using Lists = std::vector<std::vector<int>>;
 
 Order toOrder(const std::vector<int> &dims) {
@@ -39,15 +38,12 @@ void setOpOrders(Options &options, const std::map<std::string, std::pair<Lists, 
   }
 }
 
-/// Overwrites each of `values` whose name is given. `what` says what kind of thing they name.
-template <size_t Size>
-void setNamed(std::array<double, Size> &values, const std::array<std::string_view, Size> &names,
-              const char *what, const Numbers &given) {
-  for (const auto &[name, value] : given) {
-    const auto *kind = std::ranges::find(names, name);
-    if (kind == names.end())
-      throw nb::value_error((std::string("unknown kind of ") + what + " '" + name + "'").c_str());
-    values.at(kind - names.begin()) = value;
+void setCosts(Options &options, const std::map<std::string, double> &costs) {
+  for (const auto &[name, cost] : costs) {
+    const auto *kind = std::ranges::find(kCopyNames, name);
+    if (kind == kCopyNames.end())
+      throw nb::value_error(("unknown kind of copy '" + name + "'").c_str());
+    options.target.profile.costs.perByte.at(kind - kCopyNames.begin()) = cost;
   }
 }
 
@@ -76,7 +72,6 @@ void defineOptions(nb::module_ &module) {
            "target"_a, "absorb"_a, "pointwise_ops"_a, "channels_last_io"_a, "print_plan"_a = false,
            "legal_ops"_a = Names(), "to_pytorch"_a = false)
       .def_rw("explains", &Options::explains)
-      .def_rw("fast_math", &Options::fastMath)
       .def_rw("fold_permutes", &Options::foldsPermutes)
       .def_rw("int32_inputs", &Options::int32Inputs)
       .def_prop_rw("max_rank", nullptr, setter(chip, &Chip::maxRank))
@@ -90,26 +85,12 @@ void defineOptions(nb::module_ &module) {
       .def_prop_rw("max_transposed_stride", nullptr, setter(chip, &Chip::maxTransposedStride))
       .def_prop_rw("max_transpose_rank", nullptr, setter(chip, &Chip::maxTransposeRank))
       .def_prop_rw("moves_permutes", nullptr, setter(&Target::lowering, &Lowering::movesPermutes))
-      .def_prop_rw("costs", nullptr,
-                   [](Options &self, const Numbers &costs) {
-                     setNamed(self.target.profile.costs.perByte, kCopyNames, "copy", costs);
-                   })
+      .def_prop_rw("costs", nullptr, setCosts)
       .def_prop_rw("innermost_cost", nullptr,
                    [](Options &self, double factor) { self.target.profile.costs.innermost = factor; })
       .def_prop_rw("matmul_gain", nullptr, setter(profile, &Profile::matmulGain))
-      .def_prop_rw("prices", nullptr,
-                   [](Options &self, const Numbers &prices) {
-                     setNamed(self.target.profile.prices.values, kWorkNames, "work", prices);
-                   })
-      .def_prop_rw("rewrites_every_layer", nullptr, setter(profile, &Profile::rewritesEveryLayer))
       .def_prop_rw("lanes", nullptr, setter(profile, &Profile::lanes))
-      .def_prop_rw("takes_direct_ops", nullptr, setter(&Target::lowering, &Lowering::takesDirectOps))
-      .def_prop_rw("matmul_tile", nullptr,
-                   [](Options &self, std::pair<int64_t, int64_t> sizes) {
-                     self.target.profile.matmulTile = {sizes.first, sizes.second};
-                   })
-      .def_prop_rw("max_window_bytes", nullptr, setter(profile, &Profile::maxWindowBytes))
-      .def_prop_rw("min_layer_multiplications", nullptr, setter(profile, &Profile::minLayerMultiplications))
+      .def_prop_rw("moves_channels_last", nullptr, setter(&Target::lowering, &Lowering::movesChannelsLast))
       .def_prop_rw("min_matmul_multiplications", nullptr, setter(profile, &Profile::minMatmulMultiplications))
       .def_prop_rw("min_pinned_norm_bytes", nullptr, setter(profile, &Profile::minPinnedNormBytes))
       .def_prop_rw("disable", nullptr, disableRewrites)

@@ -5,7 +5,6 @@ _Result = TypeVar("_Result")
 
 COPY_KINDS: list[str]
 ASSUMED_SIZE: int
-PRICES: dict[str, float]
 
 class Options:
     """Each field of a `Target` can be set too, and the thresholds that the fuzzer lowers."""
@@ -13,11 +12,10 @@ class Options:
     input_layouts: Mapping[int, Sequence[int] | None]
     output_layouts: Mapping[int, Sequence[int] | None]
     explains: bool
-    fast_math: bool
     fold_permutes: bool
     int32_inputs: bool
     moves_permutes: bool
-    takes_direct_ops: bool
+    moves_channels_last: bool
     disable: Sequence[str]
     """Turns rewrites off by name. Raises ValueError for one that is unknown or needed."""
     rewrites_off: Sequence[str]
@@ -44,7 +42,6 @@ def undone_on_error(operation: Any, change: Callable[[], _Result]) -> _Result: .
 def planning_problem(
     function: Any, options: Options
 ) -> tuple[int, list[int], list[list[list[tuple[int, tuple[int, ...]]]]]]: ...
-def candidate_costs(function: Any, options: Options) -> dict[str, list[float]]: ...
 def literal_bytes(literal: Any) -> bytearray | None: ...
 def op_table() -> list[dict[str, str]]: ...
 def op_signatures() -> list[tuple[str, list[str], list[str]]]: ...

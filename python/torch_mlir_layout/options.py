@@ -137,6 +137,21 @@ class Options:
         return self.output_type in LOWERINGS.values()
 
     @property
+    def moves_channels_last(self) -> bool:
+        """Whether convolutions and pools get their channels last in linalg, as the plan then expects."""
+        target = self.target
+        return (
+            target.base == "linalg"
+            and (self.lowers or self.vmfb)
+            and target.fold_permutes is not False
+            and target.absorb in (None, "auto")
+            and target.matmul_gain != 0
+            and target.transpose_dtypes is None
+            and target.max_transpose_rank is None
+            and "channels-last-layers" not in (target.disable or ())
+        )
+
+    @property
     def whole_ops(self) -> Sequence[str]:
         """Ops to neither decompose nor repair. A stock lowering lacks the kernels of the target's chip."""
         if self.lowers:
@@ -156,7 +171,7 @@ class Options:
         )
         options.moves_permutes = to_pytorch and bool(target.delegate_moves_permutes)
         target.apply_to(options)
-        options.takes_direct_ops = self.output_type == LOWERINGS["linalg"]
+        options.moves_channels_last = self.moves_channels_last
         options.int32_inputs, options.explains = self.int32_inputs, self.explains
         options.input_layouts, options.output_layouts = (
             {index: None if order == "auto" else order for index, order in layouts.items()}

@@ -85,7 +85,7 @@ def _guard(module: ir.Module, options: Options) -> None:
 def decomposition(options: Options, prelus: bool, anchors: tuple[str, ...] = ()) -> list[Step]:
     """With `prelus` it also decomposes those, which the stock pattern gets wrong."""
     settings = native.Options("linalg", "auto", (), False, legal_ops=options.whole_ops)
-    settings.disable = options.target.disable or ()
+    settings.disable = options.target.disabled_rewrites
     settings.rewrites_off = [] if prelus else ["decompose-prelu"]
     return native_steps(DECOMPOSE_SHUFFLE, settings, anchors)
 
@@ -99,8 +99,6 @@ def _to_backend(module: ir.Module, options: Options) -> None:
 def _optimize(module: ir.Module, options: Options) -> Report:
     from .report import report_from_native
 
-    if host_of(module) is IREE and options.lowers:  # IREE has no lowering for our own ops.
-        options = replace(options, output_type="torch")
     try:
         return report_from_native(native.fold_permutes(module.operation, options.to_native()))
     except ValueError as error:
@@ -124,8 +122,10 @@ def _lower(module: ir.Module, options: Options) -> None:
 
 
 def _tidy(module: ir.Module, options: Options) -> None:
-    from .lowering import activations, linalg, tosa
+    from .lowering import activations, channels_last, linalg, tosa
 
+    if options.moves_channels_last:
+        channels_last.move_channels_last(module.operation)
     faults.repair_lowered(module.operation, str(options.output_type))
     if tidy := {"tosa": tosa.tidy_tosa, "linalg": linalg.tidy_linalg}.get(options.target.base):
         tidy(module.operation)

@@ -6,7 +6,6 @@ import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -24,30 +23,36 @@ Order = tuple[int, ...]
 
 LOWERINGS: dict[Base, str] = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
 PRESETS = get_args(Preset)
-_FORMAT_VERSION = 1
+NESTS = (
+    *("matmul-nest", "convolution-nest", "window-nest", "reduction-nest", "attention-nest", "pointwise-nest"),
+    *("winograd", "narrow-weights", "integer-dots"),
+)
+"""What `disable` can turn off in the CPU back end. The passes do not know these names."""
+_FORMAT_VERSION = 2
 _MAX_FILE_BYTES = 16 << 20
 _DTYPES = (
     *("i1", "ui8", "si8", "si16", "si32", "si64", "f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "f64"),
     *("complex<f32>", "complex<f64>"),
 )
+_NOT_FOR_THE_PASSES = ("absorb", "fast_math", "iree_flags", "legal_ops", "delegate_moves_permutes", "tiles")
 _SIDES = ("operands", "results")
 _KEYWORD_DEFAULTS = {"fold_permutes": True, "absorb": "auto", "fast_math": False}
 
 # What a value may be, and how an error says so.
 _TABLE = dict[str, Any], "be a table with names as keys"
 _COST = Annotated[float, Meta(gt=0, le=1000)], "be a number above 0 and at most 1000"
-_PRICE = Annotated[float, Meta(ge=0, le=1e9)], "be a number from 0 to 1e9"
 _DIMS = (
     Annotated[tuple[Annotated[int, Meta(ge=-8, le=7)], ...], Meta(min_length=1)],
     "be a list of whole numbers from -8 to 7, and not empty",
 )
-_TILE_SIDE = Annotated[int, Meta(ge=1, le=1024)]
+_TILE_SIDE = Annotated[int, Meta(ge=1, le=32)]
+_TILE = tuple[_TILE_SIDE, _TILE_SIDE], "hold its rows and its vectors, each from 1 to 32"
 _FIELDS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(
         ("max_rank", "max_transpose_rank"),
         (Annotated[int, Meta(ge=1, le=32)], "be a whole number from 1 to 32"),
     ),
-    **dict.fromkeys(("ops", "costs", "prices"), _TABLE),
+    **dict.fromkeys(("ops", "costs", "tiles"), _TABLE),
     **dict.fromkeys(("reduce_dims", "cat_dims", "slice_dims"), _DIMS),
     "transpose_dtypes": (tuple[Literal[_DTYPES], ...], f"be a list of names among {', '.join(_DTYPES)}"),  # type: ignore
     **dict.fromkeys(
@@ -58,8 +63,7 @@ _FIELDS: dict[str, tuple[Any, str]] = {
     "disable": (tuple[str, ...], "be a list of names of rewrites"),
     "innermost_cost": (Annotated[float, Meta(ge=1, le=1000)], "be a number from 1 to 1000"),
     "matmul_gain": (Annotated[float, Meta(ge=0, le=1000)], "be a number from 0 to 1000"),
-    "matmul_tile": (tuple[_TILE_SIDE, _TILE_SIDE], "hold its rows and its columns, each from 1 to 1024"),
-    "lanes": (_TILE_SIDE, "be a whole number from 1 to 1024"),
+    "lanes": (Annotated[int, Meta(ge=1, le=1024)], "be a whole number from 1 to 1024"),
     "absorb": (Absorb, "be none, auto or all"),
     **dict.fromkeys(("fold_permutes", "fast_math", "delegate_moves_permutes"), (bool, "be true or false")),
     "iree_flags": (
@@ -109,13 +113,12 @@ class Target:
     innermost_cost: float | None = None
     """The factor on the cost of a transpose that moves the innermost dim."""
     matmul_gain: float | None = None
-    """What a multiplication costs less in a matmul than in a convolution, in bytes copied. 0 keeps them."""
-    matmul_tile: Sequence[int] | None = None
-    """The rows and columns of the tile in which it computes a matmul. With (1, 1), none is ragged."""
+    """What a multiplication costs less in a matmul than in a convolution, in bytes copied.
+
+    With 0, convolutions and pools also keep their channels first.
+    """
     lanes: int | None = None
-    """The floats in one of its vectors."""
-    prices: Mapping[str, float] | None = None
-    """The nanoseconds that each kind of work takes, by which the ways to compute a layer are compared."""
+    """The channels that it moves at a time."""
 
     # How to compile for it.
     fold_permutes: bool | None = None
@@ -125,14 +128,15 @@ class Target:
     disable: Sequence[str] | None = None
     iree_flags: Sequence[str] | None = None
     """The flags of `iree-compile` for a .vmfb file, in place of the default ones."""
+    tiles: Mapping[str, Sequence[int]] | None = None
+    """By a layer's key, the rows and the vectors of its register tile in the CPU back end."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "base", choose("base", _lowercase(self.base), LOWERINGS))
         for name, value in self._given().items():
             value = _read_field(name, value)
             if isinstance(value, dict):
-                read = _op if name == "ops" else partial(_number, name)
-                value = frozendict({key: read(key, item) for key, item in value.items()})
+                value = frozendict({key: _entry(name, key, item) for key, item in value.items()})
             object.__setattr__(self, name, value)
         self.apply_to(native.Options(self.base, "auto", (), False))
 
@@ -147,9 +151,11 @@ class Target:
             table = tomllib.loads(content.decode("utf-8-sig"))
             if not table:
                 raise ValueError('the target file is empty; give it at least a line such as base = "linalg"')
-            version = table.pop("version", _FORMAT_VERSION)
-            if type(version) is not int or version != _FORMAT_VERSION:
-                raise ValueError(f"unknown version {version!r}; this release reads version {_FORMAT_VERSION}")
+            version = table.pop("version", 1)
+            if type(version) is not int or not 1 <= version <= _FORMAT_VERSION:
+                raise ValueError(f"unknown version {version!r}; this release reads versions 1 and 2")
+            if version == 1:
+                table = _from_version_1(table)
             for key in table:
                 choose("key", key, ["version", *(field.name for field in fields(cls))])
             return cls(**table)
@@ -168,15 +174,31 @@ class Target:
                 changes[name] = (*(getattr(self, name) or ()), *value) if isinstance(value, tuple) else value
         return replace(self, **changes) if changes else self
 
+    @property
+    def disabled_rewrites(self) -> list[str]:
+        """Those in `disable` that are for the passes."""
+        return [name for name in self.disable or () if name not in NESTS]
+
     def apply_to(self, options: native.Options) -> None:
         for name, value in self._given().items():
             if name == "ops":
                 value = {op: [sides.get(side, ()) for side in _SIDES] for op, sides in value.items()}
-            if name not in ("absorb", "iree_flags", "legal_ops", "delegate_moves_permutes"):
+            elif name == "disable":
+                value = self.disabled_rewrites
+            if name not in _NOT_FOR_THE_PASSES:
                 setattr(options, name, dict(value) if isinstance(value, Mapping) else value)
 
     def _given(self) -> dict[str, Any]:
         return {name: value for name in _FIELDS if (value := getattr(self, name)) is not None}
+
+
+def _from_version_1(table: dict[str, Any]) -> dict[str, Any]:
+    """Drops what steered IREE's own choice of kernels, which the CPU back end now makes."""
+    table = {key: value for key, value in table.items() if key not in ("prices", "matmul_tile")}
+    if "iree_flags" in table:
+        flags = _read_field("iree_flags", table["iree_flags"])
+        table["iree_flags"] = [flag for flag in flags if "data-tiling" not in flag and "im2col" not in flag]
+    return table
 
 
 def to_toml(target: Target) -> str:
@@ -243,8 +265,10 @@ def choose(what: str, value: Any, choices: Any) -> Any:
     return value
 
 
-def _number(table: str, key: str, value: Any) -> Any:
-    return _read(f"{table}.{key}", value, *(_COST if table == "costs" else _PRICE))
+def _entry(table: str, key: str, value: Any) -> Any:
+    if table == "ops":
+        return _op(key, value)
+    return _read(f"{table}.{key}", value, *(_COST if table == "costs" else _TILE))
 
 
 def _op(name: str, value: Any) -> Mapping[str, tuple[Order, ...]]:

@@ -1,4 +1,4 @@
-"""The package's interpreter, made strict: it checks each result against its type, and runs direct ops.
+"""The package's interpreter, made strict: it checks each result against its type.
 
 It takes a millisecond where compiling takes a hundred, and it runs the ops that have no lowering.
 """
@@ -14,7 +14,7 @@ from torch_mlir import ir
 from torch_mlir_layout.exporter import interpreter
 from torch_mlir_layout.exporter.interpreter import KERNEL, TENSOR_TYPE
 
-from . import direct_ops, eager
+from . import eager
 
 
 class IllTyped(Exception):
@@ -37,8 +37,6 @@ class Interpreter(interpreter.Interpreter):
         return super().evaluate(name, op, operands)
 
     def execute(self, name: str, op: ir.Operation, operands: list[Any]) -> Any:
-        if name.startswith(direct_ops.PREFIX):
-            return direct_ops.execute(name, operands)
         if KERNEL.search(name) and operands[0].is_quantized:
             return _integer_kernel(name, operands, op.result.type)
         return eager.execute(name, operands)

@@ -11,7 +11,7 @@ from e2e.tosa import STATIC_SIZES, demands
 from torch_mlir_layout import Report
 from torch_mlir_layout.mlir.modules import find_ops
 
-_ADD_COPIES = {"channels-last-layers", "matmul-by-panels", "split-ragged-matmuls", "split-forked-matmuls"}
+_ADD_COPIES = {"channels-last-layers", "matmul-of-windows", "sum-of-slices", "transposed-by-phases"}
 _KERNEL = re.compile(r"matmul|matvec|vecmat|[._]dot|conv(?!ert)")
 _SAVES_TRANSPOSES = re.compile(r"torch\.aten\.(tril|triu|fill)\b")
 _INTEGER_CONV1D = re.compile(r"torch\.aten\.convolution .*? : !torch\.vtensor<\[\d+,\d+,\d+\],!torch\.q")

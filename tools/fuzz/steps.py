@@ -24,7 +24,6 @@ from torch_mlir_layout.options import PYTORCH, Options
 from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
 from torch_mlir_layout.targets import LOWERINGS
 
-from ..rewrite_list import candidates
 from .interpreter import Interpreter
 from .lowered import Lowered
 from .oddities import Oddness, spoiled
@@ -91,17 +90,9 @@ def decompose(text: str) -> str:
     return str(module)
 
 
-def _rewrite_small_layers(options: native.Options, random: Random) -> None:
-    options.min_layer_multiplications, options.rewrites_every_layer = 0, True
-    options.max_window_bytes, options.matmul_tile, options.lanes = 256, (2, 2), 2
-    options.takes_direct_ops = random.random() < 0.7
-    options.rewrites_off = [name for name in candidates() if random.random() < 0.3]
-    options.prices = {"panel_matmul": 0, "byte": 0, "kernel": 0} if random.random() < 0.7 else {}
-
-
 @dataclass(frozen=True, kw_only=True)
 class _AtAnySize(Options):
-    """The rewrites for large tensors fire on small ones too."""
+    """The rewrites for large tensors fire on small ones too, as do those for the layers of linalg."""
 
     seed: str = ""
 
@@ -109,7 +100,9 @@ class _AtAnySize(Options):
         options = super().to_native()
         options.min_matmul_multiplications = options.min_pinned_norm_bytes = 0
         if self.target.base == "linalg" and not self.target.absorb:
-            _rewrite_small_layers(options, Random(self.seed))
+            random = Random(self.seed)
+            options.moves_channels_last = random.random() < 0.8
+            options.matmul_gain = random.choice([0, 0, 2, 1000])
         return options
 
 

@@ -6,9 +6,9 @@
 namespace torch_layout {
 
 RewriteFunction applyIoLayouts, catAsStack, convolutionAsMatmul, decomposeWindows,
-    depthToSpaceIntoConvolution, embeddingAsIndexSelect, inlineGlobals, normalisePermutes,
-    pinBetweenConvolutions, pinLoneNorms, planStateLayouts, raiseIndices, regroupPositions, regroupQueries,
-    routeChannels, scaleSmallerOperand, spaceToDepthIntoConvolution;
+    depthToSpaceIntoConvolution, embeddingAsIndexSelect, inlineGlobals, makeLayersChannelsLast,
+    normalisePermutes, pinBetweenConvolutions, planStateLayouts, raiseIndices, regroupPositions,
+    regroupQueries, routeChannels, scaleSmallerOperand, spaceToDepthIntoConvolution;
 
 /// Runs `rewrites` and then plans, unless nothing has changed since the last plan. The plan may pass through
 /// ranks that the chip lacks.

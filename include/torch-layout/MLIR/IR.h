@@ -112,12 +112,6 @@ struct Operation : Handle<MlirOperation> {
   static Operation create(std::string_view name, Location location, const std::vector<Value> &operands,
                           const std::vector<Type> &results, std::string_view attributeName = {},
                           Attribute attribute = {});
-  /// Null if the text is not one valid op.
-  static Operation parse(Context context, std::string_view text) {
-    return {mlirOperationCreateParse(context.raw, toRef(text), toRef("-"))};
-  }
-  void moveBefore(Operation other) const { mlirOperationMoveBefore(raw, other.raw); }
-  void setLocation(Location location) const { mlirOperationSetLocation(raw, location.raw); }
   Operation clone() const { return {mlirOperationClone(raw)}; }
   void erase() const { mlirOperationDestroy(raw); }
   /// Emits an error if it fails.
@@ -146,7 +140,6 @@ struct Operation : Handle<MlirOperation> {
   void setAttribute(std::string_view name, Attribute value) const {
     mlirOperationSetAttributeByName(raw, toRef(name), value.raw);
   }
-  void removeAttribute(std::string_view name) const { mlirOperationRemoveAttributeByName(raw, toRef(name)); }
 
   bool hasRegions() const { return mlirOperationGetNumRegions(raw) > 0; }
   /// The blocks of its own regions.

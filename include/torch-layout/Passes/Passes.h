@@ -22,7 +22,7 @@ std::vector<Step> passesAlone();
 Rewrites decompositions();
 PlannerHooks plannerHooks();
 
-/// Turns rewrites and candidates off by name. Throws std::invalid_argument, and turns none off, if a name is
+/// Turns rewrites off by name. Throws std::invalid_argument, and turns none off, if a name is
 /// unknown or its rewrite is needed.
 void disableRewrites(Options &options, const std::vector<std::string> &names);
 

@@ -5,9 +5,6 @@
 
 namespace torch_layout {
 
-RewriteFunction computeVariancesInFloat32, divideBeforeSum, hoistEpilogues, keepSoftmaxInSteps,
-    makeLayersChannelsLast, narrowIntegerMatmuls, narrowPackedWeights, packWeights,
-    pointwiseConvolutionAsMatmul, sliceProjectionsAsColumns, splitForkedMatmuls, splitRaggedMatmuls,
-    stridedSlicesAsViews, transposesAsCats, widenHalfMatmuls;
+RewriteFunction matmulOfWindows, stridedSlicesAsViews, sumOfSlices, transposedByPhases, transposesAsCats;
 
 } // namespace torch_layout

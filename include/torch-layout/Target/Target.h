@@ -2,7 +2,6 @@
 #pragma once
 
 #include "torch-layout/Core/Copies.h"
-#include "torch-layout/Target/Prices.h"
 
 #include <map>
 #include <optional>
@@ -15,10 +14,6 @@ namespace torch_layout {
 /// For each of an op's tensors, the permute that the back end applies to it; empty for none.
 struct OpOrders {
   std::vector<Order> operands, results;
-};
-
-struct MatmulTile {
-  int64_t rows = 1, columns = 1;
 };
 
 /// What a stock lowering does, and what it cannot do.
@@ -60,8 +55,8 @@ struct Lowering {
   bool integersStayQuantized = false;
   /// Whether moving integers takes a TOSA profile that a model of floats does not, if it only casts them.
   bool hasIntegerProfile = false;
-  /// Whether this package runs the lowering, which then takes the ops of Torch/DirectOps.h.
-  bool takesDirectOps = false;
+  /// Whether this package follows it with a step that gives convolutions and pools their channels last.
+  bool movesChannelsLast = false;
   /// Whether it moves permutes by rules of its own, so that nothing tells what a moved one will cost.
   bool movesPermutes = false;
 };
@@ -101,39 +96,18 @@ struct Profile {
   bool absorbs = true;
   /// Whether (AB)' = B'A' applies to a product with a weight.
   bool transposesWeightProducts = false;
-  PerWork prices = kIreePrices;
-  /// What a multiplication costs less in a matmul than in a convolution, in bytes copied. It takes the place
-  /// of the convolution's own price, and with 0 no layer is rewritten for speed.
-  std::optional<double> matmulGain;
-  /// Whether a layer that has a candidate never stays as written. It is for tests, and for fitting prices.
-  bool rewritesEveryLayer = false;
-  /// The floats in a vector.
+  /// What a multiplication costs less in a matmul than in a convolution, in bytes copied.
+  double matmulGain = 0;
+  /// The channels that the chip moves at a time.
   int64_t lanes = 16;
-  /// The bytes of weights that stay close at hand while a layer runs.
-  int64_t cacheBytes = int64_t{1} << 20;
-  /// The bytes of activations that the last cache holds.
-  int64_t lastCacheBytes = int64_t{1} << 24;
-  /// The tile in which a matmul is computed, if that runs faster on whole tiles.
-  std::optional<MatmulTile> matmulTile = MatmulTile{8, 32};
-  /// The largest operand or result of a matmul that can be fused with a loop that stores two tensors.
-  int64_t maxForkedMatmulElements = int64_t{1} << 11;
-  /// The fewest multiplications of a layer that is worth further copies and ops, to run faster.
-  int64_t minLayerMultiplications = int64_t{1} << 20;
-  /// The same for the entries of a weight, which a matmul of a few rows spends its time reading.
-  int64_t minStreamedWeights = int64_t{1} << 16;
-  /// The most bytes of overlapping windows to hold at a time, for a convolution as a matmul.
-  int64_t maxWindowBytes = int64_t{1} << 22;
   /// The most slices that one layer is decomposed into. Each takes time to compile.
   int64_t maxSlices = 49;
   /// Below this, the further ops of a convolution as a matmul cost more than its permutes did.
   int64_t minMatmulMultiplications = int64_t{1} << 16;
   /// Smaller tensors stay in the first-level cache, in any order.
   int64_t minPinnedNormBytes = int64_t{1} << 17;
-  /// The names of the rewrites and candidates that do not run.
+  /// The names of the rewrites that do not run.
   std::set<std::string, std::less<>> rewritesOff;
-
-  bool rewritesLayers() const { return matmulGain != 0; }
-  bool isLargeLayer(int64_t multiplications) const { return multiplications >= minLayerMultiplications; }
 };
 
 struct Target {
@@ -160,8 +134,6 @@ struct Options {
   IoLayouts inputLayouts, outputLayouts;
   /// Whether a report says what is left and why, which takes a third of the time.
   bool explains = true;
-  /// Whether a rewrite may round more, or spread a NaN or an infinity to its neighbours.
-  bool fastMath = false;
   /// If not, the passes change nothing.
   bool foldsPermutes = true;
 };

@@ -61,8 +61,6 @@ public:
   ir::Value slice(ir::Value tensor, int dim, int64_t begin, int64_t end, int64_t step = 1);
   /// A slice without so many entries at each end, of a dimension that may be dynamic.
   ir::Value trim(ir::Value tensor, int dim, int64_t before, int64_t after, int64_t step = 1);
-  /// The first `count` entries.
-  ir::Value head(ir::Value tensor, int dim, ir::Value count);
   ir::Value cat(const std::vector<ir::Value> &tensors, int dim);
   ir::Value flip(ir::Value tensor, const std::vector<int> &dims);
   /// Adds zeros at both ends of `dim`.
@@ -81,11 +79,6 @@ public:
 
   ir::Value literal(const Shape &shape, ir::Type dtype, std::span<const std::byte> bytes);
   ir::Value literal(ir::Attribute elements, ir::Type type);
-  /// A large one is a resource.
-  ir::Value weight(const Shape &shape, std::string_view dtypeName, std::span<const std::byte> data);
-  ir::Value floats(const Shape &shape, const std::vector<float> &values) {
-    return weight(shape, "f32", std::as_bytes(std::span(values)));
-  }
   /// A literal of 64-bit integers.
   ir::Value integers(const Shape &shape, const std::vector<int64_t> &values);
   /// A new literal, with the elements of the readable `literal` rearranged.

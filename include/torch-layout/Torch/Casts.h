@@ -9,7 +9,7 @@ namespace torch_layout::torch {
 ir::Value castTo(Builder &builder, ir::Value tensor, ir::Type dtype);
 
 /// What takes the place of each op of a function in turn, for its variances to be of float32; or null. They
-/// centre their input twice. With `mostEntries` they do so once, and longer ones stay as they are.
-std::function<ir::Value(Builder &, ir::Operation)> narrowingVariances(std::optional<double> mostEntries);
+/// centre their input twice.
+std::function<ir::Value(Builder &, ir::Operation)> narrowingVariances();
 
 } // namespace torch_layout::torch

@@ -5,16 +5,6 @@
 
 namespace torch_layout::torch {
 
-/// The attribute of a function whose convolutions have become matmuls. It is for later passes, and the
-/// pipeline takes it off at its end.
-inline constexpr std::string_view kConvolvesByMatmuls = "torch_layout.convolves_by_matmuls";
-/// Returns `isByMatmuls`.
-inline bool markIfByMatmuls(ir::Operation function, bool isByMatmuls) {
-  if (isByMatmuls)
-    function.setAttribute(kConvolvesByMatmuls, ir::Attribute::unit(function.context()));
-  return isByMatmuls;
-}
-
 inline ir::Value toChannelsLast(Builder &builder, ir::Value tensor) {
   return builder.permute(tensor, channelsLast(rankOf(tensor)));
 }

@@ -45,6 +45,8 @@ public:
   void limitPlannedRank(int rank) {
     settings.target.chip.maxPlannedRank = std::min(target().chip.maxPlannedRank, rank);
   }
+  /// Whether `op` is a convolution or a pool for which linalg has an op with channels last.
+  bool isLayer(ir::Operation op);
   /// Whether the lowering may transpose some of the op's tensors.
   bool hasLoweredOrders(ir::Operation op);
   /// Null unless the target names the op.
@@ -77,6 +79,8 @@ public:
   std::unordered_map<const void *, Order> fused;
   /// Whether this function may get a permute of integers on the target.
   bool movesIntegers = true;
+  /// Whether `channels-last-layers` has fired, so that each op that `isLayer` is lowered between transposes.
+  bool layersTakeChannelsLast = false;
 
 private:
   Options settings;

@@ -116,6 +116,7 @@ enum class Variant : uint8_t {
   Prelu,
 
   AveragePool,
+  AdaptiveAveragePool,
   MaxPool,
   Sort,
   Embedding,

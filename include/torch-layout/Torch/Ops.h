@@ -6,9 +6,6 @@
 
 namespace torch_layout::torch {
 
-/// This attribute marks an op that the table of known faults is to pass over.
-inline constexpr std::string_view kNeedsNoRepair = "torch_layout.needs_no_repair";
-
 /// The shape of a value tensor of known rank.
 inline Shape shapeOf(ir::Value tensor) { return tensor.type().tensorShape().value_or(Shape()); }
 
@@ -16,6 +13,9 @@ inline int rankOf(ir::Value tensor) { return static_cast<int>(shapeOf(tensor).si
 
 /// A boolean does not count as an integer.
 inline bool isInteger(ir::Type dtype) { return !dtype.isFloat() && dtype.bitWidth() > 1; }
+
+/// Whether it is float16 or bfloat16.
+inline bool isHalf(ir::Type dtype) { return dtype.isFloat() && dtype.bitWidth() == 16; }
 
 /// False for a null op.
 inline bool isOneOf(ir::Operation op, std::initializer_list<std::string_view> names) {

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Step", "custom_ops_hidden", "every_fault", "repair", "repair_lowered"]
 
-# Torch/Ops.h has the same name.
 _NEEDS_NO_REPAIR = "torch_layout.needs_no_repair"
 _STAGES = {Step.TO_BACKEND: "lowering to backend torch IR", Step.LOWERING: "lowering to {}"}
 

@@ -39,7 +39,10 @@ def lower(
     Raises `ValueError` if the lowering makes an activation of a rank above `max_rank`.
     """
     options = Options.of(
-        output_type_name(output_type), allow_non_finites=allow_non_finites, max_rank=max_rank
+        output_type_name(output_type),
+        allow_non_finites=allow_non_finites,
+        max_rank=max_rank,
+        fold_permutes=False,
     )
     pipeline.run(module, options, pipeline.LOWER if options.lowers else ())
     return module

@@ -76,6 +76,7 @@ _FOLD_DEFAULTS = {
 _LEGAL_OPS = re.compile(r"""(?:^|\s)(?:backend-)?(legal-ops=(?:\{[^}]*\}|"[^"]*"|'[^']*'|\S*))""")
 _DECOMPOSE_DEFAULTS = {"legal-ops": (), "prelus": False}
 _LOWERING_OF = {LOWERING.format(name): name for name in LOWERINGS.values()}
+_PLANS = (FOLD_PERMUTES, JOBS[1])
 _TO_BACKEND = (FROM_ONNX, FROM_PYTORCH, "convert-torch-onnx-to-torch")
 # The print options that the bindings can apply to dumps.
 _DUMP_OPTIONS = ("large_elements_limit", "large_resource_limit", "enable_debug_info", "print_generic_op_form")
@@ -164,7 +165,7 @@ def _expand(steps: Sequence[Step]) -> list[Step]:
     )
     # An op that a stock pass is told to keep must not be rewritten by one of ours.
     legal_ops = _read_options(_legal_ops(steps), {"legal-ops": ()})["legal_ops"]
-    around = Options.of(output_type, backend_legal_ops=legal_ops)
+    around = Options.of(output_type, backend_legal_ops=legal_ops, fold_permutes=False)
     expanded: list[Step] = []
     for step in steps:
         with _naming(step):
@@ -172,7 +173,10 @@ def _expand(steps: Sequence[Step]) -> list[Step]:
                 expanded += _decomposition(step, steps, output_type)
             elif step.name in OUR_PASSES:
                 options = _fold_options(step, legal_ops, output_type)
-                around = replace(around, target=around.target.merged(max_rank=options.target.max_rank))
+                # The lowering gives layers their channels last only after a plan that expects it.
+                target = options.target if options.lowers and step.name in _PLANS else around.target
+                rank = options.target.max_rank or around.target.max_rank
+                around = replace(around, target=target.merged(max_rank=rank))
                 if output_type and step.name == FOLD_PERMUTES:
                     expanded += stages.steps_of(stages.named("repair-for-output"), around)
                 expanded += native_steps(step.name, options.to_native(), step.anchors)
@@ -257,7 +261,7 @@ def _fold_options(step: Step, legal_ops: Sequence[str], output_type: str | None)
     target, rank = named_target(given.pop("target")), given.pop("max_rank")
     for side in ("input", "output"):
         given[f"{side}_layouts"] = dict(map(parse_layout, given.pop(f"{side}_layout")))
-    # Any plan may come before any lowering here, but only that for linalg has ops of our own.
+    # Any plan may come before any lowering here, but only that for linalg expects what follows the lowering.
     output_type = output_type if output_type == LOWERINGS[target.base] else "torch"
     max_rank = int(rank) if rank.isdecimal() else rank or None
     return Options.of(output_type, target, max_rank=max_rank, backend_legal_ops=legal_ops, **given)

@@ -13,7 +13,6 @@ _PLANS: dict[str, dict[str, Any]] = {
     "absorb=auto": {"absorb": "auto"},
     "absorb=all": {"absorb": "all"},
     "convolutions kept": {"absorb": "auto", "matmul_gain": 0},
-    "no matmul tile": {"absorb": "auto", "matmul_tile": (1, 1)},
     "absorb=none": {"absorb": "none"},
     "no optimiser": {"fold_permutes": False},
 }
