@@ -12,17 +12,18 @@ import numpy as np
 from torch_mlir import ir
 
 from . import pipeline
+from .cpu import to_iree
+from .cpu.compiler import compile_module
 from .failures import CompileError, VerificationError
 from .hosts import IREE, host_of
 from .importer import Model
 from .importer.iree import check_weights_are_inside, in_torch_mlir
-from .lowering.linalg import make_safe
+from .lowering.linalg import guard_divisions
 from .mlir.modules import public_functions
 from .options import PYTORCH, Options
 from .report import Report
 from .runner import choose_function
 from .runner.function import CompiledFunction
-from .runner.iree_compiler import FLAG_SETS, compile_module
 from .runner.vmfb import functions_in, to_vmfb
 from .system.progress import Step
 from .targets import LOWERINGS
@@ -55,11 +56,6 @@ class Compiled:
         return self.model.module
 
     @property
-    def iree_flags(self) -> tuple[str, ...]:
-        flags = self.options.target.iree_flags
-        return FLAG_SETS["default"] if flags is None else tuple(flags)
-
-    @property
     def verdict(self) -> str:
         if not self.differences:
             return "; ".join(self.remarks) or "nothing was run, and --verify checks the values"
@@ -69,14 +65,15 @@ class Compiled:
     @cached_property
     def binary(self) -> bytes:
         """The content of a .vmfb file."""
+        target = self.options.target
         if host_of(self.module) is not IREE:
-            return to_vmfb(self.module, self.iree_flags)
+            return to_vmfb(self.module, target)
         # IREE lowers its own modules, and its linalg needs the same care as ours.
-        stop = ("--compile-to=input", "--emit-mlir-bytecode")
-        bytecode = compile_module(self.module, (*self.iree_flags, *stop))
+        flags = target.iree_flags or ()
+        bytecode = compile_module(self.module, (*flags, "--compile-to=input", "--emit-mlir-bytecode"))
         lowered = IREE.ir.Module.parse(bytecode, IREE.new_context())
-        make_safe(lowered.operation)
-        return compile_module(lowered, (*self.iree_flags, "--compile-from=input"))
+        guard_divisions(lowered.operation)
+        return compile_module(to_iree(lowered, target).module, (*flags, "--compile-from=input"))
 
     @cached_property
     def exported(self) -> Exported:

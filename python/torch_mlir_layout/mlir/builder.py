@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from ..hosts import host_of
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
 
     from torch_mlir import ir
 
@@ -54,6 +55,33 @@ class Builder:
                 self._ir.Operation.create(name, types, operands, parsed, None, regions).operation
             )
         return self.created[-1]
+
+    @contextmanager
+    def placed(self) -> Iterator[None]:
+        """Lets a dialect's own bindings create ops here."""
+        with self._location, self._point:
+            yield
+
+    def slice(
+        self,
+        tensor: ir.Value,
+        shape: list[int],
+        free_sizes: list[ir.Value],
+        offsets: list[int] | None = None,
+        into: ir.Value | None = None,
+    ) -> ir.Value:
+        """Extracts the slice of that shape, by default at 0; or inserts `tensor` there `into` another."""
+        dims = "".join(f"{'?' if size < 0 else size}x" for size in shape)
+        lists = {"offsets": offsets or [0] * len(shape), "sizes": shape, "strides": [1] * len(shape)}
+        tensors = [tensor] if into is None else [tensor, into]
+        return self(
+            "tensor.extract_slice" if into is None else "tensor.insert_slice",
+            f"tensor<{dims}{tensor.type.element_type}>" if into is None else into.type,
+            *tensors,
+            *free_sizes,
+            operandSegmentSizes=f"array<i32: {'1, ' * len(tensors)}0, {len(free_sizes)}, 0>",
+            **{f"static_{name}": f"array<i64: {str(numbers)[1:-1]}>" for name, numbers in lists.items()},
+        )
 
     def type(self, kind: ir.Type | str) -> ir.Type:
         return self._ir.Type.parse(kind, self._location.context) if isinstance(kind, str) else kind

@@ -11,9 +11,9 @@ from torch_mlir import ir
 
 from ..mlir.modules import clone, public_functions
 from ..mlir.signature import Signature
+from ..targets import Target
 from .function import CompiledFunction
 from .iree import MAX_THREADS
-from .iree_compiler import FLAG_SETS, all_flags
 from .jit import JitEngine
 from .lowered import to_linalg, to_tosa
 from .tosa import TosaEngine
@@ -82,8 +82,8 @@ def load_all(
     for function in public_functions(module).values():
         Signature.of(function)  # It refuses a type that cannot be passed, before the slow part.
     if engine == "iree":
-        flags = all_flags(iree_flags, FLAG_SETS["default"])
-        return functions_in(to_vmfb(module, flags, Path(cache_dir) if cache_dir else None), threads)
+        target = Target(iree_flags=iree_flags)
+        return functions_in(to_vmfb(module, target, Path(cache_dir) if cache_dir else None), threads)
     copy = clone(module)
     compiled = TosaEngine(to_tosa(copy)) if engine == "tosa" else JitEngine(to_linalg(copy), check_bounds)
     return {

@@ -3,7 +3,7 @@
 from torch_mlir import ir
 
 from ..lowering import lower, to_backend
-from ..lowering.linalg import make_safe
+from ..lowering.linalg import guard_divisions
 from ..mlir.builder import Builder
 from ..mlir.modules import dialects_in, find_ops
 from ..mlir.stages import run_pipeline
@@ -32,11 +32,11 @@ def to_linalg(module: ir.Module) -> ir.Module:
         lower(to_backend(module, output_type="linalg-on-tensors"), "linalg-on-tensors")
     elif "tosa" in dialects:
         run_pipeline(module, "lowering TOSA to linalg", _TOSA_TO_LINALG)
-        make_safe(module.operation)
+        guard_divisions(module.operation)
     elif "stablehlo" in dialects:
         _add_up_halves_in_float32(module)
         run_pipeline(module, "lowering StableHLO to linalg", _STABLEHLO_TO_LINALG)
-        make_safe(module.operation)
+        guard_divisions(module.operation)
     return module
 
 

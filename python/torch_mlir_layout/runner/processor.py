@@ -5,12 +5,11 @@ import re
 from contextlib import suppress
 from functools import cache
 
-from .iree_compiler import compile_bytecode, processor_lines
+from ..cpu.compiler import describe_target, features_in, processor_lines
 
 # IREE keeps the attribute of each device as text, for the error that the device is not found.
 _DEVICE = re.compile(rb"not found or unavailable: (#hal\.device\.[ -~]*)")
 _TARGET = re.compile(r'#hal\.executable\.target<"llvm-cpu".*?target_triple = "([^-"]*)')
-_FEATURES = re.compile(r'cpu_features = "([^"]*)"')
 # LLVM uses these for arithmetic. The others serve ciphers or the kernel, and virtual machines hide some.
 _USED = re.compile(
     r"(ss?se|avx(?!512vp2)|amx|fma|bmi|sve|sme)[\w.-]*|f16c|xop|tbm|gfni|lzcnt|popcnt|movbe"
@@ -41,7 +40,7 @@ def mismatch(binary: bytes) -> str | None:
     if targets and not ours:
         return f"it was compiled for {targets[0][1]}, and this processor is {platform.machine()}"
     listed = {_letters(word) for line in processor_lines() for word in line.split()}
-    needed = {feature for target in ours for feature in _features(target) if _USED.fullmatch(feature)}
+    needed = {feature for target in ours for feature in features_in(target) if _USED.fullmatch(feature)}
     unlisted = {
         feature for feature in needed if _letters(_NAMES_IN_LINUX.get(feature, feature)) not in listed
     }
@@ -50,20 +49,14 @@ def mismatch(binary: bytes) -> str | None:
     return None
 
 
-def _features(target: str) -> set[str]:
-    """Those that are turned on. The last mention of each counts."""
-    words = ",".join(_FEATURES.findall(target)).split(",")
-    return {feature for feature, sign in {word[1:]: word[:1] for word in words}.items() if sign == "+"}
-
-
 def _letters(name: str) -> str:
     """LLVM's sse4.1 and amx-tile are Linux's sse4_1 and amx_tile."""
     return re.sub(r"[-._]", "", name)
 
 
 @cache
-def _detected_by_llvm() -> set[str]:
+def _detected_by_llvm() -> frozenset[str]:
     """Linux does not list all the newest features. A machine with only IREE's runtime cannot ask LLVM."""
     with suppress(ImportError):
-        return _features(compile_bytecode(b"", ["--compile-to=preprocessing"]).decode())
-    return set()
+        return features_in(describe_target(()))
+    return frozenset()

@@ -9,28 +9,34 @@ import io
 import os
 import re
 import zlib
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from torch_mlir import ir
 
+from ..cpu import Scheduled, to_iree
+from ..cpu.compiler import compile_module
 from ..failures import first_line
 from ..mlir.modules import clone, new_context, public_functions
 from ..mlir.signature import UNSIGNED
 from ..mlir.state import STATE
+from ..targets import Target
 from .function import CompiledFunction
 from .iree import IreeEngine, import_runtime
-from .iree_compiler import compile_module
 from .lowered import to_linalg
 from .processor import mismatch
 
 _DECLARATION = "torch_layout.declaration"
 
 
-def to_vmfb(module: ir.Module, flags: Sequence[str], cache_dir: Path | None = None) -> bytes:
+def to_vmfb(module: ir.Module, target: Target, cache_dir: Path | None = None) -> bytes:
     """Compile a module of any output type, which is not changed."""
+    return compile_module(for_iree(module, target).module, target.iree_flags or (), cache_dir)
+
+
+def for_iree(module: ir.Module, target: Target) -> Scheduled:
+    """What iree-compile is given for a module of any output type, which is not changed."""
     lowered = to_linalg(clone(module))
     originals = public_functions(module)
     for name, function in public_functions(lowered).items():
@@ -39,7 +45,7 @@ def to_vmfb(module: ir.Module, flags: Sequence[str], cache_dir: Path | None = No
             function.attributes["iree.reflection"] = ir.DictAttr.get(
                 {_DECLARATION: ir.StringAttr.get(declaration)}
             )
-    return compile_module(lowered, flags, cache_dir)
+    return to_iree(lowered, target)
 
 
 def read_vmfb(path: str | os.PathLike[str], threads: int) -> dict[str, CompiledFunction]:

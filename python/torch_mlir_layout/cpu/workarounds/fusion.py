@@ -1,12 +1,11 @@
-"""Decides for IREE which ops of linalg share a kernel, where its own choice fails or is slow."""
+"""Decides for IREE which ops of linalg share a kernel, where its own choice fails."""
 
 import math
-import re
 
-from torch_mlir import ir
+from iree.compiler import ir
 
-from ..mlir.builder import Builder
-from ..mlir.modules import defining_op
+from ...mlir.builder import Builder
+from ...mlir.modules import defining_op
 
 # A kernel takes 64 words, and an offset or a dynamic size is two. This leaves some for the result.
 _WORDS_FOR_OPERANDS = 54
@@ -58,14 +57,6 @@ def add_barrier_before_reduction(generic: ir.Operation) -> None:
         add_barrier_before(generic, 0)
 
 
-def add_barrier_before_slices(cut: ir.Operation) -> None:
-    """IREE would compute the pointwise ops after a layer on the slice, and so in a kernel of their own."""
-    whole = cut.operands[0]
-    is_mostly_read = len(list(whole.uses)) > 1 or 2 * _static_entries(cut.result) >= _static_entries(whole)
-    if is_mostly_read and _is_pointwise(defining_op(whole)) and _follows_a_layer(whole):
-        add_barrier_after(whole, [use for use in whole.uses if use.owner.name == cut.name])
-
-
 def add_barrier_before_gather(read: ir.Operation) -> None:
     """IREE cannot compile a gather from a slice in which the entries of a row are not adjacent."""
     cut = defining_op(read.operands[0], "tensor.extract_slice")
@@ -73,10 +64,6 @@ def add_barrier_before_gather(read: ir.Operation) -> None:
         sizes, steps = (list(cut.attributes[name]) for name in ("static_sizes", "static_strides"))
         if steps[-1] != 1 or sizes[-1] == 1 != cut.operands[0].type.shape[-1]:
             read.operands[0] = _fusion_barrier(Builder.before(read.parent), cut.result)
-
-
-def _static_entries(tensor: ir.Value) -> int:
-    return math.prod(size for size in tensor.type.shape if size >= 0)
 
 
 def _is_pointwise(op: ir.Operation | None) -> bool:
@@ -88,21 +75,8 @@ def _is_pointwise(op: ir.Operation | None) -> bool:
     )
 
 
-def _follows_a_layer(value: ir.Value) -> bool:
-    while (op := defining_op(value)) and (_is_pointwise(op) or op.name in _RESHAPES):
-        value = op.operands[0]
-    return bool(op and re.search("matmul|conv_|generic", op.name))
-
-
 def add_barrier_before(op: ir.Operation, operand: int) -> None:
     op.operands[operand] = _fusion_barrier(Builder.before(op), op.operands[operand])
-
-
-def add_barrier_after(result: ir.Value, uses: list[ir.OpOperand]) -> None:
-    users = [(use.owner, use.operand_number) for use in uses]
-    barrier = _fusion_barrier(Builder.after(result.owner), result)
-    for user, position in users:
-        user.operands[position] = barrier
 
 
 def _fusion_barrier(build: Builder, tensor: ir.Value) -> ir.Value:
@@ -115,40 +89,3 @@ def _fusion_barrier(build: Builder, tensor: ir.Value) -> ir.Value:
         flat = f"tensor<{math.prod(kind.shape) if kind.has_static_shape else '?'}x{kind.element_type}>"
         tensor = build("tensor.collapse_shape", flat, tensor, reassociation=str([[*dims]]))
     return build("tensor.reshape", kind, tensor, shape)
-
-
-def round_in_one_kernel(cast: ir.Operation) -> None:
-    """Between two layers of half precision, IREE would store the rounded tensor and then the widened one."""
-    last = cast.parent
-    if not _maps_each_entry(last):
-        return
-    chain, source = [], last.operands[0]
-    while (earlier := defining_op(source)) and _maps_each_entry(earlier) and len(list(source.uses)) == 1:
-        chain.append(earlier)
-        source = earlier.operands[0]
-        if source.type == last.result.type:
-            break
-    if not chain or source.type != last.result.type:
-        return
-    body = last.regions[0].blocks[0]
-    entry = body.arguments[0]
-    for generic in chain:
-        steps = generic.regions[0].blocks[0]
-        *ops, end = steps.operations
-        entry.replace_all_uses_with(end.operands[0])
-        entry.set_type(steps.arguments[0].type)
-        steps.arguments[0].replace_all_uses_with(entry)
-        for op in reversed(ops):
-            op.move_before(body.operations[0])
-    last.operands[0] = source
-    for generic in chain:
-        generic.erase()
-
-
-def _maps_each_entry(op: ir.Operation) -> bool:
-    """Whether it is a pointwise op on one tensor."""
-    if not _is_pointwise(op) or len(op.operands) != 2:
-        return False
-    identity = ir.AffineMapAttr.get(ir.AffineMap.get_identity(op.result.type.rank))
-    reads_its_result = any(op.regions[0].blocks[0].arguments[1].uses)
-    return list(op.attributes["indexing_maps"]) == [identity] * 2 and not reads_its_result

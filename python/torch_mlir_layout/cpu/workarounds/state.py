@@ -1,10 +1,10 @@
 """Lets IREE write a part of a state, such as one position of a cache, without a copy of the rest."""
 
-from torch_mlir import ir
+from iree.compiler import ir
 
-from ..mlir.modules import defining_op
-from ..mlir.state import state_names
-from .iree_writes import RESHAPES, is_sum, readers_of
+from ...mlir.modules import defining_op
+from ...mlir.state import state_names
+from .writes import RESHAPES, is_sum, readers_of
 
 _UPDATED_OPERAND = {
     "tm_tensor.scatter": 2,

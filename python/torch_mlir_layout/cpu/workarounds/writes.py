@@ -12,12 +12,12 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 
-from torch_mlir import ir
+from iree.compiler import ir
 
-from ..mlir.builder import Builder
-from ..mlir.modules import defining_op, find_ops
+from ...mlir.builder import Builder
+from ...mlir.modules import defining_op, find_ops
 
-RESHAPES = ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape")
+RESHAPES = ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape", "flow.tensor.reshape")
 # These write to their last operands, one for each result.
 _WRITES = ("tensor.insert_slice", "tm_tensor.", "iree_linalg_ext.")
 _IN_PART = (".insert_slice", ".scatter")
@@ -47,7 +47,7 @@ def readers_of(tensor: ir.Value, is_last: Callable[[ir.Operation], bool]) -> Ite
 
 def is_sum(op: ir.Operation) -> bool:
     loops = str(op.attributes.get("iterator_types", op.name))
-    return bool(re.search("reduction|matmul|matvec|vecmat|conv_|attention", loops))
+    return bool(re.search("reduction|matmul|matvec|vecmat|conv_|attention|dispatch", loops))
 
 
 def _operands_to_copy(write: ir.Operation, positions: dict[ir.Operation, int]) -> set[int]:
@@ -124,30 +124,9 @@ def _copy(build: Builder, tensor: ir.Value, padding: int) -> ir.Value:
     is_dynamic = entries is None
     row = reshape(tensor, type_of("1x{}"), one, count)
     empty = build("tensor.empty", type_of("1x{}", padding), *[total] * is_dynamic)
-    stored = leading_slice(build, row.type.shape, [count] * is_dynamic, row, into=empty)
+    stored = build.slice(row, row.type.shape, [count] * is_dynamic, into=empty)
     column = reshape(stored, type_of("{}x1", padding), total, one)
-    read = leading_slice(build, row.type.shape[::-1], [count] * is_dynamic, column)
+    read = build.slice(column, row.type.shape[::-1], [count] * is_dynamic)
     copy = reshape(read, str(kind).replace("<", "<1x1x", 1), one, one, *sizes)
     groups = [[0, 1] * (dim == 0) + [dim + 2] for dim in dims]
     return build("tensor.collapse_shape", kind, copy, reassociation=str(groups))
-
-
-def leading_slice(
-    build: Builder,
-    shape: list[int],
-    free_sizes: list[ir.Value],
-    tensor: ir.Value,
-    into: ir.Value | None = None,
-) -> ir.Value:
-    """Extracts the slice of that shape which starts at 0, or inserts `tensor` there `into` another."""
-    dims = "".join(f"{'?' if size < 0 else size}x" for size in shape)
-    lists = {"offsets": [0] * len(shape), "sizes": shape, "strides": [1] * len(shape)}
-    tensors = [tensor] if into is None else [tensor, into]
-    return build(
-        "tensor.extract_slice" if into is None else "tensor.insert_slice",
-        f"tensor<{dims}{tensor.type.element_type}>" if into is None else into.type,
-        *tensors,
-        *free_sizes,
-        operandSegmentSizes=f"array<i32: {'1, ' * len(tensors)}0, {len(free_sizes)}, 0>",
-        **{f"static_{name}": f"array<i64: {str(numbers)[1:-1]}>" for name, numbers in lists.items()},
-    )

@@ -1,0 +1,62 @@
+"""Gives each layer of a module its nest, or records why it has none."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from iree.compiler import ir
+
+from ..mlir.locations import place_of
+from ..mlir.modules import find_ops
+from ..mlir.stages import run_pipeline
+from .indices import NoMatch, product
+from .nest import Domain, finish_cat
+from .nests.attention import attention_nest
+from .nests.contraction import is_contraction
+from .nests.matmul import matmul_nest
+from .nests.reduction import reduction_nest, window_nest
+from .program import Layer, Program
+from .reader import Reader, Structured
+
+_STAGE = "scheduling layers"
+_HOLDS_TENSOR_OPS = ("func.func", "util.func", "scf.for", "scf.while", "scf.if")
+
+
+def add_nests(program: Program) -> list[Layer]:
+    module, layers = program.module, []
+    run_pipeline(module, _STAGE, "canonicalize,resolve-shaped-type-result-dims,canonicalize,cse")
+    holders = [op for op in find_ops(module.operation) if op.name in _HOLDS_TENSOR_OPS]
+    blocks = [block for op in reversed(holders) for region in op.regions for block in region.blocks]
+    retired: set[ir.Operation] = set()
+    for block in filter(_has_layers, blocks):
+        program.reader = reader = Reader(block, retired)
+        for op in [op.operation for op in block.operations]:
+            if op in program.cats:
+                finish_cat(program, op)
+            structured = None if op in retired else reader.structured(op)
+            if structured and structured.reduced and not reader.is_constant(structured.result):
+                program.layer = Layer(op.name, place_of(str(op.location)))
+                try:
+                    _add_nest(program, structured)
+                except NoMatch as cause:
+                    program.layer.reason, program.layer.dispatches = str(cause), []
+                layers.append(program.layer)
+    run_pipeline(module, _STAGE, "canonicalize,symbol-dce")
+    return layers
+
+
+def _has_layers(block: ir.Block) -> bool:
+    return any(op.operation.name.startswith("linalg.") and len(op.regions) for op in block.operations)
+
+
+def _add_nest(program: Program, op: Structured) -> None:
+    domain = Domain.of(program.reader, op)
+    if is_contraction(op):
+        program.layer.multiplications = product(program.reader.extents(op))
+        with suppress(NoMatch):
+            return attention_nest(program, domain)
+        program.layer.dispatches = []
+        return matmul_nest(program, domain)
+    has_windows = any(word in op.op.name for word in ("conv", "pooling"))
+    program.layer.multiplications = product(program.reader.extents(op)) * ("conv" in op.op.name)
+    return (window_nest if has_windows else reduction_nest)(program, domain)

@@ -1,0 +1,1 @@
+"""Each kind of layer, as a loop nest."""

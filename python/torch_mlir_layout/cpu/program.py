@@ -1,0 +1,102 @@
+"""The module that is getting its nests, and what they share."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from iree.compiler import ir
+
+from ..mlir.builder import Builder
+from ..mlir.locations import Place
+from ..mlir.modules import find_ops
+from ..targets import Target
+from .indices import NoMatch
+from .machine import Machine
+from .reader import Indices, Reader
+from .schedule import Tile
+
+
+@dataclass
+class Layer:
+    """What became of a convolution, a pool, a matmul or a reduction."""
+
+    op: str
+    place: Place
+    nest: str = ""
+    """The name of its nest, if it has one."""
+    reason: str = ""
+    """Why it has none."""
+    key: str = ""
+    """Its sizes, by which a target's `tiles` name it."""
+    tiles: Sequence[Tile] = ()
+    """The tile that it has, and then the others that would fit."""
+    multiplications: Any = 0
+    """A polynomial, if it has dynamic sizes."""
+    dispatches: list[ir.Operation] = field(default_factory=list)
+
+
+@dataclass
+class Cat:
+    """A cat that nests write their parts of."""
+
+    tensor: ir.Value
+    order: list[int]
+    written: set[int]
+    shape: Indices
+
+
+class Program:
+    reader: Reader
+    """That of the block whose turn it is."""
+    layer: Layer
+    """The one whose turn it is."""
+
+    def __init__(self, module: ir.Module, machine: Machine, target: Target) -> None:
+        self.module, self.machine, self.target = module, machine, target
+        self.cats: dict[ir.Operation, Cat] = {}
+        self._symbols: dict[str, str] = {}
+        self._weights: dict[tuple[str, bytes], ir.Attribute] = {}
+
+    def allows(self, name: str) -> bool:
+        return name not in (self.target.disable or ())
+
+    def require(self, name: str) -> None:
+        if not self.allows(name):
+            raise NoMatch(f"{name} is disabled")
+
+    def tile(self, key: str, tiles: Sequence[Tile]) -> Tile:
+        """The first of `tiles`, unless the target names another of them for this key."""
+        wanted = tuple((getattr(self.target, "tiles", None) or {}).get(key, ()))
+        self.layer.key, self.layer.tiles = (
+            key,
+            sorted(tiles, key=lambda tile: (tile.rows, tile.vectors) != wanted),
+        )
+        return self.layer.tiles[0]
+
+    def weights(self, array: np.ndarray, kind: str, build: Builder) -> ir.Value:
+        """A constant. Equal ones share their bytes."""
+        data, tensor = array.view(np.uint8), build.type(f"tensor<{array.size}x{kind}>")
+        key = (kind, hashlib.sha256(data).digest())  # type: ignore[arg-type]
+        if key not in self._weights:
+            name = f"packed_{len(self._weights)}"
+            self._weights[key] = ir.DenseResourceElementsAttr.get_from_buffer(
+                data, name, tensor, alignment=64
+            )
+        return build("arith.constant", tensor, value=self._weights[key])
+
+    def add_executable(self, executable: ir.Operation, name: str) -> str:
+        """Returns its symbol, or that of an equal one."""
+        text = executable.get_asm(assume_verified=True)
+        if text not in self._symbols:
+            self._symbols[text] = symbol = f"{name.replace('-', '_')}_{len(self._symbols)}"
+            for op in (*find_ops(executable, "stream.executable"), *find_ops(executable, "func.func")):
+                if "sym_name" in op.attributes:
+                    op.attributes["sym_name"] = ir.StringAttr.get(symbol)
+                if "function_ref" in op.attributes:
+                    op.attributes["function_ref"] = ir.FlatSymbolRefAttr.get(symbol)
+            self.module.body.append(executable)
+        return self._symbols[text]

@@ -1,0 +1,236 @@
+"""Turns an expression into vector ops, one for each of its scalar ops."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from iree.compiler import ir
+
+from ..mlir.constants import DTYPES
+from .expressions import Apply, Constant, Load, Node, Padded, Position, Scalar
+from .indices import Index, NoMatch, is_within, largest, stride, substitute, variables
+from .kernel import Kernel, Scratch, stored_type
+from .loops import Vector
+
+# The most entries of the buffer that a load reads in place of a pad.
+_LONGEST_FILL = 1 << 13
+
+Known = Mapping[Node, Any]
+"""For some nodes a value, or another node to take in their place."""
+
+
+@dataclass(frozen=True)
+class Store:
+    node: Node
+    address: Index
+    target: Any
+    """A result or a scratch."""
+
+
+@dataclass(frozen=True)
+class _Guard:
+    holds: ir.Value
+    variables: frozenset[Any]
+    fill: float = 0
+
+
+def is_vector(value: ir.Value) -> bool:
+    return isinstance(value.type, ir.VectorType)
+
+
+def splat(kernel: Kernel, value: ir.Value, lanes: int) -> ir.Value:
+    return (
+        value if is_vector(value) else kernel.pure("vector.broadcast", f"vector<{lanes}x{value.type}>", value)
+    )
+
+
+def filled(kernel: Kernel, kind: str, number: float, lanes: int) -> ir.Value:
+    return splat(kernel, kernel.constant(kind, number), lanes)
+
+
+def mask(kernel: Kernel, vector: Vector) -> ir.Value:
+    valid = vector.lanes if vector.valid is None else vector.valid
+    return kernel.pure("vector.create_mask", f"vector<{vector.lanes}xi1>", kernel.index(valid))
+
+
+def evaluate(kernel: Kernel, node: Node, vector: Vector, known: Known = {}) -> ir.Value:
+    """A vector, or a scalar if the lanes are all alike."""
+    return _Evaluation(kernel, vector, dict(known)).value(node)
+
+
+def evaluate_all(kernel: Kernel, nodes: list[Node], vector: Vector, known: Known) -> list[ir.Value]:
+    return list(map(_Evaluation(kernel, vector, dict(known)).value, nodes))
+
+
+def evaluate_vector(kernel: Kernel, node: Node, vector: Vector, known: Known = {}) -> ir.Value:
+    return splat(kernel, evaluate(kernel, node, vector, known), vector.lanes)
+
+
+def store(kernel: Kernel, stores: list[Store], vector: Vector, known: Known = {}) -> None:
+    """Every value is computed before the first is written, which may be over what the others read."""
+    values = evaluate_all(kernel, [one.node for one in stores], vector, known)
+    for one, value in zip(stores, values, strict=True):
+        write(kernel, value, one.target, one.address, vector)
+
+
+def write(kernel: Kernel, value: ir.Value, target: Any, address: Index, vector: Vector) -> None:
+    memory, offset = kernel.buffer(target, target.type)
+    first, step = _start_and_stride(address, vector)
+    if target.type == "i1":
+        value = kernel("arith.extui", str(value.type).replace("i1", "i8"), value)
+    start = kernel.index(first + offset)
+    if step == 0:
+        kernel.create(
+            "memref.store", [], _first_lane(kernel, value) if is_vector(value) else value, memory, start
+        )
+    elif step != 1:
+        raise NoMatch("its results do not lie side by side")
+    elif vector.valid is None:
+        kernel.create("vector.store", [], splat(kernel, value, vector.lanes), memory, start)
+    else:
+        kernel.create(
+            "vector.maskedstore", [], memory, start, mask(kernel, vector), splat(kernel, value, vector.lanes)
+        )
+
+
+def _first_lane(kernel: Kernel, value: ir.Value) -> ir.Value:
+    return kernel("vector.extract", value.type.element_type, value, static_position="array<i64: 0>")
+
+
+def _start_and_stride(index: Index, vector: Vector) -> tuple[Index, Index]:
+    index = substitute(index, vector.point)
+    if (step := stride(index, vector.lane)) is None:
+        raise NoMatch("a reshape cuts its vectors apart")
+    return index - step * vector.lane, step
+
+
+@cache
+def _fill(kind: str, number: str, count: int) -> np.ndarray:
+    return np.full(count, float(number)).astype(DTYPES[kind])
+
+
+@dataclass
+class _Evaluation:
+    kernel: Kernel
+    vector: Vector
+    values: dict[Node, Any]
+    guard: _Guard | None = None
+
+    def value(self, node: Node) -> ir.Value:
+        found = self.values.get(node, node)
+        if isinstance(found, Node):
+            self.values[node] = found = self._compute(found)
+        return found
+
+    def _compute(self, node: Node) -> ir.Value:
+        kernel = self.kernel
+        match node:
+            case Constant():
+                return kernel.constant(node.type, node.value)
+            case Scalar():
+                return kernel.argument(node.value)
+            case Load():
+                value = self._load(node)
+                return self._apply("arith.trunci", "i1", value) if node.type == "i1" else value
+            case Position():
+                first, step = _start_and_stride(node.index, self.vector)
+                start = kernel.index(first)
+                return start if step == 0 else self._apply("arith.addi", "index", start, self._steps(step))
+            case Padded():
+                return self._pad(node)
+        assert isinstance(node, Apply), "a reduction is computed before its users"
+        return self._apply(node.name, node.type, *map(self.value, node.operands), **node.attributes)
+
+    def _apply(self, name: str, kind: str, *operands: ir.Value, **attributes: Any) -> ir.Value:
+        if not any(map(is_vector, operands)):
+            return self.kernel.pure(name, kind, *operands, **attributes)
+        lanes = self.vector.lanes
+        wide = [splat(self.kernel, operand, lanes) for operand in operands]
+        return self.kernel.pure(name, f"vector<{lanes}x{kind}>", *wide, **attributes)
+
+    def _steps(self, step: Index) -> ir.Value:
+        lanes = self.kernel.pure("vector.step", f"vector<{self.vector.lanes}xindex>")
+        return self._apply("arith.muli", "index", lanes, self.kernel.index(step))
+
+    def _pad(self, node: Padded) -> ir.Value:
+        (inside, outside), conditions = node.operands, node.at(self.vector.point).conditions
+        used = variables(*(index for index, _ in conditions))
+        if self.vector.lane in used:
+            raise NoMatch("it pads the dim that its vectors run along")
+        holds = self.kernel.holds(conditions)
+        if isinstance(holds, bool):
+            return self.value(inside if holds else outside)
+        if (
+            not self.guard
+            and isinstance(inside, Load)
+            and isinstance(outside, Constant)
+            and node.type != "i1"
+        ):
+            return _Evaluation(self.kernel, self.vector, {}, _Guard(holds, used, outside.value)).value(inside)
+        guard = _Guard(holds, used)
+        if self.guard:
+            guard = _Guard(
+                self._apply("arith.andi", "i1", holds, self.guard.holds), used | self.guard.variables
+            )
+        value = _Evaluation(self.kernel, self.vector, {}, guard).value(inside)
+        return self._apply("arith.select", node.type, holds, value, self.value(outside))
+
+    def _load(self, node: Load) -> ir.Value:
+        kernel, vector, kind = self.kernel, self.vector, stored_type(node.type)
+        memory, offset = kernel.buffer(node.source, node.type)
+        first, step = _start_and_stride(node.index, vector)
+        wide, fill = f"vector<{vector.lanes}x{kind}>", self.guard.fill if self.guard else 0
+        create = kernel if isinstance(node.source, Scratch) else kernel.pure
+        if step not in (0, 1):
+            lanes = mask(kernel, vector)
+            lanes = self._apply("arith.andi", "i1", lanes, self.guard.holds) if self.guard else lanes
+            rest = filled(kernel, kind, fill, vector.lanes)
+            segments = "array<i32: 1, 1, 1, 1, 1>"
+            return create(
+                "vector.gather",
+                wide,
+                memory,
+                kernel.index(first + offset),
+                self._steps(step),
+                lanes,
+                rest,
+                operandSegmentSizes=segments,
+            )
+        memory, start = (
+            self._redirect(memory, first + offset, kind)
+            if self.guard
+            else (memory, kernel.index(first + offset))
+        )
+        if step == 0:
+            return create("memref.load", kind, memory, start)
+        is_padded = isinstance(node.source, np.ndarray) and is_within(first + vector.lane, node.source.size)
+        if vector.valid is None or is_padded:
+            return create("vector.load", wide, memory, start)
+        return create(
+            "vector.maskedload",
+            wide,
+            memory,
+            start,
+            mask(kernel, vector),
+            filled(kernel, kind, 0, vector.lanes),
+        )
+
+    def _redirect(self, memory: ir.Value, address: Index, kind: str) -> tuple[ir.Value, ir.Value]:
+        """Outside the tensor it reads a buffer of the pad's value. The choice then leaves the innermost loop."""
+        kernel, guard, loop = self.kernel, self.guard, self.kernel.innermost
+        assert guard
+        step = stride(address, loop) if loop and loop not in guard.variables else None
+        running = step * loop if loop and step and is_within(step * loop, _LONGEST_FILL) else 0
+        reach: Any = largest(running) + self.vector.lanes
+        fill = kernel.buffer(
+            _fill(kind, repr(float(guard.fill)), 1 << max(reach - 1, 63).bit_length()), kind
+        )[0]
+        base = kernel.pure(
+            "arith.select", "index", guard.holds, kernel.index(address - running), kernel.index(0)
+        )
+        chosen = kernel.pure("arith.select", memory.type, guard.holds, memory, fill)
+        return chosen, kernel.pure("arith.addi", "index", base, kernel.index(running))

@@ -1,0 +1,41 @@
+"""What IREE needs in the ops that get no nest. Each row has a test that it is still needed."""
+
+from collections.abc import Callable
+
+from iree.compiler import ir
+
+from ...mlir.modules import find_ops
+from .forms import crop_to_a_lone_window, inline_if_small, keep_sizes_on_the_host
+from .fusion import add_barrier_before_gather, add_barrier_before_reduction, split_wide_kernels
+from .state import donate_old_state
+from .writes import separate_reads_from_writes
+
+Workaround = Callable[[list[ir.Operation]], None]
+
+
+def _for_each(prefix: str, rewrite: Callable[[ir.Operation], None]) -> Workaround:
+    def run(operations: list[ir.Operation]) -> None:
+        for op in operations:
+            if op.name == prefix or (prefix.endswith(".") and op.name.startswith(prefix)):
+                rewrite(op)
+
+    return run
+
+
+WORKAROUNDS: dict[str, Workaround] = {
+    "reads before writes": separate_reads_from_writes,
+    "sizes on the host": keep_sizes_on_the_host,
+    "wide kernels": split_wide_kernels,
+    "small constants": _for_each("arith.constant", inline_if_small),
+    "state in place": _for_each("func.func", donate_old_state),
+    "rows that are read twice": _for_each("linalg.generic", add_barrier_before_reduction),
+    "gathers from slices": _for_each("tensor.extract", add_barrier_before_gather),
+    "lone windows": _for_each("linalg.", crop_to_a_lone_window),
+}
+
+
+def work_around(module: ir.Operation) -> None:
+    others = [op.operation for op in module.regions[0].blocks[0].operations]
+    operations = [op for one in others if one.name != "stream.executable" for op in find_ops(one)]
+    for workaround in WORKAROUNDS.values():
+        workaround(operations)
