@@ -274,7 +274,7 @@ class Reader:
                 operand = op.op.operands[position]
                 return read(operand, op.indices(position, loops)) if is_tensor(operand) else _scalar(operand)
             step = defining_op(value)
-            if step not in op.steps or step is None or step.name == "arith.constant":
+            if step is None or step not in op.steps or step.name == "arith.constant":
                 return _scalar(value)
             if step.name == "linalg.index":
                 return Position("index", loops[step.attributes["dim"].value])
@@ -342,5 +342,5 @@ def _apply(step: ir.Operation, operands: tuple[Node, ...]) -> Node:
 def _depends_on(value: ir.Value, arguments: Sequence[ir.Value], steps: Sequence[ir.Operation]) -> bool:
     step = defining_op(value)
     return value in arguments or (
-        step in steps and any(_depends_on(one, arguments, steps) for one in step.operands)
+        step is not None and step in steps and any(_depends_on(one, arguments, steps) for one in step.operands)
     )  # type: ignore[union-attr]

@@ -28,7 +28,7 @@ from ..mlir.modules import public_functions
 from ..options import Options
 from ..runner import choose_function, load
 from ..runner.function import CompiledFunction
-from ..runner.iree_compiler import HOST_CPU, all_flags
+from ..cpu.compiler import HOST_CPU, all_flags
 from ..runner.vmfb import functions_in, to_vmfb
 from ..system.limits import limit_memory
 from ..system.progress import Step
