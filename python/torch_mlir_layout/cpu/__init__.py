@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ..hosts import IREE, host_of
 from ..lowering.linalg import FAST_MATH
+from ..mlir.modules import find_ops
 from ..mlir.stages import stage
 from ..targets import Target
 from .compiler import all_flags, compiler_path
@@ -28,9 +29,13 @@ class Scheduled:
     layers: list[Layer]
 
 
-def to_iree(linalg: ir.Module, target: Target) -> Scheduled:
-    """A module of IREE's is changed in place. For a device that is no CPU, the layers stay linalg."""
+def to_iree(linalg: ir.Module, target: Target, is_timed: bool = False) -> Scheduled:
+    """A module of IREE's is changed in place. For a device that is no CPU, the layers stay linalg.
+
+    With `is_timed`, the module also counts the time of each layer, as `clock` says.
+    """
     compiler_path()  # It says how to install IREE.
+    from .clock import Clock
     from .machine import machine_for
     from .matching import add_nests
     from .program import Program
@@ -45,6 +50,10 @@ def to_iree(linalg: ir.Module, target: Target) -> Scheduled:
         target = replace(target, fast_math=True)
     with module.context, module.operation.location:
         if machine := machine_for(all_flags(target.iree_flags or ())):
-            layers = add_nests(Program(module, machine, target))
+            program = Program(module, machine, target)
+            if is_timed:
+                program.clock = Clock(module, len(find_ops(module.operation, "linalg.")))
+            add_nests(program)
+            layers = program.layers
         work_around(module.operation)
     return Scheduled(module, layers)

@@ -155,7 +155,7 @@ class Output:
 
 
 def choose_outputs(
-    reader: Reader, entries: list[Entry], cats: dict[ir.Operation, Cat], axis: Axis, lanes: int
+    reader: Reader, entries: list[Entry], cats: dict[ir.Value, Cat], axis: Axis, lanes: int
 ) -> tuple[list[Entry], list[Output]]:
     """Keeps the most ops whose results can be stored as vectors, and are no wider than they need be."""
     for end in range(len(entries), 0, -1):
@@ -174,7 +174,7 @@ def _outputs(
     reader: Reader,
     entry: Entry,
     users: set[ir.Operation],
-    cats: dict[ir.Operation, Cat],
+    cats: dict[ir.Value, Cat],
     results: dict[object, Result],
     axis: Axis,
     lanes: int,
@@ -193,7 +193,7 @@ def _outputs(
     candidates = [user for user in users if user.name == "tensor.concat" and user.block == entry.op.block]
     cat = min(candidates, key=cmp_to_key(lambda a, b: -1 if a.is_before_in_block(b) else 1), default=None)
     if cat and cat not in results and (part := _part_of_cat(cat, entry, shape)):
-        earlier = cats.get(cat)
+        earlier = cats.get(cat.result)
         if (not earlier or earlier.order == order) and (within := address(*part, order)) is not None:
             results[cat] = Result(kind, product(part[1]), earlier.tensor if earlier else None)
             outputs.append(Output(entry, order, part[1], within, results[cat], cat))

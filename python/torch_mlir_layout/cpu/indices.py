@@ -149,9 +149,13 @@ def largest(index: Index) -> Index:
             return atom
         if not isinstance(atom, Division):
             return atom.size - 1  # type: ignore[union-attr]
-        return (
-            atom.divisor if atom.is_remainder else divide_up(largest(atom.dividend) + 1, atom.divisor)
-        ) - 1
+        if atom.is_remainder:
+            return atom.divisor - 1
+        top = largest(atom.dividend)
+        quotient, rest = _split(top + 1, terms(atom.divisor)[0])
+        if isinstance(atom.divisor, int):
+            return divide(top, atom.divisor)[0]
+        return quotient - 1 if rest == 0 and len(terms(atom.divisor)) == 1 else top
 
     bounds = ((product(map(bound, atoms)), atoms, factor) for atoms, factor in terms(index))
     return sum(top * factor for top, atoms, factor in bounds if factor > 0 or top == product(atoms))

@@ -54,7 +54,7 @@ class Kernel(Loops):
     def __init__(self, program: Program, last: ir.Operation) -> None:
         """The dispatch will come before `last`."""
         self.program, self.machine = program, program.machine
-        self._host = Loops(ir.InsertionPoint(last), last.location)
+        self.host = Loops(ir.InsertionPoint(last), last.location)
         self._executable = ir.Operation.parse(_EXECUTABLE, context=last.context).operation
         self._function = _function_in(self._executable)
         self._entry = self._function.regions[0].blocks[0]
@@ -67,13 +67,14 @@ class Kernel(Loops):
         self._stack = 0
         self._count: Index = 1
         self._id: Index = 0
+        self._start = program.clock and program.clock.now(self)
 
     def workgroups(self, grid: Sequence[Index], most: int = _MOST_WORKGROUPS) -> Iterator[list[Index]]:
         total = product(grid)
         if isinstance(total, int):
             self._count = min(total, most)
         else:
-            self._count = Size(self._host("arith.minui", "index", *map(self._host.index, (total, most))))
+            self._count = Size(self.host("arith.minui", "index", *map(self.host.index, (total, most))))
         own = self("stream.dispatch.workgroup.id", "index", dimension="0 : index")
         self._id = self.bind(own, self._count)
         first, end = (divide((self._id + i) * total, self._count)[0] for i in (0, 1))
@@ -82,7 +83,7 @@ class Kernel(Loops):
             yield [self.bind(index, size) for index, size in pairs]
 
     def size(self, size: Size) -> ir.Value:
-        return self.argument(self._host.index(size))
+        return self.argument(self.host.index(size))
 
     def argument(self, value: ir.Value) -> ir.Value:
         if value not in self._arguments:
@@ -114,7 +115,7 @@ class Kernel(Loops):
             raise NoMatch("it holds numbers of the type index")
         if isinstance(source, np.ndarray):
             self._kept.append(source)
-            source = self.program.weights(source, kind, self._host)
+            source = self.program.weights(source, kind, self.host)
         if not isinstance(source, Result):
             count, binding = product(self.program.reader.sizes.shape(source)), self.argument(source)
         elif source.into is None:
@@ -130,10 +131,22 @@ class Kernel(Loops):
             whole = self._prologue("stream.binding.subspan", memref.replace("?", str(count)), binding, start)
             return self._prologue("memref.cast", memref, whole), 0
         return self._prologue(
-            "stream.binding.subspan", memref, binding, start, self.argument(self._host.index(count))
+            "stream.binding.subspan", memref, binding, start, self.argument(self.host.index(count))
         ), 0
 
+    def intrinsic(self, name: str, result: ir.Type | str, *operands: ir.Value) -> ir.Value:
+        sizes = {"operandSegmentSizes": f"array<i32: {len(operands)}, 0>", "op_bundle_sizes": "array<i32>"}
+        return self("llvm.call_intrinsic", result, *operands, intrin=f'"{name}"', **sizes)
+
     def dispatch(self, name: str) -> dict[Result, ir.Value]:
+        if not (clock := self.program.clock):
+            return self._dispatch(name)
+        ticks = clock.stop(self, self._start, len(self.program.layers) - 1)
+        results = self._dispatch(name)
+        clock.keep(self, results[ticks])
+        return results
+
+    def _dispatch(self, name: str) -> dict[Result, ir.Value]:
         if len(self._entry.arguments) > _MOST_ARGUMENTS:
             raise NoMatch("it reads more tensors and sizes than a dispatch takes")
         # IREE passes the buffers of new results last.
@@ -144,7 +157,7 @@ class Kernel(Loops):
         kinds = [argument.type for argument in self._entry.arguments]
         self._function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(kinds, []))
         symbol, operands = self.program.add_executable(self._executable, name), list(self._arguments)
-        host, sizes = self._host, self.program.reader.sizes
+        host, sizes = self.host, self.program.reader.sizes
         dims = [
             host.index(size)
             for tensor in filter(is_tensor, operands)
@@ -161,7 +174,6 @@ class Kernel(Loops):
             operandSegmentSizes=f"array<i32: 1, {len(operands)}, {len(dims)}, {len(counts)}>",
             tied_operands=f"[{', '.join(f'{tie} : index' for tie in ties)}]",
         )
-        self.program.layer.dispatches.append(op)
         for result, value in zip(self._results, op.results, strict=True):
             sizes.declare(value, [result.count])
         return dict(zip(self._results, op.results, strict=True))

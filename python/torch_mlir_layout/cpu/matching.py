@@ -22,27 +22,25 @@ _STAGE = "scheduling layers"
 _HOLDS_TENSOR_OPS = ("func.func", "util.func", "scf.for", "scf.while", "scf.if")
 
 
-def add_nests(program: Program) -> list[Layer]:
-    module, layers = program.module, []
+def add_nests(program: Program) -> None:
+    module = program.module
     run_pipeline(module, _STAGE, "canonicalize,resolve-shaped-type-result-dims,canonicalize,cse")
     holders = [op for op in find_ops(module.operation) if op.name in _HOLDS_TENSOR_OPS]
     blocks = [block for op in reversed(holders) for region in op.regions for block in region.blocks]
-    retired: set[ir.Operation] = set()
+    retired: set[ir.Value] = set()
     for block in filter(_has_layers, blocks):
         program.reader = reader = Reader(block, retired)
         for op in [op.operation for op in block.operations]:
-            if op in program.cats:
+            if op.name == "tensor.concat" and op.result in program.cats:
                 finish_cat(program, op)
-            structured = None if op in retired else reader.structured(op)
+            structured = None if reader.is_retired(op) else reader.structured(op)
             if structured and structured.reduced and not reader.is_constant(structured.result):
-                program.layer = Layer(op.name, place_of(str(op.location)))
+                program.layers.append(Layer(op.name, place_of(str(op.location))))
                 try:
                     _add_nest(program, structured)
                 except NoMatch as cause:
-                    program.layer.reason, program.layer.dispatches = str(cause), []
-                layers.append(program.layer)
+                    program.layer.reason = str(cause)
     run_pipeline(module, _STAGE, "canonicalize,symbol-dce")
-    return layers
 
 
 def _has_layers(block: ir.Block) -> bool:
@@ -55,7 +53,6 @@ def _add_nest(program: Program, op: Structured) -> None:
         program.layer.multiplications = product(program.reader.extents(op))
         with suppress(NoMatch):
             return attention_nest(program, domain)
-        program.layer.dispatches = []
         return matmul_nest(program, domain)
     has_windows = any(word in op.op.name for word in ("conv", "pooling"))
     program.layer.multiplications = product(program.reader.extents(op)) * ("conv" in op.op.name)

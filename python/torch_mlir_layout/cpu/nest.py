@@ -53,7 +53,7 @@ class Nest:
         for output in self._outputs:
             value, flat = output.entry.value, results[output.result]
             if output.cat:
-                cat = program.cats.setdefault(output.cat, Cat(flat, output.order, set(), output.shape))
+                cat = program.cats.setdefault(output.cat.result, Cat(flat, output.order, set(), output.shape))
                 cat.tensor = flat
                 cat.written.add(list(output.cat.operands).index(value))
             if not output.cat or not any(one.entry is output.entry and not one.cat for one in self._outputs):
@@ -111,7 +111,7 @@ def _view(
 
 def finish_cat(program: Program, op: ir.Operation) -> None:
     """Adds the parts that no nest has written."""
-    reader, cat = program.reader, program.cats.pop(op)
+    reader, cat = program.reader, program.cats.pop(op.result)
     build, dim, order = Loops(ir.InsertionPoint(op), op.location), op.attributes["dim"].value, cat.order
     whole, offset = _reshaped(reader, build, cat.tensor, op.result, cat.shape, order), 0
     for position, part in enumerate(op.operands):
@@ -136,14 +136,14 @@ def finish_cat(program: Program, op: ir.Operation) -> None:
 def retire(reader: Reader, ops: Iterable[ir.Operation]) -> None:
     """Retires `ops`, and each op on tensors that only they have needed."""
     pending = list(ops)
-    reader.retired.update(pending)
+    reader.retired.update(op.results[0] for op in pending)
     while pending:
         for op in map(defining_op, pending.pop().operands):
             is_pure = (
-                op and op not in reader.retired and op.name.startswith(("linalg.", "tensor.", "flow.tensor."))
+                op and not reader.is_retired(op) and op.name.startswith(("linalg.", "tensor.", "flow.tensor."))
             )
             if op and is_pure and op.name != "tensor.dim" and not any(map(reader.users, op.results)):
-                reader.retired.add(op)
+                reader.retired.add(op.results[0])
                 pending.append(op)
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from iree.compiler import ir
@@ -18,6 +18,9 @@ from .indices import NoMatch
 from .machine import Machine
 from .reader import Indices, Reader
 from .schedule import Tile
+
+if TYPE_CHECKING:
+    from .clock import Clock
 
 
 @dataclass
@@ -36,7 +39,6 @@ class Layer:
     """The tile that it has, and then the others that would fit."""
     multiplications: Any = 0
     """A polynomial, if it has dynamic sizes."""
-    dispatches: list[ir.Operation] = field(default_factory=list)
 
 
 @dataclass
@@ -52,14 +54,19 @@ class Cat:
 class Program:
     reader: Reader
     """That of the block whose turn it is."""
-    layer: Layer
-    """The one whose turn it is."""
+    clock: Clock | None = None
 
     def __init__(self, module: ir.Module, machine: Machine, target: Target) -> None:
         self.module, self.machine, self.target = module, machine, target
-        self.cats: dict[ir.Operation, Cat] = {}
+        self.layers: list[Layer] = []
+        self.cats: dict[ir.Value, Cat] = {}
         self._symbols: dict[str, str] = {}
         self._weights: dict[tuple[str, bytes], ir.Attribute] = {}
+
+    @property
+    def layer(self) -> Layer:
+        """The one whose turn it is."""
+        return self.layers[-1]
 
     def allows(self, name: str) -> bool:
         return name not in (self.target.disable or ())
@@ -70,7 +77,7 @@ class Program:
 
     def tile(self, key: str, tiles: Sequence[Tile]) -> Tile:
         """The first of `tiles`, unless the target names another of them for this key."""
-        wanted = tuple((getattr(self.target, "tiles", None) or {}).get(key, ()))
+        wanted = tuple((self.target.tiles or {}).get(key, ()))
         self.layer.key, self.layer.tiles = (
             key,
             sorted(tiles, key=lambda tile: (tile.rows, tile.vectors) != wanted),
@@ -84,7 +91,7 @@ class Program:
         if key not in self._weights:
             name = f"packed_{len(self._weights)}"
             self._weights[key] = ir.DenseResourceElementsAttr.get_from_buffer(
-                data, name, tensor, alignment=64
+                data, name, tensor, alignment=8
             )
         return build("arith.constant", tensor, value=self._weights[key])
 

@@ -58,12 +58,15 @@ class Structured:
     def __init__(self, op: ir.Operation, maps: Sequence[ir.AffineMapAttr]) -> None:
         self.op, self.body = op, op.regions[0].blocks[0]
         self.maps = [list(one.value.results) for one in maps]
-        self.inputs = list(op.operands)[: -len(op.results)]
         self.result = next((result for result in op.results if any(result.uses)), op.results[0])
         self.output = len(self.inputs) + self.result.result_number
         self.count = maps[0].value.n_dims
         self.reduced = [loop for loop in range(self.count) if loop not in self.loops(self.output)]
         self.steps = [step.operation for step in self.body.operations][:-1]
+
+    @property
+    def inputs(self) -> list[ir.Value]:
+        return list(self.op.operands)[: -len(self.op.results)]
 
     @classmethod
     def of(cls, op: ir.Operation | None) -> Structured | None:
@@ -79,20 +82,31 @@ class Structured:
 
 
 class Reader:
-    def __init__(self, block: ir.Block, retired: set[ir.Operation]) -> None:
+    def __init__(self, block: ir.Block, retired: set[ir.Value]) -> None:
         self.sizes = Sizes(block)
         self.retired = retired
-        """Ops that nothing needs any more. They stay until the end, so that no value's address is reused."""
-        self._structured = cache(Structured.of)
+        """The results of ops that nothing needs any more. They stay until the end, so that no address is reused.
+
+        An op itself makes no lasting key, since its hash changes with its operands.
+        """
+        self._structured: dict[ir.Value, Structured | None] = {}
         self._is_constant: dict[ir.Value, bool] = {}
-        self._arrays: dict[ir.Operation, np.ndarray | None] = {}
+        self._arrays: dict[ir.Attribute, np.ndarray | None] = {}
         self._depth = 0
 
     def structured(self, op: ir.Operation | None) -> Structured | None:
-        return self._structured(op)
+        if not op or not len(op.results):
+            return None
+        if op.results[0] not in self._structured:
+            self._structured[op.results[0]] = Structured.of(op)
+        return self._structured[op.results[0]]
 
     def users(self, value: ir.Value) -> set[ir.Operation]:
-        return {use.owner.operation for use in value.uses} - self.retired
+        owners = (use.owner.operation for use in value.uses)
+        return {op for op in owners if not self.is_retired(op)}
+
+    def is_retired(self, op: ir.Operation) -> bool:
+        return not self.retired.isdisjoint(op.results)
 
     def extents(self, op: Structured) -> list[Index]:
         """The size of each loop. It is static if any operand has it so, and else the result's."""
@@ -223,13 +237,13 @@ class Reader:
             return Constant(kind, value.get_splat_value().value)
         if kind in ("i1", "index"):
             return None
-        if literal not in self._arrays:
+        if value not in self._arrays:
             holder = ir.Operation.create(
                 "arith.constant", [tensor.type], attributes={"value": value}, loc=literal.location, ip=False
             )
             data = native.literal_bytes(holder)
-            self._arrays[literal] = np.frombuffer(data, DTYPES[kind]) if data else None
-        array = self._arrays[literal]
+            self._arrays[value] = np.frombuffer(data, DTYPES[kind]) if data else None
+        array = self._arrays[value]
         return None if array is None else Load(kind, linearize(indices, tensor.type.shape), array)
 
     def _loops_to_inline(self, op: Structured, indices: Indices, scope: Scope) -> list[Index] | None:

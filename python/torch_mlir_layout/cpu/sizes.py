@@ -48,7 +48,7 @@ class Sizes:
         for op in operations:
             test = op.name == "cf.assert" and defining_op(op.operands[0], "arith.cmpi")
             if test and test.attributes["predicate"].value == _EQUAL:
-                self._equate([self.number(side) for side in test.operands], self._stages[op])
+                self._equate([self.number(side) for side in test.operands], self._stages.get(test.result, -1))
 
     def number(self, value: ir.Value) -> Index:
         value = _uncast(value)
@@ -87,7 +87,7 @@ class Sizes:
         """Only an unknown that no tensor can use before the check gives way to the other side."""
         for unknown, other in (sides, sides[::-1]):
             if isinstance(unknown, Size) and unknown not in variables(other):
-                is_checked_at_once = self._stages.get(defining_op(unknown.value), -1) == stage
+                is_checked_at_once = self._stages.get(unknown.value, -1) == stage
                 is_preferred = not isinstance(other, Size) or other.serial < unknown.serial
                 if is_checked_at_once and is_preferred and not (isinstance(other, int) and other <= 0):
                     self._equal[unknown] = other
@@ -158,7 +158,7 @@ class Sizes:
         point = ir.InsertionPoint.after(maker) if maker else ir.InsertionPoint.at_block_begin(tensor.owner)
         build = Builder(point, tensor.location)
         size = build("tensor.dim", "index", tensor, build("arith.constant", "index", value=f"{dim} : index"))
-        self._stages[size.owner.operation] = self._stages.get(maker, -1)
+        self._stages[size] = self._stages.get(tensor, -1)
         self._natural.add(size)
         return Size(size)
 
@@ -177,20 +177,21 @@ def _is_product(index: Index) -> bool:
     return [factor > 0 for _, factor in terms(index)] == [True]
 
 
-def _hoist_scalars(block: ir.Block) -> dict[ir.Operation, int]:
-    """Moves each op on scalars as far up as it can go. Returns for each op the last other one that it needs.
+def _hoist_scalars(block: ir.Block) -> dict[ir.Value, int]:
+    """Moves each op on scalars as far up as it can go. Returns for each result the last other op it needs.
 
     IREE also waits for all its dispatches at each check, and so runs faster with none in between.
     """
-    stages: dict[ir.Operation, int] = {}
+    stages: dict[ir.Value, int] = {}
     ends: dict[int, ir.Operation] = {}
     for position, op in enumerate([op.operation for op in block.operations]):
         stage = position
         if op.name.startswith(_SCALAR_OPS) and not any(map(is_tensor, op.results)):
-            stage = max((stages.get(defining_op(value), -1) for value in op.operands), default=-1)
+            stage = max((stages.get(value, -1) for value in op.operands), default=-1)
             if stage in ends:
                 op.move_after(ends[stage])
             elif position:
                 op.move_before(block.operations[0])
-        stages[op], ends[stage] = stage, op
+        ends[stage] = op
+        stages.update(dict.fromkeys(op.results, stage))
     return stages

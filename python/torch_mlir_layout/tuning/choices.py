@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..runner.iree_compiler import FLAG_SETS
+FLAG_SETS = {"default": ()}
 from ..targets import Target
 
 STOCK = "stock"

@@ -64,22 +64,10 @@ class ByteContraction(Contraction):
             operands = (
                 kernel.pure("vector.bitcast", f"vector<{4 * lanes}xi8>", one) for one in (number, vector)
             )
-            return _call(kernel, self.instruction, total.type, total, *operands)
+            return kernel.intrinsic(self.instruction, total.type, total, *operands)
         for pair in zip(number, vector, strict=True):
             total = kernel("arith.addi", total.type, total, _dot_of_shorts(kernel, total.type, *pair))
         return total
-
-
-def _call(kernel: Kernel, name: str, result: ir.Type, *operands: ir.Value) -> ir.Value:
-    segments = f"array<i32: {len(operands)}, 0>"
-    return kernel(
-        "llvm.call_intrinsic",
-        result,
-        *operands,
-        intrin=f'"{name}"',
-        operandSegmentSizes=segments,
-        op_bundle_sizes="array<i32>",
-    )
 
 
 def _halves(kernel: Kernel, words: ir.Value, shift: str) -> list[ir.Value]:
@@ -95,7 +83,7 @@ def _halves(kernel: Kernel, words: ir.Value, shift: str) -> list[ir.Value]:
 def _dot_of_shorts(kernel: Kernel, kind: ir.Type, left: ir.Value, right: ir.Value) -> ir.Value:
     lanes = kind.shape[0]
     if name := kernel.machine.short_dot(lanes):
-        return _call(kernel, name, kind, left, right)
+        return kernel.intrinsic(name, kind, left, right)
     # The product of two bytes fits 16 bits.
     words = kernel("vector.bitcast", kind, kernel("arith.muli", left.type, left, right))
     sixteen = filled(kernel, "i32", 16, lanes)
