@@ -13,10 +13,10 @@ from torch_mlir import ir
 from e2e.programs import LINALG, Function, OnnxProgram
 from torch_mlir_layout import compile, runner
 from torch_mlir_layout.cli import main
+from torch_mlir_layout.cpu.compiler import compile_module, processor_lines
 from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.importer.pytorch.tensors import to_arrays
 from torch_mlir_layout.mlir.modules import new_context
-from torch_mlir_layout.runner.iree_compiler import compile_module, processor_lines
 from torch_mlir_layout.verification.comparison import compare
 
 O3 = ["--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-llvmcpu-stack-allocation-limit=1048576"]

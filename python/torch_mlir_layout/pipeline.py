@@ -129,6 +129,8 @@ def _tidy(module: ir.Module, options: Options) -> None:
     faults.repair_lowered(module.operation, str(options.output_type))
     if tidy := {"tosa": tosa.tidy_tosa, "linalg": linalg.tidy_linalg}.get(options.target.base):
         tidy(module.operation)
+    if options.target.fast_math and options.target.base == "linalg":
+        linalg.allow_fast_math(module.operation)
     if options.target.max_rank is not None:
         activations.check_rank(module.operation, options.target.max_rank)
 

@@ -7,7 +7,18 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[2] / "python" / "torch_mlir_layout"
 LAYERS = [
     *("_native", "_extension", "failures", "pass_names", "system", "hosts", "mlir", "targets", "options"),
-    *("report", "fx_importer", "guards", "faults", "importer", "lowering", "pipeline", "passes", "runner"),
+    *(
+        "report",
+        "fx_importer",
+        "guards",
+        "faults",
+        "importer",
+        "lowering",
+        "pipeline",
+        "passes",
+        "cpu",
+        "runner",
+    ),
     *("verification", "exporter", "compiler", "explain", "tuning", "api", "dynamo", "opt", "cli"),
 ]
 # Its public functions are slices of the pipeline, whose stages are the other files of that folder.

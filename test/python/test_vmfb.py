@@ -10,8 +10,8 @@ from torch import nn
 
 from torch_mlir_layout import compile, runner
 from torch_mlir_layout.cli import main
+from torch_mlir_layout.cpu.compiler import compile_bytecode, compile_module
 from torch_mlir_layout.runner import processor, vmfb
-from torch_mlir_layout.runner.iree_compiler import compile_bytecode, compile_module
 
 
 class Counting(nn.Module):

@@ -21,7 +21,6 @@ from torch_mlir_layout.importer.pytorch.tensors import from_numpy
 from torch_mlir_layout.mlir.modules import new_context
 from torch_mlir_layout.mlir.stages import run_pipeline
 from torch_mlir_layout.options import PYTORCH, Options
-from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
 from torch_mlir_layout.targets import LOWERINGS
 
 from .interpreter import Interpreter
@@ -176,5 +175,5 @@ def run_on_iree(model: str | bytes, inputs: Runs, absorb: str, flags: str) -> Ru
     """Takes raw torch IR or an ONNX file the way that a user's model goes."""
     source = _parse(model) if isinstance(model, str) else onnx.load_from_string(model)
     module = compile(source, output_type=LOWERINGS["linalg"], absorb=absorb)
-    function = runner.load(module, engine="iree", iree_flags=FLAG_SETS[flags])
+    function = runner.load(module, engine="iree", iree_flags=["--iree-opt-level=O3"] * (flags == "O3"))
     return [list(function(*run)) for run in inputs]

@@ -140,7 +140,9 @@ def retire(reader: Reader, ops: Iterable[ir.Operation]) -> None:
     while pending:
         for op in map(defining_op, pending.pop().operands):
             is_pure = (
-                op and not reader.is_retired(op) and op.name.startswith(("linalg.", "tensor.", "flow.tensor."))
+                op
+                and not reader.is_retired(op)
+                and op.name.startswith(("linalg.", "tensor.", "flow.tensor."))
             )
             if op and is_pure and op.name != "tensor.dim" and not any(map(reader.users, op.results)):
                 reader.retired.add(op.results[0])

@@ -90,9 +90,7 @@ class Program:
         key = (kind, hashlib.sha256(data).digest())  # type: ignore[arg-type]
         if key not in self._weights:
             name = f"packed_{len(self._weights)}"
-            self._weights[key] = ir.DenseResourceElementsAttr.get_from_buffer(
-                data, name, tensor, alignment=8
-            )
+            self._weights[key] = ir.DenseResourceElementsAttr.get_from_buffer(data, name, tensor, alignment=8)
         return build("arith.constant", tensor, value=self._weights[key])
 
     def add_executable(self, executable: ir.Operation, name: str) -> str:

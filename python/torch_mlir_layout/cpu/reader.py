@@ -356,5 +356,7 @@ def _apply(step: ir.Operation, operands: tuple[Node, ...]) -> Node:
 def _depends_on(value: ir.Value, arguments: Sequence[ir.Value], steps: Sequence[ir.Operation]) -> bool:
     step = defining_op(value)
     return value in arguments or (
-        step is not None and step in steps and any(_depends_on(one, arguments, steps) for one in step.operands)
+        step is not None
+        and step in steps
+        and any(_depends_on(one, arguments, steps) for one in step.operands)
     )  # type: ignore[union-attr]

@@ -20,6 +20,10 @@ def tidy_linalg(module: ir.Operation) -> None:
                 rewrite(op)
 
 
+def allow_fast_math(module: ir.Operation) -> None:
+    module.attributes[FAST_MATH] = ir.UnitAttr.get(module.context)
+
+
 def guard_divisions(module: ir.Operation) -> None:
     """Linalg needs this whoever lowered to it. The module may be of any host."""
     for op in find_ops(module, "arith."):

@@ -21,6 +21,7 @@ import numpy as np
 
 from .. import pipeline
 from ..compiler import compile_model
+from ..cpu.compiler import HOST_CPU, all_flags
 from ..failures import VerificationError, first_line
 from ..hosts import IREE, host_of
 from ..importer.model import Model, Oracle
@@ -28,7 +29,6 @@ from ..mlir.modules import public_functions
 from ..options import Options
 from ..runner import choose_function, load
 from ..runner.function import CompiledFunction
-from ..cpu.compiler import HOST_CPU, all_flags
 from ..runner.vmfb import functions_in, to_vmfb
 from ..system.limits import limit_memory
 from ..system.progress import Step
