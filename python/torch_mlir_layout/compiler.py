@@ -173,14 +173,11 @@ def compile_model(
         step("running the optimised model")
         try:
             functions = compiled.load(checks)
-            differences = check(functions, trials, model, compiled.boundary, checks.tolerance)
+            compiled.differences = check(functions, trials, model, compiled.boundary, checks.tolerance)
         except VerificationError as error:
             if layer := _first_wrong_layer(model, options, checks, error.arguments):
                 error.args = (f"{error}; the first op that differs is {layer}",)
             raise
-        compiled.differences = {
-            name: difference for name, difference in differences.items() if not trials[name].is_all_random
-        }
     return compiled
 
 

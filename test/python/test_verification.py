@@ -195,12 +195,16 @@ def test_no_false_alarm(make, example, capsys):
     assert "results match" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("count", [1, 2])
-def test_one_in_500_choices_may_tip(count):
-    model = Function(lambda x: x.exp().flip(0) > 0)
-    table = {aten.flip.default: lambda x, _: torch.cat([-x[:count], x[count:]])}
-    with pytest.raises(VerificationError, match="2 of 500") if count == 2 else nullcontext():
-        compile(model, torch.rand(500), verify=True, decomposition_table=table)
+@pytest.mark.parametrize(
+    ("first", "count", "complaint"), [(2**-17, 1, None), (2**-17, 2, "2 of 500"), (0.5, 1, "1 of 500")]
+)
+def test_one_in_500_choices_may_tip_if_it_is_close(first, count, complaint):
+    """The compiled model puts the first entries on the other side of the threshold if they equal `first`."""
+    model, example = Function(lambda x: x.relu() > 0), torch.rand(500) + 1
+    example[:count] = first
+    table = {aten.gt.Scalar: lambda x, _: (x != 0).logical_and(x != first)}
+    with pytest.raises(VerificationError, match=complaint) if complaint else nullcontext():
+        compile(model, example, verify=True, decomposition_table=table)
 
 
 def test_a_reference_that_the_export_has_spoilt_is_not_run():

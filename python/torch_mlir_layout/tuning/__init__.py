@@ -154,12 +154,12 @@ class Tuner:
             path.touch()
             path.write_bytes(binary := to_vmfb(model.module, flags))
             functions = functions_in(binary, self._threads)
-            ((name, difference),) = check(
-                functions, trials, model, Boundary(), self._checks.tolerance
-            ).items()
+            ((name, calls),) = trials.items()
+            differences = check(functions, trials, model, Boundary(), self._checks.tolerance)
             start = time.perf_counter()
-            _call(functions[name], trials[name].trials[0][1].arguments)
-            return _Built(key, time.perf_counter() - start, str(difference))
+            _call(functions[name], calls.trials[0][1].arguments)
+            remark = str(differences.get(name, "its results are random, and were not compared"))
+            return _Built(key, time.perf_counter() - start, remark)
         except VerificationError as error:
             return _Built(key, remark=f"it differs: {error}")
         except _FAILURES as error:

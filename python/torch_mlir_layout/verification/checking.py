@@ -1,11 +1,12 @@
 """Calls a compiled function as its reference was called, and compares what the two give."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 
 from ..failures import ExecutionError, VerificationError, numbered
-from ..importer.model import Model, Trial
+from ..importer.model import Model, Oracle, Trial
 from ..mlir.signature import as_int32
 from ..runner.function import CompiledFunction
 from .boundary import Boundary
@@ -14,6 +15,8 @@ from .dataflow import Dataflow
 from .trials import Trials
 
 _TIPPED_SHARE, _TOLERANCE_OF_CONSTANTS = 0.002, 0.1
+# A nudge is so many times the tolerance, and goes both ways along each of so many random directions.
+_NUDGE, _DIRECTIONS = 10, 3
 
 
 def check(
@@ -23,7 +26,10 @@ def check(
     boundary: Boundary,
     tolerance: float | None,
 ) -> dict[str, Difference]:
-    """Return the largest error of each function, or raise `VerificationError`."""
+    """Return the largest error of each function, or raise `VerificationError`.
+
+    A function whose results are all random is called, but nothing is compared, so it gets no entry.
+    """
     differences = dict.fromkeys(trials, Difference())
     for name, (calls, dataflow) in trials.items():
         for index, (words, trial) in enumerate(calls):
@@ -31,9 +37,7 @@ def check(
             try:
                 results = _call(functions[name], trial, boundary)
                 state = functions[name].state
-                differences[name] |= _compare(
-                    results, state, trial, dataflow, model.result_names, tolerance, is_constant
-                )
+                differences[name] |= _compare(results, state, trial, dataflow, model, tolerance, is_constant)
             except VerificationError as error:
                 error.args = (f"{name}: against {model.reference.name} on {words}, {error}",)
                 error.arguments = trial.arguments
@@ -42,7 +46,7 @@ def check(
                 if index == 0:
                     raise
                 raise VerificationError(f"{model.reference.name} runs on {words}, but {error}") from None
-    return differences
+    return {name: difference for name, difference in differences.items() if not trials[name].is_all_random}
 
 
 def _are_constant(arguments: Sequence[np.ndarray]) -> bool:
@@ -68,13 +72,13 @@ def _compare(
     state: Mapping[str, np.ndarray],
     trial: Trial,
     dataflow: Dataflow,
-    names: Sequence[str],
+    model: Model,
     tolerance: float | None,
     is_constant: bool,
 ) -> Difference:
     pairs = [
         *(
-            (numbered("result", i, names), *pair)
+            (numbered("result", i, model.result_names), *pair)
             for i, pair in enumerate(zip(results, trial.results, strict=True))
         ),
         *((f"the state {name}", values, trial.state[name]) for name, values in state.items()),
@@ -98,7 +102,44 @@ def _compare(
                     allowed = max(allowed, default_tolerance([got]))
                 share = tipped * (index - len(pairs) in dataflow.rounded)
                 largest |= compare_one(what, got, wanted, allowed, share)
+                if share and not is_constant and wanted.dtype.kind in "biu" and (got != wanted).any():
+                    is_steady = _steady_entries(model, trial, dataflow, index, allowed)
+                    compare_one(what, np.where(is_steady, got, wanted), wanted, allowed)
         except VerificationError as error:
             error.result = index
             raise
     return largest
+
+
+def _steady_entries(
+    model: Model, trial: Trial, dataflow: Dataflow, index: int, tolerance: float
+) -> np.ndarray:
+    """The entries of a result that stay when the reference's arguments are nudged, so no rounding tips them.
+
+    None is known to be steady if the call cannot be repeated, or has no floats to nudge.
+    """
+    floats = {
+        at for at, x in enumerate(trial.arguments) if x.dtype.kind not in "biu" and x.size
+    } - dataflow.indices
+    if trial.state or not floats or not isinstance(model.reference, Oracle):
+        return np.array(False)
+    wanted = trial.results[index]
+    is_steady = np.ones(wanted.shape, bool)
+    for seed, amount in product(range(_DIRECTIONS), (-_NUDGE * tolerance, _NUDGE * tolerance)):
+        random = np.random.default_rng(seed)
+        arguments = [
+            _nudged(x, amount, random) if at in floats else x for at, x in enumerate(trial.arguments)
+        ]
+        try:
+            result = model.reference.run(*arguments).results[index]
+        except ValueError:
+            return np.array(False)
+        is_steady &= result.shape == wanted.shape and result == wanted
+    return is_steady
+
+
+def _nudged(x: np.ndarray, amount: float, random: np.random.Generator) -> np.ndarray:
+    magnitudes = np.nan_to_num(np.abs(x).astype(np.float64), posinf=0)
+    return np.asarray(x + amount * (magnitudes + magnitudes.mean()) * random.standard_normal(x.shape)).astype(
+        x.dtype
+    )

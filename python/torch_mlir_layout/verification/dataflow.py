@@ -16,6 +16,7 @@ _RANDOM = re.compile(
 )
 _QUANTIZES = re.compile(r"[._]quantize_per_|onnx\.(QuantizeLinear|QLinear|QGemm|DynamicQuantize)")
 _FLOATS = {"bf16": "bfloat16", "f16": "float16", "f32": "float32"}
+_READS_ONLY_SIZES = re.compile(r"onnx\.(Shape|Size|EyeLike)$|_like$|aten\.(new_|_shape_as_tensor)")
 _TO_INDICES = re.compile(r"aten\.(to\.|_to_copy|type_as)|prims\.convert_element_type|onnx\.Cast")
 
 
@@ -84,6 +85,8 @@ def _quantizes_a_result(operation: ir.Operation) -> object:
 
 
 def _rounds_a_result(operation: ir.Operation) -> bool:
+    if _READS_ONLY_SIZES.search(name_of(operation)):
+        return False
     with suppress(Unreadable):
         op = Op(operation)
         return any(isinstance(one, Tensor) and not one.is_float for one in op.results) and any(
