@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from e2e.programs import LINALG, OnnxProgram
-from e2e.witnesses.values import floats
+from e2e.witnesses.values import floats, random_bytes
 from tools.conformance.onnx_draws import schemas
 from tools.conformance.onnx_recipes import RECIPES
 from torch_mlir_layout import CompileError, compile, runner
@@ -146,3 +146,45 @@ def test_a_recurrent_layer_with_the_batch_first(length):
 def test_a_resize_of_dynamic_sizes(settings):
     amounts = {"scales": np.float32([1, 1, 1.5, 1.5]), "sizes": [1, 2, 10, 10]}
     OnnxProgram.of(f"y = Resize<{settings}", floats(1, 2, 5, 7), dynamic=[2, 3], **amounts).check(LINALG)
+
+
+_CORNER = np.float32([[[[np.inf, 1, 2], [3, 4, 5], [6, 7, 8]]]])
+_BYTES = random_bytes(1, 1200, 1, 2) | 224
+_EDGE_CASES = {
+    "a huge step": OnnxProgram.of(
+        "y = Slice(x, a, b, axes, b)", floats(5), dynamic=[0], a=[1], b=[2**63 - 1], axes=[0]
+    ),
+    "a lone aligned point": OnnxProgram.of(
+        "y = AffineGrid<align_corners = 1>(x, size)", floats(1, 2, 3), size=[1, 1, 1, 2]
+    ),
+    "points outside, and points that are no numbers": OnnxProgram.of(
+        'y = GridSample<mode = "nearest">(x, grid)',
+        _CORNER,
+        grid=np.float32([[[[5, 5], [np.nan, 0.3], [0.3, np.inf]]]]),
+    ),
+    "hundreds of taps": OnnxProgram.of(
+        'y = Resize<mode = "cubic", antialias = 1>(x, , , sizes)',
+        floats(1, 1, 2, 2500).astype(np.float16),
+        sizes=[1, 1, 2, 3],
+    ),
+    "a scale that keeps a dynamic size": OnnxProgram.of(
+        'y = Resize<nearest_mode = "floor">(x, , s)', floats(1, 1, 4), dynamic=[2], s=np.float32([1, 1, 1.2])
+    ),
+    "long sums within groups": OnnxProgram.of(
+        "y = ConvInteger<group = 2, pads = [0, 1, 0, 0]>(x, w)", _BYTES, w=_BYTES.reshape(4, 600, 1, 1)
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", _EDGE_CASES)
+def test_an_edge_of_a_repair(name):
+    _EDGE_CASES[name].check(LINALG)
+
+
+@pytest.mark.slow
+def test_a_resize_keeps_an_infinity_from_the_results_in_which_it_has_no_weight():
+    nodes = 'y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, , , sizes)'
+    program = OnnxProgram.of(nodes, np.float32([[[1, np.inf, 3]]]), sizes=[1, 1, 5])
+    (result,) = runner.load(compile(program.model, output_type=LINALG))(*program.arguments)
+    np.testing.assert_array_equal(result, [[[1, np.inf, np.inf, np.inf, 3]]])

@@ -1,5 +1,6 @@
 """The witnesses of the faults of PyTorch's ops."""
 
+import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -34,6 +35,16 @@ _EQUALS_SEVEN = """func.func @main() -> !torch.vtensor<[],i1> {
   %y = torch.aten.eq.Scalar %x, %seven : !torch.vtensor<[],f32>, !torch.int -> !torch.vtensor<[],i1>
   return %y : !torch.vtensor<[],i1>
 }"""
+_ONE_ENTRY = """func.func @main(%unused: !torch.vtensor<[1],f32>) -> !torch.vtensor<[1],f32> {
+  %x = torch.vtensor.literal(dense_resource<seven> : tensor<1xsi32>) : !torch.vtensor<[1],si32>
+  %float = torch.constant.int 6
+  %no = torch.constant.bool false
+  %none = torch.constant.none
+  %y = torch.aten.to.dtype %x, %float, %no, %no, %none
+    : !torch.vtensor<[1],si32>, !torch.int, !torch.bool, !torch.bool, !torch.none -> !torch.vtensor<[1],f32>
+  return %y : !torch.vtensor<[1],f32>
+}
+{-# dialect_resources: {builtin: {seven: "0x0400000007000000"}} #-}"""
 _COUNTED_LOOP = """func.func @main() -> !torch.int {
   %true = torch.constant.bool true
   %zero = torch.constant.int 0
@@ -83,6 +94,23 @@ class _AtAnotherSize:
         compare(runner.load(module)(x), [self.function(torch.from_numpy(x)).numpy()], 1e-5)
 
 
+class _Impatient(MlirProgram):
+    """It shortens the deadline of its sandbox, so that its hang costs less."""
+
+    def check(self, output_type: str) -> None:
+        signal.setitimer(signal.ITIMER_PROF, min(signal.getitimer(signal.ITIMER_PROF)[0], 3))
+        super().check(output_type)
+
+
+class _DynamicClamp:
+    """The JIT cannot broadcast to a dynamic size of StableHLO, so it is not run."""
+
+    def check(self, output_type: str) -> None:
+        model = Function(lambda x: x.clamp(torch.arange(6.0) - 3))
+        module = compile(model, torch.from_numpy(IMAGE), output_type, decomposition_table={}, **_dynamic(2))
+        assert "stablehlo.maximum" in str(module)
+
+
 class _BilinearResize:
     def check(self, output_type: str) -> None:
         model = Function(lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"))
@@ -111,6 +139,23 @@ WITNESSES = {
         LINALG,
         CRASH,
         _torch(F.instance_norm, IMAGE, decomposition_table={}, dynamic_shapes=(({3: _FREE},),)),
+    ),
+    "resource_of_one_entry": (TOSA, HANG, _Impatient(_ONE_ENTRY, (floats(1),), lambda _: np.float32([7]))),
+    "dynamic_clamp": (STABLEHLO, CRASH, _DynamicClamp()),
+    "index_in_a_window": (
+        STABLEHLO,
+        WRONG,
+        _torch(lambda x: F.max_pool2d(x, 2, return_indices=True), np.float32([[[[1, np.nan], [3, 2]]]])),
+    ),
+    "hidden_attention": (
+        TOSA,
+        WRONG,
+        _torch(
+            lambda x, y: F.scaled_dot_product_attention(x, -y, y),
+            np.float32([[[[np.inf], [1]]]]),
+            np.float32([[[[1], [2]]]]),
+            decomposition_table={},
+        ),
     ),
     "attention": (
         LINALG,

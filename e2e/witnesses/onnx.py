@@ -59,6 +59,14 @@ WITNESSES = {
         "requires the same shape",
         _onnx("y = Slice(x, a, b, axes, steps)", IMAGE, a=[9], b=[0], axes=[3], steps=[-1]),
     ),
+    "onnx_reversal": (
+        TOSA,
+        "legalize .*aten.slice",
+        _onnx("y = Slice(x, a, b, axes, steps)", IMAGE, a=[-1], b=[1 - 2**63], axes=[3], steps=[-1]),
+    ),
+    "onnx_fmod": (LINALG, WRONG, _onnx("y = Mod<fmod = 1>(x, d)", np.float32([1, -41]), d=np.float32(0.1))),
+    "onnx_equal": (LINALG, WRONG, _onnx("same = Identity(x) y = Equal(x, same)", np.float32([1, np.nan]))),
+    "onnx_sign": (LINALG, WRONG, _onnx("y = Sign(x)", np.float32([-2, 0, np.nan, np.inf]))),
     "onnx_grid_sample": (
         LINALG,
         OUT_OF_BOUNDS,

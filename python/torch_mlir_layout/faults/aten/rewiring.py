@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...guards.scalars import Scalars
+from ...hosts import host_of
 from ...mlir.builder import Builder
 from ...mlir.torch_ops import Op, tensor_type
 
@@ -36,6 +37,15 @@ def with_a_dim(op: Op) -> list[ir.Operation]:
     else:
         Builder.after(operation).interpose("torch.aten.squeeze.dim", operation.result, zero)
         operation.result.set_type(build.type(str(operation.result.type).replace("[]", "[1]", 1)))
+    return []
+
+
+def as_dense(op: Op) -> list[ir.Operation]:
+    attributes = op.operation.attributes
+    dense = host_of(op.operation).ir.DenseElementsAttr
+    with op.operation.context:
+        data = op.result.constant.reshape(-1).view("uint8")
+        attributes["value"] = dense.get(data, type=attributes["value"].type)
     return []
 
 

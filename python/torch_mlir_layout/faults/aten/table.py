@@ -237,6 +237,14 @@ def index_of_an_extreme(op: Op) -> object:
     return op[0].is_float and list(op.operation.results[1].uses)
 
 
+@lowering_fault(
+    "aten.max_pool1d_with_indices aten.max_pool2d_with_indices", "pools.max_with_indices", [STABLEHLO]
+)
+def index_in_a_window(op: Op) -> object:
+    """torch-mlir passes over a NaN in a window."""
+    return op[0].is_float
+
+
 @lowering_fault("aten.mul.Scalar aten.mul.Tensor", "arithmetic.times_zero", [TOSA])
 def product_with_zero(op: Op) -> object:
     """TOSA's folder takes a product with zero for zero, even that of an infinity or a NaN."""
@@ -513,6 +521,20 @@ def comparison_with_an_integer(op: Op) -> object:
     return op[0].is_float and type(op[1]) is int
 
 
+@lowering_fault("vtensor.literal", rewiring.as_dense, [TOSA, STABLEHLO])
+def resource_of_one_entry(op: Op) -> object:
+    """The folders of TOSA and StableHLO take a resource of one entry for a dense constant, and hang."""
+    elements = op.operation.attributes["value"]
+    is_resource = set(elements.type.shape) <= {1} and str(elements).startswith("dense_resource")
+    return is_resource and op.result.constant is not None
+
+
+@lowering_fault("aten.clamp.Tensor", "arithmetic.clamp", [STABLEHLO])
+def dynamic_clamp(op: Op) -> object:
+    """torch-mlir does not broadcast the bounds to a dynamic size, and may crash."""
+    return not op[0].is_static
+
+
 @conversion_fault("aten.instance_norm", "arithmetic.instance_norm")
 def dynamic_instance_norm(op: Op) -> object:
     """torch-mlir takes a dynamic size for -1, or crashes."""
@@ -523,6 +545,12 @@ def dynamic_instance_norm(op: Op) -> object:
 def attention(op: Op) -> object:
     """torch-mlir's own loops give 0 where its scores lie hundreds apart."""
     return True
+
+
+@conversion_fault("aten.scaled_dot_product_attention", "arithmetic.attention", [TOSA, STABLEHLO])
+def hidden_attention(op: Op) -> object:
+    """torch-mlir gives NaN, and not 0, for a query from which every key is hidden."""
+    return not op[4]
 
 
 @conversion_fault("aten.logit", "arithmetic.logit")

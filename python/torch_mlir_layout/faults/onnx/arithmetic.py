@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..aten import division
 from ..aten.arithmetic import normalize_instances, widened
-from ..fault import CannotRepair
+from ..fault import CannotRepair, TensorType
 
 _PAIRWISE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "onnx.Max": torch.maximum,
@@ -39,6 +40,18 @@ _REDUCTIONS: dict[str, Callable[[Tensor, list[int], bool], Tensor]] = {
 def pairwise(*operands: Tensor, name: str) -> Tensor:
     result = reduce(_PAIRWISE[name], operands)
     return result / len(operands) if name == "onnx.Mean" else result
+
+
+def fmod(x: Tensor, divisor: Tensor | np.ndarray, *, fmod: int, result: TensorType) -> Tensor:
+    return division.fmod(x, divisor, result=result)
+
+
+def equal(a: Tensor, b: Tensor) -> Tensor:
+    return (a <= b).logical_and(a >= b)
+
+
+def sign(x: Tensor) -> Tensor:
+    return torch.where(x > 0, 1, torch.where(x < 0, -1, x))
 
 
 def integer_power(x: Tensor, exponent: np.ndarray) -> Tensor:

@@ -8,6 +8,8 @@ from .editing import END, Editor, Int, edited
 
 # ONNX Runtime takes both for "as far as it goes", backwards too.
 _OPEN_ENDS = (2**31 - 1, END)
+LONGEST_STEP = 2**48
+"""No dim is as long, and torch-mlir can add it to a size without an overflow."""
 
 
 @edited
@@ -56,7 +58,7 @@ def strided_slice(edit: Editor, op: Op) -> list[Tensor]:
             end = end.at_least(size * -1 - 1).at_most(size) - is_open * (size * 2 + 1)
             start = start.at_least(size * -1).at_most(size)
             x, start, end, step = edit.flip(x, dim), start * -1 - 1, end * -1 - 1, -step
-        x = edit.slice(x, dim, start, end, step)
+        x = edit.slice(x, dim, start, end, min(step, LONGEST_STEP))
     return [x]
 
 

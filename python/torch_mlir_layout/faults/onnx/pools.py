@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..aten.arithmetic import widened
 from ..aten.pools import taps_counted
-from .windows import Ints, explicit_pads, padded
+from .windows import Windows, padded
 
 
 class _Axis(NamedTuple):
@@ -34,24 +34,14 @@ class _Axis(NamedTuple):
         ) // self.stride + 1
 
 
-def _axes(
-    x: Tensor,
-    kernel_shape: list[int],
-    strides: Ints = (),
-    dilations: Ints = (),
-    pads: Ints = (),
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-) -> list[_Axis]:
-    rank = len(kernel_shape)
-    strides, dilations = strides or [1] * rank, dilations or [1] * rank
-    ends, axes = explicit_pads(x, kernel_shape, strides, dilations, pads, auto_pad), []
+def _axes(x: Tensor, ceil_mode: int = 0, **attributes: Any) -> list[_Axis]:
+    windows, axes = Windows.of(**attributes), []
     for size, taps, stride, dilation, (before, after) in zip(
-        x.shape[2:], kernel_shape, strides, dilations, ends, strict=True
+        x.shape[2:], windows.kernel_shape, windows.strides, windows.dilations, windows.ends(x), strict=True
     ):
         reach = (taps - 1) * dilation
         # With `ceil_mode` a window may end anywhere, but has to start within the input.
-        is_rounded_up = ceil_mode and not auto_pad.startswith("SAME")
+        is_rounded_up = ceil_mode and not windows.auto_pad.startswith("SAME")
         axis = _Axis(
             size,
             taps,
@@ -138,21 +128,11 @@ def max_pool_with_indices(x: Tensor, **attributes: Any) -> list[Tensor]:
     return max_pool(x, has_indices=True, **attributes)
 
 
-def max_unpool(
-    x: Tensor,
-    indices: Tensor,
-    shape: np.ndarray | None = None,
-    *,
-    kernel_shape: list[int],
-    strides: Ints = (),
-    pads: Ints = (),
-) -> Tensor:
-    rank = len(kernel_shape)
+def max_unpool(x: Tensor, indices: Tensor, shape: np.ndarray | None = None, **windows: Any) -> Tensor:
+    kernel, strides, _, pads, _ = Windows.of(**windows)
     sizes = [*x.shape[:2]] + [
-        (size - 1) * stride + taps - sum(pads[dim::rank])
-        for dim, (size, taps, stride) in enumerate(
-            zip(x.shape[2:], kernel_shape, strides or [1] * rank, strict=True)
-        )
+        (size - 1) * stride + taps - sum(pads[dim :: len(kernel)])
+        for dim, (size, taps, stride) in enumerate(zip(x.shape[2:], kernel, strides, strict=True))
     ]
     sizes = sizes if shape is None else shape.tolist()
     return x.new_zeros(math.prod(sizes)).scatter(0, indices.flatten(), x.flatten()).view(sizes)

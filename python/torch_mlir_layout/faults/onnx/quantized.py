@@ -1,6 +1,7 @@
 """ONNX's quantized ops. With one zero point, they keep the form that becomes an integer kernel."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor
 from ...options import PYTORCH
 from ..aten.quantized import INT8, Operand, as_tensor, dequantize
 from ..fault import TOSA, CannotRepair, TensorType
-from .windows import Ints, explicit_pads, padded
+from .windows import Windows, padded
 
 # So many products of two bytes add up to less than 2**24, below which float32 is exact.
 _EXACT_TERMS = 256
@@ -121,10 +122,12 @@ def _centred(x: Operand, zero: Operand | None, axis: int) -> Tensor:
 def _exactly(
     product: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor, dims: tuple[int, int], taps: int = 1
 ) -> Tensor:
-    """The product in int32, as a sum of parts that float32 holds exactly."""
-    size, step = a.shape[dims[0]], max(_EXACT_TERMS // taps, 1)
-    if not isinstance(size, int) or size <= step:
+    """The product in int32, as a sum of parts that float32 holds exactly, or else by way of float64."""
+    size, step = b.shape[dims[1]], _EXACT_TERMS // taps
+    if isinstance(size, int) and size <= step:
         return product(a, b).int()
+    if not (step and isinstance(size, int) and isinstance(a.shape[dims[0]], int)):
+        return product(a.double(), b.double()).int()
     parts = [
         product(*pair).int() for pair in zip(a.split(step, dims[0]), b.split(step, dims[1]), strict=True)
     ]
@@ -138,22 +141,12 @@ def _matmul_integer(
     return _exactly(torch.matmul, left, right, (-1, -min(right.dim(), 2)))
 
 
-def _convolve(
-    x: Tensor,
-    weight: Tensor,
-    auto_pad: str = "NOTSET",
-    group: int = 1,
-    kernel_shape: Ints = (),
-    strides: Ints = (),
-    dilations: Ints = (),
-    pads: Ints = (),
-) -> Tensor:
-    rank = x.dim() - 2
-    strides, dilations, zeros = strides or [1] * rank, dilations or [1] * rank, [0] * rank
-    ends = explicit_pads(x, kernel_shape or weight.shape[2:], strides, dilations, pads, auto_pad)
+def _convolve(x: Tensor, weight: Tensor, group: int = 1, **attributes: Any) -> Tensor:
+    windows, zeros = Windows.of(weight, **attributes), [0] * (x.dim() - 2)
+    ends = windows.ends(x)
     is_even = all(isinstance(before, int) and before == after for before, after in ends)
     x, pads = (x, [before for before, _ in ends]) if is_even else (padded(x, ends, 0), zeros)
-    return torch.convolution(x, weight, None, strides, pads, dilations, False, zeros, group)
+    return torch.convolution(x, weight, None, windows.strides, pads, windows.dilations, False, zeros, group)
 
 
 def _conv_integer(
@@ -164,11 +157,11 @@ def _conv_integer(
     **attributes: Any,
 ) -> Tensor:
     image, filters = _centred(x, x_zero, 1), _centred(weight, weight_zero, 0)
-    if attributes.get("group", 1) > 1:
-        return _convolve(image, filters, **attributes).int()
-    return _exactly(
-        lambda *pair: _convolve(*pair, **attributes), image, filters, (1, 1), filters[0, 0].numel()
-    )
+    convolve, taps = partial(_convolve, **attributes), filters[0, 0].numel()
+    if (groups := attributes.get("group", 1)) == 1 or filters[0].numel() <= _EXACT_TERMS:
+        return _exactly(convolve, image, filters, (1, 1), taps)
+    by_group = image.unflatten(1, (groups, -1))
+    return _exactly(lambda part, w: convolve(part.flatten(1, 2), w), by_group, filters, (2, 1), taps)
 
 
 def integer_product(x: Tensor, *others: Operand | None, name: str, **attributes: Any) -> Tensor:

@@ -28,7 +28,7 @@ def onnx_pad(op: Op) -> object:
 
 @conversion_fault("onnx.Slice", extents.strided_slice)
 def onnx_slice(op: Op) -> object:
-    """torch-mlir miscounts the entries of a slice with a negative step."""
+    """torch-mlir miscounts the entries of a slice with a negative step, or a huge one."""
     if departure(op) or op[4] is None:
         return departure(op)
     # Exporters reverse a whole list of pads so, which torch-mlir gets right, and can then compute ahead.
@@ -36,7 +36,14 @@ def onnx_slice(op: Op) -> object:
     reverses = all(one is not None for one in bounds) and all(
         start == step == -1 and end < -(2**30) for start, end, step in zip(*bounds, strict=True)
     )
-    return op[3] is None or ((op[4].constant < 0).any() and not reverses)
+    steps = op[4].constant
+    return op[3] is None or ((steps < 0).any() and not reverses) or (steps > extents.LONGEST_STEP).any()
+
+
+@conversion_fault("onnx.Slice", extents.strided_slice, [TOSA, STABLEHLO])
+def onnx_reversal(op: Op) -> object:
+    """torch-mlir keeps the negative step of a slice that reverses a whole dim, which this lowering lacks."""
+    return op[4] is not None and (op[4].constant < 0).any() and (op[0].rank > 2 or not op[0].is_index)
 
 
 @conversion_fault("onnx.Expand", extents.expand)
@@ -179,6 +186,24 @@ def onnx_odd_integer_product(op: Op) -> object:
 def onnx_many_operands(op: Op) -> object:
     """torch-mlir gives the partial results of three or more operands the wrong types."""
     return departure(op)
+
+
+@conversion_fault("onnx.Mod", "arithmetic.fmod")
+def onnx_fmod(op: Op) -> object:
+    """torch-mlir subtracts a rounded product, so that 1 modulo 0.1 is 0."""
+    return op.get("fmod") and op[0].is_float
+
+
+@conversion_fault("onnx.Equal", "arithmetic.equal")
+def onnx_equal(op: Op) -> object:
+    """torch-mlir takes a NaN to equal itself, wherever the two operands turn out to be one."""
+    return op[0].is_float and not (op[0].is_constant or op[1].is_constant)
+
+
+@conversion_fault("onnx.Sign", "arithmetic.sign")
+def onnx_sign(op: Op) -> object:
+    """torch-mlir gives a NaN the sign 0, which ONNX Runtime does only in half precision."""
+    return op[0].is_float and not op[0].is_half
 
 
 @conversion_fault("onnx.Pow", "arithmetic.integer_power", [TOSA])

@@ -1,7 +1,7 @@
 """ONNX's pads and transposed convolutions, and the pads of every op that has windows."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,23 +15,49 @@ Ends = list[tuple[Any, Any]]
 """The pads before and after each spatial dim, which may be symbolic."""
 
 
-def explicit_pads(x: Tensor, kernel: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: str) -> Ends:
-    rank = len(kernel)
-    if not auto_pad.startswith("SAME"):
-        pads = pads if pads and auto_pad != "VALID" else [0] * 2 * rank
-        return list(zip(pads[:rank], pads[rank:], strict=True))
-    ends = []
-    for size, taps, stride, dilation in zip(x.shape[2:], kernel, strides, dilations, strict=True):
-        reach = (taps - 1) * dilation
-        # torch-mlir has no remainder of sizes.
-        total = reach - (size - 1 - (size - 1) // stride * stride) if reach and stride > 1 else reach
-        if reach and reach < stride - 1:
-            if not isinstance(total, int):
-                raise CannotRepair("its strides skip entries of a dynamic size, with `auto_pad`")
-            total = max(total, 0)
-        before = (total + (auto_pad == "SAME_LOWER")) // 2
-        ends.append((before, total - before))
-    return ends
+class Windows(NamedTuple):
+    """The attributes that convolutions and pools share."""
+
+    kernel_shape: Ints
+    strides: Ints
+    dilations: Ints
+    pads: Ints
+    auto_pad: str
+
+    @classmethod
+    def of(
+        cls,
+        weight: Tensor | None = None,
+        *,
+        kernel_shape: Ints = (),
+        strides: Ints = (),
+        dilations: Ints = (),
+        pads: Ints = (),
+        auto_pad: str = "NOTSET",
+    ) -> "Windows":
+        """Fills in the defaults. The kernel of a convolution is by default that of its `weight`."""
+        kernel = kernel_shape or weight.shape[2:]  # type: ignore[union-attr]
+        ones, pads = [1] * len(kernel), pads if pads and auto_pad != "VALID" else [0, 0] * len(kernel)
+        return cls(kernel, strides or ones, dilations or ones, pads, auto_pad)
+
+    def ends(self, x: Tensor) -> Ends:
+        rank = len(self.kernel_shape)
+        if not self.auto_pad.startswith("SAME"):
+            return list(zip(self.pads[:rank], self.pads[rank:], strict=True))
+        ends = []
+        for size, taps, stride, dilation in zip(
+            x.shape[2:], self.kernel_shape, self.strides, self.dilations, strict=True
+        ):
+            reach = (taps - 1) * dilation
+            # torch-mlir has no remainder of sizes.
+            total = reach - (size - 1 - (size - 1) // stride * stride) if reach and stride > 1 else reach
+            if reach and reach < stride - 1:
+                if not isinstance(total, int):
+                    raise CannotRepair("its strides skip entries of a dynamic size, with `auto_pad`")
+                total = max(total, 0)
+            before = (total + (self.auto_pad == "SAME_LOWER")) // 2
+            ends.append((before, total - before))
+        return ends
 
 
 def padded(x: Tensor, ends: Ends, fill: float) -> Tensor:
@@ -111,21 +137,17 @@ def conv_transpose(
     weight: Tensor,
     bias: Tensor | None = None,
     *,
-    auto_pad: str = "NOTSET",
     group: int = 1,
-    kernel_shape: Ints = (),
-    strides: Ints = (),
-    dilations: Ints = (),
-    pads: Ints = (),
     output_padding: Ints = (),
     output_shape: Ints = (),
+    **windows: Any,
 ) -> Tensor:
-    rank = x.dim() - 2
-    strides, dilations, zeros = strides or [1] * rank, dilations or [1] * rank, [0] * rank
+    kernel, strides, dilations, pads, auto_pad = Windows.of(weight, **windows)
+    rank, zeros = len(kernel), [0] * len(kernel)
     widths: list[int] = []
     for dim, (stride, extra) in enumerate(zip(strides, output_padding or zeros, strict=True)):
-        before, after = pads[dim::rank] if pads and auto_pad != "VALID" else (0, 0)
-        overhang = ((kernel_shape or weight.shape[2:])[dim] - 1) * dilations[dim] + 1 + extra - stride
+        before, after = pads[dim::rank]
+        overhang = (kernel[dim] - 1) * dilations[dim] + 1 + extra - stride
         if output_shape and not isinstance(x.shape[2 + dim], int):
             raise CannotRepair("it has an `output_shape` for a dynamic size")
         if output_shape or auto_pad.startswith("SAME"):

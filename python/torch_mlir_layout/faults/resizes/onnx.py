@@ -2,6 +2,8 @@
 
 import math
 from contextlib import nullcontext
+from functools import reduce
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +12,14 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
+from ..aten.arithmetic import widened
 from ..fault import TOSA, CannotRepair, TensorType
+from ..onnx.sampling import MOST_GATHERS, cubic_weights
 from .pytorch import within_tosa_limits
 
 Operand = Tensor | np.ndarray
+
+_NEGLIGIBLE_WEIGHT = 2**-30
 
 
 class _Axis(NamedTuple):
@@ -67,12 +73,22 @@ def resize(
     # ONNX Runtime copies a tensor that keeps its shape, whatever the scales.
     if not crops and all(axis.is_static and axis.old == axis.new for axis in changes.values()):
         return x.clone()
+    if (
+        not crops
+        and scales is not None
+        and scales.shape[0]
+        and all(map(_may_keep_its_size, changes.values()))
+    ):
+        changes = _unscaled_if_the_shape_stays(changes)
+        # A constant scale that may keep a size is above 1, where antialiasing does nothing.
+        sampling = sampling._replace(antialias=0) if isinstance(scales, np.ndarray) else sampling
+    x = x if sampling.mode == "nearest" else widened(x)
     for index, dim in enumerate(dims):
         window = roi[index :: len(dims)].tolist() if crops else [0, 1]  # type: ignore[index]
         if dim in changes or window != [0, 1]:
             axis = changes.get(dim, _Axis(x.shape[dim], x.shape[dim], 1.0))
             x = _resized(x, dim, axis, window, sampling, extrapolation_value)
-    return x
+    return x.to(result.dtype)
 
 
 def _float(number: Any) -> Tensor:
@@ -144,6 +160,19 @@ def _by_sizes(x: Tensor, dims: list[int], sizes: Any, result: TensorType, policy
     return {dim: axis for dim, axis in changes.items() if not (axis.is_static and axis.scale == 1)}
 
 
+def _may_keep_its_size(axis: _Axis) -> bool:
+    if isinstance(axis.old, int) and isinstance(axis.new, int):
+        return axis.old == axis.new
+    return isinstance(axis.scale, Tensor) or 1 < axis.scale < 2
+
+
+def _unscaled_if_the_shape_stays(changes: dict[int, _Axis]) -> dict[int, _Axis]:
+    growth = reduce(torch.add, ((_float(axis.new) - _float(axis.old)).abs() for axis in changes.values()))
+    return {
+        dim: axis._replace(scale=_float(axis.scale).where(growth != 0, 1)) for dim, axis in changes.items()
+    }
+
+
 def _is_tosas_bilinear(x: Tensor, changes: dict[int, _Axis], sampling: _Sampling) -> bool:
     grid = sampling.coordinate_transformation_mode
     axes = [changes.get(dim, _Axis(x.shape[dim], x.shape[dim], 1.0)) for dim in range(2, x.dim())]
@@ -163,28 +192,35 @@ def _resized(
     # A layout can cross an interleave.
     if sampling.mode == "nearest" and (repeats := _repeats(axis, window, sampling)):
         return x.repeat_interleave(repeats, dim) if repeats > 1 else x
+    along = (..., *[None] * (x.dim() - 1 - dim))
+
+    def indices(positions: Tensor) -> Tensor:
+        return torch.minimum(positions.clamp(min=0), _float(axis.old) - 1).long().flatten()
+
+    taps: list[tuple[Tensor, Any]]
     with _disable_current_modes() if axis.is_static else nullcontext():
         points = _points(axis, grid, *window)
-        outside = (points < 0) | (points > _float(axis.old) - 1)
-        taps = (
-            [(_nearest(points, sampling), None)]
-            if sampling.mode == "nearest"
-            else _taps(points, axis, sampling)
-        )
-        taps = [(torch.minimum(at.clamp(min=0), _float(axis.old) - 1).long(), weight) for at, weight in taps]
-        if axis.is_static:
-            taps = [(at, weight) for at, weight in taps if weight is None or weight.any()]
+        outside = ((points < 0) | (points > _float(axis.old) - 1))[along]
         has_outside = grid == "tf_crop_and_resize" and (not axis.is_static or bool(outside.any()))
-
-    def along(values: Tensor) -> Tensor:
-        with _disable_current_modes() if axis.is_static else nullcontext():
-            return values[:, *[None] * (x.dim() - 1 - dim)].to(
-                x.dtype if values.is_floating_point() else values.dtype
+        if sampling.mode == "nearest":
+            taps = [(indices(_nearest(points, sampling)), None)]
+        else:
+            positions, weights = _taps(points, axis, sampling)
+            groups = (
+                zip(positions, weights, strict=True)
+                if len(weights) <= MOST_GATHERS
+                else [(positions, weights)]
             )
+            taps = [(indices(at), weight[along].to(x.dtype, copy=True)) for at, weight in groups]
 
-    terms = [x.index_select(dim, at) if w is None else x.index_select(dim, at) * along(w) for at, w in taps]
-    total = sum(terms[1:], terms[0])
-    return total.masked_fill(along(outside), fill) if has_outside else total
+    def term(at: Tensor, weight: Tensor | None) -> Tensor:
+        entries = x.index_select(dim, at)
+        if weight is not None and weight.dim() > x.dim() - dim:
+            return (entries.unflatten(dim, weight.shape[:2]) * weight).sum(dim)
+        return entries if weight is None else entries * weight
+
+    total = reduce(torch.add, starmap(term, taps))
+    return total.masked_fill(outside, fill) if has_outside else total
 
 
 def _repeats(axis: _Axis, window: list[float], sampling: _Sampling) -> int:
@@ -234,22 +270,21 @@ def _nearest(points: Tensor, sampling: _Sampling) -> Tensor:
     return (torch.ceil if rounding in ("ceil", "round_prefer_floor") else torch.floor)(points + shift)
 
 
-def _taps(points: Tensor, axis: _Axis, sampling: _Sampling) -> list[tuple[Tensor, Any]]:
-    """The positions that each point reads, with their weights."""
+def _taps(points: Tensor, axis: _Axis, sampling: _Sampling) -> tuple[Tensor, Tensor]:
+    """The positions that the points read, and their weights. Each has a row for each tap."""
     if sampling.antialias and isinstance(axis.scale, Tensor):
         raise CannotRepair("only a run can tell the scale that it antialiases by")
-    stretch, a = min(axis.scale, 1) if sampling.antialias else 1, sampling.cubic_coeff_a
-    reach, taps = math.ceil((2 if sampling.mode == "cubic" else 1) / stretch), []
-    for offset in range(1 - reach, reach + 1):
-        position = points.floor() + offset
-        d = (position - points).abs() * stretch
-        if sampling.mode == "cubic":
-            near, far = ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4)
-            weight = near.where(d <= 1, far.where(d < 2, 0))
-        else:
-            weight = (1 - d).clamp(min=0)
-        if sampling.exclude_outside:
-            weight = weight.where((position >= 0) & (position < _float(axis.old)), 0)
-        taps.append((position, weight))
-    total = sum((weight for _, weight in taps[1:]), taps[0][1])
-    return [(position, weight / total.where(total != 0, 1)) for position, weight in taps]
+    stretch, is_cubic = min(axis.scale, 1) if sampling.antialias else 1, sampling.mode == "cubic"
+    reach = math.ceil((1 + is_cubic) / stretch)
+    positions = points.floor() + torch.arange(1 - reach, reach + 1, dtype=points.dtype)[:, None]
+    distances = (positions - points).abs() * stretch
+    weights = cubic_weights(distances, sampling.cubic_coeff_a) if is_cubic else (1 - distances).clamp(min=0)
+    if sampling.exclude_outside:
+        weights = weights.where((positions >= 0) & (positions < _float(axis.old)), 0)
+    total = weights.sum(0)
+    weights = weights / total.where(total != 0, 1)
+    if axis.is_static:
+        is_read = (weights != 0).any(1) | (weights == 0).all()
+        positions, weights = positions[is_read], weights[is_read]
+    # Zero times an infinity would be a NaN. So that tap reads the nearest entry, and adds too little to show.
+    return positions.where(weights != 0, points.round()), weights.where(weights != 0, _NEGLIGIBLE_WEIGHT)
