@@ -49,9 +49,12 @@ def measure(module: ir.Module | ir.Operation) -> Movement:
     activations: set[ir.Value] = set()
     for op in _walk(module.operation):
         activations.update(a for region in op.regions for block in region.blocks for a in block.arguments)
-        is_random = op.name.startswith("torch.aten.rand")
+        # A number that is read out of a tensor is left to the run, even if the tensor is a constant.
+        is_left_to_the_run = op.name.startswith(("torch.aten.rand", "torch.aten.item"))
         on_activations = (
-            is_random or len(op.regions) > 0 or any(operand in activations for operand in op.operands)
+            is_left_to_the_run
+            or len(op.regions) > 0
+            or any(operand in activations for operand in op.operands)
         )
         if on_activations:
             activations.update(op.results)

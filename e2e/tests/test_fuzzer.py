@@ -7,15 +7,17 @@ from contextlib import closing
 from dataclasses import replace
 from random import Random
 
+import numpy as np
 import pytest
 import torch
 
 from tools import mutations, rewrite_list
 from tools.fuzz import sandwich, steps
 from tools.fuzz.builder import Builder
-from tools.fuzz.check import Checker, Settings
+from tools.fuzz.check import Checker, Settings, _differential, _StepFailed
 from tools.fuzz.emit import emit
 from tools.fuzz.generate import random_program
+from tools.fuzz.generate_onnx import OnnxBuilder
 from tools.fuzz.oracle import Oracle
 from tools.fuzz.sandbox import Crash, Sandbox
 from tools.fuzz.shrink import shrink
@@ -46,7 +48,7 @@ def test_a_stale_axis_is_the_plugins_fault(monkeypatch):
     assert (fault.blame, fault.detail) == ("plugin", "result 0 has wrong values")
 
 
-@pytest.mark.parametrize(("step", "blame"), [("optimize_twice", "plugin"), ("compile_and_run", "stock")])
+@pytest.mark.parametrize(("step", "blame"), [("optimize_twice", "plugin"), ("compile_and_run", "crash")])
 def test_a_crash_is_blamed_and_survived(monkeypatch, step, blame):
     with Checker() as checker:
         with monkeypatch.context() as patch:
@@ -145,3 +147,35 @@ def test_rounding_is_excused_but_two_swapped_elements_are_not():
     swapped = result.clone()
     swapped[0, 0, :2] = result[0, 0, :2].flip(0)
     assert Oracle(program).disagreement([[swapped.numpy()]]) is not None
+
+
+def of_one_onnx_op(op, values, *constants, **attributes):
+    b = OnnxBuilder(Random(0))
+    x = b.input(values.shape, torch.float32)
+    x.tensors[:] = [values]
+    return b.finish(b.node(op, x, *(c if c is None else b.literal(c) for c in constants), **attributes))
+
+
+def test_where_kernels_disagree_on_a_nan_only_their_answers_are_excused():
+    """The first point lies on the first entry, and ONNX Runtime multiplies the second by zero."""
+    values, scales = torch.tensor([[[[1, torch.inf]]]]), torch.tensor([1.0, 1, 1, 2])
+    oracle = Oracle(of_one_onnx_op("Resize", values, None, scales, mode="linear"))
+    for first, is_right in ((1, True), (np.nan, True), (2, False), (np.inf, False)):
+        result = np.float32([[[[first, np.inf, np.inf, np.inf]]]])
+        assert (oracle.disagreement([[result]]) is None) == is_right
+
+
+def test_the_oracle_of_onnx_keeps_a_nan_in_its_window():
+    values = torch.tensor([torch.nan, 1, -torch.inf, -torch.inf, 2, 3])
+    pool = of_one_onnx_op("MaxPool", values.view(1, 1, 6), kernel_shape=[2], strides=[2])
+    np.testing.assert_array_equal(pool.outputs[0].tensors[0], [[[np.nan, -np.inf, 3]]])
+    norm = of_one_onnx_op("LRN", values.nan_to_num(torch.nan, 1, 1).view(1, 6, 1, 1), size=3)
+    assert norm.outputs[0].tensors[0].isnan().flatten().tolist() == [True] * 2 + [False] * 4
+
+
+@pytest.mark.parametrize(("ours", "blame"), [("result 0 has wrong values", "wrong"), ("it crashed", "crash")])
+def test_a_refusal_of_the_stock_module_does_not_excuse_ours(ours, blame):
+    def attempt(code):
+        raise _StepFailed(code, refused=code == "refused")
+
+    assert _differential("running", attempt, "refused", ours).blame == blame

@@ -6,15 +6,14 @@ from hypothesis import HealthCheck, given, note, settings, strategies
 from tools.fuzz import sandwich, table
 from tools.fuzz.calls import recipe_for
 from tools.fuzz.campaign import Mix
-from tools.fuzz.check import ABSORB_LEVELS, FORMS, TARGETS, Settings
+from tools.fuzz.check import ABSORB_LEVELS, FAILURES, FORMS, TARGETS, Settings
 from tools.fuzz.generate import random_program
 
 RANDOMS = strategies.randoms(use_true_random=False)
 LEAST_CHANGED_OF_100 = 60
 LEAST_CHANGED_AND_COMPILED_OF_100 = 40
 WHEN_THE_SEEDS_WERE_FOUND = Mix(sources=("table", "layers", "quantized", "onnx"), hard_share=0)
-# A source is named twice so that each seed keeps the program that it was chosen for.
-BUT_WRITES = ("table", "layers", "quantized", "onnx", "onnx")
+WHEN_THE_SEEDS_WERE_WRONG = Mix(sources=("table", "layers", "quantized", "onnx", "onnx-forms"))
 SEEDS_THAT_FOUND_FAULTS = [
     *(5894, 8540, 8572, 8602, 9652),  # A second run changed the module.
     *(1067, 6215, 6955, 8063, 22484, 22620, 23364, 23803),  # The lowered module was worse than stock's.
@@ -23,7 +22,7 @@ SEEDS_THAT_FOUND_FAULTS = [
     *(7296, 7873, 8803, 8909, 9051, 9528, 9632, 9672, 9682, 21661),
 ]
 SEEDS_THAT_WERE_WRONG = [
-    *(30260, 32863, 50905, 51981, 54210, 55436, 56163),
+    *(30260, 31349, 31384, 31459, 31724, 32264, 32804, 32863, 50905, 51981, 54210, 55436, 56163),
     *(50823, 51348, 52823, 52988, 54535, 55708),  # The oracle was at fault.
 ]
 
@@ -47,7 +46,7 @@ def assert_no_plugin_fault(verdict):
 def sound_verdict(checker, seed, mix=WHEN_THE_SEEDS_WERE_FOUND):
     _, program, settings = mix.draw(seed)
     verdict = checker.check(program, settings)
-    assert not verdict.fault or verdict.fault.blame not in ("plugin", "wrong"), (
+    assert not verdict.fault or verdict.fault.blame not in FAILURES, (
         f"{seed}: {verdict.fault}\n{verdict.source}"
     )
     return verdict
@@ -81,7 +80,7 @@ def test_lowers_no_worse_than_stock(checker):
 
 @pytest.mark.slow
 def test_programs_go_back_to_pytorch(checker):
-    mix = Mix(BUT_WRITES, compile_share=0, export_share=1)
+    mix = Mix(compile_share=0, export_share=1)
     verdicts = [sound_verdict(checker, seed, mix) for seed in range(100, 160)]
     assert sum(verdict.rewritten and verdict.exported for verdict in verdicts) >= 30
 
@@ -93,7 +92,7 @@ def test_a_fault_stays_fixed(checker, seed):
 
 @pytest.mark.parametrize("seed", SEEDS_THAT_WERE_WRONG)
 def test_a_program_that_was_wrong_stays_right(checker, seed):
-    assert sound_verdict(checker, seed, Mix(BUT_WRITES)).optimized
+    assert sound_verdict(checker, seed, WHEN_THE_SEEDS_WERE_WRONG).optimized
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 Every program is optimised and interpreted. A share is also lowered, compared with the stock output, and
 compiled. A seed fixes the program and its settings. The exit status is 1 if the passes are at fault, or if a
-compiled program is wrong, on NaNs and infinities too, whoever is at fault.
+compiled program crashes, hangs or is wrong, on NaNs and infinities too, whoever is at fault.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from rich.progress import track
 from .campaign import SOURCES, Campaign, Mix
 from .check import ABSORB_LEVELS, FORMS, TARGETS, Checker
 from .sandbox import DEADLINE
+from .steps import warm_up
 
 
 def main() -> None:
@@ -53,6 +54,8 @@ def main() -> None:
         options.iree_share,
     )
     seeds = options.only or range(options.seed, options.seed + options.programs)
+    if options.compile_share:
+        warm_up()
     with Checker(options.deadline) as checker:
         campaign = Campaign(checker, options.out, options.shrinks, options.shrink_stock)
         # Without a thread to refresh the bar; see `sandbox`.

@@ -10,10 +10,11 @@ from random import Random
 
 from ..tables import print_table
 from . import table
-from .check import ABSORB_LEVELS, FORMS, ODDNESSES, TARGETS, Checker, Fault, Settings
+from .check import ABSORB_LEVELS, FAILURES, FORMS, ODDNESSES, TARGETS, Checker, Fault, Settings
 from .generate import random_program
 from .generate_layers import random_layers, random_quantized_layers
 from .generate_onnx import random_onnx_program
+from .generate_onnx_forms import random_onnx_forms
 from .generate_writes import random_writes
 from .hardships import NONE, Hardships
 from .program import Program, Unsuitable
@@ -24,6 +25,7 @@ SOURCES = {
     "layers": random_layers,
     "quantized": random_quantized_layers,
     "onnx": random_onnx_program,
+    "onnx-forms": random_onnx_forms,
     "writes": random_writes,
 }
 
@@ -39,7 +41,8 @@ _ROWS = {
     "compiled": "Compiled and matched",
     "on_iree": "Of those, on IREE",
     "unsupported": "Refused, unoptimised too",
-    "stock": "Crashing or misread by the interpreter, unoptimised too",
+    "stock": "Misread by the interpreter, unoptimised too",
+    "crash": "Crashing or hanging on IREE, or unoptimised too",
     "wrong": "Wrong on IREE, or unoptimised too",
     "plugin": "Faults of the passes",
 }
@@ -85,7 +88,7 @@ class Campaign:
 
     @property
     def failures(self) -> int:
-        return sum(totals["plugin"] + totals["wrong"] for totals in self._totals.values())
+        return sum(totals[blame] for totals in self._totals.values() for blame in FAILURES)
 
     def run(self, source: str, program: Program, settings: Settings) -> None:
         verdict = self._checker.check(program, settings)
@@ -105,9 +108,7 @@ class Campaign:
         if fault := verdict.fault:
             self._totals[source][fault.blame] += 1
             self._seeds[fault.kind].append(settings.seed)
-            wanted = fault.blame in ("plugin", "wrong") or (
-                fault.blame != "unsupported" and self._shrink_stock
-            )
+            wanted = fault.blame in FAILURES or (fault.blame != "unsupported" and self._shrink_stock)
             if wanted and len(self._seeds[fault.kind]) <= self._shrinks_per_kind:
                 self._save(program, settings, fault)
 
@@ -135,7 +136,7 @@ class Campaign:
         rows_seen = len(self._ops & set(table.rows()))
         print(f"\nRows of the op table in those that matched: {rows_seen} of {len(table.rows())}")
         for (blame, step, detail), seeds in sorted(self._seeds.items()):
-            if blame in ("plugin", "wrong"):
+            if blame in FAILURES:
                 print(f"{blame}, {step}: {detail}: seeds", *seeds)
         for line in sorted(self._saved.values()):
             print(" ", line)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, get_args
 
@@ -17,15 +18,19 @@ from .lowered import Lowered, buys_speed_with_copies, misprediction
 from .oddities import Oddness
 from .oracle import Oracle
 from .program import Program
-from .sandbox import DEADLINE, Crash, Sandbox
+from .sandbox import DEADLINE, Crash, OutOfTime, Sandbox
 
 TARGETS = ("linalg", "tosa", "stablehlo")
 ABSORB_LEVELS = ("none", "auto", "all")
 FORMS = ("raw", "backend")
 ODDNESSES = get_args(Oddness)
+# A step hangs only if it also misses a deadline that is so many times as long.
+_PATIENCE = 3
 
 Code = TypeVar("Code", str, Lowered)
-Blame = Literal["plugin", "wrong", "stock", "unsupported"]
+Blame = Literal["plugin", "wrong", "crash", "stock", "unsupported"]
+FAILURES = ("plugin", "wrong", "crash")
+"""A user would meet these, so they fail a run."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,8 @@ class Settings:
 class Fault:
     blame: Blame
     """If the unoptimised program fails too: for wrong values once compiled "wrong"; for a clean refusal
-    "unsupported"; and otherwise "stock"."""
+    "unsupported"; for what only the interpreter gets wrong "stock"; and otherwise "crash", which may be a
+    hang, a failed call or an error that is no refusal."""
     step: str
     detail: str
 
@@ -89,7 +95,7 @@ class Checker:
     def __init__(self, deadline: float = DEADLINE) -> None:
         # The first call of a prim imports for seconds, which each child after a crash would do again.
         eager.execute("prims.collapse", [torch.ones(1), 0, 0])
-        self._sandbox = Sandbox(deadline)
+        self._sandbox, self._deadline = Sandbox(deadline), deadline
 
     def __enter__(self) -> "Checker":
         return self
@@ -169,7 +175,7 @@ class Checker:
             options = settings.absorb, settings.iree_flags
             _compare(oracle, self.step(steps.run_on_iree, model, oracle.inputs, *options))
         except _StepFailed as failure:
-            return Fault("unsupported" if failure.refused else "wrong", "running on IREE", failure.detail)
+            return _stock_fault("running on IREE", failure)
         verdict.compiled = verdict.on_iree = True
         return None
 
@@ -219,8 +225,8 @@ class Checker:
         lowering, running = f"lowering to {settings.target}", f"running through {settings.target}"
         try:
             stock = lower(verdict.source)
-        except _StepFailed as failure:
-            return self._rescue(lower, run, verdict, _stock_fault(lowering, failure))
+        except _StepFailed:
+            return self._rescue(lower, run, verdict, lowering)
         try:
             ours = stock if verdict.optimized.text == verdict.source else lower(verdict.optimized.text)
         except _StepFailed as failure:
@@ -232,26 +238,26 @@ class Checker:
             return Fault("plugin", lowering, worse)
         fault = _differential(running, run, stock, ours)
         verdict.compiled = fault is None
-        if fault and fault.blame == "stock" and fault.detail.startswith("result"):
-            return replace(fault, blame="wrong")
         if not fault and exact and settings.target == "tosa":
             wrong = misprediction(verdict.optimized.report, ours.movement, verdict.optimized.text)
             return Fault("plugin", "predicting", wrong) if wrong else None
         return fault
 
     def _rescue(
-        self, lower: Callable[[str], Lowered], run: Callable[[Lowered], None], verdict: Verdict, stock: Fault
+        self, lower: Callable[[str], Lowered], run: Callable[[Lowered], None], verdict: Verdict, lowering: str
     ) -> Fault | None:
         """Where only our output lowers, a wrong value counts against the plugin."""
         try:
             verdict.lowered = lower(verdict.optimized.text)
-        except _StepFailed:
-            return stock
+        except _StepFailed as failure:
+            return _stock_fault(lowering, failure)
         verdict.rescued = True
         try:
             run(verdict.lowered)
         except _StepFailed as failure:
-            return stock if failure.refused else Fault("plugin", "running a rescued program", failure.detail)
+            return Fault(
+                "unsupported" if failure.refused else "plugin", "running a rescued program", failure.detail
+            )
         verdict.compiled = True
         return None
 
@@ -264,9 +270,12 @@ class Checker:
         return fault
 
     def step(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Call one of `steps` where it can crash or hang."""
+        """Call one of `steps` where it can crash or hang. One that is only slow gets a second try."""
         try:
-            return self._sandbox.call(_reporting_errors, function, *arguments)
+            with suppress(OutOfTime):
+                return self._sandbox.call(_reporting_errors, function, *arguments)
+            with closing(Sandbox(_PATIENCE * self._deadline)) as patient:
+                return patient.call(_reporting_errors, function, *arguments)
         except Crash as crash:
             raise _StepFailed(str(crash)) from None
 
@@ -293,22 +302,25 @@ def _differential(
     except _StepFailed as failure:
         try:
             attempt(source)
-        except _StepFailed as stock_failure:
-            return _stock_fault(step, stock_failure)
+        except _StepFailed:
+            return _stock_fault(step, failure)
         return Fault("plugin", step, failure.detail)
     return None
 
 
 def _stock_fault(step: str, failure: _StepFailed) -> Fault:
-    return Fault("unsupported" if failure.refused else "stock", step, failure.detail)
+    if failure.refused or step in ("interpreting", "decomposing"):
+        return Fault("unsupported" if failure.refused else "stock", step, failure.detail)
+    return Fault("wrong" if failure.detail.startswith("result") else "crash", step, failure.detail)
 
 
 def _broken_promise(optimized: steps.Optimized, settings: Settings, static: bool) -> str | None:
     if not optimized.settled:
         return "a second run changed the module"
     reported = optimized.report.bytes_before, optimized.report.bytes_after
-    # For TOSA, permutes are added on purpose, to cancel those of the lowering, which the report counts.
-    counts_permutes = static and settings.target != "tosa"
+    # For TOSA, and for layers with their channels last, the report also counts the lowering's permutes.
+    lowering_permutes = settings.target == "tosa" or "channels-last-layers" in optimized.report.rewrites
+    counts_permutes = static and not lowering_permutes
     if counts_permutes and reported[1] != optimized.after.bytes:
         return f"the report counts {reported[1]} bytes left, not {optimized.after.bytes}"
     # Which dynamic plan is cheaper depends on the sizes assumed, so there the report's own figures count.

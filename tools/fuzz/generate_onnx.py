@@ -21,6 +21,7 @@ FAMILIES: list[tuple[list[str], Call]] = []
 class OnnxBuilder(GraphBuilder):
     dtypes = (torch.float32,)
     tame = True
+    families = FAMILIES
 
     def node(self, op: str, *inputs: Value | None, results: int = 1, **attributes: Any) -> list[Value]:
         return self.program.call(PREFIX + op, [Signature(attributes, results), *inputs])
@@ -44,7 +45,7 @@ class OnnxBuilder(GraphBuilder):
     def draw_op(self, x: Value) -> list[Value]:
         if not x.dtype.is_floating_point:
             return self.node("Cast", x, to=TensorProto.FLOAT)
-        ops, call = self.random.choices(FAMILIES, [len(ops) ** 0.5 for ops, _ in FAMILIES])[0]
+        ops, call = self.random.choices(self.families, [len(ops) ** 0.5 for ops, _ in self.families])[0]
         return call(self, self.random.choice(ops), x)
 
     def shuffle(self, x: Value, dim: int, outer: int | None = None) -> tuple[Value, int]:
@@ -86,9 +87,9 @@ class OnnxBuilder(GraphBuilder):
         return self.node("DequantizeLinear", *self.quantized(x, axis), axis=axis or 0)[0]
 
 
-def family(names: str) -> Callable[[Call], Call]:
+def family(names: str, families: list[tuple[list[str], Call]] = FAMILIES) -> Callable[[Call], Call]:
     def register(call: Call) -> Call:
-        FAMILIES.append((names.split(), call))
+        families.append((names.split(), call))
         return call
 
     return register

@@ -8,7 +8,7 @@ import torch
 from .calls.axes import resized
 from .generate import GraphBuilder
 from .hardships import NONE, Hardships
-from .program import Program, Value
+from .program import Program, Unsuitable, Value
 
 
 class WriteBuilder(GraphBuilder):
@@ -21,6 +21,8 @@ class WriteBuilder(GraphBuilder):
 
     def _write(self, x: Value) -> list[Value]:
         dim = self.random.randrange(max(x.rank, 1))
+        if 0 in x.shape:
+            raise Unsuitable("an empty tensor has nothing to write to")
         write = self.random.choice((self._to_slice, self._to_slice, self._to_row, self._to_indices))
         return write(x, dim)
 

@@ -41,8 +41,7 @@ def model_of(graph: onnx.GraphProto) -> onnx.ModelProto:
     return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", _OPSET)])
 
 
-def execute(op: str, arguments: Sequence[Any]) -> list[torch.Tensor]:
-    signature, *tensors = arguments
+def run(op: str, signature: Signature, *tensors: torch.Tensor | None) -> list[torch.Tensor]:
     if op == "onnx.GroupNormalization":
         # It subtracts the square of the mean from the mean of the squares, which an offset ruins in float32.
         signature = Signature({**signature.attributes, "stash_type": onnx.TensorProto.DOUBLE})

@@ -1,12 +1,16 @@
 """Decides whether results agree with a program's eager values."""
 
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from torch_mlir_layout.fx_importer import to_numpy
 
+from .onnx_oracle import with_zero_weights
 from .program import Node, Program, Unsuitable, Value
 from .steps import Runs
 
@@ -19,17 +23,25 @@ class Oracle:
 
     A new layout may sum in another order, and a `floor` or an `argmax` after that turns the last bit
     into a whole step. So an element that differs is excused if it also moves about as far when the
-    program is replayed in eager PyTorch with rounding noise. One replay is without oneDNN, since
-    PyTorch's own convolutions disagree on whether an infinite weight over the padding gives a NaN.
+    program is replayed in eager PyTorch with rounding noise.
+
+    Kernels disagree on whether they multiply by a zero, of a padding or among the weights of an attention
+    or an interpolation, which makes a NaN of an infinity. So an element may also be what the oracle's
+    other kernels give, within the same rounding.
     """
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(
+        self, program: Program, kernels: Callable[[], AbstractContextManager[None]] = nullcontext
+    ) -> None:
+        self._program, self._kernels = program, kernels
         self.inputs = _arrays(program.inputs, program.runs)
         self.is_static = program.runs == 1
         self._expected = _arrays(program.outputs, program.runs)
         dtypes = {value.dtype for node in program.nodes for value in node.results}
         self._epsilon = max(torch.finfo(t).eps for t in {torch.float32, *dtypes} if t.is_floating_point)
+        self._generator, self._replays = torch.Generator().manual_seed(0), 0
+        # How far the replays so far have moved each element.
+        self._spread = [[np.zeros(array.shape) for array in run] for run in self._expected]
 
     def disagreement(self, actual: Runs, reference: Runs | None = None) -> str | None:
         """How `actual` differs from the eager values, or from another `reference` for the same program."""
@@ -41,10 +53,34 @@ class Oracle:
                     result = result.view(np.uint8)
                 if (result.shape, result.dtype) != (expected.shape, expected.dtype):
                     return f"result {index} has the wrong type, {result.dtype}{list(result.shape)}"
-                distance = _distance(result, expected)
-                allowed = self._rounding(expected)
-                if (distance > allowed).any() and (distance > allowed + 4 * self._spread[run][index]).any():
+                is_off = self._is_off(np.ones(result.shape, bool), result, expected, run, index)
+                if is_off.any() and (other := self._with_other_kernels):
+                    is_off = other._is_off(is_off, result, other._expected[run][index], run, index)
+                if is_off.any():
                     return f"result {index} has wrong values"
+        return None
+
+    def _is_off(
+        self, suspects: np.ndarray, result: np.ndarray, expected: np.ndarray, run: int, index: int
+    ) -> np.ndarray:
+        """Those of the `suspects` that noise does not excuse. It replays only as often as that takes."""
+        if result.shape != expected.shape:
+            return suspects
+        distance, rounding = _distance(result, expected), self._rounding(expected)
+        while True:
+            suspects = suspects & (distance > rounding + 4 * self._spread[run][index])
+            if not suspects.any() or self._replays == _NOISY_REPLAYS:
+                return suspects
+            self._replay_with_noise()
+
+    @cached_property
+    def _with_other_kernels(self) -> "Oracle | None":
+        """None unless the program meets an infinity or a NaN."""
+        values = (value for node in self._program.nodes for value in node.results)
+        if all(t.isfinite().all() for value in values for t in value.tensors if t.is_floating_point()):
+            return None
+        with suppress(Unsuitable), _other_kernels():
+            return Oracle(self._program.replay(Program.add), _other_kernels)
         return None
 
     def _rounding(self, expected: np.ndarray) -> np.ndarray:
@@ -53,30 +89,29 @@ class Oracle:
         magnitude = np.abs(np.nan_to_num(expected.astype(np.complex128), nan=0, posinf=0, neginf=0))
         return max(2e-5, 2 * self._epsilon) * (magnitude + 0.1)
 
-    @cached_property
-    def _spread(self) -> Runs:
-        generator = torch.Generator().manual_seed(0)
-
+    def _replay_with_noise(self) -> None:
         def add_with_noise(program: Program, node: Node) -> list[Value]:
             results = program.add(node)
             for value in [] if node.is_source else results:
                 for run, tensor in enumerate(value.tensors):
                     operands = [operand.tensors[run] for operand in node.operands()]
-                    value.tensors[run] = _with_noise(tensor, operands, generator, node.op)
+                    value.tensors[run] = _with_noise(tensor, operands, self._generator, node.op)
             return results
 
-        spread = [[np.zeros(array.shape) for array in run] for run in self._expected]
-        for replay in range(_NOISY_REPLAYS):
-            try:
-                with torch.backends.mkldnn.flags(enabled=replay > 0):
-                    noisy = self._program.replay(add_with_noise)
-            except Unsuitable:
-                continue
+        self._replays += 1
+        with suppress(Unsuitable), self._kernels():
+            noisy = self._program.replay(add_with_noise)
             for run, results in enumerate(_arrays(noisy.outputs, noisy.runs)):
+                spread = self._spread[run]
                 for index, (result, expected) in enumerate(zip(results, self._expected[run], strict=True)):
                     if result.shape == expected.shape:
-                        spread[run][index] = np.maximum(spread[run][index], _distance(result, expected))
-        return spread
+                        spread[index] = np.maximum(spread[index], _distance(result, expected))
+
+
+@contextmanager
+def _other_kernels() -> Iterator[None]:
+    with torch.backends.mkldnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH), with_zero_weights():
+        yield
 
 
 def _arrays(values: list[Value], runs: int) -> Runs:

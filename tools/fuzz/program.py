@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from . import eager, onnx_runtime
+from . import eager, onnx_oracle, onnx_runtime
 
 INPUT = "input"
 BIND_SHAPE = "bind_symbolic_shape"
@@ -130,7 +130,7 @@ class Program:
 
     def call(self, op: str, arguments: list[Any]) -> list[Value]:
         """Append an op, evaluating it in every run."""
-        execute = onnx_runtime.execute if op.startswith(onnx_runtime.PREFIX) else eager.execute
+        execute = onnx_oracle.execute if op.startswith(onnx_runtime.PREFIX) else eager.execute
         if _meets_nan_without_a_meaning(op, arguments):
             raise Unsuitable(f"{op} of a NaN is undefined")
         try:

@@ -30,6 +30,10 @@ class Crash(Exception):
     """The child died, or ran out of time, during the call."""
 
 
+class OutOfTime(Crash):
+    """The child used up its processor time."""
+
+
 class Sandbox:
     """One child at a time, forked so that replacing it does not mean importing PyTorch again."""
 
@@ -51,7 +55,7 @@ class Sandbox:
         process.join()
         hung = process.exitcode == -signal.SIGPROF
         self.close()
-        raise Crash("the process hung" if hung else "the process crashed")
+        raise OutOfTime("the process hung") if hung else Crash("the process crashed")
 
     def close(self) -> None:
         if self._child:

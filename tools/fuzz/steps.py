@@ -1,8 +1,11 @@
 """The steps of a check that touch MLIR. Each takes and returns plain data, to run in the sandbox."""
 
+import gc
 import itertools
+import re
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib import import_module
 from random import Random
 
 import numpy as np
@@ -12,9 +15,10 @@ from torch_mlir.extras import onnx_importer
 
 from e2e.compiled import lowered_with_float64, run_slice, with_shuffles_decomposed
 from e2e.movement import Movement, measure
-from torch_mlir_layout import Report, compile, lowering, optimize, pipeline, runner
+from torch_mlir_layout import CompileError, Report, compile, lowering, optimize, pipeline, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.compiler import compile_model
+from torch_mlir_layout.failures import first_line
 from torch_mlir_layout.fx_importer import to_numpy
 from torch_mlir_layout.importer import read
 from torch_mlir_layout.importer.pytorch.tensors import from_numpy
@@ -31,7 +35,10 @@ Runs = list[list[np.ndarray]]
 """The arguments, or the results, of each run of a program."""
 
 _ONNX_TO_BACKEND = "torch-onnx-to-torch-backend-pipeline"
+_NEEDS_A_TRACE_AND_A_GUARD = """<ir_version: 10, opset_import: ["": 21]>
+    main (float[N] x, int64[1] i) => (float[1] y) { s = Sign(x) y = Gather(s, i) }"""
 _PARSES_PER_CONTEXT = 500
+_LONGEST_SCATTER_ON_THE_JIT = 2000
 _parses = itertools.count()
 
 
@@ -61,9 +68,21 @@ def _parse(text: str) -> ir.Module:
     return ir.Module.parse(text, _next_context())
 
 
+def warm_up() -> None:
+    """Load what the steps load on first use, which each new sandbox would otherwise load again."""
+    import_module("onnx.reference")
+    model = onnx.parser.parse_model(_NEEDS_A_TRACE_AND_A_GUARD)
+    runner.load(compile(model, output_type=LOWERINGS["linalg"]))
+    # Otherwise each full collection walks all of PyTorch's objects, and copies their pages in a child.
+    gc.freeze()
+
+
 def check_parses(text: str) -> None:
     """The dialect's verifiers refuse a few calls that eager PyTorch takes."""
-    _parse(text)
+    try:
+        _parse(text)
+    except ir.MLIRError as error:
+        raise CompileError("parsing", first_line(error)) from None
 
 
 def import_onnx(model: bytes, convert_only: bool, target: str = "linalg") -> str:
@@ -106,8 +125,10 @@ class _AtAnySize(Options):
 
 
 def optimize_twice(text: str, target: str, absorb: str, any_size: bool = False) -> Optimized:
+    # The names of resources depend on what the context has seen before.
+    seed = str(re.findall(r"torch\.aten\.\w+|\[[\d,?]*\]", text))
     options = (
-        _AtAnySize.of("torch", target, absorb=absorb, seed=text)
+        _AtAnySize.of("torch", target, absorb=absorb, seed=seed)
         if any_size
         else Options.of("torch", target, absorb=absorb)
     )
@@ -153,7 +174,13 @@ def round_trip(text: str, inputs: Runs, target: str, absorb: str) -> Runs:
     function = compile_model(
         read(_parse(text)), Options.of(PYTORCH, target, absorb=absorb)
     ).exported.as_function()
-    return [list(function(*run)) for run in inputs]
+    try:
+        return [list(function(*run)) for run in inputs]
+    except Exception as error:
+        # A slice of a dynamic dim is traced for the sizes at which it is not clamped, and refuses the others.
+        if "Guard failed" in str(error):
+            raise CompileError("calling the exported program", first_line(error)) from None
+        raise
 
 
 def lower(text: str, target: str, form: str) -> Lowered:
@@ -167,7 +194,9 @@ def lower(text: str, target: str, form: str) -> Lowered:
 
 
 def compile_and_run(text: str, inputs: Runs) -> Runs:
-    function = runner.load(_parse(text))
+    # The JIT copies the whole tensor for each entry that a scatter of TOSA writes.
+    is_slow = "tosa.scatter" in text and any(x.size > _LONGEST_SCATTER_ON_THE_JIT for x in inputs[0])
+    function = runner.load(_parse(text), engine="tosa" if is_slow else "jit")
     return [list(function(*run)) for run in inputs]
 
 
