@@ -133,6 +133,16 @@ def test_weights_are_stored_as_the_layers_take_them():
         assert source is None or source.name != "arith.constant"
 
 
+def test_a_patch_embedding_is_a_matmul_of_the_image_that_is_transposed_anyway():
+    def program(x, w):
+        return F.conv2d(x, w, stride=(8, 4)).flatten(2).mT
+
+    case = Case("patches", {"x": (1, 3, 32, 40)}, program, constants={"w": (24, 3, 8, 4)})
+    module, report = compiled(case, verify="jit")
+    assert layer_names(module) == set()
+    assert len(transposes_of_activations(module)) == report.permutes_after == 1
+
+
 def test_the_indices_of_a_pool_keep_it_as_it_is():
     def program(x, w):
         return F.max_pool2d(F.conv2d(x, w), 3, 2, 1, return_indices=True)

@@ -4,13 +4,25 @@
 // 0.
 #include "torch-layout/Layout/PlanLayouts.h"
 
+#include "torch-layout/Torch/Quantized.h"
+
 namespace torch_layout {
 
 bool makeLayersChannelsLast(Workspace &work) {
   torch::Lookup &lookup = work.lookup;
-  lookup.layersTakeChannelsLast =
-      work.target.lowering.movesChannelsLast &&
-      std::ranges::any_of(work.ops(), std::bind_front(&torch::Lookup::isLayer, &lookup));
+  if (!work.target.lowering.movesChannelsLast)
+    return false;
+  torch::Builder builder(lookup, {work.function});
+  std::vector<ir::Operation> retired;
+  for (ir::Operation op : work.ops()) {
+    if (!lookup.isLayer(op))
+      continue;
+    lookup.layersTakeChannelsLast = true;
+    // The permutes around an integer kernel now have to go onto its integers.
+    if (lookup.fused.contains(op.key()))
+      torch::keepIntegerKernel(lookup, builder, op, retired);
+  }
+  lookup.eraseDead(retired);
   return lookup.layersTakeChannelsLast;
 }
 

@@ -1,6 +1,7 @@
 // Rewrites a convolution whose windows tile its input, such as a patch embedding, as a channels-last matmul.
 // When: On linalg, it is static float32 without groups, has a kernel above 1 and at least 65,536
-// multiplications, the block then copies less, and `absorb` is not "none".
+// multiplications, `absorb` is not "none", and the block then copies less. Where layers take their
+// channels last it may copy as much, since the image is transposed either way.
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/ChannelsLast.h"
 #include "torch-layout/Torch/Convolution.h"
@@ -27,7 +28,7 @@ bool convolutionAsMatmul(Workspace &work) {
     ir::Value image = multiplyByRows(builder, tiles, filters);
     return toChannelsFirst(builder, layer->bias ? builder.add(image, layer->bias) : image);
   };
-  return work.replaceIfCheaper(asMatmul);
+  return work.replaceIfCheaper(asMatmul, /*orEqual=*/work.lookup.layersTakeChannelsLast);
 }
 
 } // namespace torch_layout

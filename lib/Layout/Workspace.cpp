@@ -93,7 +93,7 @@ int64_t Workspace::costOf(const BlockPlan &plan, const torch::OpSet &ignored) {
   return cost;
 }
 
-bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
+bool Workspace::replaceIfCheaper(const Replacement &replacementOf, bool orEqual) {
   if (!planned)
     return false;
   ir::Block body = planned->block.body;
@@ -108,7 +108,7 @@ bool Workspace::replaceIfCheaper(const Replacement &replacementOf) {
   if (std::optional<BlockGraph> block = bound > 0 ? read(body, dead) : std::nullopt) {
     BlockPlan trial = plan(std::move(*block), /*prove=*/false, dead);
     int64_t cost = costOf(trial, dead);
-    if (cost < bound && trial.plan.traffic.permutes <= permutes) {
+    if ((cost < bound || (orEqual && cost == bound)) && trial.plan.traffic.permutes <= permutes) {
       plannedCost = cost;
       lookup.eraseDead(replaced);
       planned = std::move(trial);

@@ -5,6 +5,7 @@
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/LoweredRank.h"
 #include "torch-layout/Torch/Movement.h"
+#include "torch-layout/Torch/Quantized.h"
 
 namespace torch_layout {
 
@@ -24,7 +25,8 @@ bool sweep(Workspace &work, int maxRank) {
       if (!replacement.isUsed() && replacement.definingOp())
         retired.push_back(replacement.definingOp());
       if (lookup.fused.contains(op.key()))
-        keepIntegerKernel(lookup, builder, torch::producerBeforeReshapes(lookup, replacement), retired);
+        torch::keepIntegerKernel(lookup, builder, torch::producerBeforeReshapes(lookup, replacement),
+                                 retired);
     }
   }
   lookup.eraseDead(retired);

@@ -42,8 +42,6 @@ constexpr auto kLegalizeRewrites = std::to_array<Rewrite>({
 constexpr auto kLayoutRewrites = std::to_array<Rewrite>({
     {"inline-globals", inlineGlobals},
     {"channels-last-layers", makeLayersChannelsLast},
-    {"keep-integer-kernels", keepIntegerKernels,
-     "integer kernels would become float ones and round otherwise"},
     {"raise-indices", raiseIndices},
     {"io-layouts", applyIoLayouts, "it carries out `input_layouts`, `output_layouts` and `channels_last_io`"},
     {"scale-smaller-operand", scaleSmallerOperand},
@@ -135,7 +133,7 @@ std::vector<Step> pipeline() {
       {&kChoose, rewriteOnly, named({"transposed-by-phases", "matmul-of-windows", "sum-of-slices"})},
       // Permutes cancel from one layer to the next, and copies vanish into layers.
       {&kPlan, planUnlessWithinRank,
-       named({"inline-globals", "channels-last-layers", "keep-integer-kernels", "raise-indices", "io-layouts",
+       named({"inline-globals", "channels-last-layers", "raise-indices", "io-layouts",
               "scale-smaller-operand", "state-layouts"})},
       // A strided slice that no layer has taken in would be a gather.
       {&kChoose, rewriteOnly, named({"strided-slices-as-views"})},

@@ -1,5 +1,6 @@
 #include "torch-layout/Torch/Quantized.h"
 
+#include "torch-layout/Torch/Query.h"
 #include "torch-layout/Torch/Reading.h"
 
 #include <ranges>
@@ -161,6 +162,44 @@ ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vec
                  builder.tensorType(shape, quantized));
   op.result().replaceAllUsesWith(builder.op("aten.dequantize.tensor", {sums}, op.result().type()));
   return fused;
+}
+
+namespace {
+
+/// A plan may read a dynamic size off any tensor, which does not make that one shared.
+bool isOwn(Lookup &lookup, const QuantizedChain &chain) {
+  auto reads = [&](ir::Use use) { return !isQuery(lookup, use); };
+  auto hasOneReader = [&](ir::Operation op) { return std::ranges::count_if(op.result().uses(), reads) == 1; };
+  return chain.isDirect() && std::ranges::all_of(chain.dequantizing, hasOneReader);
+}
+
+/// Returns the kernel, which may be a new op.
+ir::Operation isolate(Lookup &lookup, Builder &builder, ir::Operation op,
+                      std::vector<ir::Operation> &retired) {
+  builder.moveBefore(op);
+  for (const QuantizedChain &chain : readFusion(lookup, op).chains) {
+    if (ir::Value own = isOwn(lookup, chain) ? ir::Value{} : dequantizeLast(builder, chain)) {
+      retired.push_back(op.operand(chain.operand).definingOp());
+      op.setOperand(chain.operand, own);
+    }
+  }
+  // The stock fusion would put a dequantize between the lowering's transpose and the permute that undoes it.
+  std::vector<QuantizedChain> chains = readFusion(lookup, op).chains;
+  if (!lookup.is(op, Kind::Convolution) || !lookup.hasLoweredOrders(op) ||
+      !std::ranges::all_of(chains, &QuantizedChain::isDirect) || !readOp(lookup, op).understood ||
+      !op.result().type().tensorDtype().isFloat())
+    return op;
+  retired.push_back(op);
+  return fuseConvolution(builder, op, chains);
+}
+
+} // namespace
+
+void keepIntegerKernel(Lookup &lookup, Builder &builder, ir::Operation op,
+                       std::vector<ir::Operation> &retired) {
+  if (readFusion(lookup, op).chains.size() < 2)
+    return;
+  markIntegerKernel(lookup, isolate(lookup, builder, op, retired));
 }
 
 bool isQuantizing(ir::Operation op) { return displayName(op).find("quantize") != std::string_view::npos; }

@@ -6,16 +6,17 @@ import pytest
 from torch_mlir import ir
 
 from tools.lit_examples import run_lines
-from tools.rewrite_list import ROOT, candidates, rewrites, steps
+from tools.rewrite_list import ROOT, rewrites, steps
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.mlir.modules import new_context
 
-EVERY_REWRITE = [*rewrites(), *candidates().values()]
+EVERY_REWRITE = rewrites()
 
 
 def options_without(*names):
     options = native.Options("linalg", "auto", [], False)
-    options.disable = names
+    options.disable, options.matmul_gain = names, 1
+    options.moves_channels_last = True
     return options
 
 
@@ -54,15 +55,15 @@ def test_each_rewrite_can_be_disabled_or_says_why_not():
             options_without(rewrite.name)
 
 
-def test_a_disabled_rewrite_or_candidate_does_not_fire():
-    names = {"channels-last-layers", "matmul-of-windows", "normalise-permutes"}
-    assert names <= fired(options_without())
-    for name in names:
-        assert name not in fired(options_without(name))
+def test_a_disabled_rewrite_does_not_fire():
+    assert {"matmul-of-windows", "normalise-permutes"} <= fired(options_without())
+    assert "channels-last-layers" in fired(options_without("matmul-of-windows"))
+    for name in ("channels-last-layers", "normalise-permutes"):
+        assert fired(options_without("matmul-of-windows", name)).isdisjoint({"matmul-of-windows", name})
 
 
 def test_an_unknown_name_is_refused_and_turns_nothing_off():
     options = options_without()
     with pytest.raises(ValueError, match=r"'winogard': no rewrite has that name; docs/rewrites\.md"):
-        options.disable = ["channels-last-layers", "winogard"]
-    assert "channels-last-layers" in fired(options)
+        options.disable = ["matmul-of-windows", "winogard"]
+    assert "matmul-of-windows" in fired(options)

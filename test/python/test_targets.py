@@ -17,6 +17,7 @@ from torch_mlir_layout import Target, compile, runner
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.cli.arguments import parse_arguments
 from torch_mlir_layout.options import Options
+from torch_mlir_layout.targets import NESTS, to_toml
 
 
 class Function(torch.nn.Module):
@@ -65,11 +66,14 @@ def test_a_target_is_a_value():
         ("max_rnak = 4", "unknown key 'max_rnak'"),
         ('base = "gpu"', "unknown base 'gpu'"),
         ("base = [1]", "unknown base [1]"),
-        ("version = 2", "unknown version 2"),
+        ("version = 3", "unknown version 3"),
         ("max_rank = 0", "max_rank must be a whole number from 1 to 32, not 0"),
         ("max_rank = true", "not True"),
         ("max_rank = ", "line 1"),
-        ("matmul_tile = [8]", "matmul_tile must hold its rows and its columns"),
+        ("tiles = {a = [8]}", "tiles.a must hold its rows and its vectors"),
+        ("tiles = {a = [8, 33]}", "each from 1 to 32, not [8, 33]"),
+        ("version = 2\nmatmul_tile = [8, 32]", "unknown key 'matmul_tile'"),
+        ("iree_flags = [3]", "iree_flags must be a list of flags"),
         ("ops = 3", "ops must be a table"),
         ('[ops."torch.aten.reul"]\noperands = [[1, 0]]', "torch.aten.reul"),
         ('[ops."my.op"]\ninputs = []', "unknown key in ops.my.op: 'inputs'"),
@@ -84,6 +88,33 @@ def test_a_target_is_a_value():
 def test_an_error_names_its_cause_and_the_file(text, cause):
     with pytest.raises(ValueError, match=rf"^npu\.toml: .*{re.escape(cause)}"):
         load(text + "\n")
+
+
+@pytest.mark.parametrize("version", ["", "version = 1"])
+def test_a_file_of_version_1_is_migrated(version):
+    target = load(f"""{version}
+        base = "linalg"
+        absorb = "auto"
+        fast_math = true
+        lanes = 8
+        matmul_tile = [1, 1]
+        iree_flags = [
+            "--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-global-opt-use-im2col-for-convs"
+        ]
+        [prices]
+        panel_matmul = 0.02
+    """)
+    assert target == Target(absorb="auto", fast_math=True, lanes=8, iree_flags=["--iree-opt-level=O3"])
+    assert to_toml(target).startswith("version = 2\n")
+
+
+def test_tiles_and_nests_are_kept_for_the_back_end():
+    target = Target(tiles={'conv 3x3 "a".b': [6, 4]}, disable=[*NESTS, "lift-to-2d"])
+    assert {load(to_toml(target)), pickle.loads(pickle.dumps(target))} == {target}
+    assert target.tiles == {'conv 3x3 "a".b': (6, 4)}
+    with pytest.raises(TypeError):
+        target.tiles["other"] = (1, 1)
+    assert str(compile(UNSHUFFLE, X, layout_target=target)) == str(compile(UNSHUFFLE, X))
 
 
 @pytest.mark.parametrize("text", ["", " \n# A comment.\n"])

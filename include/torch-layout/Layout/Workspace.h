@@ -54,8 +54,8 @@ public:
   using Replacement = std::function<ir::Value(torch::Builder &, ir::Operation)>;
   bool replaceEach(const Replacement &replacementOf);
   /// Replaces ops in the block of `planned` and plans it again. Takes them all back unless all its copies
-  /// then cost less, by the target's costs.
-  bool replaceIfCheaper(const Replacement &replacementOf);
+  /// then cost less, by the target's costs, or with `orEqual` no more.
+  bool replaceIfCheaper(const Replacement &replacementOf, bool orEqual = false);
 
   /// For the decompositions, this may be any op that holds functions.
   ir::Operation function;

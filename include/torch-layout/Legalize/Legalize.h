@@ -15,9 +15,6 @@ void checkChipLimits(Workspace &work);
 
 /// Throws std::invalid_argument if `int32-inputs` would break a call inside `scope`.
 void checkInputsMayNarrow(ir::Operation scope);
-/// What `keep-integer-kernels` does for one op. The ops that may now be unused are added to `retired`.
-void keepIntegerKernel(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op,
-                       std::vector<ir::Operation> &retired);
 
 /// Returns each result of `op` with its replacement, which is a view of a tensor within `maxRank`. The new
 /// ops read through the reshapes that feed `op`, so tensors of a higher rank die with their last old user.

@@ -45,6 +45,10 @@ void markIntegerKernel(Lookup &lookup, ir::Operation kernel);
 /// Does what the pass would to a convolution right after two dequantizes. Returns the one on integers.
 ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vector<QuantizedChain> &chains);
 
+/// What `keep-integer-kernels` does for one op. The ops that may now be unused are added to `retired`.
+void keepIntegerKernel(Lookup &lookup, Builder &builder, ir::Operation op,
+                       std::vector<ir::Operation> &retired);
+
 /// Whether `op` quantizes or dequantizes, in any form.
 bool isQuantizing(ir::Operation op);
 /// Whether `tensor` comes from a dequantize, through ops that only move its elements.

@@ -1,4 +1,4 @@
-// A convolution that linalg runs faster as a matmul, and a roll that TOSA lacks between two transposes.
+// A convolution that some targets run faster as a matmul, and a roll that TOSA lacks between two transposes.
 func.func @main(%x: !torch.vtensor<[1,16,16,64],f32>) -> !torch.vtensor<[1,64,7,7],f32> {
   %none = torch.constant.none
   %false = torch.constant.bool false

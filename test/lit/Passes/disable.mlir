@@ -1,7 +1,7 @@
-// `disable` turns off a step's rewrites, the planner's and candidates, in the pipeline and in a pass alone.
-// RUN: torch-mlir-opt --torch-fold-permutes %S/../Inputs/three-jobs.mlir | FileCheck %s --check-prefix=ON
-// RUN: torch-mlir-opt --torch-fold-permutes=disable=channels-last-layers %S/../Inputs/three-jobs.mlir | FileCheck %s --check-prefix=OFF
-// RUN: torch-mlir-opt --torch-choose-spellings=disable=matmul-of-windows,matmul-per-tap %S/../Inputs/three-jobs.mlir | FileCheck %s --check-prefix=OFF
+// `disable` turns off a step's rewrites and the planner's, in the pipeline and in a pass alone.
+// RUN: torch-mlir-opt --torch-fold-permutes=target=%S/../Inputs/all-matmuls.toml %S/../Inputs/three-jobs.mlir | FileCheck %s --check-prefix=ON
+// RUN: torch-mlir-opt --torch-fold-permutes="target=%S/../Inputs/all-matmuls.toml disable=matmul-of-windows" %S/../Inputs/three-jobs.mlir | FileCheck %s --check-prefix=OFF
+// RUN: torch-mlir-opt --torch-choose-spellings="target=%S/../Inputs/all-matmuls.toml disable=sum-of-slices,matmul-of-windows" %S/../Inputs/three-jobs.mlir | FileCheck %s --check-prefix=OFF
 // RUN: torch-mlir-opt --torch-plan-layouts=disable=cat-as-stack %S/../Layout/cat-as-stack.mlir | FileCheck %s --check-prefix=PLANNER
 
 // ON-NOT: torch.aten.convolution

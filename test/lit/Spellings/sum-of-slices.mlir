@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings=target=%S/../Inputs/all-matmuls.toml %s | FileCheck %s
 
 // CHECK-LABEL: func.func @nine_taps(
 // CHECK-COUNT-9: torch.aten.mul.Tensor {{.*}} -> !torch.vtensor<[1,32,32,64],f32>

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-opt --torch-choose-spellings %s | FileCheck %s
+// RUN: torch-mlir-opt --torch-choose-spellings=target=%S/../Inputs/all-matmuls.toml %s | FileCheck %s
 
 // Each of the 256 pixels gives 4 phases of 32 channels.
 // CHECK-LABEL: func.func @doubling(
