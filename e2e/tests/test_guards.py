@@ -153,6 +153,7 @@ READS_AND_WRITES = {
     "select": lambda x, i: x[i[0]],
     "embedding_bag": lambda x, i: F.embedding_bag(i, x, torch.tensor([0, 1]), mode="sum"),
     "cross_entropy": lambda x, i: F.cross_entropy(x.t()[:2], i),
+    "one_hot": lambda x, i: F.one_hot(i, 5),
     "index_put": lambda x, i: (x + 1).index_put((i,), x[:2] * 2),
     "index_add": lambda x, i: x.index_add(0, i, x[:2] * 2),
     "scatter": lambda x, i: x.scatter(0, rows(i), x[:2] * 2),
@@ -239,6 +240,80 @@ def test_a_division_of_integers_by_zero(engine):
             function(
                 x.numpy(), *(b.numpy() * (np.arange(3) + (i != position) > 0) for i, b in enumerate(good))
             )
+
+
+@pytest.mark.slow
+def test_the_least_integer_divided_by_minus_one():
+    model = Function(lambda x, y: (x // y, x % y, x // -1, x.int() // y.int()))
+    arguments = torch.tensor([-(2**63), -(2**31), 7]), torch.tensor([-1, -1, -1])
+    results = runner.load(compile(model, arguments, LINALG))(*(x.numpy() for x in arguments))
+    assert [x.tolist() for x in results] == [x.tolist() for x in model(*arguments)]
+
+
+@pytest.mark.slow
+def test_the_offsets_of_bags():
+    model, indices = Function(lambda i, o: F.embedding_bag(i, TABLE, o, mode="sum")), torch.tensor([4, 0, 2])
+    function = runner.load(compile(model, (indices, torch.tensor([0, 1, 2])), LINALG))
+    assert_right(function, model, indices, torch.tensor([0, 0, 3]))
+    for offsets, cause in (([1, 1, 2], "not 0"), ([0, 2, 1], "out of order"), ([0, 1, 4], "out of bounds")):
+        with pytest.raises(ExecutionError, match=cause):
+            function(indices.numpy(), np.array(offsets))
+
+
+@pytest.mark.slow
+def test_each_of_two_dynamic_indices_is_checked():
+    model, sizes = Function(lambda i, j: TABLE[i, j]), (([N], [N]),)
+    function = runner.load(compile(model, (torch.arange(4), torch.arange(4)), LINALG, dynamic_shapes=sizes))
+    assert_right(function, model, torch.arange(5), -torch.arange(5))
+    with pytest.raises(ExecutionError, match="for a size of 4"):
+        function(np.zeros(5, int), np.arange(5))
+
+
+@pytest.mark.slow
+def test_the_host_reads_the_checks_of_all_embeddings_at_once():
+    positions = torch.arange(5)[None]
+
+    def embed(words, kinds):
+        places = positions[:, : words.shape[1]]
+        return F.embedding(words, TABLE) + F.embedding(kinds, TABLE[:2]) + F.embedding(places, TABLE)
+
+    model, good = Function(embed), torch.tensor([[0, 1, 1]])
+    module = compile(model, (good, good.clone()), LINALG, dynamic_shapes=(({1: Dim("n", max=4)},) * 2,))
+    assert len(re.findall(r"tensor.extract %\w+\[\]", str(module))) == 1
+    function = runner.load(module, engine="iree")
+    assert_right(function, model, good * 4, good)
+    for words, kinds, size in ((5, 1, 5), (1, 2, 2), (-1, 2, 5)):
+        with pytest.raises(ExecutionError, match=f"for a size of {size}"):
+            function(good.numpy() * words, good.numpy() * kinds)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("program", "conditions"),
+    [
+        (lambda x: x * 2 if x.shape[0] == 1 else x * 3, ["rows >= 2"]),
+        (lambda x: x + 1 if x.numel() > 1 else x, ["rows >= 2 or columns >= 2"]),
+        (lambda x: x.mean(0) if x.shape[0] > 1 else x[0], []),
+        (lambda x: x.squeeze(1), ["columns != 1"]),
+        (lambda x: x if x[::2].relu().shape[0] == 1 else -x, ["(1 + rows) // 2 != 1", "rows >= 2"]),
+    ],
+)
+def test_a_model_that_differs_at_a_size_of_one(program, conditions):
+    model = importer.read(Function(program), torch.zeros(4, 5), dynamic_shapes=(([AUTO, AUTO],),))
+    names = {"rows": "arguments[0].shape[0]", "columns": "arguments[0].shape[1]"}
+    assert model.constraints.conditions == [
+        re.sub("rows|columns", lambda m: names[m[0]], c) for c in conditions
+    ]
+
+
+@pytest.mark.slow
+def test_a_feature_map_may_have_a_side_of_one():
+    model = nn.Sequential(
+        nn.Conv2d(1, 2, 3, 2, 1), nn.BatchNorm2d(2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)
+    ).eval()
+    function = runner.load(compile(model, ramp(1, 1, 16, 16), LINALG, dynamic_shapes=[{2: AUTO, 3: AUTO}]))
+    for sides in ((4, 4), (1, 9)):
+        assert_right(function, model, ramp(1, 1, *sides))
 
 
 def test_a_loaded_program_takes_sizes_of_one(tmp_path):

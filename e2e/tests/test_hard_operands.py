@@ -1,6 +1,7 @@
 """Ops on the operands that their stock lowerings get wrong. Each entry is held against eager PyTorch."""
 
 import math
+from itertools import product
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from torch_mlir import ir
 
 from e2e.programs import LINALG, STABLEHLO, TOSA, Function
 from torch_mlir_layout import CompileError, compile, lowering, runner
+from torch_mlir_layout.faults.aten.sampling import grid_sample
 from torch_mlir_layout.mlir.modules import new_context
 
 FREE = torch.export.Dim.DYNAMIC
@@ -124,6 +126,56 @@ def test_writes_through_a_mask(output_type, engine):
 
     masks = floats(2, 3) > 0, torch.zeros(2, 3).bool(), torch.ones(2, 3).bool()
     check(function, *((floats(2, 3, 4), mask) for mask in masks), output_type=output_type, engine=engine)
+
+
+@pytest.mark.slow
+def test_a_narrow_integer_wraps_a_number_around():
+    def function(x):
+        return x == -1, x > 300, x >= tensor(300), x // 300, x % -3, x >> 8, x >> x, x.char() < 200
+
+    check(function, tensor([0, 1, 44, 156, 200, 255]).byte())
+
+
+@pytest.mark.slow
+def test_constants_that_are_folded():
+    def function(x, flags):
+        steps = torch.cat([tensor([1.0]), tensor([2.0]), tensor([4.0])] * 3)
+        compared = tensor(2) >= 2.5, tensor(1.0).eq(True), tensor(3).eq(True), tensor(True) > 0
+        return x * torch.zeros(3), x + steps[:-1:3], x + steps[::4], *(x + y for y in compared), flags + True
+
+    check(function, (tensor([inf, nan, 1]), tensor([True, False])), output_type=TOSA, engine="tosa")
+
+
+@pytest.mark.slow
+def test_several_indices_of_a_dynamic_size():
+    def function(x):
+        rows, best = torch.arange(x.shape[0]), x.sum(1).argmax(1).int()
+        return x[rows, :, best - 3], x[rows, best % 2, best], x[:, 1][best - best]
+
+    check(function, floats(4, 2, 3), floats(7, 2, 3), floats(1, 2, 3), dynamic=(0,))
+
+
+@pytest.mark.slow
+def test_a_transposed_convolution_with_a_weight_that_is_not_finite():
+    weight, bias = floats(4, 3, 3, 2), floats(6)
+    weight[1, 2, 0, 1], weight[2, 0, 1, 1] = inf, nan
+    check(
+        lambda x: (F.conv_transpose2d(x, weight, bias, (2, 3), (1, 0), (1, 2), 2, (1, 2)),),
+        floats(2, 4, 3, 5),
+        floats(2, 4, 3, 2),
+        dynamic=(3,),
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", range(3))
+def test_the_repair_of_grid_sampling_in_each_mode(mode):
+    hard = tensor([[nan, 0.1], [0.1, nan], [inf, 0.1], [-inf, 0.1], [0.1, inf], [nan, 5], [7, 7.3]])
+    grid, image = torch.cat([hard, floats(9, 2) * 1.5]).view(1, 4, 4, 2), floats(1, 2, 3, 4)
+    image[0, 0, 0, 0] = nan
+    for x, padding, aligns in product((image, image[..., 1:2], image[:, :, 1:2]), range(3), (False, True)):
+        call = x, grid, mode, padding, aligns
+        torch.testing.assert_close(grid_sample(*call), torch.grid_sampler(*call), equal_nan=True)
 
 
 def test_a_write_of_as_many_rows_as_a_mask_selects():

@@ -169,10 +169,8 @@ def test_plan_costs_what_an_integer_program_finds(model, target, absorb):
 
 
 def test_stablehlo(model):
-    if (before := stock(model, "stablehlo")) is None:
-        return
-    module, _ = compiled(model, "stablehlo")
-    assert measure(module).permutes <= measure(before).permutes
+    before, (module, _) = stock(model, "stablehlo"), compiled(model, "stablehlo")
+    assert before is None or measure(module).permutes <= measure(before).permutes
     assert_matches_eager(module, model)
 
 

@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +11,11 @@ import torch.ao.quantization.fx._decomposed  # It defines the quantized_decompos
 import torch.nn.functional as F
 
 from torch_mlir_layout import compile, runner
+from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.verification.comparison import compare
 
 from ..programs import LINALG, STABLEHLO, TOSA, Function, MlirProgram, OnnxProgram, TorchProgram
-from .values import CRASH, HALVES, HANG, IMAGE, WRONG, floats, random_bytes
+from .values import CRASH, HALVES, HANG, IMAGE, OUT_OF_BOUNDS, WRONG, floats, random_bytes
 
 _QUANTIZED = torch.ops.quantized_decomposed
 _FREE = torch.export.Dim.DYNAMIC
@@ -28,6 +30,29 @@ _QUINT8 = """func.func @main(%x: !torch.vtensor<[9],ui8>) -> !torch.vtensor<[9],
     : !torch.vtensor<[9],ui8>, !torch.float, !torch.int -> !torch.vtensor<[9],!torch.quint8>
   %y = torch.aten.dequantize.self %q : !torch.vtensor<[9],!torch.quint8> -> !torch.vtensor<[9],f32>
   return %y : !torch.vtensor<[9],f32>
+}"""
+_QUANTIZED_MATMUL = """func.func @main(%x: !torch.vtensor<[2,2],f32>) -> !torch.vtensor<[2,2],f32> {
+  %scale = torch.constant.float 0.5
+  %zero = torch.constant.int 0
+  %qint8 = torch.constant.int 12
+  %q = torch.aten.quantize_per_tensor %x, %scale, %zero, %qint8
+    : !torch.vtensor<[2,2],f32>, !torch.float, !torch.int, !torch.int -> !torch.vtensor<[2,2],!torch.qint8>
+  %d = torch.aten.dequantize.self %q : !torch.vtensor<[2,2],!torch.qint8> -> !torch.vtensor<[2,2],f32>
+  %y = torch.aten.mm %d, %d
+    : !torch.vtensor<[2,2],f32>, !torch.vtensor<[2,2],f32> -> !torch.vtensor<[2,2],f32>
+  return %y : !torch.vtensor<[2,2],f32>
+}"""
+_TRANSPOSED_FIRST = _QUANTIZED_MATMUL.replace(
+    "%d = torch.aten.dequantize.self %q",
+    """%t = torch.aten.t %q : !torch.vtensor<[2,2],!torch.qint8> -> !torch.vtensor<[2,2],!torch.qint8>
+    %d = torch.aten.dequantize.self %t""",
+)
+_UNUSED_QINT8 = """func.func @main(%x: !torch.vtensor<[2],si8>) -> !torch.vtensor<[2],si8> {
+  %scale = torch.constant.float 0.5
+  %zero = torch.constant.int 0
+  %q = torch.aten._make_per_tensor_quantized_tensor %x, %scale, %zero
+    : !torch.vtensor<[2],si8>, !torch.float, !torch.int -> !torch.vtensor<[2],!torch.qint8>
+  return %x : !torch.vtensor<[2],si8>
 }"""
 _EQUALS_SEVEN = """func.func @main() -> !torch.vtensor<[],i1> {
   %x = torch.vtensor.literal(dense<7.0> : tensor<f32>) : !torch.vtensor<[],f32>
@@ -111,6 +136,26 @@ class _DynamicClamp:
         assert "stablehlo.maximum" in str(module)
 
 
+@dataclass
+class _FailsItsCall:
+    function: Callable[[torch.Tensor], torch.Tensor]
+    argument: torch.Tensor
+
+    def check(self, output_type: str) -> None:
+        function = runner.load(compile(Function(self.function), torch.zeros_like(self.argument), output_type))
+        with suppress(ExecutionError):
+            function(self.argument.numpy())
+            raise ValueError("the call gives a result")
+
+
+class _OpenEndedWrite:
+    """The JIT runs no scatter of StableHLO's. This end is near, so that it takes little memory."""
+
+    def check(self, output_type: str) -> None:
+        model = Function(lambda x: x.slice_scatter(x[:2] * 2, 0, 2, 1000))
+        assert "dense<[[2], [3]]>" in str(compile(model, torch.ones(4, 3), output_type))
+
+
 class _BilinearResize:
     def check(self, output_type: str) -> None:
         model = Function(lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"))
@@ -126,7 +171,83 @@ class _WriteOfOnePosition:
             raise ValueError("it is a scatter")
 
 
+def _squared(text: str) -> MlirProgram:
+    return MlirProgram(text, (np.float32([[1, 2], [3, -4]]),), lambda x: x @ x)
+
+
+_first_is_infinite = np.float32([[[np.inf, 1, 2], [3, 4, 5]]])
+
 WITNESSES = {
+    "quantized_type": (STABLEHLO, f"{CRASH}|uniform_quantize", _squared(_QUANTIZED_MATMUL)),
+    "unused_quantized_tensor": (STABLEHLO, CRASH, MlirProgram(_UNUSED_QINT8, (np.int8([1, 2]),), np.copy)),
+    "polar": (LINALG, "linalg.generic", _torch(torch.polar, floats(2, 1), floats(1, 3))),
+    "quantized_tensor": (LINALG, "dequantize.* is refused", _squared(_QUANTIZED_MATMUL)),
+    "dequantize_without_a_scale": (LINALG, CRASH, _squared(_TRANSPOSED_FIRST)),
+    "comparison_of_integers": (LINALG, CRASH, _torch(lambda x: x + (torch.tensor(2) < 2.5), floats(2))),
+    "boolean_sum": (TOSA, f"{WRONG}|BOOL|legalize", _torch(lambda x: x.sum(dtype=torch.bool), [True, True])),
+    "folded_slice": (
+        LINALG,
+        f"{CRASH}|{HANG}",
+        _torch(lambda x: x + torch.cat([torch.tensor([1.0]), torch.tensor([2.0])] * 4)[::3], floats(3)),
+    ),
+    "open_ended_write": (STABLEHLO, "updates bound is 2", _OpenEndedWrite()),
+    "one_hot": (LINALG, "gives a result", _FailsItsCall(lambda x: F.one_hot(x, 3), torch.tensor([0, 3]))),
+    "non_finite_signal": (
+        LINALG,
+        "gives a result",
+        _FailsItsCall(lambda x: torch.fft.rfft(x).real, torch.from_numpy(_nans[0])),
+    ),
+    "masked_read": (LINALG, "arith.cmpi", _torch(lambda x: x[x > 0], floats(3))),
+    "narrow_index": (LINALG, "arith.cmpi", _torch(lambda x, i: x[i], floats(4, 3), np.int32([-1, 2]))),
+    "dynamic_indices": (
+        LINALG,
+        "legalize|no lowering",
+        _torch(lambda x: x[torch.arange(x.shape[0]), x.argmax(1)], floats(4, 3), **_dynamic(0)),
+    ),
+    "padded_bag": (
+        LINALG,
+        f"{WRONG}|cast incompatible",
+        _torch(lambda i, table: F.embedding_bag(i, table, mode="sum", padding_idx=2), _index, floats(4, 3)),
+    ),
+    "non_finite_transposed_weight": (
+        LINALG,
+        WRONG,
+        _torch(lambda x, w: F.conv_transpose1d(x, w, stride=2), floats(1, 1, 3), _first_is_infinite),
+    ),
+    "grid_sampler": (
+        LINALG,
+        f"{WRONG}|{OUT_OF_BOUNDS}",
+        _torch(
+            lambda x, grid: F.grid_sample(x, grid, "bilinear", "border", False),
+            IMAGE,
+            floats(1, 3, 5, 2).clip(-1, 1),
+            decomposition_table={},
+        ),
+    ),
+    "sampled_nan": (
+        LINALG,
+        WRONG,
+        _torch(
+            lambda x, grid: F.grid_sample(x, grid, align_corners=True), IMAGE, _nans[1].reshape(1, 1, 2, 2)
+        ),
+    ),
+    "max_unpool": (
+        TOSA,
+        "more than once",
+        _torch(lambda x, i: F.max_unpool2d(x, i, 2, 1), np.float32([[[[5, 5]]]]), [[[[1, 1]]]]),
+    ),
+    "multi_margin_loss": (LINALG, WRONG, _torch(F.multi_margin_loss, _nans[1], 2)),
+    "mean_with_a_variance": (LINALG, WRONG, _torch(lambda x: torch.var_mean(x, 2), _first_is_infinite)),
+    "mean_of_a_layer_norm": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: torch.native_layer_norm(x, [3], None, None, 1e-5), _first_is_infinite),
+    ),
+    "mean_of_a_group_norm": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: torch.native_group_norm(x, None, None, 1, 2, 3, 2, 1e-5), _first_is_infinite),
+    ),
     "empty_variance": (LINALG, WRONG, _torch(lambda x: x.var(1), floats(2, 0))),
     "half_means": (LINALG, WRONG, _torch(lambda x: x.mean((2, 3)), HALVES)),
     "half_sums": (LINALG, WRONG, _torch(lambda x: x.flatten(2).cumsum(2), HALVES / 16)),
@@ -259,11 +380,7 @@ WITNESSES = {
     "fmod_by_a_number": (
         LINALG,
         "aten.fmod.Scalar .* has no lowering",
-        _torch(
-            lambda x, grid: F.grid_sample(x, grid, "bilinear", "reflection", True),
-            IMAGE,
-            floats(1, 3, 5, 2),
-        ),
+        _torch(lambda x: x.fmod(0.75), IMAGE),
     ),
     "remainder": (STABLEHLO, WRONG, _torch(lambda x: (x % 0.75, x.mul(9).int() % -4), IMAGE)),
     "extreme_with_a_number": (LINALG, WRONG, _torch(F.relu6, _nans[0], decomposition_table={})),

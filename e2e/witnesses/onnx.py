@@ -69,8 +69,8 @@ WITNESSES = {
     "onnx_sign": (LINALG, WRONG, _onnx("y = Sign(x)", np.float32([-2, 0, np.nan, np.inf]))),
     "onnx_grid_sample": (
         LINALG,
-        OUT_OF_BOUNDS,
-        _onnx('y = GridSample<mode = "nearest">(x, grid)', IMAGE, grid=floats(1, 3, 5, 2)),
+        "onnx.GridSample",
+        _onnx('y = GridSample<padding_mode = "border">(x, grid)', IMAGE, grid=floats(1, 3, 5, 2)),
     ),
     "onnx_affine_grid": (
         LINALG,

@@ -1,8 +1,7 @@
 """Compiles PyTorch's own samples of its operators (OpInfo), and runs them beside eager PyTorch.
 
 An operator gets the worst verdict of its samples. Operators that draw random numbers or leave memory unset
-are left out, as are samples that `torch.export` cannot trace or that have an empty tensor. With --non-finite,
-so are the few operators whose NaNs depend on the algorithm; docs/faults.md has them.
+are left out, as are samples that `torch.export` cannot trace or that have an empty tensor.
 """
 
 import math
@@ -16,14 +15,17 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from random import Random
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch._export import utils as export_utils
+from torch._prims_common import is_integer_dtype
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.opinfo.core import OpInfo, SampleInput
 from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import torch_mlir_layout
 from torch_mlir_layout import runner
@@ -40,14 +42,6 @@ _LEFT_OUT = re.compile(
     r"|jiterator|sparse|^(to$|item|torch\.|_|signal\.)"
 )
 _OPERATORS = {op.full_name: op for op in op_db if not _LEFT_OUT.search(op.full_name)}
-_ONLY_FINITE = re.compile(
-    # Eager PyTorch crashes on a NaN in the first, and does not define the casts.
-    r"linalg\.eigvals|byte|char|short|int|long"
-    # The algorithm decides what an infinity becomes.
-    r"|.*\.(gelu|multi_margin_loss)|native_group_norm|(var|std)_mean.*|fft\.rfft|.*det"
-)
-# Boundaries must stay in order, and a weight meets zeros that eager PyTorch passes over.
-_FINITE_WEIGHTS = ("bucketize", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d")
 # PyTorch does not say which of equal entries these give the index of.
 _BREAK_TIES = ("topk", "kthvalue")
 _DTYPES = ("float32", "float16", "int64", "uint8", "bool")
@@ -113,9 +107,6 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
         arguments = tuple(map(_grown, examples)) if settings.dynamic else examples
         if op.name == "bucketize":  # Growing has put its boundaries out of order.
             arguments = (arguments[0], arguments[1].sort().values)
-        if settings.non_finite:
-            count = 1 if op.name.endswith(_FINITE_WEIGHTS) else len(arguments)
-            arguments = _with_non_finites(arguments[:count], index) + arguments[count:]
         expected = model(*arguments)
         if not arguments or any(not t.numel() or t.dtype in _NOT_IN_NUMPY for t in (*arguments, *expected)):
             return Verdict(Kind.LEFT_OUT)
@@ -126,22 +117,36 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
     try:
         module = torch_mlir_layout.compile(program, output_type=settings.output_type)
         function = runner.load(module, engine=settings.engine, cache_dir=settings.iree_cache)
+        # Eager PyTorch gets these only once the operator has compiled, since it crashes on some.
+        if settings.non_finite:
+            count = 1 if op.name == "bucketize" else len(arguments)  # Its boundaries must stay in order.
+            arguments = _with_non_finites(arguments[:count], index) + arguments[count:]
+            if (answer := _answer(model, arguments)) is None:
+                return Verdict(Kind.LEFT_OUT)
+            expected = answer
         results = function(*(argument.numpy() for argument in arguments))
     except (CompileError, ExecutionError, ValueError) as error:
         return refusal(str(error))
     except Exception as error:
         return Verdict(Kind.CRASH, f"{type(error).__name__}: {error}")
 
-    try:
-        has_ties = op.name in _BREAK_TIES and arguments[0].unique().numel() < arguments[0].numel()
-        _compare(*((results[:1], expected[:1]) if has_ties else (results, expected)))
-    except Exception as error:
-        if settings.dtype == torch.float16 and _matches_in_float32(results, model, arguments, expected):
+    has_ties = op.name in _BREAK_TIES and arguments[0].unique().numel() < arguments[0].numel()
+    kept = slice(1 if has_ties else None)
+    if (mismatch := _mismatch(results[kept], expected[kept])) is None:
+        return Verdict(Kind.MATCH)
+    for answer in _other_answers(model, arguments, expected, results):
+        if answer is not None and _mismatch(results[kept], answer[kept]) is None:
             return Verdict(Kind.MATCH)
-        shapes = [tuple(argument.shape) for argument in arguments]
-        others = [leaf for leaf in leaves if not torch.is_tensor(leaf)]
-        return Verdict(Kind.WRONG, f"on {shapes} with {others} {list(sample.kwargs)}: {error}")
-    return Verdict(Kind.MATCH)
+    shapes = [tuple(argument.shape) for argument in arguments]
+    others = [leaf for leaf in leaves if not torch.is_tensor(leaf)]
+    return Verdict(Kind.WRONG, f"on {shapes} with {others} {list(sample.kwargs)}: {mismatch}")
+
+
+def _answer(model: torch.nn.Module, arguments: Sequence[torch.Tensor]) -> Tensors | None:
+    try:
+        return model(*arguments)
+    except (AssertionError, IndexError, RuntimeError, ValueError):
+        return None
 
 
 def _export(model: torch.nn.Module, examples: Tensors, dynamic: bool) -> torch.export.ExportedProgram:
@@ -169,23 +174,57 @@ def _with_non_finites(arguments: Tensors, index: int) -> Tensors:
     return copies
 
 
-def _compare(results: Sequence[np.ndarray], expected: Tensors) -> None:
-    for result, reference in zip(results, expected, strict=True):
-        rtol, atol = (2e-2, 2e-2) if reference.dtype == torch.float16 else (2e-3, 2e-4)
-        ours, theirs = torch.from_numpy(np.array(result)), reference.resolve_conj().resolve_neg()
-        torch.testing.assert_close(ours, theirs, rtol=rtol, atol=atol, equal_nan=True)
-
-
-def _matches_in_float32(
-    results: Sequence[np.ndarray], model: torch.nn.Module, arguments: Tensors, expected: Tensors
-) -> bool:
-    """Some of PyTorch's kernels round or overflow in half precision at each step, and a module need not."""
+def _mismatch(results: Sequence[np.ndarray], expected: Tensors) -> Exception | None:
     try:
-        precise = model(*(x.float() if x.dtype == torch.float16 else x for x in arguments))
-        _compare(results, tuple(x.to(like.dtype) for x, like in zip(precise, expected, strict=True)))
-    except (AssertionError, RuntimeError, ValueError):
-        return False
-    return True
+        for result, reference in zip(results, expected, strict=True):
+            rtol, atol = (2e-2, 2e-2) if reference.dtype == torch.float16 else (2e-3, 2e-4)
+            ours, theirs = torch.from_numpy(np.array(result)), reference.resolve_conj().resolve_neg()
+            torch.testing.assert_close(ours, theirs, rtol=rtol, atol=atol, equal_nan=True)
+    except (AssertionError, TypeError, ValueError) as error:
+        return error
+    return None
+
+
+def _other_answers(
+    model: torch.nn.Module, arguments: Tensors, expected: Tensors, results: Sequence[np.ndarray]
+) -> Iterator[Tensors | None]:
+    """What else eager PyTorch gives, where its own kernels differ or it leaves a value undefined."""
+
+    def in_wider_floats(wider: dict[torch.dtype, torch.dtype]) -> Tensors | None:
+        answer = _answer(model, [x.to(wider.get(x.dtype, x.dtype)) for x in arguments])
+        return answer and tuple(x.to(like.dtype) for x, like in zip(answer, expected, strict=True))
+
+    # Some kernels round or overflow in half precision at each step, and a module need not.
+    yield in_wider_floats({torch.float16: torch.float32})
+    if all(x.isfinite().all() for x in arguments):
+        return
+    yield in_wider_floats(dict.fromkeys((torch.float16, torch.float32), torch.float64))
+    with torch.backends.mkldnn.flags(enabled=False):
+        without_onednn = _answer(model, arguments)
+    yield without_onednn
+    answers = []
+    for number in (0, 1):
+        with _UndefinedCasts(number):
+            answers.append(_answer(model, arguments) or ())
+    if [x.shape for x in answers[0]] == [x.shape for x in results]:
+        yield tuple(
+            a.where((a == b) | (a != a), torch.from_numpy(np.array(ours)).to(a.dtype))
+            for a, b, ours in zip(*answers, results, strict=True)
+        )
+
+
+class _UndefinedCasts(TorchDispatchMode):
+    """PyTorch does not define the cast of an infinity or a NaN to an integer. Here it gives `number`."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__()
+        self._number = number
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = op(*args, **kwargs or {})
+        if op is torch.ops.aten._to_copy.default and is_integer_dtype(result.dtype):
+            return result.masked_fill(~args[0].isfinite(), self._number)
+        return result
 
 
 @contextmanager
@@ -229,7 +268,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = ["operators", output_type, engine, options.dtype, "dynamic" if options.dynamic else "static"]
     words += ["non-finite"] * options.non_finite + [f"{options.samples}-from-{options.offset}"]
     names = [name for name, op in _OPERATORS.items() if op.supports_dtype(dtype, "cpu")]
-    names = [name for name in names if not (options.non_finite and _ONLY_FINITE.fullmatch(name))]
     warm_up = partial(_judge, replace(settings, engine="jit", dtype=torch.float32, samples=1), "abs")
     sweep = campaign.Sweep("-".join(words), names, partial(_judge, settings), warm_up)
     with warnings.catch_warnings(action="ignore"), _cheaper_decompositions():

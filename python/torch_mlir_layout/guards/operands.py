@@ -9,9 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from ..mlir.builder import replace_op
 from ..mlir.locations import place_of
 from ..mlir.modules import find_ops, name_of
-from ..mlir.torch_ops import Op, RunTime, Tensor, Unreadable, tensor_type
+from ..mlir.torch_ops import Op, RunTime, Tensor, Unreadable, read_value, tensor_type
+from .bounds import before, ends_of, integer, is_picked_within
+from .reads import join_reads
 from .scalars import TRACED, Bool, Int, Scalars
 
 if TYPE_CHECKING:
@@ -19,8 +22,8 @@ if TYPE_CHECKING:
 
 CLAMPED = "torch_layout.checked_index"
 """The attribute of the op that gives an index which has been checked."""
-MOVES = ("view", "unsqueeze", "squeeze", "broadcast_to", "permute", "flatten", "unflatten")
-"""The families of ops whose result has the values of their first operand."""
+# c10::ScalarType
+_INDEX_CODES = {"si32": 3, "si64": 4}
 
 
 class Guard:
@@ -42,16 +45,16 @@ class Guard:
 
     def index(self, index: Tensor, size: Int, *, counts_from_the_end: bool = False) -> ir.Value:
         """Returns what to read in its place. That is clamped, since IREE may stop only after the access."""
-        build, source = self.build, index
-        while (producer := source.producer) and producer.family in MOVES:
-            source = producer[0]
-        if not index.is_index or (producer and CLAMPED in producer.operation.attributes):
+        build, source = self.build, before(index)
+        if not index.is_index or (source.producer and CLAMPED in source.producer.operation.attributes):
             return index.value
         least = build.compute("aten.sub", 0, size) if counts_from_the_end else 0
         failure = "has an index out of bounds" + f" for a size of {size}" * isinstance(size, int)
         if self.op.family.startswith(("index_put", "scatter")) and self.op[0].producer is None:
             failure += "; if it is to a cache, that is full"
-        if ends := self._ends(source):
+        if is_picked_within(source, least, size):
+            return index.value
+        if ends := ends_of(build, source):
             self.require(build.compare(ends[0], "ge", least), failure)
             self.require(build.compare(ends[1], "lt", size), failure)
             return index.value
@@ -64,21 +67,11 @@ class Guard:
         self.require(self.everywhere(build("torch.aten.logical_and", flags, *sides)), failure)
         return build("torch.aten.clamp", index.value.type, index.value, *limits, **{CLAMPED: "unit"})
 
-    def _ends(self, index: Tensor) -> tuple[Int, Int] | None:
-        """Its least and its largest value, if they can be had without reading it in a call."""
-        if (values := index.constant) is not None:
-            return (int(values.min()), int(values.max())) if values.size else (0, -1)
-        if (arange := index.producer) and arange.name == "aten.arange.start_step" and arange[2] == 1:
-            start, end = map(_integer, arange.operands[:2])
-            if start is not None and end is not None:
-                return start, self.build.compute("aten.sub", end, 1)
-        return None
-
     def slice_length(self, x: Tensor, dim: int, start: Any, end: Any, step: int) -> Int:
         compute, size = self.build.compute, self.size(x, dim)
 
         def position(given: Any, default: Int) -> Int:
-            if (number := _integer(given)) is None:
+            if (number := integer(given)) is None:
                 return default
             sign = compute("prim.max", compute("prim.min", number, 0), -1)  # 0 unless it is negative.
             wrapped = compute("aten.sub", number, compute("aten.mul", sign, size))
@@ -86,12 +79,6 @@ class Guard:
 
         span = compute("prim.max", compute("aten.sub", position(end, size), position(start, 0)), 0)
         return compute("aten.floordiv", compute("aten.add", span, step - 1), step)
-
-
-def _integer(operand: Any) -> Int | None:
-    if isinstance(operand, RunTime):
-        return operand.value if str(operand.value.type) == "!torch.int" else None
-    return operand if isinstance(operand, int) else None
 
 
 def _along_a_dim(guard: Guard) -> None:
@@ -102,6 +89,29 @@ def _along_a_dim(guard: Guard) -> None:
 
 def _rows(guard: Guard) -> None:
     guard.op.operation.operands[1] = guard.index(guard.op[1], guard.size(guard.op[0], 0))
+
+
+def _bags(guard: Guard) -> None:
+    _rows(guard)
+    build, (_, indices, offsets) = guard.build, guard.op.operands[:3]
+    count, length = offsets.shape[0], build.value(guard.size(indices, 0))
+
+    def part(start: int, end: int) -> tuple[ir.Value, str]:
+        shape = [count and len(range(count)[start:end])]
+        numbers = map(build.value, (0, start, end, 1))
+        value = build("torch.aten.slice.Tensor", tensor_type(shape, offsets.dtype), offsets.value, *numbers)
+        return value, tensor_type(shape, "i1")
+
+    (first, of_first), (earlier, of_pairs), (later, _) = part(0, 1), part(0, -1), part(1, 2**63 - 1)
+    checks = {
+        "has a first offset that is not 0": build("torch.aten.eq.Scalar", of_first, first, build.value(0)),
+        "has offsets that are out of order": build("torch.aten.le.Tensor", of_pairs, earlier, later),
+        "has an offset out of bounds": build(
+            "torch.aten.le.Scalar", tensor_type([count], "i1"), offsets.value, length
+        ),
+    }
+    for failure, flags in checks.items():
+        guard.require(guard.everywhere(flags), failure)
 
 
 def _each_dim(guard: Guard) -> None:
@@ -130,23 +140,39 @@ def _slice(guard: Guard) -> None:
 
 
 def _divisor(guard: Guard) -> None:
-    """A division of integers by 0 would end the process."""
-    op, build, divisor = guard.op, guard.build, guard.op[1]
-    if not op.result.dtype.startswith(("si", "ui")):
+    """A division of integers by 0 would end the process, and so would that of the least integer by -1."""
+    op, build, divisor, dtype = guard.op, guard.build, guard.op[1], guard.op.result.dtype
+    if not dtype.startswith(("si", "ui")):
         return
-    if not isinstance(divisor, Tensor):
-        if (number := _integer(divisor)) is not None:
-            guard.require(build.compare(number, "ne", 0), "divides by zero")
-    elif divisor.constant is None or not divisor.constant.all():
-        flags, zero = tensor_type(divisor.shape, "i1"), build.value(0)
-        guard.require(
-            guard.everywhere(build("torch.aten.ne.Scalar", flags, divisor.value, zero)), "divides by zero"
-        )
-        # IREE may stop only after the division.
-        zeros = build("torch.aten.eq.Scalar", flags, divisor.value, zero)
-        op.operation.operands[1] = build(
-            "torch.aten.add.Tensor", divisor.value.type, divisor.value, zeros, build.value(1)
-        )
+    least, number = -(2 ** (int(dtype[2:]) - 1)), integer(divisor)
+    if number is None:
+        known = divisor.constant
+        if known is not None and all(0 < abs(n) < -least and n != -1 for n in set(known.ravel().tolist())):
+            return
+    elif isinstance(number, int) and 0 < abs(number) < -least and number != -1:
+        return
+
+    def cast(x: Tensor) -> Tensor:
+        if x.dtype == dtype or dtype not in _INDEX_CODES:
+            return x
+        options = map(build.torch_constant, (_INDEX_CODES[dtype], False, False, None))
+        return read_value(build("torch.aten.to.dtype", tensor_type(x.shape, dtype), x.value, *options))
+
+    def compared(x: Tensor, name: str, number: int) -> ir.Value:
+        return build(f"torch.aten.{name}.Scalar", tensor_type(x.shape, "i1"), x.value, build.value(number))
+
+    x, by = cast(op[0]), cast(divisor if number is None else read_value(build.tensor(number, "si64")))
+    if number is None or dtype != "si64":
+        guard.require(guard.everywhere(compared(by, "ne", 0)), "divides by zero")
+    else:
+        guard.require(build.compare(number, "ne", 0), "divides by zero")
+    # Both divide by 1 instead: IREE may stop only after the division, and PyTorch wraps the overflow around.
+    flags = tensor_type(op.result.shape, "i1")
+    overflows = build("torch.aten.logical_and", flags, compared(x, "eq", least), compared(by, "eq", -1))
+    traps = build("torch.aten.logical_or", flags, overflows, compared(by, "eq", 0))
+    safe = build("torch.aten.where.self", op.result.value.type, traps, build.tensor(1, dtype), by.value)
+    name, rest = op.operation.name.replace("Scalar", "Tensor"), list(op.operation.operands)[2:]
+    replace_op(op.operation, build(name, safe.type, x.value, safe, *rest))
 
 
 def _cat(guard: Guard) -> None:
@@ -162,7 +188,7 @@ def _view(guard: Guard) -> None:
     if x.is_static and guard.op.result.is_static:
         return
     count = build.compute("aten.mul", 1, *(guard.size(x, dim) for dim in range(x.rank)))
-    product = build.compute("aten.mul", 1, *map(_integer, sizes))
+    product = build.compute("aten.mul", 1, *map(integer, sizes))
     # It is negative if a size is -1, which stands for the rest.
     divisor = build.compute("prim.max", build.compute("aten.sub", 0, product), 1)
     whole = build.compute("aten.mul", build.compute("aten.floordiv", count, divisor), divisor)
@@ -207,7 +233,8 @@ _SCATTERS = "gather scatter.src scatter_add scatter_reduce.two"
 _OF_VALUES = _by_op(
     {
         f"index_select {_SCATTERS}": _along_a_dim,
-        "embedding embedding_bag.padding_idx": _rows,
+        "embedding": _rows,
+        "embedding_bag.padding_idx": _bags,
         "index.Tensor_hacked_twin index_put.hacked_twin": _each_dim,
         "bincount": _counted,
         "div.Tensor div.Tensor_mode div.Scalar_mode remainder.Tensor remainder.Scalar fmod.Tensor": _divisor,
@@ -226,6 +253,7 @@ _OF_SIZES = _by_op(
 
 def guard_values(module: ir.Operation) -> None:
     _guard(module, _OF_VALUES)
+    join_reads(module)
 
 
 def guard_sizes(module: ir.Operation) -> None:

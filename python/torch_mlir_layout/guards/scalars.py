@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from ..hosts import host_of
 from ..mlir.builder import Builder
 from ..mlir.modules import defining_op, find_ops
+from ..mlir.torch_ops import tensor_type
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -34,6 +35,9 @@ class Scalars(Builder):
 
     def value(self, number: Any) -> ir.Value:
         return self.torch_constant(number) if isinstance(number, int | float) else number
+
+    def tensor(self, number: Any, dtype: str) -> ir.Value:
+        return self("torch.prim.NumToTensor.Scalar", tensor_type([], dtype), self.value(number))
 
     def size(self, tensor: ir.Value, dim: int, known: int | None = None) -> Int:
         return self("torch.aten.size.int", "!torch.int", tensor, self.value(dim)) if known is None else known

@@ -49,15 +49,25 @@ def logcumsumexp(x: Tensor, dim: int) -> Tensor:
 
 def shift(x: Tensor, count: Tensor | float, *, name: str, result: TensorType) -> Tensor:
     """A count outside the width shifts every bit out."""
-    x, width = x.to(result.dtype), 8 * result.dtype.itemsize
-    is_right, is_plain = "right" in name or "rshift" in name, isinstance(count, int) and 0 <= count < width
-    count = count.to(x.dtype) if isinstance(count, Tensor) else torch.tensor(count, dtype=x.dtype)
-    if is_plain:
-        return (torch.bitwise_right_shift if is_right else torch.bitwise_left_shift)(x, count)
+    wide, is_right = torch.promote_types(result.dtype, torch.int32), "right" in name or "rshift" in name
+    x, width = x.to(result.dtype).to(wide), 8 * wide.itemsize
+    is_plain = isinstance(count, int) and 0 <= count < width
+    count = count.to(result.dtype).to(wide) if isinstance(count, Tensor) else torch.tensor(count, dtype=wide)
     is_outside = (count < 0) | (count >= width)
-    if is_right:
-        return torch.bitwise_right_shift(x, count.masked_fill(is_outside, width - 1))
-    return torch.bitwise_left_shift(x, count.masked_fill(is_outside, 0)).masked_fill(is_outside, 0)
+    if is_plain:
+        x = (torch.bitwise_right_shift if is_right else torch.bitwise_left_shift)(x, count)
+    elif is_right:
+        x = torch.bitwise_right_shift(x, count.masked_fill(is_outside, width - 1))
+    else:
+        x = torch.bitwise_left_shift(x, count.masked_fill(is_outside, 0)).masked_fill(is_outside, 0)
+    return x.to(result.dtype)
+
+
+def boolean_sum(x: Tensor, *rest: Any, name: str) -> Tensor:
+    if name == "aten.add.Scalar":
+        return x.logical_or(torch.tensor(all(rest)))
+    dims, keeps_dims = rest[:2] if name == "aten.sum.dim_IntList" else (None, False)
+    return x.bool().int().sum(dims, keeps_dims) > 0
 
 
 def root(x: Tensor, exponent: float) -> Tensor:
@@ -177,6 +187,10 @@ def attention(
         scores = scores.masked_fill(~mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
     is_hidden = scores.amax(-1, True) == -torch.inf
     return (scores.softmax(-1).masked_fill(is_hidden, 0) @ v).to(query.dtype)
+
+
+def polar(size: Tensor, angle: Tensor) -> Tensor:
+    return torch.polar(*torch.broadcast_tensors(size, angle))
 
 
 def softshrink(x: Tensor, limit: float) -> Tensor:

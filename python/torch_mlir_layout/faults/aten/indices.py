@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import math
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from ...guards.operands import MOVES, Guard
+from ...guards.bounds import MOVES
+from ...guards.operands import CLAMPED, Guard
 from ...guards.scalars import Scalars
 from ...mlir.builder import Builder, replace_op
 from ...mlir.torch_ops import Op, RunTime, Tensor, read_value, tensor_type
+from ..fault import CannotRepair
+from ..widening import cast
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -69,6 +73,67 @@ def as_a_slice(op: Op) -> list[ir.Operation]:
     end = build("torch.aten.add.int", "!torch.int", start, number(1))
     operands = op[0].value, op[2].value, number(along), start, end, number(1)
     replace_op(op.operation, build("torch.aten.slice_scatter", op.result.value.type, *operands))
+    return []
+
+
+def with_checked_classes(op: Op) -> list[ir.Operation]:
+    op.operation.operands[0] = Guard(op).index(op[0], getattr(op[1], "value", op[1]))
+    return []
+
+
+def in_int64(op: Op) -> list[ir.Operation]:
+    build = Builder.before(op.operation)
+    op.operation.operands[1] = build.torch_list("vtensor", (cast(build, index, "si64") for index in op[1]))
+    return [op.operation]
+
+
+def share_a_dynamic_dim(indices: list[Tensor]) -> bool:
+    return any(sizes.count(None) > 1 for sizes in _sizes_by_dim(*indices))
+
+
+def _sizes_by_dim(*tensors: Tensor) -> list[tuple[int | None, ...]]:
+    return [*zip_longest(*(tensor.shape[::-1] for tensor in tensors), fillvalue=1)][::-1]
+
+
+def as_one_index(op: Op) -> list[ir.Operation]:
+    """Read the flattened dims. Each index is checked here, since their sum may hide one out of range."""
+    counting_from_the_start(op)
+    guard = Guard(Op(op.operation))
+    build, (x, indices) = guard.build, guard.op.operands
+    flat, *others = (read_value(guard.index(index, guard.size(x, dim))) for dim, index in enumerate(indices))
+    for dim, index in enumerate(others, 1):
+        shape = [next((size for size in sizes if size != 1), 1) for sizes in _sizes_by_dim(flat, index)]
+        rows = build("torch.aten.mul.Scalar", flat.value.type, flat.value, build.value(guard.size(x, dim)))
+        operands = rows, index.value, build.value(1)
+        flat = read_value(
+            build("torch.aten.add.Tensor", tensor_type(shape, "si64"), *operands, **{CLAMPED: "unit"})
+        )
+    merged, rest = x.shape[: len(indices)], x.shape[len(indices) :]
+    kind = tensor_type([None if None in merged else math.prod(merged), *rest], x.dtype)
+    dims = map(build.value, (0, len(others)))
+    op.operation.operands[0] = build("torch.aten.flatten.using_ints", kind, x.value, *dims)
+    op.operation.operands[1] = build.torch_list("vtensor", [flat.value])
+    return []
+
+
+def written_range(op: Op) -> range | None:
+    """The positions that a `slice_scatter` writes. None if only a run can tell them."""
+    x, values, dim, start, end, step = op.operands
+    size, count = x.shape[dim], values.shape[dim]
+    if RunTime in map(type, (start, end, step)):
+        return None
+    if size is not None:
+        return range(size)[start:end:step]
+    return None if count is None or (start or 0) < 0 else range(start or 0, (start or 0) + count * step, step)
+
+
+def within_its_dim(op: Op) -> list[ir.Operation]:
+    if (written := written_range(op)) is None:
+        raise CannotRepair("only a run can tell what it writes")
+    build = Builder.before(op.operation)
+    op.operation.operands[3], op.operation.operands[4] = map(
+        build.torch_constant, (written.start, written.stop)
+    )
     return []
 
 

@@ -12,6 +12,7 @@ def _factors(matrix: Tensor) -> Iterator[Tensor]:
     """The pivots of Gaussian elimination, each negated if its row had to be swapped to the top."""
     if not all(isinstance(size, int) and size for size in matrix.shape[-2:]) or matrix.is_complex():
         raise CannotRepair("its matrices are dynamic, empty or complex")
+    matrix = matrix.mT  # So does PyTorch, and the order decides what an infinity becomes.
     for size in range(matrix.shape[-1], 1, -1):
         largest = matrix[..., :1].abs().argmax(-2, keepdim=True)
         is_chosen = torch.arange(size)[:, None] == largest

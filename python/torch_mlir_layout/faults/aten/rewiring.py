@@ -51,7 +51,11 @@ def as_dense(op: Op) -> list[ir.Operation]:
 
 def with_a_float(op: Op) -> list[ir.Operation]:
     """Make a float of the integer that is the second operand."""
-    op.operation.operands[1] = Builder.before(op.operation).torch_constant(float(op[1]))
+    build = Builder.before(op.operation)
+    if isinstance(op[1], int):
+        op.operation.operands[1] = build.torch_constant(float(op[1]))
+    else:
+        op.operation.operands[1] = build("torch.aten.Float.Scalar", "!torch.float", op[1].value)
     return []
 
 

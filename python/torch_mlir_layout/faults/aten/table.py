@@ -3,10 +3,11 @@
 import math
 from functools import partial
 
+from ...guards.bounds import MOVES, before
 from ...mlir.torch_ops import Op, RunTime, Tensor
 from ..fault import LINALG, STABLEHLO, TOSA, conversion_fault, lowering_fault
 from ..widening import bytes_in_int32, in_float32, in_float64, promoted, widened
-from . import indices, loops, rewiring
+from . import indices, loops, quantized_types, rewiring, sources
 
 # They do the same on signed and on unsigned bytes, and on booleans.
 _MOVE_BITS = (
@@ -21,9 +22,12 @@ _ADAPTIVE_POOLS = (
     "aten.adaptive_avg_pool3d aten._adaptive_avg_pool3d "
     "aten.adaptive_max_pool1d aten.adaptive_max_pool2d aten.adaptive_max_pool3d"
 )
+_COMPARISONS = "aten.eq.Scalar aten.ne.Scalar aten.lt.Scalar aten.le.Scalar aten.gt.Scalar aten.ge.Scalar"
 _PRODUCTS = ("convolution", "mm", "matmul", "bmm")
 # sum-in-blocks has the same limit.
 _LONGEST_PLAIN_SUM = 2**14
+# torch-mlir folds a slice of so many entries.
+_MOST_FOLDED = 16
 _LARGEST = {"f16": 65504, "bf16": 3.38e38, "f32": 3.4e38, "f64": 3.4e38}
 
 
@@ -134,7 +138,7 @@ def fmod(op: Op) -> object:
 
 @lowering_fault("aten.fmod.Scalar", "division.fmod")
 def fmod_by_a_number(op: Op) -> object:
-    """torch-mlir has no exact lowering for it, which grid sampling needs."""
+    """torch-mlir has no exact lowering for it."""
     return True
 
 
@@ -248,10 +252,7 @@ def index_in_a_window(op: Op) -> object:
 @lowering_fault("aten.mul.Scalar aten.mul.Tensor", "arithmetic.times_zero", [TOSA])
 def product_with_zero(op: Op) -> object:
     """TOSA's folder takes a product with zero for zero, even that of an infinity or a NaN."""
-    numbers = (
-        _numbers(x) for x in op.operands if math.prod(size or 2 for size in getattr(x, "shape", ())) == 1
-    )
-    return op.result.is_float and [0.0] in numbers
+    return op.result.is_float and any(map(_is_zero, op.operands))
 
 
 @lowering_fault("aten.isclose", "arithmetic.isclose")
@@ -264,6 +265,12 @@ def isclose(op: Op) -> object:
 def kth_value(op: Op) -> object:
     """torch-mlir does not count a NaN as the largest entry."""
     return True
+
+
+@lowering_fault("aten.convolution", "windows.overlapping_sums")
+def non_finite_transposed_weight(op: Op) -> object:
+    """torch-mlir multiplies the weight by zeros between the entries, which spreads an infinity or a NaN."""
+    return op[6] is True and op[1].is_float and sources.may_be_non_finite(op[1])
 
 
 # Bytes and booleans.
@@ -289,6 +296,39 @@ def uint8_dequantize(op: Op) -> object:
 def quint8(op: Op) -> object:
     """torch-mlir reads uint8 as int8."""
     return not {op[0].dtype, op.result.dtype}.isdisjoint(("ui8", "!torch.quint8"))
+
+
+@lowering_fault("aten.quantize_per_tensor aten.quantize_per_channel", quantized_types.through_its_integers)
+def quantized_tensor(op: Op) -> object:
+    """torch-mlir crashes if its result is dequantized for a matmul or a convolution."""
+    return any(use.owner.name != "torch.aten.int_repr" for use in op.result.value.uses)
+
+
+@lowering_fault(
+    "aten.int_repr aten.dequantize.self aten.dequantize.tensor",
+    quantized_types.on_plain_integers,
+    [STABLEHLO],
+)
+def quantized_type(op: Op) -> object:
+    """torch-mlir crashes on a tensor of a quantized type, or writes invalid ops."""
+    return True
+
+
+@lowering_fault(
+    "aten.quantize_per_tensor aten.quantize_per_channel "
+    "aten._make_per_tensor_quantized_tensor aten._make_per_channel_quantized_tensor",
+    quantized_types.erased,
+    [STABLEHLO],
+)
+def unused_quantized_tensor(op: Op) -> object:
+    """torch-mlir keeps it though nothing reads it, and then crashes."""
+    return not list(op.result.value.uses)
+
+
+@lowering_fault("aten.dequantize.self aten.dequantize.tensor")
+def dequantize_without_a_scale(op: Op) -> object:
+    """torch-mlir crashes unless the op before it gives the scale."""
+    return not (op[0].producer and op[0].producer.family.startswith("_make_per_"))
 
 
 @lowering_fault("aten.to.dtype", "arithmetic.cast_through_int32", [TOSA])
@@ -355,6 +395,12 @@ def boolean_arithmetic(op: Op) -> object:
 def boolean_scatter(op: Op) -> object:
     """torch-mlir takes true for -1, and the sum of two for false."""
     return op[0].dtype == "i1" and (op.family != "index_put" or op[3] is not False)
+
+
+@lowering_fault("aten.add.Scalar aten.sum aten.sum.dim_IntList", "arithmetic.boolean_sum")
+def boolean_sum(op: Op) -> object:
+    """torch-mlir takes the sum of two trues for false."""
+    return op.result.dtype == "i1"
 
 
 @lowering_fault("aten.to.dtype", partial(widened, {"i1": "f32", "ui8": "f32"}))
@@ -443,6 +489,49 @@ def empty_reshape(op: Op) -> object:
     return op.result.is_static and 0 in op.result.shape
 
 
+@conversion_fault("aten.slice.Tensor", "windows.slice_in_two")
+def folded_slice(op: Op) -> object:
+    """torch-mlir crashes when it folds a small slice of a constant, with a step of 3 or more."""
+    if not (isinstance(op[4], int) and op[4] > 2):
+        return False
+    x, dim, start, end, step = op.operands
+    is_small = x.is_static and op.result.is_static and 0 < math.prod(op.result.shape) <= _MOST_FOLDED
+    if not (is_small and sources.may_fold(x)):
+        return False
+    taken = range(x.shape[dim])[start:end]
+    return 2 * len(taken) % step
+
+
+@lowering_fault("aten.grid_sampler", "sampling.grid_sample")
+def grid_sampler(op: Op) -> object:
+    """torch-mlir ignores the padding mode, and reads outside the image."""
+    return op[0].rank == 4
+
+
+@conversion_fault("aten.one_hot", indices.with_checked_classes, [LINALG])
+def one_hot(op: Op) -> object:
+    """torch-mlir gives zeros for a class that is out of range, which is an error."""
+    return op[1] != -1
+
+
+@conversion_fault("aten.index.Tensor")
+def masked_read(op: Op) -> object:
+    """torch-mlir takes a mask for a list of positions, and the size of the result depends on its values."""
+    return any(index is not None and index.dtype in ("i1", "ui8") for index in op[1])
+
+
+@lowering_fault("aten.index.Tensor_hacked_twin aten.index_put.hacked_twin", indices.in_int64, [LINALG])
+def narrow_index(op: Op) -> object:
+    """torch-mlir writes invalid ops for an index of int32."""
+    return any(index.dtype == "si32" for index in op[1])
+
+
+@lowering_fault("aten.index.Tensor_hacked_twin", indices.as_one_index, [LINALG])
+def dynamic_indices(op: Op) -> object:
+    """torch-mlir has no lowering where two indices share a dynamic dim."""
+    return indices.share_a_dynamic_dim(op[1])
+
+
 @conversion_fault("aten.index_put", "windows.masked_write")
 def masked_write(op: Op) -> object:
     """torch-mlir writes an entry, or crashes, when a mask selects none."""
@@ -483,6 +572,17 @@ def write_of_the_last_position(op: Op) -> object:
     return op.operands[3:5] == [-1, 0] and op[1].shape[op[2]] == 1
 
 
+@lowering_fault("aten.slice_scatter", indices.within_its_dim, [STABLEHLO])
+def open_ended_write(op: Op) -> object:
+    """torch-mlir lists each position up to an end that lies past the dim, which takes all the memory."""
+    size, start, end = op[0].shape[op[2]], op[3], op[4]
+    if not (isinstance(start, int) and isinstance(end, int)):
+        return False
+    if size is None:
+        return (written := indices.written_range(op)) is None or end > written.stop
+    return start < -size or end > size
+
+
 @lowering_fault("aten.index.Tensor_hacked_twin", indices.counting_from_the_start, [STABLEHLO])
 def negative_read(op: Op) -> object:
     """torch-mlir takes a negative index for 0."""
@@ -513,12 +613,19 @@ def integer_mean(op: Op) -> object:
 
 
 @conversion_fault(
-    "aten.eq.Scalar aten.ne.Scalar aten.lt.Scalar aten.le.Scalar aten.gt.Scalar aten.ge.Scalar",
-    rewiring.with_a_float,
+    _COMPARISONS, partial(widened, dict.fromkeys(("i1", "ui8", "si8", "si16", "si32", "si64"), "f32"))
 )
+def comparison_of_integers(op: Op) -> object:
+    """torch-mlir crashes when it folds it for a constant of integers and a float, and takes true for -1."""
+    differ = str(op.operation.operands[1].type) != "!torch.int" or op[0].dtype == "i1"
+    return differ and not op[0].is_float and sources.may_fold(op[0])
+
+
+@conversion_fault(_COMPARISONS, rewiring.with_a_float)
 def comparison_with_an_integer(op: Op) -> object:
     """torch-mlir folds it wrongly for a constant of floats, so that 7.0 is not 7."""
-    return op[0].is_float and type(op[1]) is int
+    is_an_integer = str(op.operation.operands[1].type) in ("!torch.int", "!torch.bool")
+    return op[0].is_float and is_an_integer and (isinstance(op[1], int) or sources.may_fold(op[0]))
 
 
 @lowering_fault("vtensor.literal", rewiring.as_dense, [TOSA, STABLEHLO])
@@ -565,6 +672,12 @@ def softshrink(op: Op) -> object:
     return True
 
 
+@lowering_fault("aten.polar", "arithmetic.polar", [LINALG])
+def polar(op: Op) -> object:
+    """torch-mlir does not broadcast its operands."""
+    return op[0].shape != op[1].shape
+
+
 @conversion_fault("aten.fmax aten.fmin", "arithmetic.extreme")
 def fmax(op: Op) -> object:
     """torch-mlir gives operands that broadcast the wrong types."""
@@ -588,6 +701,12 @@ def while_loop(op: Op) -> object:
 def weighted_bag(op: Op) -> object:
     """torch-mlir ignores the weights of the samples."""
     return op[6]
+
+
+@conversion_fault("aten._embedding_bag aten._embedding_bag_forward_only aten.embedding_bag.padding_idx")
+def padded_bag(op: Op) -> object:
+    """torch-mlir ignores the index that stands for padding."""
+    return op[8] not in (None, -1)
 
 
 @conversion_fault(
@@ -622,6 +741,18 @@ def _numbers(operand: object) -> list[float]:
     if (producer := operand.producer) and producer.name == "prim.NumToTensor.Scalar":
         return _numbers(producer[0])
     return [] if operand.constant is None else operand.constant.ravel().tolist()
+
+
+def _is_zero(operand: object) -> bool:
+    """Whether it folds to zeros. A weight is a resource, which no folder reads."""
+    if not isinstance(operand, Tensor):
+        return operand == 0
+    if (op := before(operand, (*MOVES, "to")).producer) is None:
+        return False
+    if op.name == "vtensor.literal":
+        return getattr(op.operation.attributes["value"], "is_splat", False) and not op.result.constant.any()
+    position = {"NumToTensor": 0, "full": 1, "fill": 1}.get(op.family)
+    return op.family == "zeros" or (position is not None and _is_zero(op[position]))
 
 
 def _may_be_nan(tensor: Tensor) -> bool:

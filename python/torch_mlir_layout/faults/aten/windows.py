@@ -1,4 +1,4 @@
-"""Pads, scatters and empty tensors."""
+"""Pads, slices, scatters, transposed convolutions and empty tensors."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..fault import CannotRepair, TensorType
+from .arithmetic import widened
 
 
 def cropped(x: Tensor, dim: int, before: int, after: int) -> Tensor:
@@ -21,6 +22,49 @@ def constant_pad(x: Tensor, widths: list[int], value: Any) -> Tensor:
     for index in range(len(widths) // 2):
         x = cropped(x, x.dim() - 1 - index, *widths[2 * index : 2 * index + 2])
     return x
+
+
+def slice_in_two(x: Tensor, dim: int, start: int | None, end: int | None, step: int) -> Tensor:
+    """Without its last entry, the slice spans a multiple of its step."""
+    first, *_, last = [*range(x.shape[dim])[start:end:step]] * 2
+    tail = x.narrow(dim, last, 1)
+    return torch.cat([torch.ops.aten.slice(x, dim, first, last, step), tail], dim) if first < last else tail
+
+
+def overlapping_sums(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    strides: list[int],
+    pads: list[int],
+    dilations: list[int],
+    _transposed: bool,
+    extras: list[int],
+    groups: int,
+) -> Tensor:
+    """A transposed convolution that computes each tap at each entry, and adds those up where they land."""
+    kernel, rank = weight.shape[2:], weight.dim() - 2
+    filters = widened(weight).flatten(1).unflatten(0, (groups, -1)).mT.flatten(0, 1)
+    taps = (torch.conv1d, torch.conv2d, torch.conv3d)[rank - 1](
+        widened(x), filters[(..., *[None] * rank)], groups=groups
+    )
+    for axis in reversed(range(rank)):
+        stride, pad, dilation, extra = (
+            (one * rank)[axis] for one in (strides, pads, dilations, extras or [0])
+        )
+        later, added = (
+            [0, 0] * (rank - 1 - axis),
+            (kernel[axis] - 1) * dilation + 1 - stride - 2 * pad + extra,
+        )
+        if stride > 1:
+            spaced = torch.constant_pad_nd(taps.unsqueeze(3 + axis), [*later, 0, stride - 1])
+            taps = spaced.flatten(2 + axis, 3 + axis)
+        terms = [
+            constant_pad(tap, [*later, index * dilation - pad, added - index * dilation + pad], 0)
+            for index, tap in enumerate(taps.unflatten(1, (-1, kernel[axis])).unbind(2))
+        ]
+        taps = sum(terms[1:], terms[0])
+    return (taps if bias is None else taps + bias[(..., *[None] * rank)]).to(x.dtype)
 
 
 def scatter(x: Tensor, dim: int, index: Tensor, source: Tensor, *rest: Any, name: str) -> Tensor:

@@ -1,11 +1,14 @@
 """The workarounds that come before the FX importer: PyTorch's decompositions, and edits of the graph."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch._decomp import decomposition_table
+from torch.export import ExportedProgram
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 from ..aten import pools
@@ -33,9 +36,21 @@ def default_decompositions(output_type: str) -> Decompositions:
     return table
 
 
-def repair_graph(module: torch.fx.GraphModule, table: Decompositions) -> None:
+def decompose(program: ExportedProgram, table: Decompositions) -> ExportedProgram:
+    """PyTorch decomposes a few ops in their autograd kernels, before it asks the table. Rows go there too."""
+    rows, key = {row.function for row in rows_of(Stage.DECOMPOSITIONS)}, torch._C.DispatchKey.Autograd
+    with ExitStack() as stack:
+        for op, rule in table.items():
+            if rule in rows and key in op.py_kernels and not op._can_decompose():
+                stack.enter_context(patch.dict(op.py_kernels, {key: rule}))
+                op._dispatch_cache.clear()
+                stack.callback(op._dispatch_cache.clear)
+        return program.run_decompositions(table)
+
+
+def repair_graph(module: torch.fx.GraphModule, table: Decompositions, output_type: str | None = None) -> None:
     """`table` holds the decompositions that have run on it."""
-    for row in rows_of(Stage.FX_GRAPH):
+    for row in rows_of(Stage.FX_GRAPH, output_type):
         row.function(module, table)
 
 

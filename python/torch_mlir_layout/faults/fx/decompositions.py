@@ -1,13 +1,21 @@
 """Takes the place of those of PyTorch's decompositions that differ from its own kernels."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp import decomposition_table
+from torch.fx.traceback import get_current_meta
 
+from ..aten.sampling import grid_sample
 from ..fault import TOSA, Stage, fault
 
+aten = torch.ops.aten
 _NONE, _MEAN = 0, 1
+# An unpool with no scatter compares each entry of a plane with each position.
+_MOST_COMPARED = 2**24
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.bilinear")
@@ -27,8 +35,88 @@ def multilabel_margin_loss(x: Tensor, target: Tensor, reduction: int) -> Any:
     gaps = 1 - scores.gather(1, labels.clamp(min=0) * is_label)[..., None] + scores[:, None]
     counts = (gaps > 0) & is_label[..., None] & ~is_target[:, None]
     losses = (gaps.masked_fill(~counts, 0).sum((1, 2)) / scores.shape[1]).reshape(x.shape[:-1])
-    loss = losses if reduction == _NONE else losses.mean() if reduction == _MEAN else losses.sum()
-    return loss, is_target.to(x.dtype).reshape(target.shape)
+    return _reduced(losses, reduction), is_target.to(x.dtype).reshape(target.shape)
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.multi_margin_loss")
+def multi_margin_loss(
+    x: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1,
+    weight: Tensor | None = None,
+    reduction: int = _MEAN,
+) -> Tensor:
+    """PyTorch's decomposition keeps a NaN that its kernel passes over."""
+    scores, labels = torch.atleast_2d(x), target.reshape(-1, 1)
+    gaps = margin - scores.gather(1, labels) + scores
+    terms = gaps if p == 1 else gaps * gaps
+    terms = terms if weight is None else terms * weight.reshape(-1)[labels]
+    counts = (gaps > 0) & (labels != torch.arange(scores.shape[1]))
+    losses = terms.masked_fill(~counts, 0).sum(1) / scores.shape[1]
+    return _reduced(losses.reshape(target.shape), reduction)
+
+
+def _reduced(losses: Tensor, reduction: int) -> Tensor:
+    return losses if reduction == _NONE else losses.mean() if reduction == _MEAN else losses.sum()
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.var_mean.correction aten.std_mean.correction")
+def mean_with_a_variance(
+    x: Tensor, dim: Sequence[int] | None = None, *, correction: float | None = None, keepdim: bool = False
+) -> Any:
+    """PyTorch's decomposition gives an infinite mean where its kernel gives a NaN."""
+    spread = {aten.var_mean: torch.var, aten.std_mean: torch.std}.get(
+        getattr(get_current_meta().get("original_aten"), "overloadpacket", None)
+    )
+    if spread is None or not x.is_floating_point():  # In a norm, both give a NaN in the end.
+        return NotImplemented
+    dims = list(dim or range(x.dim()))
+    mean = x.mean(dims, keepdim) + _lost_on_the_way(x, dims, keepdim)
+    return spread(x, dim, correction=correction, keepdim=keepdim), mean
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.native_layer_norm")
+def mean_of_a_layer_norm(x: Tensor, shape: Sequence[int], *rest: Any) -> Any:
+    """PyTorch's decomposition gives an infinite mean where its kernel gives a NaN."""
+    result, mean, scale = decomposition_table[aten.native_layer_norm.default](x, shape, *rest)
+    return result, mean + _lost_on_the_way(x, list(range(-len(shape), 0)), True).to(mean.dtype), scale
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.native_group_norm")
+def mean_of_a_group_norm(x: Tensor, *rest: Any) -> Any:
+    """PyTorch's decomposition gives an infinite mean where its kernel gives a NaN."""
+    result, mean, scale = decomposition_table[aten.native_group_norm.default](x, *rest)
+    return result, mean + _lost_on_the_way(x.reshape(*mean.shape, -1), [2], False).to(mean.dtype), scale
+
+
+def _lost_on_the_way(x: Tensor, dims: list[int], keepdim: bool) -> Tensor:
+    """A running mean is a NaN from the step after an infinity on. This is that NaN, or else 0."""
+    is_last = torch.ones((), dtype=torch.bool)
+    for dim in dims if x.dim() else ():
+        places = torch.arange(x.shape[dim])[(..., *[None] * (x.dim() - 1 - dim % x.dim()))]
+        is_last = is_last & (places == x.shape[dim] - 1)
+    is_lost = (x.abs() == math.inf) & ~is_last
+    return torch.zeros_like(x).masked_fill(is_lost, math.nan).sum(dims, keepdim)
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.grid_sampler_2d")
+def sampled_nan(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners: bool) -> Tensor:
+    """PyTorch's decomposition drops a NaN of the grid, and spreads one of the image to points outside it."""
+    return grid_sample(x, grid, mode, padding, align_corners)
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.max_unpool2d aten.max_unpool3d", output_types=[TOSA])
+def max_unpool(x: Tensor, indices: Tensor, sizes: Sequence[int], *_: Any) -> Tensor:
+    """PyTorch's decomposition is a scatter, which TOSA forbids to write one position twice."""
+    values, places = x.flatten(-len(sizes)), torch.arange(math.prod(sizes))
+    if not isinstance(count := x.numel() * places.numel(), int) or count > _MOST_COMPARED:
+        raise ValueError(
+            "TOSA has no scatter for windows that overlap, and this unpool is too large for a gather"
+        )
+    is_written = indices.flatten(-len(sizes)).unsqueeze(-2) == places[:, None]
+    last = torch.where(is_written, torch.arange(values.shape[-1]), -1).amax(-1)
+    return values.gather(-1, last.clamp(min=0)).masked_fill(last < 0, 0).unflatten(-1, sizes)
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.index_fill.int_Scalar aten.index_fill.int_Tensor", output_types=[TOSA])

@@ -13,7 +13,7 @@ from torch.fx import GraphModule, Node, map_arg
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
-from ..fault import Stage, fault
+from ..fault import LINALG, Stage, fault
 
 aten = torch.ops.aten
 # The weights grow with the square of this.
@@ -37,6 +37,20 @@ def fourier_basis(length: int, bins: int) -> Tensor:
 def short_time_transform(signals: Tensor, filters: Tensor, hop: int) -> Parts:
     """Transforms [batch, samples] by a basis times its window. Each part is [batch, bins, frames]."""
     return Parts(*F.conv1d(signals[:, None], filters, stride=hop).chunk(2, 1))
+
+
+@fault(Stage.FX_GRAPH, "aten.stft aten.fft_rfft", output_types=[LINALG])
+def non_finite_signal(module: GraphModule, table: dict[Any, Any]) -> None:
+    """torch-mlir spreads an infinity or a NaN otherwise than a fast transform, so such a call must fail."""
+    for node in list(module.graph.nodes):
+        op = getattr(node.target, "overloadpacket", None)
+        if op in (aten.stft, aten.fft_rfft) and node.args[0].meta["val"].is_floating_point():
+            with module.graph.inserting_before(node):
+                flag = _inline(module, lambda x: (x.abs() < math.inf).all(), node.args[:1], {}, table)
+                holds = module.graph.call_function(aten.Bool.Tensor, (flag,))
+                message = f"{op} has an infinity or a NaN in its signal"
+                check = module.graph.call_function(aten._assert_scalar.default, (holds, message))
+            holds.meta["val"], check.meta["val"] = True, None
 
 
 @fault(Stage.FX_GRAPH, "aten.stft aten.fft_rfft")
@@ -123,7 +137,10 @@ def _rfft(_: GraphModule, given: dict[str, Any]) -> Callable[..., Parts] | None:
     weight = (basis / {"forward": length, "ortho": math.sqrt(length)}.get(given["norm"], 1)).to(signal.dtype)
 
     def decomposed(x: Tensor, *_: Any, **__: Any) -> Parts:
-        return Parts(*F.linear(x.movedim(dim, -1)[..., :length], weight).movedim(-1, dim).chunk(2, dim))
+        frames = x.movedim(dim, -1)[..., :length]
+        # The product with a vector would be traced with an op that writes in place.
+        bins = F.linear(frames, weight) if x.dim() > 1 else F.linear(frames[None], weight)[0]
+        return Parts(*bins.movedim(-1, dim).chunk(2, dim))
 
     return decomposed
 

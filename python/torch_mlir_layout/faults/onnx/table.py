@@ -75,7 +75,7 @@ def onnx_scatter_elements(op: Op) -> object:
 
 @conversion_fault("onnx.GridSample", "sampling.grid_sample")
 def onnx_grid_sample(op: Op) -> object:
-    """torch-mlir rounds to the wrong pixel, and reads outside the image."""
+    """torch-mlir has no conversion for most of its modes."""
     return departure(op)
 
 

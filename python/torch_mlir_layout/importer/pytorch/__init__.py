@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch.export import ExportedProgram
 
+from ...fx_importer import TRACING
 from ...guards.conditions import guard_arguments
 from ...mlir.modules import public_functions
 from ...mlir.state import state_names
 from ...options import PYTORCH
-from ..model import Model
+from ..model import Model, Oracle
 from . import aliases, caches
 from .attributes import export_watched
 from .eager import eager_pytorch
@@ -24,6 +25,7 @@ from .origin import Origin
 from .program import import_program
 from .tensors import is_passed, to_arrays
 from .tracing import stage
+from .unit_sizes import branches_on_one, squeezed_sizes, watching_sizes
 
 _OF_THE_IMPORT = list(inspect.signature(import_program).parameters)[2:]
 
@@ -47,8 +49,9 @@ def read_pytorch(model: Any, example_args: Any, output_type: str, keywords: Mapp
     if not isinstance(model, torch.nn.Module):
         kinds = "an nn.Module, an ExportedProgram, an onnx.ModelProto, a path or a module of torch-mlir's"
         raise TypeError(f"the model must be {kinds}, not {type(model).__name__}")
-    program = _export(model, inputs, exporting)
-    return read_program(program, model, None, output_type, **importing)
+    with TRACING, watching_sizes() as questions:
+        program = _export(model, inputs, exporting)
+    return read_program(program, model, None, output_type, questions, **importing)
 
 
 def read_program(
@@ -56,25 +59,35 @@ def read_program(
     eager: torch.nn.Module | ExportedProgram,
     inputs: caches.Inputs | None,
     output_type: str,
+    questions: Collection[Any] = (),
     **importing: Any,
 ) -> Model:
-    """`eager` is the reference, and `inputs` take the place of the program's own examples."""
+    """`eager` is the reference, and `inputs` take the place of the program's own examples.
+
+    `questions` are what `eager` asked about sizes while it was traced.
+    """
     with stage("import"):
         aliases.check_traced_apart(program)
     origin = Origin.of(program, importing.get("decomposition_table")) if output_type == PYTORCH else None
-    module = origin.imported() if origin else import_program(program, output_type, **importing)
+    with TRACING, watching_sizes():
+        module = origin.imported() if origin else import_program(program, output_type, **importing)
     function = public_functions(module)[importing.get("func_name", "main")]
     # Keywords and dictionaries take the order that they had at export, which the compiled function has.
     own, flatten = program.example_inputs, program.call_spec.in_spec.flatten_up_to
-    names = argument_names(program)
-    constraints = constraints_of(program, flatten(own) if own else traced_inputs(program))
-    # A program keeps its own constraints, and the other lowerings have no assertions.
-    if output_type not in (PYTORCH, "tosa", "stablehlo"):
-        guard_arguments(function, constraints.conditions, names)
+    names, state = argument_names(program), state_names(function)
 
     def examples() -> Sequence[np.ndarray]:
         leaves = flatten(inputs or own) if inputs or own else []
         return () if any(getattr(leaf, "is_meta", False) for leaf in leaves) else to_arrays(leaves)
+
+    def oracles() -> tuple[Oracle, Oracle]:
+        return eager_pytorch(eager, program, state), eager_pytorch(program, program, state)
+
+    at_one = squeezed_sizes(program) + branches_on_one(program, questions, examples, oracles)
+    constraints = constraints_of(program, flatten(own) if own else traced_inputs(program), at_one)
+    # A program keeps its own constraints, and the other lowerings have no assertions.
+    if output_type not in (PYTORCH, "tosa", "stablehlo"):
+        guard_arguments(function, constraints.conditions, names)
 
     def layers(arguments: Sequence[np.ndarray]) -> Model:
         every, table = with_every_layer(program, arguments), importing.get("decomposition_table")
@@ -82,7 +95,7 @@ def read_program(
 
     return Model(
         module,
-        eager_pytorch(eager, program, state_names(function)),
+        eager_pytorch(eager, program, state),
         names,
         result_names(program),
         constraints,

@@ -58,8 +58,11 @@ def declared_shape(leaf: Any) -> Shape:
     return tuple(size if isinstance(size, int) else str(size) for size in getattr(leaf, "shape", ()))
 
 
-def constraints_of(program: ExportedProgram, examples: Sequence[Any]) -> Constraints:
-    """`examples` has a value for each leaf of the arguments. Decomposing the program may add conditions."""
+def constraints_of(program: ExportedProgram, examples: Sequence[Any], more: Sequence[Any]) -> Constraints:
+    """`examples` has a value for each leaf of the arguments, and `more` further conditions on its symbols.
+
+    Decomposing the program may add conditions.
+    """
     passed, conditions = list(filter(is_passed, traced_inputs(program))), []
     sizes: dict[str, Any] = {}
     for index, leaf in enumerate(passed):
@@ -90,6 +93,7 @@ def constraints_of(program: ExportedProgram, examples: Sequence[Any]) -> Constra
             conditions += [f"{name} >= {limits.lower}"] * bool(limits.lower > _ASSUMED_LEAST)
             conditions += [f"{name} <= {limits.upper}"] * bool(limits.upper.is_Integer)
     conditions += _guards(program, examples)
+    conditions += filter(None, map(in_words, more))
     # A decomposition adds to these alone. In a program that was loaded, it also records what tracing assumes.
     for environment in filter(None, {node.shape_env for node in dynamic.values()}):
         added = (guard.expr for guard in environment.guards if guard.expr.free_symbols <= {*symbols})

@@ -6,7 +6,7 @@ from torch.export import ExportedProgram
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter, FxImporterHooks
 
-from ...faults.fx import Decompositions, default_decompositions, repair_graph
+from ...faults.fx import Decompositions, decompose, default_decompositions, repair_graph
 from ...fx_importer import first_value, new_importer
 from ...mlir.stages import stage as mlir_stage
 from ...mlir.state import declare_state
@@ -41,7 +41,7 @@ def import_program(
         state.check_no_data_assigned(program)
         if decomposition_table:
             if not is_decomposed(program, decomposition_table):
-                program = program.run_decompositions(decomposition_table)
+                program = decompose(program, decomposition_table)
         elif state.may_write_state(program) and not experimental_support_mutation:
             functional = program.run_decompositions({})
             program = functional if state.written_tensors(functional) else program
@@ -62,7 +62,7 @@ def import_program(
             state.move_state_last(graph_module.graph, program)
             drop_valueless_io(graph_module.graph)
             drop_idle_expands(graph_module.graph)
-            repair_graph(graph_module, decomposition_table)
+            repair_graph(graph_module, decomposition_table, output_type)
             check_functions_are_known(graph_module.graph)
             if import_symbolic_shape_expressions:
                 importer._cc.set_symbolic_guards(program)

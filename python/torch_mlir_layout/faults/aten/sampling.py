@@ -1,0 +1,64 @@
+"""Samples an image at the points of a grid, as PyTorch's vectorised kernel does."""
+
+import torch
+from torch import Tensor
+
+from .arithmetic import widened
+
+_BILINEAR, _NEAREST = 0, 1
+_ZEROS, _REFLECTION = 0, 2
+_CUBIC_SLOPE = -0.75
+
+
+def grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners: bool) -> Tensor:
+    """An entry outside the image is 0, and keeps its weight. So a point that is not finite gives a NaN."""
+    image, points = widened(x).flatten(2), widened(grid).flatten(1, 2).unsqueeze(1)
+    rows, columns = (
+        _taps(points[..., axis], x.shape[3 - axis], mode, padding, align_corners) for axis in (1, 0)
+    )
+    terms = []
+    for row, is_a_row, row_weight in rows:
+        for column, is_a_column, weight in columns:
+            values = image.gather(2, (row * x.shape[3] + column).expand(-1, x.shape[1], -1))
+            terms.append(values.where(is_a_row & is_a_column, 0) * (row_weight * weight))
+    return sum(terms[1:], terms[0]).to(x.dtype).unflatten(2, grid.shape[1:3])
+
+
+def _taps(
+    coordinate: Tensor, length: int, mode: int, padding: int, align_corners: bool
+) -> list[tuple[Tensor, Tensor, Tensor | float]]:
+    """For each entry that is read along one axis: its index, whether it is in the image, and its weight."""
+    size = torch.scalar_tensor(length, dtype=coordinate.dtype)
+    low, span = (0, size - 1) if align_corners else (-0.5, size)
+
+    def padded(position: Tensor) -> Tensor:
+        if padding == _REFLECTION:
+            past, period = (position - low).abs(), 2 * span
+            past = past - (past / period).floor() * period
+            position = low + torch.minimum(past, period - past)
+        # A NaN becomes 0, as does the reflection in a span of 0.
+        return position if padding == _ZEROS else position.where(position > 0, 0).minimum(size - 1)
+
+    position = (coordinate + 1) * (span / 2) + low
+    taps: list[tuple[Tensor, Tensor | float]]
+    if mode == _NEAREST:
+        taps = [(padded(position).round(), 1)]
+    elif mode == _BILINEAR:
+        position = padded(position)
+        before = position.floor()
+        taps = [(before, 1 - (position - before)), (before + 1, position - before)]
+    else:
+        before = position.floor()
+        taps = [(padded(before + step), _cubic_weight(position - before, step)) for step in range(-1, 3)]
+    inside = [(entry >= 0) & (entry < size) for entry, _ in taps]
+    return [
+        (entry.where(kept, 0).long(), kept, weight)
+        for (entry, weight), kept in zip(taps, inside, strict=True)
+    ]
+
+
+def _cubic_weight(share: Tensor, step: int) -> Tensor:
+    distance = share - step if step <= 0 else step - share
+    if step in (0, 1):
+        return ((_CUBIC_SLOPE + 2) * distance - (_CUBIC_SLOPE + 3)) * distance * distance + 1
+    return (((distance - 5) * distance + 8) * distance - 4) * _CUBIC_SLOPE

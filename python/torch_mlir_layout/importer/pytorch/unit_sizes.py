@@ -1,0 +1,161 @@
+"""Finds out whether a traced model holds where a dynamic size is 1.
+
+PyTorch records that a computed size is not 1 even if only a stride depends on that. It records nothing if the
+model asks whether the size of an argument is 1, since it takes each to be at least 2.
+"""
+
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import sympy
+import torch
+from torch.export import ExportedProgram
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._pytree import tree_leaves
+
+from ..model import Oracle
+from .interface import traced_inputs
+from .tensors import is_passed
+
+_PASS_QUESTIONS_ON = ("torch", "torch.fx.experimental.sym_node", "torch.fx.experimental.symbolic_shapes")
+# Dynamo asks for the model in a strict export.
+_OF_THE_MODEL = ("torch.nn.", "torch._dynamo.variables.")
+_TOLERANCE = 1e-4
+
+
+@contextmanager
+def watching_sizes() -> Iterator[set[Any]]:
+    """Collects what the model's own code asks about sizes, and leaves out the guards that 1 does not need.
+
+    Where PyTorch's own code has a default for a size that it cannot tell, that holds for 1 too. Only a
+    squeeze is an exception, which `squeezed_sizes` sees to.
+    """
+    questions: set[Any] = set()
+    evaluate, thread = ShapeEnv.evaluate_sym_node, threading.get_ident()
+
+    def watched(shapes: ShapeEnv, node: Any, size_oblivious: bool = False, fallback_value: Any = None) -> Any:
+        if threading.get_ident() == thread and node.hint is not None:
+            if _is_from_the_model():
+                questions.add(node.expr)
+            elif fallback_value is not None and fallback_value == node.hint and _asks_for_one(node.expr):
+                return sympy.true if fallback_value else sympy.false
+        return evaluate(shapes, node, size_oblivious, fallback_value)
+
+    with patch.object(ShapeEnv, "evaluate_sym_node", watched):
+        yield questions
+
+
+def _is_from_the_model() -> bool:
+    frame: Any = sys._getframe(1)
+    while (module := frame.f_globals.get("__name__", "")) in (*_PASS_QUESTIONS_ON, __name__):
+        frame = frame.f_back
+    return module.startswith(_OF_THE_MODEL) or not module.startswith(("torch.", "torch_mlir_layout."))
+
+
+def _asks_for_one(question: Any) -> bool:
+    return isinstance(question, sympy.Eq | sympy.Ne) and 1 in question.args
+
+
+def squeezed_sizes(program: ExportedProgram) -> list[Any]:
+    """The conditions that no squeeze meets a dynamic size of 1, at which its result would lose a dim."""
+    conditions = []
+    for module in filter(
+        lambda module: isinstance(module, torch.fx.GraphModule), program.graph_module.modules()
+    ):
+        for node in module.graph.nodes:  # type: ignore[union-attr]
+            if getattr(node.target, "__name__", "").partition(".")[0] in (
+                "squeeze",
+                "squeeze_",
+                "squeeze_copy",
+            ):
+                shape = node.args[0].meta["val"].shape
+                dims = tree_leaves((node.args[1:], node.kwargs)) if node.args[1:] or node.kwargs else None
+                sizes = shape if dims is None or not shape else [shape[dim] for dim in dims]
+                conditions += [
+                    sympy.Ne(size.node.expr, 1) for size in sizes if isinstance(size, torch.SymInt)
+                ]
+    return conditions
+
+
+def branches_on_one(
+    program: ExportedProgram,
+    questions: Collection[Any],
+    examples: Callable[[], Sequence[np.ndarray]],
+    oracles: Callable[[], tuple[Oracle, Oracle]],
+) -> list[Any]:
+    """The conditions that keep out each size of 1 at which the model and its program differ.
+
+    Many a model asks only to take a shorter way to the same values, as attention does for one token. So each
+    question that has another answer at 1 is put to the test: `oracles` gives a fresh run of both.
+    """
+    leaves = list(filter(is_passed, traced_inputs(program)))
+    shapes = [leaf.shape if isinstance(leaf, torch.Tensor) else [leaf] for leaf in leaves]
+    nodes = [size.node for shape in shapes for size in shape if isinstance(size, torch.SymInt)]
+    hints = {node.expr: sympy.Integer(node.hint) for node in nodes if node.expr.is_Symbol}
+    points: set[frozenset[Any]] = set()
+    for question in map(nodes[0].shape_env.replace, questions) if nodes else ():
+        if question.free_symbols <= {*hints}:
+            for ones in (question.free_symbols, *({symbol} for symbol in question.free_symbols)):
+                if _answer(question, hints | dict.fromkeys(ones, sympy.S.One)) != question.xreplace(hints):
+                    points.add(frozenset(ones))
+    failed: list[frozenset[Any]] = []
+    for point in sorted(points, key=lambda point: (len(point), sorted(map(str, point)))):
+        is_allowed = all(
+            program.range_constraints[one].lower <= 2 for one in point & {*program.range_constraints}
+        )
+        if is_allowed and not any(earlier <= point for earlier in failed):
+            sizes = hints | dict.fromkeys(point, sympy.S.One)
+            pairs = zip(examples(), leaves, strict=False)
+            if not _agree([_at_sizes(array, leaf, sizes) for array, leaf in pairs], oracles):
+                failed.append(point)
+    return [sympy.Or(*(symbol >= 2 for symbol in point)) for point in failed]
+
+
+def _answer(question: Any, sizes: dict[Any, Any]) -> Any:
+    try:
+        return question.xreplace(sizes)
+    except (ArithmeticError, AssertionError):  # It divides by a size that is 0 there.
+        return None
+
+
+def _at_sizes(array: np.ndarray, traced: Any, sizes: dict[Any, Any]) -> np.ndarray:
+    def value_of(size: Any) -> int:
+        return max(int(size.node.expr.xreplace(sizes)), 0) if isinstance(size, torch.SymInt) else size
+
+    if not isinstance(traced, torch.Tensor):
+        return np.asarray(value_of(traced))
+    array = array[(*(slice(value_of(size)) for size in traced.shape), ...)]
+    if traced.is_floating_point() and array.size and (array == array.flat[0]).all():
+        # Two branches may agree on zeros or ones alone.
+        return np.random.default_rng(0).uniform(0.1, 0.9, array.shape).astype(array.dtype)
+    return array
+
+
+def _agree(arrays: Sequence[np.ndarray], oracles: Callable[[], tuple[Oracle, Oracle]]) -> bool:
+    """They do not if they cannot be run. An integer may be an index past the new size, so 0 is tried too."""
+    zeroed = [np.zeros_like(x) if x.dtype.kind == "i" and x.ndim else x for x in arrays]
+    for arguments in (arrays, zeroed):
+        outcomes = []
+        try:
+            for oracle in oracles():
+                with torch.random.fork_rng(devices=[]):
+                    trial = oracle.run(*arguments)
+                outcomes.append([*trial.results, *trial.state.values()])
+        except Exception:  # The model's own code may raise anything.
+            continue
+        return len(outcomes[0]) == len(outcomes[1]) and all(map(_are_close, *outcomes))
+    return False
+
+
+def _are_close(a: np.ndarray, b: np.ndarray) -> bool:
+    if (a.shape, a.dtype) != (b.shape, b.dtype) or a.dtype.kind in "iub":
+        return a.dtype == b.dtype and np.array_equal(a, b)
+    tolerance = _TOLERANCE if a.itemsize > 2 else _TOLERANCE**0.5
+    a, b = a.astype(complex), b.astype(complex)
+    scale = np.abs(a[np.isfinite(a)]).max(initial=0)
+    return np.allclose(a, b, tolerance, tolerance * scale, equal_nan=True)
