@@ -7,7 +7,7 @@ import numpy as np
 from torch_mlir_layout.failures import ExecutionError
 
 from ..programs import LINALG, TOSA, OnnxProgram
-from .values import CRASH, HALVES, HANG, IMAGE, OUT_OF_BOUNDS, WRONG, floats, random_bytes
+from .values import CRASH, HALVES, HANG, IMAGE, WRONG, floats, random_bytes
 
 _onnx = OnnxProgram.of
 _scale, _middle = np.float32(0.02), np.uint8(128)
