@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cmp_to_key
+from functools import reduce
 
 from iree.compiler import ir
 
@@ -57,7 +57,7 @@ def follow(reader: Reader, first: Entry, scope: Scope, axis: Axis, lanes: int) -
     while len(entries) < _MOST_OPS:
         taken = {entry.op for entry in entries.values()}
         users = {_in_block(user, block) for value in entries for user in reader.users(value) - taken}
-        op = min(users, key=cmp_to_key(lambda a, b: -1 if a.is_before_in_block(b) else 1), default=None)
+        op = _first(users)
         entry = None
         with suppress(NoMatch):
             entry = op and _next_entry(reader, op, entries, scope)
@@ -77,6 +77,10 @@ def follow(reader: Reader, first: Entry, scope: Scope, axis: Axis, lanes: int) -
             break
         entries[entry.value] = entry
     return list(entries.values())
+
+
+def _first(ops: Collection[ir.Operation]) -> ir.Operation | None:
+    return reduce(lambda a, b: a if a.is_before_in_block(b) else b, ops) if ops else None
 
 
 def _in_block(op: ir.Operation, block: ir.Block) -> ir.Operation:
@@ -191,7 +195,7 @@ def _outputs(
     if order is None:
         raise NoMatch
     candidates = [user for user in users if user.name == "tensor.concat" and user.block == entry.op.block]
-    cat = min(candidates, key=cmp_to_key(lambda a, b: -1 if a.is_before_in_block(b) else 1), default=None)
+    cat = _first(candidates)
     if cat and cat not in results and (part := _part_of_cat(cat, entry, shape)):
         earlier = cats.get(cat.result)
         if (not earlier or earlier.order == order) and (within := address(*part, order)) is not None:

@@ -49,7 +49,8 @@ class Size(_Arithmetic):
 class Axis(_Arithmetic):
     """The variable of a loop from 0 to `size`, or any other number of a kernel that stays within that."""
 
-    size: Index
+    size: Any
+    """An index. It is not typed so, since most code has checked that it is an `int`."""
     serial: int = field(default_factory=_serials.__next__)
 
 
@@ -107,7 +108,15 @@ def _sum(parts: Iterable[Term]) -> Index:
 
 
 def product(factors: Iterable[Index]) -> Index:
-    return math.prod(factors)  # type: ignore[arg-type]
+    return math.prod(factors)
+
+
+def count(axes: Iterable[Axis]) -> Any:
+    return product(axis.size for axis in axes)
+
+
+def sizes_in_words(axes: Iterable[Axis]) -> str:
+    return "x".join(str(axis.size) if isinstance(axis.size, int) else "?" for axis in axes) or "1"
 
 
 def variables(*indices: Index) -> frozenset[Size | Axis]:
@@ -148,7 +157,7 @@ def largest(index: Index) -> Index:
         if not any(isinstance(one, Axis) for one in variables(atom)):
             return atom
         if not isinstance(atom, Division):
-            return atom.size - 1  # type: ignore[union-attr]
+            return atom.size - 1 if isinstance(atom, Axis) else atom
         if atom.is_remainder:
             return atom.divisor - 1
         top = largest(atom.dividend)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from iree.compiler import ir
 
 from ..mlir.builder import Builder
+from ..mlir.modules import find_ops
 from .expressions import BITS
-from .indices import Index, NoMatch, Size, delinearize, divide, product
+from .indices import Axis, Index, NoMatch, Point, Size, count, delinearize, divide, product
 from .loops import Loops
 from .program import Program
 from .sizes import is_tensor
@@ -20,6 +22,7 @@ from .sizes import is_tensor
 _MOST_WORKGROUPS = 32
 # A dispatch takes 32 buffers and 64 words, of which an offset or a size is two.
 _MOST_ARGUMENTS = 28
+_ALIGNMENT = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +47,6 @@ def stored_type(kind: str) -> str:
     return "i8" if kind == "i1" else kind
 
 
-def tensor_type(shape: Sequence[Index], kind: str) -> str:
-    return f"tensor<{''.join(f'{size}x' if isinstance(size, int) else '?x' for size in shape)}{kind}>"
-
-
 class Kernel(Loops):
     """Its arguments are whatever its body turns out to need. Nothing enters the module before `dispatch`."""
 
@@ -56,7 +55,7 @@ class Kernel(Loops):
         self.program, self.machine = program, program.machine
         self.host = Loops(ir.InsertionPoint(last), last.location)
         self._executable = ir.Operation.parse(_EXECUTABLE, context=last.context).operation
-        self._function = _function_in(self._executable)
+        (self._function,) = find_ops(self._executable, "func.func")
         self._entry = self._function.regions[0].blocks[0]
         self._prologue = Builder.before(self._entry.operations[0])
         super().__init__(ir.InsertionPoint.at_block_terminator(self._entry), last.location)
@@ -69,8 +68,9 @@ class Kernel(Loops):
         self._id: Index = 0
         self._start = program.clock and program.clock.now(self)
 
-    def workgroups(self, grid: Sequence[Index], most: int = _MOST_WORKGROUPS) -> Iterator[list[Index]]:
-        total = product(grid)
+    def workgroups(self, *grid: Axis, most: int = _MOST_WORKGROUPS) -> Iterator[Point]:
+        """Runs over the points of the grid, which the workgroups share out in order."""
+        total = count(grid)
         if isinstance(total, int):
             self._count = min(total, most)
         else:
@@ -79,16 +79,15 @@ class Kernel(Loops):
         self._id = self.bind(own, self._count)
         first, end = (divide((self._id + i) * total, self._count)[0] for i in (0, 1))
         for item in self.range(total, first, end):
-            pairs = zip(delinearize(self.bind(item, total), grid), grid, strict=True)
-            yield [self.bind(index, size) for index, size in pairs]
+            indices = delinearize(self.bind(item, total), [axis.size for axis in grid])
+            yield {axis: self.bind(index, axis.size) for axis, index in zip(grid, indices, strict=True)}
 
     def size(self, size: Size) -> ir.Value:
         return self.argument(self.host.index(size))
 
     def argument(self, value: ir.Value) -> ir.Value:
         if value not in self._arguments:
-            kind = self.type("!stream.binding") if is_tensor(value) else value.type
-            self._arguments[value] = self._entry.add_argument(kind, self._location)
+            self._arguments[value] = self._new_argument("!stream.binding" if is_tensor(value) else value.type)
         return self._arguments[value]
 
     def buffer(self, source: Any, kind: str) -> tuple[ir.Value, Index]:
@@ -99,40 +98,38 @@ class Kernel(Loops):
         return self._buffers[key]
 
     def _new_buffer(self, source: Any, kind: str) -> tuple[ir.Value, Index]:
-        memref = f"memref<?x{stored_type(kind)}>"
+        memref, build = f"memref<?x{stored_type(kind)}>", self._prologue
         if isinstance(source, Scratch):
-            size = source.count * max(BITS[kind] // 8, 1)
-            if not isinstance(size, int) or self._stack + size + 64 > self.machine.stack_bytes:
-                result = Result(kind, source.count * self._count)
-                return self._new_buffer(result, kind)[0], source.count * self._id
-            self._stack += size + 64
-            static = memref.replace("?", str(source.count))
-            room = self._prologue(
-                "memref.alloca", static, alignment="64 : i64", operandSegmentSizes="array<i32: 0, 0>"
-            )
-            return self._prologue("memref.cast", memref, room), 0
+            size = source.count * max(BITS[kind] // 8, 1) + _ALIGNMENT
+            if not isinstance(size, int) or self._stack + size > self.machine.stack_bytes:
+                return self._new_buffer(Result(kind, source.count * self._count), kind)[
+                    0
+                ], source.count * self._id
+            self._stack += size
+            fields = {"alignment": f"{_ALIGNMENT} : i64", "operandSegmentSizes": "array<i32: 0, 0>"}
+            return build(
+                "memref.cast",
+                memref,
+                build("memref.alloca", memref.replace("?", str(source.count)), **fields),
+            ), 0
         if kind == "index":
             raise NoMatch("it holds numbers of the type index")
         if isinstance(source, np.ndarray):
             self._kept.append(source)
             source = self.program.weights(source, kind, self.host)
-        if not isinstance(source, Result):
-            count, binding = product(self.program.reader.sizes.shape(source)), self.argument(source)
-        elif source.into is None:
-            count, binding = (
-                source.count,
-                self._entry.add_argument(self.type("!stream.binding"), self._location),
-            )
-            self._results[source] = binding
+        if isinstance(source, Result):
+            new = self.argument(source.into) if source.into else self._new_argument("!stream.binding")
+            entries, binding = source.count, self._results.setdefault(source, new)
         else:
-            count, binding = source.count, self._results.setdefault(source, self.argument(source.into))
-        start = self._prologue("arith.constant", "index", value="0 : index")
-        if isinstance(count, int):
-            whole = self._prologue("stream.binding.subspan", memref.replace("?", str(count)), binding, start)
-            return self._prologue("memref.cast", memref, whole), 0
-        return self._prologue(
-            "stream.binding.subspan", memref, binding, start, self.argument(self.host.index(count))
-        ), 0
+            entries, binding = product(self.program.reader.sizes.shape(source)), self.argument(source)
+        span = partial(build, "stream.binding.subspan")
+        start = build("arith.constant", "index", value="0 : index")
+        if isinstance(entries, int):
+            return build("memref.cast", memref, span(memref.replace("?", str(entries)), binding, start)), 0
+        return span(memref, binding, start, self.argument(self.host.index(entries))), 0
+
+    def _new_argument(self, kind: ir.Type | str) -> ir.Value:
+        return self._entry.add_argument(self.type(kind), self._location)
 
     def intrinsic(self, name: str, result: ir.Type | str, *operands: ir.Value) -> ir.Value:
         sizes = {"operandSegmentSizes": f"array<i32: {len(operands)}, 0>", "op_bundle_sizes": "array<i32>"}
@@ -152,23 +149,21 @@ class Kernel(Loops):
         # IREE passes the buffers of new results last.
         for result, binding in self._results.items():
             if result.into is None:
-                binding.replace_all_uses_with(self._entry.add_argument(binding.type, self._location))
+                binding.replace_all_uses_with(self._new_argument(binding.type))
                 self._entry.erase_argument(ir.BlockArgument(binding).arg_number)
         kinds = [argument.type for argument in self._entry.arguments]
         self._function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(kinds, []))
         symbol, operands = self.program.add_executable(self._executable, name), list(self._arguments)
         host, sizes = self.host, self.program.reader.sizes
-        dims = [
-            host.index(size)
-            for tensor in filter(is_tensor, operands)
-            for size, static in zip(sizes.shape(tensor), tensor.type.shape, strict=True)
-            if static < 0
-        ]
+        dims = [host.index(size) for tensor in filter(is_tensor, operands) for size in sizes.dynamic(tensor)]
         counts = [host.index(result.count) for result in self._results if not isinstance(result.count, int)]
         ties = [-1 if result.into is None else operands.index(result.into) for result in self._results]
         op = host.create(
             "flow.dispatch",
-            [tensor_type([result.count], result.type) for result in self._results],
+            [
+                f"tensor<{one.count if isinstance(one.count, int) else '?'}x{one.type}>"
+                for one in self._results
+            ],
             *(host.index(self._count), *operands, *dims, *counts),
             entry_points=f"[@{symbol}::@{symbol}]",
             operandSegmentSizes=f"array<i32: 1, {len(operands)}, {len(dims)}, {len(counts)}>",
@@ -177,10 +172,6 @@ class Kernel(Loops):
         for result, value in zip(self._results, op.results, strict=True):
             sizes.declare(value, [result.count])
         return dict(zip(self._results, op.results, strict=True))
-
-
-def _function_in(executable: ir.Operation) -> ir.Operation:
-    return executable.regions[0].blocks[0].operations[1].regions[0].blocks[0].operations[0].operation
 
 
 _EXECUTABLE = """

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 from iree.compiler import ir
 
@@ -19,7 +19,7 @@ from .indices import Axis, Division, Index, Point, Size, divide, is_within, term
 _UNSIGNED_LESS = "6 : i64"
 
 Values = list[ir.Value]
-Truth = ir.Value | bool
+Truth: TypeAlias = ir.Value | bool
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,6 @@ class Vector:
 
     def at(self, point: Point) -> Vector:
         return replace(self, point={**self.point, **point})
-
-
-SCALAR = Vector({}, Axis(1))
 
 
 class Loops(Builder):
@@ -195,7 +192,10 @@ class Loops(Builder):
 
         def run(first: Index, vectors: int, valid: Index | None = None) -> list[Vector]:
             ends = [None] * (vectors - 1) + [valid]
-            return [Vector({axis: first + i * lanes + lane}, lane, end) for i, end in enumerate(ends)]
+            return [
+                Vector({axis: first + i * lanes + lane * (lanes > 1)}, lane, end)
+                for i, end in enumerate(ends)
+            ]
 
         if group is None:
             yield from (run(index * width, count) for index in self.range(whole))

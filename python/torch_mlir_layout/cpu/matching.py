@@ -10,13 +10,15 @@ from ..mlir.locations import place_of
 from ..mlir.modules import find_ops
 from ..mlir.stages import run_pipeline
 from .indices import NoMatch, product
-from .nest import Domain, finish_cat
+from .nest import Domain
 from .nests.attention import attention_nest
 from .nests.contraction import is_contraction
 from .nests.matmul import matmul_nest
-from .nests.reduction import reduction_nest, window_nest
+from .nests.reduction import reduction_nest
+from .nests.windows import window_nest
 from .program import Layer, Program
 from .reader import Reader, Structured
+from .results import Results, retire
 
 _STAGE = "scheduling layers"
 _HOLDS_TENSOR_OPS = ("func.func", "util.func", "scf.for", "scf.while", "scf.if")
@@ -32,7 +34,8 @@ def add_nests(program: Program) -> None:
         program.reader = reader = Reader(block, retired)
         for op in [op.operation for op in block.operations]:
             if op.name == "tensor.concat" and op.result in program.cats:
-                finish_cat(program, op)
+                op.result.replace_all_uses_with(Results(reader, op).cat(op, program.cats.pop(op.result)))
+                retire(reader, [op])
             structured = None if reader.is_retired(op) else reader.structured(op)
             if structured and structured.reduced and not reader.is_constant(structured.result):
                 program.layers.append(Layer(op.name, place_of(str(op.location))))

@@ -85,7 +85,7 @@ class Reader:
     def __init__(self, block: ir.Block, retired: set[ir.Value]) -> None:
         self.sizes = Sizes(block)
         self.retired = retired
-        """The results of ops that nothing needs any more. They stay until the end, so that no address is reused.
+        """The results of ops that nothing needs any more. They stay to the end, so no address is reused.
 
         An op itself makes no lasting key, since its hash changes with its operands.
         """
@@ -359,4 +359,4 @@ def _depends_on(value: ir.Value, arguments: Sequence[ir.Value], steps: Sequence[
         step is not None
         and step in steps
         and any(_depends_on(one, arguments, steps) for one in step.operands)
-    )  # type: ignore[union-attr]
+    )

@@ -1,5 +1,6 @@
 """Chooses the tiles and blocks of a nest from its sizes and the machine. It knows no IR."""
 
+import math
 from dataclasses import dataclass
 
 from .indices import Index
@@ -88,6 +89,18 @@ def depth_chunk(machine: Machine, depth: int, bytes_per_step: int) -> int:
     """A divisor of the depth, such that the weights of one chunk and of the next stay in the cache."""
     most = machine.cache_bytes * 3 // 8 // bytes_per_step
     return next((size for size in range(min(most, depth), 31, -1) if depth % size == 0), depth)
+
+
+def winograd_side(images: Index, sizes: list[Index], inputs: Index, outputs: Index) -> int | None:
+    """The side of a patch. With few patches, the wider weights would cost more than they save."""
+    if isinstance(inputs, int) and isinstance(outputs, int) and min(inputs, outputs) >= 16:
+        for side, fewest in ((4, 8 if inputs * outputs < 40_000 else 25), (2, 36)):
+            patches = math.prod(-(-assumed(size) // side) for size in sizes) * (
+                images if isinstance(images, int) else 1
+            )
+            if patches >= fewest and min(map(assumed, sizes)) >= 2 * side:
+                return side
+    return None
 
 
 def tiles_in_a_block(tiles: Index, most: int = _TILES_IN_A_BLOCK) -> int:

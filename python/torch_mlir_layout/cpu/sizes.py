@@ -69,6 +69,10 @@ class Sizes:
             ]
         return [self._known(size) for size in self._shapes[tensor]]
 
+    def dynamic(self, tensor: ir.Value) -> list[Index]:
+        """The sizes that its type leaves open."""
+        return [size for size, known in zip(self.shape(tensor), tensor.type.shape, strict=True) if known < 0]
+
     def declare(self, tensor: ir.Value, shape: Sequence[Index]) -> None:
         self._shapes[tensor] = list(shape)
 

@@ -11,8 +11,9 @@ import numpy as np
 from iree.compiler import ir
 
 from ..mlir.constants import DTYPES
+from .approximations import APPROXIMATIONS
 from .expressions import Apply, Constant, Load, Node, Padded, Position, Scalar
-from .indices import Index, NoMatch, is_within, largest, stride, substitute, variables
+from .indices import Index, NoMatch, is_within, largest, product, stride, substitute, terms, variables
 from .kernel import Kernel, Scratch, stored_type
 from .loops import Vector
 
@@ -57,20 +58,16 @@ def mask(kernel: Kernel, vector: Vector) -> ir.Value:
     return kernel.pure("vector.create_mask", f"vector<{vector.lanes}xi1>", kernel.index(valid))
 
 
-def evaluate(kernel: Kernel, node: Node, vector: Vector, known: Known = {}) -> ir.Value:
-    """A vector, or a scalar if the lanes are all alike."""
-    return _Evaluation(kernel, vector, dict(known)).value(node)
+def evaluate_all(kernel: Kernel, nodes: list[Node], vector: Vector, known: Known | None) -> list[ir.Value]:
+    """Each is a vector, or a scalar if its lanes are all alike."""
+    return list(map(_Evaluation(kernel, vector, dict(known or {})).value, nodes))
 
 
-def evaluate_all(kernel: Kernel, nodes: list[Node], vector: Vector, known: Known) -> list[ir.Value]:
-    return list(map(_Evaluation(kernel, vector, dict(known)).value, nodes))
+def evaluate(kernel: Kernel, node: Node, vector: Vector) -> ir.Value:
+    return splat(kernel, _Evaluation(kernel, vector, {}).value(node), vector.lanes)
 
 
-def evaluate_vector(kernel: Kernel, node: Node, vector: Vector, known: Known = {}) -> ir.Value:
-    return splat(kernel, evaluate(kernel, node, vector, known), vector.lanes)
-
-
-def store(kernel: Kernel, stores: list[Store], vector: Vector, known: Known = {}) -> None:
+def store(kernel: Kernel, stores: list[Store], vector: Vector, known: Known | None = None) -> None:
     """Every value is computed before the first is written, which may be over what the others read."""
     values = evaluate_all(kernel, [one.node for one in stores], vector, known)
     for one, value in zip(stores, values, strict=True):
@@ -79,33 +76,31 @@ def store(kernel: Kernel, stores: list[Store], vector: Vector, known: Known = {}
 
 def write(kernel: Kernel, value: ir.Value, target: Any, address: Index, vector: Vector) -> None:
     memory, offset = kernel.buffer(target, target.type)
-    first, step = _start_and_stride(address, vector)
+    first, steps = _split_lanes(address, vector)
     if target.type == "i1":
         value = kernel("arith.extui", str(value.type).replace("i1", "i8"), value)
-    start = kernel.index(first + offset)
-    if step == 0:
-        kernel.create(
-            "memref.store", [], _first_lane(kernel, value) if is_vector(value) else value, memory, start
-        )
-    elif step != 1:
+    place = memory, kernel.index(first + offset)
+    if steps == 0:
+        kernel.create("memref.store", [], first_lane(kernel, value) if is_vector(value) else value, *place)
+    elif steps is not vector.lane:
         raise NoMatch("its results do not lie side by side")
     elif vector.valid is None:
-        kernel.create("vector.store", [], splat(kernel, value, vector.lanes), memory, start)
+        kernel.create("vector.store", [], splat(kernel, value, vector.lanes), *place)
     else:
         kernel.create(
-            "vector.maskedstore", [], memory, start, mask(kernel, vector), splat(kernel, value, vector.lanes)
+            "vector.maskedstore", [], *place, mask(kernel, vector), splat(kernel, value, vector.lanes)
         )
 
 
-def _first_lane(kernel: Kernel, value: ir.Value) -> ir.Value:
+def first_lane(kernel: Kernel, value: ir.Value) -> ir.Value:
     return kernel("vector.extract", value.type.element_type, value, static_position="array<i64: 0>")
 
 
-def _start_and_stride(index: Index, vector: Vector) -> tuple[Index, Index]:
+def _split_lanes(index: Index, vector: Vector) -> tuple[Index, Index]:
+    """What all lanes share of an index, and what each adds to that."""
     index = substitute(index, vector.point)
-    if (step := stride(index, vector.lane)) is None:
-        raise NoMatch("a reshape cuts its vectors apart")
-    return index - step * vector.lane, step
+    steps = sum(product(atoms) * factor for atoms, factor in terms(index) if vector.lane in variables(*atoms))
+    return index - steps, steps
 
 
 @cache
@@ -137,12 +132,13 @@ class _Evaluation:
                 value = self._load(node)
                 return self._apply("arith.trunci", "i1", value) if node.type == "i1" else value
             case Position():
-                first, step = _start_and_stride(node.index, self.vector)
-                start = kernel.index(first)
-                return start if step == 0 else self._apply("arith.addi", "index", start, self._steps(step))
+                first, steps = _split_lanes(node.index, self.vector)
+                return self._apply("arith.addi", "index", kernel.index(first), self._by_lane(steps))
             case Padded():
                 return self._pad(node)
         assert isinstance(node, Apply), "a reduction is computed before its users"
+        if node.type == "f32" and node.name in APPROXIMATIONS:
+            return self.value(APPROXIMATIONS[node.name](*node.operands))
         return self._apply(node.name, node.type, *map(self.value, node.operands), **node.attributes)
 
     def _apply(self, name: str, kind: str, *operands: ir.Value, **attributes: Any) -> ir.Value:
@@ -152,9 +148,14 @@ class _Evaluation:
         wide = [splat(self.kernel, operand, lanes) for operand in operands]
         return self.kernel.pure(name, f"vector<{lanes}x{kind}>", *wide, **attributes)
 
-    def _steps(self, step: Index) -> ir.Value:
-        lanes = self.kernel.pure("vector.step", f"vector<{self.vector.lanes}xindex>")
-        return self._apply("arith.muli", "index", lanes, self.kernel.index(step))
+    def _by_lane(self, steps: Index) -> ir.Value:
+        kernel, lanes = self.kernel, range(self.vector.lanes)
+        each = [kernel.index(substitute(steps, {self.vector.lane: lane})) for lane in lanes]
+        return (
+            each[0]
+            if steps == 0
+            else kernel.pure("vector.from_elements", f"vector<{len(lanes)}xindex>", *each)
+        )
 
     def _pad(self, node: Padded) -> ir.Value:
         (inside, outside), conditions = node.operands, node.at(self.vector.point).conditions
@@ -164,71 +165,63 @@ class _Evaluation:
         holds = self.kernel.holds(conditions)
         if isinstance(holds, bool):
             return self.value(inside if holds else outside)
-        if (
-            not self.guard
-            and isinstance(inside, Load)
-            and isinstance(outside, Constant)
-            and node.type != "i1"
-        ):
-            return _Evaluation(self.kernel, self.vector, {}, _Guard(holds, used, outside.value)).value(inside)
-        guard = _Guard(holds, used)
-        if self.guard:
-            guard = _Guard(
-                self._apply("arith.andi", "i1", holds, self.guard.holds), used | self.guard.variables
-            )
+        is_direct = isinstance(inside, Load) and isinstance(outside, Constant) and not self.guard
+        guard = _Guard(holds, used, outside.value if is_direct else 0)
+        if outer := self.guard:
+            guard = _Guard(self._apply("arith.andi", "i1", holds, outer.holds), used | outer.variables)
         value = _Evaluation(self.kernel, self.vector, {}, guard).value(inside)
-        return self._apply("arith.select", node.type, holds, value, self.value(outside))
+        return (
+            value if is_direct else self._apply("arith.select", node.type, holds, value, self.value(outside))
+        )
 
     def _load(self, node: Load) -> ir.Value:
-        kernel, vector, kind = self.kernel, self.vector, stored_type(node.type)
+        kernel, vector, guard, kind = self.kernel, self.vector, self.guard, stored_type(node.type)
         memory, offset = kernel.buffer(node.source, node.type)
-        first, step = _start_and_stride(node.index, vector)
-        wide, fill = f"vector<{vector.lanes}x{kind}>", self.guard.fill if self.guard else 0
+        (first, steps), wide = _split_lanes(node.index, vector), f"vector<{vector.lanes}x{kind}>"
         create = kernel if isinstance(node.source, Scratch) else kernel.pure
-        if step not in (0, 1):
-            lanes = mask(kernel, vector)
-            lanes = self._apply("arith.andi", "i1", lanes, self.guard.holds) if self.guard else lanes
-            rest = filled(kernel, kind, fill, vector.lanes)
+        if steps != 0 and steps is not vector.lane:
+            used = (
+                self._apply("arith.andi", "i1", mask(kernel, vector), guard.holds)
+                if guard
+                else mask(kernel, vector)
+            )
+            operands = (
+                self._by_lane(steps),
+                used,
+                filled(kernel, kind, guard.fill if guard else 0, vector.lanes),
+            )
             segments = "array<i32: 1, 1, 1, 1, 1>"
             return create(
                 "vector.gather",
                 wide,
                 memory,
                 kernel.index(first + offset),
-                self._steps(step),
-                lanes,
-                rest,
+                *operands,
                 operandSegmentSizes=segments,
             )
-        memory, start = (
-            self._redirect(memory, first + offset, kind)
-            if self.guard
-            else (memory, kernel.index(first + offset))
+        place = (
+            self._redirect(guard, memory, first, kind) if guard else (memory, kernel.index(first + offset))
         )
-        if step == 0:
-            return create("memref.load", kind, memory, start)
-        is_padded = isinstance(node.source, np.ndarray) and is_within(first + vector.lane, node.source.size)
+        if steps == 0:
+            return create("memref.load", kind, *place)
+        is_padded = isinstance(node.source, np.ndarray) and is_within(first + steps, node.source.size)
         if vector.valid is None or is_padded:
-            return create("vector.load", wide, memory, start)
+            return create("vector.load", wide, *place)
         return create(
-            "vector.maskedload",
-            wide,
-            memory,
-            start,
-            mask(kernel, vector),
-            filled(kernel, kind, 0, vector.lanes),
+            "vector.maskedload", wide, *place, mask(kernel, vector), filled(kernel, kind, 0, vector.lanes)
         )
 
-    def _redirect(self, memory: ir.Value, address: Index, kind: str) -> tuple[ir.Value, ir.Value]:
-        """Outside the tensor it reads a buffer of the pad's value. The choice then leaves the innermost loop."""
-        kernel, guard, loop = self.kernel, self.guard, self.kernel.innermost
-        assert guard
+    def _redirect(
+        self, guard: _Guard, memory: ir.Value, address: Index, kind: str
+    ) -> tuple[ir.Value, ir.Value]:
+        """In the pad it reads a buffer of the pad's value. That choice stays out of the innermost loop."""
+        kernel, loop = self.kernel, self.kernel.innermost
         step = stride(address, loop) if loop and loop not in guard.variables else None
         running = step * loop if loop and step and is_within(step * loop, _LONGEST_FILL) else 0
         reach: Any = largest(running) + self.vector.lanes
-        fill = kernel.buffer(
+        fill, _ = kernel.buffer(
             _fill(kind, repr(float(guard.fill)), 1 << max(reach - 1, 63).bit_length()), kind
-        )[0]
+        )
         base = kernel.pure(
             "arith.select", "index", guard.holds, kernel.index(address - running), kernel.index(0)
         )

@@ -3,32 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from iree.compiler import ir
 
-from ..expressions import (
-    BITS,
-    Apply,
-    Constant,
-    Load,
-    Node,
-    Padded,
-    Reduce,
-    Total,
-    conditions_in,
-    is_op,
-    loads_in,
-    rewrite,
-    walk,
-)
-from ..indices import Axis, Index, NoMatch, product, stride, variables
+from .. import expressions as nodes
+from ..constants import is_constant
+from ..expressions import BITS, Constant, Load, Node, Padded, Reduce, Total, conditions_in, is_op, walk
+from ..indices import Axis, Index, NoMatch, count, sizes_in_words, stride, variables
 from ..kernel import Kernel
 from ..loops import Vector
+from ..nest import Domain
 from ..reader import Reader, Scope, Structured
 from ..schedule import assumed
-from ..vectors import evaluate, evaluate_vector, splat
+from ..vectors import evaluate
 
 CASTS = ("arith.extf", "arith.extsi", "arith.extui", "arith.sitofp", "arith.uitofp")
 # With fewer columns than this, the rows are better in the lanes.
@@ -62,7 +52,7 @@ class Contraction:
 
     @property
     def height(self) -> Index:
-        return product(axis.size for axis in self.rows)
+        return count(self.rows)
 
     @property
     def summed(self) -> list[Axis]:
@@ -74,38 +64,44 @@ class Contraction:
             getattr(one.operands[1], "value", 1) == 0 for one in walk(self.left) if isinstance(one, Padded)
         )
 
+    @cached_property
+    def phases(self) -> dict[Axis, int]:
+        """The strides of a transposed convolution, whose pixels have zeros between them."""
+        gaps: list[Any] = [i for i, _ in conditions_in(self.left) if getattr(i, "is_remainder", False)]
+        return {axis: gap.divisor for gap in gaps for axis in self.rows if stride(gap.dividend, axis) == 1}
+
     @property
     def key(self) -> str:
-        def sizes(axes: Sequence[Axis]) -> str:
-            return "x".join(str(axis.size) if isinstance(axis.size, int) else "?" for axis in axes) or "1"
-
         parts = ([*self.batch, *self.rows], self.summed, [self.column])
-        return f"{' by '.join(map(sizes, parts))} {self.total.type}"
+        return f"{' by '.join(map(sizes_in_words, parts))} {self.total.type}"
 
-    def spare_registers(self, kernel: Kernel, lanes: int) -> int:
+    @property
+    def spare_registers(self) -> int:
         """Those that a step needs, beside one for the number on the left."""
         return 0
 
     def number(self, kernel: Kernel, row: Vector) -> Any:
-        return splat(kernel, evaluate(kernel, self.left, row), row.lanes)
+        return evaluate(kernel, self.left, row)
 
     def vector(self, kernel: Kernel, column: Vector) -> Any:
-        return evaluate_vector(kernel, self.right, column)
+        return evaluate(kernel, self.right, column)
 
     def multiply_add(self, kernel: Kernel, number: Any, vector: Any, total: ir.Value) -> ir.Value:
         if "f" in self.total.type:
             return kernel("vector.fma", total.type, number, vector, total)
-        return kernel("arith.addi", total.type, kernel("arith.muli", total.type, number, vector), total)
+        return self.add(kernel, kernel("arith.muli", total.type, number, vector), total)
 
-    def oriented(self, is_constant: bool) -> Contraction:
-        """Puts weights, or else the longer side, on the right. `is_constant` is said of the left."""
-        is_narrow = assumed(self.column.size) < min(_FEWEST_COLUMNS, assumed(self.height))
-        if conditions_in(self.left) or self.taps or not (is_constant or is_narrow):
-            return self
+    def add(self, kernel: Kernel, *sums: ir.Value) -> ir.Value:
+        return kernel("arith.addf" if "f" in self.total.type else "arith.addi", sums[0].type, *sums)
+
+    def swapped(self) -> Contraction:
         return Contraction.of(self.right, self.left, self.total, self.summed)
 
-    def with_operands(self, **operands: Node) -> Contraction:
-        return replace(self, **operands)  # type: ignore[arg-type]
+    def oriented(self) -> Contraction:
+        """Puts weights, or else the longer side, on the right."""
+        is_narrow = assumed(self.column.size) < min(_FEWEST_COLUMNS, assumed(self.height))
+        is_matmul = not (conditions_in(self.left) or self.taps)
+        return self.swapped() if is_matmul and (is_narrow or is_constant(self.left)) else self
 
 
 def is_contraction(op: Structured) -> bool:
@@ -114,7 +110,7 @@ def is_contraction(op: Structured) -> bool:
 
 
 def is_contiguous(node: Node, axis: Axis) -> bool:
-    strides = {stride(load.index, axis) for load in loads_in(node)}
+    strides = {stride(load.index, axis) for load in nodes.loads_in(node)}
     return strides - {0} == {1}
 
 
@@ -124,28 +120,19 @@ def is_plain(node: Node) -> bool:
 
 
 def read_product(
-    reader: Reader, op: Structured, loops: Sequence[Index], scope: Scope, given: dict[ir.Value, Node] = {}
+    reader: Reader, domain: Domain, scope: Scope, given: dict[ir.Value, Node] | None = None
 ) -> tuple[Contraction, Node]:
     """The layer with its operands as the op has them, and its result in terms of the layer's `total`."""
-    inputs = op.inputs[:2]
 
     def read(value: ir.Value, indices: Sequence[Index]) -> Node:
-        return given.get(value) or reader.read(value, indices, scope if value in inputs else Scope())
+        is_factor = value in domain.op.inputs[:2]
+        return (given or {}).get(value) or reader.read(value, indices, scope if is_factor else Scope())
 
-    node = reader.compute(op, loops, read)
+    node = reader.compute(domain.op, domain.loops, read)
     whole = node if isinstance(node, Reduce) else node.operands[0]
-    term = whole.operands[0]
-    if not (
-        isinstance(whole, Reduce)
-        and isinstance(term, Apply)
-        and whole.name.replace("add", "mul") == term.name
-    ):
+    if not (isinstance(whole, Reduce) and is_op(term := whole.operands[0], whole.name.replace("add", "mul"))):
         raise NoMatch("it is no sum of products")
-    if BITS[whole.type] < 32:
-        raise NoMatch(f"it adds up in {whole.type}")
-    parallel: list[Any] = sorted(variables(*op.indices(op.output, loops)), key=lambda axis: axis.serial)
-    ordered = [index for index in op.indices(op.output, loops) if isinstance(index, Axis)]
-    total = Total(
-        whole.type, tuple(dict.fromkeys([*ordered, *(one for one in parallel if isinstance(one, Axis))]))
-    )
-    return Contraction.of(*term.operands, total, whole.axes), rewrite([node], given={whole: total})[0]
+    if BITS[whole.type] < 32 or "add" not in whole.name:
+        raise NoMatch(f"it combines numbers of {whole.type} by {whole.name}")
+    (left, right), total = term.operands, Total(whole.type, tuple(domain.parallel))
+    return Contraction.of(left, right, total, whole.axes), nodes.rewrite([node], given={whole: total})[0]

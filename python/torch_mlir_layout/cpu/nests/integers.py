@@ -13,7 +13,7 @@ from ..expressions import Constant, Load, Node, Padded, Total, apply, is_op, wal
 from ..indices import Axis, divide_up
 from ..kernel import Kernel
 from ..loops import Vector
-from ..vectors import evaluate_vector, filled, splat
+from ..vectors import evaluate, filled, first_lane, splat
 from .contraction import Contraction
 
 # So many products of two bytes, less their zero points, fit 32 bits.
@@ -34,21 +34,15 @@ class ByteContraction(Contraction):
     def skips_pads(self) -> bool:
         return False
 
-    def spare_registers(self, kernel: Kernel, lanes: int) -> int:
+    @property
+    def spare_registers(self) -> int:
         return 1 + self.is_flipped if self.instruction else 5
 
     def number(self, kernel: Kernel, row: Vector) -> Any:
         first, lane = row.point[self.depth] * 4, Axis(4)
-        valid = None if self.bytes.size % 4 == 0 else self.bytes.size - first  # type: ignore[operator]
-        four = evaluate_vector(
-            kernel, self.left, Vector({**row.point, self.bytes: first + lane}, lane, valid)
-        )
-        word = kernel(
-            "vector.extract",
-            "i32",
-            kernel("vector.bitcast", "vector<1xi32>", four),
-            static_position="array<i64: 0>",
-        )
+        valid = None if self.bytes.size % 4 == 0 else self.bytes.size - first
+        four = evaluate(kernel, self.left, Vector({**row.point, self.bytes: first + lane}, lane, valid))
+        word = first_lane(kernel, kernel("vector.bitcast", "vector<1xi32>", four))
         words = splat(kernel, word, row.lanes)
         if self.is_flipped:
             words = kernel("arith.xori", words.type, words, filled(kernel, "i32", -0x7F7F7F80, row.lanes))
@@ -174,7 +168,7 @@ def as_bytes(layer: Contraction, instruction: str | None) -> tuple[ByteContracti
     weight = to_array(right, [*outer, *layer.taps, layer.column, layer.depth])
     with np.errstate(all="ignore"):
         small = weight.astype(np.int8)
-    terms = weight.size // np.prod([axis.size for axis in (*outer, layer.column)])  # type: ignore[arg-type]
+    terms = weight.size // np.prod([axis.size for axis in (*outer, layer.column)])
     if terms > _MOST_TERMS or not (small == weight).all():
         return None
     # The instruction of x86 takes an unsigned left, and so do the steps that stand in for one.

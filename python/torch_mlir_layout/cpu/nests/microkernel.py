@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from iree.compiler import ir
 
-from ..expressions import Apply, Load, Node, Padded, conditions_in, rewrite, walk
-from ..indices import Axis, Index, Point, delinearize, divide, divide_up, product, substitute, variables
+from ..expressions import Apply, Condition, Load, Node, Padded, conditions_in, rewrite, walk
+from ..indices import Axis, Index, Point, count, delinearize, divide, divide_up, stride, substitute
 from ..kernel import Kernel, Scratch
 from ..loops import Values, Vector
-from ..vectors import Store, evaluate_vector, filled, mask, store, write
+from ..schedule import assumed
+from ..vectors import Store, evaluate, filled, mask, store, write
 from .contraction import Contraction
 
 # Over fewer steps than this, the checks of a tap take a good part of its time.
@@ -30,7 +31,7 @@ class Rows:
 
     @property
     def total(self) -> Index:
-        return product(axis.size for axis in self.axes)
+        return count(self.axes)
 
     @property
     def tiles(self) -> Index:
@@ -45,16 +46,9 @@ class Rows:
 
     def block(self, kernel: Kernel, block: Index, size: int) -> Iterator[tuple[Index, Index]]:
         """Runs over the tiles of a block, each with its number in the block."""
-        for within in kernel.range(
-            size,
-            0,
-            kernel.at_most(self.tiles - block * size, size) if divide(self.tiles, size)[1] != 0 else size,
-        ):
-            yield kernel.bind(block * size + within, self.tiles), within
-
-
-def zeros(kernel: Kernel, layer: Contraction, count: int, lanes: int) -> Values:
-    return [filled(kernel, layer.total.type, 0, lanes)] * count
+        end = size if divide(self.tiles, size)[1] == 0 else kernel.at_most(self.tiles - block * size, size)
+        for slot in kernel.range(size, 0, end):
+            yield kernel.bind(block * size + slot, self.tiles), slot
 
 
 def multiply(
@@ -62,100 +56,68 @@ def multiply(
     layer: Contraction,
     rows: Sequence[Point],
     columns: Sequence[Vector],
-    steps: Callable[[Point], Point] = lambda point: point,
-    depth: Axis | None = None,
-    prefetch: Callable[[Point], None] = lambda point: None,
+    chunk: Axis | None = None,
+    prefetch: Callable[[Point], None] | None = None,
 ) -> Values:
-    """The sums of a tile, row by row. With `depth` it runs over that axis, which `steps` maps to the layer's."""
-    lane, conditions = columns[0].lane, conditions_in(layer.left)
+    """The sums of a tile, row by row. With `chunk` it takes that much depth, from the rows' index on."""
+    inner, lane, conditions = chunk or layer.depth, columns[0].lane, conditions_in(layer.left)
 
     def over_depth(layer: Contraction, tap: Point, sums: Values) -> Values:
-        def step(inner: Point, sums: Values) -> Values:
-            point = {**tap, **steps(inner)}
-            prefetch({**tap, **inner})
-            vectors = [
-                layer.vector(kernel, column.at({**rows[0], **column.point, **point})) for column in columns
-            ]
-            totals = iter(sums)
+        def step(at: Point, sums: Values) -> Values:
+            if prefetch:
+                prefetch({**tap, **at})
+            point, totals = {**tap, layer.depth: rows[0].get(layer.depth, 0) + at[inner]}, iter(sums)
+            vectors = [layer.vector(kernel, one.at({**rows[0], **one.point, **point})) for one in columns]
             numbers = (layer.number(kernel, Vector({**row, **point}, lane)) for row in rows)
-            return [
-                layer.multiply_add(kernel, one, vector, next(totals)) for one in numbers for vector in vectors
-            ]
+            return [layer.multiply_add(kernel, a, b, next(totals)) for a in numbers for b in vectors]
 
-        return kernel.fold([depth or layer.depth], sums, step)
+        return kernel.fold([inner], sums, step)
 
-    def at(point: Point, some: Sequence[tuple[Index, Index]]) -> list[tuple[Index, Index]]:
-        return [(substitute(index, point), size) for index, size in some]
+    def conditions_at(tap: Point) -> list[list[Condition]]:
+        return [[(substitute(i, {**row, **tap}), size) for i, size in conditions] for row in rows]
 
     def checked(tap: Point, sums: Values) -> Values:
         """A tap that lies in the pad for every row adds nothing."""
-        run, each = partial(over_depth, layer, tap, sums), [at({**row, **tap}, conditions) for row in rows]
-        if not (conditions and layer.skips_pads):
+        run, each = partial(over_depth, layer, tap, sums), conditions_at(tap)
+        if not layer.skips_pads:
             return run()
-        shared = [condition for condition in each[0] if all(condition in others for others in each)]
 
         def if_any() -> Values:
             return kernel.choose(kernel.any(map(kernel.holds, each)), sums, run, lambda: sums)
 
+        shared = [condition for condition in each[0] if all(condition in others for others in each)]
         return kernel.choose(kernel.holds(shared), sums, if_any, lambda: sums)
 
-    start = zeros(kernel, layer, len(rows) * len(columns), columns[0].lanes)
-    is_inside = False
-    if (
-        conditions
-        and isinstance(layer.depth.size, int)
-        and layer.depth.size < _SHORT_DEPTH
-        and not phases_of(layer)
-    ):
-        corners = ({tap: (tap.size - 1) * end for tap in layer.taps} for end in (0, 1))
-        is_inside = kernel.holds(
-            one for corner in corners for row in rows for one in at({**row, **corner}, conditions)
-        )
-    unpadded = layer.with_operands(
-        left=rewrite([layer.left], lambda one: one.operands[0] if isinstance(one, Padded) else one)[0]
-    )
-    return kernel.choose(
-        is_inside,
-        start,
-        lambda: kernel.fold(layer.taps, start, partial(over_depth, unpadded)),
-        lambda: kernel.fold(layer.taps, start, checked),
-    )
-
-
-def phases_of(layer: Contraction) -> dict[Axis, int]:
-    """The strides of a transposed convolution, whose pixels have zeros between them."""
-    return {
-        axis: getattr(index, "divisor", 1)
-        for index, _ in conditions_in(layer.left)
-        for axis in layer.rows
-        if axis in variables(index) and getattr(index, "is_remainder", False)
-    }
+    start = [filled(kernel, layer.total.type, 0, lane.size)] * (len(rows) * len(columns))
+    is_linear = all(isinstance(stride(i, tap), int) for i, _ in conditions for tap in layer.taps)
+    if not (conditions and is_linear and assumed(layer.depth.size) < _SHORT_DEPTH):
+        return kernel.fold(layer.taps, start, checked)
+    corners = ({tap: (tap.size - 1) * end for tap in layer.taps} for end in (0, 1))
+    is_inside = kernel.holds(one for corner in corners for some in conditions_at(corner) for one in some)
+    (unpadded,) = rewrite([layer.left], lambda one: one.operands[0] if isinstance(one, Padded) else one)
+    steps = partial(over_depth, replace(layer, left=unpadded)), checked
+    return kernel.choose(is_inside, start, *(partial(kernel.fold, layer.taps, start, step) for step in steps))
 
 
 def multiply_along_depth(kernel: Kernel, layer: Contraction, row: Point, column: Vector) -> ir.Value:
     """One vector of sums, from vectors along the depth. It spares a few rows the transpose of the right."""
     first, lanes = substitute(column.point[layer.column], {column.lane: 0}), column.lanes
-    last = layer.column.size - 1
-    points = [
-        {**row, layer.column: first + i if column.valid is None else kernel.at_most(first + i, last)}
-        for i in range(lanes)
+    indices = [
+        kernel.at_most(first + i, layer.column.size - 1) if column.valid else first + i for i in range(lanes)
     ]
 
     def step(vector: Vector, sums: Values) -> Values:
-        left = evaluate_vector(kernel, layer.left, vector.at(row))
-        rights = (evaluate_vector(kernel, layer.right, vector.at(point)) for point in points)
-        added = [
-            layer.multiply_add(kernel, left, right, old) for right, old in zip(rights, sums, strict=True)
-        ]
+        left = evaluate(kernel, layer.left, vector.at(row))
+        rights = (evaluate(kernel, layer.right, vector.at({**row, layer.column: index})) for index in indices)
+        added = [layer.multiply_add(kernel, left, *pair) for pair in zip(rights, sums, strict=True)]
         return keep_unused_lanes(kernel, vector, added, sums)
 
-    sums = kernel.fold_vectors(layer.depth, lanes, zeros(kernel, layer, lanes, lanes), step)
-    add = "arith.addf" if "f" in layer.total.type else "arith.addi"
+    sums = kernel.fold_vectors(layer.depth, lanes, [filled(kernel, layer.total.type, 0, lanes)] * lanes, step)
+    halves = [f"array<i64: {str([*range(start, 2 * lanes, 2)])[1:-1]}>" for start in (0, 1)]
     # Each round halves the vectors, and the lanes that belong to one sum.
     while len(sums) > 1:
-        halves = [f"array<i64: {str([*range(start, 2 * lanes, 2)])[1:-1]}>" for start in (0, 1)]
         sums = [
-            kernel(add, a.type, *(kernel("vector.shuffle", a.type, a, b, mask=half) for half in halves))
+            layer.add(kernel, *(kernel("vector.shuffle", a.type, a, b, mask=half) for half in halves))
             for a, b in zip(sums[::2], sums[1::2], strict=True)
         ]
     return sums[0]

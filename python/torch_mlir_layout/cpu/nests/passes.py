@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import product as combinations
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from iree.compiler import ir
 
 from ..expressions import Load, Node, Reduce, is_op, walk
 from ..indices import Axis, Index, Point, divide_up, variables
 from ..kernel import Kernel, Scratch
-from ..loops import SCALAR, Values, Vector
+from ..loops import Values, Vector
 from ..reader import NEUTRAL
+from ..schedule import assumed
 from ..vectors import Known, Store, evaluate_all, filled, splat, store, write
 from .microkernel import keep_unused_lanes
 
@@ -77,29 +79,25 @@ def _cut(values: Values, parts: int) -> list[Values]:
     return [values[i * len(values) // parts : (i + 1) * len(values) // parts] for i in range(parts)]
 
 
-def run_across(kernel: Kernel, stores: list[Store], vectors: Sequence[Vector], along: Axis | None) -> None:
+def run_across(
+    kernel: Kernel, stores: list[Store], vectors: Sequence[Vector], along: Axis | None = None
+) -> None:
     """Each lane has a reduction of its own. A store that depends on `along` runs over that once more."""
-    known: list[dict[Node, ir.Value]] = [{} for _ in vectors]
+    known: list[dict[Node, Any]] = [{} for _ in vectors]
+
+    def step(group: list[Reduce], unrolled: list[Point], point: Point, sums: Values) -> Values:
+        parts = _cut(sums, len(vectors))
+        for i, vector in enumerate(vectors):
+            for tap in unrolled:
+                parts[i] = _add_terms(kernel, group, vector.at({**point, **tap}), known[i], parts[i])
+        return [value for part in parts for value in part]
+
     for group in stages(stores, {}):
-        axes = group[0].axes
-        unrolled = [
-            axis for axis in axes[-1:] if isinstance(axis.size, int) and axis.size <= _MOST_UNROLLED_TAPS
-        ]
-
-        def step(
-            point: Point, sums: Values, group: list[Reduce] = group, unrolled: list[Axis] = unrolled
-        ) -> Values:
-            parts = _cut(sums, len(vectors))
-            for (i, vector), taps in combinations(
-                enumerate(vectors), [*combinations(*(range(axis.size) for axis in unrolled))]
-            ):  # type: ignore[arg-type]
-                at = vector.at({**point, **dict(zip(unrolled, taps, strict=True))})
-                parts[i] = _add_terms(kernel, group, at, known[i], parts[i])
-            return [value for part in parts for value in part]
-
-        sums = kernel.fold(
-            axes[: len(axes) - len(unrolled)], _start(kernel, group, len(vectors), vectors[0].lanes), step
-        )
+        axes, unrolled = list(group[0].axes), list[Point]([{}])
+        if axes and assumed(axes[-1].size) <= _MOST_UNROLLED_TAPS:
+            unrolled = [{last: i} for last in [axes.pop()] for i in range(last.size)]
+        start = _start(kernel, group, len(vectors), vectors[0].lanes)
+        sums = kernel.fold(axes, start, partial(step, group, unrolled))
         for own, part in zip(known, _cut(sums, len(vectors)), strict=True):
             own.update(zip(group, part, strict=True))
     once, repeated = _by_axis(stores, along)
@@ -130,46 +128,30 @@ class RowBuffer:
 
 
 def run_along(
-    kernel: Kernel, stores: list[Store], rows: Sequence[Point], buffer: RowBuffer, given: Known = {}
+    kernel: Kernel, stores: list[Store], rows: Sequence[Point], buffer: RowBuffer, given: Known
 ) -> None:
-    """The lanes run along the reductions. What is costly and needed again is kept from one pass to the next."""
+    """The lanes run along the reductions. An exponential that is needed again is kept from pass to pass."""
     along, lanes, groups = buffer.along, buffer.lanes, stages(stores, given)
-    points = [{**row, buffer.row: i} for i, row in enumerate(rows)]
-    known = [dict(given) for _ in rows]
+    points, known = [{**row, buffer.row: i} for i, row in enumerate(rows)], [dict(given) for _ in rows]
     once, repeated = _by_axis(stores, along)
-    for number, group in enumerate(groups):
-        done = [*known[0]]
-        later = [one.operands[0] for others in groups[number + 1 :] for one in others] + [
-            one.node for one in repeated
-        ]
-        needed = set(walk(*later, stop=[*done, *(one for others in groups for one in others)]))
-        costly = [
-            node
-            for node in walk(*group, stop=done)
-            if is_op(node, "math.exp") and along in node.variables and node in needed
-        ]
-        places = {node: buffer.new(node.type) for node in costly}
+
+    def step(group: list[Reduce], kept: list[Store], vector: Vector, sums: Values) -> Values:
+        parts = zip(points, known, _cut(sums, len(rows)), strict=True)
+        added = (_add_terms(kernel, group, vector.at(row), own, part, kept) for row, own, part in parts)
+        return keep_unused_lanes(kernel, vector, [value for part in added for value in part], sums)
+
+    for group in groups:
+        later = set(walk(*(one.node for one in repeated), stop=[*known[0], *group]))
+        shared = (node for node in walk(*group, stop=known[0]) if node in later and along in node.variables)
+        places = {node: buffer.new(node.type) for node in shared if is_op(node, "math.exp")}
         kept = [Store(node, place.index, place.source) for node, place in places.items()]
-
-        def step(
-            vector: Vector, sums: Values, group: list[Reduce] = group, kept: list[Store] = kept
-        ) -> Values:
-            parts = zip(points, known, _cut(sums, len(rows)), strict=True)
-            added = [
-                value
-                for row, own, part in parts
-                for value in _add_terms(kernel, group, vector.at(row), own, part, kept)
-            ]
-            return keep_unused_lanes(kernel, vector, added, sums)
-
-        sums = kernel.fold_vectors(along, lanes, _start(kernel, group, len(rows), lanes), step)
+        start = _start(kernel, group, len(rows), lanes)
+        sums = kernel.fold_vectors(along, lanes, start, partial(step, group, kept))
         for own, part in zip(known, _cut(sums, len(rows)), strict=True):
-            own.update(
-                {one: _across_lanes(kernel, one, value) for one, value in zip(group, part, strict=True)}
-                | places
-            )
+            own.update(zip(group, map(partial(_across_lanes, kernel), group, part), strict=True))
+            own.update(places)
     for row, own in zip(points, known, strict=True):
-        store(kernel, once, replace(SCALAR, point=row), own)
+        store(kernel, once, Vector(row, Axis(1)), own)
     for (vector,) in kernel.vectors(along, lanes, 1) if repeated else ():
         for row, own in zip(points, known, strict=True):
             store(kernel, repeated, vector.at(row), own)
@@ -177,11 +159,5 @@ def run_along(
 
 def _across_lanes(kernel: Kernel, reduction: Reduce, value: ir.Value) -> ir.Value:
     name = reduction.name.removeprefix("arith.")
-    flags = f"#arith.fastmath<{'reassoc' if name == 'addf' else 'none'}>"
-    return kernel(
-        "vector.reduction",
-        reduction.type,
-        value,
-        kind=f"#vector.kind<{_KINDS.get(name, name)}>",
-        fastmath=flags,
-    )
+    kind, flags = f"#vector.kind<{_KINDS.get(name, name)}>", "reassoc" if name == "addf" else "none"
+    return kernel("vector.reduction", reduction.type, value, kind=kind, fastmath=f"#arith.fastmath<{flags}>")
