@@ -77,7 +77,7 @@ def window_tiles(machine: Machine, width: Index, channels: Index, lanes: int, ta
 
     tiles = [
         Tile(height, count, lanes)
-        for height in range(1, min(14 if isinstance(width, int) else 7, pixels) + 1)
+        for height in range(1, min(_MOST_ROWS, pixels) + 1)
         for count in range(1, min(_IN_FLIGHT, vectors) + 1)
         if count == 1 or height * count <= _IN_FLIGHT
         if height * count + min(taps, 7) + 2 <= machine.registers
