@@ -14,8 +14,9 @@ from e2e.integer_kernels import integer_convolution
 from e2e.programs import LINALG
 from e2e.values import assert_matches
 from tools.fuzz.lowered import integer_kernels
-from torch_mlir_layout import Target, compile, runner
+from torch_mlir_layout import Target, compile, pipeline, runner
 from torch_mlir_layout.mlir.modules import clone, defining_op, find_ops
+from torch_mlir_layout.options import Options
 
 _VIEWS = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.cast")
 
@@ -122,6 +123,12 @@ def test_iree_compiles_each_form(case):
     (x,) = case.arguments(3)
     expected = case.network()(x).numpy()
     assert_matches(function(x.numpy()), [expected], 1e-2 if expected.dtype == np.float16 else 1e-5)
+
+
+def test_a_plan_before_the_decompositions_counts_the_same():
+    module, options = CASES[0].raw("default"), Options.of(LINALG, raw=True)
+    planning, lowering = pipeline.route(module, options)
+    assert_channels_are_last(module, pipeline.run(module, options, (*planning, *lowering)))
 
 
 def test_weights_are_stored_as_the_layers_take_them():

@@ -100,7 +100,8 @@ bool Lookup::isLayer(ir::Operation op) {
   auto divides = [&](int dim) {
     return result[dim] == 1 || (result[dim] > 0 && image[dim] > 0 && image[dim] % result[dim] == 0);
   };
-  return row->variant == Variant::MaxPool || row->variant == Variant::AveragePool ||
+  bool hasUnusedIndices = op.resultCount() == 2 && !op.result(1).isUsed();
+  return hasUnusedIndices || row->variant == Variant::MaxPool || row->variant == Variant::AveragePool ||
          (row->variant == Variant::AdaptiveAveragePool &&
           std::ranges::all_of(range(2, rankOf(op.result())), divides));
 }

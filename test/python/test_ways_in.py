@@ -204,9 +204,10 @@ def test_a_rank_that_only_the_lowering_makes_is_refused(capfd):
 def test_add_passes_adds_one_pass_alone():
     module = backend_ir(Untidy(), "linalg-on-tensors")
     assert "aten.convolution" in by_add_passes(module, only="torch-plan-layouts")
-    rewritten = by_add_passes(module, only="torch-choose-spellings")
+    Path("npu.toml").write_text("matmul_gain = 1")
+    rewritten = by_add_passes(module, only="torch-choose-spellings", target=Target.load("npu.toml"))
     assert "aten.convolution" not in rewritten
-    assert rewritten.strip() == by_driver(module, "--torch-choose-spellings").stdout.strip()
+    assert rewritten.strip() == by_driver(module, "--torch-choose-spellings=target=npu.toml").stdout.strip()
     with pytest.raises(ValueError, match="unknown pass 'cse'"):
         by_add_passes(module, only="cse")
 

@@ -82,8 +82,8 @@ def _read(op: ir.Operation) -> tuple[_Form, dict[str, ir.Attribute | str]] | Non
         window = {name: op.attributes[name] for name in ("strides", "dilations") if name in op.attributes}
     elif match := _is_max_over_a_window(op) and _WINDOWS_3D.fullmatch(str(op.attributes["indexing_maps"][0])):
         form, steps = _MAX_POOL_3D, [int(step) for step in match.groups("1")]
-        window = {"strides": steps[::2], "dilations": steps[1::2]}  # type: ignore[dict-item]
-        window = {name: f"dense<{values}> : vector<3xi64>" for name, values in window.items()}
+        strides, dilations = (f"dense<{steps[first::2]}> : vector<3xi64>" for first in (0, 1))
+        window = {"strides": strides, "dilations": dilations}
     else:
         return None
     # The planner leaves these with their channels first. A search for a pool's indices shares its window.
