@@ -150,6 +150,16 @@ def test_a_patch_embedding_is_a_matmul_of_the_image_that_is_transposed_anyway():
     assert len(transposes_of_activations(module)) == report.permutes_after == 1
 
 
+def test_an_image_that_several_ops_read_is_transposed_once():
+    def program(x, w):
+        x = F.pad(x, (1, 0, 0, 2))
+        return F.conv2d(x, w, padding=1) + x, F.max_pool2d(x, 2), x.permute(0, 2, 3, 1)
+
+    case = Case("shared", {"x": (2, 3, 5, 7)}, program, constants={"w": (3, 3, 3, 3)})
+    module, report = compiled(case, verify="jit")
+    assert len(transposes_of_activations(module)) == report.permutes_after == 3
+
+
 def test_the_indices_of_a_pool_keep_it_as_it_is():
     def program(x, w):
         return F.max_pool2d(F.conv2d(x, w), 3, 2, 1, return_indices=True)

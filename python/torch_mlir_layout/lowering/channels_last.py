@@ -151,7 +151,7 @@ def _sink(value: ir.Value, finished_dtype: ir.Type | None) -> None:
             order = identity(rank)
         elif order and user.name == "tensor.collapse_shape":
             order = order_of_groups(user, order)
-        elif is_elementwise(user) and user.result.type.element_type == finished_dtype:
+        elif finished_dtype and is_elementwise(user) and user.result.type.element_type == finished_dtype:
             finished_dtype = None
         elif user.name != "tensor.cast":
             return

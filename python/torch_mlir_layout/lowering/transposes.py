@@ -107,9 +107,8 @@ def as_reshapes(op: ir.Operation) -> ir.Value:
 
 def _is_transposed(value: ir.Value, order: Order, besides: ir.Operation | None = None) -> bool:
     users = (use.owner.operation for use in value.uses if use.operand_number == 0)
-    return any(
-        op.name == "linalg.transpose" and op != besides and permutation_of(op) == order for op in users
-    )
+    others = (op for op in users if besides is None or op != besides)
+    return any(op.name == "linalg.transpose" and permutation_of(op) == order for op in others)
 
 
 def _moved(op: ir.Operation, order: Order) -> ir.Value | None:
