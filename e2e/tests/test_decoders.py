@@ -16,8 +16,9 @@ from torch_mlir_layout.cli import main
 from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.mlir.modules import public_functions
 from torch_mlir_layout.mlir.signature import Signature
-from torch_mlir_layout.runner.iree_compiler import FLAG_SETS, compile_module
+from torch_mlir_layout.runner.vmfb import to_vmfb
 
+FLAGS = {"default": [], "O3": ["--iree-opt-level=O3"]}
 PROMPT, COUNT = [5, 17, 3], 8
 SHARED = {"vocab_size": 100, "bos_token_id": 0, "eos_token_id": 0, "pad_token_id": 0}
 
@@ -48,7 +49,7 @@ def assert_decodes(step, reference):
 def test_a_static_cache_is_state(family, flags):
     model, length = tiny(family), len(PROMPT) + COUNT
     module = compile(decoding.with_static_cache(model, length), output_type=LINALG)
-    function = runner.load(module, engine="iree", iree_flags=FLAG_SETS[flags])
+    function = runner.load(module, engine="iree", iree_flags=FLAGS[flags])
     assert_decodes(decoding.static_step(function), decoding.eager_step(model))
     before = dict(function.state)
     with pytest.raises(ExecutionError, match="a cache, that is full"):
@@ -79,7 +80,7 @@ def test_a_step_allocates_less_than_one_cache(tokens):
     model = tiny("llama", head_dim=256, num_hidden_layers=1)
     module = compile(decoding.with_static_cache(model, 1024, **example), output_type=LINALG, verify=True)
     arguments = [kind.zeros(0) for kind in Signature.of(public_functions(module)["main"]).arguments]
-    loaded = LoadedModel(compile_module(module, FLAG_SETS["default"]), arguments)
+    loaded = LoadedModel(to_vmfb(module, ()), arguments)
     before = loaded.peak_bytes()
     loaded.run()
     assert loaded.peak_bytes() - before < arguments[-1].nbytes / 4
@@ -95,13 +96,13 @@ def test_a_static_cache_on_tosa():
     )
 
 
-@pytest.mark.parametrize(("family", "flags"), [("gpt2", "O3"), ("llama", "O3")])
+@pytest.mark.parametrize(("family", "flags"), [("gpt2", "default"), ("llama", "O3")])
 def test_a_growing_cache_is_arguments_and_results(family, flags):
     model = tiny(family)
     cache = decoding.example_cache(model)
     module = compile(model, torch.tensor([[1]]), LINALG, cache=cache)
     assert cache.get_seq_length() == 3
-    function = runner.load(module, engine="iree", iree_flags=FLAG_SETS[flags])
+    function = runner.load(module, engine="iree", iree_flags=FLAGS[flags])
     assert_decodes(decoding.growing_step(function), decoding.eager_step(model))
 
 

@@ -1,5 +1,6 @@
 """IREE as the host: modules and files from iree-turbine and iree-import-onnx."""
 
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ from e2e import iree_route
 from e2e.values import assert_matches
 from tools.fuzz.emit import emit_module
 from tools.fuzz.generate import random_program
-from torch_mlir_layout import add_passes, cli, optimize, runner
+from torch_mlir_layout import add_passes, cli, compile, optimize, runner
 from torch_mlir_layout._extension import native
 from torch_mlir_layout.hosts import IREE, TORCH_MLIR
 from torch_mlir_layout.importer.iree import in_torch_mlir
@@ -100,6 +101,32 @@ def test_verify_runs_on_stand_ins_that_would_show_a_wrong_layout(file, external,
     assert "Permutes: 4 -> 0\nmain: results match" in capfd.readouterr().out
     (result,) = runner.load(in_torch_mlir(parse(IREE, str(external.module)), seed=0))(np.ones_like(X.numpy()))
     assert np.isfinite(result).all() and len(np.unique(result[..., 0])) == result[..., 0].size
+
+
+@pytest.mark.slow
+def test_the_layers_of_a_file_get_nests_with_channels_last_and_packed_weights(tmp_path):
+    class Attending(nn.Conv2d):
+        def forward(self, x):
+            y = nn.functional.max_pool2d(super().forward(x), 2).flatten(2).mT
+            return nn.functional.scaled_dot_product_attention(y, y, y)
+
+    model, x, file = Attending(16, 32, 3).eval(), torch.randn(1, 16, 8, 10), tmp_path / "model.mlir"
+    file.write_text(str(iree_route.export(model, [x], external=False).module))
+    assert "util.global" in file.read_text()
+    module = compile(file, output_type="iree")
+    text = str(module)
+    assert re.findall(r"executable private @(\w+)_nest", text) == ["convolution", "window", "attention"]
+    assert "util.global" not in text and "linalg" not in text
+    expected = [model(x).detach().numpy()]
+    assert_matches(runner.load(module)(x.numpy()), expected, 1e-5)
+    assert_matches(iree_route.run(text.encode(), [x], {}), expected, 1e-5)
+
+
+@pytest.mark.slow
+def test_external_parameters_stay_outside_the_input_for_iree(file, external):
+    text = str(compile(file, output_type="iree"))
+    assert "matmul_nest" in text
+    assert_matches(iree_route.run(text.encode(), [X], external.parameters), EXPECTED, 1e-5)
 
 
 def test_an_unknown_dialect_suggests_no_flag(tmp_path, capfd):

@@ -10,7 +10,6 @@ import torch.nn.functional as F
 from torch import nn
 
 from e2e.models import Model
-from e2e.programs import LINALG
 from e2e.values import assert_matches
 from torch_mlir_layout import build, compile
 
@@ -61,17 +60,21 @@ def assert_runs(model, **options):
         assert_matches(function(one.numpy()), [model.network(one).detach().numpy()], model.tolerance)
 
 
-@pytest.mark.parametrize("fast_math", [True, False])
-@pytest.mark.parametrize("model", NETWORKS, ids=lambda model: model.name)
+@pytest.mark.parametrize(
+    ("model", "fast_math"),
+    # It changes only 3x3 convolutions of 16 channels or more.
+    [*((model, False) for model in NETWORKS), *((model, True) for model in NETWORKS[:2])],
+    ids=lambda value: getattr(value, "name", value),
+)
 def test_a_network_matches_eager(model, fast_math):
     assert_runs(model, fast_math=fast_math)
 
 
 def test_bfloat16_is_computed_in_float32():
     model = replace(HALF, dtype=torch.bfloat16)
-    text = str(compile(model.network, model.inputs, LINALG, verify="iree"))
-    assert "nchw" not in text
-    assert not [line for line in text.splitlines() if "matmul" in line and "bf16" in line]
+    text = str(compile(model.network, model.inputs, "iree", verify=True))
+    products = [line for line in text.splitlines() if "vector.fma" in line]
+    assert products and not [line for line in products if "bf16" in line]
 
 
 @pytest.mark.slow

@@ -9,9 +9,9 @@ from iree.turbine import aot
 from e2e.programs import LINALG, Function
 from torch_mlir_layout import compile, runner
 from torch_mlir_layout.cli import main
-from torch_mlir_layout.runner.iree_compiler import FLAG_SETS
 
 FREE = torch.export.Dim.DYNAMIC
+FLAGS = {"default": [], "O3": ["--iree-opt-level=O3"]}
 
 
 class Where:
@@ -85,7 +85,7 @@ def wrong_writes(names, computed, flags="default", dynamic=False):
     model = each_on_its_own_tensor([WRITES[name] for name in names], computed)
     dims = (({0: FREE},) * (len(names) + 1),) if dynamic else None
     module = compile(model, tensors(len(names), 12), LINALG, dynamic_shapes=dims)
-    function = runner.load(module, engine="iree", iree_flags=FLAG_SETS[flags])
+    function = runner.load(module, engine="iree", iree_flags=FLAGS[flags])
     assert wrong_among(names, runner.load(module), model, 12) == []
     return wrong_among(names, function, model, 13 if dynamic else 12)
 
@@ -96,13 +96,6 @@ def wrong_writes(names, computed, flags="default", dynamic=False):
 )
 def test_a_write_leaves_its_readers_the_old_entries(computed, flags, dynamic):
     assert wrong_writes(list(WRITES), computed, flags, dynamic) == []
-
-
-@pytest.mark.slow
-def test_iree_still_needs_the_copies(monkeypatch):
-    monkeypatch.setattr("torch_mlir_layout.lowering.linalg.separate_reads_from_writes", lambda _: None)
-    names = list(WRITES)[:4]
-    assert wrong_writes(names, computed=True) == names
 
 
 @pytest.mark.slow
@@ -140,8 +133,8 @@ class Buffers(torch.nn.Module):
 @pytest.mark.parametrize("flags", ["default", "O3"])
 def test_state_that_is_written_from_itself(flags):
     model = Buffers()
-    module = compile(Buffers(), (torch.ones(1, 4), torch.tensor([1])), LINALG)
-    step = runner.load(module, engine="iree", iree_flags=FLAG_SETS[flags])
+    module = compile(Buffers(), (torch.ones(1, 4), torch.tensor([1])), "iree")
+    step = runner.load(module, iree_flags=FLAGS[flags])
     for position in (1, 2, 5):
         arguments = torch.randn(1, 4), torch.tensor([position])
         np.testing.assert_allclose(step(*(a.numpy() for a in arguments))[0], model(*arguments), 1e-4, 1e-4)
@@ -150,7 +143,9 @@ def test_state_that_is_written_from_itself(flags):
 
 
 def test_booleans_that_a_scatter_adds():
-    model = Function(lambda x, index: x.scatter_add(0, index, x))
+    model = Function(
+        lambda x, i: torch.stack([x.scatter_add(0, i, x), x.index_add(0, i, x), x.index_put((i,), x, True)])
+    )
     arguments = torch.tensor([True, True, False]), torch.tensor([1, 2, 0])
     (result,) = runner.load(compile(model, arguments, LINALG))(*(a.numpy() for a in arguments))
     assert result.tolist() == model(*arguments).tolist()

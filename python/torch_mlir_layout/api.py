@@ -10,11 +10,10 @@ import torch_mlir
 
 from .compiler import Compiled, compile_model, count_steps, for_output
 from .importer import read
-from .options import PYTORCH, OptimizerKeywords, Options, output_type_name
+from .options import IREE_INPUT, PYTORCH, OptimizerKeywords, Options, output_type_name
 from .report.wording import layouts_in_words
 from .runner import Engine, check_threads, choose_function
 from .runner.function import CompiledFunction
-from .runner.vmfb import functions_in
 from .system.progress import steps
 from .targets import LOWERINGS, as_target
 from .verification.trials import Checks
@@ -43,7 +42,8 @@ def compile(
         model: An `nn.Module`, an `ExportedProgram`, an `onnx.ModelProto`, a module of torch IR, or the path
             of an ONNX, .pt2 or MLIR file. It is not changed.
         example_args: A tensor or a sequence of arguments. Only an `nn.Module` needs them.
-        output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo".
+        output_type: "raw", "torch", "linalg-on-tensors", "tosa" or "stablehlo"; or "iree", which gives the
+            module that iree-compile takes, in IREE's own bindings, with a loop nest for each layer.
         verify: Run the result, compare it with eager PyTorch or ONNX Runtime, and print the largest error to
             standard error. True uses IREE for linalg if it is installed, and otherwise torch-mlir's JIT.
             "jit", "iree" and "tosa" name an engine.
@@ -58,13 +58,13 @@ def compile(
         CompileError: A stage failed; the message names it and the op.
         VerificationError: With `verify`, the results differ from the reference's.
     """
-    output_type = output_type_name(output_type)
+    output_type = output_type_name(output_type, IREE_INPUT)
     if verify not in (False, True, *get_args(Engine)):
         raise ValueError(f"unknown verify {verify!r}; expected True, False, jit, iree or tosa")
     options = _options(output_type, keywords, explains=False)
     if verify == "tosa" and options.target.base != "tosa":
         raise ValueError(f'verify="tosa" cannot run {output_type}')
-    return _compile(model, example_args, options, verify, keywords).module
+    return _compile(model, example_args, options, verify, keywords).output
 
 
 def build(
@@ -78,8 +78,10 @@ def build(
     check_threads(threads)
     output_type = LOWERINGS[as_target(keywords.get("layout_target") or "linalg").base]
     options = _options(output_type, keywords, explains=False, vmfb=True)
-    functions = functions_in(_compile(model, example_args, options, _flag(verify), keywords).binary, threads)
-    return functions[choose_function(functions, None)]
+    functions = _compile(model, example_args, options, _flag(verify), keywords, threads).functions
+    function = functions[choose_function(functions, None)]
+    function.reset()  # The verification has moved its state.
+    return function
 
 
 def export(
@@ -113,7 +115,12 @@ def _flag(verify: bool) -> bool:
 
 
 def _compile(
-    source: Source, examples: ExampleArgs, options: Options, verify: bool | Engine, keywords: dict[str, Any]
+    source: Source,
+    examples: ExampleArgs,
+    options: Options,
+    verify: bool | Engine,
+    keywords: dict[str, Any],
+    threads: int = 1,
 ) -> Compiled:
     tolerance = keywords.pop("verify_tolerance", None)
     engine = verify if isinstance(verify, str) else None
@@ -121,7 +128,7 @@ def _compile(
     model = read(source, examples, output_type=str(options.lowering), **keywords)
     function = keywords.get("func_name", "main") if "fx_importer" in keywords else None  # It may have others.
     with steps(count_steps(options, checks), is_shown=bool(checks) or options.vmfb) as step:
-        compiled = compile_model(model, for_output(model, options), checks, step, function)
+        compiled = compile_model(model, for_output(model, options), checks, step, function, threads)
     if "auto" in (*options.input_layouts.values(), *options.output_layouts.values()):
         print(layouts_in_words(compiled.report), file=sys.stderr)
     if checks:

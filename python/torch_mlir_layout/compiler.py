@@ -12,19 +12,18 @@ import numpy as np
 from torch_mlir import ir
 
 from . import pipeline
-from .cpu import to_iree
-from .cpu.compiler import compile_module
+from .cpu import Scheduled
+from .cpu.compiler import compile_module, compiler_path
 from .failures import CompileError, VerificationError
 from .hosts import IREE, host_of
 from .importer import Model
 from .importer.iree import check_weights_are_inside, in_torch_mlir
-from .lowering.linalg import guard_divisions
-from .mlir.modules import public_functions
+from .mlir.modules import find_ops, name_of, public_functions
 from .options import PYTORCH, Options
 from .report import Report
 from .runner import choose_function
 from .runner.function import CompiledFunction
-from .runner.vmfb import functions_in, to_vmfb
+from .runner.vmfb import for_iree, functions_in
 from .system.progress import Step
 from .targets import LOWERINGS
 from .verification.boundary import Boundary
@@ -36,6 +35,8 @@ from .verification.trials import Checks, NoReference, Trials, load_checked, run_
 if TYPE_CHECKING:
     from .exporter import Exported
 
+_ATTENTION = "aten.scaled_dot_product_attention"
+
 
 @dataclass
 class Compiled:
@@ -46,6 +47,8 @@ class Compiled:
     report: Report
     function: str | None = None
     """The one that goes back to PyTorch, if there are several."""
+    threads: int = 1
+    """Those that its binary runs on."""
     differences: Mapping[str, Difference] | None = None
     """The largest error of each function that was verified."""
     remarks: list[str] = field(default_factory=list)
@@ -62,18 +65,23 @@ class Compiled:
         largest = reduce(operator.or_, self.differences.values())
         return "; ".join([f"results match {self.model.reference.name}, {largest}", *self.remarks])
 
+    def schedule(self, is_timed: bool = False) -> Scheduled:
+        return for_iree(self.module, self.options.target, is_timed, self.options.moves_channels_last)
+
+    @cached_property
+    def output(self) -> ir.Module:
+        """The module of the output type that was asked for."""
+        return self.schedule().module if self.options.schedules else self.module
+
     @cached_property
     def binary(self) -> bytes:
         """The content of a .vmfb file."""
-        target = self.options.target
-        if host_of(self.module) is not IREE:
-            return to_vmfb(self.module, target)
-        # IREE lowers its own modules, and its linalg needs the same care as ours.
-        flags = target.iree_flags or ()
-        bytecode = compile_module(self.module, (*flags, "--compile-to=input", "--emit-mlir-bytecode"))
-        lowered = IREE.ir.Module.parse(bytecode, IREE.new_context())
-        guard_divisions(lowered.operation)
-        return compile_module(to_iree(lowered, target).module, (*flags, "--compile-from=input"))
+        return compile_module(self.output, ())
+
+    @cached_property
+    def functions(self) -> dict[str, CompiledFunction]:
+        """Those of the binary."""
+        return functions_in(self.binary, self.threads)
 
     @cached_property
     def exported(self) -> Exported:
@@ -89,24 +97,31 @@ class Compiled:
             return {
                 choose_function(public_functions(self.module), self.function): self.exported.as_function()
             }
-        if options.vmfb:
+        if options.schedules:
             try:
                 check_weights_are_inside(self.module)
-                if functions := functions_in(self.binary):
-                    return functions
+                if self.functions:
+                    return self.functions
             except ValueError as error:
-                self.remarks.append(f"the same IR was run in place of the file, since {error}")
+                self.remarks.append(f"the same IR was run for this processor in its place, since {error}")
         module = in_torch_mlir(self.module, checks.wishes.seed)
         if is_irees:
             pipeline.run(module, options, pipeline.route(self.module, options)[1])
-        if checks.engine is None and (options.vmfb or options.output_type == LOWERINGS["linalg"]):
+        if checks.engine == "iree":
+            return self._load_here(module)
+        if checks.engine is None and (options.schedules or options.output_type == LOWERINGS["linalg"]):
             try:
-                return load_checked(module, "iree")
+                return self._load_here(module)
             except (CompileError, ValueError) as error:
                 self.remarks.append(f"it ran on the JIT, since {error}")
             except ImportError:
                 pass
         return load_checked(module, checks.engine or "jit")
+
+    def _load_here(self, module: ir.Module) -> dict[str, CompiledFunction]:
+        """The target's flags may name another processor."""
+        target = replace(self.options.target, iree_flags=None)
+        return functions_in(compile_module(for_iree(module, target).module, ()))
 
     @property
     def boundary(self) -> Boundary:
@@ -117,10 +132,10 @@ def for_output(model: Model, options: Options) -> Options:
     """A module of IREE's may hold what only IREE can lower, so it is written as torch IR."""
     if host_of(model.module) is not IREE or not options.lowers:
         return options
-    if not options.vmfb:
+    if not options.schedules:
         raise ValueError(
             f"only IREE reads this model, so it cannot be lowered to {options.output_type}; "
-            "use the output type torch, which iree-compile takes"
+            "use the output type iree or torch, which iree-compile takes"
         )
     return replace(options, output_type="torch")
 
@@ -136,8 +151,11 @@ def compile_model(
     checks: Checks | None = None,
     step: Step = lambda name: None,
     function: str | None = None,
+    threads: int = 1,
 ) -> Compiled:
     """Change the model's module in place. With `checks`, raise `VerificationError` unless it is right."""
+    if options.schedules:
+        compiler_path()  # It says how to install IREE, before the slow part.
     goes_back = options.output_type == PYTORCH
     if goes_back:
         check_weights_are_inside(model.module)
@@ -158,9 +176,11 @@ def compile_model(
         remarks.append("what depends on random numbers, as on a dropout in training mode, was not compared")
     planning, lowering = pipeline.route(model.module, options)
     step("planning layouts")
+    if options.schedules and host_of(model.module) is IREE:
+        _decompose_attention(model.module, options)
     report = pipeline.run(model.module, options, planning)
     assert report
-    compiled = Compiled(model, options, report, function, remarks=remarks)
+    compiled = Compiled(model, options, report, function, threads, remarks=remarks)
     step("tracing" if goes_back else f"lowering to {options.output_type}")
     if goes_back:
         _ = compiled.exported
@@ -179,6 +199,14 @@ def compile_model(
                 error.args = (f"{error}; the first op that differs is {layer}",)
             raise
     return compiled
+
+
+def _decompose_attention(module: ir.Module, options: Options) -> None:
+    """IREE would lower it to an op of its own, which gets no nest. Its other ops stay as they are."""
+    names = {name_of(op) for op in find_ops(module.operation, "torch.aten.")}
+    if _ATTENTION in names:
+        target = options.target.merged(legal_ops=sorted(names - {_ATTENTION}))
+        pipeline.run(module, replace(options, target=target), pipeline.named("repair-for-output"))
 
 
 def _first_wrong_layer(

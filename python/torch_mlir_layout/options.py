@@ -17,6 +17,8 @@ Layouts = Mapping[int, Sequence[int] | Literal["auto"]]
 """By the index of an argument or a result, the order of its dims."""
 
 OUTPUT_TYPES = ("raw", "torch", *LOWERINGS.values())
+IREE_INPUT = "iree"
+"""The output type of a lowered module that then gets its loop nests."""
 PYTORCH = "pytorch"
 """In place of an output type, for a model that goes back to PyTorch."""
 
@@ -97,8 +99,10 @@ class Options:
     """For the stock lowering, as MLIR writes the options of a pipeline."""
     raw: bool = False
     """Whether the optimiser runs before the stock decompositions."""
+    schedules: bool = False
+    """Whether the CPU back end takes the lowered module to IREE's input."""
     vmfb: bool = False
-    """Whether IREE compiles the output to a .vmfb file."""
+    """Whether IREE then compiles that to a .vmfb file."""
     explains: bool = True
     """Whether the report counts and explains the copies that stay, which takes time."""
     print_plan: bool = False
@@ -116,6 +120,9 @@ class Options:
         shared = {name: keywords.pop(name) for name in _OF_THE_TARGET if name in keywords}
         merged = target_for(output_type, target).merged(**shared)
         merged = merged.merged(legal_ops=keywords.get("backend_legal_ops"))
+        if output_type == IREE_INPUT or keywords.get("vmfb"):
+            keywords["schedules"] = True
+            output_type = LOWERINGS[merged.base] if output_type == IREE_INPUT else output_type
         for name in ("input_layouts", "output_layouts"):
             keywords[name] = _read_layouts(name, keywords.get(name, {}))
         if not keywords.pop("allow_non_finites", True) and output_type != "tosa":  # TOSA has no such option.
@@ -142,7 +149,7 @@ class Options:
         target = self.target
         return (
             target.base == "linalg"
-            and (self.lowers or self.vmfb)
+            and (self.lowers or self.schedules)
             and target.fold_permutes is not False
             and target.absorb in (None, "auto")
             and target.matmul_gain != 0
@@ -180,11 +187,11 @@ class Options:
         return options
 
 
-def output_type_name(output_type: str | Enum) -> str:
-    """One of `OUTPUT_TYPES`, from any name that torch-mlir accepts or from its `OutputType`."""
+def output_type_name(output_type: str | Enum, *others: str) -> str:
+    """One of `OUTPUT_TYPES` or `others`, from any name that torch-mlir accepts or from its `OutputType`."""
     name = str(output_type.value if isinstance(output_type, Enum) else output_type).lower().replace("_", "-")
-    if name not in OUTPUT_TYPES:
-        raise ValueError(f"unknown output_type {output_type!r}; expected one of {', '.join(OUTPUT_TYPES)}")
+    if name not in (names := (*OUTPUT_TYPES, *others)):
+        raise ValueError(f"unknown output_type {output_type!r}; expected one of {', '.join(names)}")
     return name
 
 

@@ -30,8 +30,11 @@ def proto(tmp_path, monkeypatch):
     return model
 
 
-def test_an_onnx_file_is_verified_saved_and_loaded(capsys):
+def test_an_onnx_file_is_verified_saved_and_loaded(capsys, monkeypatch):
+    loads, engine = [], runner.vmfb.IreeEngine
+    monkeypatch.setattr(runner.vmfb, "IreeEngine", lambda *given: loads.append(given[1]) or engine(*given))
     function = build("model.onnx", threads=2)
+    assert loads == [2]
     assert "results match ONNX Runtime" in capsys.readouterr().err
     function.save("model.vmfb")
     for one in (function, runner.load("model.vmfb")):

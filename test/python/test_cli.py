@@ -116,6 +116,19 @@ def test_a_lowering_that_crashes_is_one_that_fails(run, monkeypatch):
     assert "does not lower to linalg-on-tensors: torch-mlir crashed" in run("explain", write(sandwich()))
 
 
+@pytest.mark.slow
+def test_explain_says_which_layers_get_a_nest(run):
+    save_nhwc_onnx("m.onnx")
+    assert "Loop nests on IREE: 3 of 3 layers (3 convolution-nest)" in run("explain", "m.onnx")
+    first, *_ = json.loads(run("explain", "m.onnx", "--json", "--disable", "convolution-nest"))["layers"]
+    assert (first["layer"], first["nest"], first["reason"]) == (
+        "conv_0",
+        None,
+        "convolution-nest is disabled",
+    )
+    assert json.loads(run("explain", "m.onnx", "--json", "--target", "tosa"))["layers"] is None
+
+
 def test_bin_dir(run):
     assert Path(run("bin-dir").strip(), "torch-mlir-opt").exists()
 

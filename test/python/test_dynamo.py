@@ -1,5 +1,6 @@
 """`torch.compile` with this package as its back end."""
 
+import re
 from copy import deepcopy
 
 import pytest
@@ -7,9 +8,9 @@ import torch
 from torch import nn
 
 from torch_mlir_layout import CompileError, dynamo, runner
+from torch_mlir_layout.cpu import compiler as iree_compiler
 from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.mlir.modules import public_functions
-from torch_mlir_layout.runner import iree_compiler
 from torch_mlir_layout.runner.function import CompiledFunction
 
 
@@ -27,14 +28,14 @@ pytestmark = pytest.mark.filterwarnings("error:.*runs in eager PyTorch")
 
 @pytest.fixture(autouse=True)
 def loaded(monkeypatch, tmp_path):
-    """The IR and the engine of each compilation."""
+    """The IR, the engine and the threads of each compilation."""
     torch.compiler.reset()
     torch.manual_seed(0)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     calls, load = [], runner.load
 
     def record(module, engine, **options):
-        calls.append((str(module), engine))
+        calls.append((str(module), engine, options["threads"]))
         return load(module, engine=engine, **options)
 
     monkeypatch.setattr(runner, "load", record)
@@ -50,8 +51,22 @@ def on_jit(function, dynamic=None, **options):
 def test_it_is_found_by_name_and_runs_the_optimised_model_on_iree(loaded):
     model, x = Block().eval(), torch.randn(1, 4, 5, 6)
     torch.testing.assert_close(torch.compile(model, backend="torch_mlir_layout")(x), model(x))
-    ((text, engine),) = loaded
-    assert engine == "iree" and "%arg1" not in text
+    ((text, *how),) = loaded
+    assert how == ["iree", 1] and "_nest" in text
+    assert re.search(r"@main\(%arg0: [^,]*\)", text)
+
+
+@pytest.mark.slow
+def test_its_options_reach_the_nests(loaded):
+    model = nn.Sequential(nn.Conv2d(3, 16, 1), nn.Conv2d(16, 16, 3), nn.MaxPool2d(2))
+    x = torch.randn(1, 3, 22, 22)
+    flags = ["--iree-opt-level=O1", "--mlir-disable-threading"]
+    options = {"threads": 2, "fast_math": True, "disable": ["window-nest"], "iree_flags": flags}
+    with torch.no_grad():
+        result = torch.compile(model, backend=dynamo.backend, options=options)(x)
+        torch.testing.assert_close(result, model(x), atol=1e-4, rtol=0)
+    ((text, _, threads),) = loaded
+    assert threads == 2 and all(word in text for word in ("@winograd", "linalg.pooling", flags[0]))
 
 
 def test_it_follows_changing_shapes_and_compiles_each_once(loaded):
@@ -263,10 +278,13 @@ def test_a_call_that_only_the_compiled_code_refuses_is_named(monkeypatch):
 
 
 def test_iree_gets_its_flags_and_compiles_no_graph_twice(monkeypatch, tmp_path):
-    flags, build = [], iree_compiler._run_compiler
-    monkeypatch.setattr(
-        iree_compiler, "_run_compiler", lambda code, given: flags.append(given) or build(code, given)
-    )
+    flags, run = [], iree_compiler._run_compiler
+
+    def record(code, given):
+        flags.extend([given] if code else [])  # With no code, it only describes the target.
+        return run(code, given)
+
+    monkeypatch.setattr(iree_compiler, "_run_compiler", record)
 
     def call(*iree_flags):
         torch.compiler.reset()
@@ -277,7 +295,7 @@ def test_iree_gets_its_flags_and_compiles_no_graph_twice(monkeypatch, tmp_path):
 
     for given in ((), (), ("--iree-opt-level=O1",), ()):
         call(*given)
-    as_in_build = iree_compiler.all_flags(iree_compiler.FLAG_SETS["default"])
+    as_in_build = iree_compiler.all_flags(())
     assert flags == [as_in_build, [*as_in_build, "--iree-opt-level=O1"]]
     for entry in (tmp_path / "torch-mlir-layout").iterdir():
         entry.write_bytes(entry.read_bytes()[:-9])
@@ -285,6 +303,15 @@ def test_iree_gets_its_flags_and_compiles_no_graph_twice(monkeypatch, tmp_path):
     assert len(flags) == 3
 
 
-def test_an_unknown_option_is_named():
-    with pytest.raises(Exception, match="has no option 'absorbs'; expected absorb"):
-        torch.compile(lambda x: x + 1, backend=dynamo.backend, options={"absorbs": "all"})(torch.ones(2))
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"absorbs": "all"}, "has no option 'absorbs'; expected absorb"),
+        ({"threads": 0}, "threads must be a whole number"),
+        ({"threads": 2, "engine": "jit"}, 'threads needs the engine "iree"'),
+        ({"iree_flags": "--iree-opt-level=O1"}, "iree_flags must be a list"),
+    ],
+)
+def test_a_bad_option_is_named(options, cause):
+    with pytest.raises(Exception, match=cause):
+        torch.compile(lambda x: x + 1, backend=dynamo.backend, options=options)(torch.ones(2))

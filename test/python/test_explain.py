@@ -14,6 +14,7 @@ from torch_mlir import ir
 from torch_mlir_layout import compile, optimize
 from torch_mlir_layout.mlir.locations import Place, place_of
 from torch_mlir_layout.mlir.modules import new_context
+from torch_mlir_layout.report import Layer
 
 
 @torch.library.custom_op("layout_tests::opaque", mutates_args=())
@@ -73,6 +74,21 @@ def test_table(report):
     assert table.index("f32[4,4,4]") < table.index("f32[2,4,4]")
     assert report.permutes[0].after.reason in table
     assert max(map(len, report.to_table(width=60).splitlines())) <= 60
+
+
+def test_layers_without_a_nest_share_a_line_for_each_reason(report):
+    layers = [
+        *(Layer("linalg.matmul", f"blocks.{i}.fc", "", "matmul-nest", None) for i in range(50)),
+        *(Layer("linalg.generic", f"blocks.{i}.norm", "", None, "it gathers") for i in range(50)),
+        *(Layer("linalg.generic", "", f"m.py:{i}", None, f"reason {i}") for i in range(9)),
+    ]
+    lines = replace(report, layers=tuple(layers)).to_table().splitlines()[-10:]
+    assert lines[:3] == [
+        "Loop nests on IREE: 50 of 109 layers (50 matmul-nest)",
+        "No nest for 50 linalg.generic in blocks.*.norm: it gathers.",
+        "No nest for 1 linalg.generic in m.py:0: reason 0.",
+    ]
+    assert lines[-1] == "--json gives 2 more reasons."
 
 
 def test_the_picture_does_not_grow_with_depth(report):

@@ -19,7 +19,7 @@ LAYERS = [
         "cpu",
         "runner",
     ),
-    *("verification", "exporter", "compiler", "explain", "tuning", "api", "dynamo", "opt", "cli"),
+    *("verification", "exporter", "compiler", "explain", "profile", "tuning", "api", "dynamo", "opt", "cli"),
 ]
 # Its public functions are slices of the pipeline, whose stages are the other files of that folder.
 ABOVE_THEIR_FOLDER = {"lowering/__init__.py": "passes"}

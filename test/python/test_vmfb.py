@@ -1,14 +1,18 @@
-"""`compile -o OUT.vmfb` writes a file that `runner.load` calls."""
+"""`compile -o OUT.vmfb` and the output type iree, whose results `runner.load` calls."""
 
-import copy
+import io
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from torch import nn
 
-from torch_mlir_layout import compile, runner
+from torch_mlir_layout import Target, compile, runner
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.cpu.compiler import compile_bytecode, compile_module
 from torch_mlir_layout.runner import processor, vmfb
@@ -30,25 +34,136 @@ class Counting(nn.Module):
 X = torch.randn(2, 16, 18, 22, generator=torch.Generator().manual_seed(0))
 
 
-@pytest.fixture(autouse=True)
-def model(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    model = Counting().eval()
+BIN = Path(sys.executable).parent
+PLAIN = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
+
+
+def counting():
+    torch.manual_seed(0)
+    return Counting().eval()
+
+
+@pytest.fixture(scope="module")
+def saved():
     sizes = [{0: torch.export.Dim("batch")}]
-    torch.export.save(torch.export.export(copy.deepcopy(model), (X,), dynamic_shapes=sizes), "model.pt2")
-    return model
+    torch.export.save(torch.export.export(counting(), (X,), dynamic_shapes=sizes), file := io.BytesIO())
+    return file.getvalue()
 
 
-@pytest.mark.parametrize(("options", "threads"), [(["--verify"], 2), (["--fast-math"], 1), (["--raw"], 1)])
-def test_the_file_behaves_as_the_model(model, options, threads):
-    assert main(["compile", "model.pt2", "-o", "model.VMFB", *options]) == 0
-    function = runner.load("model.VMFB", threads=threads)
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_the_model(saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("model.pt2").write_bytes(saved)
+
+
+def assert_behaves_as_the_model(function):
+    model = counting()
     for x in (X, X[:1], torch.cat([X, -X])):
         (floats, bytes_), expected = function(x.numpy()), model(x)
         np.testing.assert_allclose(floats, expected[0].detach(), atol=1e-3)
         np.testing.assert_array_equal(bytes_, expected[1].numpy(), strict=True)
     function.reset()
     assert function.state["calls"] == 5
+
+
+@pytest.mark.parametrize(("options", "threads"), [(["--verify"], 2), (["--fast-math"], 1), (["--raw"], 1)])
+def test_the_file_behaves_as_the_model(options, threads):
+    assert main(["compile", "model.pt2", "-o", "model.VMFB", *options]) == 0
+    assert_behaves_as_the_model(runner.load("model.VMFB", threads=threads))
+
+
+@pytest.mark.slow
+def test_irees_own_tools_take_the_output_type_iree():
+    assert main(["compile", "model.pt2", "-o", "model.mlir", "--output-type", "iree"]) == 0
+    assert "@convolution_nest" in Path("model.mlir").read_text()
+    flags = [*PLAIN, "--iree-llvmcpu-target-cpu=host"]
+    subprocess.run([BIN / "iree-compile", "model.mlir", "-o", "model.vmfb", *flags], check=True)
+    assert_behaves_as_the_model(runner.load("model.vmfb"))
+
+    np.save("x.npy", X.numpy())
+    inputs, outputs = ["--input=@x.npy", "--input=f32=5"], [f"--output=@{i}.npy" for i in range(3)]
+    subprocess.run(
+        [BIN / "iree-run-module", "--module=model.vmfb", "--function=main", *inputs, *outputs], check=True
+    )
+    np.testing.assert_allclose(np.load("0.npy"), counting()(X)[0].detach(), atol=1e-3)
+    assert np.load("2.npy") == 6
+
+
+@pytest.mark.slow
+def test_a_module_of_the_output_type_iree_is_verified_and_loads(capsys):
+    module = compile("model.pt2", output_type="iree", verify=True)
+    assert "results match eager PyTorch" in capsys.readouterr().err
+    text = module.operation.get_asm(enable_debug_info=True)
+    assert_behaves_as_the_model(runner.load(module, cache_dir="cache"))
+    assert module.operation.get_asm(enable_debug_info=True) == text
+    with pytest.raises(ValueError, match="only IREE runs"):
+        runner.load(module, engine="jit")
+
+
+def save_layers():
+    """A convolution in float32, a matmul of bytes, and attention of a dynamic length."""
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 19]>
+        main (float[1,8,5,5] x, uint8[3,20] b, float[1,n,8] q)
+            => (float[1,8,5,5] y, int32[3,9] p, float[1,n,8] a) {
+          y = Conv<pads = [1, 1, 1, 1]>(x, w)  p = MatMulInteger(b, v)
+          k = Transpose<perm = [0, 2, 1]>(q)  s = MatMul(q, k)  e = Softmax(s)  a = MatMul(e, q) }""")
+    random = np.random.default_rng(0)
+    weights = {
+        "w": random.random((8, 8, 3, 3), np.float32),
+        "v": random.integers(-128, 128, (20, 9), np.int8),
+    }
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(w, name) for name, w in weights.items())
+    onnx.save(model, "layers.onnx")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("cpu", "has_dots"), [("cortex-a76", True), ("cortex-a53", False)])
+def test_it_compiles_for_aarch64(cpu, has_dots):
+    save_layers()
+    flags = ["--iree-llvmcpu-target-triple=aarch64-linux-gnu", f"--iree-llvmcpu-target-cpu={cpu}"]
+    module = compile("layers.onnx", output_type="iree", layout_target=Target(iree_flags=flags))
+    assert all(f"@{name}_nest" in str(module) for name in ("convolution", "matmul", "attention"))
+    assert ("neon.sdot" in str(module)) == has_dots and "llvm.x86" not in str(module)
+    with pytest.raises(ValueError, match="it was compiled for aarch64"):
+        runner.load(module)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("flag", "runs_here"),
+    [("--iree-hal-local-target-device-backends=vmvx", True), ("--iree-hal-target-device=vulkan", False)],
+)
+def test_another_device_gets_plain_linalg(flag, runs_here, capsys):
+    module = compile(nn.Linear(22, 3), X[0, 0], "iree", layout_target=Target(iree_flags=[flag]), verify=True)
+    assert "linalg.matmul" in str(module) and "stream." not in str(module)
+    assert ("compiled for the device vulkan" not in capsys.readouterr().err) == runs_here
+
+
+@pytest.mark.slow
+def test_another_process_gives_iree_the_same_bytes():
+    """A cache of binaries goes by those."""
+    save_layers()
+    command = [BIN / "torch-layout", "compile", "layers.onnx", "--output-type=iree", "--emit-bytecode", "-o-"]
+    first, second = (subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": n}) for n in "12")
+    assert first == second
+
+
+@pytest.mark.slow
+def test_without_iree_all_else_works_and_the_error_says_what_to_install():
+    save_layers()
+    code = """
+import sys
+sys.modules["iree"] = None
+import torch_mlir_layout.api
+from torch_mlir_layout.cli import main
+
+assert main(["explain", "layers.onnx", "--json"]) == 0
+for words in ("compile -o m.vmfb", "compile -o m.mlir --output-type iree", "profile", "tune -o m.toml"):
+    assert main([*words.split(), "layers.onnx"]) == 2
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0 and '"layers": null' in done.stdout, done.stderr
+    assert done.stderr.count("pip install 'torch-mlir-layout[iree]'") == 4
 
 
 def test_the_targets_flags_reach_iree(capfd):

@@ -118,10 +118,8 @@ def test_a_model_gives_the_same_module(output_type, disable, capfd):
 
 def test_torch_compile_and_build_hand_iree_the_same_ops(monkeypatch):
     """Dynamo names the weights otherwise, and orders them so too."""
-    model, modules, run_iree = Untidy(), [], vmfb.compile_module
-    monkeypatch.setattr(
-        vmfb, "compile_module", lambda m, *rest: modules.append(clone(m)) or run_iree(m, *rest)
-    )
+    model, modules, to_iree = Untidy(), [], vmfb.to_iree
+    monkeypatch.setattr(vmfb, "to_iree", lambda m, *rest: modules.append(clone(m)) or to_iree(m, *rest))
     build(model, X)
     with torch.no_grad():
         torch.compile(model, backend="torch_mlir_layout", options={"cache_dir": None, "fallback": False})(X)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn, get_args
 
 from ..failures import plain
-from ..options import OUTPUT_TYPES, PYTORCH, Options, parse_layout
+from ..options import IREE_INPUT, OUTPUT_TYPES, PYTORCH, Options, parse_layout
 from ..runner import Engine
 from ..runner.iree import MAX_THREADS
 from ..targets import LOWERINGS, PRESETS, Absorb, named_target, target_for
@@ -54,7 +54,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
     add_command("bin-dir", "print a folder whose torch-mlir-opt has the layout passes, to put first on PATH")
 
-    explain = add_command("explain", "show which permutes stay, and why")
+    explain = add_command("explain", "show which permutes stay and which layers get a loop nest, and why")
     _add_model_options(explain)
     formats = explain.add_mutually_exclusive_group()
     for name, purpose in {
@@ -79,7 +79,9 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         help="MLIR, a .vmfb file for IREE, a .pt2 file for PyTorch, or - for standard output",
     )
     compile.add_argument(
-        "--output-type", choices=OUTPUT_TYPES, help="default: that of --target, or torch if there is none"
+        "--output-type",
+        choices=(*OUTPUT_TYPES, IREE_INPUT),
+        help="default: that of --target, or torch if there is none",
     )
     compile.add_argument(
         "--emit-bytecode", action="store_true", help="the default for a PATH ending in .mlirbc"
@@ -95,7 +97,16 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_model_options(verify)
     _add_run_options(verify)
 
-    tune = add_command("tune", "time several ways to compile the model, and write the fastest as a target")
+    profile = add_command(
+        "profile", "show the time of each layer on one thread, against the processor's peak"
+    )
+    _add_model_options(profile)
+    profile.add_argument("--json", action="store_true", help="write JSON instead of a table")
+    profile.add_argument("-o", "--output", default="-", metavar="PATH", help="default: standard output")
+    _add_sample_options(profile)
+    profile.set_defaults(output_type=IREE_INPUT)
+
+    tune = add_command("tune", "time other tiles for the costly layers, and write the fastest as a target")
     _add_model_options(tune)
     tune.add_argument("-o", "--output", required=True, metavar="PATH", help="the target file to write")
     tune.add_argument(
@@ -103,6 +114,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     tune.add_argument("--threads", type=_threads, default=1, metavar="N", help="to run on; default: 1")
     _add_sample_options(tune)
+    _add_tolerance(tune)
+    tune.set_defaults(output_type=IREE_INPUT)
 
     arguments = parser.parse_args(argv)
     if arguments.command != "bin-dir":
@@ -151,6 +164,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         help="what runs it; default: iree for linalg if it is installed, or jit",
     )
     _add_sample_options(parser)
+    _add_tolerance(parser)
 
 
 def _add_sample_options(parser: argparse.ArgumentParser) -> None:
@@ -164,6 +178,9 @@ def _add_sample_options(parser: argparse.ArgumentParser) -> None:
         help="the values of argument I",
     )
     parser.add_argument("--seed", type=_natural, default=0, metavar="N", help="for random inputs; default: 0")
+
+
+def _add_tolerance(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tolerance", type=_amount, metavar="X", help="the relative error allowed; default: by dtype"
     )
@@ -191,7 +208,7 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         help="allow rewrites that round more, or spread a NaN to its neighbours",
     )
     for flag, what, purpose in (
-        ("--disable", "NAME,...", "rewrites to turn off"),
+        ("--disable", "NAME,...", "rewrites or nests to turn off"),
         ("--pointwise-ops", "OP,...", "further ops to treat as pointwise"),
     ):
         parser.add_argument(flag, type=_names, action="extend", default=[], metavar=what, help=purpose)

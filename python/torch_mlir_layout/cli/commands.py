@@ -19,6 +19,7 @@ from ..lowering.copies import count_copies
 from ..mlir.modules import public_functions
 from ..mlir.state import state_names
 from ..options import PYTORCH
+from ..profile import profile as profile_model
 from ..report.facts import Outcome
 from ..report.table import to_table
 from ..report.wording import copies_in_words, layouts_in_words
@@ -85,9 +86,9 @@ def compile(arguments: Namespace, output: IO[bytes]) -> int:
         elif options.vmfb:
             output.write(compiled.binary)
         elif arguments.emit_bytecode or arguments.output.lower().endswith(".mlirbc"):
-            compiled.module.operation.write_bytecode(output)
+            compiled.output.operation.write_bytecode(output)
         else:
-            compiled.module.operation.print(file=output, binary=True)
+            compiled.output.operation.print(file=output, binary=True)
         output.flush()
     print(plain(_summary(compiled)), file=sys.stderr)
     return 0
@@ -111,14 +112,21 @@ def _summary(compiled: Compiled) -> str:
         state and f"its state is {', '.join(state)}",
         compiled.verdict,
     )
-    return f"Compiled {'for IREE' if options.vmfb else goal}: {'; '.join(map(str, filter(None, parts)))}"
+    return f"Compiled {'for IREE' if options.schedules else goal}: {'; '.join(map(str, filter(None, parts)))}"
+
+
+def profile(arguments: Namespace, output: IO[bytes]) -> int:
+    with steps(5) as step:
+        step("reading the model")
+        # It times the module that a caller at other sizes would get too.
+        model, wishes = read_model(arguments, fix_sizes=False), read_checks(arguments).wishes
+        times = profile_model(model, arguments.options, wishes, arguments.function, step)
+    return _write(output, times.to_json() if arguments.json else times.to_table())
 
 
 def tune(arguments: Namespace, output: IO[bytes]) -> int:
-    if arguments.absorb != "auto":
-        raise ValueError("tune tries every level of --absorb by itself")
     tuner = tuning.Tuner(arguments.options, read_checks(arguments), arguments.budget, arguments.threads)
-    with steps(len(tuner.choices) + 2) as step:
+    with steps(tuning.MOST_STEPS) as step:
         step("reading the model")
         winner, table = tuner.tune(read_model(arguments), arguments.function, step, arguments.output)
     print(table, file=sys.stderr if arguments.output == "-" else sys.stdout, flush=True)

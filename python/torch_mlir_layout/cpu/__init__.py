@@ -6,15 +6,17 @@ All that knows IREE's compiler is in this folder. Only this file and `compiler` 
 from __future__ import annotations
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..hosts import IREE, host_of
-from ..lowering.linalg import FAST_MATH
+from ..lowering.channels_last import move_channels_last
+from ..lowering.linalg import FAST_MATH, guard_divisions
 from ..mlir.modules import find_ops
 from ..mlir.stages import stage
 from ..targets import Target
-from .compiler import all_flags, compiler_path
+from .compiler import FLAGS, all_flags, compile_module, compiler_path
 
 if TYPE_CHECKING:
     from iree.compiler import ir
@@ -41,19 +43,40 @@ def to_iree(linalg: ir.Module, target: Target, is_timed: bool = False) -> Schedu
     from .program import Program
     from .workarounds import work_around
 
-    module, layers = linalg, []
+    module, layers, flags = linalg, [], target.iree_flags or ()
     if host_of(linalg) is not IREE:
         linalg.operation.write_bytecode(file := io.BytesIO())
-        with stage("handing the module to IREE", context := IREE.new_context()):
-            module = IREE.ir.Module.parse(file.getvalue(), context)
+        module = _parse(file.getvalue())
     if FAST_MATH in module.operation.attributes:
         target = replace(target, fast_math=True)
     with module.context, module.operation.location:
-        if machine := machine_for(all_flags(target.iree_flags or ())):
+        if machine := machine_for(all_flags(flags)):
             program = Program(module, machine, target)
             if is_timed:
                 program.clock = Clock(module, len(find_ops(module.operation, "linalg.")))
             add_nests(program)
-            layers = program.layers
+            # A polynomial holds values of the IR, which may be gone by now.
+            layers = [
+                one if isinstance(one.multiplications, int) else replace(one, multiplications=None)
+                for one in program.layers
+            ]
         work_around(module.operation)
+        module.operation.attributes[FLAGS] = IREE.ir.ArrayAttr.get([*map(IREE.ir.StringAttr.get, flags)])
     return Scheduled(module, layers)
+
+
+def lower_with_iree(module: ir.Module, flags: Sequence[str], moves_channels_last: bool) -> ir.Module:
+    """The linalg that IREE makes of one of its own modules, with the same care as ours gets."""
+    lowered = _parse(compile_module(module, (*flags, "--compile-to=input", "--emit-mlir-bytecode")))
+    if moves_channels_last:
+        move_channels_last(lowered.operation)
+    guard_divisions(lowered.operation)
+    return lowered
+
+
+def _parse(bytecode: bytes) -> ir.Module:
+    context = IREE.new_context()
+    # After a fork it would wait for threads that only the parent has.
+    context.enable_multithreading(False)
+    with stage("handing the module to IREE", context):
+        return IREE.ir.Module.parse(bytecode, context)

@@ -18,11 +18,12 @@ from ..system.processes import run_tool
 if TYPE_CHECKING:
     from iree.compiler import ir
 
-HOST_CPU = "--iree-llvmcpu-target-cpu=host"
+FLAGS = "torch_layout.iree_flags"
+"""A module that is ready for iree-compile has this attribute, with the flags that it was scheduled for."""
 _DEFAULT_FLAGS = (
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
-    HOST_CPU,
+    "--iree-llvmcpu-target-cpu=host",
     "--iree-input-demote-f64-to-f32=false",
     "--iree-opt-strip-assertions=false",  # O3 would take out the guards.
     # Some of IREE's own kernels pass these limits, which only guard against slow code.
@@ -32,10 +33,18 @@ _DEFAULT_FLAGS = (
 
 
 def all_flags(flags: Sequence[str]) -> list[str]:
-    """`flags`, after each default that they do not set. Data tiling is left out, since it gives wrong values."""
+    """`flags`, after each default that they do not set. Data tiling gives wrong values, and is left out."""
+    return [flag for flag in _overridden(_DEFAULT_FLAGS, flags) if "data-tiling" not in flag]
+
+
+def flags_for(module: ir.Module, flags: Sequence[str]) -> list[str]:
+    """`flags`, after each of those that the module was scheduled for that they do not set."""
+    return _overridden([flag.value for flag in module.operation.attributes.get(FLAGS, ())], flags)
+
+
+def _overridden(defaults: Sequence[str], flags: Sequence[str]) -> list[str]:
     given = {flag.partition("=")[0] for flag in flags}
-    defaults = (flag for flag in _DEFAULT_FLAGS if flag.partition("=")[0] not in given)
-    return [*defaults, *(flag for flag in flags if "data-tiling" not in flag)]
+    return [*(flag for flag in defaults if flag.partition("=")[0] not in given), *flags]
 
 
 def processor_lines() -> list[str]:
@@ -60,7 +69,7 @@ def compile_module(module: ir.Module, flags: Sequence[str], cache_dir: Path | No
         # Locations name generated files, which differ from one process to the next.
         run_pipeline(module, "compiling with IREE", "strip-debuginfo")
     module.operation.write_bytecode(file := io.BytesIO())
-    return compile_bytecode(file.getvalue(), flags, cache_dir)
+    return compile_bytecode(file.getvalue(), flags_for(module, flags), cache_dir)
 
 
 def compile_bytecode(bytecode: bytes, flags: Sequence[str], cache_dir: Path | None = None) -> bytes:
@@ -75,7 +84,7 @@ def compiler_path() -> str:
     try:
         from iree.compiler.tools.binaries import find_tool
     except ImportError as error:
-        raise ImportError("the IREE engine needs: pip install 'torch-mlir-layout[iree]'") from error
+        raise ImportError("compiling for IREE needs: pip install 'torch-mlir-layout[iree]'") from error
     return str(find_tool("iree-compile"))
 
 

@@ -38,7 +38,7 @@ class Layer:
     tiles: Sequence[Tile] = ()
     """The tile that it has, and then the others that would fit."""
     multiplications: Any = 0
-    """A polynomial, if it has dynamic sizes."""
+    """With dynamic sizes it is a polynomial while the nests are made, and then None. `Clock` counts it."""
 
 
 @dataclass

@@ -8,11 +8,13 @@ from typing import Any, get_args
 
 from platformdirs import user_cache_path
 
-from ..options import Options
-from ..runner import Engine
-from ..targets import choose
+from ..options import IREE_INPUT, Options
+from ..runner import Engine, check_threads
+from ..runner.vmfb import target_with
+from ..targets import LOWERINGS, choose
 
 NAME = 'the "torch_mlir_layout" back end'
+_OUTPUT_TYPES = {"iree": IREE_INPUT, "jit": LOWERINGS["linalg"], "tosa": LOWERINGS["tosa"]}
 _OF_THE_PIPELINE = ("absorb", "fast_math", "disable", "pointwise_ops")
 
 
@@ -21,6 +23,7 @@ class Settings:
     options: Options
     engine: Engine
     iree_flags: Sequence[str]
+    threads: int
     freeze_weights: bool
     """Whether to trust that nothing writes to a weight behind PyTorch's back."""
     cache_dir: Path | None
@@ -36,15 +39,18 @@ class Settings:
         cache_dir = options.get("cache_dir", user_cache_path("torch-mlir-layout"))
         engine = choose("engine", options.get("engine", "iree" if has_iree else "jit"), get_args(Engine))
         given = {name: options.get(name) for name in _OF_THE_PIPELINE}
-        settings = cls(
-            options=Options.of("tosa" if engine == "tosa" else "linalg-on-tensors", explains=False, **given),
+        flags, threads = options.get("iree_flags", ()), options.get("threads", 1)
+        # A mistake here must not pass for a graph that does not compile.
+        check_threads(threads)
+        if engine != "iree" and (flags or threads > 1):
+            raise ValueError(f'{"iree_flags" if flags else "threads"} needs the engine "iree"')
+        target = target_with(flags) if flags else None
+        return cls(
+            options=Options.of(_OUTPUT_TYPES[engine], target, explains=False, **given),
             engine=engine,
-            iree_flags=options.get("iree_flags", ()),
+            iree_flags=flags,
+            threads=threads,
             freeze_weights=bool(options.get("freeze_weights")),
             cache_dir=Path(cache_dir) if cache_dir else None,
             fallback=bool(options.get("fallback", True)),
         )
-        # A mistake here must not pass for a graph that does not compile.
-        if isinstance(settings.iree_flags, str) or (settings.iree_flags and settings.engine != "iree"):
-            raise ValueError('iree_flags must be a list, and needs the engine "iree"')
-        return settings

@@ -63,9 +63,13 @@ class Specialised:
             model = read(self._frozen, inputs, output_type=str(settings.options.lowering))
             first = Trial(to_arrays(inputs), to_arrays([eager[node] for node in views.computed]))
             calls = _calls_to_check(model, first)
-            module = compile_model(model, settings.options).module
+            module = compile_model(model, settings.options).output
         self._function = function = runner.load(
-            module, engine=settings.engine, iree_flags=settings.iree_flags, cache_dir=settings.cache_dir
+            module,
+            engine=settings.engine,
+            iree_flags=settings.iree_flags,
+            cache_dir=settings.cache_dir,
+            threads=settings.threads,
         )
         check({"the graph": function}, {"the graph": calls}, model, Boundary(), None)
 

@@ -15,9 +15,8 @@ KERNELS = ("linalg.", "tm_tensor.", "tensor.")
 def tidy_linalg(module: ir.Operation) -> None:
     guard_divisions(module)
     with module.context:
-        for op in find_ops(module, "arith."):
-            if rewrite := _REWRITES.get(op.name):
-                rewrite(op)
+        for op in find_ops(module, "arith.fptosi"):
+            _convert_through_int32(op)
 
 
 def allow_fast_math(module: ir.Operation) -> None:
@@ -36,12 +35,3 @@ def _convert_through_int32(cast: ir.Operation) -> None:
     if str(cast.result.type) == "i8":
         Builder.after(cast).interpose("arith.trunci", cast.result)
         cast.result.set_type(ir.IntegerType.get_signless(32))
-
-
-def _add_booleans_by_or(add: ir.Operation) -> None:
-    """In PyTorch two trues add up to true. A scatter that accumulates would wrap around."""
-    if str(add.result.type) == "i1":
-        add.result.replace_all_uses_with(Builder.before(add)("arith.ori", "i1", *add.operands))
-
-
-_REWRITES = {"arith.addi": _add_booleans_by_or, "arith.fptosi": _convert_through_int32}

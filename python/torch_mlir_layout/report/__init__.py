@@ -7,9 +7,9 @@ from frozendict import frozendict
 from msgspec import convert
 
 from . import document, picture, table
-from .facts import Edge, Facts, Node, Permute, Pin
+from .facts import Edge, Facts, Layer, Node, Permute, Pin
 
-__all__ = ["Edge", "Node", "Permute", "Pin", "Report"]
+__all__ = ["Edge", "Layer", "Node", "Permute", "Pin", "Report"]
 
 
 class Report(Facts):

@@ -31,6 +31,8 @@ def to_json(report: Facts) -> str:
         "state_layouts": dict(report.state_layouts),
         "rewrites": report.rewrites,
         "lowered": report.lowered and _lowered(report.lowered),
+        "layers": report.layers and [asdict(layer) for layer in report.layers],
+        "layers_error": report.layers_error,
         "permutes": permutes,
         "ops_without_a_rule": list(ops_without_a_rule(report)),
     }

@@ -84,6 +84,18 @@ class Lowered:
 
 
 @dataclass(frozen=True)
+class Layer:
+    """What the CPU back end makes of a convolution, a pool, a matmul or a reduction of linalg."""
+
+    op: str
+    layer: str
+    source: str
+    nest: str | None
+    reason: str | None
+    """Why it has no nest, as a clause."""
+
+
+@dataclass(frozen=True)
 class Facts:
     """Counts cover permutes of activations. One that moves only unit dims counts, with 0 bytes."""
 
@@ -109,3 +121,7 @@ class Facts:
     """The names of the rewrites that changed the module."""
     lowered: Lowered | None = field(default=None, repr=False, kw_only=True)
     """Only `torch-layout explain` fills this in."""
+    layers: tuple[Layer, ...] | None = field(default=None, repr=False, kw_only=True)
+    """So it does this, for linalg, if IREE is installed and the target names no other device than a CPU."""
+    layers_error: str | None = field(default=None, repr=False, kw_only=True)
+    """Why the CPU back end has failed, if it has."""

@@ -1,6 +1,8 @@
 """A report as text for a terminal."""
 
 import io
+from collections.abc import Container, Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -11,7 +13,9 @@ from rich.text import Text
 from ..failures import plain
 from .facts import Facts, Pin
 from .groups import Group, group_permutes
-from .wording import order, shape_of, short_op, summary
+from .wording import nest_lines, order, shape_of, short_op, summary
+
+_WIDTH_OF_COLUMNS = 130
 
 
 def to_table(report: Facts, *, width: int, color: bool = False) -> str:
@@ -21,6 +25,24 @@ def to_table(report: Facts, *, width: int, color: bool = False) -> str:
     console.print(Text("\n".join(map(plain, summary(report)))))
     if report.permutes:
         console.print(_table(report))
+    if lines := nest_lines(report):
+        console.print(Text("\n".join(["", *map(plain, lines)])))
+    return _stripped(output)
+
+
+def columns_as_text(names: Sequence[str], rows: Iterable[Sequence[str]], figures: Container[int]) -> str:
+    """The columns whose indices are among `figures` are set flush right."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, name in enumerate(names):
+        side: Any = "right" if index in figures else "left"
+        table.add_column(Text(name), justify=side, no_wrap=index in figures, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    Console(file=(output := io.StringIO()), width=_WIDTH_OF_COLUMNS, force_jupyter=False).print(table)
+    return _stripped(output)
+
+
+def _stripped(output: io.StringIO) -> str:
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
 

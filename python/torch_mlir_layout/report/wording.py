@@ -5,7 +5,11 @@ from collections.abc import Mapping
 
 from rich.filesize import decimal
 
-from .facts import Copies, Facts, Lowered, Permute
+from ..mlir.locations import Place
+from .facts import Copies, Facts, Layer, Lowered, Permute
+from .groups import any_index
+
+_MOST_REASONS, _MOST_PLACES = 8, 3
 
 
 def short_op(name: str) -> str:
@@ -18,6 +22,38 @@ def shape_of(permute: Permute) -> str:
 
 def order(dims: tuple[int, ...]) -> str:
     return f"({','.join(map(str, dims))})"
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def nest_lines(report: Facts) -> list[str]:
+    """How many layers have each nest, and then a line for each reason that others have none."""
+    if not report.layers:
+        return [f"The CPU back end fails: {report.layers_error}"] if report.layers_error else []
+    nests = Counter(layer.nest for layer in report.layers if layer.nest)
+    counts = ", ".join(f"{count} {nest}" for nest, count in nests.most_common())
+    total = f"{nests.total()} of {count_of(len(report.layers), 'layer')}"
+    left: dict[tuple[str, str | None], list[Layer]] = defaultdict(list)
+    for layer in report.layers:
+        if not layer.nest:
+            left[layer.op, layer.reason].append(layer)
+    lines = [
+        f"No nest for {len(same)} {op}{_places(same)}: {reason}."
+        for (op, reason), same in sorted(left.items(), key=lambda item: -len(item[1]))
+    ]
+    if hidden := len(lines[_MOST_REASONS:]):
+        lines[_MOST_REASONS:] = [f"--json gives {count_of(hidden, 'more reason')}."]
+    return [f"Loop nests on IREE: {total}" + (f" ({counts})" if counts else ""), *lines]
+
+
+def _places(layers: list[Layer]) -> str:
+    """Repeated layers share a name."""
+    names = [any_index(one.layer) if layers[1:] else one.layer for one in layers]
+    places = [Place(name, "").label or one.source for name, one in zip(names, layers, strict=True)]
+    shown = list(dict.fromkeys(filter(None, places)))
+    return f" in {', '.join(shown[:_MOST_PLACES])}{' and others' * bool(shown[_MOST_PLACES:])}" * bool(shown)
 
 
 def summary(report: Facts) -> list[str]:
@@ -65,7 +101,7 @@ def layouts_in_words(report: Facts) -> str:
 
 def copies_in_words(copies: Mapping[str, Copies]) -> str:
     return ", ".join(
-        f"{count} {kind.replace('_', ' ')}{'' if count == 1 else 's'} ({decimal(size)})"
+        f"{count_of(count, kind.replace('_', ' '))} ({decimal(size)})"
         for kind, (count, size) in copies.items()
         if count or kind == "transpose"
     )

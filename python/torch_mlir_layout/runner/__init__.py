@@ -9,9 +9,9 @@ from typing import Literal, get_args
 import numpy as np
 from torch_mlir import ir
 
+from ..hosts import IREE, host_of
 from ..mlir.modules import clone, public_functions
 from ..mlir.signature import Signature
-from ..targets import Target
 from .function import CompiledFunction
 from .iree import MAX_THREADS
 from .jit import JitEngine
@@ -37,10 +37,10 @@ def load(
     """Compile `module` and return one of its functions. The module is not changed.
 
     Args:
-        module: Torch-dialect (raw or backend), linalg-on-tensors, TOSA or StableHLO IR; or the path of a
-            .vmfb file, which is compiled already.
-        engine: "jit", torch-mlir's own ExecutionEngine, which is the default for IR; "iree"; or "tosa", the
-            TOSA reference model, for torch-dialect and TOSA IR.
+        module: Torch-dialect (raw or backend), linalg-on-tensors, TOSA or StableHLO IR; a module of
+            IREE's, as the output type "iree" is; or the path of a .vmfb file, which is compiled already.
+        engine: "jit", torch-mlir's own ExecutionEngine, which is the default for its IR; "iree"; or "tosa",
+            the TOSA reference model, for torch-dialect and TOSA IR.
         function: The function's name; needed only if several are public.
         iree_flags: Flags for IREE's compiler, beside those that `build` gives it.
         cache_dir: A folder in which IREE keeps its binaries, so that it compiles no module twice.
@@ -50,7 +50,7 @@ def load(
         A callable that takes numpy arrays and returns a tuple of them. Scalars have rank 0.
         If the model has state, the callable carries it in `.state`, and `.reset()` starts it afresh.
     """
-    if not isinstance(module, str | os.PathLike):
+    if not isinstance(module, str | os.PathLike) and host_of(module) is not IREE:
         function = choose_function(public_functions(module), function)
     functions = load_all(module, engine=engine, iree_flags=iree_flags, cache_dir=cache_dir, threads=threads)
     return functions[choose_function(functions, function)]
@@ -76,14 +76,15 @@ def load_all(
         if engine not in (None, "iree") or iree_flags:
             raise ValueError(f"{module} is compiled already, so it takes no other engine and no iree_flags")
         return read_vmfb(module, threads)
+    if host_of(module) is IREE and (engine := engine or "iree") != "iree":
+        raise ValueError(f"only IREE runs a module of IREE's, so it cannot take the engine {engine}")
     for name, is_given in {"iree_flags": iree_flags, "threads": threads > 1}.items():
         if is_given and engine != "iree":
             raise ValueError(f'{name} needs engine="iree"')
     for function in public_functions(module).values():
         Signature.of(function)  # It refuses a type that cannot be passed, before the slow part.
     if engine == "iree":
-        target = Target(iree_flags=iree_flags)
-        return functions_in(to_vmfb(module, target, Path(cache_dir) if cache_dir else None), threads)
+        return functions_in(to_vmfb(module, iree_flags, Path(cache_dir) if cache_dir else None), threads)
     copy = clone(module)
     compiled = TosaEngine(to_tosa(copy)) if engine == "tosa" else JitEngine(to_linalg(copy), check_bounds)
     return {

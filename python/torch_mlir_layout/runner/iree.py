@@ -81,8 +81,8 @@ class IreeEngine:
         self._runtime = runtime = import_runtime()
         instance = runtime.VmInstance()
         self._device = new_device(runtime, threads)
-        self._module = load_module(runtime, instance, binary)
-        modules = [runtime.create_hal_module(instance, self._device), self._module]
+        self.module = load_module(runtime, instance, binary)
+        modules = [runtime.create_hal_module(instance, self._device), self.module]
         try:
             self._context = runtime.VmContext(instance, modules)
         except _STATUS_ERRORS as error:
@@ -98,7 +98,7 @@ class IreeEngine:
             return self._invoke(name, signature, arrays)
 
     def _invoke(self, name: str, signature: Signature, arrays: list[Any]) -> tuple[Any, ...]:
-        function = self._module.lookup_function(name)
+        function = self.module.lookup_function(name)
         arguments = self._runtime.VmVariantList(len(arrays))
         for array, kind in zip(arrays, signature.arguments, strict=True):
             if isinstance(array, _OnDevice):

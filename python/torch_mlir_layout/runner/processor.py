@@ -9,6 +9,7 @@ from ..cpu.compiler import describe_target, features_in, processor_lines
 
 # IREE keeps the attribute of each device as text, for the error that the device is not found.
 _DEVICE = re.compile(rb"not found or unavailable: (#hal\.device\.[ -~]*)")
+_DEVICE_KIND = re.compile(rb'#hal\.device\.target<"([^"]*)')
 _TARGET = re.compile(r'#hal\.executable\.target<"llvm-cpu".*?target_triple = "([^-"]*)')
 # LLVM uses these for arithmetic. The others serve ciphers or the kernel, and virtual machines hide some.
 _USED = re.compile(
@@ -31,10 +32,13 @@ _NAMES_IN_LINUX = {
 
 def mismatch(binary: bytes) -> str | None:
     """Why this processor cannot run `binary`, or None if it can."""
+    devices = _DEVICE.findall(binary)
+    if (kinds := _DEVICE_KIND.findall(b"".join(devices))) and b"local" not in kinds:
+        return f"it was compiled for the device {kinds[0].decode()}"
     targets = [
         target
-        for device in _DEVICE.finditer(binary)
-        for target in _TARGET.finditer(device[1].decode().replace('triple = "arm64', 'triple = "aarch64'))
+        for device in devices
+        for target in _TARGET.finditer(device.decode().replace('triple = "arm64', 'triple = "aarch64'))
     ]
     ours = [target[0] for target in targets if target[1] == platform.machine()]
     if targets and not ours:

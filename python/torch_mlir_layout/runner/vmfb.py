@@ -9,43 +9,65 @@ import io
 import os
 import re
 import zlib
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from torch_mlir import ir
 
-from ..cpu import Scheduled, to_iree
-from ..cpu.compiler import compile_module
+from ..cpu import Scheduled, lower_with_iree, to_iree
+from ..cpu.compiler import FLAGS, compile_module
 from ..failures import first_line
-from ..mlir.modules import clone, new_context, public_functions
-from ..mlir.signature import UNSIGNED
+from ..hosts import IREE, host_of
+from ..mlir.modules import clone, new_context, public_functions, text_of
+from ..mlir.signature import UNSIGNED, Signature
 from ..mlir.state import STATE
 from ..targets import Target
 from .function import CompiledFunction
-from .iree import IreeEngine, import_runtime
+from .iree import IreeEngine
 from .lowered import to_linalg
 from .processor import mismatch
 
 _DECLARATION = "torch_layout.declaration"
 
 
-def to_vmfb(module: ir.Module, target: Target, cache_dir: Path | None = None) -> bytes:
+def target_with(flags: Sequence[str]) -> Target:
+    """iree-compile also takes MLIR's own flags, which say nothing of a target."""
+    if isinstance(flags, str):
+        raise ValueError("iree_flags must be a list")
+    return Target(iree_flags=[flag for flag in flags if flag.startswith("--iree-")])
+
+
+def to_vmfb(module: ir.Module, flags: Sequence[str], cache_dir: Path | None = None) -> bytes:
     """Compile a module of any output type, which is not changed."""
-    return compile_module(for_iree(module, target).module, target.iree_flags or (), cache_dir)
+    target, is_scheduled = target_with(flags), FLAGS in module.operation.attributes
+    return compile_module(
+        clone(module) if is_scheduled else for_iree(module, target).module, flags, cache_dir
+    )
 
 
-def for_iree(module: ir.Module, target: Target) -> Scheduled:
-    """What iree-compile is given for a module of any output type, which is not changed."""
-    lowered = to_linalg(clone(module))
-    originals = public_functions(module)
-    for name, function in public_functions(lowered).items():
-        declaration = _declaration_of(originals[name])
-        with module.context:
-            function.attributes["iree.reflection"] = ir.DictAttr.get(
-                {_DECLARATION: ir.StringAttr.get(declaration)}
-            )
-    return to_iree(lowered, target)
+def for_iree(
+    module: ir.Module, target: Target, is_timed: bool = False, moves_channels_last: bool = False
+) -> Scheduled:
+    """What iree-compile is given for a module, which is not changed.
+
+    `moves_channels_last` is for one of IREE's, whose plan may count on that.
+    """
+    host, originals = host_of(module), public_functions(module)
+    if host is IREE:
+        lowered = lower_with_iree(module, target.iree_flags or (), moves_channels_last)
+    else:
+        lowered = to_linalg(clone(module))
+    for op in lowered.body.operations:
+        if op.operation.name.endswith(".func") and (name := text_of(op.attributes["sym_name"])) in originals:
+            # Only IREE's own API can call a function that takes other types, such as a tensor to write.
+            with suppress(ValueError), lowered.context:
+                notes = {note.name: note.attr for note in op.attributes.get("iree.reflection", ())}
+                notes[_DECLARATION] = host.ir.StringAttr.get(_declaration_of(originals[name]))
+                op.attributes["iree.reflection"] = host.ir.DictAttr.get(notes)
+    return to_iree(lowered, target, is_timed)
 
 
 def read_vmfb(path: str | os.PathLike[str], threads: int) -> dict[str, CompiledFunction]:
@@ -58,12 +80,10 @@ def read_vmfb(path: str | os.PathLike[str], threads: int) -> dict[str, CompiledF
 
 
 def functions_in(binary: bytes, threads: int = 1) -> dict[str, CompiledFunction]:
-    runtime = import_runtime()
-    notes = _notes_in(runtime.VmModule.copy_buffer(runtime.VmInstance(), binary))
     if cause := mismatch(binary):
         raise ValueError(cause)
     engine = IreeEngine(binary, threads)
-    declarations = {name: _read_declaration(entry) for name, entry in notes.items()}
+    declarations = {name: _read_declaration(entry) for name, entry in _notes_in(engine.module).items()}
     return {
         name: CompiledFunction(module.body.operations[0], partial(engine.call, name), binary)
         for name, module in declarations.items()
@@ -75,15 +95,19 @@ def _notes_in(module: Any) -> dict[str, dict[str, str]]:
         notes = {name: dict(module.lookup_function(name).reflection) for name in module.function_names}
     except RuntimeError:
         raise ValueError("IREE's runtime cannot call a function whose name is not UTF-8") from None
-    return {name: entry for name, entry in notes.items() if "iree.abi.declaration" in entry}
+    return {name: entry for name, entry in notes.items() if {_DECLARATION, "iree.abi.declaration"} & {*entry}}
 
 
 def _declaration_of(function: ir.OpView) -> str:
-    with function.context, ir.Location.unknown():
-        module = ir.Module.parse(f"func.func private @declared{function.type}")
+    Signature.of(function)  # It refuses a type that cannot be passed.
+    host = host_of(function)
+    with function.context, host.ir.Location.unknown():
+        module = host.ir.Module.parse(f"func.func private @declared{function.type}")
         for name in (STATE, UNSIGNED):
             if name in function.attributes:
                 module.body.operations[0].attributes[name] = function.attributes[name]
+    if host is IREE:  # Its bytecode may be newer than torch-mlir reads.
+        module = ir.Module.parse(str(module), new_context())
     module.operation.write_bytecode(file := io.BytesIO())
     return base64.b64encode(zlib.compress(file.getvalue())).decode()
 

@@ -6,7 +6,7 @@ from iree.compiler import ir
 
 from ...mlir.modules import find_ops
 from .forms import crop_to_a_lone_window, inline_if_small, keep_sizes_on_the_host
-from .fusion import add_barrier_before_gather, add_barrier_before_reduction, split_wide_kernels
+from .fusion import add_barrier_before_gather, split_wide_kernels
 from .state import donate_old_state
 from .writes import separate_reads_from_writes
 
@@ -28,7 +28,6 @@ WORKAROUNDS: dict[str, Workaround] = {
     "wide kernels": split_wide_kernels,
     "small constants": _for_each("arith.constant", inline_if_small),
     "state in place": _for_each("func.func", donate_old_state),
-    "rows that are read twice": _for_each("linalg.generic", add_barrier_before_reduction),
     "gathers from slices": _for_each("tensor.extract", add_barrier_before_gather),
     "lone windows": _for_each("linalg.", crop_to_a_lone_window),
 }

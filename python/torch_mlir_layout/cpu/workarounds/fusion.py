@@ -17,7 +17,7 @@ def split_wide_kernels(operations: list[ir.Operation]) -> None:
     read_for: dict[ir.Value, set[ir.Value]] = {}
 
     def words(tensors: set[ir.Value]) -> int:
-        return sum(2 + 2 * count for count in map(count_free_dims, tensors) if count)
+        return sum(2 + 2 * count for count in map(_count_free_dims, tensors) if count)
 
     for op in operations:
         is_view = op.name in ("tensor.cast", *_RESHAPES)
@@ -28,33 +28,18 @@ def split_wide_kernels(operations: list[ir.Operation]) -> None:
         reads = {i: read_for.get(value, {value}) for i, value in tensors.items()}
         for i in sorted(reads, key=lambda i: -words(reads[i])):
             if words(set().union(*reads.values())) > _WORDS_FOR_OPERANDS and len(reads[i]) > 1:
-                add_barrier_before(op, i)
+                _add_barrier_before(op, i)
                 reads[i] = {op.operands[i]}
         if _count_readers(op.result) == 1:
             read_for[op.result] = set().union(*reads.values())
 
 
-def count_free_dims(value: ir.Value) -> int:
+def _count_free_dims(value: ir.Value) -> int:
     return sum(size < 0 for size in value.type.shape) if isinstance(value.type, ir.RankedTensorType) else 0
 
 
 def _count_readers(tensor: ir.Value) -> int:
     return sum(use.owner.name != "tensor.dim" for use in tensor.uses)
-
-
-def add_barrier_before_reduction(generic: ir.Operation) -> None:
-    """Under O3, IREE would keep a row that is read twice on the stack, where no dynamic length fits."""
-    rows, loops = generic.operands[0], generic.attributes["iterator_types"]
-    is_reduced = [("reduction" in str(loop)) for loop in loops]
-    if (
-        any(is_reduced)
-        and isinstance(rows.type, ir.RankedTensorType)
-        and rows.type.rank == len(loops)
-        and any(reduced and rows.type.is_dynamic_dim(dim) for dim, reduced in enumerate(is_reduced))
-        and defining_op(rows)
-        and _count_readers(rows) > 1
-    ):
-        add_barrier_before(generic, 0)
 
 
 def add_barrier_before_gather(read: ir.Operation) -> None:
@@ -75,7 +60,7 @@ def _is_pointwise(op: ir.Operation | None) -> bool:
     )
 
 
-def add_barrier_before(op: ir.Operation, operand: int) -> None:
+def _add_barrier_before(op: ir.Operation, operand: int) -> None:
     op.operands[operand] = _fusion_barrier(Builder.before(op), op.operands[operand])
 
 

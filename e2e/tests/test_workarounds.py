@@ -1,0 +1,162 @@
+"""IREE still needs each of its workarounds: a program fails, or is wrong, with just that row taken out."""
+
+import tracemalloc
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import onnx
+import pytest
+import torch
+import torch.nn.functional as F
+from torch_mlir import ir
+
+from e2e.programs import LINALG, Function
+from torch_mlir_layout import CompileError, Target, VerificationError, compile
+from torch_mlir_layout.cpu.compiler import compile_module
+from torch_mlir_layout.cpu.workarounds import WORKAROUNDS
+from torch_mlir_layout.failures import ExecutionError
+from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
+from torch_mlir_layout.importer.pytorch.tensors import to_arrays
+from torch_mlir_layout.mlir.modules import new_context
+from torch_mlir_layout.runner.vmfb import for_iree, functions_in
+from torch_mlir_layout.verification.comparison import compare, default_tolerance
+
+FREE, R = torch.export.Dim.DYNAMIC, torch.randn
+O3 = "--iree-opt-level=O3"
+
+
+def eagerly(function, *arguments, dims=None):
+    module = compile(Function(function), arguments, LINALG, dynamic_shapes=dims and ((dims,),))
+    return module, values_of(to_arrays(arguments), to_arrays(function(*arguments)))
+
+
+def values_of(arguments, expected):
+    def check(binary):
+        (function,) = functions_in(binary).values()
+        compare(function(*arguments), expected, default_tolerance(expected))
+
+    return check
+
+
+def shifted_columns():
+    def shift(x):
+        old = x * 3
+        new = old.clone()
+        new[:, 1:] = old[:, :-1]
+        return new
+
+    return eagerly(shift, R(12, 8))
+
+
+def convolution_of_a_predicted_length():
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 17]>
+        main (float[1,8,1] x, float[4] d) => (float[1,8,n] y)
+        <float zero = {0}, float one = {1}, float ten = {10}> {
+        a = Abs(d)  b = Mul(a, ten)  n = ReduceSum<keepdims = 0>(b)  r = Range(zero, n, one)  m = Mul(x, r)
+        y = Conv<pads = [3, 3]>(m, w) }""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(R(8, 8, 7).numpy(), "w"))
+    arguments = R(1, 8, 1).numpy(), np.float32([0.5, -1, 0.25, 0.3])
+    return compile(model, (), LINALG), values_of(arguments, onnx_runtime(model).run(*arguments).results)
+
+
+def sum_of_many_tensors():
+    def total(x):
+        return sum(x[:, tap : x.shape[1] - 18 + tap].cumsum(0) for tap in range(18))
+
+    return eagerly(total, R(2, 40, 8), dims={0: FREE, 1: torch.export.Dim.AUTO})
+
+
+def small_weight_in_bfloat16():
+    weight = R(8).bfloat16()
+    return eagerly(lambda x: x * weight, R(3, 8).bfloat16())
+
+
+def weight_of_one_entry():
+    text = """func.func @main(%x: T) -> T {
+      %two = torch.vtensor.literal(dense_resource<two> : tensor<f32>) : T
+      %y = torch.aten.mul.Tensor %x, %two : T, T -> T
+      return %y : T
+    } {-# dialect_resources: { builtin: { two: "0x0400000000000040" } } #-}""".replace(
+        " T", " !torch.vtensor<[],f32>"
+    )
+    return ir.Module.parse(text, new_context()), values_of([np.float32(3)], [np.float32(6)])
+
+
+def one_position_of_a_cache():
+    class Cache(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("keys", torch.zeros(1024, 64))
+
+        def forward(self, x, position):
+            self.keys[position] = x
+            return self.keys @ x.T
+
+    arguments = R(1, 64), torch.tensor([3])
+
+    def check(binary):
+        (step,) = functions_in(binary).values()
+        compare(step(*to_arrays(arguments)), to_arrays(Cache()(*arguments)), 1e-5)
+        tracemalloc.start()
+        step(*to_arrays(arguments))
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert peak < Cache().keys.nbytes / 4, "the cache is copied"
+
+    return compile(Cache(), arguments, LINALG), check
+
+
+def flips_of_slices():
+    return eagerly(lambda x: (x[..., 1:-1:2].flip(-1), x[..., 1:2].flip(1)), R(3, 4, 5))
+
+
+def pools_of_one_channel():
+    return eagerly(lambda x: (F.avg_pool2d(x, (4, 2), (2, 1)), F.max_pool2d(x, 3, 3)), R(1, 1, 5, 4))
+
+
+@dataclass
+class Witness:
+    program: Callable
+    """It gives a module of linalg, and a check of its binary."""
+    symptom: str
+    target: Target = field(default_factory=Target)
+
+
+WITNESSES = {
+    "reads before writes": [Witness(shifted_columns, "result 0 differs")],
+    # A convolution reaches IREE as linalg on any other device than a CPU.
+    "sizes on the host": [
+        Witness(
+            convolution_of_a_predicted_length,
+            "workgroup count",
+            Target(disable=["convolution-nest", "reduction-nest"]),
+        )
+    ],
+    # Assertions would keep the kernels apart, and iree-compile by itself strips them under O3.
+    "wide kernels": [
+        Witness(
+            sum_of_many_tensors, "constants exceeds", Target(iree_flags=[O3, "--iree-opt-strip-assertions"])
+        )
+    ],
+    "small constants": [
+        Witness(small_weight_in_bfloat16, "have same type"),
+        Witness(weight_of_one_entry, "does not provide iteration", Target(iree_flags=[O3])),
+    ],
+    "state in place": [Witness(one_position_of_a_cache, "the cache is copied")],
+    "gathers from slices": [Witness(flips_of_slices, "unrealized_conversion_cast")],
+    "lone windows": [Witness(pools_of_one_channel, "to be 5, but found 4")],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("row", WORKAROUNDS)
+def test_a_row_is_still_needed(row, monkeypatch):
+    for witness in WITNESSES[row]:
+        torch.manual_seed(0)
+        module, check = witness.program()
+        check(compile_module(for_iree(module, witness.target).module, ()))
+        failures = AssertionError, CompileError, ExecutionError, VerificationError
+        with monkeypatch.context() as patch, pytest.raises(failures, match=witness.symptom):
+            patch.setitem(WORKAROUNDS, row, lambda operations: None)
+            check(compile_module(for_iree(module, witness.target).module, ()))
