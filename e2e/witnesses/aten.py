@@ -60,6 +60,13 @@ _EQUALS_SEVEN = """func.func @main() -> !torch.vtensor<[],i1> {
   %y = torch.aten.eq.Scalar %x, %seven : !torch.vtensor<[],f32>, !torch.int -> !torch.vtensor<[],i1>
   return %y : !torch.vtensor<[],i1>
 }"""
+_DIAGONAL = """func.func @main(%x: !torch.vtensor<[2,2],f32>) -> !torch.vtensor<[2],f32> {
+  %zero = torch.constant.int 0
+  %one = torch.constant.int 1
+  %y = torch.aten.diagonal %x, %zero, %zero, %one
+    : !torch.vtensor<[2,2],f32>, !torch.int, !torch.int, !torch.int -> !torch.vtensor<[2],f32>
+  return %y : !torch.vtensor<[2],f32>
+}"""
 _ONE_ENTRY = """func.func @main(%unused: !torch.vtensor<[1],f32>) -> !torch.vtensor<[1],f32> {
   %x = torch.vtensor.literal(dense_resource<seven> : tensor<1xsi32>) : !torch.vtensor<[1],si32>
   %float = torch.constant.int 6
@@ -254,7 +261,11 @@ WITNESSES = {
     "half_number": (LINALG, WRONG, _torch(lambda x: x / 1e5, HALVES[0, 0, 0] * 1000)),
     "expm1": (LINALG, WRONG, _torch(lambda x: (x * 1e-7).expm1() * 1e7, IMAGE)),
     "log1p": (LINALG, WRONG, _torch(lambda x: (x * 1e-7).log1p() * 1e7, IMAGE)),
-    "logcumsumexp": (LINALG, WRONG, _torch(lambda x: x.logcumsumexp(3), IMAGE * 200)),
+    "logcumsumexp": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: x.logcumsumexp(0), np.float32([-np.inf, -np.inf, 200, 1, np.inf, np.inf])),
+    ),
     "comparison_with_an_integer": (LINALG, WRONG, MlirProgram(_EQUALS_SEVEN, (), lambda: np.array(True))),
     "dynamic_instance_norm": (
         LINALG,
@@ -266,7 +277,10 @@ WITNESSES = {
     "index_in_a_window": (
         STABLEHLO,
         WRONG,
-        _torch(lambda x: F.max_pool2d(x, 2, return_indices=True), np.float32([[[[1, np.nan], [3, 2]]]])),
+        _torch(
+            lambda x: F.max_pool2d(x, 2, 2, return_indices=True),
+            np.float32([[[[1, np.nan, -np.inf, -np.inf], [3, 2, -np.inf, -np.inf]]]]),
+        ),
     ),
     "hidden_attention": (
         TOSA,
@@ -415,6 +429,29 @@ WITNESSES = {
         ),
     ),
     "empty_reshape": (LINALG, CRASH, _torch(lambda x: x.repeat(0, 2), floats(2))),
+    "dynamic_empty_view": (
+        LINALG,
+        CRASH,
+        _torch(lambda x: x.view(x.shape[0], 2, 0), floats(3, 2, 5, 0), **_dynamic(0)),
+    ),
+    "write_to_nothing": (LINALG, CRASH, _torch(lambda x, i: x.index_put([i], x[:1]), floats(2, 2, 0), [1])),
+    "lerp": (
+        LINALG,
+        WRONG,
+        _torch(lambda a, b: a.lerp(b, 1.0), *np.float32([[1e9], [1]]), decomposition_table={}),
+    ),
+    "tanh_backward": (
+        TOSA,
+        WRONG,
+        _torch(torch.ops.aten.tanh_backward, *np.float32([[np.inf], [0.5]]), decomposition_table={}),
+    ),
+    "diagonal": (TOSA, WRONG, MlirProgram(_DIAGONAL, (_nans[1].reshape(2, 2),), np.diagonal)),
+    "hardshrink": (TOSA, WRONG, _torch(F.hardshrink, _nans[0], decomposition_table={})),
+    "half_decimals": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: x.round(decimals=1), np.float16([0.45, 0.55, 0.65, 1.55])),
+    ),
     "dynamic_view": (
         LINALG,
         "incompatible with inferred dimension size",

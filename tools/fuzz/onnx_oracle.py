@@ -20,6 +20,7 @@ Kernel = Callable[[Tensor], list[Tensor]]
 _INTERPOLATE = ("Resize", "GridSample")
 _FIND_THE_LARGEST = ("MaxPool", "GlobalMaxPool", "ReduceMax", "ArgMax", "Hardmax", "TopK")
 _FIND_THE_SMALLEST = ("ReduceMin", "ArgMin")
+_FOLD_THEIR_WEIGHTS = ("BatchNormalization", "InstanceNormalization")
 _LARGEST = torch.finfo(torch.float32).max
 _multiplies_by_zeros = ContextVar("multiplies_by_zeros", default=False)
 
@@ -38,6 +39,8 @@ def execute(op: str, arguments: Sequence[Any]) -> list[Tensor]:
     name, (signature, x, *others) = op.removeprefix(PREFIX), arguments
     # Even where they are not used, these tell whether ONNX Runtime takes the op.
     results = onnx_runtime.run(op, *arguments)
+    if name in _FOLD_THEIR_WEIGHTS and not all(weight.isfinite().all() for weight in others):
+        return [_normalized(signature.attributes.get("epsilon", 1e-5), x, *others).to(x.dtype)]
     if x.isfinite().all():
         return results
     wide = [other.float() if other is not None and other.is_floating_point() else other for other in others]
@@ -46,7 +49,7 @@ def execute(op: str, arguments: Sequence[Any]) -> list[Tensor]:
         return onnx_runtime.run(op, signature, values.float(), *wide)
 
     if name in _INTERPOLATE and not _multiplies_by_zeros.get():
-        defined = [_weighted_sum(kernel, x)]
+        defined = [weighted_sum(kernel, x)]
     elif name == "Resize" and (signature.attributes.get("mode"), x.dim()) == ("linear", 4):
         # The bilinear kernels of linalg and TOSA have zero weights in other places than ONNX Runtime's.
         defined = [results[0].nan_to_num(math.nan, math.nan, math.nan)]
@@ -61,13 +64,21 @@ def execute(op: str, arguments: Sequence[Any]) -> list[Tensor]:
     return [values.to(result.dtype) for values, result in zip(defined, results, strict=True)]
 
 
-def _weighted_sum(kernel: Kernel, x: Tensor) -> Tensor:
+def weighted_sum(kernel: Kernel, x: Tensor) -> Tensor:
     """An entry reaches only the results in which it has a weight."""
     (total,) = kernel(x.nan_to_num(0, 0, 0))
     for special, places in ((math.nan, x.isnan()), (math.inf, x.isposinf()), (-math.inf, x.isneginf())):
         (weights,) = kernel(places)
         total = total + (weights * special).where(weights != 0, 0)
     return total
+
+
+def _normalized(epsilon: float, x: Tensor, *per_channel: Tensor) -> Tensor:
+    """ONNX Runtime folds the mean into the bias, and so subtracts one infinite weight from another."""
+    x, spatial = x.double(), list(range(2, x.dim()))
+    weight, bias, *moments = (one.double().view(-1, *[1] * len(spatial)) for one in per_channel)
+    mean, variance = moments or (x.mean(spatial, True), x.var(spatial, correction=0, keepdim=True))
+    return (x - mean) / (variance + epsilon).sqrt() * weight + bias
 
 
 def _extremes(kernel: Kernel, x: Tensor, nan: float) -> list[Tensor]:

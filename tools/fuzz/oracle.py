@@ -1,8 +1,9 @@
 """Decides whether results agree with a program's eager values."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,12 +11,14 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from torch_mlir_layout.fx_importer import to_numpy
 
-from .onnx_oracle import with_zero_weights
-from .program import Node, Program, Unsuitable, Value
+from . import eager
+from .onnx_oracle import weighted_sum, with_zero_weights
+from .program import Node, Program, Unsuitable, Value, concrete
 from .steps import Runs
 
 _NOISY_REPLAYS = 24
 _LONG_ROW = 1000
+_BREAK_TIES_ANYHOW = ("aten.topk", "aten.kthvalue")
 
 
 class Oracle:
@@ -30,10 +33,8 @@ class Oracle:
     other kernels give, within the same rounding.
     """
 
-    def __init__(
-        self, program: Program, kernels: Callable[[], AbstractContextManager[None]] = nullcontext
-    ) -> None:
-        self._program, self._kernels = program, kernels
+    def __init__(self, program: Program, add: Callable[[Program, Node], list[Value]] = Program.add) -> None:
+        self._program, self._add = program, add
         self.inputs = _arrays(program.inputs, program.runs)
         self.is_static = program.runs == 1
         self._expected = _arrays(program.outputs, program.runs)
@@ -79,8 +80,8 @@ class Oracle:
         values = (value for node in self._program.nodes for value in node.results)
         if all(t.isfinite().all() for value in values for t in value.tensors if t.is_floating_point()):
             return None
-        with suppress(Unsuitable), _other_kernels():
-            return Oracle(self._program.replay(Program.add), _other_kernels)
+        with suppress(Unsuitable):
+            return Oracle(self._program.replay(_add_with_other_kernels), _add_with_other_kernels)
         return None
 
     def _rounding(self, expected: np.ndarray) -> np.ndarray:
@@ -91,7 +92,9 @@ class Oracle:
 
     def _replay_with_noise(self) -> None:
         def add_with_noise(program: Program, node: Node) -> list[Value]:
-            results = program.add(node)
+            results = self._add(program, node)
+            if node.op in _BREAK_TIES_ANYHOW:
+                _break_ties_anew(node, results[1], self._generator)
             for value in [] if node.is_source else results:
                 for run, tensor in enumerate(value.tensors):
                     operands = [operand.tensors[run] for operand in node.operands()]
@@ -99,7 +102,7 @@ class Oracle:
             return results
 
         self._replays += 1
-        with suppress(Unsuitable), self._kernels():
+        with suppress(Unsuitable):
             noisy = self._program.replay(add_with_noise)
             for run, results in enumerate(_arrays(noisy.outputs, noisy.runs)):
                 spread = self._spread[run]
@@ -108,10 +111,29 @@ class Oracle:
                         spread[index] = np.maximum(spread[index], _distance(result, expected))
 
 
-@contextmanager
-def _other_kernels() -> Iterator[None]:
+def _add_with_other_kernels(program: Program, node: Node) -> list[Value]:
     with torch.backends.mkldnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH), with_zero_weights():
-        yield
+        results = program.add(node)
+    for run in range(program.runs):
+        if node.op.startswith("aten.var_mean"):
+            # PyTorch's running mean loses an infinity, unless that comes last.
+            x, *rest = concrete(node.arguments, run)
+            results[1].tensors[run] = weighted_sum(partial(_mean_of, node.op, rest), x).to(x.dtype)
+        elif node.op in ("aten.batch_norm", "aten.instance_norm"):
+            # For a contiguous tensor PyTorch folds the mean into the bias, and so subtracts infinite weights.
+            x, *rest = concrete(node.arguments, run)
+            results[0].tensors[run] = eager.execute(node.op, [torch.stack([x, x], -1)[..., 0], *rest])
+        elif "max_pool" in node.op and len(results) == 2 and results[0].dtype.is_floating_point:
+            # The first of several NaNs, where PyTorch takes the last.
+            x, *rest = concrete(node.arguments, run)
+            results[1].tensors[run] = eager.execute(
+                node.op, [x.nan_to_num(torch.inf, neginf=-torch.inf), *rest]
+            )[1]
+    return results
+
+
+def _mean_of(op: str, rest: list[Any], x: torch.Tensor) -> list[torch.Tensor]:
+    return [eager.execute(op, [x.double(), *rest])[1]]
 
 
 def _arrays(values: list[Value], runs: int) -> Runs:
@@ -124,6 +146,17 @@ def _distance(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
         actual, expected = actual.astype(np.complex128), expected.astype(np.complex128)
         same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
         return np.where(same, 0, np.nan_to_num(np.abs(actual - expected), nan=np.inf, posinf=np.inf))
+
+
+def _break_ties_anew(node: Node, indices: Value, generator: torch.Generator) -> None:
+    """PyTorch promises no index among equal entries, so it is asked again with the entries shuffled."""
+    for run in range(len(indices.tensors)):
+        x, count, dim, *rest = concrete(node.arguments, run)
+        if x.dim():
+            order = torch.randperm(x.shape[dim], generator=generator)
+            indices.tensors[run] = order[
+                eager.execute(node.op, [x.index_select(dim, order), count, dim, *rest])[1]
+            ]
 
 
 def _with_noise(
@@ -146,6 +179,9 @@ def _with_noise(
     # The mean is rounded as its terms are, and the generator's epsilon lets a norm magnify that tenfold.
     if op.endswith("Normalization"):
         scale = scale + 10 * read.abs().nan_to_num(0, 0, 0).max() * (result.element_size() > 2)
+    # PyTorch also computes the positions in half precision.
+    if op == "aten.grid_sampler" and result.element_size() == 2:
+        scale = scale + longest * read.abs().nan_to_num(0, 0, 0).median()
     noise = torch.randn(result.shape, generator=generator, dtype=torch.float64)
     epsilon = max(torch.finfo(result.dtype).eps, torch.finfo(torch.float32).eps)
     return (result + epsilon * scale * noise).to(result.dtype)

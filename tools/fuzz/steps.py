@@ -57,6 +57,8 @@ def _context(generation: int) -> ir.Context:
     """A context is slow to make but never frees a constant, so each serves for a while."""
     context = new_context()
     context.enable_multithreading(False)
+    # Only a pass loads StableHLO's dialects, and the module that is parsed next may be in them.
+    run_pipeline(ir.Module.parse("", context), "loading dialects", "func.func(convert-torch-to-stablehlo)")
     return context
 
 

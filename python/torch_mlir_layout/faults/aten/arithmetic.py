@@ -38,11 +38,17 @@ def log1p(x: Tensor) -> Tensor:
     return _series_near_zero(x, (-1 / 2, 1 / 3), lambda x: (x + 1).log())
 
 
+def logaddexp(a: Tensor, b: Tensor) -> Tensor:
+    """Two equal infinities have no difference."""
+    gap = (a - b).abs().masked_fill(a == b, 0)
+    return torch.where(a > b, a, b) + (-gap).exp().log1p()
+
+
 def logcumsumexp(x: Tensor, dim: int) -> Tensor:
     """Each step doubles the run of entries that are summed."""
     size = x.shape[dim] if x.dim() else 1
     for reach in (1 << step for step in range((size - 1).bit_length())):
-        sums = x.narrow(dim, reach, size - reach).logaddexp(x.narrow(dim, 0, size - reach))
+        sums = logaddexp(x.narrow(dim, reach, size - reach), x.narrow(dim, 0, size - reach))
         x = torch.cat([x.narrow(dim, 0, reach), sums], dim)
     return x
 
@@ -191,6 +197,25 @@ def attention(
 
 def polar(size: Tensor, angle: Tensor) -> Tensor:
     return torch.polar(*torch.broadcast_tensors(size, angle))
+
+
+def lerp(start: Tensor, end: Tensor, weight: Tensor | float, *, result: TensorType) -> Tensor:
+    """It starts from the nearer end."""
+    start, end = widened(start), widened(end)
+    if not isinstance(weight, Tensor):
+        nearer, share = (start, weight) if abs(weight) < 0.5 else (end, weight - 1)
+    else:
+        is_small, weight = weight.abs() < 0.5, widened(weight)
+        nearer, share = start.where(is_small, end), weight.where(is_small, weight - 1)
+    return (nearer + (end - start) * share).to(result.dtype)
+
+
+def tanh_backward(gradient: Tensor, tanh: Tensor) -> Tensor:
+    return gradient * (1 - tanh * tanh)
+
+
+def hardshrink(x: Tensor, limit: float) -> Tensor:
+    return x.masked_fill(x.abs() <= limit, 0)
 
 
 def softshrink(x: Tensor, limit: float) -> Tensor:

@@ -1,7 +1,8 @@
-"""Determinants, and products of matrices of integers."""
+"""Determinants, diagonals, and products of matrices of integers."""
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -37,3 +38,11 @@ def sum_of_products(a: Tensor, b: Tensor) -> Tensor:
         return (a * b).sum(-1).to(a.dtype)
     products = a.unsqueeze(-1) * (b.unsqueeze(-3) if a.dim() > 1 else b)
     return products.sum(-2).to(a.dtype)
+
+
+def diagonal(x: Tensor, offset: int, first: int, second: int) -> Tensor:
+    rows, columns = x.shape[first], x.shape[second]
+    if not (isinstance(rows, int) and isinstance(columns, int)):
+        raise CannotRepair("its matrices are dynamic")
+    positions = np.arange(rows * columns).reshape(rows, columns).diagonal(offset)
+    return x.movedim((first, second), (-2, -1)).flatten(-2).index_select(-1, torch.tensor(positions.copy()))

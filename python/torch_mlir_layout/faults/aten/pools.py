@@ -38,13 +38,15 @@ def max_with_ceil_mode(
     return (F.max_pool1d, F.max_pool2d, F.max_pool3d)[rank - 1](x, kernel, strides, 0, dilations)
 
 
-def max_with_indices(x: Tensor, *windows: Any, name: str) -> tuple[Tensor, Tensor]:
+def max_with_indices(x: Tensor, kernel: Ints, strides: Ints, *rest: Any, name: str) -> tuple[Tensor, Tensor]:
     """Plain pools find the values, and the last NaN of each window."""
-    rank = 1 if "1d" in name else 2
+    rank, windows = 1 if "1d" in name else 2, (kernel, strides or kernel, *rest)
     plain, indexed = (getattr(torch.ops.aten, f"max_pool{rank}d{end}") for end in ("", "_with_indices"))
     positions = torch.arange(math.prod(x.shape[-rank:])).view(x.shape[-rank:]).double()
     last_nan = plain(positions.where(x.isnan(), -1), *windows)
-    return plain(x, *windows), last_nan.long().where(last_nan >= 0, indexed(x, *windows)[1])
+    # A window of minus infinities would get the index 0.
+    _, indices = indexed(x.clamp(min=torch.finfo(x.dtype).min), *windows)
+    return plain(x, *windows), last_nan.long().where(last_nan >= 0, indices)
 
 
 def adaptive(x: Tensor, sizes: Ints, *, name: str) -> Tensor:

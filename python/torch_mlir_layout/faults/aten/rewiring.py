@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from ...guards.scalars import Scalars
 from ...hosts import host_of
-from ...mlir.builder import Builder
-from ...mlir.torch_ops import Op, tensor_type
+from ...mlir.builder import Builder, replace_op
+from ...mlir.torch_ops import Op, RunTime, tensor_type
+from ..widening import DTYPE_CODES
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -46,6 +47,28 @@ def as_dense(op: Op) -> list[ir.Operation]:
     with op.operation.context:
         data = op.result.constant.reshape(-1).view("uint8")
         attributes["value"] = dense.get(data, type=attributes["value"].type)
+    return []
+
+
+def as_zeros(op: Op) -> list[ir.Operation]:
+    """An empty view reads only its sizes."""
+    build, result = Builder.before(op.operation), op.result
+    sizes = [
+        given.value
+        if size is None and isinstance(given, RunTime)
+        else build.torch_constant(max(given, 0) if size is None else size)
+        for size, given in zip(result.shape, op[1], strict=True)
+    ]
+    options = map(build.torch_constant, (DTYPE_CODES[result.dtype], None, None, None))
+    replace_op(
+        op.operation, build("torch.aten.zeros", result.value.type, build.torch_list("int", sizes), *options)
+    )
+    return []
+
+
+def as_its_operand(op: Op) -> list[ir.Operation]:
+    cast = Builder.before(op.operation)("torch.tensor_static_info_cast", op.result.value.type, op[0].value)
+    replace_op(op.operation, cast)
     return []
 
 

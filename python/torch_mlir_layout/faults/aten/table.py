@@ -66,6 +66,12 @@ def half_number(op: Op) -> object:
     )
 
 
+@conversion_fault("aten.round.decimals", in_float32)
+def half_decimals(op: Op) -> object:
+    """torch-mlir rounds the scaled number to half precision first, which moves it onto a tie."""
+    return op[0].is_half
+
+
 @conversion_fault("aten.expm1", "arithmetic.expm1")
 def expm1(op: Op) -> object:
     """torch-mlir loses every digit near zero."""
@@ -158,7 +164,7 @@ def float_remainder(op: Op) -> object:
 @lowering_fault("aten.pow.Tensor_Scalar", "arithmetic.root")
 def root_as_a_power(op: Op) -> object:
     """torch-mlir gives minus infinity a root."""
-    return op[1] in (0.5, -0.5)
+    return op[1] in (0.5, -0.5) and op.result.dtype != "f16"  # There PyTorch does so too.
 
 
 @lowering_fault("aten.pow.Tensor_Scalar aten.pow.Tensor_Tensor aten.pow.Scalar", "arithmetic.power", [TOSA])
@@ -489,6 +495,18 @@ def empty_reshape(op: Op) -> object:
     return op.result.is_static and 0 in op.result.shape
 
 
+@lowering_fault("aten.view", rewiring.as_zeros, [LINALG])
+def dynamic_empty_view(op: Op) -> object:
+    """torch-mlir crashes on an empty tensor that has a dynamic size."""
+    return 0 in op.result.shape and not op.result.is_static
+
+
+@lowering_fault("aten.index_put.hacked_twin", rewiring.as_its_operand, [LINALG])
+def write_to_nothing(op: Op) -> object:
+    """torch-mlir crashes if the slices that it writes are empty."""
+    return 0 in op[0].shape[len(op[1]) :]
+
+
 @conversion_fault("aten.slice.Tensor", "windows.slice_in_two")
 def folded_slice(op: Op) -> object:
     """torch-mlir crashes when it folds a small slice of a constant, with a step of 3 or more."""
@@ -676,6 +694,30 @@ def softshrink(op: Op) -> object:
 def polar(op: Op) -> object:
     """torch-mlir does not broadcast its operands."""
     return op[0].shape != op[1].shape
+
+
+@conversion_fault("aten.hardshrink", "arithmetic.hardshrink")
+def hardshrink(op: Op) -> object:
+    """torch-mlir drops NaNs."""
+    return True
+
+
+@conversion_fault("aten.lerp.Scalar aten.lerp.Tensor", "arithmetic.lerp")
+def lerp(op: Op) -> object:
+    """torch-mlir always starts from the first operand, and loses the second if that is much smaller."""
+    return op.result.is_float
+
+
+@conversion_fault("aten.tanh_backward", "arithmetic.tanh_backward", [TOSA, STABLEHLO])
+def tanh_backward(op: Op) -> object:
+    """torch-mlir subtracts two products, which makes a NaN of an infinite gradient."""
+    return True
+
+
+@lowering_fault("aten.diagonal", "matrices.diagonal", [TOSA])
+def diagonal(op: Op) -> object:
+    """torch-mlir multiplies by a mask, so that a NaN beside the diagonal spreads to it."""
+    return op[0].is_float
 
 
 @conversion_fault("aten.fmax aten.fmin", "arithmetic.extreme")
