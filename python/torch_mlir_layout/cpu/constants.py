@@ -7,7 +7,7 @@ import numpy as np
 
 from ..mlir.constants import DTYPES
 from .expressions import Apply, Constant, Load, Node, Reduce, rewrite, walk
-from .indices import Axis, Division, Index, linearize, stride, substitute, terms
+from .indices import Axis, Division, Index, is_within, linearize, stride, substitute, terms
 
 
 def _unsigned(x: np.ndarray) -> np.ndarray:
@@ -84,8 +84,9 @@ def _compute(node: Any, operands: list[np.ndarray], dims: list[Axis]) -> Any:
     if isinstance(node, Apply):
         return _FUNCTIONS[node.name](*operands)
     strides: list[Any] = [stride(node.index, axis) for axis in dims]
-    if None in strides:
-        return node.source[_positions(node.index, dims)]
+    if None in strides or not is_within(node.index, node.source.size):
+        # What lies outside is in a pad, and is never used.
+        return node.source.take(_positions(node.index, dims), mode="clip")
     shape = [axis.size if step else 1 for axis, step in zip(dims, strides, strict=True)]
     first: Any = substitute(node.index, dict.fromkeys(dims, 0))
     size = node.source.itemsize

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 from iree.compiler import ir
 
@@ -18,6 +18,7 @@ from .reader import RESHAPES, Indices, Reader, Scope, Structured, element_type
 from .sizes import is_tensor
 
 _MOST_OPS = 64
+_MOST_NODES = 200
 _MOST_TENSORS = 12
 
 
@@ -64,16 +65,8 @@ def follow(reader: Reader, first: Entry, scope: Scope, axis: Axis, lanes: int) -
         nodes = [one.node for one in entries.values()]
         if not entry or not fits_vectors(entry.node, axis, lanes, nodes):
             break
-        if (
-            len(
-                {
-                    id(load.source)
-                    for load in loads_in(entry.node, *nodes)
-                    if isinstance(load.source, ir.Value)
-                }
-            )
-            > _MOST_TENSORS
-        ):
+        tensors = {load.source for load in loads_in(entry.node, *nodes) if isinstance(load.source, ir.Value)}
+        if len(tensors) > _MOST_TENSORS or len(walk(entry.node, *nodes)) > _MOST_NODES:
             break
         entries[entry.value] = entry
     return list(entries.values())
@@ -169,19 +162,20 @@ def choose_outputs(
             continue
         results: dict[object, Result] = {}
         with suppress(NoMatch):
-            outputs = [one for pair in needed for one in _outputs(reader, *pair, cats, results, axis, lanes)]
-            return entries[:end], outputs
+            outputs = partial(_outputs, reader, entries[end - 1].op, cats, results, axis, lanes)
+            return entries[:end], [one for pair in needed for one in outputs(*pair)]
     raise NoMatch("its results do not lie side by side")
 
 
 def _outputs(
     reader: Reader,
-    entry: Entry,
-    users: set[ir.Operation],
+    last: ir.Operation,
     cats: dict[ir.Value, Cat],
     results: dict[object, Result],
     axis: Axis,
     lanes: int,
+    entry: Entry,
+    users: set[ir.Operation],
 ) -> list[Output]:
     shape, kind, outputs = reader.sizes.shape(entry.value), element_type(entry.value), []
 
@@ -198,9 +192,12 @@ def _outputs(
     cat = _first(candidates)
     if cat and cat not in results and (part := _part_of_cat(cat, entry, shape)):
         earlier = cats.get(cat.result)
-        if (not earlier or earlier.order == order) and (within := address(*part, order)) is not None:
-            results[cat] = Result(kind, product(part[1]), earlier.tensor if earlier else None)
-            outputs.append(Output(entry, order, part[1], within, results[cat], cat))
+        # A layer that comes first may have a dispatch that comes later, at the end of its epilogue.
+        is_ready = not earlier or (earlier.order == order and earlier.tensor.owner.is_before_in_block(last))
+        whole = earlier.shape if earlier else part[1]
+        if is_ready and (within := address(part[0], whole, order)) is not None:
+            results[cat] = Result(kind, product(whole), earlier.tensor if earlier else None)
+            outputs.append(Output(entry, order, whole, within, results[cat], cat))
             if users == {cat}:
                 return outputs
     own = address(entry.indices, shape, order)

@@ -202,7 +202,7 @@ def divide(dividend: Index, divisor: Index) -> tuple[Index, Index]:
     if not atoms:
         carried = _sum((its, factor // step) for its, factor in terms(rest) if factor < 0 or not its)
         quotient, rest = quotient + carried, rest - carried * step
-    if is_within(rest, divisor):
+    if rest == 0 or is_within(rest, divisor):
         return quotient, rest
     for its, factor in sorted(terms(rest), key=lambda term: (-len(term[0]) * bool(atoms), -term[1])):
         step = math.gcd(factor, step)

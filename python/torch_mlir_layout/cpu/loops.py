@@ -77,7 +77,10 @@ class Loops(Builder):
             return self.size(index)
         if isinstance(index, Division):
             name = "arith.remui" if index.is_remainder else "arith.divui"
-            return self(name, "index", self.index(index.dividend), self.index(index.divisor))
+            divisor = self.index(index.divisor)
+            if not isinstance(index.divisor, int):  # An empty tensor may have a pad around it.
+                divisor = self.pure("arith.maxui", "index", divisor, self.index(1))
+            return self(name, "index", self.index(index.dividend), divisor)
         assert not isinstance(index, Axis), "an axis is used outside its loop"
         # With the constant last, the addresses of a tile share the rest.
         products = [

@@ -12,7 +12,7 @@ from iree.compiler.dialects import linalg
 
 from .._extension import native
 from ..mlir.constants import DTYPES
-from ..mlir.modules import defining_op
+from ..mlir.modules import defining_op, find_ops
 from .constants import is_constant
 from .expressions import BITS, Apply, Constant, Load, Node, Padded, Position, Reduce, Scalar, apply, walk
 from .indices import Axis, Index, NoMatch, delinearize, divide, is_within, linearize, product, variables
@@ -125,7 +125,7 @@ class Reader:
         while pending:
             op = defining_op(pending[-1])
             is_pure = op and (op.name.startswith(("tensor.", "linalg.", "arith.")) or self._literal(op))
-            sources = [*op.operands] if op and is_pure else []
+            sources = _sources(op) if op and is_pure else []
             if unknown := [source for source in sources if source not in self._is_constant]:
                 pending += unknown
             else:
@@ -316,6 +316,14 @@ class Reader:
         start = node_of(total)
         is_neutral = isinstance(start, Constant) and start.value == NEUTRAL[combiner.name]
         return whole if is_neutral else apply(combiner.name, whole, start)
+
+
+def _sources(op: ir.Operation) -> list[ir.Value]:
+    """Its operands, and what its body reads from outside."""
+    ops = find_ops(op)
+    own = {value for one in ops for region in one.regions for block in region for value in block.arguments}
+    own.update(value for one in ops for value in one.results)
+    return [value for one in ops for value in one.operands if value not in own]
 
 
 def _computes(node: Node) -> bool:

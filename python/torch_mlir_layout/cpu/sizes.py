@@ -144,6 +144,8 @@ class Sizes:
                 return self.shape(op.operands[0])
             case "flow.tensor.tie_shape":
                 return self.mixed(tensor.type.shape, list(op.operands)[1:])
+            case "flow.tensor.reshape":
+                return self.mixed(tensor.type.shape, op.opview.result_dims)
             case "tensor.insert_slice":
                 return self.shape(op.operands[1])
             case "tensor.expand_shape":

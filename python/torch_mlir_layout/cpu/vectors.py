@@ -105,7 +105,7 @@ def _split_lanes(index: Index, vector: Vector) -> tuple[Index, Index]:
 
 @cache
 def _fill(kind: str, number: str, count: int) -> np.ndarray:
-    return np.full(count, float(number)).astype(DTYPES[kind])
+    return np.full(count, float(number) if "f" in kind else int(number)).astype(DTYPES[kind])
 
 
 @dataclass
@@ -136,10 +136,15 @@ class _Evaluation:
                 return self._apply("arith.addi", "index", kernel.index(first), self._by_lane(steps))
             case Padded():
                 return self._pad(node)
-        assert isinstance(node, Apply), "a reduction is computed before its users"
+        if not isinstance(node, Apply):
+            raise NoMatch("it reads a reduction through a pad")
+        operands = [self.value(operand) for operand in node.operands]
         if node.type == "f32" and node.name in APPROXIMATIONS:
             return self.value(APPROXIMATIONS[node.name](*node.operands))
-        return self._apply(node.name, node.type, *map(self.value, node.operands), **node.attributes)
+        if node.name == "math.fma" and any(map(is_vector, operands)):
+            # Without such an instruction, that op is a call for each lane.
+            return self._apply("vector.fma", node.type, *operands)
+        return self._apply(node.name, node.type, *operands, **node.attributes)
 
     def _apply(self, name: str, kind: str, *operands: ir.Value, **attributes: Any) -> ir.Value:
         if not any(map(is_vector, operands)):
@@ -219,9 +224,7 @@ class _Evaluation:
         step = stride(address, loop) if loop and loop not in guard.variables else None
         running = step * loop if loop and step and is_within(step * loop, _LONGEST_FILL) else 0
         reach: Any = largest(running) + self.vector.lanes
-        fill, _ = kernel.buffer(
-            _fill(kind, repr(float(guard.fill)), 1 << max(reach - 1, 63).bit_length()), kind
-        )
+        fill, _ = kernel.buffer(_fill(kind, repr(guard.fill * 1), 1 << max(reach - 1, 63).bit_length()), kind)
         base = kernel.pure(
             "arith.select", "index", guard.holds, kernel.index(address - running), kernel.index(0)
         )

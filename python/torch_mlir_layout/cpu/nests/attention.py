@@ -27,7 +27,7 @@ def attention_nest(program: Program, domain: Domain) -> None:
     program.require("attention-nest")
     scores, result = read_product(program.reader, domain, Scope(frozenset()))
     has_weights = is_constant(scores.left) or is_constant(scores.right)
-    if scores.taps or conditions_in(scores.left) or has_weights or scores.total.type != "f32":
+    if has_weights or scores.total.type != "f32":
         raise NoMatch
     first = Entry.of(domain.op.result, domain.indices, result)
     try:
@@ -55,6 +55,8 @@ def _second_product(reader: Reader, entries: list[Entry], keys: Axis) -> tuple[D
 
 
 def _with_keys_as_columns(program: Program, first: Entry, scores: Contraction) -> None:
+    if scores.taps or conditions_in(scores.left):
+        raise NoMatch
     reader, machine, keys = program.reader, program.machine, scores.column
     lanes, outer = lanes_for(machine, keys.size, 32), [*scores.batch, *scores.rows]
     entries = follow(reader, first, Scope(frozenset(outer), keys), keys, lanes)

@@ -60,14 +60,15 @@ class Contraction:
 
     @property
     def skips_pads(self) -> bool:
-        return all(
-            getattr(one.operands[1], "value", 1) == 0 for one in walk(self.left) if isinstance(one, Padded)
-        )
+        fills = (one.operands[1] for one in walk(self.left) if isinstance(one, Padded))
+        return is_plain(self.left) and all(getattr(fill, "value", 1) == 0 for fill in fills)
 
     @cached_property
     def phases(self) -> dict[Axis, int]:
         """The strides of a transposed convolution, whose pixels have zeros between them."""
-        gaps: list[Any] = [i for i, _ in conditions_in(self.left) if getattr(i, "is_remainder", False)]
+        gaps: list[Any] = [
+            i for i, size in conditions_in(self.left) if size == 1 and getattr(i, "is_remainder", False)
+        ]
         return {axis: gap.divisor for gap in gaps for axis in self.rows if stride(gap.dividend, axis) == 1}
 
     @property

@@ -10,7 +10,7 @@ from iree.compiler import ir
 
 from ..constants import from_array, is_constant, to_array
 from ..expressions import Constant, Load, Node, Padded, Total, apply, is_op, walk
-from ..indices import Axis, divide_up
+from ..indices import Axis, count, divide_up
 from ..kernel import Kernel
 from ..loops import Vector
 from ..vectors import evaluate, filled, first_lane, splat
@@ -155,6 +155,17 @@ def _is_in_range(zero: Node, low: int) -> bool:
     )
 
 
+def _as_sum_of_bytes(weight: np.ndarray) -> list[np.ndarray]:
+    """Signed bytes that add up to it. A zero point can take it so far that it needs three."""
+    parts: list[np.ndarray] = []
+    with np.errstate(all="ignore"):
+        while len(parts) < 3:
+            parts.append(weight.clip(-128, 127).astype(np.int8))
+            if not (weight := weight - parts[-1]).any():
+                return parts
+    return []
+
+
 def as_bytes(layer: Contraction, instruction: str | None) -> tuple[ByteContraction, Node] | None:
     """The same layer on bytes, and its old total in terms of the new; if its right is a weight of bytes."""
     left, (right, scale) = _read_bytes(layer.left, layer.summed), _without_scale(layer.right, layer.summed)
@@ -166,15 +177,15 @@ def as_bytes(layer: Contraction, instruction: str | None) -> tuple[ByteContracti
     ):
         return None
     weight = to_array(right, [*outer, *layer.taps, layer.column, layer.depth])
-    with np.errstate(all="ignore"):
-        small = weight.astype(np.int8)
-    terms = weight.size // np.prod([axis.size for axis in (*outer, layer.column)])
-    if terms > _MOST_TERMS or not (small == weight).all():
+    if not (parts := _as_sum_of_bytes(weight)):
+        return None
+    taps, small = [*layer.taps, *[Axis(len(parts))] * (len(parts) > 1)], np.stack(parts, -3)
+    if count([*taps, layer.depth]) > _MOST_TERMS:
         return None
     # The instruction of x86 takes an unsigned left, and so do the steps that stand in for one.
     wants_signed = "sdot" in (instruction or "")
     offset = 128 * (left.is_signed - wants_signed)
-    sums = small.sum((*range(len(outer), weight.ndim - 2), -1), np.int32)
+    sums = small.sum((*range(len(outer), small.ndim - 2), -1), np.int32)
     total = Total("i32", layer.total.axes)
     shift = apply(
         "arith.muli",
@@ -190,8 +201,8 @@ def as_bytes(layer: Contraction, instruction: str | None) -> tuple[ByteContracti
         result = apply("arith.mulf", result, apply("arith.mulf", *scales) if scales[1:] else scales[0])
     words = Axis(divide_up(layer.depth.size, 4))
     padded = np.ascontiguousarray(np.pad(small, [(0, 0)] * (small.ndim - 1) + [(0, -small.shape[-1] % 4)]))
-    packed = from_array(padded.view(np.int32), [*outer, *layer.taps, layer.column, words], "i32")
-    axes = (layer.batch, layer.rows, layer.column, layer.taps, words)
+    packed = from_array(padded.view(np.int32), [*outer, *taps, layer.column, words], "i32")
+    axes = (layer.batch, layer.rows, layer.column, taps, words)
     return ByteContraction(
         left.bytes, packed, total, *axes, bytes=layer.depth, is_flipped=bool(offset), instruction=instruction
     ), result

@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..constants import is_constant
+from ..constants import fold_constants, is_constant
 from ..expressions import BITS, Load, Node, conditions_in, loads_in, rewrite
 from ..indices import Axis, Index, Point, count, divide, divide_up, linearize, stride, substitute
 from ..kernel import Kernel, Scratch
@@ -39,7 +39,7 @@ def _read_layer(program: Program, domain: Domain) -> tuple[Contraction, Node]:
             return found[0], rewrite([result], given={layer.total: found[1]})[0]
         if is_plain(layer.left):
             break
-    return layer, result
+    return replace(layer, left=fold_constants([layer.left], layer.depth)[0]), result
 
 
 def matmul_nest(program: Program, domain: Domain) -> None:

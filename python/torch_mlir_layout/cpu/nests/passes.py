@@ -9,7 +9,7 @@ from typing import Any
 
 from iree.compiler import ir
 
-from ..expressions import Load, Node, Reduce, is_op, walk
+from ..expressions import Load, Node, Padded, Reduce, is_op, walk
 from ..indices import Axis, Index, Point, divide_up, variables
 from ..kernel import Kernel, Scratch
 from ..loops import Values, Vector
@@ -142,7 +142,12 @@ def run_along(
 
     for group in groups:
         later = set(walk(*(one.node for one in repeated), stop=[*known[0], *group]))
-        shared = (node for node in walk(*group, stop=known[0]) if node in later and along in node.variables)
+        pads = [node for node in walk(*group) if isinstance(node, Padded)]
+        shared = (
+            node
+            for node in walk(*group, stop=[*known[0], *pads])
+            if node in later and along in node.variables
+        )
         places = {node: buffer.new(node.type) for node in shared if is_op(node, "math.exp")}
         kept = [Store(node, place.index, place.source) for node, place in places.items()]
         start = _start(kernel, group, len(rows), lanes)
