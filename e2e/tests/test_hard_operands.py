@@ -178,6 +178,12 @@ def test_the_repair_of_grid_sampling_in_each_mode(mode):
         torch.testing.assert_close(grid_sample(*call), torch.grid_sampler(*call), equal_nan=True)
 
 
+@pytest.mark.slow
+def test_a_group_norm_at_a_dynamic_batch():
+    weight, bias = floats(4), floats(4).flip(0)
+    check(lambda x: (F.group_norm(x, 2, weight, bias),), floats(2, 4, 3), floats(3, 4, 3), dynamic=(0,))
+
+
 def test_a_write_of_as_many_rows_as_a_mask_selects():
     mask = torch.tensor([[False, True, True], [True, False, False]])
     check(lambda x, mask, rows: (x.index_put((mask,), rows),), (floats(2, 3, 4), mask, floats(3, 4)))

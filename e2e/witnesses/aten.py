@@ -250,7 +250,7 @@ WITNESSES = {
         WRONG,
         _torch(lambda x: torch.native_layer_norm(x, [3], None, None, 1e-5), _first_is_infinite),
     ),
-    "mean_of_a_group_norm": (
+    "group_norm": (
         LINALG,
         WRONG,
         _torch(lambda x: torch.native_group_norm(x, None, None, 1, 2, 3, 2, 1e-5), _first_is_infinite),

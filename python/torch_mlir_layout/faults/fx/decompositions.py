@@ -9,6 +9,7 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 from torch.fx.traceback import get_current_meta
 
+from ..aten.arithmetic import widened
 from ..aten.sampling import grid_sample
 from ..fault import TOSA, Stage, fault
 
@@ -66,9 +67,8 @@ def mean_with_a_variance(
     x: Tensor, dim: Sequence[int] | None = None, *, correction: float | None = None, keepdim: bool = False
 ) -> Any:
     """PyTorch's decomposition gives an infinite mean where its kernel gives a NaN."""
-    spread = {aten.var_mean: torch.var, aten.std_mean: torch.std}.get(
-        getattr(get_current_meta().get("original_aten"), "overloadpacket", None)
-    )
+    spreads: dict[Any, Any] = {aten.var_mean: torch.var, aten.std_mean: torch.std}
+    spread = spreads.get(getattr(get_current_meta().get("original_aten"), "overloadpacket", None))
     if spread is None or not x.is_floating_point():  # In a norm, both give a NaN in the end.
         return NotImplemented
     dims = list(dim or range(x.dim()))
@@ -84,9 +84,16 @@ def mean_of_a_layer_norm(x: Tensor, shape: Sequence[int], *rest: Any) -> Any:
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.native_group_norm")
-def mean_of_a_group_norm(x: Tensor, *rest: Any) -> Any:
-    """PyTorch's decomposition gives an infinite mean where its kernel gives a NaN."""
-    result, mean, scale = decomposition_table[aten.native_group_norm.default](x, *rest)
+def group_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, *rest: Any) -> Any:
+    """PyTorch's decomposition needs a static batch, and gives an infinite mean for its kernel's NaN."""
+    decomposition = decomposition_table[aten.native_group_norm.default]
+    if weight is None or all(isinstance(size, int) for size in x.shape[:2]):
+        result, mean, scale = decomposition(x, weight, bias, *rest)
+    else:
+        normal, mean, scale = decomposition(widened(x), None, None, *rest)
+        spread = (..., *[None] * (x.dim() - 2))
+        result = normal * weight[spread] if bias is None else normal * weight[spread] + bias[spread]
+        result, mean, scale = result.to(x.dtype), mean.to(weight.dtype), scale.to(weight.dtype)
     return result, mean + _lost_on_the_way(x.reshape(*mean.shape, -1), [2], False).to(mean.dtype), scale
 
 

@@ -67,7 +67,7 @@ def squeezed_sizes(program: ExportedProgram) -> list[Any]:
     for module in filter(
         lambda module: isinstance(module, torch.fx.GraphModule), program.graph_module.modules()
     ):
-        for node in module.graph.nodes:  # type: ignore[union-attr]
+        for node in module.graph.nodes:
             if getattr(node.target, "__name__", "").partition(".")[0] in (
                 "squeeze",
                 "squeeze_",
@@ -95,7 +95,7 @@ def branches_on_one(
     """
     leaves = list(filter(is_passed, traced_inputs(program)))
     shapes = [leaf.shape if isinstance(leaf, torch.Tensor) else [leaf] for leaf in leaves]
-    nodes = [size.node for shape in shapes for size in shape if isinstance(size, torch.SymInt)]
+    nodes: list[Any] = [size.node for shape in shapes for size in shape if isinstance(size, torch.SymInt)]
     hints = {node.expr: sympy.Integer(node.hint) for node in nodes if node.expr.is_Symbol}
     points: set[frozenset[Any]] = set()
     for question in map(nodes[0].shape_env.replace, questions) if nodes else ():
@@ -129,7 +129,8 @@ def _at_sizes(array: np.ndarray, traced: Any, sizes: dict[Any, Any]) -> np.ndarr
 
     if not isinstance(traced, torch.Tensor):
         return np.asarray(value_of(traced))
-    array = array[(*(slice(value_of(size)) for size in traced.shape), ...)]
+    part: Any = (*(slice(value_of(size)) for size in traced.shape), ...)
+    array = array[part]
     if traced.is_floating_point() and array.size and (array == array.flat[0]).all():
         # Two branches may agree on zeros or ones alone.
         return np.random.default_rng(0).uniform(0.1, 0.9, array.shape).astype(array.dtype)
