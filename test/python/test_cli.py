@@ -205,8 +205,9 @@ def save_nhwc_onnx(path, layers=3):
 
 def test_onnx_keeps_only_the_outer_transposes(run, permutes):
     save_nhwc_onnx("nhwc.onnx")
-    assert permutes("nhwc.onnx")[1] == 2
-    assert "to_nchw_0" in run("explain", "nhwc.onnx")
+    assert permutes("nhwc.onnx")[1] == 0
+    assert permutes("nhwc.onnx", "--absorb", "all")[1] == 2
+    assert "to_nchw_0" in run("explain", "nhwc.onnx", "--absorb", "all")
     assert "network: results match" in run("verify", "nhwc.onnx", "--engine", "iree", "--absorb", "all")
     assert "results match" in run("verify", "nhwc.onnx", "--target", "tosa", "--channels-last-io")
 
@@ -332,7 +333,7 @@ def test_sizes_of_one_name_must_agree(run):
 
 def test_the_limits_of_explain(run):
     save_nhwc_onnx("m.onnx")
-    words = ["explain", "m.onnx", "-o", "report"]
+    words = ["explain", "m.onnx", "-o", "report", "--absorb=all"]
     run(*words, "--max-permutes=2", "--max-bytes=960")
     assert "2 transposes are left" in run(*words, "--max-permutes=1", status=1)
     assert "960 bytes" in run(*words, "--max-bytes=959", status=1)
