@@ -20,7 +20,7 @@ EXECUTORCH := $(abspath $(VENV))/executorch/bin/python
 SOURCES := CMakeLists.txt $(shell find include lib python test/Core -type f -not -name '*.pyc')
 CXX_FILES := $(shell find include lib python test -name '*.h' -o -name '*.cpp')
 
-.PHONY: demo test test-all install executorch lint check-c-api check-hosts conformance check-installs sanitize sanitize-fuzz benchmark clean
+.PHONY: demo test test-all install executorch lint check-c-api check-hosts conformance sweep-nests check-installs sanitize sanitize-fuzz benchmark clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m tools.demo
@@ -101,6 +101,10 @@ conformance: install
 		"onnx_forms --engine iree --share 0.06 --seed 2" $(if $(WHOLE_MATRIX),$(OPERATOR_MATRIX),operators); do \
 		$(BIN)/python -m tools.conformance.$$sweep --jobs $(JOBS) $(CONFORMANCE_FLAGS) || status=1; \
 	done; exit $$status
+
+# SWEEP_FLAGS takes options such as --layers 12 --kinds attention.
+sweep-nests: install
+	$(BIN)/python -m tools.sweep_nests $(SWEEP_FLAGS)
 
 check-installs: install
 	$(BIN)/python -m tools.installs

@@ -51,6 +51,11 @@ def _has_layers(block: ir.Block) -> bool:
 
 
 def _add_nest(program: Program, op: Structured) -> None:
+    if 0 in program.reader.extents(op):
+        # No step changes the first values, and IREE's compiler may divide by such a size.
+        op.result.replace_all_uses_with(op.op.operands[op.output])
+        retire(program.reader, [op.op])
+        raise NoMatch("it is empty")
     domain = Domain.of(program.reader, op)
     if is_contraction(op):
         program.layer.multiplications = product(program.reader.extents(op))

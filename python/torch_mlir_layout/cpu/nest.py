@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .constants import fold_constants
 from .expressions import Node
 from .fusion import Entry, choose_outputs, follow
-from .indices import Axis, Index, NoMatch, variables
+from .indices import Axis, Index, variables
 from .kernel import Kernel
 from .program import Cat, Program
 from .reader import Reader, Scope, Structured
@@ -26,9 +26,7 @@ class Domain:
 
     @classmethod
     def of(cls, reader: Reader, op: Structured) -> Domain:
-        if 0 in (extents := reader.extents(op)):
-            raise NoMatch("it is empty")
-        return cls(op, [0 if size == 1 else Axis(size) for size in extents])
+        return cls(op, [0 if size == 1 else Axis(size) for size in reader.extents(op)])
 
     @property
     def indices(self) -> list[Index]:

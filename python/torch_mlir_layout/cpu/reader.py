@@ -265,7 +265,7 @@ class Reader:
         return [loops[loop] for loop in range(op.count)]
 
     def _is_conversion(self, op: Structured) -> bool:
-        """Whether it is cheap, and reads one tensor that is no wider than its result."""
+        """Whether it is cheap, and reads at most one tensor that is no weight."""
         large = [
             value
             for value in op.inputs
@@ -275,7 +275,7 @@ class Reader:
             step.name.startswith(("arith.ext", "arith.sub", "arith.mul")) or "tofp" in step.name
             for step in op.steps
         )
-        return is_cheap and len(large) == 1
+        return is_cheap and len(large) <= 1
 
     def compute(self, op: Structured, loops: Indices, read: Callable[[ir.Value, Indices], Node]) -> Node:
         """The entry of the op's result. `read` gives those of its operands."""

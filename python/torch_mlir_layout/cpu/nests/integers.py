@@ -9,7 +9,7 @@ import numpy as np
 from iree.compiler import ir
 
 from ..constants import from_array, is_constant, to_array
-from ..expressions import Constant, Load, Node, Padded, Total, apply, is_op, walk
+from ..expressions import Constant, Load, Node, Padded, Scalar, Total, apply, is_op, walk
 from ..indices import Axis, count, divide_up
 from ..kernel import Kernel
 from ..loops import Vector
@@ -103,10 +103,13 @@ def _as_int32(node: Node) -> Node | None:
     if is_constant(node) and not node.variables:
         number = float(to_array(node, []))
         return Constant("i32", int(number)) if number.is_integer() and -128 <= number < 256 else None
-    is_byte = (
-        is_op(node, "arith.extsi", "arith.extui") and node.operands[0].type == "i8" and not node.variables
-    )
-    return apply(node.name, node.operands[0], to="i32") if is_byte else None  # type: ignore[attr-defined]
+    if node.variables or not _widens_a_byte(node):
+        return None
+    return apply("arith.extsi" if is_op(node, *_SIGNED) else "arith.extui", node.operands[0], to="i32")
+
+
+def _widens_a_byte(node: Node) -> bool:
+    return is_op(node, *_SIGNED, "arith.extui", "arith.uitofp") and node.operands[0].type == "i8"
 
 
 def _without_scale(node: Node, summed: list[Axis]) -> tuple[Node, Node | None]:
@@ -135,15 +138,17 @@ def _read_bytes(node: Node, summed: list[Axis]) -> _Quantized | None:
         )
         found.bytes = Padded("i8", node.conditions, operands=(found.bytes, pad))
         return found
-    node, scale = _without_scale(node, summed)
+    # In 32 bits, the sums wrap around alike whatever the zero point is.
+    takes_any_zero, (node, scale) = node.type == "i32", _without_scale(node, summed)
     zero: Node | None = Constant("i32", 0)
     while is_op(node, *_SIGNED) and node.operands[0].type in ("i32", "i64"):
         node = node.operands[0]
     if is_op(node, "arith.subi", "arith.subf") and node.type not in ("i8", "f16", "bf16"):
-        node, zero = node.operands[0], _as_int32(node.operands[1])
-    if not zero or not is_op(node, *_SIGNED, "arith.extui", "arith.uitofp") or node.operands[0].type != "i8":
+        node, zero = node.operands
+        zero = zero if takes_any_zero and zero.type == "i32" and isinstance(zero, Scalar) else _as_int32(zero)
+    if not zero or not _widens_a_byte(node):
         return None
-    is_loaded = all(isinstance(one, Load | Padded | Constant) for one in walk(node.operands[0]))
+    is_loaded = all(isinstance(one, Load | Padded | Constant | Scalar) for one in walk(node.operands[0]))
     return _Quantized(node.operands[0], is_op(node, *_SIGNED), zero, scale) if is_loaded else None
 
 
@@ -151,7 +156,7 @@ def _is_in_range(zero: Node, low: int) -> bool:
     return (
         low <= zero.value < low + 256
         if isinstance(zero, Constant)
-        else is_op(zero, "arith.extsi") == (low < 0)
+        else is_op(zero, "arith.extsi" if low else "arith.extui")
     )
 
 

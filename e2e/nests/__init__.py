@@ -1,0 +1,1 @@
+"""Draws layers for the CPU back end, and compares their nests with eager PyTorch."""
