@@ -14,7 +14,7 @@ _UPDATED_OPERAND = {
 
 
 def donate_old_state(op: ir.Operation) -> None:
-    """IREE then writes a part of a state where it lies. It would copy any other argument first."""
+    """IREE writes a part of it where it lies, and a caller that knows this need not copy it."""
     function = op.opview
     count = len(state_names(function))
     most = min(len(function.type.inputs), len(function.type.results))
