@@ -202,6 +202,7 @@ def polar(size: Tensor, angle: Tensor) -> Tensor:
 def lerp(start: Tensor, end: Tensor, weight: Tensor | float, *, result: TensorType) -> Tensor:
     """It starts from the nearer end."""
     start, end = widened(start), widened(end)
+    share: Tensor | float
     if not isinstance(weight, Tensor):
         nearer, share = (start, weight) if abs(weight) < 0.5 else (end, weight - 1)
     else:

@@ -157,7 +157,8 @@ def _conv_integer(
     **attributes: Any,
 ) -> Tensor:
     image, filters = _centred(x, x_zero, 1), _centred(weight, weight_zero, 0)
-    convolve, taps = partial(_convolve, **attributes), filters[0, 0].numel()
+    convolve: Callable[[Tensor, Tensor], Tensor] = partial(_convolve, **attributes)
+    taps = filters[0, 0].numel()
     if (groups := attributes.get("group", 1)) == 1 or filters[0].numel() <= _EXACT_TERMS:
         return _exactly(convolve, image, filters, (1, 1), taps)
     by_group = image.unflatten(1, (groups, -1))
