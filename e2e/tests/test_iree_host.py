@@ -113,7 +113,7 @@ def test_the_layers_of_a_file_get_nests_with_channels_last_and_packed_weights(tm
     model, x, file = Attending(16, 32, 3).eval(), torch.randn(1, 16, 8, 10), tmp_path / "model.mlir"
     file.write_text(str(iree_route.export(model, [x], external=False).module))
     assert "util.global" in file.read_text()
-    module = compile(file, output_type="iree")
+    module = compile(file, output_type="iree", verify=True)
     text = str(module)
     assert re.findall(r"executable private @(\w+)_nest", text) == ["convolution", "window", "attention"]
     assert "util.global" not in text and "linalg" not in text

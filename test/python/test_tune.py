@@ -42,14 +42,14 @@ def tune(*options):
 
 @pytest.mark.slow
 def test_a_profile_counts_the_multiplications_of_a_dynamic_call(capfd):
-    graph = """main (float[n,50] x) => (float[n,n] y, int64[n,1] p) {
-        [first] a = MatMul(x, w)  t = Transpose(a)  [second] y = MatMul(a, t)
-        p = ArgMax<axis = 1>(x) }"""
+    graph = """main (float[n,50] x) => (float[n,50] y, int64[n,1] p) {
+        [first] a = MatMul(x, w)  t = Transpose(a)  [second] s = MatMul(a, t)
+        e = Softmax(s)  y = MatMul(e, x)  p = ArgMax<axis = 1>(x) }"""
     save(graph, w=WEIGHT)
     assert main(["profile", "model.onnx", "--shape", "0=70x50", "--json"]) == 0
     profile = json.loads(capfd.readouterr().out)
     work = {layer["layer"]: layer["multiplications"] for layer in profile["layers"]}
-    assert work == {"first": 70 * 50 * 9, "second": 70 * 9 * 70}
+    assert work == {"first": 70 * 50 * 9, "second": 70 * (9 + 50) * 70}
     assert (profile["shapes"], profile["layers_without_a_nest"]) == ([[70, 50]], 1)
     parts = [profile["rest_seconds"], *(layer["seconds"] for layer in profile["layers"])]
     assert min(parts) > 0 and sum(parts) == pytest.approx(profile["seconds"])

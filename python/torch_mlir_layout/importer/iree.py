@@ -51,7 +51,8 @@ def check_weights_are_inside(module: ir.Module) -> None:
 
 def _stored_value(op: Any) -> Any:
     value = op.attributes["initial_value"] if "initial_value" in op.attributes else None  # noqa: SIM401
-    is_dense = isinstance(value, (IREE.ir.DenseElementsAttr, IREE.ir.DenseResourceElementsAttr))
+    # The bindings give a resource as a plain attribute.
+    is_dense = isinstance(value, IREE.ir.DenseElementsAttr) or str(value).startswith("dense_resource<")
     return value if is_dense else None
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from ..constants import is_constant
 from ..expressions import Node, Reduce, conditions_in, walk
 from ..fusion import Entry, bind_loops, follow
-from ..indices import Axis, Index, NoMatch, Point
+from ..indices import Axis, Index, NoMatch, Point, product
 from ..nest import Domain, Nest, prepare
 from ..program import Program
 from ..reader import Reader, Scope
@@ -103,4 +103,5 @@ def _with_keys_as_columns(program: Program, first: Entry, scores: Contraction) -
         for columns in kernel.vectors(values.column, narrow, wide.vectors):
             totals = multiply(kernel, replace(values, left=place), points, columns)
             finish_tile(kernel, values.total, nest.stores(values.total), totals, partial(row, point), columns)
+    program.layer.multiplications += product(reader.extents(domain.op))
     nest.finish("attention-nest", entries)

@@ -10,7 +10,7 @@ from functools import partial
 
 from ..constants import fold_constants, is_constant
 from ..expressions import BITS, Load, Node, conditions_in, loads_in, rewrite
-from ..indices import Axis, Index, Point, count, divide, divide_up, linearize, stride, substitute
+from ..indices import Axis, Index, Point, count, divide, divide_up, linearize, product, stride, substitute
 from ..kernel import Kernel, Scratch
 from ..loops import Values, Vector
 from ..nest import Domain, Nest
@@ -63,6 +63,7 @@ def matmul_nest(program: Program, domain: Domain) -> None:
     if is_scattered and not (layer.taps or conditions_in(layer.left)):
         layer = replace(layer, left=copy(nest, layer.left, [*layer.batch, *layer.rows], layer.depth))
     coarse = [Axis(divide_up(axis.size, layer.phases.get(axis, 1))) for axis in layer.rows]
+    program.layer.multiplications = divide(program.layer.multiplications, product(layer.phases.values()))[0]
     tiles = product_tiles(machine, count(coarse), layer.column.size, lanes, layer.spare_registers)
     tile, chunk = program.tile(layer.key, tiles), layer.depth.size
     if is_constant(layer.right) and isinstance(count([*layer.summed, layer.column]), int):
