@@ -90,9 +90,12 @@ def group_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, *rest: Any
     if weight is None or all(isinstance(size, int) for size in x.shape[:2]):
         result, mean, scale = decomposition(x, weight, bias, *rest)
     else:
-        normal, mean, scale = decomposition(widened(x), None, None, *rest)
+        _, mean, scale = decomposition(widened(x), None, None, *rest)
+        # The kernel has one factor and one offset for each channel, which decides what an infinity becomes.
+        factors = scale[..., None] * weight.reshape(scale.shape[1], -1)
+        offsets = (-mean[..., None] * factors).flatten(1) + (0 if bias is None else bias)
         spread = (..., *[None] * (x.dim() - 2))
-        result = normal * weight[spread] if bias is None else normal * weight[spread] + bias[spread]
+        result = widened(x) * factors.flatten(1)[spread] + offsets[spread]
         result, mean, scale = result.to(x.dtype), mean.to(weight.dtype), scale.to(weight.dtype)
     return result, mean + _lost_on_the_way(x.reshape(*mean.shape, -1), [2], False).to(mean.dtype), scale
 
