@@ -94,7 +94,7 @@ class _Layers(nn.ModuleList):
 def to_linalg(cases: Sequence[Case]) -> Any:
     arguments = [argument for case in cases for argument in case.arguments]
     dims = [
-        {dim: torch.export.Dim.AUTO for dim, size in enumerate(argument.shape) if isinstance(size, Free)}
+        {dim: torch.export.Dim.DYNAMIC for dim, size in enumerate(argument.shape) if isinstance(size, Free)}
         for argument in arguments
     ]
     return torch_mlir_layout.compile(

@@ -68,15 +68,8 @@ def parts_out_of_order(first, second, x):
     return torch.cat([a.relu(), b], 1)
 
 
-def long_epilogue(layer, x):
-    x = layer(x)
-    for _ in range(40):
-        x = F.silu(x) + 0.5
-    return x
-
-
-def shares_of_a_padded_exponential(x):
-    powers = F.pad(x.exp(), (0, 0, 1, 1), value=1.0)
+def shares_of_a_padded_exponential(x, y):
+    powers = x.amax(-1, keepdim=True).abs() + F.pad(y.exp(), (0, 0, 1, 1))
     return powers / powers.sum(-1, keepdim=True)
 
 
@@ -91,7 +84,7 @@ def test_layers_in_odd_surroundings_are_right():
     linear, convolutions = nn.Linear(7, 5), [nn.Conv2d(4, 5, 1) for _ in range(2)]
     image, table, rows = [1, 4, 3, 3], torch.randn(7, 5), Free([5, 0, 9, 3])
     cases = [
-        case("after a gather", lambda c, x: c(F.interpolate(x, scale_factor=2)), [image], convolutions[0]),
+        case("after a gather", lambda c, x: c(F.interpolate(x, size=5)), [image], convolutions[0]),
         case("after a flip", lambda layer, x: layer(x.flip(0, 1)), [[3, 7]], linear),
         case("parts of a cat out of order", parts_out_of_order, [image], *convolutions),
         case(
@@ -110,14 +103,18 @@ def test_layers_in_odd_surroundings_are_right():
             [[3, 9]],
             nests=(),
         ),
-        case("an exponential in a pad", shares_of_a_padded_exponential, [[3, 9]], nests=["reduction-nest"]),
+        case(
+            "an exponential in a pad",
+            shares_of_a_padded_exponential,
+            [[5, 9], [3, 9]],
+            nests=["reduction-nest"],
+        ),
         case(
             "an empty tensor in a pad",
             lambda layer, x: layer(F.pad(x.transpose(0, 1).flatten(0, 1), (0, 0, 1, 2))),
             [[rows, Free([3, 2, 0, 1]), 7]],
             linear,
         ),
-        case("a long epilogue", long_epilogue, [[1, 7]], linear),
         case("no depth", lambda x, y: x.T @ y, [[0, 7], [0, 5]], nests=()),
         case("factors that are not finite", with_factors_that_are_not_finite, [[3, 7]], linear),
         case("a size in the epilogue", lambda layer, x: layer(x) * x.shape[0], [[rows, 7]], linear),

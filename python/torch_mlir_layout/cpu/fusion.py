@@ -18,7 +18,6 @@ from .reader import RESHAPES, Indices, Reader, Scope, Structured, element_type
 from .sizes import is_tensor
 
 _MOST_OPS = 64
-_MOST_NODES = 200
 _MOST_TENSORS = 12
 
 
@@ -66,7 +65,7 @@ def follow(reader: Reader, first: Entry, scope: Scope, axis: Axis, lanes: int) -
         if not entry or not fits_vectors(entry.node, axis, lanes, nodes):
             break
         tensors = {load.source for load in loads_in(entry.node, *nodes) if isinstance(load.source, ir.Value)}
-        if len(tensors) > _MOST_TENSORS or len(walk(entry.node, *nodes)) > _MOST_NODES:
+        if len(tensors) > _MOST_TENSORS:
             break
         entries[entry.value] = entry
     return list(entries.values())
