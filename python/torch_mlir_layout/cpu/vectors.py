@@ -171,7 +171,7 @@ class _Evaluation:
         if isinstance(holds, bool):
             return self.value(inside if holds else outside)
         is_direct = isinstance(inside, Load) and isinstance(outside, Constant) and not self.guard
-        guard = _Guard(holds, used, outside.value if is_direct else 0)
+        guard = _Guard(holds, used, getattr(outside, "value", 0) if is_direct else 0)
         if outer := self.guard:
             guard = _Guard(self._apply("arith.andi", "i1", holds, outer.holds), used | outer.variables)
         value = _Evaluation(self.kernel, self.vector, {}, guard).value(inside)
