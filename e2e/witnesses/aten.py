@@ -555,7 +555,7 @@ WITNESSES = {
     "boolean_arithmetic": (
         TOSA,
         r"MAXIMUM input=\(BOOL",
-        _torch(lambda x, y: (torch.maximum(x, y), x == y), *floats(2, 9) > 0),
+        _torch(lambda x, y: (torch.maximum(x, y), x == y, x.isinf()), *floats(2, 9) > 0),
     ),
     "dim_of_a_scalar": (LINALG, "legalize .*aten.cumsum", _torch(lambda x: x.cumsum(0), np.float32(3))),
     "custom_op": ("torch", "witnesses.opaque: failed to legalize", _CustomOp()),

@@ -386,7 +386,7 @@ def integer_matmul(op: Op) -> object:
 
 @lowering_fault(
     "aten.add.Tensor aten.mul.Tensor aten.maximum aten.minimum aten.max aten.min aten.max.dim aten.min.dim "
-    "aten.amax aten.amin aten.argmax aten.argmin aten.sort aten.clamp.Tensor "
+    "aten.amax aten.amin aten.argmax aten.argmin aten.sort aten.clamp.Tensor aten.abs "
     "aten.eq.Tensor aten.ne.Tensor aten.lt.Tensor aten.le.Tensor aten.gt.Tensor aten.ge.Tensor",
     partial(widened, {"i1": "si32"}),
 )
