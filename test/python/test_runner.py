@@ -246,3 +246,15 @@ def test_bounds_checks_excuse_only_the_stride_of_a_unit_dim():
     assert function(x, 1, 1) == (7,)
     with pytest.raises(ExecutionError, match="stride mismatch"):
         function(x, 2, 1)
+
+
+@pytest.mark.slow
+def test_tosa_starts_its_extremes_from_infinity():
+    class Extremes(torch.nn.Module):
+        def forward(self, x):
+            return torch.max_pool2d(x, 2, padding=1), x.amax(-1), (-x).amin(-1)
+
+    x = torch.full((1, 2, 4, 4), -torch.inf)
+    results = load(torch_mlir_layout.compile(Extremes(), x, "tosa"))(x.numpy())
+    for result, expected in zip(results, to_arrays(Extremes()(x)), strict=True):
+        np.testing.assert_array_equal(result, expected)

@@ -1,11 +1,15 @@
 """Lowers a module of any output type to what an engine takes."""
 
+import math
+
+import ml_dtypes
 from torch_mlir import ir
 
 from ..lowering import lower, to_backend
 from ..lowering.linalg import guard_divisions
 from ..mlir.builder import Builder
-from ..mlir.modules import dialects_in, find_ops
+from ..mlir.constants import DTYPES
+from ..mlir.modules import defining_op, dialects_in, find_ops
 from ..mlir.stages import run_pipeline
 
 _TOSA_TO_LINALG = (
@@ -32,12 +36,30 @@ def to_linalg(module: ir.Module) -> ir.Module:
         lower(to_backend(module, output_type="linalg-on-tensors"), "linalg-on-tensors")
     elif "tosa" in dialects:
         run_pipeline(module, "lowering TOSA to linalg", _TOSA_TO_LINALG)
+        _start_extremes_from_infinity(module)
         guard_divisions(module.operation)
     elif "stablehlo" in dialects:
         _add_up_halves_in_float32(module)
         run_pipeline(module, "lowering StableHLO to linalg", _STABLEHLO_TO_LINALG)
         guard_divisions(module.operation)
     return module
+
+
+def _start_extremes_from_infinity(module: ir.Module) -> None:
+    """TOSA does, and its lowering to linalg starts a maximum or a minimum from the farthest finite number."""
+    for op in find_ops(module.operation, "linalg."):
+        if op.name not in ("linalg.pooling_nhwc_max", "linalg.reduce"):
+            continue
+        fill = defining_op(op.operands[len(op.operands) - 1], "linalg.fill")
+        pad = defining_op(op.operands[0], "tensor.pad") if "pooling" in op.name else None
+        for user in filter(None, (fill, *(find_ops(pad, "tensor.yield") if pad else []))):
+            constant = defining_op(user.operands[0], "arith.constant")
+            if not (constant and isinstance(start := constant.attributes["value"], ir.FloatAttr)):
+                continue
+            if abs(start.value) == ml_dtypes.finfo(DTYPES[str(start.type)]).max:
+                with constant.location:
+                    infinity = ir.FloatAttr.get(start.type, math.copysign(math.inf, start.value))
+                user.operands[0] = Builder.before(constant)("arith.constant", start.type, value=infinity)
 
 
 def _add_up_halves_in_float32(module: ir.Module) -> None:
