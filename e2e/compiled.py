@@ -1,6 +1,7 @@
 """Compiles as a user does, and keeps the report that `compile` and `export` do not return."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 from unittest import mock
@@ -21,6 +22,20 @@ def with_report(way_in: Callable[..., Any], *args: Any, **keywords: Any) -> tupl
 
     with mock.patch.object(api, "compile_model", compile_model):
         return way_in(*args, **keywords), reports[0]
+
+
+@contextmanager
+def channels_last_at_any_size() -> Iterator[None]:
+    """Gives tiny layers the channels last that those of a real model get."""
+    to_native = Options.to_native
+
+    def without_threshold(options: Options) -> Any:
+        settings = to_native(options)
+        settings.min_channels_last_work = 0
+        return settings
+
+    with mock.patch.object(Options, "to_native", without_threshold):
+        yield
 
 
 def run_slice(

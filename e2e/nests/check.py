@@ -12,6 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_leaves
 
 import torch_mlir_layout
+from e2e.compiled import channels_last_at_any_size
 from e2e.values import relative_error
 from tools.fuzz.sandbox import Crash, Sandbox
 from torch_mlir_layout.cpu import Scheduled
@@ -91,6 +92,7 @@ class _Layers(nn.ModuleList):
         return [layer(*(next(remaining) for _ in layer.case.arguments)) for layer in self]
 
 
+@channels_last_at_any_size()
 def to_linalg(cases: Sequence[Case]) -> Any:
     arguments = [argument for case in cases for argument in case.arguments]
     dims = [

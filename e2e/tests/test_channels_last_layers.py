@@ -9,13 +9,15 @@ import torch
 import torch.nn.functional as F
 
 from e2e.cases import Case
-from e2e.compiled import with_report
+from e2e.compiled import channels_last_at_any_size, with_report
 from e2e.integer_kernels import integer_convolution
 from e2e.programs import LINALG
 from e2e.values import assert_matches
 from tools.fuzz.lowered import integer_kernels
 from torch_mlir_layout import Target, compile, pipeline, runner
-from torch_mlir_layout.mlir.modules import clone, defining_op, find_ops
+from torch_mlir_layout.cpu import lower_with_iree
+from torch_mlir_layout.hosts import IREE, TORCH_MLIR
+from torch_mlir_layout.mlir.modules import clone, defining_op, find_ops, text_of
 from torch_mlir_layout.options import Options
 
 _VIEWS = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.cast")
@@ -73,6 +75,7 @@ CASES = [
 ]
 
 
+@channels_last_at_any_size()
 def compiled(case, **options):
     shapes = case.dynamic_shapes()
     return with_report(compile, case.network(), case.arguments(), LINALG, dynamic_shapes=shapes, **options)
@@ -125,6 +128,7 @@ def test_iree_compiles_each_form(case):
     assert_matches(function(x.numpy()), [expected], 1e-2 if expected.dtype == np.float16 else 1e-5)
 
 
+@channels_last_at_any_size()
 def test_a_plan_before_the_decompositions_counts_the_same():
     module, options = CASES[0].raw("default"), Options.of(LINALG, raw=True)
     planning, lowering = pipeline.route(module, options)
@@ -172,6 +176,7 @@ def test_the_indices_of_a_pool_keep_it_as_it_is():
 
 
 @pytest.mark.parametrize(("batch", "stride"), [(1, 1), ("?", 2)])
+@channels_last_at_any_size()
 def test_an_integer_kernel_stays_one(batch, stride):
     source, image = integer_convolution(9, 8, batch, stride)
     expected = runner.load(clone(source))(image)
@@ -192,8 +197,67 @@ def test_an_integer_kernel_stays_one(batch, stride):
         {"layout_target": Target(transpose_dtypes=["si8"])},
     ],
 )
+@channels_last_at_any_size()
 def test_layers_may_keep_their_channels_first(options):
     case = Case("one", {"x": (1, 3, 5, 6)}, partial(F.conv2d, padding=1), constants={"weight": (4, 3, 2, 3)})
     module = compile(case.network(), case.arguments(), LINALG, **options)
     assert layer_names(module) == {"conv_2d_nchw_fchw"}
     assert transposes_of_activations(module) == []
+
+
+@pytest.mark.parametrize(
+    ("program", "shape", "weight"),
+    [
+        (F.conv2d, (1, 16, 17, 33), (32, 16, 2, 2)),
+        (partial(F.conv_transpose1d, stride=2), (1, 32, 256), (32, 32, 4)),
+        (lambda x: F.max_pool2d(x, 4, 1), (1, 64, 35, 35), None),
+    ],
+)
+def test_layers_with_too_little_work_stay_as_written(program, shape, weight):
+    """Each has just enough work at its shape, and too little with one column less."""
+    for width, transposes in ((shape[-1], 2), (shape[-1] - 1, 0)):
+        constants = {"weight": weight} if weight else {}
+        case = Case("one", {"x": (*shape[:-1], width)}, lambda x, **w: program(x, **w), constants=constants)
+        module, report = with_report(compile, case.network(), case.arguments(), LINALG)
+        assert len(transposes_of_activations(module)) == report.permutes_after == transposes
+        assert "channels_last" not in str(module)
+
+
+def pooling(name, shape, visibility=""):
+    image = f"!torch.vtensor<[{shape}],f32>"
+    return f"""func.func {visibility} @{name}(%x: {image}) -> {image} {{
+      %false = torch.constant.bool false
+      %1 = torch.constant.int 1
+      %3 = torch.constant.int 3
+      %ones = torch.prim.ListConstruct %1, %1 : (!torch.int, !torch.int) -> !torch.list<int>
+      %kernel = torch.prim.ListConstruct %3, %3 : (!torch.int, !torch.int) -> !torch.list<int>
+      %y = torch.aten.max_pool2d %x, %kernel, %ones, %ones, %ones, %false
+        : {image}, {"!torch.list<int>, " * 4} !torch.bool -> {image}
+      return %y : {image}
+    }}"""
+
+
+@pytest.mark.parametrize("host", [TORCH_MLIR, IREE], ids=["torch-mlir", "iree"])
+def test_the_lowering_follows_the_plan_of_each_function(host):
+    image = "!torch.vtensor<[?,32,8,9],f32>"
+    text = f"""{pooling("small", "2,32,8,9")} {pooling("large", "?,32,8,9")}
+      {pooling("callee", "?,32,8,9", "private")}
+      func.func @caller(%x: {image}) -> {image} {{
+        %y = func.call @callee(%x) : ({image}) -> {image}
+        return %y : {image}
+      }}"""
+    module = host.ir.Module.parse(text, host.new_context())
+    options = Options.of("iree", raw=True)
+    planning, lowering = pipeline.route(module, options)
+    pipeline.run(module, options, planning)
+    if host is IREE:
+        module = lower_with_iree(module, ())
+    else:
+        pipeline.run(module, options, lowering)
+    pools = {
+        text_of(op.parent.attributes["sym_name"]).removesuffix("$async"): op.name
+        for op in find_ops(module.operation, "linalg.pooling")
+    }
+    last = "linalg.pooling_nhwc_max"
+    assert pools == {"small": "linalg.pooling_nchw_max", "large": last, "caller": last}
+    assert "channels_last" not in str(module)

@@ -92,6 +92,7 @@ void defineOptions(nb::module_ &module) {
       .def_prop_rw("lanes", nullptr, setter(profile, &Profile::lanes))
       .def_prop_rw("moves_channels_last", nullptr, setter(&Target::lowering, &Lowering::movesChannelsLast))
       .def_prop_rw("min_matmul_multiplications", nullptr, setter(profile, &Profile::minMatmulMultiplications))
+      .def_prop_rw("min_channels_last_work", nullptr, setter(profile, &Profile::minChannelsLastWork))
       .def_prop_rw("min_pinned_norm_bytes", nullptr, setter(profile, &Profile::minPinnedNormBytes))
       .def_prop_rw("disable", nullptr, disableRewrites)
       .def_prop_rw("rewrites_off", nullptr,

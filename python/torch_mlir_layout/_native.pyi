@@ -16,6 +16,7 @@ class Options:
     int32_inputs: bool
     moves_permutes: bool
     moves_channels_last: bool
+    min_channels_last_work: int
     disable: Sequence[str]
     """Turns rewrites off by name. Raises ValueError for one that is unknown or needed."""
     rewrites_off: Sequence[str]

@@ -66,7 +66,7 @@ class Compiled:
         return "; ".join([f"results match {self.model.reference.name}, {largest}", *self.remarks])
 
     def schedule(self, is_timed: bool = False) -> Scheduled:
-        return for_iree(self.module, self.options.target, is_timed, self.options.moves_channels_last)
+        return for_iree(self.module, self.options.target, is_timed)
 
     @cached_property
     def output(self) -> ir.Module:

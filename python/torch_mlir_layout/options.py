@@ -145,7 +145,7 @@ class Options:
 
     @property
     def moves_channels_last(self) -> bool:
-        """Whether convolutions and pools get their channels last in linalg, as the plan then expects."""
+        """Whether the planner may give convolutions and pools their channels last in linalg."""
         target = self.target
         return (
             target.base == "linalg"

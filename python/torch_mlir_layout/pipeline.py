@@ -91,8 +91,10 @@ def decomposition(options: Options, prelus: bool, anchors: tuple[str, ...] = ())
 
 
 def _to_backend(module: ir.Module, options: Options) -> None:
-    from .lowering import stock
+    from .lowering import channels_last, stock
 
+    if options.moves_channels_last:
+        channels_last.mark_callers(module.operation)
     stock.to_backend(module, options.whole_ops, options.enable_ir_printing)
 
 
@@ -124,8 +126,7 @@ def _lower(module: ir.Module, options: Options) -> None:
 def _tidy(module: ir.Module, options: Options) -> None:
     from .lowering import activations, channels_last, linalg, tosa
 
-    if options.moves_channels_last:
-        channels_last.move_channels_last(module.operation)
+    channels_last.move_channels_last(module.operation)
     faults.repair_lowered(module.operation, str(options.output_type))
     if tidy := {"tosa": tosa.tidy_tosa, "linalg": linalg.tidy_linalg}.get(options.target.base):
         tidy(module.operation)

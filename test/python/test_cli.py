@@ -205,9 +205,8 @@ def save_nhwc_onnx(path, layers=3):
 
 def test_onnx_keeps_only_the_outer_transposes(run, permutes):
     save_nhwc_onnx("nhwc.onnx")
-    assert permutes("nhwc.onnx")[1] == 0
-    assert permutes("nhwc.onnx", "--absorb", "all")[1] == 2
-    assert "to_nchw_0" in run("explain", "nhwc.onnx", "--absorb", "all")
+    assert permutes("nhwc.onnx")[1] == 2
+    assert "to_nchw_0" in run("explain", "nhwc.onnx")
     assert "network: results match" in run("verify", "nhwc.onnx", "--engine", "iree", "--absorb", "all")
     assert "results match" in run("verify", "nhwc.onnx", "--target", "tosa", "--channels-last-io")
 
@@ -333,7 +332,7 @@ def test_sizes_of_one_name_must_agree(run):
 
 def test_the_limits_of_explain(run):
     save_nhwc_onnx("m.onnx")
-    words = ["explain", "m.onnx", "-o", "report", "--absorb=all"]
+    words = ["explain", "m.onnx", "-o", "report"]
     run(*words, "--max-permutes=2", "--max-bytes=960")
     assert "2 transposes are left" in run(*words, "--max-permutes=1", status=1)
     assert "960 bytes" in run(*words, "--max-bytes=959", status=1)

@@ -16,7 +16,7 @@ EVERY_REWRITE = rewrites()
 def options_without(*names):
     options = native.Options("linalg", "auto", [], False)
     options.disable, options.matmul_gain = names, 1
-    options.moves_channels_last = True
+    options.moves_channels_last, options.min_channels_last_work = True, 0
     return options
 
 

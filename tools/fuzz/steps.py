@@ -119,6 +119,7 @@ class _AtAnySize(Options):
     def to_native(self) -> native.Options:
         options = super().to_native()
         options.min_matmul_multiplications = options.min_pinned_norm_bytes = 0
+        options.min_channels_last_work = 0
         if self.target.base == "linalg" and not self.target.absorb:
             random = Random(self.seed)
             options.moves_channels_last = random.random() < 0.8

@@ -104,6 +104,8 @@ struct Profile {
   int64_t maxSlices = 49;
   /// Below this, the further ops of a convolution as a matmul cost more than its permutes did.
   int64_t minMatmulMultiplications = int64_t{1} << 16;
+  /// A function whose layers have fewer multiplications and steps of pools gains nothing by channels last.
+  int64_t minChannelsLastWork = int64_t{1} << 20;
   /// Smaller tensors stay in the first-level cache, in any order.
   int64_t minPinnedNormBytes = int64_t{1} << 17;
   /// The names of the rewrites that do not run.

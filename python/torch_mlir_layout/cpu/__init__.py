@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..hosts import IREE, host_of
-from ..lowering.channels_last import move_channels_last
+from ..lowering.channels_last import mark_callers, move_channels_last
 from ..lowering.linalg import FAST_MATH, guard_divisions
 from ..mlir.modules import find_ops
 from ..mlir.stages import stage
@@ -65,11 +65,12 @@ def to_iree(linalg: ir.Module, target: Target, is_timed: bool = False) -> Schedu
     return Scheduled(module, layers)
 
 
-def lower_with_iree(module: ir.Module, flags: Sequence[str], moves_channels_last: bool) -> ir.Module:
+def lower_with_iree(module: ir.Module, flags: Sequence[str]) -> ir.Module:
     """The linalg that IREE makes of one of its own modules, with the same care as ours gets."""
+    marked = mark_callers(module.operation)
     lowered = _parse(compile_module(module, (*flags, "--compile-to=input", "--emit-mlir-bytecode")))
-    if moves_channels_last:
-        move_channels_last(lowered.operation)
+    # IREE drops the marks, and moves the body of a public function into one with this ending.
+    move_channels_last(lowered.operation, marked | {f"{name}$async" for name in marked})
     guard_divisions(lowered.operation)
     return lowered
 

@@ -1,17 +1,19 @@
 """Gives linalg's convolutions and pools their channels last, where the stock lowering writes them first.
 
 Each layer is put between transposes, which then move out across what the stock lowering wrote around it.
-There they cancel the permutes that the planner has left for them. The module may be of any host.
+There they cancel the permutes that the planner has left for them. Only the functions that the planner has
+marked are changed. The module may be of any host.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..hosts import host_of
 from ..mlir.builder import Builder, replace_op
-from ..mlir.modules import defining_op, find_ops
+from ..mlir.modules import defining_op, find_ops, text_of
 from ..mlir.stages import run_pipeline
 from .transposes import (
     Order,
@@ -37,6 +39,7 @@ class _Form(NamedTuple):
     filters: Order
 
 
+_MARKER = "torch_layout.channels_last_layers"
 _NWC, _NHWC, _NDHWC, _NHWGC = (0, 2, 1), (0, 2, 3, 1), (0, 2, 3, 4, 1), (0, 3, 4, 1, 2)
 _FORMS = {
     "conv_1d_ncw_fcw": _Form("conv_1d_nwc_wcf", _NWC, (2, 1, 0)),
@@ -62,13 +65,41 @@ _WINDOWS_3D = re.compile(
 )
 
 
-def move_channels_last(module: ir.Operation) -> None:
-    layers = [(op, *found) for op in find_ops(module, "linalg.") if (found := _read(op))]
+def _functions(module: ir.Operation) -> list[ir.Operation]:
+    return [*find_ops(module, "func.func"), *find_ops(module, "util.func")]
+
+
+def mark_callers(module: ir.Operation) -> set[str]:
+    """Keeps the planner's marks from being lost when calls are inlined. Returns the marked names."""
+    functions = {text_of(op.attributes["sym_name"]): op for op in _functions(module)}
+    marked: set[str] = set()
+    while new := {name for name, op in functions.items() if _MARKER in op.attributes} - marked:
+        marked |= new
+        for function in functions.values():
+            calls = (op for op in find_ops(function, "func.call") if "callee" in op.attributes)
+            if any(call.attributes["callee"].value in new for call in calls):
+                function.attributes[_MARKER] = host_of(module).ir.UnitAttr.get(module.context)
+    return marked
+
+
+def move_channels_last(module: ir.Operation, names: Collection[str] = ()) -> None:
+    """Changes the marked functions, and those in `names`, whose marks a lowering has dropped."""
+    functions = []
+    for function in _functions(module):
+        if is_marked := _MARKER in function.attributes:
+            del function.attributes[_MARKER]
+        if is_marked or text_of(function.attributes["sym_name"]) in names:
+            functions.append(function)
+
+    def ops(prefix: str) -> list[ir.Operation]:
+        return [op for function in functions for op in find_ops(function, prefix)]
+
+    layers = [(op, *found) for op in ops("linalg.") if (found := _read(op))]
     if not layers:
         return
     for layer in layers:
         _replace(*layer)
-    for op in find_ops(module, "linalg.transpose"):
+    for op in ops("linalg.transpose"):
         if not moves_data(op):
             replace_op(op, as_reshapes(op))
     cleaning = "canonicalize,resolve-shaped-type-result-dims,canonicalize,cse"

@@ -48,16 +48,11 @@ def to_vmfb(module: ir.Module, flags: Sequence[str], cache_dir: Path | None = No
     )
 
 
-def for_iree(
-    module: ir.Module, target: Target, is_timed: bool = False, moves_channels_last: bool = False
-) -> Scheduled:
-    """What iree-compile is given for a module, which is not changed.
-
-    `moves_channels_last` is for one of IREE's, whose plan may count on that.
-    """
+def for_iree(module: ir.Module, target: Target, is_timed: bool = False) -> Scheduled:
+    """What iree-compile is given for a module, which is not changed."""
     host, originals = host_of(module), public_functions(module)
     if host is IREE:
-        lowered = lower_with_iree(module, target.iree_flags or (), moves_channels_last)
+        lowered = lower_with_iree(module, target.iree_flags or ())
     else:
         lowered = to_linalg(clone(module))
     for op in lowered.body.operations:
