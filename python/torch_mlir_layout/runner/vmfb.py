@@ -51,10 +51,7 @@ def to_vmfb(module: ir.Module, flags: Sequence[str], cache_dir: Path | None = No
 def for_iree(module: ir.Module, target: Target, is_timed: bool = False) -> Scheduled:
     """What iree-compile is given for a module, which is not changed."""
     host, originals = host_of(module), public_functions(module)
-    if host is IREE:
-        lowered = lower_with_iree(module, target.iree_flags or ())
-    else:
-        lowered = to_linalg(clone(module))
+    lowered = lower_with_iree(module, target.iree_flags or ()) if host is IREE else to_linalg(clone(module))
     for op in lowered.body.operations:
         if op.operation.name.endswith(".func") and (name := text_of(op.attributes["sym_name"])) in originals:
             # Only IREE's own API can call a function that takes other types, such as a tensor to write.
