@@ -110,7 +110,7 @@ def test_the_layers_of_a_file_get_nests_with_channels_last_and_packed_weights(tm
             y = nn.functional.max_pool2d(super().forward(x), 2).flatten(2).mT
             return nn.functional.scaled_dot_product_attention(y, y, y)
 
-    model, x, file = Attending(16, 32, 3).eval(), torch.randn(1, 16, 8, 10), tmp_path / "model.mlir"
+    model, x, file = Attending(16, 32, 3).eval(), torch.randn(1, 16, 16, 20), tmp_path / "model.mlir"
     file.write_text(str(iree_route.export(model, [x], external=False).module))
     assert "util.global" in file.read_text()
     module = compile(file, output_type="iree", verify=True)
