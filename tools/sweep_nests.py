@@ -9,11 +9,12 @@ from e2e.nests.draws import KINDS, draw_case
 from torch_mlir_layout.failures import CompileError
 
 _LAYERS_IN_A_MODULE = 4
+_EARLY_STAGES = ("torch.export", "import", "lowering")
 
 
 def _is_refusal(error: Exception) -> bool:
     """Whether the layer does not get as far as linalg, or PyTorch's export rules out the sizes of a call."""
-    is_early = isinstance(error, CompileError) and str(error).startswith(("import", "lowering"))
+    is_early = isinstance(error, CompileError) and str(error).startswith(_EARLY_STAGES)
     return is_early or "exported only for" in str(error)
 
 

@@ -207,7 +207,7 @@ def _reduction(draw: _Draw) -> Case:
         "log_softmax": torch.log_softmax,
         "rms": lambda x, dim: x * torch.rsqrt(x.pow(2).mean(dim, keepdim=True) + 1e-3),
         "layer_norm": lambda x, dim: F.layer_norm(x, x.shape[-1:]),
-        "group_norm": lambda x, dim: F.group_norm(x, 1),
+        "group_norm": lambda x, dim: torch.group_norm(x, 1),
     }
     dtype = draw.dtype()
     reduce, dim = draw.named(exact if dtype == torch.float64 else exact | others), draw.randrange(3)
