@@ -41,8 +41,8 @@ class Untidy(torch.nn.Module):
         return y**3 + (torch.arange(64) + y.argmax(-1, keepdim=True))
 
 
-def backend_ir(model, output_type="tosa"):
-    return lowering.to_backend(import_model(model, X, output_type=output_type))
+def backend_ir(model, output_type="tosa", x=X):
+    return lowering.to_backend(import_model(model, x, output_type=output_type))
 
 
 def by_add_passes(module, **options):
@@ -87,9 +87,10 @@ def assert_all_same(modules):
     ],
 )
 def test_a_model_gives_the_same_module(output_type, disable, capfd):
+    x = torch.randn(1, 16, 23, 25)  # This is large enough for channels last.
     model, target = Untidy(), output_type.partition("-")[0]
-    torch.export.save(program := torch.export.export(model, (X,)), "model.pt2")
-    raw, backend = import_model(model, X, output_type=output_type), backend_ir(model, output_type)
+    torch.export.save(program := torch.export.export(model, (x,)), "model.pt2")
+    raw, backend = import_model(model, x, output_type=output_type), backend_ir(model, output_type, x)
     Path("raw.mlir").write_text(str(raw))
     options, flags = (
         {"output_type": output_type, "disable": disable},
@@ -98,11 +99,11 @@ def test_a_model_gives_the_same_module(output_type, disable, capfd):
     fold = f"--torch-fold-permutes=target={target} disable={','.join(disable)}"
     lower = f"--torch-backend-to-{output_type}-backend-pipeline"
     modules = {
-        "compile": compile(model, X, **options),
+        "compile": compile(model, x, **options),
         "program": compile(program, **options),
         "path": compile(Path("model.pt2"), **options),
         "module": compile(raw, **options),
-        "target's field": compile(model, X, output_type, layout_target=Target(target, disable=disable)),
+        "target's field": compile(model, x, output_type, layout_target=Target(target, disable=disable)),
         "command": by_command(capfd, "model.pt2", "--output-type", output_type, *flags),
         "command on MLIR": by_command(capfd, "raw.mlir", "--target", target, *flags),
         "add_passes": by_add_passes(backend, **options),
