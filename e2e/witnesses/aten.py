@@ -221,6 +221,17 @@ WITNESSES = {
         WRONG,
         _torch(lambda x, w: F.conv_transpose1d(x, w, stride=2), floats(1, 1, 3), _first_is_infinite),
     ),
+    "depthwise_in_three_dims": (
+        LINALG,
+        "legalize .*aten.convolution",
+        _torch(
+            lambda x, w: F.conv3d(x, w, w[:, 0, 0, 0, 0], (2, 1, 2), (1, 0, 1), (2, 1, 1), 3),
+            floats(2, 3, 8, 4, 5),
+            floats(3, 1, 3, 2, 2),
+            dynamic_shapes=(({0: _FREE, 2: _FREE}, None),),
+        ),
+    ),
+    "copysign_of_integers": (LINALG, WRONG, _torch(torch.copysign, np.uint8([3, 200]), np.int64([-1, 1]))),
     "grid_sampler": (
         LINALG,
         f"{WRONG}|{OUT_OF_BOUNDS}",

@@ -238,3 +238,7 @@ def clamp(
             limit = bound.to(x.dtype) if isinstance(bound, Tensor) else torch.tensor(bound, dtype=x.dtype)
             x = extreme(limit, x)
     return x
+
+
+def copysign(x: Tensor, sign: Tensor, *, result: TensorType) -> Tensor:
+    return x.to(result.dtype).copysign(sign)

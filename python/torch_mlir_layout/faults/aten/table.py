@@ -279,7 +279,19 @@ def non_finite_transposed_weight(op: Op) -> object:
     return op[6] is True and op[1].is_float and sources.may_be_non_finite(op[1])
 
 
+@lowering_fault("aten.convolution", "windows.by_planes", [LINALG])
+def depthwise_in_three_dims(op: Op) -> object:
+    """torch-mlir has no depthwise convolution of three dims."""
+    return op[1].rank == 5 and op[6] is False and op[1].shape[:2] == (op[8], 1) != (1, 1)
+
+
 # Bytes and booleans.
+
+
+@conversion_fault("aten.copysign.Tensor", "arithmetic.copysign")
+def copysign_of_integers(op: Op) -> object:
+    """torch-mlir negates the magnitude before it makes that a float."""
+    return not op[0].is_float
 
 
 @conversion_fault("quantized_decomposed.quantize_per_tensor", "quantized.quantize", [TOSA])

@@ -67,6 +67,28 @@ def overlapping_sums(
     return (taps if bias is None else taps + bias[(..., *[None] * rank)]).to(x.dtype)
 
 
+def by_planes(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    strides: list[int],
+    pads: list[int],
+    dilations: list[int],
+    *rest: Any,
+) -> Tensor:
+    """A convolution of three dims as a sum of ones of two, whose batch is the planes that a tap meets."""
+    (stride, *strides), (pad, *pads), (dilation, *dilations) = (
+        (one * 3)[:3] for one in (strides, pads, dilations)
+    )
+    planes, taps = constant_pad(widened(x).movedim(2, 1), [0] * 6 + [pad] * 2, 0), weight.shape[2]
+    terms = []
+    for tap, filters in enumerate(widened(weight).unbind(2)):
+        met = planes[:, tap * dilation : (tap + 1 - taps) * dilation or None : stride]
+        terms.append(torch.conv2d(met.flatten(0, 1), filters, None, strides, pads, dilations, rest[-1]))
+    total = sum(terms[1:], terms[0]).unflatten(0, met.shape[:2]).movedim(1, 2)
+    return (total if bias is None else total + bias[:, None, None, None]).to(x.dtype)
+
+
 def scatter(x: Tensor, dim: int, index: Tensor, source: Tensor, *rest: Any, name: str) -> Tensor:
     """Scatters into the part of `x` that the index covers."""
     dim %= max(x.dim(), 1)
