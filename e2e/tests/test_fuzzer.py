@@ -21,6 +21,7 @@ from tools.fuzz.generate_onnx import OnnxBuilder
 from tools.fuzz.oracle import Oracle
 from tools.fuzz.sandbox import Crash, Sandbox
 from tools.fuzz.shrink import shrink
+from torch_mlir_layout.cpu.workarounds import WORKAROUNDS
 
 optimize_twice = steps.optimize_twice
 
@@ -63,7 +64,7 @@ def test_a_wrong_value_on_iree_is_a_failure(monkeypatch, checker):
     program = b.finish(b.call("aten.slice_scatter", x, b.one("aten.slice.Tensor", x, 1, 0, -1), 1, 1))
     settings = Settings(compiled=True, iree_flags="default")
     assert checker.check(program, settings).on_iree
-    monkeypatch.setattr("torch_mlir_layout.lowering.linalg.separate_reads_from_writes", lambda _: None)
+    monkeypatch.delitem(WORKAROUNDS, "reads before writes")
     with Checker() as unprotected:
         assert unprotected.check(program, settings).fault.blame == "wrong"
 

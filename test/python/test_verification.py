@@ -14,7 +14,7 @@ from torch.export import Dim
 
 from e2e.models.quantize import quantize_int8
 from e2e.programs import LINALG, Function
-from torch_mlir_layout import VerificationError, build, compile, faults, importer, runner
+from torch_mlir_layout import VerificationError, build, compile, compiler, faults, importer, runner
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.mlir.modules import find_ops
 from torch_mlir_layout.options import Options
@@ -68,6 +68,7 @@ def test_a_finished_file_is_verified_unless_told_not_to(output, broken_softmax, 
 
 
 def test_a_mismatch_names_the_first_layer_that_differs():
+    torch.manual_seed(0)  # With some weights the relu gives only zeros.
     model = nn.Sequential(
         nn.Linear(4, 4), nn.ReLU(inplace=True), Function(lambda x: x.flip(1)), nn.Linear(4, 2)
     )
@@ -163,7 +164,8 @@ def test_the_bounds_in_steps(scale):
 
 
 def test_linalg_is_verified_on_iree(monkeypatch):
-    engines, load_all = [], runner.load_all
+    engines, load_all, functions_in = [], runner.load_all, compiler.functions_in
+    monkeypatch.setattr(compiler, "functions_in", lambda code: engines.append("iree") or functions_in(code))
     monkeypatch.setattr(runner, "load_all", lambda m, **k: engines.append(k["engine"]) or load_all(m, **k))
     for output_type in (LINALG, "stablehlo"):
         compile(nn.ReLU(), torch.ones(2), output_type, verify=True)

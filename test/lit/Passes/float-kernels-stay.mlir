@@ -1,10 +1,12 @@
 // Once the planner has taken a permute away, the lowering must not fuse the ops that it lay between.
-// RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --implicit-check-not=linalg.transpose
-// RUN: torch-mlir-opt --torch-plan-layouts --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --implicit-check-not=linalg.transpose
+// RUN: torch-mlir-opt --torch-fold-permutes --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --check-prefixes=CHECK,REPAIRED --implicit-check-not=linalg.transpose
+// RUN: torch-mlir-opt --torch-plan-layouts --torch-backend-to-linalg-on-tensors-backend-pipeline %s | FileCheck %s --check-prefixes=CHECK,ALONE --implicit-check-not=linalg.transpose
 
-// The stock fusion crashes on a relu right after this dequantize.
+// The stock fusion crashes on a relu right after this dequantize. The whole pipeline repairs that first, and a
+// relu gives the same values on integers.
 // CHECK-LABEL: func.func @relu_after_a_quantize(
-// CHECK: arith.cmpf ugt
+// ALONE: arith.cmpf ugt
+// REPAIRED: arith.maxsi
 func.func @relu_after_a_quantize(%x: !torch.vtensor<[2,3],f32>) -> !torch.vtensor<[2,3],f32> {
   %scale = torch.constant.float 0.1
   %int0 = torch.constant.int 0
