@@ -15,7 +15,6 @@ NOT_LOWERED = {
         "dynamic_size_is_read",
         "dynamic_tokens",
         "nearest_resize_between/undecomposed",
-        "repeated_keys_and_values_fused/undecomposed",
         "roll",
         "shuffle_dynamic_channels",
         "shuffle_dynamic_image",
@@ -24,7 +23,6 @@ NOT_LOWERED = {
     "stablehlo": {
         "bilinear_resize_between/undecomposed",
         "nearest_resize_between",
-        "repeated_keys_and_values_fused/undecomposed",
         "shuffle_dynamic_channels",
         "unbind_and_stack/undecomposed",
     },

@@ -21,7 +21,7 @@ damaged = []
     [
         ("onnx_cases", "18 match"),
         ("onnx_forms", "1 left-out, 22 match, 1 refused"),
-        ("operators", "2 left-out, 6 match, 5 refused"),
+        ("operators", "2 left-out, 7 match, 4 refused"),
         ("operators --dynamic --non-finite --samples=1 --seed=1", "4 left-out, 9 match, 5 refused"),
         ("operators --dtype=uint8 --samples=1 --seed=2", "2 left-out, 4 match, 2 refused"),
     ],
