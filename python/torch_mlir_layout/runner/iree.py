@@ -17,6 +17,8 @@ from .lock import CallLock
 MAX_THREADS = 64
 # A kernel may take a megabyte of the stack, and a worker has an eighth of that by default.
 _WORKER_STACK_BYTES = 8 << 20
+# A worker that fell asleep after each layer would take longer to wake than a small layer runs.
+_SPIN_MICROSECONDS = 20
 # It keeps a few buffers for the next call. A large one from malloc would fault on each of its pages anew.
 _ALLOCATOR = "caching:*=*;1gib;8"
 _ALIGNMENT = 4096
@@ -41,7 +43,9 @@ def new_device(runtime: Any, threads: int) -> Any:
     """It has a driver of its own, since a driver reads the flags only once and its devices share memory."""
     if threads > 1:
         runtime.flags.parse_flags(
-            f"--task_topology_group_count={threads}", f"--task_worker_stack_size={_WORKER_STACK_BYTES}"
+            f"--task_topology_group_count={threads}",
+            f"--task_worker_stack_size={_WORKER_STACK_BYTES}",
+            f"--task_worker_spin_us={_SPIN_MICROSECONDS}",
         )
     driver = runtime._binding.create_hal_driver("local-task" if threads > 1 else "local-sync")
     return driver.create_default_device(allocators=[_ALLOCATOR])
