@@ -1,20 +1,22 @@
-"""Multiplies bytes with the processor's dot products, four to a lane. The sums are exact."""
+"""Multiplies bytes with the processor's dot products of bytes, or else of shorts. The sums are exact."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from iree.compiler import ir
 
-from ..constants import from_array, is_constant, to_array
-from ..expressions import Constant, Load, Node, Padded, Scalar, Total, apply, is_op, walk
-from ..indices import Axis, count, divide_up
+from ..constants import fold_constants, from_array, is_constant, to_array
+from ..expressions import BITS, Constant, Load, Node, Padded, Scalar, Total, apply, is_op, loads_in, rewrite, walk
+from ..indices import Axis, count, divide, divide_up, product, stride
 from ..kernel import Kernel
 from ..loops import Vector
+from ..nest import Nest
 from ..vectors import evaluate, filled, first_lane, splat
-from .contraction import Contraction
+from .contraction import Contraction, is_contiguous
+from .operands import copy
 
 # So many products of two bytes, less their zero points, fit 32 bits.
 _MOST_TERMS = 1 << 15
@@ -23,69 +25,97 @@ _SIGNED = ("arith.extsi", "arith.sitofp")
 
 @dataclass(frozen=True, kw_only=True)
 class ByteContraction(Contraction):
-    """Its depth counts words of four bytes. The left has an axis for the bytes, and the right holds words."""
+    """Its depth counts words: of four bytes for an `instruction`, and otherwise of two shorts.
 
-    bytes: Axis
-    is_flipped: bool
-    """Whether the instruction takes the left with the other sign than it has."""
+    The left has an axis for the entries, and the right holds the entries of one word in each number.
+    """
+
+    entries: Axis
     instruction: str | None
+    is_signed: bool
+    offset: int
+    """What the left has to gain on its way to the multiplication."""
+    has_slack: bool = False
+    """Whether a whole word may be read at any entry of the left. The right is zero past the last."""
 
     @property
     def skips_pads(self) -> bool:
-        return False
+        return not self.instruction and super().skips_pads
 
     @property
     def spare_registers(self) -> int:
-        return 1 + self.is_flipped if self.instruction else 5
+        return 1 + bool(self.instruction and self.offset)
+
+    def with_left_ready(self, nest: Nest) -> Contraction:
+        """Copies the left, so that no tile has to widen, gather or mask it."""
+        size, entries = _per_word(self.instruction), self.entries
+        if self.instruction and entries.size % size == 0 and is_contiguous(self.left, entries):
+            return self
+
+        def widened(node: Node) -> Node:
+            if self.instruction:
+                return node
+            shorts = apply("arith.extsi" if self.is_signed else "arith.extui", node, to="i16")
+            return apply("arith.addi", shorts, Constant("i16", self.offset))
+
+        def copied(node: Node) -> Node:
+            if isinstance(node, Padded):
+                return replace(node, type=node.operands[0].type)
+            if not (isinstance(node, Load) and node.variables):
+                return fold_constants([widened(node)], entries)[0]
+            source, step = node.source, stride(node.index, entries)
+            is_array = isinstance(source, np.ndarray)
+            flat = Axis(source.size if is_array else product(nest.program.reader.sizes.shape(source)))
+            if step in (None, 0, 1):
+                whole = copy(nest, widened(replace(node, index=flat)), [], flat, slack=size - 1)
+                return replace(whole, index=node.index)
+            # Each entry of the tensor starts a word.
+            part, (_, within) = Axis(size), divide(entries, size)
+            load = replace(node, index=flat + part * step)
+            word = Padded("i8", ((load.index, flat.size),), operands=(load, Constant("i8", 0)))
+            whole = copy(nest, widened(word), [flat], part)
+            return replace(whole, index=(node.index - within * step) * size + within)
+
+        has_slack = all(stride(load.index, entries) is not None for load in loads_in(self.left))
+        return replace(self, left=rewrite([self.left], copied)[0], has_slack=has_slack)
 
     def number(self, kernel: Kernel, row: Vector) -> Any:
-        first, lane = row.point[self.depth] * 4, Axis(4)
-        valid = None if self.bytes.size % 4 == 0 else self.bytes.size - first
-        four = evaluate(kernel, self.left, Vector({**row.point, self.bytes: first + lane}, lane, valid))
-        word = first_lane(kernel, kernel("vector.bitcast", "vector<1xi32>", four))
-        words = splat(kernel, word, row.lanes)
-        if self.is_flipped:
+        size = _per_word(self.instruction)
+        first, lane = row.point[self.depth] * size, Axis(size)
+        valid = None if self.has_slack or self.entries.size % size == 0 else self.entries.size - first
+        entries = evaluate(kernel, self.left, Vector({**row.point, self.entries: first + lane}, lane, valid))
+        words = splat(kernel, first_lane(kernel, kernel("vector.bitcast", "vector<1xi32>", entries)), row.lanes)
+        if self.instruction and self.offset:
             words = kernel("arith.xori", words.type, words, filled(kernel, "i32", -0x7F7F7F80, row.lanes))
-        return words if self.instruction else _halves(kernel, words, "arith.shrui")
+        return _bitcast(kernel, f"vector<{size * row.lanes}x{self.left.type}>", words)
 
     def vector(self, kernel: Kernel, column: Vector) -> Any:
-        words = super().vector(kernel, column)
-        return words if self.instruction else _halves(kernel, words, "arith.shrsi")
+        size = _per_word(self.instruction)
+        stored, wanted = (
+            f"vector<{size * column.lanes}xi{bits // size}>" for bits in (BITS[self.right.type], 32)
+        )
+        entries = _bitcast(kernel, stored, super().vector(kernel, column))
+        return entries if stored == wanted else kernel("arith.extsi", wanted, entries)
 
     def multiply_add(self, kernel: Kernel, number: Any, vector: Any, total: ir.Value) -> ir.Value:
-        lanes = total.type.shape[0]
         if self.instruction:
-            operands = (
-                kernel.pure("vector.bitcast", f"vector<{4 * lanes}xi8>", one) for one in (number, vector)
-            )
-            return kernel.intrinsic(self.instruction, total.type, total, *operands)
-        for pair in zip(number, vector, strict=True):
-            total = kernel("arith.addi", total.type, total, _dot_of_shorts(kernel, total.type, *pair))
-        return total
+            return kernel.intrinsic(self.instruction, total.type, total, number, vector)
+        lanes = total.type.shape[0]
+        if name := kernel.machine.short_dot(lanes):
+            return self.add(kernel, total, kernel.intrinsic(name, total.type, number, vector))
+        wide = f"vector<{2 * lanes}xi32>"
+        products = kernel("arith.muli", wide, *(kernel("arith.extsi", wide, one) for one in (number, vector)))
+        halves = kernel.create("vector.deinterleave", [total.type] * 2, products).results
+        return self.add(kernel, total, self.add(kernel, *halves))
 
 
-def _halves(kernel: Kernel, words: ir.Value, shift: str) -> list[ir.Value]:
-    """The even bytes and the odd ones, widened to 16 bits where they lie."""
-    lanes = 2 * words.type.shape[0]
-    shorts, eight = kernel("vector.bitcast", f"vector<{lanes}xi16>", words), filled(kernel, "i16", 8, lanes)
-    return [
-        kernel(shift, shorts.type, one, eight)
-        for one in (kernel("arith.shli", shorts.type, shorts, eight), shorts)
-    ]
+def _bitcast(kernel: Kernel, kind: str, words: ir.Value) -> ir.Value:
+    """IREE would drop the signs in extending the result of a `vector.bitcast`."""
+    return kernel("llvm.bitcast", kind, words)
 
 
-def _dot_of_shorts(kernel: Kernel, kind: ir.Type, left: ir.Value, right: ir.Value) -> ir.Value:
-    lanes = kind.shape[0]
-    if name := kernel.machine.short_dot(lanes):
-        return kernel.intrinsic(name, kind, left, right)
-    # The product of two bytes fits 16 bits.
-    words = kernel("vector.bitcast", kind, kernel("arith.muli", left.type, left, right))
-    sixteen = filled(kernel, "i32", 16, lanes)
-    low, high = (
-        kernel("arith.shrsi", kind, one, sixteen)
-        for one in (kernel("arith.shli", kind, words, sixteen), words)
-    )
-    return kernel("arith.addi", kind, low, high)
+def _per_word(instruction: str | None) -> int:
+    return 4 if instruction else 2
 
 
 @dataclass
@@ -184,12 +214,16 @@ def as_bytes(layer: Contraction, instruction: str | None) -> tuple[ByteContracti
     weight = to_array(right, [*outer, *layer.taps, layer.column, layer.depth])
     if not (parts := _as_sum_of_bytes(weight)):
         return None
-    taps, small = [*layer.taps, *[Axis(len(parts))] * (len(parts) > 1)], np.stack(parts, -3)
-    if count([*taps, layer.depth]) > _MOST_TERMS:
+    if count([*layer.summed, Axis(len(parts))]) > _MOST_TERMS:
         return None
-    # The instruction of x86 takes an unsigned left, and so do the steps that stand in for one.
-    wants_signed = "sdot" in (instruction or "")
-    offset = 128 * (left.is_signed - wants_signed)
+    if instruction:
+        # That of x86 takes an unsigned left, and that of Arm a signed one.
+        offset = 128 * (left.is_signed - ("sdot" in instruction))
+    else:
+        # Less its zero point, a pad is of zeros, which a tile can skip.
+        offset = -int(getattr(left.zero, "value", 0))
+        parts = [weight.astype(np.int16)] if parts[1:] else parts
+    taps, small = [*layer.taps, *[Axis(len(parts))] * (len(parts) > 1)], np.stack(parts, -3)
     sums = small.sum((*range(len(outer), small.ndim - 2), -1), np.int32)
     total = Total("i32", layer.total.axes)
     shift = apply(
@@ -204,10 +238,11 @@ def as_bytes(layer: Contraction, instruction: str | None) -> tuple[ByteContracti
         )
     if scales := [one for one in (left.scale, scale) if one]:
         result = apply("arith.mulf", result, apply("arith.mulf", *scales) if scales[1:] else scales[0])
-    words = Axis(divide_up(layer.depth.size, 4))
-    padded = np.ascontiguousarray(np.pad(small, [(0, 0)] * (small.ndim - 1) + [(0, -small.shape[-1] % 4)]))
-    packed = from_array(padded.view(np.int32), [*outer, *taps, layer.column, words], "i32")
+    size = _per_word(instruction)
+    words, bits = Axis(divide_up(layer.depth.size, size)), 8 * size * small.itemsize
+    padded = np.pad(small, [(0, 0)] * (small.ndim - 1) + [(0, -small.shape[-1] % size)])
+    numbers = np.ascontiguousarray(padded).view(f"int{bits}")
+    packed = from_array(numbers, [*outer, *taps, layer.column, words], f"i{bits}")
     axes = (layer.batch, layer.rows, layer.column, taps, words)
-    return ByteContraction(
-        left.bytes, packed, total, *axes, bytes=layer.depth, is_flipped=bool(offset), instruction=instruction
-    ), result
+    fields: Any = {"instruction": instruction, "is_signed": left.is_signed, "offset": offset}
+    return ByteContraction(left.bytes, packed, total, *axes, entries=layer.depth, **fields), result

@@ -19,7 +19,7 @@ from ..reader import Scope
 from ..schedule import Tile, assumed, depth_chunk, lanes_for, product_tiles, tiles_in_a_block
 from ..vectors import Store, evaluate, store, write
 from .contraction import Contraction, is_plain, read_product
-from .integers import as_bytes
+from .integers import ByteContraction, as_bytes
 from .microkernel import Rows, finish_tile, multiply, multiply_along_depth
 from .operands import copy, packed, readable, runs_along_depth
 from .winograd import Winograd
@@ -62,6 +62,8 @@ def matmul_nest(program: Program, domain: Domain) -> None:
     is_scattered = any(stride(load.index, layer.depth) is None for load in loads_in(layer.left))
     if is_scattered and not (layer.taps or conditions_in(layer.left)):
         layer = replace(layer, left=copy(nest, layer.left, [*layer.batch, *layer.rows], layer.depth))
+    if isinstance(layer, ByteContraction):
+        layer = layer.with_left_ready(nest)
     coarse = [Axis(divide_up(axis.size, layer.phases.get(axis, 1))) for axis in layer.rows]
     program.layer.multiplications = divide(program.layer.multiplications, product(layer.phases.values()))[0]
     tiles = product_tiles(machine, count(coarse), layer.column.size, lanes, layer.spare_registers)

@@ -81,13 +81,13 @@ def readable(nest: Nest, layer: Contraction, lanes: int) -> Node:
     return copy(nest, layer.right, [*layer.batch, *layer.summed], layer.column)
 
 
-def copy(nest: Nest, node: Node, axes: Sequence[Axis], last: Axis) -> Load:
-    """Stores it along `last` and those of `axes` that it depends on, by a dispatch of its own."""
+def copy(nest: Nest, node: Node, axes: Sequence[Axis], last: Axis, slack: int = 0) -> Load:
+    """Stores it along `last` and those of `axes` that it depends on, with room for `slack` more entries."""
     outer, kernel = [axis for axis in axes if axis in node.variables], Kernel(nest.program, nest.last)
     is_padded = last in variables(*(index for index, _ in conditions_in(node)))
     lanes = 1 if is_padded else lanes_for(kernel.machine, last.size, max(BITS[node.type], 32))
     address = linearize([*outer, last if last.size != 1 else 0], [axis.size for axis in (*outer, last)])
-    result, groups = Result(node.type, count([*outer, last])), Axis(divide_up(last.size, lanes))
+    result, groups = Result(node.type, count([*outer, last]) + slack), Axis(divide_up(last.size, lanes))
     stores = [Store(prepare([node], last)[0], address, result)]
     # A transpose reads each line of the cache for several rows, so those make the innermost loop.
     inner = outer.pop() if outer and not is_contiguous(node, last) else Axis(1)
