@@ -117,6 +117,16 @@ def test_layers_in_odd_surroundings_are_right():
         ),
         case("no depth", lambda x, y: x.T @ y, [[0, 7], [0, 5]], nests=()),
         case("factors that are not finite", with_factors_that_are_not_finite, [[3, 7]], linear),
+        case(
+            "an infinite weight on a pad",
+            lambda x, weight: F.conv2d(F.pad(x, (1, 1, 2, 2)), weight / 0),
+            [image, [5, 4, 1, 2]],
+        ),
+        case(
+            "attention to values that are all alike",
+            lambda q, k, v: (q @ k.mT).softmax(-1) @ v.expand(2, 6, 4),
+            [[2, 3, 4], [2, 6, 4], [2, 6, 1]],
+        ),
         case("a size in the epilogue", lambda layer, x: layer(x) * x.shape[0], [[rows, 7]], linear),
         case(
             "windows of minus infinity",

@@ -15,7 +15,7 @@ from torch_mlir import ir
 from e2e.movement import shape_and_dtype
 from e2e.values import assert_matches
 from tools.fuzz import steps
-from torch_mlir_layout import runner
+from torch_mlir_layout import compile, runner
 from torch_mlir_layout.exporter import operators
 from torch_mlir_layout.mlir.modules import new_context, public_functions
 
@@ -51,6 +51,20 @@ def test_is_right_and_no_worse_than_stock(path, checker):
             checker.step(steps.compile_and_run, lowered.text, inputs) for lowered in (ours, stock)
         )
     assert_matches(actual, expected, 1e-5)
+
+
+def test_a_fill_with_a_resource_of_one_entry_has_its_value(tmp_path):
+    (path := tmp_path / "fill.mlir").write_text("""
+        !x = !torch.vtensor<[2],f32>
+        func.func @main(%x: !x, %mask: !torch.vtensor<[2],i1>) -> !x {
+          %seven = torch.vtensor.literal(dense_resource<seven> : tensor<f32>) : !torch.vtensor<[],f32>
+          %y = torch.aten.masked_fill.Tensor %x, %mask, %seven
+              : !x, !torch.vtensor<[2],i1>, !torch.vtensor<[],f32> -> !x
+          return %y : !x
+        }
+        {-# dialect_resources: {builtin: {seven: "0x040000000000E040"}} #-}""")
+    function = runner.load(compile(path, output_type="linalg-on-tensors"))
+    assert function(torch.ones(2).numpy(), torch.tensor([True, False]).numpy())[0].tolist() == [7, 1]
 
 
 def test_an_onnx_prelu_keeps_its_slopes_on_the_last_dim(tmp_path):

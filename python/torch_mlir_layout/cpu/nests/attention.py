@@ -66,7 +66,7 @@ def _with_keys_as_columns(program: Program, first: Entry, scores: Contraction) -
     if (
         values.total.type != "f32"
         or not values.right.variables.isdisjoint(scores.rows)
-        or values.column in outer
+        or {*values.batch, *values.rows} != set(outer)
     ):
         raise NoMatch
     narrow = lanes_for(machine, values.column.size, 32)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from iree.compiler import ir
 
 from .. import expressions as nodes
@@ -58,10 +59,15 @@ class Contraction:
     def summed(self) -> list[Axis]:
         return [*self.taps, self.depth]
 
-    @property
+    @cached_property
     def skips_pads(self) -> bool:
+        """A zero of a pad makes a NaN of an infinity. A transposed convolution has no such products."""
         fills = (one.operands[1] for one in walk(self.left) if isinstance(one, Padded))
-        return is_plain(self.left) and all(getattr(fill, "value", 1) == 0 for fill in fills)
+        is_finite = is_constant(self.right) and all(
+            np.isfinite(load.source).all() for load in nodes.loads_in(self.right)
+        )
+        may_skip = is_finite or bool(self.phases) or "f" not in self.total.type
+        return may_skip and is_plain(self.left) and all(getattr(fill, "value", 1) == 0 for fill in fills)
 
     @cached_property
     def phases(self) -> dict[Axis, int]:

@@ -3,13 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from iree.compiler import ir
 
 from ..constants import fold_constants, from_array, is_constant, to_array
-from ..expressions import BITS, Constant, Load, Node, Padded, Scalar, Total, apply, is_op, loads_in, rewrite, walk
+from ..expressions import (
+    BITS,
+    Constant,
+    Load,
+    Node,
+    Padded,
+    Scalar,
+    Total,
+    apply,
+    is_op,
+    loads_in,
+    rewrite,
+    walk,
+)
 from ..indices import Axis, count, divide, divide_up, product, stride
 from ..kernel import Kernel
 from ..loops import Vector
@@ -38,7 +52,7 @@ class ByteContraction(Contraction):
     has_slack: bool = False
     """Whether a whole word may be read at any entry of the left. The right is zero past the last."""
 
-    @property
+    @cached_property
     def skips_pads(self) -> bool:
         return not self.instruction and super().skips_pads
 
@@ -84,7 +98,9 @@ class ByteContraction(Contraction):
         first, lane = row.point[self.depth] * size, Axis(size)
         valid = None if self.has_slack or self.entries.size % size == 0 else self.entries.size - first
         entries = evaluate(kernel, self.left, Vector({**row.point, self.entries: first + lane}, lane, valid))
-        words = splat(kernel, first_lane(kernel, kernel("vector.bitcast", "vector<1xi32>", entries)), row.lanes)
+        words = splat(
+            kernel, first_lane(kernel, kernel("vector.bitcast", "vector<1xi32>", entries)), row.lanes
+        )
         if self.instruction and self.offset:
             words = kernel("arith.xori", words.type, words, filled(kernel, "i32", -0x7F7F7F80, row.lanes))
         return _bitcast(kernel, f"vector<{size * row.lanes}x{self.left.type}>", words)
@@ -221,7 +237,7 @@ def as_bytes(layer: Contraction, instruction: str | None) -> tuple[ByteContracti
         offset = 128 * (left.is_signed - ("sdot" in instruction))
     else:
         # Less its zero point, a pad is of zeros, which a tile can skip.
-        offset = -int(getattr(left.zero, "value", 0))
+        offset = -int(left.zero.value) if isinstance(left.zero, Constant) else 0
         parts = [weight.astype(np.int16)] if parts[1:] else parts
     taps, small = [*layer.taps, *[Axis(len(parts))] * (len(parts) > 1)], np.stack(parts, -3)
     sums = small.sum((*range(len(outer), small.ndim - 2), -1), np.int32)

@@ -79,7 +79,7 @@ def multiply(
     def checked(tap: Point, sums: Values) -> Values:
         """A tap that lies in the pad for every row adds nothing."""
         run, each = partial(over_depth, layer, tap, sums), conditions_at(tap)
-        if not layer.skips_pads:
+        if not (conditions and layer.skips_pads):
             return run()
 
         def if_any() -> Values:

@@ -658,9 +658,9 @@ def comparison_with_an_integer(op: Op) -> object:
     return op[0].is_float and is_an_integer and (isinstance(op[1], int) or sources.may_fold(op[0]))
 
 
-@lowering_fault("vtensor.literal", rewiring.as_dense, [TOSA, STABLEHLO])
+@conversion_fault("vtensor.literal", rewiring.as_dense)
 def resource_of_one_entry(op: Op) -> object:
-    """The folders of TOSA and StableHLO take a resource of one entry for a dense constant, and hang."""
+    """Folders take a resource of one entry for a dense constant, and so read stray memory or hang."""
     elements = op.operation.attributes["value"]
     is_resource = set(elements.type.shape) <= {1} and str(elements).startswith("dense_resource")
     return is_resource and op.result.constant is not None
