@@ -18,6 +18,8 @@ from .contraction import Contraction
 
 # Over fewer steps than this, the checks of a tap take a good part of its time.
 _SHORT_DEPTH = 32
+# A loop of so few steps, as over the colours of an image, costs nearly as much as its products.
+_UNROLLED_DEPTH = 4
 # An epilogue of more ops is a loop over the rows of a tile, which keeps a kernel small.
 _MOST_UNROLLED_OPS = 8
 
@@ -71,7 +73,11 @@ def multiply(
             numbers = (layer.number(kernel, Vector({**row, **point}, lane)) for row in rows)
             return [layer.multiply_add(kernel, a, b, next(totals)) for a in numbers for b in vectors]
 
-        return kernel.fold([inner], sums, step)
+        if not (isinstance(inner.size, int) and inner.size <= _UNROLLED_DEPTH):
+            return kernel.fold([inner], sums, step)
+        for index in range(inner.size):
+            sums = step({inner: index}, sums)
+        return sums
 
     def conditions_at(tap: Point) -> list[list[Condition]]:
         return [[(substitute(i, {**row, **tap}), size) for i, size in conditions] for row in rows]
