@@ -73,13 +73,11 @@ def small_weight_in_bfloat16():
 
 
 def weight_of_one_entry():
-    text = """func.func @main(%x: T) -> T {
-      %two = torch.vtensor.literal(dense_resource<two> : tensor<f32>) : T
-      %y = torch.aten.mul.Tensor %x, %two : T, T -> T
-      return %y : T
-    } {-# dialect_resources: { builtin: { two: "0x0400000000000040" } } #-}""".replace(
-        " T", " !torch.vtensor<[],f32>"
-    )
+    text = """func.func @main(%x: tensor<f32>) -> tensor<f32> {
+      %two = arith.constant dense_resource<two> : tensor<f32>
+      %y = linalg.map { arith.mulf } ins(%x, %two : tensor<f32>, tensor<f32>) outs(%x : tensor<f32>)
+      return %y : tensor<f32>
+    } {-# dialect_resources: { builtin: { two: "0x0400000000000040" } } #-}"""
     return ir.Module.parse(text, new_context()), values_of([np.float32(3)], [np.float32(6)])
 
 
@@ -115,6 +113,25 @@ def pools_of_one_channel():
     return eagerly(lambda x: (F.avg_pool2d(x, (4, 2), (2, 1)), F.max_pool2d(x, 3, 3)), R(1, 1, 5, 4))
 
 
+def functions_of_odd_numbers():
+    sizes = torch.tensor([0, 1e-30, 1e-4, 0.5, 1, 2, 3, 100, 1e4, 1e20, 3e38, torch.inf, torch.nan])
+    numbers = torch.cat([sizes, -sizes])
+
+    def functions(x, y):
+        names = ("asinh", "acosh", "sin", "cos", "tan")
+        halves = (getattr(x.half(), name)().float() for name in ("asinh", "atanh", "sinh"))
+        return *(getattr(x, name)() for name in names), *halves, x**2.5, x**y, x.atan2(y)
+
+    return eagerly(functions, *(one.contiguous() for one in torch.meshgrid(numbers, numbers, indexing="ij")))
+
+
+def resizes_by_a_fraction():
+    def resize(x):
+        return F.interpolate(x, scale_factor=1.7), F.interpolate(x, scale_factor=0.6, mode="bilinear")
+
+    return eagerly(resize, R(2, 3, 8, 9), dims={2: FREE, 3: FREE})
+
+
 @dataclass
 class Witness:
     program: Callable
@@ -124,6 +141,11 @@ class Witness:
 
 
 WITNESSES = {
+    "special values": [
+        Witness(functions_of_odd_numbers, "result 0 differs"),
+        Witness(lambda: eagerly(torch.log10, R(9).abs()), "undefined symbol"),
+    ],
+    "float64 on the host": [Witness(resizes_by_a_fraction, "failed to legalize")],
     "reads before writes": [Witness(shifted_columns, "result 0 differs")],
     # A convolution reaches IREE as linalg on any other device than a CPU.
     "sizes on the host": [

@@ -54,6 +54,7 @@ def to_iree(linalg: ir.Module, target: Target, is_timed: bool = False) -> Schedu
             program = Program(module, machine, target)
             if is_timed:
                 program.clock = Clock(module, len(find_ops(module.operation, "linalg.")))
+            work_around(module.operation, before_nests=True)
             add_nests(program)
             # A polynomial holds values of the IR, which may be gone by now.
             layers = [

@@ -1,11 +1,12 @@
-"""What IREE needs in the ops that get no nest. Each row has a test that it is still needed."""
+"""What IREE needs, mostly in the ops that get no nest. Each row has a test that it is still needed."""
 
 from collections.abc import Callable
 
 from iree.compiler import ir
 
 from ...mlir.modules import find_ops
-from .forms import crop_to_a_lone_window, inline_if_small, keep_sizes_on_the_host
+from .forms import convert_float64_on_the_host, crop_to_a_lone_window, inline_if_small, keep_sizes_on_the_host
+from .functions import mend_function
 from .fusion import add_barrier_before_gather, split_wide_kernels
 from .state import donate_old_state
 from .writes import separate_reads_from_writes
@@ -22,7 +23,10 @@ def _for_each(prefix: str, rewrite: Callable[[ir.Operation], None]) -> Workaroun
     return run
 
 
+# These rows are for a CPU alone, and come first, so that the nests take in what they write.
+_BEFORE_NESTS = ("special values",)
 WORKAROUNDS: dict[str, Workaround] = {
+    "special values": _for_each("math.", mend_function),
     "reads before writes": separate_reads_from_writes,
     "sizes on the host": keep_sizes_on_the_host,
     "wide kernels": split_wide_kernels,
@@ -30,11 +34,14 @@ WORKAROUNDS: dict[str, Workaround] = {
     "state in place": _for_each("func.func", donate_old_state),
     "gathers from slices": _for_each("tensor.extract", add_barrier_before_gather),
     "lone windows": _for_each("linalg.", crop_to_a_lone_window),
+    # This comes last, since it erases ops.
+    "float64 on the host": _for_each("arith.", convert_float64_on_the_host),
 }
 
 
-def work_around(module: ir.Operation) -> None:
+def work_around(module: ir.Operation, before_nests: bool = False) -> None:
     others = [op.operation for op in module.regions[0].blocks[0].operations]
     operations = [op for one in others if one.name != "stream.executable" for op in find_ops(one)]
-    for workaround in WORKAROUNDS.values():
-        workaround(operations)
+    for name, workaround in WORKAROUNDS.items():
+        if (name in _BEFORE_NESTS) == before_nests:
+            workaround(operations)

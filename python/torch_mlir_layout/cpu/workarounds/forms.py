@@ -6,8 +6,9 @@ import re
 from iree.compiler import ir
 
 from ...lowering.linalg import KERNELS
-from ...mlir.builder import Builder
+from ...mlir.builder import Builder, replace_op
 from ...mlir.constants import read_resource
+from ...mlir.modules import defining_op
 
 # IREE moves a constant of up to so many bytes into the kernel that reads it.
 _INLINED_BYTES = 256
@@ -36,6 +37,27 @@ def keep_sizes_on_the_host(operations: list[ir.Operation]) -> None:
                     )
             elif is_computed:
                 computed.update(op.results)
+
+
+def convert_float64_on_the_host(op: ir.Operation) -> None:
+    """Outside its kernels, IREE takes a float64 neither to float32 nor to an integer."""
+    is_cast = op.name in ("arith.truncf", "arith.fptosi") and str(op.operands[0].type) == "f64"
+    if not is_cast or op.parent.name.startswith(KERNELS):
+        return
+    build, (x,), kind = Builder.before(op), op.operands, op.result.type
+    if op.name == "arith.truncf" and (constant := defining_op(x, "arith.constant")):
+        value = ir.FloatAttr.get(kind, constant.attributes["value"].value)
+        replace_op(op, build("arith.constant", kind, value=value))
+    elif str(kind) == "i64":
+        # After this addition, a whole number of up to 51 bits lies in the last bits of the float.
+        shift = build("arith.constant", "f64", value=f"{1.5 * 2**52:.17e} : f64")
+        whole = build("math.floor", "f64", build("math.absf", "f64", x))
+        bits = (
+            build("arith.bitcast", kind, one) for one in (build("arith.addf", "f64", whole, shift), shift)
+        )
+        size, zero = build("arith.subi", kind, *bits), build("arith.constant", kind, value="0 : i64")
+        is_negative = build("arith.cmpi", "i1", build("arith.bitcast", kind, x), zero, predicate="2 : i64")
+        replace_op(op, build("arith.select", kind, is_negative, build("arith.subi", kind, zero, size), size))
 
 
 def inline_if_small(constant: ir.Operation) -> None:
