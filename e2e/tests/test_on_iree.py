@@ -217,3 +217,13 @@ def test_the_least_and_the_most_of_sizes():
     )
     for x in (R(2), R(7)):
         compare(function(x.numpy()), to_arrays(ends(x)), 1e-6)
+
+
+@pytest.mark.slow
+def test_lanes_past_the_end_divide_by_no_zero():
+    def pool(x):
+        return F.avg_pool1d(x, 6, 3, 2, ceil_mode=True)
+
+    sizes = (2, 3, 9), (1, 3, 9), (3, 5, 11), (2, 4, 14), (2, 2, 27)
+    first, *others = ((torch.randint(-9, 9, size),) for size in sizes)
+    assert_matches(Function(pool), *first, dynamic=({0: AUTO, 1: AUTO, 2: AUTO},), also=others[1:])

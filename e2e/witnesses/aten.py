@@ -581,6 +581,7 @@ WITNESSES = {
             floats(3),
         ),
     ),
+    "slice_copy": (TOSA, "legalize .*slice_copy", _torch(lambda x: torch.slice_copy(x, 2, 1, 3), IMAGE)),
     "multi_head_attention": (
         LINALG,
         "_native_multi_head_attention .* has no lowering",

@@ -7,11 +7,13 @@ if TYPE_CHECKING:
     from .api import build, compile, export, install
     from .failures import CompileError, VerificationError
     from .passes import add_passes, optimize
+    from .quantized.facts import Quantization
     from .report import Report
     from .targets import Target
 
 __all__ = [
     "CompileError",
+    "Quantization",
     "Report",
     "Target",
     "VerificationError",
@@ -27,6 +29,7 @@ _HOMES = {
     **dict.fromkeys(("build", "compile", "export", "install"), "api"),
     **dict.fromkeys(("CompileError", "VerificationError"), "failures"),
     **dict.fromkeys(("add_passes", "optimize"), "passes"),
+    "Quantization": "quantized.facts",
     "Report": "report",
     "Target": "targets",
 }

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .importer import ExampleArgs, Source
 
 # The pipeline takes these keywords, and the reader all others.
-_OF_THE_PIPELINE = (*OptimizerKeywords.__annotations__, "fold_permutes", "backend_legal_ops")
+_OF_THE_PIPELINE = (*OptimizerKeywords.__annotations__, "fold_permutes", "backend_legal_ops", "quantized_io")
 _OF_THE_STOCK_STAGES = ("allow_non_finites", "verbose", "enable_ir_printing")
 
 
@@ -49,6 +49,7 @@ def compile(
             "jit", "iree" and "tosa" name an engine.
         verify_tolerance: The relative error that `verify` allows. The default goes by dtype.
         fold_permutes: Whether to run the layout optimiser. Channel shuffles are decomposed either way.
+        quantized_io: For TOSA, take and return the int8 of a quantized model in place of its floats.
         layout_target: The back end to plan for. The default is the preset that goes with `output_type`.
 
     It also takes the `OptimizerKeywords`, and those of `importer.read`.
@@ -131,6 +132,8 @@ def _compile(
         compiled = compile_model(model, for_output(model, options), checks, step, function, threads)
     if "auto" in (*options.input_layouts.values(), *options.output_layouts.values()):
         print(layouts_in_words(compiled.report), file=sys.stderr)
+    if words := str(compiled.quantization):
+        print(words, file=sys.stderr)
     if checks:
         print(compiled.verdict, file=sys.stderr)
     return compiled

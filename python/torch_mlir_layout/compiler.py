@@ -20,9 +20,11 @@ from .importer import Model
 from .importer.iree import check_weights_are_inside, in_torch_mlir
 from .mlir.modules import find_ops, name_of, public_functions
 from .options import PYTORCH, Options
+from .quantized.facts import Quantization
 from .report import Report
 from .runner import choose_function
 from .runner.function import CompiledFunction
+from .runner.tosa import to_flatbuffer
 from .runner.vmfb import for_iree, functions_in
 from .system.progress import Step
 from .targets import LOWERINGS
@@ -78,6 +80,11 @@ class Compiled:
         """The content of a .vmfb file."""
         return compile_module(self.output, ())
 
+    @property
+    def flatbuffer(self) -> bytes:
+        """The content of a .tosa file."""
+        return to_flatbuffer(self.module, choose_function(public_functions(self.module), self.function))
+
     @cached_property
     def functions(self) -> dict[str, CompiledFunction]:
         """Those of the binary."""
@@ -125,7 +132,13 @@ class Compiled:
 
     @property
     def boundary(self) -> Boundary:
-        return Boundary(self.options.channels_last_io, self.report.input_layouts, self.report.output_layouts)
+        layouts = self.report.input_layouts, self.report.output_layouts
+        return Boundary(self.options.channels_last_io, *layouts, self.quantization)
+
+    @property
+    def quantization(self) -> Quantization:
+        is_known = self.function in public_functions(self.module)
+        return Quantization.of(self.module, self.function if is_known else None)
 
 
 def for_output(model: Model, options: Options) -> Options:

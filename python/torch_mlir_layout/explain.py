@@ -14,6 +14,7 @@ from .importer.iree import in_torch_mlir
 from .lowering.copies import count_copies
 from .mlir.modules import clone
 from .options import Options
+from .quantized.facts import Quantization
 from .report import Report
 from .report.facts import Layer, Lowered, Outcome
 from .system.progress import Step
@@ -73,7 +74,8 @@ def _outcome(
             pipeline.run(lowered := in_torch_mlir(module), options, stages)
         except (CompileError, ValueError) as error:
             return Outcome({}, str(error)), None
-        return Outcome(count_copies(lowered)), _layers(lowered, options.target) if schedules else None
+        outcome = Outcome(count_copies(lowered), quantization=found if str(found := Quantization.of(lowered)) else None)
+        return outcome, _layers(lowered, options.target) if schedules else None
 
     # The child would wait for threads that only the parent has.
     module.context.enable_multithreading(False)

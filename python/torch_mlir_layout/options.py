@@ -93,6 +93,8 @@ class Options:
     input_layouts: Layouts = field(default_factory=frozendict)
     output_layouts: Layouts = field(default_factory=frozendict)
     int32_inputs: bool = False
+    quantized_io: bool = False
+    """Whether a function of TOSA takes and returns the integers of a quantized model themselves."""
     backend_legal_ops: Sequence[str] = ()
     """Ops that reach even a stock lowering whole."""
     lowering_options: str = ""
@@ -131,6 +133,8 @@ class Options:
         for name in _OF_THE_SIGNATURE:
             if getattr(options, name) and merged.fold_permutes is False:
                 raise ValueError(f"{name} needs fold_permutes=True")
+        if options.quantized_io and output_type != "tosa":
+            raise ValueError("quantized_io needs the output type tosa")
         options.to_native()  # It checks the rest, before anything slow starts.
         return options
 

@@ -90,6 +90,16 @@ def decomposition(options: Options, prelus: bool, anchors: tuple[str, ...] = ())
     return native_steps(DECOMPOSE_SHUFFLE, settings, anchors)
 
 
+def _fake_quantize(module: ir.Module, options: Options) -> None:
+    if options.output_type in ("tosa", PYTORCH) and host_of(module) is not IREE:
+        from .quantized.reading import fake_quantize, quantized_functions
+
+        for function in quantized_functions(module.operation):
+            # TOSA's integer ops are built for static sizes.
+            if options.output_type == PYTORCH or "?" not in str(function.attributes["function_type"]):
+                fake_quantize(function)
+
+
 def _to_backend(module: ir.Module, options: Options) -> None:
     from .lowering import channels_last, stock
 
@@ -110,6 +120,13 @@ def _optimize(module: ir.Module, options: Options) -> Report:
         raise ValueError(subject + place_of(location).clause + rest) from None
 
 
+def _keep_custom_ops(module: ir.Module, options: Options) -> None:
+    if options.target.base == "tosa":
+        from .lowering.custom_ops import keep_as_custom
+
+        keep_as_custom(module.operation)
+
+
 def _lowering(options: Options) -> list[Step]:
     from .lowering import stock
 
@@ -124,12 +141,15 @@ def _lower(module: ir.Module, options: Options) -> None:
 
 
 def _tidy(module: ir.Module, options: Options) -> None:
-    from .lowering import activations, channels_last, linalg, tosa
+    from .lowering import activations, channels_last, integers, linalg, tosa, tosa_limits
 
     channels_last.move_channels_last(module.operation)
     faults.repair_lowered(module.operation, str(options.output_type))
     if tidy := {"tosa": tosa.tidy_tosa, "linalg": linalg.tidy_linalg}.get(options.target.base):
         tidy(module.operation)
+    if options.target.base == "tosa":
+        integers.compute_on_integers(module.operation, options.quantized_io, options.target.has_floats is not False)
+        tosa_limits.keep_within_limits(module.operation)
     if options.target.fast_math and options.target.base == "linalg":
         linalg.allow_fast_math(module.operation)
     if options.target.max_rank is not None:
@@ -157,6 +177,7 @@ def _decomposing(name: str, prelus: bool) -> Stage:
 
 _TO_BACKEND, _LOWERING = "lowering to backend torch IR", "lowering to {}"
 STAGES = (
+    Stage("fake-quantize", _TO_BACKEND, _fake_quantize),
     Stage("repair", _TO_BACKEND, partial(_repair, faults.Step.TO_BACKEND), REPAIR),
     # Ours come first, or the stock patterns would take these ops.
     _decomposing("decompose", prelus=True),
@@ -171,6 +192,7 @@ STAGES = (
     # The plan is made without these checks, which would only pin the layouts of indices.
     Stage("guard", _LOWERING, _guard, "torch-guard-operands"),
     Stage("record-signs", _LOWERING, _record_signs, "torch-record-signs"),
+    Stage("keep-custom-ops", _LOWERING, _keep_custom_ops, "torch-keep-custom-ops"),
     Stage("lower", _LOWERING, _lower, _lowering),
     Stage("tidy", _LOWERING, _tidy, "torch-tidy-lowered"),
     Stage("narrow-float64", _LOWERING, _narrow_float64, "torch-narrow-float64"),
@@ -188,7 +210,7 @@ def between(first: str, last: str) -> Slice:
     return STAGES[start : end + 1]
 
 
-TO_BACKEND = between("repair", "repair-for-output")
+TO_BACKEND = between("fake-quantize", "repair-for-output")
 OPTIMIZE = between("decompose-shuffles", "optimize")
 LOWER = between("repair-again", "narrow-float64")
 
@@ -199,7 +221,7 @@ def route(module: ir.Module, options: Options) -> tuple[Slice, Slice]:
     after: Slice = ()
     if options.output_type == PYTORCH or host_of(module) is IREE:
         # Both decompose for themselves, and keep whole some ops that torch-mlir would not.
-        before = between("repair", "to-backend") if has_onnx_ops(module) else ()
+        before = between("fake-quantize", "to-backend" if has_onnx_ops(module) else "fake-quantize")
         after = TO_BACKEND if options.lowers else ()
     elif options.output_type != "raw":
         before, after = ((), TO_BACKEND) if options.raw else (TO_BACKEND, ())

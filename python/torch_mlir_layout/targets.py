@@ -34,7 +34,7 @@ _DTYPES = (
     *("i1", "ui8", "si8", "si16", "si32", "si64", "f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "f64"),
     *("complex<f32>", "complex<f64>"),
 )
-_NOT_FOR_THE_PASSES = ("absorb", "fast_math", "iree_flags", "legal_ops", "delegate_moves_permutes", "tiles")
+_NOT_FOR_THE_PASSES = ("has_floats", "absorb", "fast_math", "iree_flags", "legal_ops", "delegate_moves_permutes", "tiles")
 _SIDES = ("operands", "results")
 _KEYWORD_DEFAULTS = {"fold_permutes": True, "absorb": "auto", "fast_math": False}
 
@@ -65,7 +65,7 @@ _FIELDS: dict[str, tuple[Any, str]] = {
     "matmul_gain": (Annotated[float, Meta(ge=0, le=1000)], "be a number from 0 to 1000"),
     "lanes": (Annotated[int, Meta(ge=1, le=1024)], "be a whole number from 1 to 1024"),
     "absorb": (Absorb, "be none, auto or all"),
-    **dict.fromkeys(("fold_permutes", "fast_math", "delegate_moves_permutes"), (bool, "be true or false")),
+    **dict.fromkeys(("fold_permutes", "fast_math", "delegate_moves_permutes", "has_floats"), (bool, "be true or false")),
     "iree_flags": (
         tuple[Annotated[str, Meta(pattern=r"^--iree-[\w-]+(=.*)?\Z")], ...],
         "be a list of flags that start with --iree-",
@@ -82,7 +82,7 @@ class Target:
     """
 
     base: Base = "linalg"
-    """The preset of a stock lowering. It also gives every other field its default."""
+    """A preset, which gives every other field its default. That of a chip is replaced by its own base."""
     _: KW_ONLY
     delegate_moves_permutes: bool | None = None
     """For `export`: what compiles the program moves permutes by its own rules, so the plan leaves them."""
@@ -106,6 +106,8 @@ class Target:
     """The longest side of a kernel that takes in a move between space and depth. With 0, none does."""
     max_stride: int | None = None
     max_transposed_stride: int | None = None
+    has_floats: bool | None = None
+    """With False, an op of a quantized model that has to stay in float is an error."""
 
     # The profile of costs.
     costs: Mapping[str, float] | None = None
@@ -132,7 +134,15 @@ class Target:
     """By a layer's key, the rows and the vectors of its register tile in the CPU back end."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "base", choose("base", _lowercase(self.base), LOWERINGS))
+        if (base := choose("base", _lowercase(self.base), PRESETS)) not in LOWERINGS:
+            preset = as_target(base)
+            for name, value in preset._given().items():
+                own = getattr(self, name)
+                # A table keeps the preset's entries that it does not give itself.
+                is_table = isinstance(own, Mapping) and isinstance(value, Mapping)
+                object.__setattr__(self, name, {**value, **own} if is_table else value if own is None else own)
+            base = preset.base
+        object.__setattr__(self, "base", base)
         for name, value in self._given().items():
             value = _read_field(name, value)
             if isinstance(value, dict):

@@ -11,6 +11,7 @@ LAYERS = [
         "report",
         "fx_importer",
         "guards",
+        "quantized",
         "faults",
         "importer",
         "lowering",

@@ -13,10 +13,10 @@ from ..runner import Engine
 from ..runner.iree import MAX_THREADS
 from ..targets import LOWERINGS, PRESETS, Absorb, named_target, target_for
 
-_PASSED_ON = ("absorb", "fast_math", "disable", "pointwise_ops", "channels_last_io", "int32_inputs", "raw")
+_PASSED_ON = ("absorb", "fast_math", "disable", "pointwise_ops", "channels_last_io", "int32_inputs", "quantized_io", "raw")
 # The suffixes of formats that no command writes, and of those that only `compile` does.
 _FOREIGN_SUFFIXES = (
-    *(".onnx", ".ort", ".tosa", ".vgf", ".pte", ".tflite", ".pt", ".pth", ".ptl", ".safetensors", ".gguf"),
+    *(".onnx", ".ort", ".vgf", ".pte", ".tflite", ".pt", ".pth", ".ptl", ".safetensors", ".gguf"),
     *(
         ".pb",
         ".h5",
@@ -32,7 +32,7 @@ _FOREIGN_SUFFIXES = (
         ".wasm",
     ),
 )
-_COMPILED_SUFFIXES = (".vmfb", ".pt2", ".mlirbc")
+_COMPILED_SUFFIXES = (".vmfb", ".pt2", ".tosa", ".mlirbc")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -76,7 +76,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "--output",
         required=True,
         metavar="PATH",
-        help="MLIR, a .vmfb file for IREE, a .pt2 file for PyTorch, or - for standard output",
+        help="MLIR, a .vmfb file for IREE, a .pt2 file for PyTorch, a .tosa file for an NPU, or - for standard output",
     )
     compile.add_argument(
         "--output-type",
@@ -89,7 +89,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     compile.add_argument(
         "--verify",
         action=argparse.BooleanOptionalAction,
-        help="first compare the results with PyTorch's or ONNX Runtime's; the default for .vmfb and .pt2",
+        help="first compare the results with PyTorch's or ONNX Runtime's; the default for .vmfb, .pt2 and .tosa",
     )
     _add_run_options(compile)
 
@@ -130,14 +130,18 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 def _check_output_name(arguments: argparse.Namespace) -> None:
     suffix, compiles = Path(arguments.output).suffix.lower(), arguments.command == "compile"
     if suffix in _FOREIGN_SUFFIXES or (suffix in _COMPILED_SUFFIXES and not compiles):
-        advice = "; name the output .mlir, .mlirbc, .vmfb or .pt2" if compiles else ""
+        advice = "; name the output .mlir, .mlirbc, .vmfb, .pt2 or .tosa" if compiles else ""
         raise ValueError(f"{arguments.command} writes no {suffix} file{advice}")
 
 
 def _options(arguments: argparse.Namespace) -> Options:
     """The target, the output type, the engine and the name of the output each imply the others."""
-    output_type, needed = arguments.output_type, "tosa" if arguments.engine == "tosa" else None
     suffix = Path(arguments.output).suffix.lower() if arguments.command == "compile" else None
+    if suffix == ".tosa":
+        if arguments.emit_bytecode or {arguments.output_type, arguments.engine} - {None, "tosa"}:
+            raise ValueError("a .tosa file goes with no --emit-bytecode, and no other output type or engine")
+        arguments.output_type = arguments.engine = "tosa"
+    output_type, needed = arguments.output_type, "tosa" if arguments.engine == "tosa" else None
     if suffix == ".vmfb" and (arguments.emit_bytecode or needed):
         raise ValueError(f"a .vmfb file goes with no {'--engine tosa' if needed else '--emit-bytecode'}")
     if suffix == ".pt2" and (arguments.emit_bytecode or output_type or arguments.engine not in (None, "jit")):
@@ -225,6 +229,9 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
             help=f"{what} I with its dims in this order; I=auto lets the planner pick",
         )
     parser.add_argument("--int32-inputs", action="store_true", help="take int64 arguments as int32")
+    parser.add_argument(
+        "--quantized-io", action="store_true", help="in TOSA, take and return a quantized model's int8"
+    )
     parser.add_argument(
         "--raw",
         action="store_true",

@@ -70,8 +70,8 @@ def verify(arguments: Namespace, output: IO[bytes]) -> int:
 
 
 def compile(arguments: Namespace, output: IO[bytes]) -> int:
-    options = arguments.options
-    is_finished = options.vmfb or options.output_type == PYTORCH
+    options, is_flatbuffer = arguments.options, arguments.output.lower().endswith(".tosa")
+    is_finished = options.vmfb or options.output_type == PYTORCH or is_flatbuffer
     checks = (
         read_checks(arguments) if arguments.verify or (arguments.verify is None and is_finished) else None
     )
@@ -85,6 +85,8 @@ def compile(arguments: Namespace, output: IO[bytes]) -> int:
             output.write(compiled.exported.to_bytes())
         elif options.vmfb:
             output.write(compiled.binary)
+        elif is_flatbuffer:
+            output.write(compiled.flatbuffer)
         elif arguments.emit_bytecode or arguments.output.lower().endswith(".mlirbc"):
             compiled.output.operation.write_bytecode(output)
         else:
@@ -109,6 +111,7 @@ def _summary(compiled: Compiled) -> str:
     parts = (
         copies,
         layouts_in_words(report),
+        str(compiled.quantization),
         state and f"its state is {', '.join(state)}",
         compiled.verdict,
     )

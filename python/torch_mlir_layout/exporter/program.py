@@ -23,6 +23,7 @@ from ..mlir.state import first_state
 from .interface import RESULT, Interface
 from .interpreter import InterpreterError
 from .linears import raise_linears
+from .quantizing import mark_quantized_ops, restore_quantizes
 from .tracer import LAYER, Tracer
 from .weights import as_path, attach, attach_weights
 
@@ -39,6 +40,7 @@ def trace(module: ir.Module, function: str, interface: Interface, origin: Origin
     raise_linears(module := clone(module), {layer for layer, node in layers if node.target in _MATMULS})
     try:
         with TRACING:
+            restore_quantizes(module)
             model = _as_model(module, function, interface, origin.tensors if origin else {})
             program = _export(model, interface)
     except InterpreterError as error:
@@ -46,6 +48,7 @@ def trace(module: ir.Module, function: str, interface: Interface, origin: Origin
     except Exception as error:
         raise CompileError("tracing the optimised model", first_line(error)) from error
     _name_layers(program, layers)
+    mark_quantized_ops(program.graph)
     return program
 
 

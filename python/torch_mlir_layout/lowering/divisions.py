@@ -1,4 +1,4 @@
-"""Keeps a division by the size of an empty tensor from ending the process."""
+"""Keeps a division by the size of an empty tensor, or by an entry that is not there, from ending the process."""
 
 from collections import Counter
 
@@ -32,6 +32,15 @@ def guard_divisor(division: ir.Operation) -> None:
         build.create(
             "cf.assert", [], is_same, msg='"a division by zero, such as by the size of an empty dim"'
         )
+
+
+def spare_unused_lanes(division: ir.Operation) -> None:
+    """A vector that reaches past the end of a tensor may have a divisor of 0 there."""
+    if not defining_op(divisor := division.operands[1], "arith.constant"):
+        build, kind = Builder.before(division), divisor.type
+        zero, one = (build("arith.constant", kind, value=f"{number} : {kind}") for number in (0, 1))
+        is_zero = build("arith.cmpi", "i1", divisor, zero, predicate=f"{_EQUAL} : i64")
+        division.operands[1] = build("arith.select", kind, is_zero, one, divisor)
 
 
 def _cancel_factors(build: Builder, division: ir.Operation, one: ir.Value) -> None:

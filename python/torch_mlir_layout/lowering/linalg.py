@@ -4,7 +4,7 @@ from torch_mlir import ir
 
 from ..mlir.builder import Builder
 from ..mlir.modules import find_ops
-from .divisions import DIVISIONS, guard_divisor
+from .divisions import DIVISIONS, guard_divisor, spare_unused_lanes
 
 FAST_MATH = "torch_layout.fast_math"
 """A module has this attribute if its user allows rewrites that round more."""
@@ -26,8 +26,8 @@ def allow_fast_math(module: ir.Operation) -> None:
 def guard_divisions(module: ir.Operation) -> None:
     """Linalg needs this whoever lowered to it. The module may be of any host."""
     for op in find_ops(module, "arith."):
-        if op.name in DIVISIONS and not op.parent.name.startswith(KERNELS):
-            guard_divisor(op)
+        if op.name in DIVISIONS:
+            (spare_unused_lanes if op.parent.name.startswith(KERNELS) else guard_divisor)(op)
 
 
 def _convert_through_int32(cast: ir.Operation) -> None:

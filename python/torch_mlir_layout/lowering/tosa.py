@@ -14,7 +14,6 @@ from ..mlir.constants import DTYPES, read_elements
 from ..mlir.modules import defining_op, find_ops
 from ..mlir.stages import run_pipeline
 from .bounds import INT32, find_bounds
-from .tosa_limits import keep_within_limits
 
 _MAX_EXPONENT = 64
 
@@ -32,7 +31,6 @@ def tidy_tosa(module: ir.Operation) -> None:
         narrowed = _narrow_integers(find_ops(module))
     if has_arith or narrowed or any(multiplied):
         run_pipeline(module, "lowering to tosa", "func.func(canonicalize,cse)")
-    keep_within_limits(module)
 
 
 def _open_unbounded_ends(clamp: ir.Operation) -> None:

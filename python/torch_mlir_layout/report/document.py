@@ -31,6 +31,7 @@ def to_json(report: Facts) -> str:
         "state_layouts": dict(report.state_layouts),
         "rewrites": report.rewrites,
         "lowered": report.lowered and _lowered(report.lowered),
+        "quantization": report.lowered and (found := report.lowered.ours.quantization) and found.to_dict(),
         "layers": report.layers and [asdict(layer) for layer in report.layers],
         "layers_error": report.layers_error,
         "permutes": permutes,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from frozendict import frozendict
 
@@ -72,6 +72,8 @@ class Outcome:
 
     copies: Mapping[str, Copies]
     error: str | None = None
+    quantization: Any = None
+    """The `Quantization` of a module of TOSA, if it has anything to say."""
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,8 @@ def summary(report: Facts) -> list[str]:
         return [*counts, "", *_advice(report)]
     advice = [] if report.lowered.ours.error else ["", *_advice(report)]
     heading = "Before the lowering, which adds and merges copies of its own, so that the counts may differ:"
-    return [*lowered_lines(report.lowered), *advice, "", heading, *counts]
+    integers = [f"Quantization: {found}"] if (found := report.lowered.ours.quantization) else []
+    return [*lowered_lines(report.lowered), *integers, *advice, "", heading, *counts]
 
 
 def lowered_lines(lowered: Lowered) -> list[str]:

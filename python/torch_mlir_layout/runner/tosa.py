@@ -18,21 +18,28 @@ _CONVERTER, _REFERENCE_MODEL = "model-converter", "tosa_reference_model"
 _STAGE = "converting to a TOSA flatbuffer"
 
 
-def _check_tools() -> None:
-    if missing := [tool for tool in (_CONVERTER, _REFERENCE_MODEL) if not shutil.which(tool)]:
+def _check_tools(*tools: str) -> None:
+    if missing := [tool for tool in tools if not shutil.which(tool)]:
         raise ImportError(
             f"the tosa engine needs {' and '.join(missing)} on PATH; in an environment of their own, "
             "run: pip install ai-ml-sdk-model-converter tosa-tools"
         )
 
 
+def to_flatbuffer(module: ir.Module, name: str) -> bytes:
+    """The content of a .tosa file for one function."""
+    _check_tools(_CONVERTER)
+    graph = _Graph(clone(module), name)
+    if graph.sources != list(range(graph.inputs, graph.inputs + len(graph.sources))) or not graph.sources:
+        raise CompileError(_STAGE, "each result has to be a new tensor, and no argument or other result")
+    return graph.flatbuffer
+
+
 class TosaEngine:
     """A module converted to one flatbuffer for each function."""
 
     def __init__(self, module: ir.Module) -> None:
-        _check_tools()
-        if cause := float64_in_tosa(module.operation):
-            raise CompileError(_STAGE, cause)
+        _check_tools(_CONVERTER, _REFERENCE_MODEL)
         self._graphs = {name: _Graph(clone(module), name) for name in public_functions(module)}
 
     def call(self, name: str, signature: Signature, arrays: list[np.ndarray]) -> tuple[np.ndarray, ...]:
@@ -47,6 +54,8 @@ class TosaEngine:
 
 class _Graph:
     def __init__(self, module: ir.Module, name: str) -> None:
+        if cause := float64_in_tosa(module.operation):
+            raise CompileError(_STAGE, cause)
         functions = public_functions(module)
         function = functions.pop(name)
         for other in functions.values():
@@ -62,7 +71,7 @@ class _Graph:
         self.sources = [values.index(value) for value in results]
         """For each result, its position among the arguments and then the flatbuffer's outputs."""
         outputs = values[len(body.arguments) :]
-        self._outputs = len(outputs)
+        self.inputs, self._outputs = len(body.arguments), len(outputs)
         ir.Operation.create("func.return", operands=outputs, loc=end.location, ip=ir.InsertionPoint(end))
         end.erase()
         kind = ir.FunctionType.get(function.type.inputs, [value.type for value in outputs], module.context)
@@ -75,7 +84,7 @@ class _Graph:
             words = ["-i", "graph.mlirbc", "-o", "graph.tosa", "--tosa-flatbuffer"]
             if cause := _failure_of([_CONVERTER, *words], folder):
                 raise CompileError(_STAGE, cause)
-            self._flatbuffer = Path(folder, "graph.tosa").read_bytes()
+            self.flatbuffer = Path(folder, "graph.tosa").read_bytes()
 
     def run(self, name: str, arrays: list[np.ndarray]) -> list[np.ndarray]:
         inputs = [f"TosaInput_{index}" for index in range(len(arrays))]
@@ -89,7 +98,7 @@ class _Graph:
                 f"--{flag}_file={','.join(f'{t}.npy' for t in tensors)}",
             ]
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "graph.tosa").write_bytes(self._flatbuffer)
+            Path(folder, "graph.tosa").write_bytes(self.flatbuffer)
             for tensor, array in zip(inputs, arrays, strict=True):
                 np.save(f"{folder}/{tensor}.npy", array)
             if cause := _failure_of([_REFERENCE_MODEL, *words], folder):

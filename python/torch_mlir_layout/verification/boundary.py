@@ -1,9 +1,11 @@
-"""Calls a function whose signature has other layouts as if it had the original one."""
+"""Calls a function whose signature has other layouts, or integers for floats, as if it had the original one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+
+from ..quantized.facts import Quantization
 
 _NHWC = (0, 2, 3, 1)
 
@@ -13,11 +15,15 @@ class Boundary:
     channels_last_io: bool = False
     inputs: Mapping[int, Sequence[int]] = field(default_factory=dict)
     outputs: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    quantization: Quantization = field(default_factory=Quantization)
 
     def call(
         self, function: Callable[..., Sequence[np.ndarray]], arguments: Sequence[np.ndarray]
     ) -> list[np.ndarray]:
+        taken, given = self.quantization.inputs, self.quantization.outputs
+        arguments = [taken[i].quantize(a) if i in taken else a for i, a in enumerate(arguments)]
         results = function(*(a.transpose(self.order_of_input(i, a.ndim)) for i, a in enumerate(arguments)))
+        results = [given[i].dequantize(r) if i in given else r for i, r in enumerate(results)]
         return [r.transpose(np.argsort(self._order(self.outputs, i, r.ndim))) for i, r in enumerate(results)]
 
     def order_of_input(self, index: int, rank: int) -> Sequence[int]:

@@ -1,4 +1,4 @@
-"""Quantizes to uint8, and dequantizes from it, by way of int8."""
+"""The ops of PT2E that TOSA's lowering lacks: those of uint8, by way of int8, and those by channel."""
 
 from typing import Any
 
@@ -31,3 +31,9 @@ def dequantize(x: Operand, scale: float, zero: int, *_: Any) -> Tensor:
         x = x.view(np.int8) ^ -128 if isinstance(x, np.ndarray) else _flipped(x.to(torch.int8))
         zero -= 128
     return _OPS.dequantize_per_tensor(as_tensor(x), scale, zero, *INT8)
+
+
+def dequantize_per_channel(x: Tensor, scales: Tensor, zeros: Tensor | None, axis: int, *_: Any, result: Any) -> Tensor:
+    shape = [-1 if dim == axis % x.dim() else 1 for dim in range(x.dim())]
+    values = x.float() if zeros is None else x.float() - zeros.float().view(shape)
+    return (values * scales.float().view(shape)).to(result.dtype)

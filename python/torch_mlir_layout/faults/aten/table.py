@@ -306,6 +306,12 @@ def uint8_dequantize(op: Op) -> object:
     return op[0].dtype == "ui8"
 
 
+@conversion_fault("quantized_decomposed.dequantize_per_channel", "quantized.dequantize_per_channel", [TOSA])
+def dequantize_per_channel(_: Op) -> object:
+    """torch-mlir has no lowering for this op, which PT2E puts on every weight."""
+    return True
+
+
 @lowering_fault(
     "aten.quantize_per_tensor aten._make_per_tensor_quantized_tensor "
     "quantized_decomposed.quantize_per_tensor quantized_decomposed.dequantize_per_tensor",

@@ -69,21 +69,3 @@ def dynamic_average_pool(x: torch.Tensor, size: Sequence[int]) -> Any:
     return (
         decomposition_table[aten._adaptive_avg_pool2d.default](x, size) if len(size) == 2 else NotImplemented
     )
-
-
-@fault(Stage.DECOMPOSITIONS, "quantized_decomposed.dequantize_per_channel", output_types=[TOSA])
-def dequantize_per_channel(
-    x: torch.Tensor,
-    scales: torch.Tensor,
-    zero_points: torch.Tensor | None,
-    axis: int,
-    *_range_and_dtype: Any,
-    out_dtype: torch.dtype | None = None,
-) -> torch.Tensor:
-    """torch-mlir has no lowering for this op, which PT2E puts on every weight."""
-    shape = [1] * x.dim()
-    shape[axis] = -1
-    values = x.to(torch.float32)
-    if zero_points is not None:
-        values = values - zero_points.to(torch.float32).view(shape)
-    return (values * scales.to(torch.float32).view(shape)).to(out_dtype or torch.float32)

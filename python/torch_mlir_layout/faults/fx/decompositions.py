@@ -27,6 +27,12 @@ def bilinear(left: Tensor, right: Tensor, weight: Tensor, bias: Tensor | None = 
     return result if bias is None else result + bias
 
 
+@fault(Stage.DECOMPOSITIONS, "aten.slice_copy.Tensor", output_types=[TOSA])
+def slice_copy(x: Tensor, *bounds: Any) -> Any:
+    """torch-mlir has no lowering for this op, which ExecuTorch's quantizer puts in an adaptive pool."""
+    return aten.slice.Tensor(x, *bounds).clone()
+
+
 @fault(Stage.DECOMPOSITIONS, "aten.multilabel_margin_loss_forward")
 def multilabel_margin_loss(x: Tensor, target: Tensor, reduction: int) -> Any:
     """PyTorch's decomposition keeps a NaN that its kernel passes over."""

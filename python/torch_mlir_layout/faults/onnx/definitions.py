@@ -111,12 +111,11 @@ def onnx_quantized_gemm(node: onnx.NodeProto, *_: Any) -> onnx.GraphProto | None
     if body.attributes.keys() - {"alpha", "transA", "transB"}:
         return None
     a, a_scale, a_zero, b, b_scale, b_zero, bias, *result = (*node.input, "", "", "")[:9]
-    if body.attributes.get("transA"):
-        a = body.add("Transpose", a, perm=[1, 0])
-    if body.attributes.get("transB"):
-        b = body.add("Transpose", b, perm=[1, 0])
-    total = body.add("MatMulInteger", a, b, a_zero, b_zero)
-    total = body.add("Cast", body.add("Add", total, bias) if bias else total, to=onnx.TensorProto.FLOAT)
-    alpha = body.add("Constant", value_float=body.attributes.get("alpha", 1.0))
-    real = body.add("Mul", total, body.add("Mul", body.add("Mul", a_scale, b_scale), alpha))
+    operands = [
+        body.add("DequantizeLinear", a, a_scale, a_zero),
+        body.add("DequantizeLinear", b, b_scale, b_zero, axis=int(not body.attributes.get("transB"))),
+    ]
+    if bias:
+        operands.append(body.add("DequantizeLinear", bias, body.add("Mul", a_scale, b_scale), axis=-1))
+    real = body.add("Gemm", *operands, beta=body.attributes.get("alpha", 1.0), **body.attributes)
     return body.returning(body.add("QuantizeLinear", real, *result) if result[0] else real)

@@ -1,0 +1,43 @@
+"""A tensor whose entries are a function of those of one tensor of bytes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch_mlir import ir
+
+from ...quantized.qparams import QParams
+
+BYTES = np.arange(-128, 128, dtype=np.int8)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    source: ir.Value
+    entries: np.ndarray
+    """Its values where the source is -128, and so on up to 127."""
+    qparams: QParams | None = None
+    """Those of the fake quantize that has rounded the entries."""
+    has_peak: bool = False
+    """Whether the source is 127 somewhere in each row, as it is after the row's maximum is taken off."""
+
+    @classmethod
+    def of(cls, source: ir.Value, qparams: QParams) -> "Table":
+        return cls(source, qparams.dequantize(BYTES), qparams)
+
+    @property
+    def line(self) -> tuple[float, float] | None:
+        """The slope and the value at 0, if the entries lie on a line."""
+        values = self.entries.astype(np.float64)
+        if not np.isfinite(values).all():
+            return None
+        slope = (values[-1] - values[0]) / 255
+        is_straight = slope and np.abs(values[0] + slope * np.arange(256) - values).max() < abs(slope) / 1000
+        return (slope, values[128]) if is_straight else None
+
+    @property
+    def as_qparams(self) -> QParams | None:
+        """Those with which it dequantizes the source, if that is all that it does."""
+        slope, middle = self.line or (0, 0)
+        zero = round(-middle / slope) if slope > 0 else 128
+        fits = -128 <= zero < 128 and abs(self.entries[zero + 128]) < slope / 1000
+        return QParams(slope, zero) if fits else None

@@ -1,0 +1,62 @@
+"""The scales and zero points of activations and of weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..mlir.torch_ops import Op
+
+# A dequantized weight is this near to a multiple of its scale, in steps.
+_ROUNDING = 2e-4
+_SAMPLE = 32
+_LARGEST_BIAS = 2**30
+
+
+class QParams(NamedTuple):
+    """Those of int8. A uint8 is the int8 that is 128 less."""
+
+    scale: float
+    zero_point: int
+    low: int = -128
+    high: int = 127
+
+    @classmethod
+    def of(cls, fake_quantize: Op) -> "QParams":
+        return cls(*fake_quantize.operands[1:])
+
+    def quantize(self, values: np.ndarray) -> np.ndarray:
+        steps = np.rint(np.asarray(values, np.float32) / np.float32(self.scale))
+        return np.clip(np.nan_to_num(steps) + self.zero_point, self.low, self.high).astype(np.int8)
+
+    def dequantize(self, integers: np.ndarray) -> np.ndarray:
+        return (np.asarray(integers, np.float32) - np.float32(self.zero_point)) * np.float32(self.scale)
+
+
+def weight_scales(weight: np.ndarray, biases: np.ndarray, most: int = 127) -> np.ndarray | None:
+    """A scale of which all entries are multiples, or else one for each row. None if some row has none.
+
+    No multiple is above `most`. `biases` are those of the rows, over the scale of the layer's input. The
+    scales are the finest with which those fit 32 bits, so that they are those of the model or parts of them.
+    """
+    rows = np.abs(weight.reshape(len(weight), -1)).astype(np.float64)
+    least = np.abs(biases) / _LARGEST_BIAS
+    if not (np.isfinite(rows).all() and np.isfinite(least).all()):
+        return None
+    whole = _finest_scales(rows.reshape(1, -1), least.max(keepdims=True), most)
+    return _finest_scales(rows, least, most) if whole is None else whole
+
+
+def _finest_scales(rows: np.ndarray, least: np.ndarray, most: int) -> np.ndarray | None:
+    largest = rows.max(1)
+    scales = np.where(largest > 0, np.nan, np.maximum(least, (largest.max() or 1) / most))
+    # Most quantizers take the largest entry to 127, so that comes first.
+    for steps in (127, *range(most, 0, -1)):
+        tried = largest / steps
+        fitting = np.flatnonzero(np.isnan(scales) & (tried >= least))
+        for part in (rows[:, :: -(-rows.shape[1] // _SAMPLE)], rows):
+            multiples = part[fitting] / tried[fitting, None]
+            fitting = fitting[(np.abs(multiples - np.rint(multiples)) <= _ROUNDING).all(1)]
+        scales[fitting] = tried[fitting]
+        if not np.isnan(scales).any():
+            return scales
+    return None
