@@ -295,6 +295,13 @@ MUTATIONS = [
         "test_lowered",
     ),
     Mutation(
+        "a resize that has its height and its width swapped",
+        "Spellings/InterleaveAsResize",
+        "Shape{to[2], to[3]}",
+        "Shape{to[3], to[2]}",
+        "test_export",
+    ),
+    Mutation(
         "a transpose whose cats take their parts in the wrong dim",
         "Spellings/TransposesAsCats",
         "part), cutsRows ? 2 : 1)",

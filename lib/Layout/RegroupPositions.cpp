@@ -1,6 +1,6 @@
 // Lets a 1x1 convolution take its positions in the order in which they lie, so that any permute comes after
-// it. When: The block then copies less, as in a detection head that sums its bins, and `absorb` is not
-// "none".
+// it. When: The block then copies less, as in a detection head that sums its bins, no delegate would
+// transpose the layer's input again, and `absorb` is not "none".
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Convolution.h"
 #include "torch-layout/Torch/Quantized.h"
@@ -72,6 +72,9 @@ ir::Value regrouped(Workspace &work, Groups place, Builder &builder, ir::Operati
     return {};
 
   bool outermost = place == Groups::Outermost;
+  // A delegate puts a layer's channels last. With positions inside them, that is the saved permute again.
+  if (outermost && work.target.lowering.movesPermutes)
+    return {};
   bool multiplies = outermost && work.lookup.hasLoweredOrders(op);
   // Without inner positions the image would be one pixel, which is no shape for a convolution's kernel.
   if (outermost ? positions->inner.empty() : !work.lookup.hasLoweredOrders(op))

@@ -82,7 +82,8 @@ constexpr auto kSpeedRewrites = std::to_array<Rewrite>({
     {"matmul-of-windows", matmulOfWindows},
     {"sum-of-slices", sumOfSlices},
     {"strided-slices-as-views", stridedSlicesAsViews},
-    {"transposes-as-cats", transposesAsCats, "it carries out `max_transpose_rank`"},
+    {"interleave-as-resize", interleaveAsResize},
+    {"transposes-as-cats", transposesAsCats},
 });
 
 constexpr ir::PassInfo kLegalize{"LegalizeForTarget", "torch-legalize-for-target"};
@@ -146,7 +147,8 @@ std::vector<Step> pipeline() {
       // The last plan removes what those two steps added, within the chip's rank.
       {&kPlan, planWithinRank, {}},
       // These add views that a plan would take away again.
-      {&kChoose, rewriteOnly, named({"strided-slices-as-views", "transposes-as-cats"})},
+      {&kChoose, rewriteOnly,
+       named({"strided-slices-as-views", "interleave-as-resize", "transposes-as-cats"})},
       // These add such views too. What then still breaks a limit of the chip is refused.
       {&kLegalize, rewriteAndCheck,
        named({"limit-rank", "cat-in-three-dims", "place-axes", "keep-float-kernels"})},

@@ -69,8 +69,10 @@ const Row *Lookup::rowOf(ir::Operation op) {
       named != nullptr && named->variant == Variant::AsStrided &&
       op.operandCount() == std::ssize(named->operands) && op.resultCount() == 1 && !op.hasRegions())
     return named;
+  if (row == nullptr && !op.hasRegions())
+    return isNamedIn(settings.pointwiseOps, op) ? &pointwise : rowAlongAxis(op);
   if (row == nullptr)
-    return isNamedIn(settings.pointwiseOps, op) && !op.hasRegions() ? &pointwise : nullptr;
+    return nullptr;
   if (!fused.empty() && fused.contains(op.key()) && row->kind != Kind::Convolution &&
       row->kind != Kind::Matmul)
     return &inKernel;
@@ -78,6 +80,20 @@ const Row *Lookup::rowOf(ir::Operation op) {
   if (row->variant == Variant::Prelu && isFromOnnx(op))
     return &pointwise;
   return mayBeReplaced(*row) && isNamedIn(settings.legalOps, op) ? &legal : row;
+}
+
+const Row *Lookup::rowAlongAxis(ir::Operation op) {
+  auto found = target().chip.axisOperands.find(displayName(op));
+  if (found == target().chip.axisOperands.end() || found->second >= op.operandCount() ||
+      op.resultCount() != 1)
+    return nullptr;
+  auto [entry, isNew] = declaredRows.try_emplace(found->second);
+  if (isNew) {
+    entry->second = {Kind::Along, std::vector(found->second + 1, Arg::Other)};
+    entry->second.operands.front() = Arg::Tensor;
+    entry->second.operands.back() = Arg::Dim;
+  }
+  return &entry->second;
 }
 
 bool Lookup::isLegal(ir::Operation op) const {
@@ -116,7 +132,8 @@ bool Lookup::hasLoweredOrders(ir::Operation op) {
 }
 
 const OpOrders *Lookup::ordersOf(ir::Operation op) const {
-  if (target().chip.opOrders.empty())
+  // An op with this attribute has been given its orders.
+  if (target().chip.opOrders.empty() || op.attribute("torch_layout.ordered"))
     return nullptr;
   auto found = target().chip.opOrders.find(displayName(op));
   return found == target().chip.opOrders.end() ? nullptr : &found->second;

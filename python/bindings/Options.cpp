@@ -83,6 +83,8 @@ void defineOptions(nb::module_ &module) {
       .def_prop_rw("max_kernel", nullptr, setter(chip, &Chip::maxKernel))
       .def_prop_rw("max_stride", nullptr, setter(chip, &Chip::maxStride))
       .def_prop_rw("max_transposed_stride", nullptr, setter(chip, &Chip::maxTransposedStride))
+      .def_prop_rw("max_resize", nullptr, setter(chip, &Chip::maxResize))
+      .def_prop_rw("axis_operands", nullptr, setter(chip, &Chip::axisOperands))
       .def_prop_rw("max_transpose_rank", nullptr, setter(chip, &Chip::maxTransposeRank))
       .def_prop_rw("moves_permutes", nullptr, setter(&Target::lowering, &Lowering::movesPermutes))
       .def_prop_rw("costs", nullptr, setCosts)

@@ -31,6 +31,7 @@ from .targets import LOWERINGS
 from .verification.boundary import Boundary
 from .verification.checking import check
 from .verification.comparison import Difference
+from .verification.custom_ops import has_custom_ops, load_with_pytorchs_kernels
 from .verification.samples import Wishes
 from .verification.trials import Checks, NoReference, Trials, load_checked, run_reference
 
@@ -114,6 +115,8 @@ class Compiled:
         module = in_torch_mlir(self.module, checks.wishes.seed)
         if is_irees:
             pipeline.run(module, options, pipeline.route(self.module, options)[1])
+        if has_custom_ops(module):
+            return load_with_pytorchs_kernels(module, checks.engine or "jit", options.target)
         if checks.engine == "iree":
             return self._load_here(module)
         if checks.engine is None and (options.schedules or options.output_type == LOWERINGS["linalg"]):
@@ -207,6 +210,8 @@ def compile_model(
         try:
             functions = compiled.load(checks)
             compiled.differences = check(functions, trials, model, compiled.boundary, checks.tolerance)
+        except NoReference as error:
+            compiled.remarks.append(f"nothing was run, since {error}")
         except VerificationError as error:
             if layer := _first_wrong_layer(model, options, checks, error.arguments):
                 error.args = (f"{error}; the first op that differs is {layer}",)

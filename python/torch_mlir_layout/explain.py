@@ -74,7 +74,9 @@ def _outcome(
             pipeline.run(lowered := in_torch_mlir(module), options, stages)
         except (CompileError, ValueError) as error:
             return Outcome({}, str(error)), None
-        outcome = Outcome(count_copies(lowered), quantization=found if str(found := Quantization.of(lowered)) else None)
+        outcome = Outcome(
+            count_copies(lowered), quantization=found if str(found := Quantization.of(lowered)) else None
+        )
         return outcome, _layers(lowered, options.target) if schedules else None
 
     # The child would wait for threads that only the parent has.

@@ -174,7 +174,7 @@ class Options:
         options = native.Options(
             target.base,
             target.absorb or "auto",
-            self.pointwise_ops,
+            [*self.pointwise_ops, *target.pointwise_ops],
             self.channels_last_io,
             self.print_plan,
             target.legal_ops or (),

@@ -44,10 +44,9 @@ def optimize(
     stages, _ = pipeline.route(module, options)
     native.check_options_apply(module.operation, options.to_native())
     # Only the last step can tell that the module will not keep to the chip's limits.
-    report = native.undone_on_error(
-        module.operation, lambda: [one.run(module, options) for one in stages][-1]
+    report: Report = native.undone_on_error(
+        module.operation, lambda: pipeline.run_bare(module, options, stages)
     )
-    assert report
     return report
 
 

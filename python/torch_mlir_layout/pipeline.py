@@ -22,6 +22,7 @@ from .mlir.passes import Step, native_steps
 from .mlir.stages import has_onnx_ops, stage
 from .options import PYTORCH, Options
 from .pass_names import DECOMPOSE_SHUFFLE, FOLD_PERMUTES, REPAIR
+from .targets import Target
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -37,8 +38,11 @@ class Stage:
     run: Callable[[ir.Module, Options], Report | None]
     passes: Callable[[Options], list[Step]] | str = ""
     """The stage as MLIR's passes; or the name under which `run` itself is a pass."""
+    applies: Callable[[Options], object] = lambda options: True
 
     def steps(self, options: Options) -> list[Step]:
+        if not self.applies(options):
+            return []
         if callable(self.passes):
             return self.passes(options)
 
@@ -91,13 +95,12 @@ def decomposition(options: Options, prelus: bool, anchors: tuple[str, ...] = ())
 
 
 def _fake_quantize(module: ir.Module, options: Options) -> None:
-    if options.output_type in ("tosa", PYTORCH) and host_of(module) is not IREE:
-        from .quantized.reading import fake_quantize, quantized_functions
+    from .quantized.reading import fake_quantize, quantized_functions
 
-        for function in quantized_functions(module.operation):
-            # TOSA's integer ops are built for static sizes.
-            if options.output_type == PYTORCH or "?" not in str(function.attributes["function_type"]):
-                fake_quantize(function)
+    for function in quantized_functions(module.operation) if host_of(module) is not IREE else ():
+        # TOSA's integer ops are built for static sizes.
+        if options.output_type == PYTORCH or "?" not in str(function.attributes["function_type"]):
+            fake_quantize(function)
 
 
 def _to_backend(module: ir.Module, options: Options) -> None:
@@ -120,11 +123,36 @@ def _optimize(module: ir.Module, options: Options) -> Report:
         raise ValueError(subject + place_of(location).clause + rest) from None
 
 
-def _keep_custom_ops(module: ir.Module, options: Options) -> None:
-    if options.target.base == "tosa":
-        from .lowering.custom_ops import keep_as_custom
+def _limits_ops(options: Options) -> object:
+    return options.target.ops or options.target.max_transpose_rank or options.target.unsupported_ops
 
-        keep_as_custom(module.operation)
+
+def _fit_to_chip(module: ir.Module, options: Options) -> None:
+    from .lowering import custom_ops
+
+    # PyTorch's own implementation of a chip's op takes its tensors as they are written.
+    if options.output_type != PYTORCH:
+        custom_ops.give_orders(module.operation, options.target)
+    # TOSA's lowering and a delegate both compose permutes with their own.
+    is_final = options.output_type != "tosa" and not (
+        options.output_type == PYTORCH and options.target.delegate_moves_permutes
+    )
+    _check_ops(module, options.target, limits_transposes=is_final)
+
+
+def _check_ops(module: ir.Module, target: Target, limits_transposes: bool = True) -> None:
+    from .lowering import activations, transpose_rank
+
+    if target.max_transpose_rank and limits_transposes:
+        transpose_rank.limit_transposes(module.operation, target.max_transpose_rank)
+    if target.unsupported_ops:
+        activations.check_supported(module.operation, target.unsupported_ops)
+
+
+def _keep_custom_ops(module: ir.Module, options: Options) -> None:
+    from .lowering.custom_ops import keep_as_custom
+
+    keep_as_custom(module.operation, options.target)
 
 
 def _lowering(options: Options) -> list[Step]:
@@ -148,7 +176,11 @@ def _tidy(module: ir.Module, options: Options) -> None:
     if tidy := {"tosa": tosa.tidy_tosa, "linalg": linalg.tidy_linalg}.get(options.target.base):
         tidy(module.operation)
     if options.target.base == "tosa":
-        integers.compute_on_integers(module.operation, options.quantized_io, options.target.has_floats is not False)
+        integers.compute_on_integers(
+            module.operation, options.quantized_io, options.target.has_floats is not False
+        )
+    _check_ops(module, options.target)
+    if options.target.base == "tosa":
         tosa_limits.keep_within_limits(module.operation)
     if options.target.fast_math and options.target.base == "linalg":
         linalg.allow_fast_math(module.operation)
@@ -177,7 +209,7 @@ def _decomposing(name: str, prelus: bool) -> Stage:
 
 _TO_BACKEND, _LOWERING = "lowering to backend torch IR", "lowering to {}"
 STAGES = (
-    Stage("fake-quantize", _TO_BACKEND, _fake_quantize),
+    Stage("fake-quantize", _TO_BACKEND, _fake_quantize, applies=lambda o: o.output_type in ("tosa", PYTORCH)),
     Stage("repair", _TO_BACKEND, partial(_repair, faults.Step.TO_BACKEND), REPAIR),
     # Ours come first, or the stock patterns would take these ops.
     _decomposing("decompose", prelus=True),
@@ -187,12 +219,19 @@ STAGES = (
     # A slice that starts here may still have shuffles.
     _decomposing("decompose-shuffles", prelus=False),
     Stage("optimize", "folding permutes", _optimize, lambda o: native_steps(FOLD_PERMUTES, o.to_native())),
+    Stage("fit-to-chip", "folding permutes", _fit_to_chip, "torch-fit-to-chip", _limits_ops),
     # The optimiser's own ops may meet a fault, and no op is legal for a stock lowering.
     Stage("repair-again", _LOWERING, _repair_all, REPAIR),
     # The plan is made without these checks, which would only pin the layouts of indices.
     Stage("guard", _LOWERING, _guard, "torch-guard-operands"),
     Stage("record-signs", _LOWERING, _record_signs, "torch-record-signs"),
-    Stage("keep-custom-ops", _LOWERING, _keep_custom_ops, "torch-keep-custom-ops"),
+    Stage(
+        "keep-custom-ops",
+        _LOWERING,
+        _keep_custom_ops,
+        "torch-keep-custom-ops",
+        lambda o: o.target.base == "tosa",
+    ),
     Stage("lower", _LOWERING, _lower, _lowering),
     Stage("tidy", _LOWERING, _tidy, "torch-tidy-lowered"),
     Stage("narrow-float64", _LOWERING, _narrow_float64, "torch-narrow-float64"),
@@ -211,7 +250,7 @@ def between(first: str, last: str) -> Slice:
 
 
 TO_BACKEND = between("fake-quantize", "repair-for-output")
-OPTIMIZE = between("decompose-shuffles", "optimize")
+OPTIMIZE = between("decompose-shuffles", "fit-to-chip")
 LOWER = between("repair-again", "narrow-float64")
 
 
@@ -241,11 +280,17 @@ def as_stock(options: Options) -> tuple[Options, Slice]:
 def run(module: ir.Module, options: Options, stages: Slice) -> Report | None:
     """Change `module` in place. Returns the optimiser's report, if that is among the stages."""
     report = None
-    for one in stages:
+    for one in (one for one in stages if one.applies(options)):
         with stage(one.doing.format(options.lowering), module.context):
             report = one.run(module, options) or report
         if options.verbose:
             print(f"// after {one.name}\n{module}")
+    return report
+
+
+def run_bare(module: ir.Module, options: Options, stages: Slice) -> Report:
+    """As `run`, for stages with the optimiser among them, but each raises its own errors."""
+    (report,) = filter(None, [one.run(module, options) for one in stages if one.applies(options)])
     return report
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -34,13 +36,28 @@ _DTYPES = (
     *("i1", "ui8", "si8", "si16", "si32", "si64", "f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "f64"),
     *("complex<f32>", "complex<f64>"),
 )
-_NOT_FOR_THE_PASSES = ("has_floats", "absorb", "fast_math", "iree_flags", "legal_ops", "delegate_moves_permutes", "tiles")
+_NOT_FOR_THE_PASSES = (
+    *("absorb", "fast_math", "iree_flags", "legal_ops", "delegate_moves_permutes", "tiles"),
+    *("has_floats", "unsupported_ops", "vela"),
+)
+_OF_TORCH_MLIR = ("aten.", "prims.", "onnx.", "quantized_decomposed.")
+_VELA_SETTINGS = ("accelerator_config", "config", "system_config", "memory_mode")
+_MOST_COST = 1000
+# By an op's name, the field and the value that keep the planner from writing such an op.
+_AVOIDED_BY = {
+    r"gather|index": ("costs", {"gather": _MOST_COST}),
+    r"cat|concat": ("costs", {"cat": _MOST_COST}),
+    r"pad|constant_pad_nd": ("costs", {"pad": _MOST_COST}),
+    r"tile|broadcast_to": ("costs", {"broadcast": _MOST_COST}),
+    r"transpose_conv2d|conv_transpose2d": ("max_transposed_stride", 1),
+    r"resize|upsample_nearest2d": ("max_resize", 0),
+}
 _SIDES = ("operands", "results")
 _KEYWORD_DEFAULTS = {"fold_permutes": True, "absorb": "auto", "fast_math": False}
 
 # What a value may be, and how an error says so.
 _TABLE = dict[str, Any], "be a table with names as keys"
-_COST = Annotated[float, Meta(gt=0, le=1000)], "be a number above 0 and at most 1000"
+_COST = Annotated[float, Meta(gt=0, le=_MOST_COST)], "be a number above 0 and at most 1000"
 _DIMS = (
     Annotated[tuple[Annotated[int, Meta(ge=-8, le=7)], ...], Meta(min_length=1)],
     "be a list of whole numbers from -8 to 7, and not empty",
@@ -52,20 +69,22 @@ _FIELDS: dict[str, tuple[Any, str]] = {
         ("max_rank", "max_transpose_rank"),
         (Annotated[int, Meta(ge=1, le=32)], "be a whole number from 1 to 32"),
     ),
-    **dict.fromkeys(("ops", "costs", "tiles"), _TABLE),
+    **dict.fromkeys(("ops", "costs", "tiles", "vela"), _TABLE),
     **dict.fromkeys(("reduce_dims", "cat_dims", "slice_dims"), _DIMS),
     "transpose_dtypes": (tuple[Literal[_DTYPES], ...], f"be a list of names among {', '.join(_DTYPES)}"),  # type: ignore
     **dict.fromkeys(
-        ("max_kernel", "max_stride", "max_transposed_stride"),
+        ("max_kernel", "max_stride", "max_transposed_stride", "max_resize"),
         (Annotated[int, Meta(ge=0, le=1 << 30)], "be a whole number from 0 to 2**30"),
     ),
-    "legal_ops": (tuple[str, ...], "be a list of op names"),
+    **dict.fromkeys(("legal_ops", "unsupported_ops"), (tuple[str, ...], "be a list of op names")),
     "disable": (tuple[str, ...], "be a list of names of rewrites"),
     "innermost_cost": (Annotated[float, Meta(ge=1, le=1000)], "be a number from 1 to 1000"),
     "matmul_gain": (Annotated[float, Meta(ge=0, le=1000)], "be a number from 0 to 1000"),
     "lanes": (Annotated[int, Meta(ge=1, le=1024)], "be a whole number from 1 to 1024"),
     "absorb": (Absorb, "be none, auto or all"),
-    **dict.fromkeys(("fold_permutes", "fast_math", "delegate_moves_permutes", "has_floats"), (bool, "be true or false")),
+    **dict.fromkeys(
+        ("fold_permutes", "fast_math", "delegate_moves_permutes", "has_floats"), (bool, "be true or false")
+    ),
     "iree_flags": (
         tuple[Annotated[str, Meta(pattern=r"^--iree-[\w-]+(=.*)?\Z")], ...],
         "be a list of flags that start with --iree-",
@@ -92,8 +111,13 @@ class Target:
     # The chip's limits.
     max_rank: int | None = None
     """The highest rank of an activation."""
-    ops: Mapping[str, Mapping[str, Sequence[Sequence[int]]]] | None = None
-    """By op name, the orders that it needs of its tensor `operands` and `results`. [] is as written."""
+    ops: Mapping[str, Mapping[str, Any]] | None = None
+    """By op name, the orders that it needs of its tensor `operands` and `results`, where [] is as written.
+
+    An op of the user's may instead have a `rule`: "pointwise", or "along" the dim in its argument `axis`.
+    """
+    unsupported_ops: Sequence[str] | None = None
+    """Ops that the chip lacks, of torch IR or of the lowered module."""
     reduce_dims: Sequence[int] | None = None
     """The dims along which it can reduce, as for `cat_dims` and `slice_dims`. -1 is the innermost."""
     cat_dims: Sequence[int] | None = None
@@ -106,6 +130,8 @@ class Target:
     """The longest side of a kernel that takes in a move between space and depth. With 0, none does."""
     max_stride: int | None = None
     max_transposed_stride: int | None = None
+    max_resize: int | None = None
+    """The largest factor of a nearest resize that it runs as one op. With 0 it has none."""
     has_floats: bool | None = None
     """With False, an op of a quantized model that has to stay in float is an error."""
 
@@ -132,6 +158,8 @@ class Target:
     """The flags of `iree-compile` for a .vmfb file, in place of the default ones."""
     tiles: Mapping[str, Sequence[int]] | None = None
     """By a layer's key, the rows and the vectors of its register tile in the CPU back end."""
+    vela: Mapping[str, str] | None = None
+    """For an Ethos-U, the settings with which `tune` runs Vela."""
 
     def __post_init__(self) -> None:
         if (base := choose("base", _lowercase(self.base), PRESETS)) not in LOWERINGS:
@@ -140,7 +168,9 @@ class Target:
                 own = getattr(self, name)
                 # A table keeps the preset's entries that it does not give itself.
                 is_table = isinstance(own, Mapping) and isinstance(value, Mapping)
-                object.__setattr__(self, name, {**value, **own} if is_table else value if own is None else own)
+                object.__setattr__(
+                    self, name, {**value, **own} if is_table else value if own is None else own
+                )
             base = preset.base
         object.__setattr__(self, "base", base)
         for name, value in self._given().items():
@@ -189,10 +219,28 @@ class Target:
         """Those in `disable` that are for the passes."""
         return [name for name in self.disable or () if name not in NESTS]
 
+    def own_op(self, name: str) -> Mapping[str, Any] | None:
+        """What `ops` says of an op that is not torch-mlir's, and so is a kernel of the chip's."""
+        ops = {} if name.startswith(_OF_TORCH_MLIR) else self.ops or {}
+        return ops.get(f"torch.{name}", ops.get(name))
+
+    @property
+    def pointwise_ops(self) -> list[str]:
+        return [name for name, entry in (self.ops or {}).items() if entry.get("rule") == "pointwise"]
+
     def apply_to(self, options: native.Options) -> None:
-        for name, value in self._given().items():
+        given = self._given()
+        for name, (pattern, (field, value)) in product(self.unsupported_ops or (), _AVOIDED_BY.items()):
+            if re.search(rf"\.({pattern})\b", name):
+                given[field] = {**given.get(field, {}), **value} if isinstance(value, dict) else value
+        for name, value in given.items():
             if name == "ops":
-                value = {op: [sides.get(side, ()) for side in _SIDES] for op, sides in value.items()}
+                axes = {
+                    op.removeprefix("torch."): entry["axis"] for op, entry in value.items() if "axis" in entry
+                }
+                options.axis_operands = axes | {f"torch.{op}": axis for op, axis in axes.items()}
+                ordered = {op: entry for op, entry in value.items() if "rule" not in entry}
+                value = {op: [sides.get(side, ()) for side in _SIDES] for op, sides in ordered.items()}
             elif name == "disable":
                 value = self.disabled_rewrites
             if name not in _NOT_FOR_THE_PASSES:
@@ -278,18 +326,36 @@ def choose(what: str, value: Any, choices: Any) -> Any:
 def _entry(table: str, key: str, value: Any) -> Any:
     if table == "ops":
         return _op(key, value)
+    if table == "vela":
+        return _read(f"vela.{choose('key in vela:', key, _VELA_SETTINGS)}", value, str, "be a string")
     return _read(f"{table}.{key}", value, *(_COST if table == "costs" else _TILE))
 
 
-def _op(name: str, value: Any) -> Mapping[str, tuple[Order, ...]]:
+def _op(name: str, value: Any) -> Mapping[str, Any]:
     # Any name may be that of a `torch.operator`, so only those in PyTorch's namespaces can be checked.
     full_name = "torch." + name.removeprefix("torch.")
     is_pytorchs = full_name.startswith(("torch.aten.", "torch.prims."))
     if is_pytorchs and not TORCH_MLIR.new_context().is_registered_operation(full_name):
         raise ValueError(f"unknown op {name!r} in ops")
-    sides = {}
-    for side, orders in _read(f"ops.{name}", value, *_TABLE).items():
-        what = f"ops.{name}.{choose(f'key in ops.{name}:', side, _SIDES)}"
+    sides, entry = {}, _read(f"ops.{name}", value, *_TABLE)
+    if "rule" in entry:
+        return _rule(name, entry, is_pytorchs)
+    for side, orders in entry.items():
+        what = f"ops.{name}.{choose(f'key in ops.{name}:', side, (*_SIDES, 'rule'))}"
         orders = _read(what, orders, list[list[Any]], "be a list of orders, one for each tensor")
         sides[side] = tuple(read_order(f"{what}[{index}]", order) for index, order in enumerate(orders))
     return frozendict(sides)
+
+
+def _rule(name: str, entry: Mapping[str, Any], is_pytorchs: bool) -> Mapping[str, Any]:
+    rule = choose(f"rule in ops.{name}:", entry["rule"], ("pointwise", "along"))
+    if is_pytorchs:
+        raise ValueError(f"ops.{name} is an op of PyTorch's, so it cannot be given a rule")
+    if entry.keys() - {"rule"} != ({"axis"} if rule == "along" else set()):
+        raise ValueError(
+            f"ops.{name} must have {'an axis and ' * (rule == 'along')}no other key beside its rule"
+        )
+    if rule == "along":
+        demand = "be the position of the argument that gives the dim, from 1 to 64"
+        _read(f"ops.{name}.axis", entry["axis"], Annotated[int, Meta(ge=1, le=64)], demand)
+    return frozendict(entry)

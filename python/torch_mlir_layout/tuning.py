@@ -61,7 +61,7 @@ _MEMORY_SHARE = 0.5
 _FAILURES = (ImportError, MemoryError, OSError, RuntimeError, ValueError)
 
 
-class _Failed(ValueError):
+class Failed(ValueError):
     """A child process has no result. The message says why."""
 
 
@@ -84,13 +84,13 @@ class Tuner:
         model.module.context.enable_multithreading(False)
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)
-        self._trials = _in_child(partial(run_reference, model, self._checks, self._name, self._options))
+        self._trials = in_child(partial(run_reference, model, self._checks, self._name, self._options))
         self._samples = self._trials[self._name].trials[0][1].arguments
         self._compiled = compile_model(model, for_output(model, self._options), step=step)
 
         step("compiling with IREE")
         start, targets = time.monotonic(), {DEFAULT: self._options.target}
-        binary, layers, self._remarks[DEFAULT] = _in_child(partial(self._build, targets[DEFAULT]))
+        binary, layers, self._remarks[DEFAULT] = in_child(partial(self._build, targets[DEFAULT]))
         binaries, has_winograd = {DEFAULT: binary}, any(layer.nest == "winograd" for layer in layers)
         last = targets[DEFAULT]
         if tiles := self._find_tiles(
@@ -165,8 +165,8 @@ class Tuner:
 
     def _try(self, name: str, job: Callable[[], T], deadline: float) -> T | None:
         try:
-            return _in_child(job, deadline)
-        except _Failed as failure:
+            return in_child(job, deadline)
+        except Failed as failure:
             self._remarks[name] = str(failure)
             return None
 
@@ -208,23 +208,23 @@ def _total(watch: Stopwatch, times: np.ndarray, key: str) -> np.ndarray:
     return times @ np.array([layer.key == key for layer in watch.layers])
 
 
-def _in_child(job: Callable[[], T], deadline: float | None = None) -> T:
-    def run() -> T | _Failed:
+def in_child(job: Callable[[], T], deadline: float | None = None) -> T:
+    def run() -> T | Failed:
         try:
             return job()
         except VerificationError as error:
-            return _Failed(f"its values differ: {error}")
+            return Failed(f"its values differ: {error}")
         except _FAILURES as error:
-            return _Failed(first_line(error))
+            return Failed(first_line(error))
 
     try:
         if deadline and (left := deadline - time.monotonic()) <= 0:
             raise OutOfTime
         result = call_in_child(run, min(left, 1e8) if deadline else 0)
     except OutOfTime:
-        result = _Failed("the budget ran out")
+        result = Failed("the budget ran out")
     except Crash as crash:
-        result = _Failed(f"a run of the model crashed ({crash})")
-    if isinstance(result, _Failed):
+        result = Failed(f"a run of the model crashed ({crash})")
+    if isinstance(result, Failed):
         raise result
     return result

@@ -20,7 +20,20 @@ LAYERS = [
         "cpu",
         "runner",
     ),
-    *("verification", "exporter", "compiler", "explain", "profile", "tuning", "api", "dynamo", "opt", "cli"),
+    *(
+        "verification",
+        "exporter",
+        "compiler",
+        "explain",
+        "profile",
+        "tuning",
+        "vela",
+        "tuning_by_vela",
+        "api",
+        "dynamo",
+        "opt",
+        "cli",
+    ),
 ]
 # Its public functions are slices of the pipeline, whose stages are the other files of that folder.
 ABOVE_THEIR_FOLDER = {"lowering/__init__.py": "passes"}

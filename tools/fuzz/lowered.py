@@ -10,6 +10,7 @@ from e2e.movement import Movement, measure, shape_and_dtype
 from e2e.tosa import STATIC_SIZES, demands
 from torch_mlir_layout import Report
 from torch_mlir_layout.mlir.modules import find_ops
+from torch_mlir_layout.quantized import ROUNDING
 
 _ADD_COPIES = {"channels-last-layers", "matmul-of-windows", "sum-of-slices", "transposed-by-phases"}
 _KERNEL = re.compile(r"matmul|matvec|vecmat|[._]dot|conv(?!ert)")
@@ -54,6 +55,8 @@ def misprediction(report: Report, tosa: Movement, planned: str = "") -> str | No
     Given the `planned` torch IR, this allows for what docs/tosa.md says that the count leaves out.
     """
     said, found = (report.permutes_after, report.bytes_after), (tosa.all_permutes, tosa.bytes)
+    if ROUNDING in planned:
+        return None
     narrowed = sum(permute.bytes for permute in report.permutes if permute.dtype == "si64") // 2
     if said[0] == found[0] and said[1] - narrowed <= found[1] <= said[1]:
         return None

@@ -138,7 +138,7 @@ def optimize_twice(text: str, target: str, absorb: str, any_size: bool = False) 
     module = _parse(text)
 
     def run() -> Report:
-        return [stage.run(module, options) for stage in pipeline.OPTIMIZE][-1]
+        return pipeline.run_bare(module, options, pipeline.OPTIMIZE)
 
     before = measure(module)
     report = run()

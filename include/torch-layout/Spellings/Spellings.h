@@ -5,6 +5,7 @@
 
 namespace torch_layout {
 
-RewriteFunction matmulOfWindows, stridedSlicesAsViews, sumOfSlices, transposedByPhases, transposesAsCats;
+RewriteFunction interleaveAsResize, matmulOfWindows, stridedSlicesAsViews, sumOfSlices, transposedByPhases,
+    transposesAsCats;
 
 } // namespace torch_layout

@@ -80,6 +80,10 @@ struct Chip {
   int64_t maxKernel = 0;
   /// The largest strides of such a convolution.
   int64_t maxStride = INT64_MAX, maxTransposedStride = INT64_MAX;
+  /// The largest factor of a nearest resize that it runs as one op. It is 0 if it has none.
+  int64_t maxResize = 0;
+  /// By name, the user's ops that work along one axis of their first operand, with the operand that gives it.
+  std::map<std::string, int, std::less<>> axisOperands;
 
   /// Whether a batch of 3-D images is within its rank.
   bool takesVolumes() const { return maxRank.value_or(5) >= 5; }

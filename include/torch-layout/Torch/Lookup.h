@@ -83,7 +83,11 @@ public:
   bool layersTakeChannelsLast = false;
 
 private:
+  const Row *rowAlongAxis(ir::Operation op);
+
   Options settings;
+  /// By the position of the operand that gives the axis.
+  std::map<int, Row> declaredRows;
   std::unordered_map<const void *, const Row *> rows;
   std::unordered_map<const void *, std::optional<TensorType>> types;
   std::unordered_map<const void *, std::optional<ir::Elements>> elements;

@@ -13,7 +13,16 @@ from ..runner import Engine
 from ..runner.iree import MAX_THREADS
 from ..targets import LOWERINGS, PRESETS, Absorb, named_target, target_for
 
-_PASSED_ON = ("absorb", "fast_math", "disable", "pointwise_ops", "channels_last_io", "int32_inputs", "quantized_io", "raw")
+_PASSED_ON = (
+    "absorb",
+    "fast_math",
+    "disable",
+    "pointwise_ops",
+    "channels_last_io",
+    "int32_inputs",
+    "quantized_io",
+    "raw",
+)
 # The suffixes of formats that no command writes, and of those that only `compile` does.
 _FOREIGN_SUFFIXES = (
     *(".onnx", ".ort", ".vgf", ".pte", ".tflite", ".pt", ".pth", ".ptl", ".safetensors", ".gguf"),
@@ -76,7 +85,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "--output",
         required=True,
         metavar="PATH",
-        help="MLIR, a .vmfb file for IREE, a .pt2 file for PyTorch, a .tosa file for an NPU, or - for standard output",
+        help="MLIR, .vmfb for IREE, .pt2 for PyTorch, .tosa for an NPU, or - for standard output",
     )
     compile.add_argument(
         "--output-type",
@@ -89,7 +98,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     compile.add_argument(
         "--verify",
         action=argparse.BooleanOptionalAction,
-        help="first compare the results with PyTorch's or ONNX Runtime's; the default for .vmfb, .pt2 and .tosa",
+        help="first compare with PyTorch or ONNX Runtime; the default for .vmfb, .pt2 and .tosa",
     )
     _add_run_options(compile)
 
@@ -106,13 +115,16 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_sample_options(profile)
     profile.set_defaults(output_type=IREE_INPUT)
 
-    tune = add_command("tune", "time other tiles for the costly layers, and write the fastest as a target")
+    tune = add_command(
+        "tune", "compare tiles on a CPU or plans on an Ethos-U, and write the best as a target"
+    )
     _add_model_options(tune)
     tune.add_argument("-o", "--output", required=True, metavar="PATH", help="the target file to write")
     tune.add_argument(
         "--budget", type=_amount, default=600, metavar="SECONDS", help="the time to spend; default: 600"
     )
     tune.add_argument("--threads", type=_threads, default=1, metavar="N", help="to run on; default: 1")
+    tune.add_argument("--max-sram", type=_amount, metavar="KIB", help="on an Ethos-U, the most SRAM to take")
     _add_sample_options(tune)
     _add_tolerance(tune)
     tune.set_defaults(output_type=IREE_INPUT)

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import IO
 
 from torch_mlir import ir
@@ -25,6 +26,7 @@ from ..report.table import to_table
 from ..report.wording import copies_in_words, layouts_in_words
 from ..system.progress import steps
 from ..targets import LOWERINGS, to_toml
+from ..tuning_by_vela import VelaTuner
 from .inputs import read_checks, read_model
 
 
@@ -128,10 +130,20 @@ def profile(arguments: Namespace, output: IO[bytes]) -> int:
 
 
 def tune(arguments: Namespace, output: IO[bytes]) -> int:
-    tuner = tuning.Tuner(arguments.options, read_checks(arguments), arguments.budget, arguments.threads)
-    with steps(tuning.MOST_STEPS) as step:
-        step("reading the model")
-        winner, table = tuner.tune(read_model(arguments), arguments.function, step, arguments.output)
+    common = arguments.options, read_checks(arguments), arguments.budget
+    if arguments.options.target.vela:
+        by_vela = VelaTuner(*common, arguments.max_sram)
+        with steps(3) as step:
+            step("reading the model")
+            read = partial(read_model, arguments)
+            winner, table = by_vela.tune(read, arguments.function, step, arguments.output)
+    elif arguments.max_sram is not None:
+        raise ValueError("--max-sram needs a target with settings for Vela, such as ethos-u55 or ethos-u85")
+    else:
+        tuner = tuning.Tuner(*common, arguments.threads)
+        with steps(tuning.MOST_STEPS) as step:
+            step("reading the model")
+            winner, table = tuner.tune(read_model(arguments), arguments.function, step, arguments.output)
     print(table, file=sys.stderr if arguments.output == "-" else sys.stdout, flush=True)
     return _write(output, to_toml(winner).rstrip())
 

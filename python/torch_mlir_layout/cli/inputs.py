@@ -12,11 +12,13 @@ from ..verification.samples import Wishes
 from ..verification.trials import Checks
 
 
-def read_model(arguments: Namespace, *, fix_sizes: bool = True) -> importer.Model:
+def read_model(
+    arguments: Namespace, output_type: str | None = None, *, fix_sizes: bool = True
+) -> importer.Model:
     inputs = [arguments.file, arguments.target or "", *dict(arguments.input).values()]
     check_output_spares(arguments.output, inputs)
     sizes = {"shapes": dict(arguments.shape), "dynamic_size": arguments.dynamic_size} if fix_sizes else {}
-    model = importer.read(arguments.file, output_type=arguments.options.lowering, **sizes)
+    model = importer.read(arguments.file, output_type=output_type or arguments.options.lowering, **sizes)
     check_output_spares(arguments.output, model.data_files)
     return model
 

@@ -4,6 +4,7 @@ Quantizers and delegates match what `torch.export` makes of a model: `conv2d`, a
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -54,6 +55,13 @@ def _max_pool1d(x: Tensor, kernel: Sizes, stride: Sizes, padding: Sizes, dilatio
     return torch.max_pool2d(x.unsqueeze(-2), *window, ceil).squeeze(-2)
 
 
+def _average_pool(rank: int, x: Tensor, kernel: Sizes, stride: Sizes, *rest: Any) -> Any:
+    """The conversion of ONNX appends the dilations to the strides."""
+    if set(stride[rank:]) - {1}:
+        raise ValueError("PyTorch has no dilated average pool")
+    return getattr(aten, f"avg_pool{rank}d")(x, kernel, stride[:rank], *rest)
+
+
 def _item(x: Tensor) -> Any:
     return x.item()
 
@@ -67,6 +75,7 @@ EQUIVALENTS: dict[str, Callable[..., Any]] = {
     "aten.as_strided": lambda x, *rest: x.clone(memory_format=torch.contiguous_format).as_strided(*rest),
     "aten.broadcast_to": Tensor.expand,
     "aten.constant_pad_nd": _pad,
+    **{f"aten.avg_pool{rank}d": partial(_average_pool, rank) for rank in (1, 2, 3)},
     "aten.max_pool1d": _max_pool1d,
     "aten.index.Tensor_hacked_twin": aten.index.Tensor,
     "aten.index_put.hacked_twin": aten.index_put.default,

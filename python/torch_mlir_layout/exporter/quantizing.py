@@ -63,7 +63,9 @@ def _inputs(op: ir.Operation) -> list[ir.Value]:
 
 def _readers(value: ir.Value) -> list[ir.Operation]:
     users = (use.owner.operation for use in value.uses)
-    lists = ([*_readers(user.result)] if user.name == "torch.prim.ListConstruct" else [user] for user in users)
+    lists = (
+        [*_readers(user.result)] if user.name == "torch.prim.ListConstruct" else [user] for user in users
+    )
     return [reader for readers in lists for reader in readers]
 
 
@@ -87,7 +89,9 @@ class _Function:
             if op.results and not op.regions and all(value in self._folder.values for value in op.operands):
                 with suppress(ArithmeticError, IndexError, RuntimeError, TypeError, ValueError):
                     self._folder.run(op)
-        moves = [op for op in self._ops() if name_of(op) in _PICK_ENTRIES and op.result not in self._folder.values]
+        moves = [
+            op for op in self._ops() if name_of(op) in _PICK_ENTRIES and op.result not in self._folder.values
+        ]
         # The planner may have moved a rounding away from its layer, which is where a delegate looks for it.
         for op in reversed(moves):
             readers = _readers(op.result)
@@ -180,4 +184,6 @@ def _as_pair(fake_quantize: ir.Operation) -> None:
     build, name = Builder.before(fake_quantize), "torch.quantized_decomposed.{}_per_tensor".format
     x, *mapping = *fake_quantize.operands, build.torch_constant(DTYPE_CODES["si8"])
     integers = build(name("quantize"), tensor_type(Op(fake_quantize).result.shape, "si8"), x, *mapping)
-    replace_op(fake_quantize, build(name("dequantize"), x.type, integers, *mapping, build.torch_constant(None)))
+    replace_op(
+        fake_quantize, build(name("dequantize"), x.type, integers, *mapping, build.torch_constant(None))
+    )

@@ -1,11 +1,11 @@
 """Checks the ops of a lowered module that run on every call."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from torch_mlir import ir
 
 from ..mlir.locations import place_of
-from ..mlir.modules import find_ops
+from ..mlir.modules import find_ops, name_of
 
 _ROUND_NOTHING = {
     *("cast", "select", "identity"),
@@ -13,7 +13,7 @@ _ROUND_NOTHING = {
 }
 
 
-def _ops_on_activations(module: ir.Operation) -> Iterator[ir.Operation]:
+def ops_on_activations(module: ir.Operation) -> Iterator[ir.Operation]:
     constants: set[ir.Value] = set()
     for op in find_ops(module):
         # What an op computes in a region may come from anywhere.
@@ -25,7 +25,7 @@ def _ops_on_activations(module: ir.Operation) -> Iterator[ir.Operation]:
 
 def check_rank(module: ir.Operation, max_rank: int) -> None:
     """Raise `ValueError` for a higher rank. This catches the lowerings whose rank the passes do not know."""
-    for op in _ops_on_activations(module):
+    for op in ops_on_activations(module):
         for result in op.results:
             if isinstance(result.type, ir.RankedTensorType) and result.type.rank > max_rank:
                 made = f"a {op.name} of rank {result.type.rank}{place_of(str(op.location)).clause}"
@@ -34,8 +34,18 @@ def check_rank(module: ir.Operation, max_rank: int) -> None:
 
 def float64_in_tosa(module: ir.Operation) -> str | None:
     """Names the first op that computes in float64, if there is one."""
-    for op in _ops_on_activations(module):
+    for op in ops_on_activations(module):
         name = op.name.removeprefix("tosa.")
         if name != op.name and name not in _ROUND_NOTHING and str(op.results[0].type).endswith("f64>"):
             return f"a {op.name}{place_of(str(op.location)).clause} computes in float64, which TOSA lacks"
     return None
+
+
+def check_supported(module: ir.Operation, unsupported: Collection[str]) -> None:
+    """Raise `ValueError` for the first op that has one of these names, with any overload."""
+    prefixes = tuple(f"{name.removeprefix('torch.')}." for name in unsupported)
+    for op in ops_on_activations(module):
+        if f"{name_of(op)}.".startswith(prefixes):
+            raise ValueError(
+                f"the chip lacks {name_of(op)}, which is needed{place_of(str(op.location)).clause}"
+            )

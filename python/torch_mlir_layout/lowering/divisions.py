@@ -1,4 +1,4 @@
-"""Keeps a division by the size of an empty tensor, or by an entry that is not there, from ending the process."""
+"""Keeps a division by an empty tensor's size, or by an entry that is not there, from ending the process."""
 
 from collections import Counter
 

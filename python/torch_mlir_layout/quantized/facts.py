@@ -35,7 +35,8 @@ class Quantization:
             return cls()
         table = json.loads(text_of(function.attributes[_ATTRIBUTE]))
         sides = (
-            {int(index): QParams(**entry) for index, entry in table[side].items()} for side in ("inputs", "outputs")
+            {int(index): QParams(**entry) for index, entry in table[side].items()}
+            for side in ("inputs", "outputs")
         )
         return cls(*sides, tuple(table["float_ops"]))  # type: ignore[call-arg]
 

@@ -21,13 +21,11 @@ _QUANTIZES = ("onnx.QuantizeLinear", f"{_PT2E}quantize_per_")
 _DEQUANTIZES = ("onnx.DequantizeLinear", f"{_PT2E}dequantize_per_")
 _LAYERS = {"onnx.QLinearConv": "onnx.Conv", "onnx.QLinearMatMul": "onnx.MatMul"}
 # ONNX Runtime's quantizer runs these on the integers. They give the same on the floats.
-_MOVES = {
-    f"onnx.{name}"
-    for name in (
-        "Concat DepthToSpace Expand Flatten Gather Identity MaxPool Pad Reshape Resize Slice SpaceToDepth "
-        "Split Squeeze Tile Transpose Unsqueeze"
-    ).split()
-}
+_MOVE_NAMES = (
+    "Concat DepthToSpace Expand Flatten Gather Identity MaxPool Pad Reshape Resize Slice SpaceToDepth Split "
+    "Squeeze Tile Transpose Unsqueeze"
+)
+_MOVES = {f"onnx.{name}" for name in _MOVE_NAMES.split()}
 _BYTES = ("si8", "ui8")
 _ONNX_FLOAT = 1
 

@@ -1,4 +1,4 @@
-"""Calls a function whose signature has other layouts, or integers for floats, as if it had the original one."""
+"""Calls a function with other layouts, or with integers for floats, as if it had its original signature."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -33,7 +33,9 @@ def dequantize(x: Operand, scale: float, zero: int, *_: Any) -> Tensor:
     return _OPS.dequantize_per_tensor(as_tensor(x), scale, zero, *INT8)
 
 
-def dequantize_per_channel(x: Tensor, scales: Tensor, zeros: Tensor | None, axis: int, *_: Any, result: Any) -> Tensor:
+def dequantize_per_channel(
+    x: Tensor, scales: Tensor, zeros: Tensor | None, axis: int, *_: Any, result: Any
+) -> Tensor:
     shape = [-1 if dim == axis % x.dim() else 1 for dim in range(x.dim())]
     values = x.float() if zeros is None else x.float() - zeros.float().view(shape)
     return (values * scales.float().view(shape)).to(result.dtype)

@@ -1,4 +1,4 @@
-"""Computes a function of TOSA on integers, wherever its fake quantizes allow. docs/quantized.md explains it."""
+"""Computes a function of TOSA on integers, wherever its fake quantizes allow. See docs/quantized.md."""
 
 from __future__ import annotations
 
@@ -61,7 +61,10 @@ class _Function:
             forms.visit(op)
         for index, value in enumerate(list(self._end.operands)[: self._results]):
             if (table := forms.tables.get(value)) and table.qparams:
-                self._end.operands[index], outputs[index] = forms.to_bytes(value, table.qparams), table.qparams
+                self._end.operands[index], outputs[index] = (
+                    forms.to_bytes(value, table.qparams),
+                    table.qparams,
+                )
         old = {value for op in self._old for value in op.results} - forms.constants.keys()
         live = self._keep_what_is_needed()
         floats = [op for op in live if not old.isdisjoint(op.results) and _computes_floats(op)]
@@ -80,7 +83,9 @@ class _Function:
             stand_in, qparams = self._inputs.get(argument, (None, None))
             if qparams and stand_in in readers:
                 if len(list(argument.uses)) > 1:
-                    raise ValueError(f"quantized_io cannot take argument {index}, which is also read otherwise")
+                    raise ValueError(
+                        f"quantized_io cannot take argument {index}, which is also read otherwise"
+                    )
                 argument.set_type(stand_in.type)
                 found[index] = qparams
         return found

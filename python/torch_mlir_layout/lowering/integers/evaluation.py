@@ -37,7 +37,7 @@ def short_name(op: ir.Operation) -> str:
 
 
 def qparams_of(fake_quantize: ir.Operation) -> QParams:
-    return QParams(*json.loads(text_of(fake_quantize.attributes["implementation_attrs"])))
+    return QParams(*json.loads(text_of(fake_quantize.attributes["implementation_attrs"]))[1:])
 
 
 def is_pointwise(op: ir.Operation) -> bool:
@@ -75,7 +75,9 @@ def moved(op: ir.Operation, operands: Sequence[np.ndarray]) -> np.ndarray:
         case "transpose":
             return x.transpose(list(op.attributes["perms"]))
         case "slice":
-            return x[tuple(slice(first, first + size) for first, size in zip(operands[1], shape, strict=True))]
+            return x[
+                tuple(slice(first, first + size) for first, size in zip(operands[1], shape, strict=True))
+            ]
         case "tile":
             return np.tile(x, operands[1])
         case "reverse":

@@ -36,7 +36,9 @@ def constant(build: Ops, values: np.ndarray, scale: float = 0) -> Fixed:
         raise NeedsFloats
     low, high = float(values.min()), float(values.max())
     scale = scale or (max(-low, high) or 1) / 2**23
-    return Fixed(build.const(np.rint(values.astype(np.float64) / scale), "int32"), scale, low, high, scale / 2)
+    return Fixed(
+        build.const(np.rint(values.astype(np.float64) / scale), "int32"), scale, low, high, scale / 2
+    )
 
 
 def of_table(build: Ops, table: Table, planes: int) -> Fixed:
@@ -114,7 +116,9 @@ def times(build: Ops, x: Fixed, number: float) -> Fixed:
     if number < 0:
         integers = build.binary("mul", in_steps(build, x, x.scale).integers, -1)
         x, number = Fixed(integers, x.scale, -x.high, -x.low, x.error), -number
-    return replace(x, scale=x.scale * number, low=x.low * number, high=x.high * number, error=x.error * number)
+    return replace(
+        x, scale=x.scale * number, low=x.low * number, high=x.high * number, error=x.error * number
+    )
 
 
 def multiply(build: Ops, x: Fixed, y: Fixed) -> Fixed:
@@ -131,13 +135,15 @@ def multiply(build: Ops, x: Fixed, y: Fixed) -> Fixed:
 def total(build: Ops, x: Fixed, reduce_sum: ir.Operation) -> Fixed:
     count = reduce_sum.operands[0].type.shape[reduce_sum.attributes["axis"].value]
     x = _within(build, x, _STEPS / count)
-    return Fixed(build.again(reduce_sum, "i32", x.integers), x.scale, *(count * n for n in (x.low, x.high, x.error)))
+    return Fixed(
+        build.again(reduce_sum, "i32", x.integers), x.scale, *(count * n for n in (x.low, x.high, x.error))
+    )
 
 
 def normalized(build: Ops, x: Fixed, divisor: Fixed, root: int, bound: float) -> Fixed:
     """`x` over that root of `divisor`, 1 or 2, where the quotient is known to be within `bound`.
 
-    Both are shifted until the divisor lies between 1/4 and 1. A table and a step of Newton's method invert it.
+    Both are shifted until the divisor lies between 1/4 and 1. A table and a Newton step invert it.
     """
     divisor = _within(build, divisor, _STEPS)
     whole = build.binary("maximum", divisor.integers, 1)

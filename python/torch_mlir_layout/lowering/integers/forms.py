@@ -72,7 +72,11 @@ class Forms:
     def _number(self, value: ir.Value) -> Any:
         """The one value of a constant, or None."""
         values = self.constants.get(value)
-        return values.flat[0] if values is not None and values.size and (values == values.flat[0]).all() else None
+        return (
+            values.flat[0]
+            if values is not None and values.size and (values == values.flat[0]).all()
+            else None
+        )
 
     # Tables.
 
@@ -169,13 +173,17 @@ class Forms:
             return sums.scaled(1 / math.prod(op.attributes["kernel"]))
         if name in ("reshape", "transpose") and (kernel := self.kernels.get(op.operands[0])):
             return kernel.then(lambda x: build.again(op, dtype_of(x), x), lambda x: moved(op, [x]))
-        for first, second in (op.operands[:2], list(op.operands[:2])[::-1]) if name in ("add", "sub", "mul") else ():
+        for first, second in (
+            (op.operands[:2], list(op.operands[:2])[::-1]) if name in ("add", "sub", "mul") else ()
+        ):
             kernel, values = self.kernels.get(first), self.constants.get(second)
             if kernel and values is not None and (numbers := kernel.by_channel(values)) is not None:
                 if name == "mul":
                     return kernel.scaled(numbers)
                 if name == "sub":
-                    kernel, numbers = (kernel, -numbers) if first == op.operands[0] else (kernel.scaled(-1), numbers)
+                    kernel, numbers = (
+                        (kernel, -numbers) if first == op.operands[0] else (kernel.scaled(-1), numbers)
+                    )
                 return replace(kernel, bias=kernel.bias + numbers)
         return None
 
@@ -188,7 +196,9 @@ class Forms:
             return Kernel.of_linear(build, *self._operand(left), weight[0].T)
         columns, qparams = self._operand(right)
         swap = partial(build.transpose, order=(0, 2, 1))
-        return Kernel.of_linear(build, swap(columns), qparams, weight[0]).then(swap, lambda x: x.swapaxes(1, 2))
+        return Kernel.of_linear(build, swap(columns), qparams, weight[0]).then(
+            swap, lambda x: x.swapaxes(1, 2)
+        )
 
     # Bytes.
 
@@ -233,7 +243,9 @@ class Forms:
         if name == "resize":
             image, own = self._operand(operands[0])
             (rows, _, columns, _), sums = self.constants[operands[1]], build.again(op, "i32", image)
-            return build.table(build.rescale(sums, 1 / (rows * columns), "i8"), qparams.quantize(own.dequantize(BYTES)))
+            return build.table(
+                build.rescale(sums, 1 / (rows * columns), "i8"), qparams.quantize(own.dequantize(BYTES))
+            )
         return fixed_point.to_bytes(build, self._fixed_of(value), qparams)
 
     # Fixed point.

@@ -40,7 +40,13 @@ class Kernel:
 
     @classmethod
     def of_convolution(
-        cls, build: Ops, op: ir.Operation, image: ir.Value, qparams: QParams, weight: np.ndarray, bias: np.ndarray
+        cls,
+        build: Ops,
+        op: ir.Operation,
+        image: ir.Value,
+        qparams: QParams,
+        weight: np.ndarray,
+        bias: np.ndarray,
     ) -> Kernel:
         if "depthwise" in op.name:
             weight = np.moveaxis(weight.reshape(*weight.shape[:2], -1), -1, 0)
@@ -53,7 +59,9 @@ class Kernel:
         attributes = {"pad": pool.attributes["pad"], "stride": pool.attributes["stride"], "dilation": _ONES}
         shape = pool.result.type.shape
         ones = np.ones([shape[-1], *pool.attributes["kernel"]])
-        return cls(build, "tosa.depthwise_conv2d", attributes, shape, image, qparams, ones, np.zeros(shape[-1]))
+        return cls(
+            build, "tosa.depthwise_conv2d", attributes, shape, image, qparams, ones, np.zeros(shape[-1])
+        )
 
     @classmethod
     def of_linear(cls, build: Ops, rows: ir.Value, qparams: QParams, weight: np.ndarray) -> Kernel:
@@ -72,7 +80,9 @@ class Kernel:
             weight[:, None, None],
             np.zeros(outputs),
         )
-        return kernel.then(lambda x: build.reshape(x, [*outer, outputs]), lambda x: x.reshape(*outer, outputs))
+        return kernel.then(
+            lambda x: build.reshape(x, [*outer, outputs]), lambda x: x.reshape(*outer, outputs)
+        )
 
     @property
     def _channels(self) -> np.ndarray:
@@ -110,7 +120,11 @@ class Kernel:
             build(
                 self.name,
                 tensor_of(self.shape, "i32"),
-                *(self.image, build.const(self._stored(weight), "int8"), build.const(bias * (index == 0), "int32")),
+                *(
+                    self.image,
+                    build.const(self._stored(weight), "int8"),
+                    build.const(bias * (index == 0), "int32"),
+                ),
                 *(build.zero_point(self.qparams.zero_point), build.zero_point(zero)),
                 **self.attributes | {"acc_type": "i32"},
             )
@@ -137,7 +151,9 @@ class Kernel:
         sums, scales, bounds = self._sums
         bound = float(max(bounds.max(), scales.max()))
         scale = max(2 * bound / LIMIT, float(scales.min()))
-        return Fixed(self._moved(self.build.rescale(sums, scales / scale, "i32")), scale, -bound, bound, scale / 2)
+        return Fixed(
+            self._moved(self.build.rescale(sums, scales / scale, "i32")), scale, -bound, bound, scale / 2
+        )
 
     def to_floats(self) -> ir.Value:
         (sums, scales, _), build = self._sums, self.build

@@ -49,6 +49,17 @@ class Ops(Builder):
         kind = tensor_of([x.type.shape[dim] for dim in order], dtype_of(x))
         return self("tosa.transpose", kind, x, perms=f"array<i32: {str(list(order))[1:-1]}>")
 
+    def rows(self, x: ir.Value) -> list[ir.Value]:
+        count, *rest = x.type.shape
+        kind, size = tensor_of([1, *rest], dtype_of(x)), self.shape([1, *rest])
+        return [
+            self("tosa.slice", kind, x, self.shape([row] + [0] * len(rest)), size) for row in range(count)
+        ]
+
+    def cat(self, rows: Sequence[ir.Value]) -> ir.Value:
+        kind = tensor_of([len(rows), *rows[0].type.shape[1:]], dtype_of(rows[0]))
+        return self("tosa.concat", kind, *rows, axis="0 : i32")
+
     def again(self, op: ir.Operation, dtype: str, *leading: ir.Value, **attributes: Any) -> ir.Value:
         """`op` with a result of another dtype, and other leading operands."""
         kept = {key: op.attributes[key] for key in op.attributes} | attributes
@@ -76,7 +87,9 @@ class Ops(Builder):
             return self.clamp(x, low, high)
         return self("tosa.table", x.type, x, self.const(entries, "int8"))
 
-    def rescale(self, x: ir.Value, factors: ArrayLike, dtype: str, before: int = 0, after: int = 0) -> ir.Value:
+    def rescale(
+        self, x: ir.Value, factors: ArrayLike, dtype: str, before: int = 0, after: int = 0
+    ) -> ir.Value:
         """`(x - before) * factors + after`. Several factors lie along the last dim."""
         fractions, exponents = np.frexp(np.ravel(factors).astype(np.float64))
         shifts = np.minimum(31 - exponents, _LONGEST_SHIFT)
