@@ -77,6 +77,12 @@ _ONE_ENTRY = """func.func @main(%unused: !torch.vtensor<[1],f32>) -> !torch.vten
   return %y : !torch.vtensor<[1],f32>
 }
 {-# dialect_resources: {builtin: {seven: "0x0400000007000000"}} #-}"""
+_FILLED_BOOLEANS = """!t = !torch.vtensor<[2],i1>
+func.func @main(%x: !t, %mask: !t) -> !t {
+  %two = torch.constant.int 2
+  %y = torch.aten.masked_fill.Scalar %x, %mask, %two : !t, !t, !torch.int -> !t
+  return %y : !t
+}"""
 _COUNTED_LOOP = """func.func @main() -> !torch.int {
   %true = torch.constant.bool true
   %zero = torch.constant.int 0
@@ -191,6 +197,12 @@ WITNESSES = {
     "quantized_tensor": (LINALG, "dequantize.* is refused", _squared(_QUANTIZED_MATMUL)),
     "dequantize_without_a_scale": (LINALG, CRASH, _squared(_TRANSPOSED_FIRST)),
     "comparison_of_integers": (LINALG, CRASH, _torch(lambda x: x + (torch.tensor(2) < 2.5), floats(2))),
+    "signed_pool": (STABLEHLO, CRASH, _torch(lambda x: F.max_pool2d(x, 2), random_bytes(1, 2, 4, 4, dtype=np.int8))),
+    "boolean_fill": (
+        TOSA,
+        WRONG,
+        MlirProgram(_FILLED_BOOLEANS, (np.zeros(2, bool), np.array([True, False])), np.logical_or),
+    ),
     "boolean_sum": (TOSA, f"{WRONG}|BOOL|legalize", _torch(lambda x: x.sum(dtype=torch.bool), [True, True])),
     "folded_slice": (
         LINALG,

@@ -11,7 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from . import vela
+from torch_mlir_layout import vela
+from torch_mlir_layout.targets import as_target
+
+from .ethos import CHIPS
 
 _CHANNELS, _SIDE = 32, 32
 _ROWS = torch.arange(_SIDE, dtype=torch.int32).flip(0)
@@ -40,7 +43,8 @@ def _cycles(network: nn.Module, shape: torch.Size, preset: str) -> float:
     inputs = (torch.randn(shape).permute(0, 2, 3, 1).contiguous(),)
     ends = torch.fx.symbolic_trace(lambda x: x.permute(0, 3, 1, 2))
     whole = nn.Sequential(ends, network, torch.fx.symbolic_trace(lambda x: x.permute(0, 2, 3, 1)))
-    estimate = vela.estimate(vela.quantize(torch.export.export(whole, inputs), preset, [inputs]), preset)
+    target = as_target(preset)
+    estimate = vela.estimate_program(vela.quantize(torch.export.export(whole, inputs), target, [inputs]), target)
     return torch.inf if estimate.on_cpu else estimate.cycles
 
 
@@ -54,7 +58,7 @@ def cycles_per_entry(copy: Callable[[Tensor], Tensor], preset: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("preset", choices=vela.CHIPS)
+    parser.add_argument("preset", choices=CHIPS)
     preset = parser.parse_args().preset
     torch.manual_seed(0)
     cycles = {kind: cycles_per_entry(copy, preset) for kind, copy in _COPIES.items()}

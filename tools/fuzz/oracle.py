@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from .steps import Runs
 _NOISY_REPLAYS = 24
 _LONG_ROW = 1000
 _BREAK_TIES_ANYHOW = ("aten.topk", "aten.kthvalue")
+_ROUND_WITHIN = ("onnx.QLinearConv", "onnx.QLinearMatMul")
 
 
 class Oracle:
@@ -92,6 +94,8 @@ class Oracle:
 
     def _replay_with_noise(self) -> None:
         def add_with_noise(program: Program, node: Node) -> list[Value]:
+            if node.op in _ROUND_WITHIN:
+                node = _with_a_nudged_scale(node, (-1) ** self._replays * 2 * self._epsilon)
             results = self._add(program, node)
             if node.op in _BREAK_TIES_ANYHOW:
                 _break_ties_anew(node, results[1], self._generator)
@@ -130,6 +134,12 @@ def _add_with_other_kernels(program: Program, node: Node) -> list[Value]:
                 node.op, [x.nan_to_num(torch.inf, neginf=-torch.inf), *rest]
             )[1]
     return results
+
+
+def _with_a_nudged_scale(node: Node, share: float) -> Node:
+    """That of its result, so that a sum which lies halfway between two steps goes either way."""
+    scale = Value([tensor * (1 + share) for tensor in node.arguments[7].tensors])
+    return replace(node, arguments=[*node.arguments[:7], scale, *node.arguments[8:]])
 
 
 def _mean_of(op: str, rest: list[Any], x: torch.Tensor) -> list[torch.Tensor]:

@@ -14,7 +14,7 @@ from ..mlir.builder import Builder, replace_op
 from ..mlir.modules import defining_op, find_ops, name_of
 from ..mlir.torch_ops import Op, Tensor, Unreadable, tensor_type
 from ..quantized import FAKE_QUANTIZE, ROUNDING
-from ..quantized.qparams import QParams, weight_scales
+from ..quantized.qparams import QParams, as_int8, weight_scales
 from ..quantized.reading import literal, rounded
 from .tracer import MOVES, Tracer
 
@@ -129,7 +129,7 @@ class _Function:
             self._quantize_layer(op, activations[0].scale, int(is_transposed))
             return
         for index, values in enumerate(constants):
-            if values is not None and (found := _per_tensor(values)):
+            if values is not None and (found := as_int8(values)):
                 op.operation.operands[index] = _dequantized(op, index, *found)
 
     def _quantize_layer(self, op: Op, scale: float, axis: int) -> None:
@@ -142,23 +142,12 @@ class _Function:
         if (scales := weight_scales(rows, biases)) is not None:
             steps = np.rint(weight / scales.reshape([-1] + [1] * (weight.ndim - 1 - axis)))
             op.operation.operands[1] = _dequantized(op, 1, steps, scales, 0, axis)
-        elif found := _per_tensor(weight):
+        elif found := as_int8(weight):
             op.operation.operands[1], scales = _dequantized(op, 1, *found), found[1]
         else:
             return
         if bias is not None and (np.abs(steps := np.rint(bias / (scales * scale))) < 2**31).all():
             op.operation.operands[2] = _dequantized(op, 2, steps, scales * scale, 0, dtype="si32")
-
-
-def _per_tensor(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int] | None:
-    """Its int8 values, its scale and its zero point, if it has such."""
-    for most in (127, 255):
-        if values.size and (scale := weight_scales(values.reshape(1, -1), np.zeros(1), most)) is not None:
-            steps = np.rint(values / scale[0])
-            low, high = int(steps.min(initial=0)), int(steps.max(initial=0))
-            zero = min(max(-128 - low, 0), 127 - high)
-            return (steps + zero, scale, zero) if high - low <= 255 else None
-    return None
 
 
 def _dequantized(

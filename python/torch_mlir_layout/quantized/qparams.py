@@ -46,13 +46,28 @@ def weight_scales(weight: np.ndarray, biases: np.ndarray, most: int = 127) -> np
     return _finest_scales(rows, least, most) if whole is None else whole
 
 
+def shift_into_int8(steps: np.ndarray) -> int | None:
+    """The zero point nearest to 0 with which they fit, if any does."""
+    low, high = int(steps.min(initial=0)), int(steps.max(initial=0))
+    return min(max(-128 - low, 0), 127 - high) if high - low <= 255 else None
+
+
+def as_int8(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int] | None:
+    """The integers of a constant, its one scale and its zero point, if it is a dequantize of such."""
+    for most in (127, 255) if values.size else ():
+        if (scale := weight_scales(values.reshape(1, -1), np.zeros(1), most)) is not None:
+            steps = np.rint(values / scale[0])
+            return None if (zero := shift_into_int8(steps)) is None else (steps + zero, scale, zero)
+    return None
+
+
 def _finest_scales(rows: np.ndarray, least: np.ndarray, most: int) -> np.ndarray | None:
     largest = rows.max(1)
     scales = np.where(largest > 0, np.nan, np.maximum(least, (largest.max() or 1) / most))
     # Most quantizers take the largest entry to 127, so that comes first.
     for steps in (127, *range(most, 0, -1)):
-        tried = largest / steps
-        fitting = np.flatnonzero(np.isnan(scales) & (tried >= least))
+        tried = (largest / steps).astype(np.float32).astype(np.float64)
+        fitting = np.flatnonzero(np.isnan(scales) & (tried >= least) & (tried > 0))
         for part in (rows[:, :: -(-rows.shape[1] // _SAMPLE)], rows):
             multiples = part[fitting] / tried[fitting, None]
             fitting = fitting[(np.abs(multiples - np.rint(multiples)) <= _ROUNDING).all(1)]

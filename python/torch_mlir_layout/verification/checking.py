@@ -1,6 +1,7 @@
 """Calls a compiled function as its reference was called, and compares what the two give."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -17,6 +18,8 @@ from .trials import Trials
 _TIPPED_SHARE, _TOLERANCE_OF_CONSTANTS = 0.002, 0.1
 # A nudge is so many times the tolerance, and goes both ways along each of so many random directions.
 _NUDGE, _DIRECTIONS = 10, 3
+# This tips about one entry in a thousand of a quantized argument.
+_SLIGHT = 2e-5
 
 
 def check(
@@ -95,7 +98,7 @@ def _compare(
             continue
         try:
             if index - len(pairs) in dataflow.quantized and tolerance is None:
-                largest |= compare_in_steps(what, got, wanted)
+                largest |= compare_in_steps(what, got, wanted, partial(_nudged_results, model, trial, dataflow, index, _SLIGHT))
             else:
                 allowed = usual if tolerance is None else tolerance
                 if index >= len(results):
@@ -118,24 +121,25 @@ def _steady_entries(
 
     None is known to be steady if the call cannot be repeated, or has no floats to nudge.
     """
-    floats = {
-        at for at, x in enumerate(trial.arguments) if x.dtype.kind not in "biu" and x.size
-    } - dataflow.indices
-    if trial.state or not floats or not isinstance(model.reference, Oracle):
+    wanted, results = trial.results[index], _nudged_results(model, trial, dataflow, index, _NUDGE * tolerance)
+    if not results or any(result.shape != wanted.shape for result in results):
         return np.array(False)
-    wanted = trial.results[index]
-    is_steady = np.ones(wanted.shape, bool)
-    for seed, amount in product(range(_DIRECTIONS), (-_NUDGE * tolerance, _NUDGE * tolerance)):
+    return np.all([result == wanted for result in results], 0)
+
+
+def _nudged_results(model: Model, trial: Trial, dataflow: Dataflow, index: int, amount: float) -> list[np.ndarray]:
+    floats = {at for at, x in enumerate(trial.arguments) if x.dtype.kind not in "biu" and x.size} - dataflow.indices
+    if trial.state or not floats or not isinstance(model.reference, Oracle):
+        return []
+    results = []
+    for seed, signed in product(range(_DIRECTIONS), (-amount, amount)):
         random = np.random.default_rng(seed)
-        arguments = [
-            _nudged(x, amount, random) if at in floats else x for at, x in enumerate(trial.arguments)
-        ]
+        arguments = [_nudged(x, signed, random) if at in floats else x for at, x in enumerate(trial.arguments)]
         try:
-            result = model.reference.run(*arguments).results[index]
+            results.append(model.reference.run(*arguments).results[index])
         except ValueError:
-            return np.array(False)
-        is_steady &= result.shape == wanted.shape and result == wanted
-    return is_steady
+            return []
+    return results
 
 
 def _nudged(x: np.ndarray, amount: float, random: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Compares a function's results with a reference's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,8 +70,13 @@ def compare_shapes(result: str, got: np.ndarray, wanted: np.ndarray) -> Differen
     return Difference()
 
 
-def compare_in_steps(result: str, got: np.ndarray, wanted: np.ndarray) -> Difference:
-    """For a quantized model, in which a sum that rounds the other way moves all that follows by a step."""
+def compare_in_steps(
+    result: str, got: np.ndarray, wanted: np.ndarray, nudged: Callable[[], Sequence[np.ndarray]] = tuple
+) -> Difference:
+    """For a quantized model, in which a sum that rounds the other way moves all that follows by a step.
+
+    A deep model may magnify that. `nudged` gives what the reference makes of arguments that round otherwise.
+    """
     compare_shapes(result, got, wanted)
     if wanted.dtype.kind == "b" or (wanted.dtype.kind in "iu" and wanted.itemsize > 2):
         return Difference()  # A step may tip a comparison, or a choice among entries.
@@ -86,7 +91,16 @@ def compare_in_steps(result: str, got: np.ndarray, wanted: np.ndarray) -> Differ
         np.abs(got[finite] - values[finite]),
         1.0 if wanted.dtype.kind in "iu" else _step_of(values[finite]),
     )
-    if errors.size and (errors.mean() > _MEAN_STEPS * step or errors.max() > _MOST_STEPS * step):
+
+    def is_beyond(own: np.ndarray) -> bool:
+        bounds = _MEAN_STEPS * step + own.mean(), _MOST_STEPS * step + own.max()
+        return bool(errors.size) and not (errors.mean() <= bounds[0] and errors.max() <= bounds[1])
+
+    def own_errors() -> Iterator[np.ndarray]:
+        yield np.zeros(1)
+        yield from (np.abs(one[finite] - values[finite]) for one in nudged() if one.shape == values.shape)
+
+    if all(map(is_beyond, own_errors())):
         raise VerificationError(
             f"{result} differs by {errors.mean() / step:.3g} quantization steps on average, "
             f"and by {errors.max() / step:.3g} at most"

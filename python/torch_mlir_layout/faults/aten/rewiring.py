@@ -13,6 +13,13 @@ from ..widening import DTYPE_CODES
 if TYPE_CHECKING:
     from torch_mlir import ir
 
+FILLS = {
+    "aten.scalar_tensor": 0,
+    **dict.fromkeys(("aten.fill.Scalar", "aten.full", "aten.full_like"), 1),
+    **dict.fromkeys(("aten.masked_fill.Scalar", "aten.new_full", "aten.constant_pad_nd"), 2),
+}
+"""By op, the operand that is the number to fill with."""
+
 
 def with_one_dynamic_size(op: Op) -> list[ir.Operation]:
     """Merge the operand's dims from its first dynamic one to its last."""
@@ -79,6 +86,11 @@ def with_a_float(op: Op) -> list[ir.Operation]:
         op.operation.operands[1] = build.torch_constant(float(op[1]))
     else:
         op.operation.operands[1] = build("torch.aten.Float.Scalar", "!torch.float", op[1].value)
+    return []
+
+
+def with_a_boolean(op: Op) -> list[ir.Operation]:
+    op.operation.operands[FILLS[op.name]] = Builder.before(op.operation).torch_constant(1)
     return []
 
 

@@ -381,6 +381,16 @@ def byte_pool(op: Op) -> object:
     return op[0].dtype == "ui8"
 
 
+@lowering_fault(
+    "aten.max_pool1d aten.max_pool2d aten.max_pool3d",
+    partial(widened, {"si8": "f32", "si16": "f32", "si32": "f64"}),
+    [STABLEHLO],
+)
+def signed_pool(op: Op) -> object:
+    """torch-mlir crashes on signed integers."""
+    return op[0].dtype in ("si8", "si16", "si32")
+
+
 @lowering_fault("aten.*", bytes_in_int32)
 def uint8_arithmetic(op: Op) -> object:
     """torch-mlir computes on uint8 as on int8, crashes, or writes invalid ops."""
@@ -419,6 +429,14 @@ def boolean_arithmetic(op: Op) -> object:
 def boolean_scatter(op: Op) -> object:
     """torch-mlir takes true for -1, and the sum of two for false."""
     return op[0].dtype == "i1" and (op.family != "index_put" or op[3] is not False)
+
+
+@conversion_fault(" ".join(rewiring.FILLS), rewiring.with_a_boolean)
+def boolean_fill(op: Op) -> object:
+    """torch-mlir fills booleans with the last bit of a number, so that 2 is false."""
+    if not str(op.operation.result.type).endswith(",i1>"):
+        return False
+    return isinstance(number := op[rewiring.FILLS[op.name]], int | float) and number not in (0, 1)
 
 
 @lowering_fault("aten.add.Scalar aten.sum aten.sum.dim_IntList", "arithmetic.boolean_sum")

@@ -91,7 +91,7 @@ def _scale_of_a_sum(*bounds: float) -> float:
 def combine(build: Ops, name: str, x: Fixed, y: Fixed) -> Fixed:
     """`name` is add, sub, maximum or minimum."""
     scale = _scale_of_a_sum(x.bound, y.bound)
-    if None not in (x.zero_point, y.zero_point):
+    if None not in (x.zero_point, y.zero_point) and x.bound + y.bound < 512 * max(x.scale, y.scale):
         scale = 2 * max(x.scale, y.scale) / 2**20  # An NPU makes one op of this usual form.
     x, y = in_steps(build, x, scale), in_steps(build, y, scale)
     function = {"add": np.add, "sub": np.subtract, "maximum": max, "minimum": min}[name]

@@ -18,7 +18,7 @@ from torch_mlir import ir
 
 from ...mlir.constants import DTYPES, read_elements
 from ...mlir.modules import defining_op
-from ...quantized.qparams import QParams
+from ...quantized.qparams import QParams, as_int8
 from . import fixed_point
 from .evaluation import MOVES, inputs_of, is_pointwise, moved, pointwise, qparams_of, short_name
 from .fixed_point import Fixed
@@ -169,7 +169,7 @@ class Forms:
         if name == "matmul":
             return self._linear(op)
         if name == "avg_pool2d" and not any(op.attributes["pad"]):
-            sums = Kernel.of_window_sums(build, op, *self._operand(op.operands[0]))
+            sums = Kernel.of_pool(build, op, *self._operand(op.operands[0]))
             return sums.scaled(1 / math.prod(op.attributes["kernel"]))
         if name in ("reshape", "transpose") and (kernel := self.kernels.get(op.operands[0])):
             return kernel.then(lambda x: build.again(op, dtype_of(x), x), lambda x: moved(op, [x]))
@@ -231,6 +231,10 @@ class Forms:
         if name == "clamp":
             ends = qparams.quantize(np.array([op.attributes[end].value for end in ("min_val", "max_val")]))
             return build.clamp(self.to_bytes(operands[0], qparams), *ends.tolist())
+        for x, limit in (operands, operands[::-1]) if name in ("maximum", "minimum") else ():
+            if (number := self._number(limit)) is not None and x.type == value.type:
+                end = int(qparams.quantize(number))
+                return build.clamp(self.to_bytes(x, qparams), *((end, 127) if name == "maximum" else (-128, end)))
         if name in ("maximum", "minimum"):
             sides = (build.rescale(self.to_bytes(one, qparams), 1, "i32") for one in operands)
             return build.rescale(build.binary(name, *sides), 1, "i8")
@@ -263,7 +267,11 @@ class Forms:
         if not op or dtype_of(value) != "f32" or not value.type.has_static_shape:
             raise NeedsFloats
         if value in self.constants:
-            return fixed_point.constant(build, self.constants[value])
+            if not (found := as_int8(self.constants[value])):
+                return fixed_point.constant(build, self.constants[value])
+            integers, (scale,), zero = found
+            low, high = ((end - zero) * scale for end in (integers.min(), integers.max()))
+            return Fixed(build.const(integers, "int8"), scale, low, high, zero_point=zero)
         if table := self._rounded(value):
             sums = [use.owner.operation for use in value.uses if use.owner.name == "tosa.reduce_sum"]
             counts = [value.type.shape[one.attributes["axis"].value] for one in sums]
@@ -281,7 +289,7 @@ class Forms:
             scale = ours.scale * theirs.scale
             return Fixed(build.again(op, "i32", left, right, *zeros), scale, -steps * scale, steps * scale)
         if name == "avg_pool2d":
-            sums = Kernel.of_window_sums(build, op, *self._operand(operands[0])).to_fixed()
+            sums = Kernel.of_pool(build, op, *self._operand(operands[0])).to_fixed()
             return fixed_point.multiply(build, sums, fixed_point.constant(build, 1 / _window_counts(op)))
         if name not in ("reduce_sum", "negate", "clamp", "reshape", "transpose", "slice", "tile", "reverse"):
             raise NeedsFloats
@@ -301,7 +309,7 @@ class Forms:
     def _binary(self, op: ir.Operation) -> Fixed:
         build, name, (left, right) = self.builder(op.result), short_name(op), list(op.operands)[:2]
         for x, y in ((left, right), (right, left)) if name in ("add", "mul") else ():
-            if name == "add" and y in self.constants:
+            if name == "add" and y in self.constants and self._fixed_of(x).zero_point is None:
                 return fixed_point.add_constant(build, self._fixed_of(x), self.constants[y])
             if name == "mul" and self._number(y) is not None and x.type == op.result.type:
                 return fixed_point.times(build, self._fixed_of(x), float(self._number(y)))

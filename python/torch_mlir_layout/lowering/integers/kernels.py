@@ -11,13 +11,18 @@ from typing import Any
 import numpy as np
 from torch_mlir import ir
 
-from ...quantized.qparams import QParams, weight_scales
+from ...mlir.modules import defining_op
+from ...quantized.qparams import QParams, shift_into_int8, weight_scales
+from . import fixed_point
 from .fixed_point import Fixed
 from .ops import LIMIT, NeedsFloats, Ops, tensor_of
 
 CONVOLUTIONS = ("conv2d", "conv3d", "depthwise_conv2d", "transpose_conv2d")
 Move = Callable[[ir.Value], ir.Value]
-_ONES = "array<i64: 1, 1>"
+# A bias is rounded to the scale of the sums, if that moves no result by more steps than this.
+_NEGLIGIBLE_STEPS = 0.01
+_WIDEST = 4096
+_PLAIN = {"pad": "array<i64: 0, 0, 0, 0>", **dict.fromkeys(("stride", "dilation"), "array<i64: 1, 1>")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,25 +60,29 @@ class Kernel:
         return cls(build, op.name, attributes, op.result.type.shape, image, qparams, weight, biases)
 
     @classmethod
-    def of_window_sums(cls, build: Ops, pool: ir.Operation, image: ir.Value, qparams: QParams) -> Kernel:
-        attributes = {"pad": pool.attributes["pad"], "stride": pool.attributes["stride"], "dilation": _ONES}
+    def of_pool(cls, build: Ops, pool: ir.Operation, image: ir.Value, qparams: QParams) -> Kernel:
+        """The sums of its windows."""
+        attributes = _PLAIN | {name: pool.attributes[name] for name in ("pad", "stride")}
         shape = pool.result.type.shape
-        ones = np.ones([shape[-1], *pool.attributes["kernel"]])
-        return cls(
-            build, "tosa.depthwise_conv2d", attributes, shape, image, qparams, ones, np.zeros(shape[-1])
-        )
+        ones, bias = np.ones([shape[-1], *pool.attributes["kernel"]]), np.zeros(shape[-1])
+        return cls(build, "tosa.depthwise_conv2d", attributes, shape, image, qparams, ones, bias)
 
     @classmethod
     def of_linear(cls, build: Ops, rows: ir.Value, qparams: QParams, weight: np.ndarray) -> Kernel:
         """An NPU encodes the weights of a convolution ahead of time, and not those of a matmul."""
         *outer, depth = rows.type.shape
         count, outputs = math.prod(outer), len(weight)
-        width = max(size for size in range(1, math.isqrt(count) + 1) if count % size == 0)
-        pixels = [1, count // width, width]
+        # A change of the height or the width of an image may take a copy.
+        image = rows
+        while (view := defining_op(image, "tosa.reshape")) and view.operands[0].type.shape[-1:] == [depth]:
+            image = view.operands[0]
+        width = max(size for size in range(1, min(count, _WIDEST) + 1) if count % size == 0)
+        is_an_image = image.type.rank == 4 and image.type.shape[0] == 1
+        pixels = image.type.shape[:3] if is_an_image else [1, count // width, width]
         kernel = cls(
             build,
             "tosa.conv2d",
-            {"pad": "array<i64: 0, 0, 0, 0>", "stride": _ONES, "dilation": _ONES},
+            _PLAIN,
             [*pixels, outputs],
             build.reshape(rows, [*pixels, depth]),
             qparams,
@@ -141,30 +150,39 @@ class Kernel:
     def _moved(self, value: ir.Value) -> ir.Value:
         return reduce(lambda x, move: move(x), self.moves, value)
 
+    @property
+    def _rest_of_bias(self) -> np.ndarray:
+        """What the sums lack, if the model has not quantized its bias."""
+        steps = self.bias / self._sums[1]
+        rest = steps - np.rint(steps)
+        return np.where(np.abs(rest) > 1e-6 * np.abs(steps), rest * self._sums[1], 0)
+
     def to_bytes(self, qparams: QParams) -> ir.Value:
         sums, scales, bounds = self._sums
+        if np.abs(self._rest_of_bias).max() > _NEGLIGIBLE_STEPS * qparams.scale:
+            return fixed_point.to_bytes(self.build, self.to_fixed(), qparams)
         if bounds.max() / qparams.scale >= LIMIT:
             raise NeedsFloats
         return self._moved(self.build.to_bytes(sums, scales, qparams))
 
     def to_fixed(self) -> Fixed:
-        sums, scales, bounds = self._sums
+        (sums, scales, bounds), rest = self._sums, self._rest_of_bias
         bound = float(max(bounds.max(), scales.max()))
-        scale = max(2 * bound / LIMIT, float(scales.min()))
-        return Fixed(
-            self._moved(self.build.rescale(sums, scales / scale, "i32")), scale, -bound, bound, scale / 2
-        )
+        scale = 2 * bound / LIMIT
+        whole = Fixed(self.build.rescale(sums, scales / scale, "i32"), scale, -bound, bound, scale / 2)
+        whole = fixed_point.add_constant(self.build, whole, rest) if rest.any() else whole
+        return replace(whole, integers=self._moved(whole.integers))
 
     def to_floats(self) -> ir.Value:
-        (sums, scales, _), build = self._sums, self.build
-        factors = build.const(scales, "float32", len(self.shape))
-        return self._moved(build.binary("mul", build.cast(sums, "f32"), factors))
+        (sums, scales, _), rest, build = self._sums, self._rest_of_bias, self.build
+        whole = build.binary("mul", build.cast(sums, "f32"), build.const(scales, "float32", len(self.shape)))
+        if rest.any():
+            whole = build.binary("add", whole, build.const(rest, "float32", len(self.shape)))
+        return self._moved(whole)
 
 
 def _as_bytes(steps: np.ndarray) -> list[tuple[np.ndarray, int]]:
     """Weights and zero points that add up to `steps`. One zero point may not do for all channels."""
-    low, high = int(steps.min(initial=0)), int(steps.max(initial=0))
-    if high - low <= 255:
-        zero = min(max(-128 - low, 0), 127 - high)
+    if (zero := shift_into_int8(steps)) is not None:
         return [(steps + zero, zero)]
     return [*_as_bytes(steps.clip(min=0)), *_as_bytes(steps.clip(max=0))]

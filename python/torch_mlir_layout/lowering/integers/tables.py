@@ -37,6 +37,8 @@ class Table:
     @property
     def as_qparams(self) -> QParams | None:
         """Those with which it dequantizes the source, if that is all that it does."""
+        if self.qparams and np.array_equal(self.entries, self.qparams.dequantize(BYTES)):
+            return self.qparams
         slope, middle = self.line or (0, 0)
         zero = round(-middle / slope) if slope > 0 else 128
         fits = -128 <= zero < 128 and abs(self.entries[zero + 128]) < slope / 1000
