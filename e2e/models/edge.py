@@ -78,8 +78,12 @@ class UNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.stem, self.last = _convolution(3, 16), nn.Conv2d(16, 3, 3, padding=1)
-        self.down = nn.ModuleList(nn.Sequential(nn.PixelUnshuffle(2), _convolution(4 * n, 2 * n, 1)) for n in (16, 32))
-        self.up = nn.ModuleList(nn.Sequential(_convolution(2 * n, 4 * n), nn.PixelShuffle(2)) for n in (32, 16))
+        self.down = nn.ModuleList(
+            nn.Sequential(nn.PixelUnshuffle(2), _convolution(4 * n, 2 * n, 1)) for n in (16, 32)
+        )
+        self.up = nn.ModuleList(
+            nn.Sequential(_convolution(2 * n, 4 * n), nn.PixelShuffle(2)) for n in (32, 16)
+        )
 
     def forward(self, image: Tensor) -> Tensor:
         skips = [self.stem(image)]
@@ -114,13 +118,17 @@ class SwinBlock(nn.Module):
     def __init__(self, width: int = 32) -> None:
         super().__init__()
         self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.joint, self.mix, self.mlp = nn.Linear(width, 3 * width), nn.Linear(width, width), _mlp(width, 2 * width)
+        self.joint, self.mix, self.mlp = (
+            nn.Linear(width, 3 * width),
+            nn.Linear(width, width),
+            _mlp(width, 2 * width),
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         _, height, width, channels = x.shape
         grid = self.first_norm(x).reshape(height // 4, 4, width // 4, 4, channels).transpose(1, 2)
         q, k, v = self.joint(grid.reshape(-1, 16, channels)).unflatten(-1, (3, 2, -1)).permute(2, 0, 3, 1, 4)
-        mixed = self.mix(((q @ k.mT * 0.25).softmax(-1) @ v).transpose(1, 2).flatten(2))
+        mixed = self.mix(((q @ k.transpose(-2, -1) * 0.25).softmax(-1) @ v).transpose(1, 2).flatten(2))
         x = x + mixed.reshape(grid.shape).transpose(1, 2).reshape(x.shape)
         return x + self.mlp(self.second_norm(x))
 
@@ -135,9 +143,9 @@ class Mixer(nn.Module):
         self.mlps = nn.ModuleList(_mlp(size, 96) for size in (64, width) * 2)
 
     def forward(self, image: Tensor) -> Tensor:
-        x = self.embed(image).flatten(2).mT
+        x = self.embed(image).flatten(2).transpose(-2, -1)
         for index, (norm, mlp) in enumerate(zip(self.norms, self.mlps, strict=True)):
-            x = x + (mlp(norm(x)) if index % 2 else mlp(norm(x).mT).mT)
+            x = x + (mlp(norm(x)) if index % 2 else mlp(norm(x).transpose(-2, -1)).transpose(-2, -1))
         return self.classify(x.mean(1))
 
 
@@ -150,10 +158,12 @@ class StreamingConformer(nn.Module):
         self.depthwise, self.mix = nn.Conv1d(width, width, 15, groups=width), nn.Conv1d(width, width, 1)
 
     def forward(self, chunk: Tensor, past: Tensor) -> Tensor:
-        values, gates = self.gate(self.norm(chunk).mT).chunk(2, 1)
+        values, gates = self.gate(self.norm(chunk).transpose(-2, -1)).chunk(2, 1)
         frames = torch.cat([past, values * gates.sigmoid()], 2)
         mixed = self.mix(nn.functional.silu(self.depthwise(frames)))
-        return torch.cat([chunk + mixed.mT, frames[..., -past.shape[2] :].mT], 1)
+        return torch.cat(
+            [chunk + mixed.transpose(-2, -1), frames[..., -past.shape[2] :].transpose(-2, -1)], 1
+        )
 
 
 _THUMBNAIL = ((1, 3, 64, 64),)

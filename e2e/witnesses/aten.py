@@ -197,7 +197,11 @@ WITNESSES = {
     "quantized_tensor": (LINALG, "dequantize.* is refused", _squared(_QUANTIZED_MATMUL)),
     "dequantize_without_a_scale": (LINALG, CRASH, _squared(_TRANSPOSED_FIRST)),
     "comparison_of_integers": (LINALG, CRASH, _torch(lambda x: x + (torch.tensor(2) < 2.5), floats(2))),
-    "signed_pool": (STABLEHLO, CRASH, _torch(lambda x: F.max_pool2d(x, 2), random_bytes(1, 2, 4, 4, dtype=np.int8))),
+    "signed_pool": (
+        STABLEHLO,
+        CRASH,
+        _torch(lambda x: F.max_pool2d(x, 2), random_bytes(1, 2, 4, 4, dtype=np.int8)),
+    ),
     "boolean_fill": (
         TOSA,
         WRONG,

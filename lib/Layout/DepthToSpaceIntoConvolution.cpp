@@ -1,6 +1,7 @@
 // Makes a transposed convolution of one whose channels then become pixels, as in `pixel_shuffle`. The inverse
 // shuffle follows it, which the planner cancels through any activation or norm. Its bias becomes an addition.
-// When: As for the rewrite above, if the convolution has a stride of 1, and no groups or dilation.
+// When: As for the rewrite above, if the convolution has a stride of 1, no groups or dilation, and no
+// quantized weight has a scale for each channel.
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Convolution.h"
 #include "torch-layout/Torch/Quantized.h"
@@ -118,7 +119,7 @@ ir::Value asTransposed(Lookup &lookup, Builder &builder, const Convolution &dire
 } // namespace
 
 bool depthToSpaceIntoConvolution(Workspace &work) {
-  if (work.target.chip.maxKernel == 0)
+  if (work.target.chip.maxKernel == 0 || hasScalesByChannel(work.function))
     return false;
   OpSet between;
   return work.replaceIfCheaper([&](Builder &builder, ir::Operation op) -> ir::Value {

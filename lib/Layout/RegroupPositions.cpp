@@ -72,8 +72,9 @@ ir::Value regrouped(Workspace &work, Groups place, Builder &builder, ir::Operati
     return {};
 
   bool outermost = place == Groups::Outermost;
-  // A delegate puts a layer's channels last. With positions inside them, that is the saved permute again.
-  if (outermost && work.target.lowering.movesPermutes)
+  // A delegate, or an integer kernel, takes its channels last. With positions inside them, that is the saved
+  // permute again.
+  if (outermost && (work.target.lowering.movesPermutes || isFakeQuantized(work.function)))
     return {};
   bool multiplies = outermost && work.lookup.hasLoweredOrders(op);
   // Without inner positions the image would be one pixel, which is no shape for a convolution's kernel.

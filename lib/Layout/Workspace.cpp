@@ -10,6 +10,8 @@ Workspace::Workspace(ir::Operation function, const Options &options, PlannerHook
       hooks(hooks), report(report) {
   lookup.movesIntegers =
       !target.lowering.integersStayQuantized || std::ranges::none_of(ops(), torch::isQuantizing);
+  if (torch::isFakeQuantized(function))
+    lookup.keepWeightsOnTheRight();
 }
 
 bool Workspace::run(Rewrites rewrites) {

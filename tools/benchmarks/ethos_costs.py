@@ -44,7 +44,9 @@ def _cycles(network: nn.Module, shape: torch.Size, preset: str) -> float:
     ends = torch.fx.symbolic_trace(lambda x: x.permute(0, 3, 1, 2))
     whole = nn.Sequential(ends, network, torch.fx.symbolic_trace(lambda x: x.permute(0, 2, 3, 1)))
     target = as_target(preset)
-    estimate = vela.estimate_program(vela.quantize(torch.export.export(whole, inputs), target, [inputs]), target)
+    estimate = vela.estimate_program(
+        vela.quantize(torch.export.export(whole, inputs), target, [inputs]), target
+    )
     return torch.inf if estimate.on_cpu else estimate.cycles
 
 

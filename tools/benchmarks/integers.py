@@ -48,7 +48,9 @@ def _measure(model: Model, chips: list[str], rows: list[list[str]]) -> Iterator[
     """Adds to `rows`, and yields the targets that are missed."""
     with tempfile.TemporaryDirectory() as folder:
         sources = {name: quantize(model, Path(folder)) for name, quantize in QUANTIZERS.items()}
-        wanted = {name: importer.read(one).reference.run(*model.arrays).results[0] for name, one in sources.items()}
+        wanted = {
+            name: importer.read(one).reference.run(*model.arrays).results[0] for name, one in sources.items()
+        }
         for chip in chips:
             theirs = estimate_apart(sources["PT2E"], chip)
             for name, source in sources.items():
@@ -75,8 +77,17 @@ def main() -> None:
     add_models_option(parser, models=MODELS)
     parser.add_argument("--chips", nargs="+", choices=CHIPS, default=list(CHIPS))
     options, rows = parser.parse_args(), list[list[str]]()
-    problems = [miss for model in each_model(options.models, MODELS) for miss in _measure(model, options.chips, rows)]
-    heads = ["Cycles", "ExecuTorch's cycles", "Gain", "Ops on the CPU", "Steps off", "Between ONNX Runtime's formats"]
+    problems = [
+        miss for model in each_model(options.models, MODELS) for miss in _measure(model, options.chips, rows)
+    ]
+    heads = [
+        "Cycles",
+        "ExecuTorch's cycles",
+        "Gain",
+        "Ops on the CPU",
+        "Steps off",
+        "Between ONNX Runtime's formats",
+    ]
     print_table(["Model", "Chip", "Quantizer", *heads], rows)
     sys.exit("\n".join(problems) or None)
 

@@ -45,6 +45,7 @@ public:
   void limitPlannedRank(int rank) {
     settings.target.chip.maxPlannedRank = std::min(target().chip.maxPlannedRank, rank);
   }
+  void keepWeightsOnTheRight() { settings.target.profile.transposesWeightProducts = false; }
   /// Whether `op` is a convolution or a pool for which linalg has an op with channels last.
   bool isLayer(ir::Operation op);
   /// Whether the lowering may transpose some of the op's tensors.

@@ -49,6 +49,15 @@ ir::Operation fuseConvolution(Builder &builder, ir::Operation op, const std::vec
 void keepIntegerKernel(Lookup &lookup, Builder &builder, ir::Operation op,
                        std::vector<ir::Operation> &retired);
 
+/// Whether its layers will become convolutions of integers, which take their weights on the right.
+inline bool isFakeQuantized(ir::Operation function) {
+  return static_cast<bool>(function.attribute("torch_layout.fake_quantized"));
+}
+/// Whether each output of such a layer may have a scale of its own, so that outputs cannot be merged.
+inline bool hasScalesByChannel(ir::Operation function) {
+  return static_cast<bool>(function.attribute("torch_layout.scales_by_channel"));
+}
+
 /// Whether `op` quantizes or dequantizes, in any form.
 bool isQuantizing(ir::Operation op);
 /// Whether `tensor` comes from a dequantize, through ops that only move its elements.

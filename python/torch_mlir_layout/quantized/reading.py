@@ -13,7 +13,7 @@ from ..mlir.builder import Builder, replace_op
 from ..mlir.constants import DTYPES
 from ..mlir.modules import defining_op, find_ops, name_of
 from ..mlir.torch_ops import Op, Tensor, Unreadable, read_value, tensor_type
-from . import FAKE_QUANTIZE, ROUNDING
+from . import FAKE_QUANTIZE, ROUNDING, SCALES_BY_CHANNEL
 from .qparams import QParams
 
 _PT2E = "quantized_decomposed."
@@ -156,6 +156,8 @@ def _fold(op: Op) -> None:
     else:
         steps = values / mapping.scale if op.name.startswith("onnx.") else values * (1 / mapping.scale)
         values = np.clip(np.rint(steps).astype(np.float64) + mapping.zero_point, mapping.low, mapping.high)
+    if mapping.scale.ndim:
+        op.operation.parent.attributes[SCALES_BY_CHANNEL] = ir.UnitAttr.get()
     # The location of a weight gives its name.
     build = Builder(ir.InsertionPoint(op.operation), op[0].value.location)
     op.result.value.replace_all_uses_with(literal(build, values, op.result.dtype))

@@ -98,7 +98,9 @@ def _compare(
             continue
         try:
             if index - len(pairs) in dataflow.quantized and tolerance is None:
-                largest |= compare_in_steps(what, got, wanted, partial(_nudged_results, model, trial, dataflow, index, _SLIGHT))
+                largest |= compare_in_steps(
+                    what, got, wanted, partial(_nudged_results, model, trial, dataflow, index, _SLIGHT)
+                )
             else:
                 allowed = usual if tolerance is None else tolerance
                 if index >= len(results):
@@ -127,14 +129,20 @@ def _steady_entries(
     return np.all([result == wanted for result in results], 0)
 
 
-def _nudged_results(model: Model, trial: Trial, dataflow: Dataflow, index: int, amount: float) -> list[np.ndarray]:
-    floats = {at for at, x in enumerate(trial.arguments) if x.dtype.kind not in "biu" and x.size} - dataflow.indices
+def _nudged_results(
+    model: Model, trial: Trial, dataflow: Dataflow, index: int, amount: float
+) -> list[np.ndarray]:
+    floats = {
+        at for at, x in enumerate(trial.arguments) if x.dtype.kind not in "biu" and x.size
+    } - dataflow.indices
     if trial.state or not floats or not isinstance(model.reference, Oracle):
         return []
     results = []
     for seed, signed in product(range(_DIRECTIONS), (-amount, amount)):
         random = np.random.default_rng(seed)
-        arguments = [_nudged(x, signed, random) if at in floats else x for at, x in enumerate(trial.arguments)]
+        arguments = [
+            _nudged(x, signed, random) if at in floats else x for at, x in enumerate(trial.arguments)
+        ]
         try:
             results.append(model.reference.run(*arguments).results[index])
         except ValueError:

@@ -744,7 +744,7 @@ def lerp(op: Op) -> object:
     return op.result.is_float
 
 
-@conversion_fault("aten.tanh_backward", "arithmetic.tanh_backward", [TOSA, STABLEHLO])
+@conversion_fault("aten.tanh_backward", "arithmetic.tanh_backward")
 def tanh_backward(op: Op) -> object:
     """torch-mlir subtracts two products, which makes a NaN of an infinite gradient."""
     return True

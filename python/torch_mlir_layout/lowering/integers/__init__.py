@@ -11,7 +11,7 @@ from ...mlir.locations import place_of
 from ...mlir.modules import defining_op, find_ops
 from ...mlir.stages import run_pipeline
 from ...mlir.state import state_names
-from ...quantized import ROUNDING
+from ...quantized import ROUNDING, SCALES_BY_CHANNEL
 from ...quantized.facts import Quantization
 from ...quantized.qparams import QParams
 from .evaluation import MOVES, short_name
@@ -72,7 +72,8 @@ class _Function:
         ends = Quantization(self._retype_arguments(), outputs, tuple(dict.fromkeys(names)))
         kind = ir.FunctionType.get(self._body.arguments.types, [value.type for value in self._end.operands])
         self._function.attributes["function_type"] = ir.TypeAttr.get(kind)
-        del self._function.attributes[ROUNDING]
+        for name in {ROUNDING, SCALES_BY_CHANNEL}.intersection(self._function.attributes):
+            del self._function.attributes[name]
         ends.write(self._function)
         return ends
 

@@ -234,7 +234,9 @@ class Forms:
         for x, limit in (operands, operands[::-1]) if name in ("maximum", "minimum") else ():
             if (number := self._number(limit)) is not None and x.type == value.type:
                 end = int(qparams.quantize(number))
-                return build.clamp(self.to_bytes(x, qparams), *((end, 127) if name == "maximum" else (-128, end)))
+                return build.clamp(
+                    self.to_bytes(x, qparams), *((end, 127) if name == "maximum" else (-128, end))
+                )
         if name in ("maximum", "minimum"):
             sides = (build.rescale(self.to_bytes(one, qparams), 1, "i32") for one in operands)
             return build.rescale(build.binary(name, *sides), 1, "i8")
