@@ -43,15 +43,16 @@ _NOT_FOR_THE_PASSES = (
 _OF_TORCH_MLIR = ("aten.", "prims.", "onnx.", "quantized_decomposed.")
 _VELA_SETTINGS = ("accelerator_config", "config", "system_config", "memory_mode")
 _MOST_COST = 1000
-# By an op's name, the field and the value that keep the planner from writing such an op.
-_AVOIDED_BY = {
-    r"gather|index": ("costs", {"gather": _MOST_COST}),
-    r"cat|concat": ("costs", {"cat": _MOST_COST}),
-    r"pad|constant_pad_nd": ("costs", {"pad": _MOST_COST}),
-    r"tile|broadcast_to": ("costs", {"broadcast": _MOST_COST}),
-    r"transpose_conv2d|conv_transpose2d": ("max_transposed_stride", 1),
-    r"resize|upsample_nearest2d": ("max_resize", 0),
-}
+# By an op's name, a setting of the passes and the value that keep the planner from writing such an op.
+_AVOIDED_BY: tuple[tuple[str, str, Any], ...] = (
+    ("gather|index", "costs", {"gather": _MOST_COST}),
+    ("cat|concat", "costs", {"cat": _MOST_COST}),
+    ("cat|concat", "rewrites_off", ["transposes-as-cats"]),
+    ("pad|constant_pad_nd", "costs", {"pad": _MOST_COST}),
+    ("tile|broadcast_to", "costs", {"broadcast": _MOST_COST}),
+    ("transpose_conv2d|conv_transpose2d", "max_transposed_stride", 1),
+    ("resize|upsample_nearest2d", "max_resize", 0),
+)
 _SIDES = ("operands", "results")
 _KEYWORD_DEFAULTS = {"fold_permutes": True, "absorb": "auto", "fast_math": False}
 
@@ -230,7 +231,7 @@ class Target:
 
     def apply_to(self, options: native.Options) -> None:
         given = self._given()
-        for name, (pattern, (field, value)) in product(self.unsupported_ops or (), _AVOIDED_BY.items()):
+        for name, (pattern, field, value) in product(self.unsupported_ops or (), _AVOIDED_BY):
             if re.search(rf"\.({pattern})\b", name):
                 given[field] = {**given.get(field, {}), **value} if isinstance(value, dict) else value
         for name, value in given.items():

@@ -209,7 +209,7 @@ def test_verify_finds_a_wrong_program(monkeypatch):
 
 
 @pytest.mark.parametrize("preset", ["ethos-u55", "ethos-u85"])
-@pytest.mark.parametrize("name", ["detector", "upscaler", "keyword_spotter"])
+@pytest.mark.parametrize("name", ["detector", "upscaler", "keyword_spotter", "wavernn"])
 def test_the_ethos_presets_keep_the_values(name, preset):
     model = EDGE[name]
     program = export(model.network, model.inputs, layout_target=preset)
