@@ -80,7 +80,9 @@ def test_interleaves_keep_up_with_resizes():
 @pytest.mark.parametrize("is_quantized", [True, False])
 def test_tune_keeps_the_fewest_cycles_within_the_sram(is_quantized, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    model, x = seeded(lambda: nn.Sequential(nn.Conv2d(3, 8, 1), nn.PixelUnshuffle(2), nn.Conv2d(32, 8, 1)).eval())
+    model, x = seeded(
+        lambda: nn.Sequential(nn.Conv2d(3, 8, 1), nn.PixelUnshuffle(2), nn.Conv2d(32, 8, 1)).eval()
+    )
     torch.export.save(quantized(model, x) if is_quantized else torch.export.export(model, (x,)), "m.pt2")
     words = ["tune", "m.pt2", "--target", "ethos-u85", "-o", "t.toml"]
     assert main(words) == 0

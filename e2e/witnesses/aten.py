@@ -83,6 +83,13 @@ func.func @main(%x: !t, %mask: !t) -> !t {
   %y = torch.aten.masked_fill.Scalar %x, %mask, %two : !t, !t, !torch.int -> !t
   return %y : !t
 }"""
+_CAT_OF_EMPTIES = """!t = !torch.vtensor<[0,4],f32>
+func.func @main(%x: !t, %y: !t) -> !t {
+  %zero = torch.constant.int 0
+  %both = torch.prim.ListConstruct %x, %y : (!t, !t) -> !torch.list<vtensor>
+  %z = torch.aten.cat %both, %zero : !torch.list<vtensor>, !torch.int -> !t
+  return %z : !t
+}"""
 _COUNTED_LOOP = """func.func @main() -> !torch.int {
   %true = torch.constant.bool true
   %zero = torch.constant.int 0
@@ -201,6 +208,11 @@ WITNESSES = {
         STABLEHLO,
         CRASH,
         _torch(lambda x: F.max_pool2d(x, 2), random_bytes(1, 2, 4, 4, dtype=np.int8)),
+    ),
+    "cat_of_nothing": (
+        LINALG,
+        "not enough values",
+        MlirProgram(_CAT_OF_EMPTIES, (floats(0, 4),) * 2, np.add),
     ),
     "boolean_fill": (
         TOSA,

@@ -14,12 +14,14 @@ from torch_mlir_layout.fx_importer import to_numpy
 
 from . import eager
 from .onnx_oracle import weighted_sum, with_zero_weights
+from .onnx_runtime import Signature
 from .program import Node, Program, Unsuitable, Value, concrete
 from .steps import Runs
 
 _NOISY_REPLAYS = 24
 _LONG_ROW = 1000
-_BREAK_TIES_ANYHOW = ("aten.topk", "aten.kthvalue")
+# By op, the position of its dim.
+_BREAK_TIES_ANYHOW = {"aten.topk": 2, "aten.kthvalue": 2, "aten.sort": 1, "aten.argsort": 1}
 _ROUND_WITHIN = ("onnx.QLinearConv", "onnx.QLinearMatMul")
 
 
@@ -95,10 +97,10 @@ class Oracle:
     def _replay_with_noise(self) -> None:
         def add_with_noise(program: Program, node: Node) -> list[Value]:
             if node.op in _ROUND_WITHIN:
-                node = _with_a_nudged_scale(node, (-1) ** self._replays * 2 * self._epsilon)
+                return _add_in_steps(program, node, add_with_noise)
             results = self._add(program, node)
             if node.op in _BREAK_TIES_ANYHOW:
-                _break_ties_anew(node, results[1], self._generator)
+                _break_ties_anew(node, results[-1], self._generator)
             for value in [] if node.is_source else results:
                 for run, tensor in enumerate(value.tensors):
                     operands = [operand.tensors[run] for operand in node.operands()]
@@ -116,6 +118,13 @@ class Oracle:
 
 
 def _add_with_other_kernels(program: Program, node: Node) -> list[Value]:
+    if node.op == "onnx.QuantizeLinear":
+        # It is undefined for a NaN that only these kernels make, so that is taken as 0.
+        signature, x, *rest = node.arguments
+        (is_number,) = program.call("onnx.Equal", [Signature({}), x, x])
+        (zeros,) = program.call("onnx.CastLike", [Signature({}), is_number, x])
+        (numbers,) = program.call("onnx.Where", [Signature({}), is_number, x, zeros])
+        node = replace(node, arguments=[signature, numbers, *rest])
     with torch.backends.mkldnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH), with_zero_weights():
         results = program.add(node)
     for run in range(program.runs):
@@ -136,10 +145,22 @@ def _add_with_other_kernels(program: Program, node: Node) -> list[Value]:
     return results
 
 
-def _with_a_nudged_scale(node: Node, share: float) -> Node:
-    """That of its result, so that a sum which lies halfway between two steps goes either way."""
-    scale = Value([tensor * (1 + share) for tensor in node.arguments[7].tensors])
-    return replace(node, arguments=[*node.arguments[:7], scale, *node.arguments[8:]])
+def _add_in_steps(program: Program, node: Node, add: Callable[[Program, Node], list[Value]]) -> list[Value]:
+    """Adds a QLinear op as the plain one between dequantizes and a quantize, so that noise can tip its ties."""
+    signature, *inputs = node.arguments
+    is_convolution = node.op.endswith("Conv")
+
+    def call(name: str, *operands: Value, **attributes: Any) -> Value:
+        return add(program, Node(f"onnx.{name}", [Signature(attributes, 1), *operands], []))[0]
+
+    operands = [
+        call("DequantizeLinear", *inputs[:3]),
+        call("DequantizeLinear", *inputs[3:6], axis=0 if is_convolution else -1),
+    ]
+    if inputs[8:]:
+        operands.append(call("DequantizeLinear", inputs[8], call("Mul", inputs[1], inputs[4]), axis=0))
+    real = call(node.op.removeprefix("onnx.QLinear"), *operands, **signature.attributes)
+    return [call("QuantizeLinear", real, *inputs[6:8])]
 
 
 def _mean_of(op: str, rest: list[Any], x: torch.Tensor) -> list[torch.Tensor]:
@@ -161,12 +182,12 @@ def _distance(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
 def _break_ties_anew(node: Node, indices: Value, generator: torch.Generator) -> None:
     """PyTorch promises no index among equal entries, so it is asked again with the entries shuffled."""
     for run in range(len(indices.tensors)):
-        x, count, dim, *rest = concrete(node.arguments, run)
+        x, *rest = concrete(node.arguments, run)
         if x.dim():
+            dim = rest[_BREAK_TIES_ANYHOW[node.op] - 1]
             order = torch.randperm(x.shape[dim], generator=generator)
-            indices.tensors[run] = order[
-                eager.execute(node.op, [x.index_select(dim, order), count, dim, *rest])[1]
-            ]
+            found = eager.execute(node.op, [x.index_select(dim, order), *rest])
+            indices.tensors[run] = order[found if isinstance(found, torch.Tensor) else found[1]]
 
 
 def _with_noise(

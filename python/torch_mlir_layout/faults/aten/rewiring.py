@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from ...guards.scalars import Scalars
 from ...hosts import host_of
 from ...mlir.builder import Builder, replace_op
 from ...mlir.torch_ops import Op, RunTime, tensor_type
+from ..fault import CannotRepair
 from ..widening import DTYPE_CODES
 
 if TYPE_CHECKING:
@@ -59,12 +61,22 @@ def as_dense(op: Op) -> list[ir.Operation]:
 
 def as_zeros(op: Op) -> list[ir.Operation]:
     """An empty view reads only its sizes."""
+    return _as_zeros(op, op[1])
+
+
+def as_empty(op: Op) -> list[ir.Operation]:
+    if not op.result.is_static:
+        raise CannotRepair("its other sizes are dynamic")
+    return _as_zeros(op, op.result.shape)
+
+
+def _as_zeros(op: Op, shape: Sequence[Any]) -> list[ir.Operation]:
     build, result = Builder.before(op.operation), op.result
     sizes = [
         given.value
         if size is None and isinstance(given, RunTime)
         else build.torch_constant(max(given, 0) if size is None else size)
-        for size, given in zip(result.shape, op[1], strict=True)
+        for size, given in zip(result.shape, shape, strict=True)
     ]
     options = map(build.torch_constant, (DTYPE_CODES[result.dtype], None, None, None))
     replace_op(

@@ -431,6 +431,12 @@ def boolean_scatter(op: Op) -> object:
     return op[0].dtype == "i1" and (op.family != "index_put" or op[3] is not False)
 
 
+@lowering_fault("aten.cat", rewiring.as_empty)
+def cat_of_nothing(op: Op) -> object:
+    """torch-mlir drops the empty tensors of a cat, and leaves a cat of nothing if all are."""
+    return op[0] == []
+
+
 @conversion_fault(" ".join(rewiring.FILLS), rewiring.with_a_boolean)
 def boolean_fill(op: Op) -> object:
     """torch-mlir fills booleans with the last bit of a number, so that 2 is false."""
