@@ -18,6 +18,7 @@ class Options:
     moves_channels_last: bool
     min_channels_last_work: int
     disable: Sequence[str]
+    axis_operands: dict[str, int]
     """Turns rewrites off by name. Raises ValueError for one that is unknown or needed."""
     rewrites_off: Sequence[str]
     """Turns them off with no check, so it is not for names that a user gives."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import TypeAlias
 
 from iree.compiler import ir
 
@@ -22,7 +23,7 @@ _SMALL_ANGLE, _LARGE = 32.0, 1e9
 _PLAIN_EXPONENTS = (0, 0.5, -0.5, 1, -1, 2, -2, 3)
 _PREDICATES = {"==": 1, ">": 2, "<": 4}
 
-Number = ir.Value | float
+Number: TypeAlias = ir.Value | float
 
 
 @dataclass(frozen=True)
