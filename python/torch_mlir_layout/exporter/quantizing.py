@@ -26,6 +26,10 @@ _PICK_ENTRIES = {
     *("aten.max_pool1d", "aten.max_pool2d", "aten.upsample_nearest2d", "aten.upsample_nearest2d.vec"),
 }
 _LAYERS = ("aten.conv", "aten.linear")
+_EXACTING = (
+    *("aten.pow.", "aten.floor_divide", "aten.remainder", "aten.fmod"),
+    *("aten.eq.", "aten.ne.", "aten.lt.", "aten.le.", "aten.gt.", "aten.ge."),
+)
 
 
 def restore_quantizes(module: ir.Module) -> None:
@@ -101,9 +105,9 @@ class _Function:
                     if len(_readers(value)) == 1 and not _qparams_of(value):
                         _round_after(value, qparams)
         for op in moves:
-            (qparams, *others) = set(map(_qparams_of, _inputs(op)))
-            if qparams and not others:
-                _round_after(op.result, qparams)
+            (first, *rest) = set(map(_qparams_of, _inputs(op)))
+            if first and not rest:
+                _round_after(op.result, first)
         for op in self._ops():
             if op.results and op.results[0] not in self._folder.values:
                 with suppress(Unreadable):
@@ -130,7 +134,11 @@ class _Function:
             return
         for index, values in enumerate(constants):
             if values is not None and (found := as_int8(values)):
-                op.operation.operands[index] = _dequantized(op, index, *found)
+                integers, (scale,), zero = found
+                # The last bit of an exponent or of a threshold may decide.
+                is_same = np.array_equal(QParams(scale, zero).dequantize(integers), values)
+                if is_same or not op.name.startswith(_EXACTING):
+                    op.operation.operands[index] = _dequantized(op, index, *found)
 
     def _quantize_layer(self, op: Op, scale: float, axis: int) -> None:
         weight, bias = self._constant(op[1]), self._constant(op[2])
@@ -171,7 +179,7 @@ def _dequantized(
 
 def _as_pair(fake_quantize: ir.Operation) -> None:
     build, name = Builder.before(fake_quantize), "torch.quantized_decomposed.{}_per_tensor".format
-    x, *mapping = *fake_quantize.operands, build.torch_constant(DTYPE_CODES["si8"])
+    x, *mapping = [*fake_quantize.operands, build.torch_constant(DTYPE_CODES["si8"])]
     integers = build(name("quantize"), tensor_type(Op(fake_quantize).result.shape, "si8"), x, *mapping)
     replace_op(
         fake_quantize, build(name("dequantize"), x.type, integers, *mapping, build.torch_constant(None))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, cast
 
 from torch_mlir import ir
 
@@ -102,6 +102,6 @@ def limit_transposes(module: ir.Operation, limit: int) -> None:
         if not kind or len(sizes) < len(shape) or limit < _DIMS_OF_A_STEP:
             name = f"{name_of(op)}{place_of(str(op.location)).clause}"
             raise ValueError(f"max_transpose_rank is {limit}, but {name} moves {count} dims")
-        build = kind.before(op)
+        build = cast(_Moves, kind.before(op))
         result = _in_steps(build, op.operands[0], sizes, order, limit)
         replace_op(op, build.reshape(result, [sizes[dim] for dim in order]))

@@ -34,11 +34,11 @@ class Quantization:
         if function is None or _ATTRIBUTE not in function.attributes:
             return cls()
         table = json.loads(text_of(function.attributes[_ATTRIBUTE]))
-        sides = (
+        inputs, outputs = (
             {int(index): QParams(**entry) for index, entry in table[side].items()}
             for side in ("inputs", "outputs")
         )
-        return cls(*sides, tuple(table["float_ops"]))  # type: ignore[call-arg]
+        return cls(inputs, outputs, tuple(table["float_ops"]))
 
     def write(self, function: ir.Operation) -> None:
         text = json.dumps(self.to_dict())

@@ -43,7 +43,17 @@ def weight_scales(weight: np.ndarray, biases: np.ndarray, most: int = 127) -> np
     if not (np.isfinite(rows).all() and np.isfinite(least).all()):
         return None
     whole = _finest_scales(rows.reshape(1, -1), least.max(keepdims=True), most)
-    return _finest_scales(rows, least, most) if whole is None else whole
+    # A row that is tiny beside the others passes for zeros.
+    is_lost = whole is None or (rows.any(1) & (rows.max(1) < whole / 2)).any()
+    return _finest_scales(rows, least, most) if is_lost else whole
+
+
+def fit_to_biases(weight: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    """Rounds the rows of dead channels, which are so small that their biases would overflow."""
+    scales = (1.01 * np.abs(biases) / _LARGEST_BIAS).reshape([-1] + [1] * (weight.ndim - 1))
+    largest = np.abs(weight).max(tuple(range(1, weight.ndim)), keepdims=True)
+    with np.errstate(all="ignore"):
+        return np.where(largest < 127 * scales, np.rint(weight / scales) * scales, weight)
 
 
 def shift_into_int8(steps: np.ndarray) -> int | None:
@@ -57,7 +67,10 @@ def as_int8(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int] | None:
     for most in (127, 255) if values.size else ():
         if (scale := weight_scales(values.reshape(1, -1), np.zeros(1), most)) is not None:
             steps = np.rint(values / scale[0])
-            return None if (zero := shift_into_int8(steps)) is None else (steps + zero, scale, zero)
+            # Each entry counts, however small it is beside the others, as beside the -1e9 of a mask.
+            is_same = np.allclose(steps * scale[0], values, rtol=_ROUNDING / 100, atol=0)
+            zero = shift_into_int8(steps)
+            return (steps + zero, scale, zero) if is_same and zero is not None else None
     return None
 
 

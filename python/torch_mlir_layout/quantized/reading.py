@@ -43,6 +43,8 @@ def fake_quantize(function: ir.Operation) -> None:
     """It leaves alone a function in which no dequantize reads what a quantize to bytes has written."""
     if ROUNDING in function.attributes or not _has_quantized_activations(_ops_of(function)):
         return
+    if find_ops(function, f"torch.{FAKE_QUANTIZE}"):  # The model's own need not be those of int8.
+        return
     with function.context, function.location:
         is_onnx = any(op.name.startswith("onnx.") for op in _ops_of(function))
         function.attributes[ROUNDING] = ir.StringAttr.get("divides" if is_onnx else "multiplies")
@@ -59,6 +61,10 @@ def fake_quantize(function: ir.Operation) -> None:
             is_pure = is_ours or op.name in ("onnx.Constant", "vtensor.literal")
             if is_pure and not any(list(result.uses) for result in op.operation.results):
                 op.operation.erase()
+
+
+def _is_known(tensor: Tensor) -> bool:
+    return tensor.constant is not None
 
 
 def _ops_of(function: ir.Operation) -> list[Op]:
@@ -96,7 +102,7 @@ def _visit(op: Op, floats: dict[ir.Value, tuple[ir.Value, QParams]]) -> None:
             after = Builder.after(op.operation)
             again = rounded(after, op.result.value, QParams(*qparams[:2]))
             op.result.value.replace_all_uses_except(again, after.created[-1])
-    elif op.name == "onnx.Mul" and all(one.is_constant and one.dtype == "f32" for one in op.operands):
+    elif op.name == "onnx.Mul" and all(one.dtype == "f32" and _is_known(one) for one in op.operands):
         # The scale of a bias may be given as a product.
         op.result.value.replace_all_uses_with(literal(build, op[0].constant * op[1].constant, "f32"))
     elif op.name in _MOVES and op.operation.operands[0] in floats:
@@ -118,7 +124,7 @@ def _mapping(op: Op) -> _Mapping | None:
     floats, integers = (op[0], op.result)[:: 1 if op.name.startswith(_QUANTIZES) else -1]
     if floats.dtype != "f32" or integers.dtype not in (*_BYTES, "si32") or op.get("block_size"):
         return None
-    if op.get("precision", 0) not in (0, _ONNX_FLOAT):
+    if op.get("precision", 0) not in (0, _ONNX_FLOAT) or op.name.endswith(("_token", "_group")):
         return None
     scale, zero = (one.constant if isinstance(one, Tensor) else one for one in (op[1], op[2] or 0))
     limits = np.iinfo(DTYPES[integers.dtype])
@@ -130,7 +136,7 @@ def _mapping(op: Op) -> _Mapping | None:
         return None
 
     def spread(numbers: Any, dtype: type) -> np.ndarray:
-        flat = np.ravel(numbers).astype(dtype)
+        flat: np.ndarray = np.ravel(numbers).astype(dtype)
         trailing = [1] * (integers.rank - 1 - axis % max(integers.rank, 1))
         return flat[0] if (flat == flat[0]).all() else flat.reshape(-1, *trailing)
 
@@ -190,7 +196,7 @@ def _between_quantizes(layer: Op) -> None:
     """Makes a QLinear op the plain one, on dequantized operands."""
     build, values = Builder.before(layer.operation), list(layer.operation.operands)
     is_convolution, bias = layer.name == "onnx.QLinearConv", layer[8]
-    if not all(layer[index].is_constant for index in (1, 2, 4, 5, 6, 7)) or layer[1].dtype != "f32":
+    if not all(_is_known(layer[index]) for index in (1, 2, 4, 5, 6, 7)) or layer[1].dtype != "f32":
         return
     if layer[1].constant.size > 1 or max(layer[4].rank, layer[5].rank) > 1:
         return

@@ -82,7 +82,7 @@ class _Function:
         for index, argument in enumerate(self._arguments):
             readers = [use.owner.operation.results[0] for use in argument.uses if use.owner.results]
             stand_in, qparams = self._inputs.get(argument, (None, None))
-            if qparams and stand_in in readers:
+            if stand_in and qparams and stand_in in readers:
                 if len(list(argument.uses)) > 1:
                     raise ValueError(
                         f"quantized_io cannot take argument {index}, which is also read otherwise"
@@ -94,10 +94,15 @@ class _Function:
     def _from_integers(self, value: ir.Value) -> ir.Value:
         """The same tensor, from the last integers before it."""
         forms, table = self._forms, self._forms.tables.get(value)
+        if value in forms.constants and (op := defining_op(value)) and short_name(op) == "fake_quantize":
+            return forms.builder(value).const(forms.constants[value], "float32")
         if table and table.qparams:
             return forms.builder(value).dequantize(forms.to_bytes(value, table.qparams), table.qparams)
         if table and dtype_of(value) == "i8":
             return forms.builder(value).table(table.source, table.entries)
+        if table and dtype_of(value) == "i1":
+            build = forms.builder(value)
+            return build.cast(build.table(table.source, table.entries.astype("int8")), "i1")
         with suppress(NeedsFloats):
             return forms.kernels[value].to_floats() if value in forms.kernels else value
         return value

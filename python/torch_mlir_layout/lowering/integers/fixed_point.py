@@ -14,6 +14,7 @@ from .tables import BYTES, Table
 
 # Values get this many steps, which leaves room for their roundings.
 _STEPS = LIMIT // 2
+_FEW_TERMS = 32
 
 
 @dataclass(frozen=True)
@@ -134,10 +135,14 @@ def multiply(build: Ops, x: Fixed, y: Fixed) -> Fixed:
 
 def total(build: Ops, x: Fixed, reduce_sum: ir.Operation) -> Fixed:
     count = reduce_sum.operands[0].type.shape[reduce_sum.attributes["axis"].value]
-    x = _within(build, x, _STEPS / count)
-    return Fixed(
-        build.again(reduce_sum, "i32", x.integers), x.scale, *(count * n for n in (x.low, x.high, x.error))
-    )
+    coarse = _within(build, x, _STEPS / count)
+    sums, error = build.again(reduce_sum, "i32", coarse.integers), count * coarse.error
+    if count > _FEW_TERMS and coarse.scale > x.scale:
+        # Terms that are alike are all rounded the same way, so what they lose is summed too.
+        lost = build.binary("sub", *(in_steps(build, one, x.scale).integers for one in (x, coarse)))
+        rest = build.rescale(build.again(reduce_sum, "i32", lost), x.scale / coarse.scale, "i32")
+        sums, error = build.binary("add", sums, rest), count * (x.error + x.scale / 2) + coarse.scale / 2
+    return Fixed(sums, coarse.scale, count * x.low, count * x.high, error)
 
 
 def normalized(build: Ops, x: Fixed, divisor: Fixed, root: int, bound: float) -> Fixed:

@@ -104,7 +104,7 @@ class Forms:
         if first.source.type.shape != op.result.type.shape:
             return None
         entries = [getattr(tables.get(one), "entries", self._number(one)) for one in inputs_of(op)]
-        return Table(first.source, pointwise(op, entries), has_peak=first.has_peak)
+        return Table(first.source, pointwise(op, entries), peak_axes=first.peak_axes)
 
     def _rounded(self, value: ir.Value) -> Table | None:
         """Its table, but on the bytes that it was rounded to, if any."""
@@ -129,7 +129,9 @@ class Forms:
         source = build.again(op, "i8", *sources)
         if name == "reduce_max":
             self._maxima[source] = self._maxima.get(first.source, first.source)
-        return Table(source, first.entries, first.qparams)
+        has_one_range = all(one and one.qparams == first.qparams for one in others)
+        keeps_range = has_one_range and (name != "pad" or _is_in_range(int(BYTES[places[0]]), first.qparams))
+        return Table(source, first.entries, first.qparams if keeps_range else None)
 
     def _less_its_maximum(self, sub: ir.Operation) -> Table | None:
         """That is at most 255 steps below 0, so it is a byte again."""
@@ -141,7 +143,8 @@ class Forms:
         build, steps = self.builder(sub.result), QParams(x.line[0], 127)
         sides = (Fixed(one.source, steps.scale, 0, 0, zero_point=0) for one in (x, peak))
         source = fixed_point.to_bytes(build, fixed_point.combine(build, "sub", *sides), steps)
-        return Table(source, steps.dequantize(BYTES), has_peak=True)
+        axes = frozenset(axis for axis, size in enumerate(peak.source.type.shape) if size == 1)
+        return Table(source, steps.dequantize(BYTES), peak_axes=axes & _long_axes(source))
 
     # Kernels.
 
@@ -152,8 +155,12 @@ class Forms:
         if qparams := table.as_qparams:
             return table.source, qparams
         # A relu, or any other op that keeps the steps of its operand.
-        steps = np.diff(np.unique(np.append(table.entries, 0))).min(initial=math.inf)
+        if not (np.isfinite(table.entries).all() and table.entries.any()):
+            raise NeedsFloats
+        steps = np.diff(np.unique(np.append(table.entries, 0))).min()
         qparams = QParams(float(steps), -128 - round(min(table.entries.min(), 0) / steps))
+        if qparams.zero_point > 127:
+            raise NeedsFloats
         integers = qparams.quantize(table.entries)
         if not (abs(qparams.dequantize(integers) - table.entries) < steps / 100).all():
             raise NeedsFloats
@@ -249,6 +256,12 @@ class Forms:
         if name == "resize":
             image, own = self._operand(operands[0])
             (rows, _, columns, _), sums = self.constants[operands[1]], build.again(op, "i32", image)
+            # A rounding to the operand's steps would show in finer ones.
+            if own.scale > 1.5 * qparams.scale:
+                count = int(rows * columns)
+                centred = build.binary("sub", sums, own.zero_point * count)
+                bound = 255 * own.scale
+                return fixed_point.to_bytes(build, Fixed(centred, own.scale / count, -bound, bound), qparams)
             return build.table(
                 build.rescale(sums, 1 / (rows * columns), "i8"), qparams.quantize(own.dequantize(BYTES))
             )
@@ -291,8 +304,8 @@ class Forms:
             scale = ours.scale * theirs.scale
             return Fixed(build.again(op, "i32", left, right, *zeros), scale, -steps * scale, steps * scale)
         if name == "avg_pool2d":
-            sums = Kernel.of_pool(build, op, *self._operand(operands[0])).to_fixed()
-            return fixed_point.multiply(build, sums, fixed_point.constant(build, 1 / _window_counts(op)))
+            pooled = Kernel.of_pool(build, op, *self._operand(operands[0])).to_fixed()
+            return fixed_point.multiply(build, pooled, fixed_point.constant(build, 1 / _window_counts(op)))
         if name not in ("reduce_sum", "negate", "clamp", "reshape", "transpose", "slice", "tile", "reverse"):
             raise NeedsFloats
         x = self._fixed_of(operands[0])
@@ -315,7 +328,8 @@ class Forms:
                 return fixed_point.add_constant(build, self._fixed_of(x), self.constants[y])
             if name == "mul" and self._number(y) is not None and x.type == op.result.type:
                 return fixed_point.times(build, self._fixed_of(x), float(self._number(y)))
-            if name == "mul" and y not in self.tables and defining_op(y, "tosa.reciprocal", "tosa.rsqrt"):
+            is_known = y in self.tables or y in self.constants
+            if name == "mul" and not is_known and defining_op(y, "tosa.reciprocal", "tosa.rsqrt"):
                 return self._normalized(op, x, defining_op(y))
         x, y = self._fixed_of(left), self._fixed_of(right)
         return fixed_point.multiply(build, x, y) if name == "mul" else fixed_point.combine(build, name, x, y)
@@ -323,9 +337,11 @@ class Forms:
     def _normalized(self, product: ir.Operation, x: ir.Value, inverse: ir.Operation) -> Fixed:
         """A softmax or a norm. Its result is bounded, since each entry is a term of its own divisor."""
         root, term, share, count = 1 + (inverse.name == "tosa.rsqrt"), inverse.operands[0], 1.0, 1
+        axes = set()
         while (op := defining_op(term, "tosa.reduce_sum", "tosa.mul", "tosa.add")) and term != x:
             if op.name == "tosa.reduce_sum":
-                count *= op.operands[0].type.shape[op.attributes["axis"].value]
+                axes.add(axis := op.attributes["axis"].value)
+                count *= op.operands[0].type.shape[axis]
             elif (number := self._number(op.operands[1])) is None or number <= 0:
                 break
             elif op.name == "tosa.mul":
@@ -335,12 +351,25 @@ class Forms:
         if root == 2:
             is_a_term = bool(op and op.name == "tosa.mul" and list(op.operands)[:2] == [x, x])
         else:
-            is_exact = not dividend.error or (x in self.tables and self.tables[x].has_peak)
+            is_exact = not dividend.error or (x in self.tables and self.tables[x].peaks_along(axes))
             is_a_term = term == x and dividend.low >= 0 and is_exact
         if not is_a_term or count > _LONGEST_SUM:
             raise NeedsFloats
         divisor, build = self._fixed_of(inverse.operands[0]), self.builder(product.result)
+        # The spread of a row of bytes is at least a step. That of wider numbers may drown in the error.
+        source = centring.operands[0] if (centring := defining_op(x, "tosa.sub")) else x
+        is_of_bytes = (table := self._rounded(source)) and table.line
+        if root == 2 and not is_of_bytes and divisor.error > divisor.low / 100:
+            raise NeedsFloats
         return fixed_point.normalized(build, dividend, divisor, root, share ** (-1 / root))
+
+
+def _long_axes(value: ir.Value) -> set[int]:
+    return {axis for axis, size in enumerate(value.type.shape) if size > 1}
+
+
+def _is_in_range(byte: int, qparams: QParams | None) -> bool:
+    return qparams is not None and qparams.low <= byte <= qparams.high
 
 
 def _is_nearest(op: ir.Operation) -> bool:

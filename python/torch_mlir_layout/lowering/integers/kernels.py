@@ -12,7 +12,7 @@ import numpy as np
 from torch_mlir import ir
 
 from ...mlir.modules import defining_op
-from ...quantized.qparams import QParams, shift_into_int8, weight_scales
+from ...quantized.qparams import QParams, fit_to_biases, shift_into_int8, weight_scales
 from . import fixed_point
 from .fixed_point import Fixed
 from .ops import LIMIT, NeedsFloats, Ops, tensor_of
@@ -117,10 +117,11 @@ class Kernel:
     def _sums(self) -> tuple[ir.Value, np.ndarray, np.ndarray]:
         """They are of int32, and come with the scale and the bound of each channel."""
         build, biases = self.build, self.bias / self.qparams.scale
-        found = (weight_scales(self.weight, biases, most) for most in (127, 255))
+        rows = fit_to_biases(self.weight, biases)
+        found = (weight_scales(rows, biases, most) for most in (127, 255))
         if (scales := next((one for one in found if one is not None), None)) is None:
             raise NeedsFloats
-        steps = np.rint(self.weight / scales.reshape([-1] + [1] * (self.weight.ndim - 1))).astype(np.int16)
+        steps = np.rint(rows / scales.reshape([-1] + [1] * (rows.ndim - 1))).astype(np.int16)
         bias = np.rint(biases / scales)
         bounds = 255 * np.abs(steps).reshape(len(steps), -1).sum(1, np.int64) + np.abs(bias)
         if bounds.max() >= 2**31:

@@ -17,12 +17,18 @@ class Table:
     """Its values where the source is -128, and so on up to 127."""
     qparams: QParams | None = None
     """Those of the fake quantize that has rounded the entries."""
-    has_peak: bool = False
-    """Whether the source is 127 somewhere in each row, as it is after the row's maximum is taken off."""
+    peak_axes: frozenset[int] | None = None
+    """The source is 127 somewhere along these axes, as it is after its maximum along them is taken off."""
 
     @classmethod
     def of(cls, source: ir.Value, qparams: QParams) -> "Table":
         return cls(source, qparams.dequantize(BYTES), qparams)
+
+    def peaks_along(self, axes: set[int]) -> bool:
+        """Whether each sum along `axes` has the largest entry among its terms."""
+        return (
+            self.peak_axes is not None and self.peak_axes <= axes and self.entries[-1] == self.entries.max()
+        )
 
     @property
     def line(self) -> tuple[float, float] | None:
