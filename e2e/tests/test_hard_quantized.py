@@ -85,7 +85,13 @@ CASES = {
         {"k": 500.0, "w": np.eye(2)},
         False,
     ),
-    "constant divisor": ("b = Div(a, k)", _noise(2, 4), (0.05, 0.05), {"k": [0.7, 3, -1, 2]}, True),
+    "pool past the end": (
+        "b = AveragePool<kernel_shape=[2,2], strides=[2,2], ceil_mode=1, count_include_pad=1>(a)",
+        _noise(1, 4, 5, 5),
+        (0.03, 0.04),
+        {},
+        True,
+    ),
     "prelu": ("b = PRelu(a, k)", _noise(2, 4), (0.05, 0.05), {"k": [0.25, 0.5, -1, 0.75]}, True),
 }
 
@@ -111,6 +117,11 @@ def test_export_keeps_constants(body: str, constant: object, tmp_path: Path) -> 
     wanted = _in_onnx_runtime(path, x)
     got = export(path, layout_target="ethos-u85").module()(torch.from_numpy(x))
     assert np.abs(np.asarray(got) - wanted).max() < 0.075
+
+
+def test_export_leaves_floats_unmarked(tmp_path: Path) -> None:
+    path = _file(tmp_path, "c = Mul(a, a)  b = Erf(c)", _noise(2, 4), (0.05, 0.05))
+    assert not any(node.meta.get("custom") for node in export(path, layout_target="ethos-u85").graph.nodes)
 
 
 def _rounded(x: torch.Tensor, scale: float = 0.03, low: int = -128) -> torch.Tensor:

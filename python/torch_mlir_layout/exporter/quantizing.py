@@ -26,6 +26,7 @@ _PICK_ENTRIES = {
     *("aten.max_pool1d", "aten.max_pool2d", "aten.upsample_nearest2d", "aten.upsample_nearest2d.vec"),
 }
 _LAYERS = ("aten.conv", "aten.linear")
+_KEEP_SCALES = ("aten.relu", "aten.hardtanh", "aten.clamp", "aten.clone")
 _EXACTING = (
     *("aten.pow.", "aten.floor_divide", "aten.remainder", "aten.fmod"),
     *("aten.eq.", "aten.ne.", "aten.lt.", "aten.le.", "aten.gt.", "aten.ge."),
@@ -44,15 +45,31 @@ def mark_quantized_ops(graph: torch.fx.Graph) -> None:
     nodes = [node for node in graph.nodes if node.op == "call_function"]
     dequantizes = {node for node in nodes if ".dequantize_per_" in str(node.target)}
     quantizes = {node for node in nodes if ".quantize_per_" in str(node.target)}
-    marked: set[torch.fx.Node] = set()
+    reached: set[torch.fx.Node] = set()
     for node in nodes:
-        if node not in quantizes and any(x in dequantizes or x in marked for x in node.all_input_nodes):
-            marked.add(node)
-    for node in reversed(nodes):
-        if node in marked and all(user in quantizes or user in marked for user in node.users):
-            node.meta["custom"] = {**node.meta.get("custom", {}), "_arm_annotation_info": {"quantized": True}}
-        else:
-            marked.discard(node)
+        if node not in quantizes and any(x in dequantizes or x in reached for x in node.all_input_nodes):
+            reached.add(node)
+    reached -= dequantizes
+    # ExecuTorch would take an op that reads or writes floats if it had the mark, and then fail.
+    marked = {
+        node
+        for node in reached
+        if not (_is_arithmetic(node) and any(map(_is_arithmetic, node.all_input_nodes)))
+    }
+    while floats := {
+        node
+        for node in marked
+        if any(user not in quantizes and user not in marked for user in node.users)
+        or any(x in reached and x not in marked for x in node.all_input_nodes)
+    }:
+        marked -= floats
+    for node in marked:
+        node.meta["custom"] = {**node.meta.get("custom", {}), "_arm_annotation_info": {"quantized": True}}
+
+
+def _is_arithmetic(node: torch.fx.Node) -> bool:
+    is_pointwise = torch.Tag.pointwise in getattr(node.target, "tags", ())
+    return is_pointwise and not str(node.target).startswith(_KEEP_SCALES)
 
 
 def _qparams_of(value: ir.Value) -> QParams | None:
@@ -179,7 +196,8 @@ def _dequantized(
 
 def _as_pair(fake_quantize: ir.Operation) -> None:
     build, name = Builder.before(fake_quantize), "torch.quantized_decomposed.{}_per_tensor".format
-    x, *mapping = [*fake_quantize.operands, build.torch_constant(DTYPE_CODES["si8"])]
+    x = fake_quantize.operands[0]
+    mapping = [*list(fake_quantize.operands)[1:], build.torch_constant(DTYPE_CODES["si8"])]
     integers = build(name("quantize"), tensor_type(Op(fake_quantize).result.shape, "si8"), x, *mapping)
     replace_op(
         fake_quantize, build(name("dequantize"), x.type, integers, *mapping, build.torch_constant(None))
