@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 import torch
+import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
 from torch import nn
 

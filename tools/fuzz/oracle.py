@@ -1,7 +1,8 @@
 """Decides whether results agree with a program's eager values."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -23,6 +24,7 @@ _LONG_ROW = 1000
 # By op, the position of its dim.
 _BREAK_TIES_ANYHOW = {"aten.topk": 2, "aten.kthvalue": 2, "aten.sort": 1, "aten.argsort": 1}
 _ROUND_WITHIN = ("onnx.QLinearConv", "onnx.QLinearMatMul")
+_SUMS_THAT_CANCEL = re.compile(r"norm|conv|mm$|matmul|linear$", re.IGNORECASE)
 
 
 class Oracle:
@@ -98,7 +100,8 @@ class Oracle:
         def add_with_noise(program: Program, node: Node) -> list[Value]:
             if node.op in _ROUND_WITHIN:
                 return _add_in_steps(program, node, add_with_noise)
-            results = self._add(program, node)
+            with _rounded_terms(node, self._generator):
+                results = self._add(program, node)
             if node.op in _BREAK_TIES_ANYHOW:
                 _break_ties_anew(node, results[-1], self._generator)
             for value in [] if node.is_source else results:
@@ -188,6 +191,22 @@ def _break_ties_anew(node: Node, indices: Value, generator: torch.Generator) -> 
             order = torch.randperm(x.shape[dim], generator=generator)
             found = eager.execute(node.op, [x.index_select(dim, order), *rest])
             indices.tensors[run] = order[found if isinstance(found, torch.Tensor) else found[1]]
+
+
+@contextmanager
+def _rounded_terms(node: Node, generator: torch.Generator) -> Iterator[None]:
+    """A sum is off as if each of its terms were off in the last bit, however little is left of them."""
+    exact = {id(value): (value, value.tensors) for value in node.operands() if value.dtype == torch.float32}
+    for value, tensors in exact.values() if _SUMS_THAT_CANCEL.search(node.op) else ():
+        noises = (torch.randn(tensor.shape, generator=generator) for tensor in tensors)
+        value.tensors = [
+            x * (1 + torch.finfo(x.dtype).eps * one) for x, one in zip(tensors, noises, strict=True)
+        ]
+    try:
+        yield
+    finally:
+        for value, tensors in exact.values():
+            value.tensors = tensors
 
 
 def _with_noise(
