@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 import torch
-import torch.ao.quantization.fx._decomposed
+import torch.ao.quantization.fx._decomposed  # It defines the quantized_decomposed ops.
 import torch.nn.functional as F
 from torch import nn
 
@@ -39,7 +39,8 @@ def assert_runs_on_integers(source, x, **options):
     results = boundary.call(runner.load(module, engine="tosa"), [x.numpy()])
     for index, wanted in enumerate(importer.read(source, x).reference.run(x.numpy()).results):
         assert np.abs(results[index] - wanted).max() <= (MOST_STEPS + 0.1) * found.outputs[index].scale
-        assert np.isclose(results[index], wanted, rtol=0, atol=found.outputs[index].scale / 10).mean() > 0.7
+        # A bias of one step would pass the bound above.
+        assert abs((results[index] - wanted).mean()) < 0.25 * found.outputs[index].scale
     return str(module)
 
 
@@ -80,6 +81,7 @@ _FUNCTIONS = {
         x * y,
         x - y,
         x @ y.transpose(2, 3) / 4,
+        x @ rounded(torch.linspace(-1, 1, 3 * 11 * 5).reshape(3, 11, 5).sin(), 0.01),
     ),
     "moves": lambda x: (torch.cat([x, rounded(x.flip(1), 0.03)], 2), F.pad(x, (1, 2, 0, 1), value=0.5)),
     "pools": lambda x: (

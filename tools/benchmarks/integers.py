@@ -1,4 +1,4 @@
-"""Takes networks from each quantizer to .tosa files, and sets Vela's estimates beside those for ExecuTorch."""
+"""Takes networks from each quantizer to .tosa files, and sets their cycles beside ExecuTorch's."""
 
 import argparse
 import sys

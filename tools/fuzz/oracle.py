@@ -149,7 +149,7 @@ def _add_with_other_kernels(program: Program, node: Node) -> list[Value]:
 
 
 def _add_in_steps(program: Program, node: Node, add: Callable[[Program, Node], list[Value]]) -> list[Value]:
-    """Adds a QLinear op as the plain one between dequantizes and a quantize, so that noise can tip its ties."""
+    """Adds a QLinear op as the plain one between dequantizes and a quantize, where noise can tip a tie."""
     signature, *inputs = node.arguments
     is_convolution = node.op.endswith("Conv")
 

@@ -150,6 +150,9 @@ class Forms:
 
     def _operand(self, value: ir.Value) -> tuple[ir.Value, QParams]:
         """Its bytes, for an op that takes those with a zero point."""
+        if value in self.constants and (found := as_int8(self.constants[value])):
+            integers, (scale,), zero = found
+            return self.builder(value).const(integers, "int8"), QParams(scale, zero)
         if not (table := self._rounded(value)):
             raise NeedsFloats
         if qparams := table.as_qparams:
@@ -294,6 +297,8 @@ class Forms:
         if value in self.kernels:
             return self.kernels[value].to_fixed()
         name, operands = short_name(op), list(op.operands)
+        if (centred := self._centred_once(value)) != value:
+            return self._fixed_of(centred)
         if name in ("add", "sub", "mul", "maximum", "minimum"):
             return self._binary(op)
         if name == "matmul":
@@ -320,6 +325,24 @@ class Forms:
                     x = fixed_point.combine(build, kind, x, limit)
             return x
         return replace(x, integers=build.again(op, dtype_of(x.integers), x.integers))
+
+    def _centred_once(self, value: ir.Value) -> ir.Value:
+        """A variance takes the mean off twice, for the rounding of floats. Integers need it once."""
+        sub, axes = defining_op(value), self._axes_of_centring(value)
+        return sub.operands[0] if sub and axes and self._axes_of_centring(sub.operands[0]) == axes else value
+
+    def _axes_of_centring(self, value: ir.Value) -> set[int]:
+        """If it is a tensor less its mean, the axes of that."""
+        if not (
+            (sub := defining_op(value, "tosa.sub")) and (mean := defining_op(sub.operands[1], "tosa.mul"))
+        ):
+            return set()
+        term, axes = mean.operands[0], set[int]()
+        while total := defining_op(term, "tosa.reduce_sum"):
+            term, axes = total.operands[0], axes | {total.attributes["axis"].value}
+        count = math.prod(term.type.shape[axis] for axis in axes)
+        is_mean = math.isclose((self._number(mean.operands[1]) or 0) * count, 1, rel_tol=1e-6)
+        return axes if is_mean and term == sub.operands[0] else set()
 
     def _binary(self, op: ir.Operation) -> Fixed:
         build, name, (left, right) = self.builder(op.result), short_name(op), list(op.operands)[:2]
@@ -349,7 +372,8 @@ class Forms:
             term = op.operands[0]
         dividend = self._fixed_of(x)
         if root == 2:
-            is_a_term = bool(op and op.name == "tosa.mul" and list(op.operands)[:2] == [x, x])
+            factors = list(op.operands)[:2] if op and op.name == "tosa.mul" else []
+            is_a_term = list(map(self._centred_once, factors)) == [x, x]
         else:
             is_exact = not dividend.error or (x in self.tables and self.tables[x].peaks_along(axes))
             is_a_term = term == x and dividend.low >= 0 and is_exact
