@@ -17,7 +17,8 @@ from e2e.values import relative_error
 from tools.fuzz.sandbox import Crash, Sandbox
 from torch_mlir_layout.cpu import Scheduled
 from torch_mlir_layout.cpu.compiler import compile_module
-from torch_mlir_layout.runner.vmfb import for_iree, functions_in
+from torch_mlir_layout.runner.compiling import for_iree
+from torch_mlir_layout.runner.vmfb import functions_in
 from torch_mlir_layout.targets import Target
 
 from .bounds import add_bounds_checks

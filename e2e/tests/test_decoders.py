@@ -16,7 +16,7 @@ from torch_mlir_layout.cli import main
 from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.mlir.modules import public_functions
 from torch_mlir_layout.mlir.signature import Signature
-from torch_mlir_layout.runner.vmfb import to_vmfb
+from torch_mlir_layout.runner.compiling import to_vmfb
 
 FLAGS = {"default": [], "O3": ["--iree-opt-level=O3"]}
 PROMPT, COUNT = [5, 17, 3], 8

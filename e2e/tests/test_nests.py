@@ -24,7 +24,7 @@ from tools.fuzz.sandbox import Crash
 from torch_mlir_layout.cpu import to_iree
 from torch_mlir_layout.hosts import IREE
 from torch_mlir_layout.mlir.modules import find_ops
-from torch_mlir_layout.runner.vmfb import for_iree
+from torch_mlir_layout.runner.compiling import for_iree
 
 HOST = target_for("host")
 EXACT_KINDS = [kind for kind in KINDS if kind != "winograd"]

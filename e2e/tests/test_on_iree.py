@@ -1,5 +1,7 @@
 """Programs that IREE cannot compile, or gets wrong, as the stock lowering writes them."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -10,8 +12,8 @@ from torch import nn
 from e2e.programs import LINALG, Function, OnnxProgram
 from torch_mlir_layout import compile, runner
 from torch_mlir_layout.cli import main
-from torch_mlir_layout.cpu.compiler import processor_lines
 from torch_mlir_layout.importer.pytorch.tensors import to_arrays
+from torch_mlir_layout.system.processor import processor_lines
 from torch_mlir_layout.verification.comparison import compare
 
 # Older target files have these flags. Data tiling gives wrong values for several programs here.
@@ -116,7 +118,7 @@ def test_a_cast_to_uint8_with_avx2():
 def test_a_weight_is_stored_in_half_precision_only_if_exact(dtype, stored):
     layer, x = nn.Linear(256, 256, bias=False).to(dtype).float(), R(1, 256)
     module = compile(layer, x, "iree")
-    assert f"tensor<65536x{stored}>" in module.operation.get_asm(large_resource_limit=0)
+    assert re.search(rf"<packed_0> : tensor<\d+x{stored}>", module.operation.get_asm(large_resource_limit=0))
     compare(runner.load(module)(x.numpy()), to_arrays(layer(x)), 1e-5)
 
 

@@ -19,7 +19,8 @@ from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
 from torch_mlir_layout.importer.pytorch.tensors import to_arrays
 from torch_mlir_layout.mlir.modules import new_context
-from torch_mlir_layout.runner.vmfb import for_iree, functions_in
+from torch_mlir_layout.runner.compiling import for_iree
+from torch_mlir_layout.runner.vmfb import functions_in
 from torch_mlir_layout.verification.comparison import compare, default_tolerance
 
 FREE, R = torch.export.Dim.DYNAMIC, torch.randn

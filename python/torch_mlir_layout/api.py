@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from enum import Enum
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, get_args, overload
 
 import torch_mlir
 
-from .compiler import Compiled, compile_model, count_steps, for_output
-from .importer import read
+from .compiler import Compiled, compile_model, compile_together, count_steps, for_output
+from .importer import Model, read
 from .options import IREE_INPUT, PYTORCH, OptimizerKeywords, Options, output_type_name
 from .report.wording import layouts_in_words
 from .runner import Engine, check_threads, choose_function
@@ -68,21 +69,32 @@ def compile(
     return _compile(model, example_args, options, verify, keywords).output
 
 
+@overload
 def build(
     model: Source, example_args: ExampleArgs = (), threads: int = 1, *, verify: bool = True, **keywords: Any
-) -> CompiledFunction:
+) -> CompiledFunction: ...
+@overload
+def build(
+    model: Mapping[str, Any], *, threads: int = 1, verify: bool = True, **keywords: Any
+) -> dict[str, CompiledFunction]: ...
+def build(
+    model: Any, example_args: ExampleArgs = (), threads: int = 1, *, verify: bool = True, **keywords: Any
+) -> Any:
     """Compile `model` with IREE for this CPU, and return it as a function that runs on `threads` threads.
 
     The other arguments and the errors are those of `compile`. `verify` runs the very binary; if the
     reference cannot run, it says so.
+
+    `model` may be a dict from names to models, or to tuples of a model, its example arguments and a dict of
+    its keywords. It then returns a function for each name, all in one binary with one copy of the weights.
     """
     check_threads(threads)
     output_type = LOWERINGS[as_target(keywords.get("layout_target") or "linalg").base]
     options = _options(output_type, keywords, explains=False, vmfb=True)
     functions = _compile(model, example_args, options, _flag(verify), keywords, threads).functions
-    function = functions[choose_function(functions, None)]
-    function.reset()  # The verification has moved its state.
-    return function
+    for function in functions.values():
+        function.reset()  # The verification has moved its state.
+    return functions if isinstance(model, Mapping) else functions[choose_function(functions, None)]
 
 
 def export(
@@ -126,10 +138,19 @@ def _compile(
     tolerance = keywords.pop("verify_tolerance", None)
     engine = verify if isinstance(verify, str) else None
     checks = Checks(engine, tolerance, is_required=not options.vmfb) if verify else None
-    model = read(source, examples, output_type=str(options.lowering), **keywords)
-    function = keywords.get("func_name", "main") if "fx_importer" in keywords else None  # It may have others.
-    with steps(count_steps(options, checks), is_shown=bool(checks) or options.vmfb) as step:
-        compiled = compile_model(model, for_output(model, options), checks, step, function, threads)
+    is_shown = bool(checks) or options.vmfb
+    if isinstance(source, Mapping) and options.vmfb:
+        if len(examples):
+            raise TypeError("each of several models takes its own example arguments, in a tuple with it")
+        models = {name: _read_entry(entry, options, keywords) for name, entry in source.items()}
+        with steps(count_steps(options, checks, len(models)), is_shown=is_shown) as step:
+            compiled = compile_together(models, options, checks, step, threads)
+    else:
+        model = read(source, examples, output_type=str(options.lowering), **keywords)
+        # The importer's module may have other functions.
+        function = keywords.get("func_name", "main") if "fx_importer" in keywords else None
+        with steps(count_steps(options, checks), is_shown=is_shown) as step:
+            compiled = compile_model(model, for_output(model, options), checks, step, function, threads)
     if "auto" in (*options.input_layouts.values(), *options.output_layouts.values()):
         print(layouts_in_words(compiled.report), file=sys.stderr)
     if words := str(compiled.quantization):
@@ -137,3 +158,12 @@ def _compile(
     if checks:
         print(compiled.verdict, file=sys.stderr)
     return compiled
+
+
+def _read_entry(entry: Any, options: Options, shared: Mapping[str, Any]) -> Model:
+    match entry if isinstance(entry, tuple) else (entry,):
+        case (model, examples, dict(own)):
+            return read(model, examples, output_type=str(options.lowering), **{**shared, **own})
+        case (_,) | (_, _) as given:
+            return read(*given, output_type=str(options.lowering), **shared)
+    raise TypeError("expected a model, or a tuple of a model, its example arguments and a dict of keywords")

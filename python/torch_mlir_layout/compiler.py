@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -18,14 +19,17 @@ from .failures import CompileError, VerificationError
 from .hosts import IREE, host_of
 from .importer import Model
 from .importer.iree import check_weights_are_inside, in_torch_mlir
+from .importer.model import Original
+from .mlir.linking import linked, rename_function
 from .mlir.modules import find_ops, name_of, public_functions
 from .options import PYTORCH, Options
 from .quantized.facts import Quantization
 from .report import Report
 from .runner import choose_function
+from .runner.compiling import for_iree
 from .runner.function import CompiledFunction
 from .runner.tosa import to_flatbuffer
-from .runner.vmfb import for_iree, functions_in
+from .runner.vmfb import functions_in
 from .system.progress import Step
 from .targets import LOWERINGS
 from .verification.boundary import Boundary
@@ -156,9 +160,9 @@ def for_output(model: Model, options: Options) -> Options:
     return replace(options, output_type="torch")
 
 
-def count_steps(options: Options, checks: Checks | None) -> int:
-    """How often `compile_model` calls its `step`."""
-    return 2 + options.vmfb + 2 * bool(checks)
+def count_steps(options: Options, checks: Checks | None, models: int = 1) -> int:
+    """How often `compile_model` or `compile_together` calls its `step`."""
+    return (2 + bool(checks)) * models + options.vmfb + bool(checks)
 
 
 def compile_model(
@@ -170,6 +174,38 @@ def compile_model(
     threads: int = 1,
 ) -> Compiled:
     """Change the model's module in place. With `checks`, raise `VerificationError` unless it is right."""
+    compiled, trials = _through_the_pipeline(model, options, checks, step, function, threads)
+    return _finished(compiled, [(compiled.model, trials)], checks, step)
+
+
+def compile_together(
+    models: Mapping[str, Model], options: Options, checks: Checks | None, step: Step, threads: int = 1
+) -> Compiled:
+    """Like `compile_model`, to one module with a function of each name. They share their equal weights."""
+    parts = []
+    for name, model in models.items():
+        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)):
+            raise ValueError(f"a function's name is a letter and then letters, digits or _, not {name!r}")
+        if host_of(model.module) is IREE:
+            raise ValueError(f"only IREE reads {name}, so it cannot share a file with another model")
+        old = choose_function(public_functions(model.module), None)
+        for module in (
+            model.module,
+            *([model.reference.module] if isinstance(model.reference, Original) else []),
+        ):
+            rename_function(module, old, name)
+        parts.append(_through_the_pipeline(model, options, checks, step, None, threads))
+    if not parts:
+        raise ValueError("there is no model to compile")
+    first, module = parts[0][0], linked([compiled.module for compiled, _ in parts])
+    remarks = [remark for compiled, _ in parts for remark in compiled.remarks]
+    whole = replace(first, model=replace(first.model, module=module), remarks=remarks)
+    return _finished(whole, [(compiled.model, trials) for compiled, trials in parts], checks, step)
+
+
+def _through_the_pipeline(
+    model: Model, options: Options, checks: Checks | None, step: Step, function: str | None, threads: int
+) -> tuple[Compiled, Trials]:
     if options.schedules:
         compiler_path()  # It says how to install IREE, before the slow part.
     goes_back = options.output_type == PYTORCH
@@ -202,20 +238,30 @@ def compile_model(
         _ = compiled.exported
     elif host_of(model.module) is not IREE:  # IREE lowers its own modules.
         pipeline.run(model.module, options, lowering)
-    if options.vmfb:
+    return compiled, trials
+
+
+def _finished(
+    compiled: Compiled, calls: Sequence[tuple[Model, Trials]], checks: Checks | None, step: Step
+) -> Compiled:
+    if compiled.options.vmfb:
         step("compiling with IREE")
         _ = compiled.binary
-    if checks and trials:
-        step("running the optimised model")
+    if not (checks and any(trials for _, trials in calls)):
+        return compiled
+    step("running the optimised model")
+    functions, differences = None, dict[str, Difference]()
+    for model, trials in calls:
         try:
-            functions = compiled.load(checks)
-            compiled.differences = check(functions, trials, model, compiled.boundary, checks.tolerance)
+            functions = functions or compiled.load(checks)
+            differences |= check(functions, trials, model, compiled.boundary, checks.tolerance)
         except NoReference as error:
             compiled.remarks.append(f"nothing was run, since {error}")
         except VerificationError as error:
-            if layer := _first_wrong_layer(model, options, checks, error.arguments):
+            if layer := _first_wrong_layer(model, compiled.options, checks, error.arguments):
                 error.args = (f"{error}; the first op that differs is {layer}",)
             raise
+    compiled.differences = differences
     return compiled
 
 

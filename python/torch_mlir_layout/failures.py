@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+BROKEN_CONDITION = "the model was exported only for"
+"""How the message of each check of the arguments starts. Those come before any other op."""
+
 
 class CompileError(RuntimeError):
     """A stage of import or lowering failed. The message names the stage and, where known, the op."""

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, Literal, TypedDict
 
 from frozendict import frozendict
 
 from ._extension import native
+from .mlir.names import Names, by_index, index_or_name
 from .targets import LOWERINGS, Absorb, Preset, Target, read_order, target_for
 
-Layouts = Mapping[int, Sequence[int] | Literal["auto"]]
-"""By the index of an argument or a result, the order of its dims."""
+Layouts = Mapping[Any, Sequence[int] | Literal["auto"]]
+"""By the index or the name of an argument or a result, the order of its dims."""
 
 OUTPUT_TYPES = ("raw", "torch", *LOWERINGS.values())
 IREE_INPUT = "iree"
@@ -135,7 +136,9 @@ class Options:
                 raise ValueError(f"{name} needs fold_permutes=True")
         if options.quantized_io and output_type != "tosa":
             raise ValueError("quantized_io needs the output type tosa")
-        options.to_native()  # It checks the rest, before anything slow starts.
+        replace(
+            options, input_layouts={}, output_layouts={}
+        ).to_native()  # It checks the rest, before anything slow starts.
         return options
 
     @property
@@ -169,7 +172,9 @@ class Options:
             return self.backend_legal_ops
         return (*(self.target.legal_ops or ()), *(_DELEGATED_OPS if self.output_type == PYTORCH else ()))
 
-    def to_native(self) -> native.Options:
+    def to_native(self, names: Names | None = None) -> native.Options:
+        """`names` are those of the module that it will run on, if that is known."""
+        arguments, results, _ = names or Names()
         target, to_pytorch = self.target, self.output_type == PYTORCH
         options = native.Options(
             target.base,
@@ -186,7 +191,10 @@ class Options:
         options.int32_inputs, options.explains = self.int32_inputs, self.explains
         options.input_layouts, options.output_layouts = (
             {index: None if order == "auto" else order for index, order in layouts.items()}
-            for layouts in (self.input_layouts, self.output_layouts)
+            for layouts in (
+                by_index(self.input_layouts, arguments, "argument"),
+                by_index(self.output_layouts, results, "result"),
+            )
         )
         return options
 
@@ -199,19 +207,21 @@ def output_type_name(output_type: str | Enum, *others: str) -> str:
     return name
 
 
-def parse_layout(text: str) -> tuple[int, Sequence[int] | Literal["auto"]]:
+def parse_layout(text: str) -> tuple[int | str, Sequence[int] | Literal["auto"]]:
     """Read one entry of `Layouts` as the command lines give it."""
-    if not (match := re.fullmatch(r"([0-9]{1,9})=(auto|[0-9]{1,9}(?:,[0-9]{1,9})*)", text)):
-        raise ValueError(f"expected an index and an order, as in 0=0,2,3,1 or 0=auto, not {text!r}")
+    if not (match := re.fullmatch(r"(.+)=(auto|[0-9]{1,9}(?:,[0-9]{1,9})*)", text)):
+        raise ValueError(f"expected an index or a name and an order, as in 0=0,2,3,1 or 0=auto, not {text!r}")
     dims = match[2].split(",")
-    return int(match[1]), "auto" if dims == ["auto"] else read_order(text, [int(dim) for dim in dims])
+    return index_or_name(match[1]), "auto" if dims == ["auto"] else read_order(
+        text, [int(dim) for dim in dims]
+    )
 
 
 def _read_layouts(what: str, layouts: Layouts) -> Layouts:
     if not isinstance(layouts, Mapping) or not all(
-        type(index) is int and 0 <= index < 1 << 30 for index in layouts
+        isinstance(index, str) or (type(index) is int and 0 <= index < 1 << 30) for index in layouts
     ):
-        raise ValueError(f"{what} must map indices, from 0, to an order or 'auto', not {layouts!r}")
+        raise ValueError(f"{what} must map names, or indices from 0, to an order or 'auto', not {layouts!r}")
     return frozendict(
         {i: "auto" if order == "auto" else read_order(f"{what}[{i}]", order) for i, order in layouts.items()}
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from . import pipeline
 from ._extension import native
+from .mlir.names import Names
 from .mlir.passes import native_steps
 from .options import OptimizerKeywords, Options
 from .pass_names import JOBS
@@ -42,7 +43,7 @@ def optimize(
     """
     options = _options("raw", target, legal_ops, keywords)
     stages, _ = pipeline.route(module, options)
-    native.check_options_apply(module.operation, options.to_native())
+    native.check_options_apply(module.operation, options.to_native(Names.in_module(module)))
     # Only the last step can tell that the module will not keep to the chip's limits.
     report: Report = native.undone_on_error(
         module.operation, lambda: pipeline.run_bare(module, options, stages)

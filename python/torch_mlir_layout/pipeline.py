@@ -18,6 +18,7 @@ from .guards.operands import guard_sizes, guard_values
 from .guards.scalars import drop_guards
 from .hosts import IREE, host_of
 from .mlir.locations import place_of
+from .mlir.names import Names
 from .mlir.passes import Step, native_steps
 from .mlir.stages import has_onnx_ops, stage
 from .options import PYTORCH, Options
@@ -114,13 +115,15 @@ def _to_backend(module: ir.Module, options: Options) -> None:
 def _optimize(module: ir.Module, options: Options) -> Report:
     from .report import report_from_native
 
+    names = Names.in_module(module)
     try:
-        return report_from_native(native.fold_permutes(module.operation, options.to_native()))
+        report = report_from_native(native.fold_permutes(module.operation, options.to_native(names)))
     except ValueError as error:
         if len(error.args) != 3:
             raise
         subject, location, rest = error.args
         raise ValueError(subject + place_of(location).clause + rest) from None
+    return replace(report, argument_names=tuple(names.arguments), result_names=tuple(names.results))
 
 
 def _limits_ops(options: Options) -> object:

@@ -243,7 +243,7 @@ def test_an_output_is_not_named_for_a_format_that_it_does_not_have(run):
     write(sandwich())
     for command, name in [
         ("compile", "m.onnx"),
-        ("compile", "m.TOSA"),
+        ("compile", "m.TFLITE"),
         ("tune", "m.pte"),
         ("explain", "m.vmfb"),
     ]:

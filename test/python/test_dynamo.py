@@ -11,6 +11,7 @@ from torch_mlir_layout import CompileError, dynamo, runner
 from torch_mlir_layout.cpu import compiler as iree_compiler
 from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.mlir.modules import public_functions
+from torch_mlir_layout.runner.declaration import Declaration
 from torch_mlir_layout.runner.function import CompiledFunction
 
 
@@ -245,7 +246,9 @@ def test_a_graph_that_does_not_compile_runs_eagerly_with_one_warning(function, c
 
 def run_in_place_of_the_module(monkeypatch, function):
     def load(module, **_):
-        return CompiledFunction(public_functions(module)["main"], lambda _, arrays: function(*arrays))
+        return CompiledFunction(
+            "main", Declaration.of(public_functions(module)["main"]), lambda _, x: function(*x)
+        )
 
     monkeypatch.setattr(runner, "load", load)
 

@@ -12,7 +12,8 @@ from iree import compiler, runtime
 from torch_mlir import ir
 
 from torch_mlir_layout.mlir.stages import run_pipeline
-from torch_mlir_layout.runner.iree import load_module, new_device
+from torch_mlir_layout.runner.iree import new_device
+from torch_mlir_layout.runner.vmfb import page_aligned
 from torch_mlir_layout.system.cache import cached
 
 CACHE = Path(__file__).resolve().parents[2] / "build" / "benchmark-cache"
@@ -44,7 +45,7 @@ class LoadedModel:
         config = runtime.Config(device=new_device(runtime, threads))
         self._allocator = config.device.allocator
         self._context = runtime.SystemContext(config=config)
-        module = load_module(runtime, config.vm_instance, binary)
+        module = runtime.VmModule.wrap_buffer(config.vm_instance, page_aligned(binary))
         self._context.add_vm_module(module)
         self._weight_bytes = sum(
             sign * self._allocator.statistics[f"{side}_bytes_{kind}"]

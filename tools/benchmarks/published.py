@@ -20,8 +20,10 @@ import transformers
 from e2e.compiled import as_stock
 from torch_mlir_layout import compile, runner
 from torch_mlir_layout.mlir.modules import public_functions
+from torch_mlir_layout.runner.declaration import Declaration
 from torch_mlir_layout.runner.function import CompiledFunction
 from torch_mlir_layout.runner.iree import IreeEngine
+from torch_mlir_layout.runner.vmfb import page_aligned
 from torch_mlir_layout.system.limits import limit_memory
 from torch_mlir_layout.system.timing import take_turns
 
@@ -55,7 +57,8 @@ def _with_stock(task: Task, threads: int) -> CompiledFunction:
     """The module says which arguments are state, which a binary of IREE's own does not."""
     module = as_stock(task.imported(), LINALG)
     ((name, function),) = public_functions(module).items()
-    return CompiledFunction(function, partial(IreeEngine(compile_plain(module), threads).call, name))
+    engine, declaration = IreeEngine(page_aligned(compile_plain(module)), threads), Declaration.of(function)
+    return CompiledFunction(name, declaration, partial(engine.call, name, declaration))
 
 
 def _enter(name: str, threads: int) -> Entry:

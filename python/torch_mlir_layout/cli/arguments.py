@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn, get_args
 
 from ..failures import plain
+from ..mlir.names import index_or_name
 from ..options import IREE_INPUT, OUTPUT_TYPES, PYTORCH, Options, parse_layout
 from ..runner import Engine
 from ..runner.iree import MAX_THREADS
@@ -55,7 +56,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         description="Compile a model with the layout optimiser, or see and check what that does.",
     )
     parser.set_defaults(file="-", output="-", input=[], seed=0, tolerance=None, function=None)
-    parser.set_defaults(output_type=None, engine=None, verify=True)
+    parser.set_defaults(output_type=None, engine=None, verify=True, more_files=[])
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add_command(name: str, purpose: str) -> argparse.ArgumentParser:
@@ -80,6 +81,12 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
     compile = add_command("compile", "write the optimised module")
     _add_model_options(compile)
+    compile.add_argument(
+        "more_files",
+        nargs="*",
+        metavar="FILE",
+        help="for a .vmfb file, more models, each named after its file",
+    )
     compile.add_argument(
         "-o",
         "--output",
@@ -153,6 +160,8 @@ def _options(arguments: argparse.Namespace) -> Options:
         if arguments.emit_bytecode or {arguments.output_type, arguments.engine} - {None, "tosa"}:
             raise ValueError("a .tosa file goes with no --emit-bytecode, and no other output type or engine")
         arguments.output_type = arguments.engine = "tosa"
+    if arguments.more_files and suffix != ".vmfb":
+        raise ValueError("only a .vmfb file holds several models")
     output_type, needed = arguments.output_type, "tosa" if arguments.engine == "tosa" else None
     if suffix == ".vmfb" and (arguments.emit_bytecode or needed):
         raise ValueError(f"a .vmfb file goes with no {'--engine tosa' if needed else '--emit-bytecode'}")
@@ -255,7 +264,7 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="I=2x3x8",
-        help="the shape of argument I, from 0",
+        help="the shape of argument I, which is its name or its index from 0",
     )
     parser.add_argument(
         "--dynamic-size", type=_natural, metavar="N", help="the size of every other dynamic dim"
@@ -288,10 +297,12 @@ def _amount(text: str) -> float:
     return value
 
 
-def _shape(text: str) -> tuple[int, tuple[int, ...]]:
-    if not (match := re.fullmatch(r"([0-9]+)=([0-9]+(?:x[0-9]+)*)", text)):
-        raise argparse.ArgumentTypeError(f"expected an index and sizes, as in 0=2x3x8, not {text!r}")
-    return int(match[1]), tuple(map(int, match[2].split("x")))
+def _shape(text: str) -> tuple[int | str, tuple[int, ...]]:
+    if not (match := re.fullmatch(r"(.+)=([0-9]+(?:x[0-9]+)*)", text)):
+        raise argparse.ArgumentTypeError(
+            f"expected an index or a name and sizes, as in 0=2x3x8, not {text!r}"
+        )
+    return index_or_name(match[1]), tuple(map(int, match[2].split("x")))
 
 
 def _layout(text: str) -> object:
@@ -301,7 +312,9 @@ def _layout(text: str) -> object:
         raise argparse.ArgumentTypeError(error) from None
 
 
-def _input(text: str) -> tuple[int, str]:
-    if not (match := re.fullmatch(r"([0-9]+)=(.+)", text)):
-        raise argparse.ArgumentTypeError(f"expected an index and a file, as in 0=ids.npy, not {text!r}")
-    return int(match[1]), match[2]
+def _input(text: str) -> tuple[int | str, str]:
+    if not (match := re.fullmatch(r"([^=]+)=(.+)", text)):
+        raise argparse.ArgumentTypeError(
+            f"expected an index or a name and a file, as in 0=ids.npy, not {text!r}"
+        )
+    return index_or_name(match[1]), match[2]

@@ -12,7 +12,7 @@ from typing import IO
 from torch_mlir import ir
 
 from .. import opt, tuning
-from ..compiler import Compiled, compile_model, count_steps, for_output
+from ..compiler import Compiled, compile_model, compile_together, count_steps, for_output
 from ..explain import explain as explain_module
 from ..failures import CompileError, plain
 from ..importer.model import Oracle
@@ -27,7 +27,7 @@ from ..report.wording import copies_in_words, layouts_in_words
 from ..system.progress import steps
 from ..targets import LOWERINGS, to_toml
 from ..tuning_by_vela import VelaTuner
-from .inputs import read_checks, read_model
+from .inputs import read_checks, read_model, read_models
 
 
 def bin_dir(arguments: Namespace, output: IO[bytes]) -> int:
@@ -77,11 +77,14 @@ def compile(arguments: Namespace, output: IO[bytes]) -> int:
     checks = (
         read_checks(arguments) if arguments.verify or (arguments.verify is None and is_finished) else None
     )
-    with steps(2 + count_steps(options, checks)) as step:
+    with steps(2 + count_steps(options, checks, 1 + len(arguments.more_files))) as step:
         step("reading the model")
-        model = read_model(arguments)
-        with _advising_on_sizes(model.module):
-            compiled = compile_model(model, for_output(model, options), checks, step, arguments.function)
+        if arguments.more_files:
+            compiled = compile_together(read_models(arguments), options, checks, step)
+        else:
+            model = read_model(arguments)
+            with _advising_on_sizes(model.module):
+                compiled = compile_model(model, for_output(model, options), checks, step, arguments.function)
         step("writing")
         if options.output_type == PYTORCH:
             output.write(compiled.exported.to_bytes())

@@ -1,6 +1,8 @@
 """Reads the files that a command line names."""
 
+import re
 from argparse import Namespace
+from pathlib import Path
 
 import numpy as np
 
@@ -21,6 +23,14 @@ def read_model(
     model = importer.read(arguments.file, output_type=output_type or arguments.options.lowering, **sizes)
     check_output_spares(arguments.output, model.data_files)
     return model
+
+
+def read_models(arguments: Namespace) -> dict[str, importer.Model]:
+    """Each is named after its file."""
+    files = {re.sub(r"\W", "_", Path(file).stem): file for file in (arguments.file, *arguments.more_files)}
+    if len(files) <= len(arguments.more_files):
+        raise ValueError("each function is named after its file, so no two files can have one name")
+    return {name: read_model(Namespace(**{**vars(arguments), "file": file})) for name, file in files.items()}
 
 
 def read_checks(arguments: Namespace) -> Checks:

@@ -14,6 +14,7 @@ from ..hosts import IREE
 from ..mlir.stages import run_pipeline
 from ..system.cache import cached
 from ..system.processes import run_tool
+from ..system.processor import processor_lines
 
 if TYPE_CHECKING:
     from iree.compiler import ir
@@ -26,6 +27,9 @@ _DEFAULT_FLAGS = (
     "--iree-llvmcpu-target-cpu=host",
     "--iree-input-demote-f64-to-f32=false",
     "--iree-opt-strip-assertions=false",  # O3 would take out the guards.
+    # These would put the paths of source files in the binary.
+    "--iree-vm-bytecode-module-strip-source-map=true",
+    "--iree-llvmcpu-debug-symbols=false",
     # Some of IREE's own kernels pass these limits, which only guard against slow code.
     "--iree-llvmcpu-stack-allocation-limit=1048576",
     "--iree-llvmcpu-fail-on-large-vector=false",
@@ -45,18 +49,6 @@ def flags_for(module: ir.Module, flags: Sequence[str]) -> list[str]:
 def _overridden(defaults: Sequence[str], flags: Sequence[str]) -> list[str]:
     given = {flag.partition("=")[0] for flag in flags}
     return [*(flag for flag in defaults if flag.partition("=")[0] not in given), *flags]
-
-
-def processor_lines() -> list[str]:
-    """What tells this machine's processor from another."""
-    text = Path("/proc/cpuinfo").read_text()
-    return sorted(set(re.findall(r"^(?:model name|flags|Features|CPU part).*", text, re.M)))
-
-
-def features_in(target: str) -> frozenset[str]:
-    """Those that the text of one of IREE's targets turns on. The last mention of each counts."""
-    words = ",".join(re.findall(r'cpu_features = "([^"]*)"', target)).split(",")
-    return frozenset(name for name, sign in {word[1:]: word[:1] for word in words}.items() if sign == "+")
 
 
 def describe_target(flags: Sequence[str]) -> str:

@@ -30,6 +30,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "arith.minimumf": np.minimum,
     "math.absf": np.abs,
     "math.exp": np.exp,
+    "math.floor": np.floor,
     "math.roundeven": np.rint,
     "math.rsqrt": lambda x: 1 / np.sqrt(x),
     "math.sqrt": np.sqrt,

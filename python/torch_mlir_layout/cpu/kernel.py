@@ -64,6 +64,7 @@ class Kernel(Loops):
         self._results: dict[Result, ir.Value] = {}
         self._kept: list[np.ndarray] = []
         self._stack = 0
+        self._has_grid = False
         self._count: Index = 1
         self._id: Index = 0
         self._start = program.clock and program.clock.now(self)
@@ -71,10 +72,12 @@ class Kernel(Loops):
     def workgroups(self, *grid: Axis, most: int = _MOST_WORKGROUPS) -> Iterator[Point]:
         """Runs over the points of the grid, which the workgroups share out in order."""
         total = count(grid)
-        if isinstance(total, int):
-            self._count = min(total, most)
-        else:
-            self._count = Size(self.host("arith.minui", "index", *map(self.host.index, (total, most))))
+        if not self._has_grid:  # A further grid takes the workgroups of the first.
+            self._has_grid = True
+            if isinstance(total, int):
+                self._count = min(total, most)
+            else:
+                self._count = Size(self.host("arith.minui", "index", *map(self.host.index, (total, most))))
         own = self("stream.dispatch.workgroup.id", "index", dimension="0 : index")
         self._id = self.bind(own, self._count)
         first, end = (divide((self._id + i) * total, self._count)[0] for i in (0, 1))
@@ -116,7 +119,7 @@ class Kernel(Loops):
             raise NoMatch("it holds numbers of the type index")
         if isinstance(source, np.ndarray):
             self._kept.append(source)
-            source = self.program.weights(source, kind, self.host)
+            source = self.program.weights.constant(source, kind, self.host)
         if isinstance(source, Result):
             new = self.argument(source.into) if source.into else self._new_argument("!stream.binding")
             entries, binding = source.count, self._results.setdefault(source, new)

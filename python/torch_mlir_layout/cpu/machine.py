@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from .compiler import describe_target, features_in
+from ..system.processor import features_in
+from .compiler import describe_target
 
 _TARGET = re.compile(r'#hal\.executable\.target<"([^"]*)"')
 # By the bytes of a vector, a feature and its instruction that adds up four products of bytes in each lane.

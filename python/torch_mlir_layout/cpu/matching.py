@@ -44,6 +44,7 @@ def add_nests(program: Program) -> None:
                 except NoMatch as cause:
                     program.layer.reason = str(cause)
     run_pipeline(module, _STAGE, "canonicalize,symbol-dce")
+    program.weights.share_the_rest(module)
 
 
 def _has_layers(block: ir.Block) -> bool:

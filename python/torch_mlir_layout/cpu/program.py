@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from iree.compiler import ir
 
-from ..mlir.builder import Builder
 from ..mlir.locations import Place
-from ..mlir.modules import find_ops
+from ..mlir.modules import find_ops, public_functions
 from ..targets import Target
 from .indices import NoMatch
 from .machine import Machine
 from .reader import Indices, Reader
 from .schedule import Tile
+from .weights import Weights
 
 if TYPE_CHECKING:
     from .clock import Clock
@@ -61,7 +59,8 @@ class Program:
         self.layers: list[Layer] = []
         self.cats: dict[ir.Value, Cat] = {}
         self._symbols: dict[str, str] = {}
-        self._weights: dict[tuple[str, bytes], ir.Attribute] = {}
+        self.weights = Weights()
+        self.has_several_functions = len(public_functions(module)) > 1
 
     @property
     def layer(self) -> Layer:
@@ -83,15 +82,6 @@ class Program:
             sorted(tiles, key=lambda tile: (tile.rows, tile.vectors) != wanted),
         )
         return self.layer.tiles[0]
-
-    def weights(self, array: np.ndarray, kind: str, build: Builder) -> ir.Value:
-        """A constant. Equal ones share their bytes."""
-        data, tensor = array.view(np.uint8), build.type(f"tensor<{array.size}x{kind}>")
-        key = (kind, hashlib.sha256(data).digest())  # type: ignore[arg-type]
-        if key not in self._weights:
-            name = f"packed_{len(self._weights)}"
-            self._weights[key] = ir.DenseResourceElementsAttr.get_from_buffer(data, name, tensor, alignment=8)
-        return build("arith.constant", tensor, value=self._weights[key])
 
     def add_executable(self, executable: ir.Operation, name: str) -> str:
         """Returns its symbol, or that of an equal one."""

@@ -10,7 +10,7 @@ from platformdirs import user_cache_path
 
 from ..options import IREE_INPUT, Options
 from ..runner import Engine, check_threads
-from ..runner.vmfb import target_with
+from ..runner.compiling import target_with
 from ..targets import LOWERINGS, choose
 
 NAME = 'the "torch_mlir_layout" back end'

@@ -16,6 +16,7 @@ from ..mlir.signature import Signature
 from ..mlir.state import state_names
 from ..report import Report
 from ..runner import choose_function
+from ..runner.declaration import Declaration
 from ..runner.function import CompiledFunction
 from ..targets import Target
 from ..verification.boundary import Boundary
@@ -46,7 +47,7 @@ class Exported:
             written = [leaves[index] for index in interface.written]
             return tuple(to_arrays([written, results, [*state.values()]]))
 
-        return CompiledFunction(self.function, call)
+        return CompiledFunction("forward", Declaration.of(self.function), call)
 
     def to_bytes(self) -> memoryview:
         """The content of a .pt2 file."""

@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 from torch_mlir import ir
 
 from .._extension import native
+from ..failures import numbered
 from ..importer.pytorch.interface import traced_inputs
 from ..importer.pytorch.origin import Origin
 from ..importer.pytorch.tensors import from_numpy, is_passed, memory_of
@@ -90,9 +91,8 @@ class Interface:
                 None if size is not None else Size(f"{index}.{dim}") for dim, size in enumerate(kind.shape)
             )
             if not kind.is_tensor and example.dtype != torch.int64:
-                raise ValueError(
-                    f"argument {index} is a {kind.dtype} and no tensor, which torch.export would fix"
-                )
+                what = numbered("argument", index, signature.names.arguments)
+                raise ValueError(f"{what} is a {kind.dtype} and no tensor, which torch.export would fix")
             arguments.append(
                 Argument(example, sizes)
                 if kind.is_tensor

@@ -1,18 +1,16 @@
 """Starts a function with checks of the conditions on its arguments for which it was traced."""
 
 import ast
-import re
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from torch_mlir import ir
 
-from ..failures import CompileError
+from ..failures import BROKEN_CONDITION, CompileError
+from ..mlir.names import with_names
 from .scalars import TRACED, Bool, Int, Scalars
 
-BROKEN_CONDITION = "the model was exported only for"
-"""How the message of each of these checks starts. They come before any other op."""
 _COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _NEGATIONS = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
 _LARGEST_DENOMINATOR = 10**6
@@ -35,7 +33,7 @@ def guard_arguments(function: ir.OpView, conditions: Sequence[str], names: Seque
     if "?" in str(function.type):
         function.attributes[TRACED] = ir.UnitAttr.get(function.context)
     for condition in conditions:
-        words = re.sub(r"arguments\[(\d+)\]", lambda match: names[int(match[1])], condition)
+        words = with_names(condition, names)
         checker = _Checker(build, list(body.arguments), f"{BROKEN_CONDITION} {words}")
         try:
             build.require(checker.holds(ast.parse(condition, mode="eval").body), checker.message)

@@ -8,8 +8,6 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
-from .._extension import native
-
 __all__ = ["IREE", "TORCH_MLIR", "Host", "bind", "host_of"]
 
 
@@ -72,6 +70,8 @@ def host_of(value: object) -> Host:
 
 def bind(package: str) -> None:
     """Bind the extension to a host. It calls this itself, on meeting the host's first object."""
+    from .._extension import native  # An install that only runs files has none.
+
     host = HOSTS[package]
     if missing := native.missing_functions(host.library):
         raise _refusal(host, f"its C API lacks {', '.join(missing)}")

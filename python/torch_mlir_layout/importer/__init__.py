@@ -64,7 +64,9 @@ def read(
         found = _read_file(str(model), output_type, sizes)
     examples = example_args if isinstance(example_args, Sequence) else [example_args]
     if len(examples) == len(found.constraints.shapes):
-        Sizes({index: np.shape(x) for index, x in enumerate(examples)}).resolve(found.constraints.shapes)
+        Sizes({index: np.shape(x) for index, x in enumerate(examples)}).resolve(
+            found.constraints.shapes, found.argument_names
+        )
     return replace(found, examples=lambda: list(map(_to_array, examples))) if examples else found
 
 

@@ -7,6 +7,7 @@ from torch_mlir import ir
 from ..failures import CompileError
 from ..hosts import IREE, TORCH_MLIR, Host
 from ..mlir.modules import clone, dialects_in
+from ..mlir.names import Names
 from ..mlir.sources import needs_iree, parse
 from ..mlir.stages import stage
 from ..system.files import Source, open_source
@@ -33,7 +34,7 @@ def read_module(module: ir.Module, name: str, sizes: Sizes) -> Model:
         raise ValueError(f"{name} holds no torch-dialect IR; give the model as it is before lowering")
     if sizes:
         fix_sizes(module, sizes)
-    return Model(module, Original(clone(module)))
+    return Model(module, Original(clone(module)), *Names.in_module(module)[:2])
 
 
 def _parse(source: Source, host: Host) -> ir.Module:

@@ -17,12 +17,12 @@ from torch._guards import detect_fake_mode
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
-from ..failures import CompileError, first_line
+from ..failures import CompileError, first_line, numbered
 from ..system.files import FileError
 from .model import Model
 from .pytorch import read_program
 from .pytorch.caches import register_caches
-from .pytorch.interface import declared_shape, traced_inputs
+from .pytorch.interface import argument_names, declared_shape, traced_inputs
 from .pytorch.tensors import is_passed
 from .sizes import Shape, Sizes
 
@@ -91,13 +91,15 @@ def _with_sizes(program: ExportedProgram, sizes: Sizes) -> ExportedProgram:
     leaves = traced_inputs(program)
     passed = [index for index, leaf in enumerate(leaves) if is_passed(leaf)]
     declared = [declared_shape(leaves[index]) for index in passed]
-    shapes = _with_derived_sizes([leaves[index] for index in passed], declared, sizes)
+    names = argument_names(program)
+    shapes = _with_derived_sizes([leaves[index] for index in passed], declared, sizes, names)
     if shapes == declared:
         return program
     for position, (index, shape) in enumerate(zip(passed, shapes, strict=True)):
         fixed = [size for size in shape if isinstance(size, int)]
         if len(fixed) < len(shape):
-            raise ValueError(f"argument {position} is still {list(shape)}; give its sizes with --shape too")
+            what = numbered("argument", position, names)
+            raise ValueError(f"{what} is still {list(shape)}; give its sizes with --shape too")
         if isinstance(leaves[index], torch.Tensor):
             leaves[index] = torch.zeros(fixed, dtype=leaves[index].dtype)
     try:
@@ -106,7 +108,9 @@ def _with_sizes(program: ExportedProgram, sizes: Sizes) -> ExportedProgram:
         raise CompileError("fixing the sizes", first_line(error)) from error
 
 
-def _with_derived_sizes(leaves: Sequence[Any], declared: Sequence[Shape], sizes: Sizes) -> list[Shape]:
+def _with_derived_sizes(
+    leaves: Sequence[Any], declared: Sequence[Shape], sizes: Sizes, names: Sequence[str]
+) -> list[Shape]:
     """Like `Sizes.resolve`, where a size such as 2*s follows from s, and s from it."""
     formulas = {
         str(size): size.node.expr
@@ -116,7 +120,7 @@ def _with_derived_sizes(leaves: Sequence[Any], declared: Sequence[Shape], sizes:
     }
     given = {
         name: size
-        for old, new in zip(declared, Sizes(sizes.shapes).resolve(declared), strict=True)
+        for old, new in zip(declared, Sizes(sizes.shapes).resolve(declared, names), strict=True)
         for name, size in zip(old, new, strict=True)
         if isinstance(name, str) and isinstance(size, int)
     }

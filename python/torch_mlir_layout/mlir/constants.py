@@ -1,14 +1,18 @@
 """Reads constant tensors as numpy arrays."""
 
+from __future__ import annotations
+
 import math
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ml_dtypes
 import numpy as np
-from torch_mlir import ir
 
 from ..hosts import host_of
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
 
 DTYPES: dict[str, Any] = {
     "i1": np.bool_,

@@ -1,17 +1,24 @@
 """A function's argument and result types, in numpy's terms."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch_mlir import ir
 
+from ..failures import numbered
 from ..hosts import host_of
 from .constants import DTYPES
 from .modules import find_ops
+from .names import Names
 from .state import state_names
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
 
 UNSIGNED = "torch_layout.unsigned"
 """The attribute that lists a function's unsigned types, counting its arguments and then its results."""
@@ -39,9 +46,10 @@ class ValueType:
     is_tensor: bool
     is_signless: bool
     """Lowering drops an integer's sign, so unless that is recorded such a value takes either."""
+    name: str = ""
 
     @classmethod
-    def of(cls, mlir_type: ir.Type) -> "ValueType":
+    def of(cls, mlir_type: ir.Type | str) -> ValueType:
         text = str(mlir_type)
         match = _TORCH_TENSOR.fullmatch(text) or _BUILTIN_TENSOR.fullmatch(text)
         sizes, element = match.groups() if match else ("", text)
@@ -64,6 +72,9 @@ class ValueType:
     def __str__(self) -> str:
         return f"{self.dtype}[{', '.join('?' if size is None else str(size) for size in self.shape)}]"
 
+    def __repr__(self) -> str:
+        return f"{self.name}: {self}" if self.name else str(self)
+
 
 @dataclass(frozen=True)
 class Signature:
@@ -71,37 +82,40 @@ class Signature:
     results: tuple[ValueType, ...]
     states: int = 0
     """How many of the last of each are state."""
+    constraints: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, function: ir.OpView) -> "Signature":
+    def of(cls, function: ir.OpView) -> Signature:
         kinds = list(map(ValueType.of, (*function.type.inputs, *function.type.results)))
         if UNSIGNED in function.attributes:
             kinds = [replace(kind, is_signless=False) for kind in kinds]
             for index in function.attributes[UNSIGNED]:
                 kinds[index] = replace(kinds[index], dtype=np.dtype(f"u{kinds[index].dtype.itemsize}"))
-        count = len(function.type.inputs)
-        return cls(tuple(kinds[:count]), tuple(kinds[count:]), len(state_names(function)))
+        count, names = len(function.type.inputs), Names.of(function)
+        sides = _named(kinds[:count], names.arguments), _named(kinds[count:], names.results)
+        return cls(*sides, len(state_names(function)), tuple(names.constraints))
 
     @classmethod
-    def without_state(cls, function: ir.OpView) -> "Signature":
-        """The model's own arguments and results."""
-        whole = cls.of(function)
-        end = -whole.states or None
-        return cls(whole.arguments[:end], whole.results[:end])
+    def without_state(cls, function: ir.OpView) -> Signature:
+        return cls.of(function).own
 
-    def check(self, values: Sequence[Any]) -> list[np.ndarray]:
-        """Return the arguments as contiguous arrays. Compiled code would misread any that do not fit."""
-        if len(values) != len(self.arguments):
-            raise ValueError(f"the function takes {len(self.arguments)} arguments, but got {len(values)}")
-        arrays = []
-        for index, (value, expected) in enumerate(zip(values, self.arguments, strict=True)):
-            array = np.asarray(value, order="C")
-            if not expected.accepts(array):
-                raise ValueError(
-                    f"argument {index} must be {expected}, but is {array.dtype}{list(array.shape)}"
-                )
-            arrays.append(array)
-        return arrays
+    @property
+    def own(self) -> Signature:
+        """The model's own arguments and results."""
+        end = -self.states or None
+        return Signature(self.arguments[:end], self.results[:end], 0, self.constraints)
+
+    @property
+    def names(self) -> Names:
+        return Names(
+            *([kind.name for kind in side] for side in (self.arguments, self.results)), self.constraints
+        )
+
+
+def _named(kinds: Sequence[ValueType], names: Sequence[str]) -> tuple[ValueType, ...]:
+    return tuple(
+        replace(kind, name=name) for kind, name in zip(kinds, chain(names, repeat("")), strict=False)
+    )
 
 
 def record_signs(module: ir.Operation) -> None:
@@ -114,8 +128,9 @@ def record_signs(module: ir.Operation) -> None:
             function.attributes[UNSIGNED] = array.get(unsigned, module.context)
 
 
-def as_int32(index: int, argument: np.ndarray) -> np.ndarray:
+def as_int32(index: int, argument: np.ndarray, names: Sequence[str]) -> np.ndarray:
     narrow = argument.astype(np.int32)
     if not np.array_equal(narrow, argument):
-        raise ValueError(f"argument {index} holds values past int32, which is what the function takes")
+        what = numbered("argument", index, names)
+        raise ValueError(f"{what} holds values past int32, which is what the function takes")
     return narrow

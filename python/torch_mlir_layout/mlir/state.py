@@ -4,21 +4,28 @@ An attribute of the function lists the name and the first value of each, and any
 Every lowering keeps it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch_mlir import ir
 
+from ..hosts import host_of
 from .constants import read_elements
 from .modules import text_of
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
 
 STATE = "torch_layout.state"
 
 
 def declare_state(function: ir.OpView, first_values: Mapping[str, ir.Attribute]) -> None:
+    bindings = host_of(function).ir
     with function.context:
-        entries = [{"name": ir.StringAttr.get(name), "value": value} for name, value in first_values.items()]
-        function.attributes[STATE] = ir.ArrayAttr.get([ir.DictAttr.get(entry) for entry in entries])
+        entries = [{"name": bindings.StringAttr.get(name), "value": x} for name, x in first_values.items()]
+        function.attributes[STATE] = bindings.ArrayAttr.get(list(map(bindings.DictAttr.get, entries)))
 
 
 def state_names(function: ir.OpView) -> list[str]:

@@ -7,8 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from ..failures import numbered
 from ..hosts import host_of
 from ..mlir.modules import public_functions, text_of
+from ..mlir.names import Names
 from .qparams import QParams
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ class Quantization:
     """These two have the arguments and the results that `quantized_io` has made int8, by their indices."""
     float_ops: Sequence[str] = ()
     """The ops that stay in float, with their layers."""
+    names: Names = field(default_factory=Names, compare=False, repr=False)
 
     @classmethod
     def of(cls, module: ir.Module, name: str | None = None) -> Quantization:
@@ -38,7 +41,7 @@ class Quantization:
             {int(index): QParams(**entry) for index, entry in table[side].items()}
             for side in ("inputs", "outputs")
         )
-        return cls(inputs, outputs, tuple(table["float_ops"]))
+        return cls(inputs, outputs, tuple(table["float_ops"]), Names.of(function))
 
     def write(self, function: ir.Operation) -> None:
         text = json.dumps(self.to_dict())
@@ -56,8 +59,12 @@ class Quantization:
 
     def __str__(self) -> str:
         ends = (
-            f"{side} {index} is int8 with the scale {one.scale:.9g} and the zero point {one.zero_point}"
-            for side, table in (("argument", self.inputs), ("result", self.outputs))
+            f"{numbered(side, index, names)} is int8 with the scale {one.scale:.9g} "
+            f"and the zero point {one.zero_point}"
+            for side, table, names in (
+                ("argument", self.inputs, self.names.arguments),
+                ("result", self.outputs, self.names.results),
+            )
             for index, one in table.items()
         )
         return "; ".join(filter(None, (*ends, self.floats_in_words)))

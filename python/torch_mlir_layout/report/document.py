@@ -26,6 +26,8 @@ def to_json(report: Facts) -> str:
         **{field.name: getattr(report, field.name) for field in fields(report) if field.repr},
         "copies_before": _copies(report.copies_before),
         "copies_after": _copies(report.copies_after),
+        "argument_names": report.argument_names,
+        "result_names": report.result_names,
         "input_layouts": dict(report.input_layouts),
         "output_layouts": dict(report.output_layouts),
         "state_layouts": dict(report.state_layouts),

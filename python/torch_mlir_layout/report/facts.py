@@ -119,6 +119,8 @@ class Facts:
     output_layouts: Mapping[int, tuple[int, ...]] = field(default_factory=frozendict, repr=False)
     state_layouts: Mapping[str, tuple[int, ...]] = field(default_factory=frozendict, repr=False, kw_only=True)
     """The order in which each state is stored, by the name of its buffer."""
+    argument_names: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
+    result_names: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
     rewrites: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
     """The names of the rewrites that changed the module."""
     lowered: Lowered | None = field(default=None, repr=False, kw_only=True)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from rich.filesize import decimal
 
+from ..failures import numbered
 from ..mlir.locations import Place
 from .facts import Copies, Facts, Layer, Lowered, Permute
 from .groups import any_index
@@ -89,8 +90,15 @@ def lowered_lines(lowered: Lowered) -> list[str]:
 
 
 def layouts_in_words(report: Facts) -> str:
-    sides = {"argument": report.input_layouts, "result": report.output_layouts}
-    ends = [(f"{side} {index}", dims) for side, orders in sides.items() for index, dims in orders.items()]
+    sides = {
+        "argument": (report.input_layouts, report.argument_names),
+        "result": (report.output_layouts, report.result_names),
+    }
+    ends = [
+        (numbered(side, index, names), dims)
+        for side, (orders, names) in sides.items()
+        for index, dims in orders.items()
+    ]
     states = defaultdict(list)
     for name, dims in report.state_layouts.items():
         if len(dims) > 1:

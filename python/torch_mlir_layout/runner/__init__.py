@@ -1,23 +1,27 @@
-"""Compiles a module for the host and calls it with numpy arrays."""
+"""Loads a .vmfb file, or compiles a module for the host, and calls it with arrays.
+
+What only a module needs is imported when one is given, since a file needs neither PyTorch nor torch-mlir.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
-from torch_mlir import ir
 
 from ..hosts import IREE, host_of
 from ..mlir.modules import clone, public_functions
-from ..mlir.signature import Signature
+from .declaration import Declaration
 from .function import CompiledFunction
 from .iree import MAX_THREADS
-from .jit import JitEngine
-from .lowered import to_linalg, to_tosa
-from .tosa import TosaEngine
-from .vmfb import functions_in, read_vmfb, to_vmfb
+from .vmfb import functions_in, read_vmfb
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
 
 __all__ = ["Engine", "Function", "load", "load_all"]
 
@@ -47,7 +51,7 @@ def load(
         threads: The number of threads that IREE runs on.
 
     Returns:
-        A callable that takes numpy arrays and returns a tuple of them. Scalars have rank 0.
+        A callable that takes arrays, by position or by name, and returns a tuple of NumPy arrays.
         If the model has state, the callable carries it in `.state`, and `.reset()` starts it afresh.
     """
     if not isinstance(module, str | os.PathLike) and host_of(module) is not IREE:
@@ -81,15 +85,19 @@ def load_all(
     for name, is_given in {"iree_flags": iree_flags, "threads": threads > 1}.items():
         if is_given and engine != "iree":
             raise ValueError(f'{name} needs engine="iree"')
-    for function in public_functions(module).values():
-        Signature.of(function)  # It refuses a type that cannot be passed, before the slow part.
+    from .compiling import to_vmfb
+    from .jit import JitEngine
+    from .lowered import to_linalg, to_tosa
+    from .tosa import TosaEngine
+
+    # This refuses a type that cannot be passed, before the slow part.
+    declarations = {name: Declaration.of(function) for name, function in public_functions(module).items()}
     if engine == "iree":
         return functions_in(to_vmfb(module, iree_flags, Path(cache_dir) if cache_dir else None), threads)
     copy = clone(module)
     compiled = TosaEngine(to_tosa(copy)) if engine == "tosa" else JitEngine(to_linalg(copy), check_bounds)
     return {
-        name: CompiledFunction(function, partial(compiled.call, name))
-        for name, function in public_functions(module).items()
+        name: CompiledFunction(name, one, partial(compiled.call, name)) for name, one in declarations.items()
     }
 
 

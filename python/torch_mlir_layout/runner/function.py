@@ -1,17 +1,16 @@
 """A compiled function, as a caller sees it."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
-from torch_mlir import ir
 
-from ..failures import ExecutionError
-from ..guards.conditions import BROKEN_CONDITION
-from ..mlir.signature import Signature
-from ..mlir.state import first_state, state_layouts
+from ..failures import BROKEN_CONDITION, ExecutionError
+from ..mlir.signature import Signature, ValueType
 from ..system.files import atomic_output
+from .arguments import Results, bind
+from .declaration import Declaration
 from .lock import CallLock
 
 Call = Callable[[Signature, list[Any]], tuple[Any, ...]]
@@ -25,15 +24,36 @@ class CompiledFunction:
     Threads may share it, and then take turns at the state. A copy has its own state and the same weights.
     """
 
-    def __init__(self, function: ir.OpView, call: Call, binary: bytes | None = None) -> None:
+    def __init__(
+        self, name: str, declaration: Declaration, call: Call, binary: memoryview | None = None
+    ) -> None:
         """The state that `call` returns may stay on a device, as anything that NumPy can make an array of.
 
         `call` may overwrite such a state, and never an array.
         """
-        self._whole, self.signature = Signature.of(function), Signature.without_state(function)
-        self._call, self._first_state, self._orders = call, first_state(function), state_layouts(function)
-        self._binary, self._lock = binary, CallLock()
+        self.name, self._whole, self.signature = name, declaration.signature, declaration.signature.own
+        self._first_state, self._orders = declaration.first_state, declaration.state_layouts
+        self._call, self._binary, self._lock = call, binary, CallLock()
+        self._result_names = self.signature.names.results
         self.reset()
+
+    @property
+    def inputs(self) -> Sequence[ValueType]:
+        """Each has a `name`, a `dtype` and a `shape`, in which None is a dynamic size."""
+        return self.signature.arguments
+
+    @property
+    def outputs(self) -> Sequence[ValueType]:
+        return self.signature.results
+
+    @property
+    def constraints(self) -> Sequence[str]:
+        """What the arguments have to keep to, as Python expressions."""
+        return self.signature.constraints
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(repr, side)) for side in (self.inputs, self.outputs))
+        return "\n  where ".join([f"{self.name}({inputs}) -> ({outputs})", *self.constraints])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the .vmfb file that `runner.load` takes. Any state starts afresh in it."""
@@ -45,7 +65,7 @@ class CompiledFunction:
     def reset(self) -> None:
         """Give the state its first values again."""
         with self._lock:
-            self._stored: list[Any] | None = [values.copy() for values in self._first_state.values()]
+            self._stored: list[Any] | None = list(self._first_state.values())
             self._shown: dict[str, np.ndarray] | None = None
 
     @property
@@ -61,10 +81,10 @@ class CompiledFunction:
         with self._lock:
             self._shown = checked
 
-    def __call__(self, *arguments: Any) -> tuple[np.ndarray, ...]:
-        arrays, count = self.signature.check(arguments), len(self.signature.results)
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Results:
+        arrays, count = bind(self.inputs, arguments, keywords), len(self.outputs)
         if not self._orders:
-            return self._call(self._whole, arrays)
+            return Results.of(self._call(self._whole, arrays), self._result_names)
         with self._lock:
             state = self._as_stored()
             is_overwritten = not all(isinstance(values, np.ndarray) for values in state)
@@ -77,7 +97,7 @@ class CompiledFunction:
                 self._stored = state
                 raise
             self._stored = list(results[count:])
-        return results[:count]
+        return Results.of(results[:count], self._result_names)
 
     def __copy__(self) -> "CompiledFunction":
         other = object.__new__(type(self))
@@ -98,7 +118,7 @@ class CompiledFunction:
             return self._shown
         # Lowering drops an integer's sign.
         return {
-            name: np.asarray(values).view(first.dtype).transpose(np.argsort(self._orders[name]))
+            name: np.array(values).view(first.dtype).transpose(np.argsort(self._orders[name]))
             for (name, first), values in zip(self._first_state.items(), self._as_stored(), strict=True)
         }
 

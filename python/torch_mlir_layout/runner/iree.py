@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import re
 import weakref
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +11,8 @@ import numpy as np
 
 from ..failures import ExecutionError, first_line
 from ..mlir.signature import Signature, ValueType
+from .arguments import ALIGNMENT, aligned_bytes
+from .declaration import IREES_DECLARATION, Declaration, irees_entries
 from .lock import CallLock
 
 MAX_THREADS = 64
@@ -21,7 +22,6 @@ _WORKER_STACK_BYTES = 8 << 20
 _SPIN_MICROSECONDS = 20
 # It keeps a few buffers for the next call. A large one from malloc would fault on each of its pages anew.
 _ALLOCATOR = "caching:*=*;1gib;8"
-_ALIGNMENT = 4096
 _STATUS_ERRORS = (RuntimeError, ValueError, IndexError)
 _ELEMENT_TYPES = {
     "bool": "BOOL_8",
@@ -51,14 +51,6 @@ def new_device(runtime: Any, threads: int) -> Any:
     return driver.create_default_device(allocators=[_ALLOCATOR])
 
 
-def load_module(runtime: Any, instance: Any, binary: bytes) -> Any:
-    """NumPy asks Linux for huge pages, from which the weights are read faster."""
-    memory = np.empty(len(binary) + _ALIGNMENT, np.uint8)
-    aligned = memory[-memory.ctypes.data % _ALIGNMENT :][: len(binary)]
-    aligned[:] = np.frombuffer(binary, np.uint8)
-    return runtime.VmModule.wrap_buffer(instance, aligned)
-
-
 @dataclass(frozen=True)
 class _OnDevice:
     view: Any
@@ -69,71 +61,97 @@ class _OnDevice:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if 0 in self.view.shape:
             return np.empty(self.view.shape, self.dtype)
-        data = self.view.map().asarray([self.view.byte_length], np.dtype(np.uint8))
-        return data.view(self.dtype).reshape(self.view.shape).copy()
+        # The buffer may be an argument's or a weight's. An aligned copy can go into the next call as it is.
+        copied = aligned_bytes(self.view.byte_length)
+        copied[:] = self.view.map().asarray([len(copied)], copied.dtype)
+        return copied.view(self.dtype).reshape(self.view.shape)
 
 
 @cache
 def _consumed_arguments(declaration: str) -> list[int]:
-    return list(map(int, re.findall(r"%input(\d+): [^%]*iree\.abi\.consume", declaration)))
+    arguments, _ = irees_entries(declaration)
+    return [index for index, (*_, attributes) in enumerate(arguments) if "iree.abi.consume" in attributes]
+
+
+@cache
+def _element_type(dtype: np.dtype) -> Any:
+    name = _ELEMENT_TYPES.get(dtype.name, f"{'INT' if dtype.kind in 'iu' else 'FLOAT'}_{8 * dtype.itemsize}")
+    return getattr(import_runtime().HalElementType, name)
 
 
 class IreeEngine:
-    """A loaded binary. Its calls take turns, since a context of IREE's runs one at a time."""
+    """A loaded binary. A context of IREE's runs one call at a time, so it has one for each call under way."""
 
-    def __init__(self, binary: bytes, threads: int = 1) -> None:
+    def __init__(self, binary: memoryview, threads: int = 1) -> None:
+        """`binary` starts at a page, and is not copied."""
         self._runtime = runtime = import_runtime()
-        instance = runtime.VmInstance()
-        self._device = new_device(runtime, threads)
-        self.module = load_module(runtime, instance, binary)
-        modules = [runtime.create_hal_module(instance, self._device), self.module]
-        try:
-            self._context = runtime.VmContext(instance, modules)
-        except _STATUS_ERRORS as error:
-            raise ExecutionError(f"the runtime refuses the binary: {first_line(error)}") from None
-        self._lock, self._threads = CallLock(), threads
+        self._instance, self._device = runtime.VmInstance(), new_device(runtime, threads)
+        self.module = runtime.VmModule.wrap_buffer(self._instance, binary)
+        self._modules = [runtime.create_hal_module(self._instance, self._device), self.module]
+        usage = runtime.BufferUsage.DEFAULT | runtime.BufferUsage.MAPPING
+        self._placement = {"memory_type": runtime.MemoryType.DEVICE_LOCAL, "allowed_usage": usage}
+        self._idle, self._lock, self._threads = [self._new_context()], CallLock(), threads
         _engines.add(self)
 
-    def call(self, name: str, signature: Signature, arrays: list[Any]) -> tuple[Any, ...]:
+    def _new_context(self) -> Any:
+        try:
+            return self._runtime.VmContext(self._instance, self._modules)
+        except _STATUS_ERRORS as error:
+            raise ExecutionError(f"the runtime refuses the binary: {first_line(error)}") from None
+
+    def call(self, name: str, declaration: Declaration, _: Signature, arrays: list[Any]) -> tuple[Any, ...]:
         """State that is written where it lies stays on the device. Any other might share its buffer."""
         if self._threads > 1 and self in _inherited:
             raise ExecutionError("the function's threads are gone after a fork; load it in this process")
-        with self._lock:
-            return self._invoke(name, signature, arrays)
+        with self._lock.shared() if declaration.is_reentrant else self._lock:
+            try:
+                context = self._idle.pop()
+            except IndexError:
+                context = self._new_context()
+            try:
+                return self._invoke(context, name, declaration, arrays)
+            finally:
+                self._idle.append(context)
 
-    def _invoke(self, name: str, signature: Signature, arrays: list[Any]) -> tuple[Any, ...]:
-        function = self.module.lookup_function(name)
-        arguments = self._runtime.VmVariantList(len(arrays))
-        for array, kind in zip(arrays, signature.arguments, strict=True):
+    def _invoke(
+        self, context: Any, name: str, declaration: Declaration, arrays: list[Any]
+    ) -> tuple[Any, ...]:
+        function, signature = self.module.lookup_function(name), declaration.signature
+        arguments, only_read = self._runtime.VmVariantList(len(arrays)), set(declaration.only_read)
+        for index, (array, kind) in enumerate(zip(arrays, signature.arguments, strict=True)):
             if isinstance(array, _OnDevice):
                 arguments.push_ref(array.view)
             elif kind.is_tensor:
-                arguments.push_ref(self._upload(array))
+                arguments.push_ref(self._upload(array, index in only_read))
             elif array.dtype.kind in "biu":
                 arguments.push_int(int(array))
             else:
                 arguments.push_float(float(array))
         results = self._runtime.VmVariantList(len(signature.results))
         try:
-            self._context.invoke(function, arguments, results)
+            context.invoke(function, arguments, results)
         except _STATUS_ERRORS as error:
             cause = first_line(error).rpartition("FAILED_PRECONDITION; ")[2].rstrip("; ")
             raise ExecutionError(f"{name} failed a run-time check: {cause}") from None
         values = [self._result(results, index, kind) for index, kind in enumerate(signature.results)]
-        consumed = _consumed_arguments(function.reflection.get("iree.abi.declaration", ""))
+        consumed = (
+            _consumed_arguments(function.reflection.get(IREES_DECLARATION, "")) if signature.states else ()
+        )
         stays = {index - len(arrays) for index in consumed if index >= len(arrays) - signature.states}
         return tuple(v if index in stays else np.asarray(v) for index, v in enumerate(values, -len(values)))
 
-    def _upload(self, array: np.ndarray) -> object:
-        family = "INT" if array.dtype.kind in "iu" else "FLOAT"
-        element_type = _ELEMENT_TYPES.get(array.dtype.name, f"{family}_{8 * array.itemsize}")
+    def _upload(self, array: np.ndarray, is_only_read: bool) -> object:
         # Python's buffer protocol has no bfloat16, so hand over untyped items of the same size.
-        return self._device.allocator.allocate_buffer_copy(
-            memory_type=self._runtime.MemoryType.DEVICE_LOCAL,
-            allowed_usage=self._runtime.BufferUsage.DEFAULT | self._runtime.BufferUsage.MAPPING,
-            device=self._device,
-            buffer=array.view(f"V{array.itemsize}"),
-            element_type=getattr(self._runtime.HalElementType, element_type),
+        items, kind, allocator = (
+            array.view(f"V{array.itemsize}"),
+            _element_type(array.dtype),
+            self._device.allocator,
+        )
+        if is_only_read and array.size and not array.__array_interface__["data"][0] % ALIGNMENT:
+            buffer = allocator.import_host_allocation(items, **self._placement)
+            return self._runtime.HalBufferView(buffer, array.shape, kind)
+        return allocator.allocate_buffer_copy(
+            device=self._device, buffer=items, element_type=kind, **self._placement
         )
 
     def _result(self, results: Any, index: int, kind: ValueType) -> Any:

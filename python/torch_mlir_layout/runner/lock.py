@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ..failures import ExecutionError
 
@@ -12,13 +14,10 @@ class CallLock:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._callers: list[int] = []
-        """The process of each thread that holds the lock or waits for it."""
+        """The process of each thread that is inside or waits."""
 
     def __enter__(self) -> None:
-        process = os.getpid()
-        if any(caller != process for caller in tuple(self._callers)):
-            raise ExecutionError("this process was forked during a call of the function; load it again")
-        self._callers.append(process)
+        self._arrive()
         try:
             self._lock.acquire()
         except BaseException:
@@ -28,3 +27,18 @@ class CallLock:
     def __exit__(self, *_: object) -> None:
         self._lock.release()
         self._callers.pop()
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """Lets any number of threads in, but none after a fork that found one inside."""
+        self._arrive()
+        try:
+            yield
+        finally:
+            self._callers.pop()
+
+    def _arrive(self) -> None:
+        process = os.getpid()
+        if any(caller != process for caller in tuple(self._callers)):
+            raise ExecutionError("this process was forked during a call of the function; load it again")
+        self._callers.append(process)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from functools import cache
 
-from ..cpu.compiler import describe_target, features_in, processor_lines
+from ..system.processor import features_in, processor_lines
 
 # IREE keeps the attribute of each device as text, for the error that the device is not found.
 _DEVICE = re.compile(rb"not found or unavailable: (#hal\.device\.[ -~]*)")
@@ -62,5 +62,7 @@ def _letters(name: str) -> str:
 def _detected_by_llvm() -> frozenset[str]:
     """Linux does not list all the newest features. A machine with only IREE's runtime cannot ask LLVM."""
     with suppress(ImportError):
+        from ..cpu.compiler import describe_target
+
         return features_in(describe_target(()))
     return frozenset()

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -43,8 +44,8 @@ class TosaEngine:
         self._graphs = {name: _Graph(clone(module), name) for name in public_functions(module)}
 
     def call(self, name: str, signature: Signature, arrays: list[np.ndarray]) -> tuple[np.ndarray, ...]:
-        graph = self._graphs[name]
-        values = [*arrays, *graph.run(name, [_narrowed(index, array) for index, array in enumerate(arrays)])]
+        graph, names = self._graphs[name], signature.names.arguments
+        values = [*arrays, *graph.run(name, [_narrowed(*item, names) for item in enumerate(arrays)])]
         # NumPy reads bfloat16 as untyped bytes.
         return tuple(
             value.view(kind.dtype).copy() if value.dtype.kind == "V" else value.astype(kind.dtype)
@@ -115,12 +116,12 @@ def _before_widening(result: ir.Value) -> ir.Value:
     return _before_widening(source) if dtypes in ({"i32", "i64"}, {"f32", "f64"}) else result
 
 
-def _narrowed(index: int, array: np.ndarray) -> np.ndarray:
+def _narrowed(index: int, array: np.ndarray, names: Sequence[str]) -> np.ndarray:
     """The converter drops the sign of integers, and makes 64-bit arguments 32 bits wide."""
     if array.dtype.kind == "u":
         array = array.view(f"i{array.itemsize}")
     if array.dtype == np.int64:
-        return as_int32(index, array)
+        return as_int32(index, array, names)
     return array.astype(np.float32) if array.dtype == np.float64 else array
 
 

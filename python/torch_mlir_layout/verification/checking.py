@@ -61,7 +61,8 @@ def _call(function: CompiledFunction, trial: Trial, boundary: Boundary) -> Seque
     # `int32_inputs` may have changed the function so.
     narrow = {index for index, kind in enumerate(function.signature.arguments) if kind.dtype == np.int32}
     arguments = [
-        as_int32(i, a) if i in narrow and a.dtype == np.int64 else a for i, a in enumerate(trial.arguments)
+        as_int32(i, a, function.signature.names.arguments) if i in narrow and a.dtype == np.int64 else a
+        for i, a in enumerate(trial.arguments)
     ]
     results = boundary.call(function, arguments)
     if len(results) < len(trial.results):

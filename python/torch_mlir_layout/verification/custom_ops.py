@@ -16,6 +16,7 @@ from ..mlir.builder import Builder
 from ..mlir.modules import clone, find_ops, public_functions, text_of
 from ..mlir.signature import Signature, ValueType
 from ..runner import Engine
+from ..runner.declaration import Declaration
 from ..runner.function import CompiledFunction
 from ..targets import Target
 from .trials import NoReference, load_checked
@@ -103,6 +104,6 @@ def load_with_pytorchs_kernels(
     steps = {name: _outline(function, target) for name, function in public_functions(outlined).items()}
     inner = load_checked(outlined, engine)
     return {
-        name: CompiledFunction(function, partial(_call, inner[name], steps[name]))
+        name: CompiledFunction(name, Declaration.of(function), partial(_call, inner[name], steps[name]))
         for name, function in public_functions(module).items()
     }

@@ -12,6 +12,7 @@ import numpy as np
 from ..failures import numbered
 from ..importer.model import Model
 from ..importer.sizes import Sizes
+from ..mlir.names import by_index
 from ..mlir.signature import Signature, ValueType
 
 Shapes = list[tuple[int, ...]]
@@ -30,7 +31,7 @@ class Wishes:
 
     seed: int = 0
     sizes: Sizes = field(default_factory=Sizes)
-    inputs: Mapping[int, np.ndarray] = field(default_factory=dict)
+    inputs: Mapping[int | str, np.ndarray] = field(default_factory=dict)
 
 
 class Sampler:
@@ -42,7 +43,10 @@ class Sampler:
         self._model, self._kinds, self._wishes = model, signature.arguments, wishes
         self._random, self._examples = np.random.default_rng(wishes.seed), model.examples()
         count = len(self._kinds)
-        for index in (*wishes.sizes.shapes, *wishes.inputs):
+        self._names = signature.names.arguments
+        sizes = by_index(wishes.sizes.shapes, self._names, "argument")
+        inputs = by_index(wishes.inputs, self._names, "argument")
+        for index in (*sizes, *inputs):
             if index >= count:
                 raise ValueError(f"there is no argument {index}: the function takes {count}, counted from 0")
         if len(self._examples) not in (0, count):
@@ -50,7 +54,7 @@ class Sampler:
         if any(x.ndim != len(kind.shape) for x, kind in zip(self._examples, self._kinds, strict=False)):
             raise ValueError(f"the examples do not fit the arguments, {', '.join(map(str, self._kinds))}")
         self._examples = [self._converted(*item) for item in enumerate(self._examples)]
-        self._given = {index: self._converted(index, array) for index, array in wishes.inputs.items()}
+        self._given = {index: self._converted(index, array) for index, array in inputs.items()}
         names = model.constraints.shapes or [kind.shape for kind in self._kinds]
         # A dynamic size with no name gets one of its own.
         self._declared = [
@@ -60,8 +64,8 @@ class Sampler:
             )
             for index, (kind, shape) in enumerate(zip(self._kinds, names, strict=True))
         ]
-        shapes = {index: array.shape for index, array in self._given.items()} | {**wishes.sizes.shapes}
-        self._wished = Sizes(shapes, wishes.sizes.dynamic_size).resolve(self._declared)
+        shapes = {index: array.shape for index, array in self._given.items()} | sizes
+        self._wished = Sizes(shapes, wishes.sizes.dynamic_size).resolve(self._declared, self._names)
 
     def examples(self) -> list[np.ndarray] | None:
         """None if the model has none, or the user has asked for other arguments."""
@@ -113,6 +117,8 @@ class Sampler:
 
     def _draw(self, index: int, kind: ValueType, shape: tuple[int, ...], ones: float) -> np.ndarray:
         example = self._examples[index] if self._examples and self._examples[index].size else None
+        if index in self._model.constraints.all_ones:
+            return np.ones(shape, kind.dtype)
         if example is None and self._is_whole(index):
             return np.asarray(self._random.random(shape) < ones).astype(kind.dtype)
         values = self._random.standard_normal(shape)
@@ -138,7 +144,7 @@ class Sampler:
         dtype = self._kinds[index].dtype
         converted = array.astype(dtype)
         if dtype.kind in "biu" and not np.array_equal(converted, array):
-            argument = numbered("argument", index, self._model.argument_names)
+            argument = numbered("argument", index, self._names)
             raise ValueError(f"the values given for {argument} are not {dtype}")
         return converted
 

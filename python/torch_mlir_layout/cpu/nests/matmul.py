@@ -5,23 +5,37 @@ The rows of a tile are any pixels, each with its own address, so that edges and 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from ..constants import fold_constants, is_constant
 from ..expressions import BITS, Load, Node, conditions_in, loads_in, rewrite
-from ..indices import Axis, Index, Point, count, divide, divide_up, linearize, product, stride, substitute
+from ..indices import (
+    Axis,
+    Index,
+    Point,
+    count,
+    divide,
+    divide_up,
+    linearize,
+    product,
+    stride,
+    substitute,
+    terms,
+)
 from ..kernel import Kernel, Scratch
 from ..loops import Values, Vector
 from ..nest import Domain, Nest
 from ..program import Program
 from ..reader import Scope
-from ..schedule import Tile, assumed, depth_chunk, lanes_for, product_tiles, tiles_in_a_block
+from ..schedule import Tile, assumed, lanes_for, product_tiles, tiles_in_a_block
 from ..vectors import Store, evaluate, store, write
 from .contraction import Contraction, is_plain, read_product
 from .integers import ByteContraction, as_bytes
 from .microkernel import Rows, finish_tile, multiply, multiply_along_depth
-from .operands import copy, packed, readable, runs_along_depth
+from .nibbles import NibbleContraction
+from .operands import Weight, copy, readable, runs_along_depth
 from .winograd import Winograd
 
 _LINE_BYTES = 64
@@ -66,17 +80,30 @@ def matmul_nest(program: Program, domain: Domain) -> None:
         layer = layer.with_left_ready(nest)
     coarse = [Axis(divide_up(axis.size, layer.phases.get(axis, 1))) for axis in layer.rows]
     program.layer.multiplications = divide(program.layer.multiplications, product(layer.phases.values()))[0]
-    tiles = product_tiles(machine, count(coarse), layer.column.size, lanes, layer.spare_registers)
-    tile, chunk = program.tile(layer.key, tiles), layer.depth.size
-    if is_constant(layer.right) and isinstance(count([*layer.summed, layer.column]), int):
-        if assumed(count(coarse)) > tile.rows:
-            chunk = depth_chunk(
-                machine, chunk, count(layer.taps) * tile.columns * BITS[layer.total.type] // 8
-            )
-        layer = replace(layer, right=packed(program, layer, tile, chunk))
-    else:
-        layer = replace(layer, right=readable(nest, layer, lanes))
-    _Blocks(kernel, layer, tile, Rows(coarse, tile.rows), Axis(chunk)).emit(stores)
+    is_packed = is_constant(layer.right) and isinstance(count([*layer.summed, layer.column]), int)
+    weight = Weight(program, layer) if is_packed else None
+    layer = layer if weight else replace(layer, right=readable(nest, layer, lanes))
+
+    def tiles_for(rows: Index) -> Sequence[Tile]:
+        tiles = product_tiles(machine, rows, layer.column.size, lanes, (weight or layer).spare_registers)
+        return weight.fitting(tiles) if weight else tiles
+
+    def emit(tile: Tile, rows: Rows) -> None:
+        ready, chunk = (
+            weight.packed(tile, assumed(rows.total) > tile.rows) if weight else (layer, layer.depth.size)
+        )
+        _Blocks(kernel, ready, tile, rows, Axis(chunk)).emit(stores)
+
+    tile, height = program.tile(layer.key, tiles_for(count(coarse))), count(coarse)
+    # A decoder for any number of tokens mostly gets one, for which a whole tile would be slow.
+    may_be_one = weight and not layer.taps and [factor for _, factor in terms(height)] == [1] and height != 1
+    if not may_be_one or tile.rows == 1:
+        emit(tile, Rows(coarse, tile.rows))
+        return nest.finish(name)
+    for _ in kernel.when(kernel.holds([(1, height)])):
+        emit(tile, Rows(coarse, tile.rows))
+    for _ in kernel.when(kernel.holds([(height - 1, 1)])):
+        emit(tiles_for(1)[0], Rows([Axis(1) for _ in coarse], 1))
     return nest.finish(name)
 
 
@@ -117,7 +144,10 @@ class _Blocks:
                             ahead = (
                                 partial(self._prefetch, columns[0].at(points[0]), slot) if size > 1 else None
                             )
-                            sums = multiply(kernel, layer, points, columns, self.chunk, ahead)
+                            if isinstance(layer, NibbleContraction):
+                                sums = layer.multiply(kernel, points, columns)
+                            else:
+                                sums = multiply(kernel, layer, points, columns, self.chunk, ahead)
                             if chunks > 1:
                                 sums = self._add_earlier(sums, earlier, slot * entries, part, chunks)
                             for _ in kernel.when(kernel.holds([(chunks - 1 - part, 1)])):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from ...mlir.constants import DTYPES
 from ..constants import to_array
 from ..expressions import BITS, Load, Node, apply, conditions_in, loads_in
 from ..fusion import fits_vectors
-from ..indices import Axis, count, divide, divide_up, lane_stride, linearize, variables
+from ..indices import Axis, count, divide_up, lane_stride, linearize, variables
 from ..kernel import Kernel, Result
 from ..nest import Nest, prepare
 from ..program import Program
-from ..schedule import Tile, assumed, lanes_for
+from ..schedule import Tile, assumed, depth_chunk, lanes_for
 from ..vectors import Store, store
+from ..weights import Panels
 from .contraction import Contraction, is_contiguous, is_plain
+from .nibbles import NibbleContraction, Nibbles
 
 # Up to so many rows, a matmul spends its time reading its right operand.
 _FEW_ROWS = 8
@@ -24,27 +27,84 @@ _NARROW_ROWS = 64
 _FEWEST_NARROWED = 1 << 14
 
 
-def packed(program: Program, layer: Contraction, tile: Tile, chunk: int) -> Node:
-    """The weight as blocks of columns, in the order in which the tiles read it."""
-    outer = [axis for axis in layer.batch if axis in layer.right.variables]
-    weight = to_array(layer.right, [*outer, *layer.taps, layer.depth, layer.column])
-    kind = _narrowest(program, layer, weight)
-    whole = weight.astype(DTYPES[kind], copy=False)
-    if missing := -layer.column.size % tile.columns:
-        whole = np.pad(whole, [(0, 0)] * (weight.ndim - 1) + [(0, missing)])
-    whole = whole.reshape(*weight.shape[:-2], -1, chunk, whole.shape[-1] // tile.columns, tile.columns)
-    indices = [*outer, *layer.taps, *divide(layer.depth, chunk), *divide(layer.column, tile.columns)]
-    order = [*range(len(outer)), -2, -4, *range(len(outer), weight.ndim - 2), -3, -1]
-    sizes = [whole.shape[dim] for dim in order]
-    address = linearize([indices[dim] if whole.shape[dim] > 1 else 0 for dim in order], sizes)
-    load = Load(kind, address, np.ascontiguousarray(whole.transpose(order)).reshape(-1))
-    return load if kind == layer.right.type else apply("arith.extf", load, to=layer.right.type)
+class Weight:
+    """A constant right operand. If an earlier layer has packed the same values, it is read as that lies."""
+
+    def __init__(self, program: Program, layer: Contraction) -> None:
+        self._program, self._layer = program, layer
+        self._axes = [*(a for a in layer.batch if a in layer.right.variables), *layer.summed, layer.column]
+        self._nibbles = Nibbles.of(layer) if program.allows("narrow-weights") else None
+        self._values = self._nibbles.words if self._nibbles else to_array(layer.right, self._axes)
+        self._earlier: Panels | None = None
+        self.spare_registers = layer.spare_registers + bool(self._nibbles)
+
+    def fitting(self, tiles: Sequence[Tile]) -> Sequence[Tile]:
+        """Those whose vectors each lie in one panel, at a place that is known."""
+        self._earlier = self._earlier or self._program.weights.panels_of(self._values, len(self._layer.taps))
+        if not self._earlier:
+            return tiles
+        width = self._earlier.width
+        is_whole = self._layer.column.size <= width
+        found = [
+            one
+            for one in tiles
+            if not width % one.lanes and (is_whole or not (width % one.columns and one.columns % width))
+        ]
+        self._earlier = self._earlier if found else None
+        return found or tiles
+
+    def packed(self, tile: Tile, is_reused: bool) -> tuple[Contraction, int]:
+        """The layer on its panels, and how much depth a block of tiles takes at a time."""
+        layer, weights, chunk = self._layer, self._program.weights, self._layer.depth.size
+        if self._nibbles:
+            return self._on_nibbles(self._nibbles, tile), chunk
+        if self._earlier and layer.taps:
+            chunk = self._earlier.chunk
+        elif is_reused:
+            step = count(layer.taps) * tile.columns * BITS[layer.total.type] // 8
+            chunk = depth_chunk(self._program.machine, chunk, step)
+        self._earlier = self._earlier or weights.keep(
+            Panels.of(
+                self._values,
+                len(layer.taps),
+                tile.columns,
+                chunk,
+                _narrowest(self._program, layer, self._values),
+            )
+        )
+        load = self._earlier.load(*self._axes)
+        right = load if load.type == layer.right.type else apply("arith.extf", load, to=layer.right.type)
+        return replace(layer, right=right), chunk
+
+    def _on_nibbles(self, nibbles: Nibbles, tile: Tile) -> Contraction:
+        layer, weights = self._layer, self._program.weights
+        self._earlier = words = self._earlier or weights.keep(
+            Panels.of(self._values, 0, tile.columns, 0, "i32")
+        )
+        group, word = Axis(len(nibbles.scales)), Axis(len(nibbles.words) // len(nibbles.scales))
+
+        def by_group(values: np.ndarray, kind: str) -> Node:
+            panels = weights.panels_of(values, 0)
+            if not (panels and panels.width == words.width):
+                panels = weights.keep(Panels.of(values, 0, words.width, 0, kind))
+            return panels.load(group, layer.column)
+
+        return NibbleContraction(
+            **{field.name: getattr(layer, field.name) for field in fields(layer)}
+            | {"right": words.load(group * word.size + word, layer.column)},
+            group=group,
+            word=word,
+            offsets=by_group(nibbles.offsets, "i8") if nibbles.offsets.any() else None,
+            scales=by_group(nibbles.scales, "f32"),
+        )
 
 
 def _narrowest(program: Program, layer: Contraction, weight: np.ndarray) -> str:
     """Half precision, where that loses no bit and the weight came so or is read for few rows."""
     was_narrow = all(BITS[load.type] == 16 for load in loads_in(layer.right))
-    is_streamed = assumed(layer.height) <= _NARROW_ROWS and weight.size >= _FEWEST_NARROWED
+    # Another function may read it for few rows.
+    has_few_rows = assumed(layer.height) <= _NARROW_ROWS or (program.has_several_functions and not layer.taps)
+    is_streamed = has_few_rows and weight.size >= _FEWEST_NARROWED
     if layer.right.type == "f32" and program.allows("narrow-weights") and (was_narrow or is_streamed):
         with np.errstate(all="ignore"):
             for kind in ("bf16", "f16")[: 1 + program.machine.converts_halves]:

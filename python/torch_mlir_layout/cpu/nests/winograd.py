@@ -23,7 +23,7 @@ from ..schedule import product_tiles, tiles_in_a_block, winograd_side
 from ..vectors import Store, store, write
 from .contraction import Contraction, is_contiguous
 from .microkernel import Rows, multiply
-from .operands import packed
+from .operands import Weight
 
 # By the side of a patch of results, the points at which the polynomials are evaluated, beside infinity.
 _POINTS = {2: (0, 1, -1), 4: (0, 1, -1, 2, -2)}
@@ -120,7 +120,7 @@ class Winograd:
         )
         left = self._transform_image(nest, rows, number, point, row)
         products = Contraction(left, right, Total("f32", ()), [], [], layer.column, [point], layer.depth)
-        products = replace(products, right=packed(program, products, tile, layer.depth.size), taps=[])
+        products = replace(Weight(program, products).packed(tile, is_reused=False)[0], taps=[])
 
         size, within = tiles_in_a_block(rows.tiles, 8), Axis(1 << 30)
         apart = _apart(size * tile.rows * tile.columns)

@@ -142,3 +142,22 @@ def index_fill(x: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
     positions, given = torch.arange(size)[:, None], index.reshape(-1)
     is_filled = ((positions == given) | (positions - size == given)).any(1)
     return x.masked_fill(is_filled.view([-1 if d == dim % x.dim() else 1 for d in range(x.dim())]), value)
+
+
+@fault(Stage.DECOMPOSITIONS, "torchao.dequantize_affine")
+def dequantize_in_blocks(
+    x: Tensor,
+    block: Sequence[int],
+    scale: Tensor,
+    zero_point: Tensor | None,
+    _dtype: torch.dtype,
+    _lowest: Any = None,
+    _highest: Any = None,
+    output_dtype: torch.dtype = torch.float32,
+) -> Tensor:
+    """torch-mlir lacks this op, by which torchao reads a weight that has a scale for each block."""
+    counts = [size // side for size, side in zip(x.shape, block, strict=True)]
+    blocks = x.reshape([size for pair in zip(counts, block, strict=True) for size in pair]).to(output_dtype)
+    spread = [size for count in counts for size in (count, 1)]
+    blocks = blocks if zero_point is None else blocks - zero_point.reshape(spread).to(output_dtype)
+    return (blocks * scale.reshape(spread)).reshape(x.shape).to(output_dtype)

@@ -319,6 +319,57 @@ def onnx_scan(op: Op) -> object:
     return departure(op)
 
 
+# ONNX Runtime's own ops.
+
+
+def _of_onnx_runtime(*names: str) -> str:
+    return " ".join(f"onnx.com.microsoft.{name}" for name in names)
+
+
+@conversion_fault(_of_onnx_runtime("MatMulNBits"), "language.matmul_n_bits")
+def onnx_matmul_n_bits(op: Op) -> object:
+    """torch-mlir's conversion is not known to be right, and cannot be lowered."""
+    return True
+
+
+@conversion_fault(_of_onnx_runtime("GatherBlockQuantized"), "language.gather_blocks")
+def onnx_quantized_gather(op: Op) -> object:
+    """torch-mlir lacks this op."""
+    return True
+
+
+@conversion_fault(_of_onnx_runtime("SimplifiedLayerNormalization"), "language.rms_norm")
+def onnx_simplified_norm(op: Op) -> object:
+    """torch-mlir's conversion is not known to be right."""
+    return True
+
+
+@conversion_fault(
+    _of_onnx_runtime("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"), "language.skip_norm"
+)
+def onnx_skip_norm(op: Op) -> object:
+    """torch-mlir's conversion is not known to be right."""
+    return True
+
+
+@conversion_fault(_of_onnx_runtime("BiasGelu", "FastGelu", "QuickGelu"), "language.gelu")
+def onnx_fused_gelu(op: Op) -> object:
+    """torch-mlir lacks these ops."""
+    return True
+
+
+@conversion_fault(_of_onnx_runtime("RotaryEmbedding"), "language.rotary_embedding")
+def onnx_runtimes_rotary_embedding(op: Op) -> object:
+    """torch-mlir makes an op of it that only IREE lowers."""
+    return True
+
+
+@conversion_fault(_of_onnx_runtime("GroupQueryAttention"), "language.grouped_attention")
+def onnx_grouped_attention(op: Op) -> object:
+    """torch-mlir's conversion is not known to be right."""
+    return True
+
+
 # All that is left.
 
 

@@ -1,6 +1,7 @@
 """Reads an ONNX model as torch-dialect IR."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from torch_mlir import ir
 from torch_mlir.extras import onnx_importer
 
 from ...failures import CompileError, first_line
-from ...mlir.modules import new_context
+from ...mlir.modules import new_context, public_functions
+from ...mlir.names import Names, with_names
 from ...mlir.stages import stage
 from ...system.files import FileError
 from ..model import Model
 from ..sizes import Constraints, Shape, Sizes
-from . import shapes
+from . import contrib, shapes
 from .graphs import make_inner_inputs_unique, nodes_in
 from .opsets import OLDEST_OPSET, opset_of, upgraded
 from .runtime import onnx_runtime
@@ -34,7 +36,7 @@ def read_onnx(source: str | onnx.ModelProto, sizes: Sizes) -> Model:
     path, folder = name_of(source), folder_of(source)
     try:
         model = load(source)
-        onnx.checker.check_model(source)
+        contrib.check_model(source)
         files = {
             str(folder / external.ExternalDataInfo(tensor).location)
             for tensor in external_tensors(model.graph)
@@ -46,12 +48,13 @@ def read_onnx(source: str | onnx.ModelProto, sizes: Sizes) -> Model:
         # An error deep in a lowering can then still say which op it comes from.
         node.name = node.name or f"{node.op_type}_{index}"
     model = inline_functions(model)
+    contrib.move_stray_op(model)
     shapes.clear_negative_sizes(model.graph)
     make_inner_inputs_unique(model.graph)
     model = upgraded(model)
     if sizes:
         _fix_sizes(model.graph, sizes)
-    constraints = Constraints(list(map(_shape_of, _arguments(model.graph))))
+    declared = list(map(_shape_of, _arguments(model.graph)))
     shapes.name_dynamic_sizes(model.graph)
     try:
         model = shapes.inferred(model)
@@ -63,15 +66,34 @@ def read_onnx(source: str | onnx.ModelProto, sizes: Sizes) -> Model:
         raise FileError(f"{path} is not a valid ONNX model: {first_line(error)}") from error
     shapes.check_ranks(model.graph)
     _store_as_the_importer_reads(model.graph)
-    arguments = _arguments(model.graph)
-    return Model(
-        _import(model),
-        onnx_runtime(source),
-        [value.name for value in arguments],
-        [value.name for value in model.graph.output],
-        constraints,
-        data_files=files,
+    contrib.fix_head_sizes(model.graph)
+    arguments, results = (
+        [value.name for value in side] for side in (_arguments(model.graph), model.graph.output)
     )
+    # A size that has no name in the file has got one since.
+    declared = [
+        tuple(new if isinstance(new, int) else old for old, new in zip(shape, _shape_of(value), strict=True))
+        for shape, value in zip(declared, _arguments(model.graph), strict=True)
+    ]
+    constraints = contrib.with_lengths(Constraints(declared), model.graph, arguments)
+    contrib.check_lengths_once(model.graph)
+    module = _import(model)
+    conditions = [
+        *_equal_sizes(arguments, declared),
+        *(with_names(one, arguments) for one in constraints.conditions),
+    ]
+    for function in public_functions(module).values():
+        Names(arguments, results, conditions).write(function)
+    return Model(module, onnx_runtime(source), arguments, results, constraints, data_files=files)
+
+
+def _equal_sizes(names: Sequence[str], declared: Sequence[Shape]) -> Iterator[str]:
+    first: dict[str, str] = {}
+    for name, shape in zip(names, declared, strict=True):
+        for dim, size in enumerate(shape):
+            own = f"{name}.shape[{dim}]"
+            if isinstance(size, str) and first.setdefault(size, own) != own:
+                yield f"{own} == {first[size]}"
 
 
 def _arguments(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
@@ -88,7 +110,8 @@ def _shape_of(value: onnx.ValueInfoProto) -> Shape:
 
 def _fix_sizes(graph: onnx.GraphProto, sizes: Sizes) -> None:
     arguments = _arguments(graph)
-    for value, shape in zip(arguments, sizes.resolve(list(map(_shape_of, arguments))), strict=True):
+    shapes = sizes.resolve(list(map(_shape_of, arguments)), [value.name for value in arguments])
+    for value, shape in zip(arguments, shapes, strict=True):
         for dim, size in zip(value.type.tensor_type.shape.dim, shape, strict=True):
             if isinstance(size, int):
                 dim.dim_value = size
@@ -121,7 +144,7 @@ def _import(model: onnx.ModelProto) -> ir.Module:
         while node.input and not node.input[-1] and node.op_type != "Loop":
             node.input.pop()
         # The importer drops the domain, and would take the op for another of that name.
-        if node.domain not in ("", "ai.onnx", "com.microsoft"):
+        if node.domain not in ("", "ai.onnx", contrib.DOMAIN) or contrib.is_repaired(node):
             node.op_type = f"{node.domain}.{node.op_type}"
     if opset_of(model) is None:
         model.opset_import.add(version=OLDEST_OPSET)

@@ -9,6 +9,7 @@ import onnx
 
 from ...failures import first_line
 from ..model import Oracle, Trial
+from .graphs import nodes_in
 from .saturation import without_mixed_signs
 from .source import folder_of, load, name_of
 from .tensors import load_small_tensors
@@ -45,6 +46,10 @@ def _start(
         model, folder = load(source), folder_of(source)
         load_small_tensors(model, folder)
         model = model if threads else without_mixed_signs(model)
+        for node in () if threads else nodes_in(model.graph):
+            for attribute in node.attribute if node.op_type == "MatMulNBits" else ():
+                if attribute.name == "accuracy_level":  # It would round the other operand to bytes.
+                    attribute.i = 0
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", str(folder.resolve())
         )

@@ -14,6 +14,7 @@ from onnx import helper, numpy_helper
 
 from ...failures import CompileError, first_line
 from ...faults.onnx.definitions import definition_of
+from .contrib import result_types
 from .graphs import graphs_of, rename, within
 from .opsets import opset_of
 
@@ -80,6 +81,9 @@ class _Simplifier:
         graph.ClearField("node")
         graph.ClearField("value_info")
         graph.MergeFrom(simplified)
+        for value in graph.output:
+            if _known_sizes(self._types[value.name]) > _known_sizes(value.type):
+                value.type.CopyFrom(self._types[value.name])
 
     def _note_constant(self, name: str, tensor: onnx.TensorProto) -> None:
         self._types[name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
@@ -111,6 +115,7 @@ class _Simplifier:
     def _infer(self, node: onnx.NodeProto) -> None:
         if node.op_type == "Loop":
             self._infer_carried(node)
+        self._types |= result_types(node, self._types)
         if node.domain or all(self._shape_of(name) is not None for name in node.output if name):
             return
         # The inference of the whole graph, which follows, reports an invalid node.

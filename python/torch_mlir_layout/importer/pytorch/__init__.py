@@ -13,13 +13,14 @@ from torch.export import ExportedProgram
 from ...fx_importer import TRACING
 from ...guards.conditions import guard_arguments
 from ...mlir.modules import public_functions
+from ...mlir.names import Names, with_names
 from ...mlir.state import state_names
 from ...options import PYTORCH
 from ..model import Model, Oracle
 from . import aliases, caches
 from .attributes import export_watched
 from .eager import eager_pytorch
-from .interface import argument_names, constraints_of, result_names, traced_inputs
+from .interface import argument_names, constraints_of, leaf_names, result_names, traced_inputs
 from .layers import with_every_layer
 from .origin import Origin
 from .program import import_program
@@ -49,9 +50,10 @@ def read_pytorch(model: Any, example_args: Any, output_type: str, keywords: Mapp
     if not isinstance(model, torch.nn.Module):
         kinds = "an nn.Module, an ExportedProgram, an onnx.ModelProto, a path or a module of torch-mlir's"
         raise TypeError(f"the model must be {kinds}, not {type(model).__name__}")
+    kept_names: list[str] = []
     with TRACING, watching_sizes() as questions:
-        program = _export(model, inputs, exporting)
-    return read_program(program, model, None, output_type, questions, **importing)
+        program = _export(model, inputs, exporting, kept_names)
+    return read_program(program, model, None, output_type, questions, kept_names, **importing)
 
 
 def read_program(
@@ -60,11 +62,13 @@ def read_program(
     inputs: caches.Inputs | None,
     output_type: str,
     questions: Collection[Any] = (),
+    kept_names: Sequence[str] = (),
     **importing: Any,
 ) -> Model:
     """`eager` is the reference, and `inputs` take the place of the program's own examples.
 
-    `questions` are what `eager` asked about sizes while it was traced.
+    `questions` are what `eager` asked about sizes while it was traced. If some of its results were left out,
+    `kept_names` are those of the others.
     """
     with stage("import"):
         aliases.check_traced_apart(program)
@@ -88,6 +92,12 @@ def read_program(
     # A program keeps its own constraints, and the other lowerings have no assertions.
     if output_type not in (PYTORCH, "tosa", "stablehlo"):
         guard_arguments(function, constraints.conditions, names)
+    # The new values of the arguments that it writes come first among the results.
+    results = kept_names or result_names(program)
+    written = [""] * (len(function.type.results) - len(state) - len(results))
+    Names(names, [*written, *results], [with_names(one, names) for one in constraints.conditions]).write(
+        function
+    )
 
     def layers(arguments: Sequence[np.ndarray]) -> Model:
         every, table = with_every_layer(program, arguments), importing.get("decomposition_table")
@@ -97,7 +107,7 @@ def read_program(
         module,
         eager_pytorch(eager, program, state),
         names,
-        result_names(program),
+        results,
         constraints,
         examples,
         origin=origin,
@@ -105,7 +115,9 @@ def read_program(
     )
 
 
-def _export(model: torch.nn.Module, inputs: caches.Inputs, options: dict[str, Any]) -> ExportedProgram:
+def _export(
+    model: torch.nn.Module, inputs: caches.Inputs, options: dict[str, Any], kept_names: list[str]
+) -> ExportedProgram:
     with stage("torch.export"):
         inputs = caches.without_sliding_caches(inputs)
         if given := caches.caches_in(inputs):
@@ -113,13 +125,22 @@ def _export(model: torch.nn.Module, inputs: caches.Inputs, options: dict[str, An
                 options["dynamic_shapes"], model, inputs, given
             )
         inputs, options["dynamic_shapes"] = aliases.set_apart(model, inputs, options["dynamic_shapes"])
-        with model.register_forward_hook(partial(_without_opaque_results, bool(given))):
-            return export_watched(model, inputs, **options)
+        with model.register_forward_hook(partial(_without_opaque_results, bool(given), kept_names)):
+            program = export_watched(model, inputs, **options)
+    # PyTorch cannot run a guard of its own that finds an argument within **keywords.
+    for parameter in inspect.signature(model.forward).parameters.values():
+        if parameter.kind == parameter.VAR_KEYWORD:
+            program._guards_code = [
+                code.replace(f"L['{parameter.name}'][", "L[") for code in program._guards_code
+            ]
+    return program
 
 
-def _without_opaque_results(takes_a_cache: bool, model: torch.nn.Module, arguments: Any, results: Any) -> Any:
+def _without_opaque_results(
+    takes_a_cache: bool, kept_names: list[str], model: torch.nn.Module, arguments: Any, results: Any
+) -> Any:
     """A forward hook that leaves out what export cannot return, and a cache that no call can take."""
-    leaves = caches.leaves_of_results(results, takes_a_cache)
+    leaves, spec = caches.flattened_results(results, takes_a_cache)
     opaque = [leaf for leaf in leaves if not (is_passed(leaf) or leaf is None or isinstance(leaf, str))]
     if not opaque:
         return results
@@ -128,4 +149,5 @@ def _without_opaque_results(takes_a_cache: bool, model: torch.nn.Module, argumen
     if not kept:
         raise TypeError(f"the model returns {names}, which is not a tensor or a registered pytree of tensors")
     warnings.warn(f"the model returns {names}, which is left out of the compiled results", stacklevel=1)
+    kept_names[:] = [name for name, leaf in zip(leaf_names(spec), leaves, strict=True) if is_passed(leaf)]
     return kept

@@ -65,9 +65,9 @@ def without_sliding_caches(inputs: Inputs) -> Inputs:
     return tuple(map(whole_cache, args)), {name: whole_cache(value) for name, value in kwargs.items()}
 
 
-def leaves_of_results(results: Any, takes_a_cache: bool) -> list[Any]:
+def flattened_results(results: Any, takes_a_cache: bool) -> tuple[list[Any], pytree.TreeSpec]:
     """A cache that no call can take stays whole, even if another model has had us register its class."""
-    return pytree.tree_leaves(results, lambda node: not takes_a_cache and type(node) in _registered_here)
+    return pytree.tree_flatten(results, lambda node: not takes_a_cache and type(node) in _registered_here)
 
 
 def with_growing_caches(shapes: Any, model: torch.nn.Module, inputs: Inputs, caches: list[Any]) -> Any:
@@ -75,18 +75,22 @@ def with_growing_caches(shapes: Any, model: torch.nn.Module, inputs: Inputs, cac
     if shapes is not None and type(shapes) is not dict:
         return shapes
     sizes = ShapesCollection()
-    # What an encoder has given does not grow.
     stored = pytree.tree_leaves([getattr(cache, "self_attention_cache", cache) for cache in caches])
     lengths = {tensor.shape[-2] for tensor in stored if tensor.dim() > 1}
-    if not lengths:
-        return shapes
-    if min(lengths) < 2:
+    if lengths and min(lengths) < 2:
         raise ValueError("the example of a cache needs two positions or more, or its length would be fixed")
-    for tensor in stored:
+    for tensor in stored if lengths else ():
         sizes[tensor] = {tensor.dim() - 2: Dim.DYNAMIC}
-    for name, mask in _by_name(model, inputs).items():
-        if name.endswith("attention_mask") and isinstance(mask, torch.Tensor):
-            sizes[mask] = {mask.dim() - 1: Dim.AUTO}
+    # What an encoder has given does not grow, but may be of another length for the next text.
+    encoded = [getattr(cache, "cross_attention_cache", ()) for cache in caches]
+    for name, value in _by_name(model, inputs).items() if lengths else ():
+        if name.endswith("attention_mask") and isinstance(value, torch.Tensor):
+            sizes[value] = {value.dim() - 1: Dim.AUTO}
+        elif name in ("encoder_outputs", "encoder_hidden_states"):
+            encoded.append(value)
+    for tensor in pytree.tree_leaves(encoded):
+        if isinstance(tensor, torch.Tensor) and tensor.dim() > 2:
+            sizes[tensor] = {tensor.dim() - 2: Dim.AUTO}
     return {**sizes.dynamic_shapes(model, *inputs), **(shapes or {})}
 
 
@@ -105,12 +109,12 @@ def register_caches() -> None:
     if pair not in pytree.SUPPORTED_NODES:
         pytree.register_pytree_node(
             pair,
-            lambda cache: ([getattr(cache, name) for name in names], None),
+            lambda cache: ([getattr(cache, name) for name in names], list(names)),
             lambda parts, _: pair(*parts),
             serialized_type_name=f"{pair.__module__}.{pair.__name__}",
             flatten_with_keys_fn=lambda cache: (
                 [(pytree.GetAttrKey(n), getattr(cache, n)) for n in names],
-                None,
+                list(names),
             ),
         )
         torch.fx._pytree.register_pytree_flatten_spec(

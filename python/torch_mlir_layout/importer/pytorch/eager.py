@@ -13,7 +13,7 @@ from torch.export import ExportedProgram
 from ...failures import first_line
 from ...fx_importer import TRACING, to_numpy
 from ..model import Oracle, Trial
-from .caches import caches_in, leaves_of_results
+from .caches import caches_in, flattened_results
 from .interface import traced_inputs
 from .snapshot import Snapshot
 from .tensors import from_numpy, is_passed, to_arrays
@@ -49,7 +49,7 @@ class _Eager:
             with TRACING, torch.no_grad(), Snapshot(self._model):
                 returned = torch.func.functional_call(self._model, self._tensors, *inputs)
                 # A list that the model keeps loses its items at the end of this block.
-                leaves = leaves_of_results(returned, bool(caches_in(inputs)))
+                leaves, _ = flattened_results(returned, bool(caches_in(inputs)))
         except (AssertionError, IndexError, RuntimeError, ValueError) as error:
             cause = first_line(error)
             raise ValueError(f"eager PyTorch cannot run the model on these arguments: {cause}") from error

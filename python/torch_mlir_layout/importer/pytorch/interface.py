@@ -32,25 +32,41 @@ def traced_inputs(program: ExportedProgram) -> list[Any]:
     return [node.meta.get("val") for node in user_placeholders(program)]
 
 
+def leaf_names(spec: pytree.TreeSpec, name: str = "") -> Iterator[str]:
+    """Each is `name` and the keys that lead to the leaf, with dots between. An index alone is no name."""
+    if spec.is_leaf():
+        yield name
+        return
+    keys = getattr(spec.context, "_fields", spec.context)
+    if isinstance(keys, list) and keys and isinstance(keys[0], list):  # A dataclass also lists its Nones.
+        keys = keys[0]
+    is_keyed = isinstance(keys, list | tuple) and len(keys) == spec.num_children
+    for index, child in enumerate(spec.children()):
+        key = keys[index] if is_keyed else index
+        yield from leaf_names(child, f"{name}.{key}" if name else str(key) * is_keyed)
+
+
 def argument_names(program: ExportedProgram) -> list[str]:
-    return [node.name for node in user_placeholders(program) if is_passed(node.meta.get("val"))]
+    """As `forward` has them. The graph's own names have lost their capitals, and avoid Python's."""
+    nodes, call = user_placeholders(program), program.module_call_graph[0].signature
+    positional, keywords = program.call_spec.in_spec.children()
+    names = [node.name for node in nodes]
+    if (
+        call
+        and len(roots := (call.forward_arg_names or [])[: positional.num_children]) == positional.num_children
+    ):
+        nested = (
+            name for pair in zip(positional.children(), roots, strict=True) for name in leaf_names(*pair)
+        )
+        names = [*nested, *leaf_names(keywords)]
+    return [name for name, node in zip(names, nodes, strict=True) if is_passed(node.meta.get("val"))]
 
 
 def result_names(program: ExportedProgram) -> list[str]:
-    """A result is named by its keys in dictionaries, such as a Hugging Face `ModelOutput`."""
-
-    def leaves(spec: pytree.TreeSpec, name: str) -> Iterator[str]:
-        if spec.is_leaf():
-            yield name
-        is_keyed = isinstance(spec.context, list) and len(spec.context) == spec.num_children
-        for index, child in enumerate(spec.children()):
-            key = spec.context[index] if is_keyed else index
-            yield from leaves(child, f"{name}.{key}".lstrip(".") if is_keyed or name else "")
-
     results = [
         spec.arg for spec in program.graph_signature.output_specs if spec.kind == OutputKind.USER_OUTPUT
     ]
-    named = zip(leaves(program.call_spec.out_spec, ""), results, strict=False)
+    named = zip(leaf_names(program.call_spec.out_spec), results, strict=False)
     return [name for name, arg in named if not isinstance(arg, ConstantArgument) or is_passed(arg.value)]
 
 

@@ -1,0 +1,114 @@
+"""Multiplies by a weight of 4 bits with a scale for each group, which is unpacked in registers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..constants import is_constant, to_array
+from ..expressions import Constant, Node, apply, conditions_in, is_op, loads_in, moved
+from ..indices import Axis, Division, Index, Point, terms
+from ..kernel import Kernel
+from ..loops import Values, Vector
+from ..vectors import evaluate, filled
+from .contraction import Contraction
+
+_BITS, _IN_A_WORD = 4, 8
+_LOWEST, _HIGHEST = -8, 7
+
+
+@dataclass(frozen=True)
+class Nibbles:
+    """The weight is `(numbers + offsets) * scales`. Each array is [depth, column], with a coarser depth."""
+
+    words: np.ndarray
+    offsets: np.ndarray
+    scales: np.ndarray
+
+    @classmethod
+    def of(cls, layer: Contraction) -> Nibbles | None:
+        weight = layer.right
+        # A weight of halves is taken as it is before its rounding.
+        while is_op(weight, "arith.extf", "arith.truncf"):
+            weight = weight.operands[0]
+        is_matrix = layer.right.variables == {layer.depth, layer.column} and not layer.taps
+        if not (is_op(weight, "arith.mulf") and is_matrix and is_constant(weight)) or conditions_in(
+            layer.left
+        ):
+            return None
+        for numbers, scales in (weight.operands, weight.operands[::-1]) if layer.total.type == "f32" else ():
+            indices = [load.index for load in loads_in(scales)]
+            size = min(
+                (n for index in indices for n in _divisors(index, layer.depth)), default=layer.depth.size
+            )
+            if size % _IN_A_WORD or layer.depth.size % size:
+                continue
+            group, entry = Axis(layer.depth.size // size), Axis(size)
+            numbers, scales = (moved(one, {layer.depth: group * size + entry}) for one in (numbers, scales))
+            if entry not in scales.variables and any("i" in load.type for load in loads_in(numbers)):
+                factors = to_array(scales, [layer.column, group]).astype(np.float32)
+                return cls._packed(to_array(numbers, [layer.column, group, entry]), factors)
+        return None
+
+    @classmethod
+    def _packed(cls, numbers: np.ndarray, scales: np.ndarray) -> Nibbles | None:
+        with np.errstate(all="ignore"):
+            whole = numbers.astype(np.int16)
+        if not (np.array_equal(whole, numbers) and np.isfinite(scales).all()):
+            return None
+        offsets = np.zeros((1, 1), np.int16)
+        if whole.min() < _LOWEST or whole.max() > _HIGHEST:
+            lowest = whole.min(-1).astype(np.int32)
+            if (whole.max(-1) - lowest > _HIGHEST - _LOWEST).any() or abs(
+                offsets := lowest - _LOWEST
+            ).max() > 127:
+                return None
+        nibbles = (whole - offsets[..., None]).astype(np.uint8).reshape(len(whole), -1) & 2**_BITS - 1
+        words = (nibbles[:, ::2] | nibbles[:, 1::2] << _BITS).view("<i4")
+        return cls(words.T, offsets.astype(np.int8).T, scales.T)
+
+
+def _divisors(index: Index, axis: Axis) -> list[int]:
+    atoms = [atom for atoms, _ in terms(index) for atom in atoms if isinstance(atom, Division)]
+    return [atom.divisor for atom in atoms if atom.dividend is axis and isinstance(atom.divisor, int)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NibbleContraction(Contraction):
+    """Its right holds the words, along `word`, in each `group`. Each group is summed, and then scaled."""
+
+    group: Axis
+    word: Axis
+    offsets: Node | None
+    scales: Node
+
+    def multiply(self, kernel: Kernel, rows: Sequence[Point], columns: Sequence[Vector]) -> Values:
+        zeros = [filled(kernel, "f32", 0, columns[0].lanes)] * (len(rows) * len(columns))
+
+        def add_word(point: Point, sums: Values) -> Values:
+            first = (point[self.group] * self.word.size + point[self.word]) * _IN_A_WORD
+            for place in range(_IN_A_WORD):
+                node, totals = self._number(place), iter(sums)
+                vectors = [evaluate(kernel, node, column.at(point)) for column in columns]
+                numbers = (
+                    self.number(kernel, Vector({**row, self.depth: first + place}, columns[0].lane))
+                    for row in rows
+                )
+                sums = [self.multiply_add(kernel, a, b, next(totals)) for a in numbers for b in vectors]
+            return sums
+
+        def add_group(outer: Point, totals: Values) -> Values:
+            sums = kernel.fold([self.word], zeros, lambda inner, old: add_word({**outer, **inner}, old))
+            scales = [evaluate(kernel, self.scales, column.at(outer)) for column in columns] * len(rows)
+            return [self.multiply_add(kernel, *terms) for terms in zip(sums, scales, totals, strict=True)]
+
+        return kernel.fold([self.group], zeros, add_group)
+
+    def _number(self, place: int) -> Node:
+        highest = apply("arith.shli", self.right, Constant("i32", _BITS * (_IN_A_WORD - 1 - place)))
+        number = apply("arith.shrsi", highest, Constant("i32", _BITS * (_IN_A_WORD - 1)))
+        if self.offsets:
+            number = apply("arith.addi", number, apply("arith.extsi", self.offsets, to="i32"))
+        return apply("arith.sitofp", number, to="f32")
