@@ -262,6 +262,32 @@ def _bytes(draw: _Draw) -> Case:
     return draw.case(function, arguments, PRODUCTS, *held)
 
 
+def _nibbles(draw: _Draw) -> Case:
+    size, groups, outputs = draw.note("group", draw.choice((8, 32))), draw.randint(1, 3), draw.size(4)
+    numbers = torch.randint(-8, 8, (outputs, groups, size), dtype=torch.int8)
+    zeros = torch.randint(-8, 8, (outputs, groups, 1), dtype=torch.int8) * draw.note(
+        "zeros", draw.randint(0, 1)
+    )
+    epilogue = draw.epilogue(torch.float32)
+
+    def function(numbers, zeros, scales, x):
+        return epilogue(x @ ((numbers.float() - zeros.float()) * scales).flatten(1).T)
+
+    arguments = [Argument([draw.free(0, 3), draw.free(1, 9), groups * size])]
+    return draw.case(function, arguments, PRODUCTS, numbers, zeros, torch.randn(outputs, groups, 1))
+
+
+def _copies(draw: _Draw) -> Case:
+    """A cat and a transpose of dynamic sizes, beside a layer."""
+    dim, view, width, dtype = draw.note("dim", draw.randrange(3)), draw.view(), draw.size(8), draw.dtype()
+
+    def function(layer, x):
+        return torch.cat([view(x), view(x).relu() * 2], dim), (x - 1).mT * 2, layer(x.float())
+
+    arguments = [Argument([draw.free(0, 3), draw.free(1, 33), width], dtype)]
+    return draw.case(function, arguments, PRODUCTS, nn.Linear(width, 5))
+
+
 def _winograd(draw: _Draw) -> Case:
     padding, inputs = draw.each("padding", 2, (0, 1, 1, 2)), draw.size(16, 23)
     layer = nn.Conv2d(inputs, draw.note("outputs", draw.size(16)), 3, padding=padding)
@@ -286,6 +312,8 @@ KINDS: dict[str, Callable[[_Draw], Case]] = {
     "reduction": _reduction,
     "cat": _cat,
     "bytes": _bytes,
+    "nibbles": _nibbles,
+    "copies": _copies,
     "winograd": _winograd,
 }
 """The last needs `fast_math`."""

@@ -47,7 +47,7 @@ def test_a_trusted_form_allows_the_defaults_of_its_attributes():
     ("node", "cause"),
     [
         ("y = com.microsoft.FusedMatMul<alpha = 0.5>(x, x)", "it has alpha = 0.5"),
-        ("y = com.microsoft.SkipSimplifiedLayerNormalization(x, x, w, w)", "it has input 3"),
+        ("y = com.microsoft.FusedMatMul(x, x, w)", "it has input 2"),
         ("y = com.microsoft.Inverse(x)", "no form of it has been checked"),
         ("y = com.microsoft.GridSample<sharpness = 1>(x, x)", "sharpness"),
         ("y = com.microsoft.Expand<sharpness = 1>(x, s)", "sharpness"),

@@ -176,6 +176,21 @@ class _OpenEndedWrite:
         assert "dense<[[2], [3]]>" in str(compile(model, torch.ones(4, 3), output_type))
 
 
+class _IdleExpand:
+    def check(self, output_type: str) -> None:
+        model = Function(lambda x: x[:, None].expand(x.shape[0], 3, x.shape[1]).sin())
+        if "tensor.extract " in str(compile(model, torch.ones(4, 5), output_type, **_dynamic(0))):
+            raise ValueError("it is a gather")
+
+
+class _WeightInGroups:
+    def check(self, output_type: str) -> None:
+        from torchao.quantization import IntxWeightOnlyConfig, PerGroup, quantize_
+
+        quantize_(model := torch.nn.Linear(32, 3), IntxWeightOnlyConfig(torch.int4, PerGroup(16)))
+        compile(model, torch.randn(2, 32), output_type, verify="jit")
+
+
 class _BilinearResize:
     def check(self, output_type: str) -> None:
         model = Function(lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"))
@@ -479,6 +494,29 @@ WITNESSES = {
         WRONG,
         _torch(lambda a, b: a.lerp(b, 1.0), *np.float32([[1e9], [1]]), decomposition_table={}),
     ),
+    "threshold_backward": (
+        LINALG,
+        WRONG,
+        _torch(lambda g, x: torch.ops.aten.threshold_backward(g, x, 2), *_nans[::-1], decomposition_table={}),
+    ),
+    "matmul_of_no_rows": (
+        LINALG,
+        CRASH,
+        _torch(
+            lambda x: x[1:1] @ torch.ones(5, 3), floats(3, 2, 4, 5), **_dynamic(1), decomposition_table={}
+        ),
+    ),
+    "dynamic_transposed_depthwise": (
+        LINALG,
+        "tensor.collapse_shape",
+        _torch(
+            lambda x: F.conv_transpose1d(x, _projections[0][:4, None], None, 2, 1, 1, 4),
+            floats(1, 4, 5),
+            **_dynamic(2),
+        ),
+    ),
+    "idle_expand": (LINALG, "it is a gather", _IdleExpand()),
+    "dequantize_in_blocks": (LINALG, "torchao.dequantize_affine .* has no lowering", _WeightInGroups()),
     "tanh_backward": (
         TOSA,
         WRONG,

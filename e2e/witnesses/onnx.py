@@ -38,7 +38,35 @@ def _like_its_input(program: OnnxProgram) -> OnnxProgram:
     return program
 
 
+def _of_onnx_runtime(node: str, results: str = "y", **weights: np.ndarray) -> tuple[str, str, OnnxProgram]:
+    program = _onnx(f"{results} = {node}", floats(1, 2, 32), g=floats(32), **weights)
+    return LINALG, "has no lowering", _like_its_input(program)
+
+
+_blocks = {"w": random_bytes(32, 1, 16, dtype=np.uint8), "s": floats(32, 1)}
+
 WITNESSES = {
+    "onnx_matmul_n_bits": _of_onnx_runtime(
+        "com.microsoft.MatMulNBits<K = 32, N = 32, block_size = 32>(x, w, s)", **_blocks
+    ),
+    "onnx_quantized_gather": _of_onnx_runtime(
+        "com.microsoft.GatherBlockQuantized<block_size = 32>(t, i, s)",
+        t=_blocks["w"][:, 0],
+        s=_blocks["s"],
+        i=np.int64([[3, 1]]),
+    ),
+    "onnx_simplified_norm": _of_onnx_runtime("SimplifiedLayerNormalization(x, g)"),
+    "onnx_skip_norm": _of_onnx_runtime("com.microsoft.SkipLayerNormalization(x, x, g)"),
+    "onnx_fused_gelu": _of_onnx_runtime("com.microsoft.BiasGelu(x, g)"),
+    "onnx_runtimes_rotary_embedding": _of_onnx_runtime(
+        "com.microsoft.RotaryEmbedding(x, p, c, c)", p=np.int64([1]), c=floats(4, 8)
+    ),
+    "onnx_grouped_attention": _of_onnx_runtime(
+        "com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 2>(x, x, x, , , l, t)",
+        "y, k, v",
+        l=np.int32([1]),
+        t=np.int32(2),
+    ),
     "onnx_odd_resize": (
         LINALG,
         "onnx.Resize: failed to legalize",

@@ -26,7 +26,7 @@ Order = tuple[int, ...]
 LOWERINGS: dict[Base, str] = {"linalg": "linalg-on-tensors", "tosa": "tosa", "stablehlo": "stablehlo"}
 PRESETS = get_args(Preset)
 NESTS = (
-    *("matmul-nest", "convolution-nest", "window-nest", "reduction-nest", "attention-nest"),
+    *("matmul-nest", "convolution-nest", "window-nest", "reduction-nest", "attention-nest", "copy-nest"),
     *("winograd", "narrow-weights", "integer-dots"),
 )
 """What `disable` can turn off in the CPU back end. The passes do not know these names."""

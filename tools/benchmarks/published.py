@@ -1,6 +1,6 @@
 """Runs published models on IREE, checks their real results, and times them beside stock and the original.
 
-It downloads about 1 GB from the Hugging Face Hub.
+It downloads about 2.5 GB from the Hugging Face Hub.
 """
 
 import argparse
@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -28,13 +29,14 @@ from torch_mlir_layout.system.limits import limit_memory
 from torch_mlir_layout.system.timing import take_turns
 
 from ..tables import print_table
-from .contest import FAILURES, PLUGIN, STOCK
+from .contest import FAILURES, ONNX_RUNTIME, PLUGIN, STOCK
 from .iree_artifacts import CACHE, LINALG, compile_plain
 from .published_models import LENGTHS, TASKS, Task, Whisper
+from .served_models import JOBS
 from .speedups import speedup, with_spread
 
 _TOSA = "whisper_tosa"
-_MOST_OVER_WEIGHTS = 1.1
+_MOST_OVER_WEIGHTS, _MOST_SECONDS = 1.1, 90
 _LANGUAGE_MODELS = ("distilgpt2", "smollm2")
 
 
@@ -114,6 +116,23 @@ def _race(entries: dict[str, Entry], seconds: float, rows: list[list[str]]) -> I
             yield line
 
 
+def _serve(name: str, threads: int, seconds: float, rows: list[list[str]]) -> Iterator[str]:
+    """Adds to `rows`, and yields the targets that are missed."""
+    job, start = JOBS[name](), time.perf_counter()
+    function, building = job.build(threads), time.perf_counter() - start
+    is_right, result = job.judge(job.run(function), job.expected())
+    calls = {PLUGIN: partial(job.run, function), ONNX_RUNTIME: partial(job.run, job.peer(threads))}
+    samples = take_turns(calls, seconds, fewest_rounds=3)
+    speed = speedup(samples[ONNX_RUNTIME], samples[PLUGIN])
+    times = (f"{1e3 * statistics.median(samples[side]):.1f}" for side in calls)
+    rows.append([name, f"{building:.0f}", *times, with_spread(speed), result])
+    print(*rows[-1], sep="; ", file=sys.stderr, flush=True)
+    if not is_right:
+        yield f"{name}: it gives {result}, and the original does not"
+    if building > _MOST_SECONDS or speed[1] < job.least_speed:
+        yield f"{name}: it builds in {building:.0f} s, and has {speed[1]:.2f} times the speed of ONNX Runtime"
+
+
 def _check_tosa_file() -> Iterator[str]:
     whisper = Whisper()
     encoder = whisper.encoder
@@ -135,7 +154,7 @@ def _check_tosa_file() -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--models", nargs="+", choices=[*TASKS, _TOSA], default=[*TASKS, _TOSA], metavar="NAME"
+        "--models", nargs="+", choices=[*TASKS, *JOBS, _TOSA], default=[*TASKS, *JOBS, _TOSA], metavar="NAME"
     )
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=5, help="time spent on each model's rounds")
@@ -146,12 +165,17 @@ def main() -> None:
     torch.set_num_threads(options.threads)
     rows: list[list[str]] = []
     problems = list(_check_tosa_file()) if _TOSA in options.models else []
-    for group in _groups([name for name in options.models if name != _TOSA]):
+    for group in _groups([name for name in options.models if name in TASKS]):
         problems += _race({name: _enter(name, options.threads) for name in group}, options.seconds, rows)
     if rows:
         print_table(
             ["Model", "Stock, ms", "Plugin, ms", "Original, ms", "It is", "Speed against it", "Result"], rows
         )
+    served: list[list[str]] = []
+    for name in (name for name in options.models if name in JOBS):
+        problems += _serve(name, options.threads, options.seconds, served)
+    if served:
+        print_table(["Job", "Build, s", "Plugin, ms", "ONNX Runtime, ms", "Speed", "Result"], served)
     sys.exit("\n".join(problems) or None)
 
 

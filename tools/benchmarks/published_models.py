@@ -25,11 +25,11 @@ from torch_mlir_layout.runner.function import CompiledFunction
 from .contest import EAGER, ONNX_RUNTIME
 
 _TOKENS, _CACHE_LENGTH = 32, 256
-_PROMPT = "The fastest way to move data is"
+PROMPT = "The fastest way to move data is"
 _VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _WHISPER, _MINILM = "openai/whisper-tiny", "Xenova/all-MiniLM-L6-v2"
 # "The quick brown fox jumps over the lazy dog."
-_PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."  # noqa: RUF001
+PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."  # noqa: RUF001
 _SENTENCE = "A compiler can often remove a transpose by choosing another layout for the layers around it. "
 
 
@@ -46,14 +46,14 @@ class Task:
     """Times are of one of them."""
 
 
-def _same_text(tokenizer: Any, tokens: list[int], expected: list[int]) -> tuple[bool, str]:
+def same_text(tokenizer: Any, tokens: list[int], expected: list[int]) -> tuple[bool, str]:
     return tokens == expected, repr(tokenizer.decode(tokens, skip_special_tokens=True))
 
 
 def _language_model(name: str, grows: bool) -> Task:
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    prompt = tokenizer(_PROMPT).input_ids
+    prompt = tokenizer(PROMPT).input_ids
 
     @cache
     def exported() -> Any:
@@ -70,7 +70,7 @@ def _language_model(name: str, grows: bool) -> Task:
         lambda function: decoding.decode(step_of(function), prompt, _TOKENS),
         EAGER,
         lambda: decoding.decode(decoding.eager_step(model), prompt, _TOKENS),
-        partial(_same_text, tokenizer),
+        partial(same_text, tokenizer),
         len(prompt) + _TOKENS - 1,
     )
 
@@ -98,9 +98,20 @@ def _piper() -> Task:
         return error < 1e-3, f"{waveform.size:,} samples, within {error:.0e}"
 
     table = _voice_settings()["phoneme_id_map"]
-    ids = [number for symbol in f"^_{'_'.join(_PHONEMES)}_$" for number in table[symbol]]
+    ids = [number for symbol in f"^_{'_'.join(PHONEMES)}_$" for number in table[symbol]]
     without_noise = np.float32([0, 1, 0])
     return _onnx_task(hf_hub_download(*_VOICE), [np.array([ids]), np.array([len(ids)]), without_noise], judge)
+
+
+def speech(rate: int) -> np.ndarray:
+    """What the piper voice says."""
+    return scipy.signal.resample_poly(
+        _piper().run_original().ravel(), rate, _voice_settings()["audio"]["sample_rate"]
+    )
+
+
+def photo() -> Image.Image:
+    return Image.open(get_sample_data("grace_hopper.jpg"))
 
 
 def _minilm(file: str, length: int, least_cosine: float) -> Task:
@@ -125,10 +136,7 @@ class Whisper:
         self.encoder = transformers.WhisperModel.from_pretrained(_WHISPER, dtype=torch.float32).encoder
         processor = transformers.WhisperProcessor.from_pretrained(_WHISPER)
         rate = processor.feature_extractor.sampling_rate
-        speech = scipy.signal.resample_poly(
-            _piper().run_original().ravel(), rate, _voice_settings()["audio"]["sample_rate"]
-        )
-        self.features = processor(speech, sampling_rate=rate, return_tensors="pt").input_features
+        self.features = processor(speech(rate), sampling_rate=rate, return_tensors="pt").input_features
         self._tokenizer = processor.tokenizer
         start = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
         self._prompt, self._count = self._tokenizer.convert_tokens_to_ids(start), 11
@@ -151,7 +159,7 @@ class Whisper:
     def encoding(self) -> Task:
         def judge(*results: Any) -> tuple[bool, str]:
             states = map(torch.as_tensor, results)
-            return _same_text(
+            return same_text(
                 self._tokenizer, *(self._transcribe(s, transformers.DynamicCache()) for s in states)
             )
 
@@ -170,20 +178,20 @@ class Whisper:
             fixed = [tensor.numpy() for tensor in tree_leaves((heard, encoded))]
             return decoding.decode(decoding.growing_step(function, *fixed), self._prompt, self._count)
 
-        eager, judge = partial(self._transcribe, encoded, heard), partial(_same_text, self._tokenizer)
+        eager, judge = partial(self._transcribe, encoded, heard), partial(same_text, self._tokenizer)
         return Task(imported, run, EAGER, eager, judge, len(self._prompt) + self._count - 1)
 
 
 def _resnet() -> Task:
     model = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    photo = transform(Image.open(get_sample_data("grace_hopper.jpg")))[None]
+    pixels = transform(photo())[None]
     labels = timm.data.ImageNetInfo()
     return Task(
-        partial(import_model, model, photo),
-        lambda function: int(function(photo.numpy())[0].argmax()),
+        partial(import_model, model, pixels),
+        lambda function: int(function(pixels)[0].argmax()),
         EAGER,
-        torch.no_grad()(lambda: int(model(photo).argmax())),
+        torch.no_grad()(lambda: int(model(pixels).argmax())),
         lambda label, expected: (label == expected, labels.index_to_description(label)),
     )
 

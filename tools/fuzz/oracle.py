@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -25,6 +24,10 @@ _LONG_ROW = 1000
 _BREAK_TIES_ANYHOW = {"aten.topk": 2, "aten.kthvalue": 2, "aten.sort": 1, "aten.argsort": 1}
 _ROUND_WITHIN = ("onnx.QLinearConv", "onnx.QLinearMatMul")
 _SUMS_THAT_CANCEL = re.compile(r"norm|conv|mm$|matmul|linear$", re.IGNORECASE)
+
+
+class _QuantizesANan(Exception):
+    """ONNX leaves the result of that open."""
 
 
 class Oracle:
@@ -61,8 +64,11 @@ class Oracle:
                 if (result.shape, result.dtype) != (expected.shape, expected.dtype):
                     return f"result {index} has the wrong type, {result.dtype}{list(result.shape)}"
                 is_off = self._is_off(np.ones(result.shape, bool), result, expected, run, index)
-                if is_off.any() and (other := self._with_other_kernels):
-                    is_off = other._is_off(is_off, result, other._expected[run][index], run, index)
+                try:
+                    if is_off.any() and (other := self._with_other_kernels):
+                        is_off = other._is_off(is_off, result, other._expected[run][index], run, index)
+                except _QuantizesANan:
+                    continue
                 if is_off.any():
                     return f"result {index} has wrong values"
         return None
@@ -111,7 +117,7 @@ class Oracle:
             return results
 
         self._replays += 1
-        with suppress(Unsuitable):
+        with suppress(Unsuitable, _QuantizesANan):
             noisy = self._program.replay(add_with_noise)
             for run, results in enumerate(_arrays(noisy.outputs, noisy.runs)):
                 spread = self._spread[run]
@@ -121,13 +127,8 @@ class Oracle:
 
 
 def _add_with_other_kernels(program: Program, node: Node) -> list[Value]:
-    if node.op == "onnx.QuantizeLinear":
-        # It is undefined for a NaN that only these kernels make, so that is taken as 0.
-        signature, x, *rest = node.arguments
-        (is_number,) = program.call("onnx.Equal", [Signature({}), x, x])
-        (zeros,) = program.call("onnx.CastLike", [Signature({}), is_number, x])
-        (numbers,) = program.call("onnx.Where", [Signature({}), is_number, x, zeros])
-        node = replace(node, arguments=[signature, numbers, *rest])
+    if node.op == "onnx.QuantizeLinear" and any(x.isnan().any() for x in node.arguments[1].tensors):
+        raise _QuantizesANan
     with torch.backends.mkldnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH), with_zero_weights():
         results = program.add(node)
     for run in range(program.runs):

@@ -13,6 +13,7 @@ from .indices import NoMatch, product
 from .nest import Domain
 from .nests.attention import attention_nest
 from .nests.contraction import is_contraction
+from .nests.copies import copy_nest
 from .nests.matmul import matmul_nest
 from .nests.reduction import reduction_nest
 from .nests.windows import window_nest
@@ -43,6 +44,11 @@ def add_nests(program: Program) -> None:
                     _add_nest(program, structured)
                 except NoMatch as cause:
                     program.layer.reason = str(cause)
+        # The last op of a chain comes first, and takes in the others.
+        for op in [op.operation for op in block.operations][::-1] if program.layers else ():
+            with suppress(NoMatch):
+                if not reader.is_retired(op):
+                    copy_nest(program, op)
     run_pipeline(module, _STAGE, "canonicalize,symbol-dce")
     program.weights.share_the_rest(module)
 

@@ -1,6 +1,6 @@
 """Calls a compiled function as its reference was called, and compares what the two give."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
 
@@ -11,7 +11,7 @@ from ..importer.model import Model, Oracle, Trial
 from ..mlir.signature import as_int32
 from ..runner.function import CompiledFunction
 from .boundary import Boundary
-from .comparison import Difference, compare_in_steps, compare_one, default_tolerance
+from .comparison import Difference, compare_in_steps, compare_one, default_tolerance, is_magnified_rounding
 from .dataflow import Dataflow
 from .trials import Trials
 
@@ -107,7 +107,13 @@ def _compare(
                 if index >= len(results):
                     allowed = max(allowed, default_tolerance([got]))
                 share = tipped * (index - len(pairs) in dataflow.rounded)
-                largest |= compare_one(what, got, wanted, allowed, share)
+                try:
+                    largest |= compare_one(what, got, wanted, allowed, share)
+                except VerificationError:
+                    moved = _nudged_results(model, trial, dataflow, index, _SLIGHT)
+                    if tolerance is not None or not is_magnified_rounding(got, wanted, moved):
+                        raise
+                    largest |= compare_one(what, got, wanted, np.inf)
                 if share and not is_constant and wanted.dtype.kind in "biu" and (got != wanted).any():
                     is_steady = _steady_entries(model, trial, dataflow, index, allowed)
                     compare_one(what, np.where(is_steady, got, wanted), wanted, allowed)
@@ -124,7 +130,8 @@ def _steady_entries(
 
     None is known to be steady if the call cannot be repeated, or has no floats to nudge.
     """
-    wanted, results = trial.results[index], _nudged_results(model, trial, dataflow, index, _NUDGE * tolerance)
+    wanted = trial.results[index]
+    results = list(_nudged_results(model, trial, dataflow, index, _NUDGE * tolerance))
     if not results or any(result.shape != wanted.shape for result in results):
         return np.array(False)
     return np.all([result == wanted for result in results], 0)
@@ -132,23 +139,21 @@ def _steady_entries(
 
 def _nudged_results(
     model: Model, trial: Trial, dataflow: Dataflow, index: int, amount: float
-) -> list[np.ndarray]:
+) -> Iterator[np.ndarray]:
     floats = {
         at for at, x in enumerate(trial.arguments) if x.dtype.kind not in "biu" and x.size
     } - dataflow.indices
     if trial.state or not floats or not isinstance(model.reference, Oracle):
-        return []
-    results = []
+        return
     for seed, signed in product(range(_DIRECTIONS), (-amount, amount)):
         random = np.random.default_rng(seed)
         arguments = [
             _nudged(x, signed, random) if at in floats else x for at, x in enumerate(trial.arguments)
         ]
         try:
-            results.append(model.reference.run(*arguments).results[index])
+            yield model.reference.run(*arguments).results[index]
         except ValueError:
-            return []
-    return results
+            return
 
 
 def _nudged(x: np.ndarray, amount: float, random: np.random.Generator) -> np.ndarray:

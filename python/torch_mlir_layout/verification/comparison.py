@@ -15,6 +15,8 @@ _SMALLEST_SCALE = 1e-2
 # In steps of a quantized result. A wrong layout is off by tens of them on average.
 _MEAN_STEPS, _MOST_STEPS = 1.0, 8.0
 _LEVELS, _LEVELS_OF_A_GRID = 255, 5
+# A result may differ so many times as far as a nudge moves the reference.
+_FARTHER = 3
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def compare_shapes(result: str, got: np.ndarray, wanted: np.ndarray) -> Differen
 
 
 def compare_in_steps(
-    result: str, got: np.ndarray, wanted: np.ndarray, nudged: Callable[[], Sequence[np.ndarray]] = tuple
+    result: str, got: np.ndarray, wanted: np.ndarray, nudged: Callable[[], Iterable[np.ndarray]] = tuple
 ) -> Difference:
     """For a quantized model, in which a sum that rounds the other way moves all that follows by a step.
 
@@ -108,6 +110,18 @@ def compare_in_steps(
     return _float_difference(got, values)
 
 
+def is_magnified_rounding(got: np.ndarray, wanted: np.ndarray, nudged: Iterable[np.ndarray]) -> bool:
+    """Whether the reference itself moves about as far, at worst and on average, on nudged arguments."""
+    if wanted.dtype.kind != "f" or got.shape != wanted.shape:
+        return False
+    _, ours = _errors(got, wanted)
+    if np.isfinite(ours).all():
+        for _, own in (_errors(one, wanted) for one in nudged if one.shape == wanted.shape):
+            if np.isfinite(own).all() and all(of(ours) <= _FARTHER * of(own) for of in (np.max, np.mean)):
+                return True
+    return False
+
+
 def _step_of(values: np.ndarray) -> float:
     """The scale of a result that was dequantized, or else that of eight bits over its range."""
     levels = np.unique(np.append(values, 0))
@@ -127,13 +141,16 @@ def _compare_exactly(result: str, got: np.ndarray, wanted: np.ndarray, share: fl
 
 
 def _float_difference(got: np.ndarray, wanted: np.ndarray) -> Difference:
-    """Errors are relative to an element's magnitude plus the median one, so that zeros get some room."""
+    return Difference(*(float(errors.max(initial=0)) for errors in _errors(got, wanted)))
+
+
+def _errors(got: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The second are relative to an element's magnitude plus the median one, so that zeros get some room."""
     wide = np.complex128 if wanted.dtype.kind == "c" else np.float64
     got, wanted = got.astype(wide).ravel(), wanted.astype(wide).ravel()
     finite = np.isfinite(wanted) & np.isfinite(got)
     if not np.array_equal(got[~finite], wanted[~finite], equal_nan=True):
-        return Difference(np.inf, np.inf)
+        return np.array(np.inf), np.array(np.inf)
     errors, magnitudes = np.abs(got[finite] - wanted[finite]), np.abs(wanted[finite])
     typical = float(np.median(magnitudes[magnitudes > 0])) if magnitudes.any() else 0.0
-    relative = errors / (magnitudes + max(typical, _SMALLEST_SCALE))
-    return Difference(float(errors.max(initial=0)), float(relative.max(initial=0)))
+    return errors, errors / (magnitudes + max(typical, _SMALLEST_SCALE))

@@ -215,6 +215,10 @@ def tanh_backward(gradient: Tensor, tanh: Tensor) -> Tensor:
     return gradient * (1 - tanh * tanh)
 
 
+def threshold_backward(gradient: Tensor, x: Tensor, limit: float) -> Tensor:
+    return torch.where(x <= limit, 0, gradient)
+
+
 def hardshrink(x: Tensor, limit: float) -> Tensor:
     return x.masked_fill(x.abs() <= limit, 0)
 

@@ -46,3 +46,7 @@ def diagonal(x: Tensor, offset: int, first: int, second: int) -> Tensor:
         raise CannotRepair("its matrices are dynamic")
     positions = np.arange(rows * columns).reshape(rows, columns).diagonal(offset)
     return x.movedim((first, second), (-2, -1)).flatten(-2).index_select(-1, torch.tensor(positions.copy()))
+
+
+def of_no_rows(left: Tensor, right: Tensor) -> Tensor:
+    return left.sum(-1, True, dtype=left.dtype) * right.sum(-2, True, dtype=right.dtype)

@@ -279,6 +279,12 @@ def non_finite_transposed_weight(op: Op) -> object:
     return op[6] is True and op[1].is_float and sources.may_be_non_finite(op[1])
 
 
+@lowering_fault("aten.convolution", "windows.overlapping_sums", [LINALG])
+def dynamic_transposed_depthwise(op: Op) -> object:
+    """torch-mlir writes an invalid reshape of the weight."""
+    return op[6] is True and not op[0].is_static and op[1].shape[:2] == (op[8], 1) != (1, 1)
+
+
 @lowering_fault("aten.convolution", "windows.by_planes", [LINALG])
 def depthwise_in_three_dims(op: Op) -> object:
     """torch-mlir has no depthwise convolution of three dims."""
@@ -543,6 +549,12 @@ def dynamic_empty_view(op: Op) -> object:
     return 0 in op.result.shape and not op.result.is_static
 
 
+@lowering_fault("aten.matmul", "matrices.of_no_rows", [LINALG])
+def matmul_of_no_rows(op: Op) -> object:
+    """torch-mlir crashes on an empty batch that has a dynamic size."""
+    return op[0].rank > 2 and op[1].rank > 1 and 0 in op.result.shape and not op.result.is_static
+
+
 @lowering_fault("aten.index_put.hacked_twin", rewiring.as_its_operand, [LINALG])
 def write_to_nothing(op: Op) -> object:
     """torch-mlir crashes if the slices that it writes are empty."""
@@ -748,6 +760,12 @@ def hardshrink(op: Op) -> object:
 def lerp(op: Op) -> object:
     """torch-mlir always starts from the first operand, and loses the second if that is much smaller."""
     return op.result.is_float
+
+
+@conversion_fault("aten.threshold_backward", "arithmetic.threshold_backward")
+def threshold_backward(op: Op) -> object:
+    """torch-mlir drops the gradient at a NaN."""
+    return op[1].is_float
 
 
 @conversion_fault("aten.tanh_backward", "arithmetic.tanh_backward")

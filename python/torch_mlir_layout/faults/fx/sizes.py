@@ -3,11 +3,11 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.fx import GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import has_free_symbols, statically_known_true, sym_eq
 
 from ..fault import Stage, fault
 
@@ -36,6 +36,26 @@ def _computed(node: Node, function: Callable[..., Any], *arguments: Any) -> Node
 def _nodes_of_numbers(module: GraphModule) -> list[Node]:
     kinds = torch.SymInt | torch.SymFloat | int | float
     return [n for n in module.graph.nodes if n.op == "call_function" and isinstance(_value(n), kinds)]
+
+
+@fault(Stage.FX_GRAPH, "aten.expand")
+def idle_expand(module: GraphModule, _: object) -> None:
+    """torch-mlir lowers an expand of a dynamic size to itself as a gather."""
+    graph = module.graph
+    for node in graph.find_nodes(op="call_function", target=aten.expand.default):
+        source, sizes, *_ = cast(Any, node.args)
+        before, after = (getattr(item.meta.get("val"), "shape", None) for item in (source, node))
+        if not (before and after and has_free_symbols(after)):
+            continue
+        if statically_known_true(sym_eq(before, after)):
+            node.replace_all_uses_with(source)
+            graph.erase_node(node)
+            continue
+        sizes = list(sizes)
+        for dim in range(-len(before), 0):
+            if has_free_symbols(after[dim]) and statically_known_true(sym_eq(before[dim], after[dim])):
+                sizes[dim] = -1
+        node.update_arg(1, sizes)
 
 
 @fault(Stage.FX_GRAPH, "torch.sym_max torch.sym_min")

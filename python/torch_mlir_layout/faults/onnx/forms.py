@@ -221,19 +221,6 @@ _FORMS = {
     "Optional OptionalGetElement OptionalHasElement": Form(),
     # ONNX Runtime's own ops.
     "FusedMatMul": Form("transA transB", inputs=2, alpha=[1], transBatchA=[0], transBatchB=[0]),
-    "GroupQueryAttention": Form(
-        "num_heads kv_num_heads scale do_rotary rotary_interleaved",
-        inputs=9,
-        outputs=3,
-        local_window_size=[-1],
-        smooth_softmax=[-1, 0],
-        softcap=[0],
-    ),
-    "RotaryEmbedding": Form(
-        "interleaved num_heads rotary_embedding_dim", inputs=4, is_packed_batching=[0], scale=[1]
-    ),
-    "SimplifiedLayerNormalization": Form("axis epsilon", inputs=2, stash_type=_FLOAT32),
-    "SkipSimplifiedLayerNormalization": Form("epsilon", inputs=3, outputs=4),
 }
 FORMS = {f"onnx.{name}": form for names, form in _FORMS.items() for name in names.split()}
 

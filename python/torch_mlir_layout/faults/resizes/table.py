@@ -16,6 +16,7 @@ def onnx_odd_resize(op: Op) -> object:
             new and new % old == 0 and old > 1
             for old, new in zip(op[0].shape[2:], op.result.shape[2:], strict=True)
         )
+        and op[0].shape != op.result.shape
         and (op[2] is None or not (op[2].constant % 1).any())
     )
 

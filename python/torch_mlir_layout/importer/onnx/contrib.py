@@ -90,6 +90,10 @@ def result_types(node: onnx.NodeProto, types: Mapping[str, onnx.TypeProto]) -> d
         raise ValueError(
             f"{node.op_type} in layer {node.name} lacks an operand or an attribute, or has a wrong one"
         ) from None
+    # The importer needs a type for each result, and so a name.
+    node.output[:] = [
+        name or f"{node.output[0]}/{index}" for index, name in enumerate(node.output[: len(results)])
+    ] + [*filter(None, node.output[len(results) :])]
     return {
         name: helper.make_tensor_type_proto(*kind)
         for name, kind in zip(node.output, results, strict=False)

@@ -2,12 +2,11 @@
 
 import operator
 from collections.abc import Container, Mapping
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
-from torch.fx.experimental.symbolic_shapes import has_free_symbols, statically_known_true, sym_eq
 from torch_mlir.extras.fx_importer import PY_BUILTIN_TO_TORCH_OP
 
 from .tensors import is_passed
@@ -90,24 +89,6 @@ def freeze_weights(graph_module: torch.fx.GraphModule, program: ExportedProgram,
             user.kwargs = torch.fx.map_arg(user.kwargs, read)
     for node in attributes:
         graph.erase_node(node)
-
-
-def drop_idle_expands(graph: torch.fx.Graph) -> None:
-    """An expand of a dynamic size to itself would be lowered to a gather. It goes, or takes -1 there."""
-    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.expand.default):
-        source, sizes, *_ = cast(Any, node.args)
-        before, after = (getattr(item.meta.get("val"), "shape", None) for item in (source, node))
-        if not (before and after and has_free_symbols(after)):
-            continue
-        if statically_known_true(sym_eq(before, after)):
-            node.replace_all_uses_with(source)
-            graph.erase_node(node)
-            continue
-        sizes = list(sizes)
-        for dim in range(-len(before), 0):
-            if has_free_symbols(after[dim]) and statically_known_true(sym_eq(before[dim], after[dim])):
-                sizes[dim] = -1
-        node.update_arg(1, sizes)
 
 
 def drop_valueless_io(graph: torch.fx.Graph) -> None:

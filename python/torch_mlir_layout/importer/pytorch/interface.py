@@ -116,8 +116,13 @@ def constraints_of(program: ExportedProgram, examples: Sequence[Any], more: Sequ
         conditions += (in_words(one) for one in added if not _is_assumed(one))
     # A compiled function takes contiguous tensors, whatever the strides of the examples were.
     conditions = [one for one in conditions if not re.search(r"\.(stride|storage_offset)\(", one)]
-    plain = (ast.unparse(ast.parse(condition)) for condition in conditions)
-    return Constraints(list(map(declared_shape, passed)), list(dict.fromkeys(plain)))
+    plain = [ast.unparse(ast.parse(condition)) for condition in conditions]
+    distinct: dict[frozenset[str], str] = {}
+    for condition in plain:
+        distinct.setdefault(
+            frozenset(condition.split(" == ") if condition.count(" ") == 2 else [condition]), condition
+        )
+    return Constraints(list(map(declared_shape, passed)), list(distinct.values()))
 
 
 def _is_assumed(condition: Any) -> bool:

@@ -14,7 +14,6 @@ from . import state
 from .graph import (
     check_functions_are_known,
     copy_graph_module,
-    drop_idle_expands,
     drop_valueless_io,
     freeze_weights,
     is_decomposed,
@@ -61,7 +60,6 @@ def import_program(
             freeze_weights(graph_module, program, but=written)
             state.move_state_last(graph_module.graph, program)
             drop_valueless_io(graph_module.graph)
-            drop_idle_expands(graph_module.graph)
             repair_graph(graph_module, decomposition_table, output_type)
             check_functions_are_known(graph_module.graph)
             if import_symbolic_shape_expressions:
