@@ -29,8 +29,8 @@ def channels_last_at_any_size() -> Iterator[None]:
     """Gives tiny layers the channels last that those of a real model get."""
     to_native = Options.to_native
 
-    def without_threshold(options: Options) -> Any:
-        settings = to_native(options)
+    def without_threshold(options: Options, *names) -> Any:
+        settings = to_native(options, *names)
         settings.min_channels_last_work = 0
         return settings
 

@@ -61,7 +61,8 @@ def test_a_matmul_of_few_bits(inputs, outputs, block, bits, zeros, tmp_path):
     node = (
         f"MatMulNBits<K = {inputs}, N = {outputs}, bits = {bits}, block_size = {block}, accuracy_level = 4>"
     )
-    graph = f"(float[n,{inputs}] x) => (float[n,{outputs}] y) {{ y = com.microsoft.{node}(x, w, s, {'z' * bool(zeros)}, , b) }}"
+    node = f"com.microsoft.{node}(x, w, s, {'z' * bool(zeros)}, , b)"
+    graph = f"(float[n,{inputs}] x) => (float[n,{outputs}] y) {{ y = {node} }}"
     special = normal(2, inputs)
     special[:, 5] = np.nan, 0
     calls = [[normal(rows, inputs)] for rows in (1, 2, 13)] + [[special]]
@@ -90,9 +91,11 @@ _NODES = {
     "rms": "y = SimplifiedLayerNormalization<axis = -1, epsilon = 0.001>(x, g)",
     "skip": "a, , , b = com.microsoft.SkipSimplifiedLayerNormalization(x, x, g, h)  y = Add(a, b)",
     "centred": "y = com.microsoft.SkipLayerNormalization<epsilon = 0.1>(x, x, g, h, g)",
-    "gelus": "a = com.microsoft.BiasGelu(x, g)  b = com.microsoft.FastGelu(a, h)  y = com.microsoft.QuickGelu(b)",
+    "gelus": "a = com.microsoft.BiasGelu(x, g)  b = com.microsoft.FastGelu(a, h) "
+    "y = com.microsoft.QuickGelu(b)",
     "rotary": "y = com.microsoft.RotaryEmbedding(x, p, c, s)",
-    "partly": "y = com.microsoft.RotaryEmbedding<interleaved = 1, num_heads = 2, rotary_embedding_dim = 8>(x, o, c, s)",
+    "partly": "y = com.microsoft.RotaryEmbedding<interleaved = 1, num_heads = 2, rotary_embedding_dim = 8>"
+    "(x, o, c, s)",
     "rows": "r = com.microsoft.GatherBlockQuantized<block_size = 16>(t, p, u, z)  y = Add(x, r)",
 }
 

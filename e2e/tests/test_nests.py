@@ -299,3 +299,17 @@ def test_each_process_emits_the_same_module():
     )
     assert b"stream.executable" in first
     assert first == second
+
+
+def test_a_nest_that_relies_on_equal_sizes_keeps_their_check():
+    class Residual(nn.Linear):
+        def forward(self, x, residual):
+            return super().forward(x) + residual
+
+    rows = {0: torch.export.Dim("rows")}
+    function = torch_mlir_layout.build(
+        Residual(8, 16), (torch.ones(3, 8), torch.ones(3, 16)), dynamic_shapes=[rows, rows], verify=False
+    )
+    for first, second in ((3, 4), (4, 3)):
+        with pytest.raises(RuntimeError, match=r"residual.shape\[0\] == x.shape\[0\]"):
+            function(torch.ones(first, 8), torch.ones(second, 16))

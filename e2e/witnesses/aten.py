@@ -516,7 +516,7 @@ WITNESSES = {
         ),
     ),
     "idle_expand": (LINALG, "it is a gather", _IdleExpand()),
-    "dequantize_in_blocks": (LINALG, "torchao.dequantize_affine .* has no lowering", _WeightInGroups()),
+    "dequantize_in_blocks": (LINALG, "torchao.dequantize_affine has no lowering", _WeightInGroups()),
     "tanh_backward": (
         TOSA,
         WRONG,

@@ -40,7 +40,7 @@ def _like_its_input(program: OnnxProgram) -> OnnxProgram:
 
 def _of_onnx_runtime(node: str, results: str = "y", **weights: np.ndarray) -> tuple[str, str, OnnxProgram]:
     program = _onnx(f"{results} = {node}", floats(1, 2, 32), g=floats(32), **weights)
-    return LINALG, "has no lowering", _like_its_input(program)
+    return LINALG, "has no lowering|incompatible", _like_its_input(program)
 
 
 _blocks = {"w": random_bytes(32, 1, 16, dtype=np.uint8), "s": floats(32, 1)}

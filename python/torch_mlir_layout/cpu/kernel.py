@@ -158,7 +158,13 @@ class Kernel(Loops):
         self._function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(kinds, []))
         symbol, operands = self.program.add_executable(self._executable, name), list(self._arguments)
         host, sizes = self.host, self.program.reader.sizes
-        dims = [host.index(size) for tensor in filter(is_tensor, operands) for size in sizes.dynamic(tensor)]
+        # IREE takes these for the true sizes, so with merely equal ones it would drop their check.
+        dims = [
+            host("tensor.dim", "index", tensor, host.index(dim))
+            for tensor in filter(is_tensor, operands)
+            for dim, size in enumerate(tensor.type.shape)
+            if size < 0
+        ]
         counts = [host.index(result.count) for result in self._results if not isinstance(result.count, int)]
         ties = [-1 if result.into is None else operands.index(result.into) for result in self._results]
         op = host.create(

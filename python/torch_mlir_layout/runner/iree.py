@@ -147,8 +147,13 @@ class IreeEngine:
             _element_type(array.dtype),
             self._device.allocator,
         )
-        if is_only_read and array.size and not array.__array_interface__["data"][0] % ALIGNMENT:
-            buffer = allocator.import_host_allocation(items, **self._placement)
+        address, _ = array.__array_interface__["data"]
+        if is_only_read and array.size and not address % ALIGNMENT:
+            # IREE takes only a buffer that may be written. The caller holds the array until the call is over.
+            memory = (
+                (ctypes.c_char * array.nbytes).from_address(address) if not array.flags.writeable else items
+            )
+            buffer = allocator.import_host_allocation(memory, **self._placement)
             return self._runtime.HalBufferView(buffer, array.shape, kind)
         return allocator.allocate_buffer_copy(
             device=self._device, buffer=items, element_type=kind, **self._placement

@@ -18,7 +18,7 @@ from ..mlir.signature import Signature, ValueType
 Shapes = list[tuple[int, ...]]
 
 # Where nothing says how large an argument is: the size of a leading dim, and of any other.
-_GUESSED_SIZES = ((2, 16), (2, 64), (1, 512), (512, 3))
+_GUESSED_SIZES = ((2, 16), (2, 64), (1, 16), (1, 512), (512, 3))
 # Where nothing says what integers mean: the share of ones among zeros. Both are valid as an index or a mask.
 _GUESSED_ONES = (0.75, 1.0, 0.0)
 _FARTHEST_SIZE = 64
