@@ -16,7 +16,7 @@ from tools.fuzz.calls import recipe_for
 from tools.fuzz.check import Settings
 from tools.fuzz.emit import dialect_ops, emit
 from tools.fuzz.program import Unsuitable
-from torch_mlir_layout.exporter import operators
+from torch_mlir_layout import operators
 
 # None but the first is its own inverse.
 SAMPLE = [(1, 0), (1, 2, 0), (2, 0, 1), (0, 2, 3, 1), (3, 0, 1, 2), (2, 3, 1, 0), (0, 4, 1, 2, 3)]

@@ -15,8 +15,7 @@ from torch_mlir import ir
 from e2e.movement import shape_and_dtype
 from e2e.values import assert_matches
 from tools.fuzz import steps
-from torch_mlir_layout import compile, runner
-from torch_mlir_layout.exporter import operators
+from torch_mlir_layout import compile, operators, runner
 from torch_mlir_layout.mlir.modules import new_context, public_functions
 
 PROGRAMS = sorted((Path(__file__).parents[1] / "regressions").glob("*.mlir"))

@@ -1,7 +1,7 @@
-"""Extends the stock FX importer: quick literals, and locations that name the layer."""
+"""Extends the stock FX importer: quick literals, control flow, and locations that name the layer."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from torch_mlir.extras.fx_importer import (
     create_mlir_tensor_type,
 )
 
+from .mlir.builder import Builder
 from .mlir.modules import new_context
 
 # Tracing patches PyTorch for the whole process, and swaps the model's own tensors for fake ones.
@@ -106,3 +107,68 @@ class _NodeImporter(GraphNodeImporter):
     ) -> None:
         self.cache = _LayerLocations(cache, context)
         super().__init__(importer, context, self.cache, block)
+
+    def _import_hop_cond(self, location: ir.Location, node: Any, _: object) -> None:
+        condition, *branches, operands = node.args
+        values, kinds = self._values(location, operands), self._result_types(node)
+        build = Builder(ir.InsertionPoint.current, location)
+        holds = self._as_bool(build, *self._values(location, [condition]))
+        choice = build.create("torch.prim.If", kinds, holds, regions=2)
+        for region, branch in zip(choice.regions, branches, strict=True):
+            inner = Builder(ir.InsertionPoint(region.blocks.append()), location)
+            inner.create("torch.prim.If.yield", [], *_cast(inner, self._call(inner, branch, values), kinds))
+        self._bind(node, choice.results)
+
+    def _import_hop_while_loop(self, location: ir.Location, node: Any, _: object) -> None:
+        """The stock one takes no tensors from outside, and no lone result."""
+        condition, body, carried, others = node.args
+        build, kinds = Builder(ir.InsertionPoint.current, location), self._result_types(node)
+        firsts, rest = _cast(build, self._values(location, carried), kinds), self._values(location, others)
+        starts = self._as_bool(build, *self._call(build, condition, [*firsts, *rest]))
+        loop = build.create(
+            "torch.prim.Loop", kinds, build.torch_constant(2**63 - 1), starts, *firsts, regions=1
+        )
+        block = loop.regions[0].blocks.append(
+            build.type("!torch.int"), *kinds, arg_locs=[location] * (1 + len(kinds))
+        )
+        inner = Builder(ir.InsertionPoint(block), location)
+        nexts = _cast(inner, self._call(inner, body, [*list(block.arguments)[1:], *rest]), kinds)
+        goes_on = self._as_bool(inner, *self._call(inner, condition, [*nexts, *rest]))
+        inner.create("torch.prim.Loop.condition", [], goes_on, *nexts)
+        self._bind(node, loop.results)
+
+    def _values(self, location: ir.Location, arguments: Sequence[Any]) -> list[ir.Value]:
+        return [self._import_argument(location, argument) for argument in arguments]
+
+    def _result_types(self, node: torch.fx.Node) -> list[ir.Type]:
+        return list(map(self._cc.value_info_to_type, node.meta["val"]))
+
+    def _bind(self, node: torch.fx.Node, results: Sequence[ir.Value]) -> None:
+        self._multi_result_nodes.add(node)
+        for index, value in enumerate(results):
+            self.bind_node_value(node, value, index)
+
+    def _call(self, build: Builder, graph: Any, values: Sequence[ir.Value]) -> Sequence[ir.Value]:
+        name = self.fx_importer._graph_module_to_func_name[
+            id(getattr(graph.graph.owning_module, graph.target))
+        ]
+        kind = ir.SymbolTable(self.fx_importer.module.operation)[name].type
+        callee = ir.FlatSymbolRefAttr.get(name, kind.context)
+        return list(
+            build.create("func.call", kind.results, *_cast(build, values, kind.inputs), callee=callee).results
+        )
+
+    @staticmethod
+    def _as_bool(build: Builder, value: ir.Value) -> ir.Value:
+        return (
+            value
+            if str(value.type) == "!torch.bool"
+            else build("torch.aten.Bool.Tensor", "!torch.bool", value)
+        )
+
+
+def _cast(build: Builder, values: Sequence[ir.Value], kinds: Sequence[ir.Type]) -> list[ir.Value]:
+    return [
+        value if value.type == kind else build("torch.tensor_static_info_cast", kind, value)
+        for value, kind in zip(values, kinds, strict=True)
+    ]

@@ -18,6 +18,7 @@ from .guards.operands import guard_sizes, guard_values
 from .guards.scalars import drop_guards
 from .hosts import IREE, host_of
 from .mlir.locations import place_of
+from .mlir.modules import clone, replace_body
 from .mlir.names import Names
 from .mlir.passes import Step, native_steps
 from .mlir.stages import has_onnx_ops, stage
@@ -282,6 +283,34 @@ def as_stock(options: Options) -> tuple[Options, Slice]:
 
 def run(module: ir.Module, options: Options, stages: Slice) -> Report | None:
     """Change `module` in place. Returns the optimiser's report, if that is among the stages."""
+    if LOWER[0] not in stages:
+        return _run_in_turn(module, options, stages)
+    report, decomposed = (
+        _run_in_turn(module, options, stages[: (start := stages.index(LOWER[0]))]),
+        set[str](),
+    )
+    first: CompileError | None = None
+    while True:
+        saved = clone(module)
+        try:
+            _run_in_turn(module, options, stages[start:])
+            return report
+        except CompileError as error:
+            # Only a lowering can tell what it lacks. That op gets PyTorch's own decomposition.
+            name = faults.decompose_culprit(saved.operation, error.cause, options.lowering, _decompose_repair)
+            if first and name in decomposed:  # Its decomposition has led back to it.
+                raise first from None
+            if first and not name:
+                raise CompileError(
+                    first.stage, f"{first.cause}; once that is decomposed, {error.cause}"
+                ) from None
+            if not name:
+                raise
+            first, decomposed = first or error, decomposed | {name}
+        replace_body(module, saved)
+
+
+def _run_in_turn(module: ir.Module, options: Options, stages: Slice) -> Report | None:
     report = None
     for one in (one for one in stages if one.applies(options)):
         with stage(one.doing.format(options.lowering), module.context):

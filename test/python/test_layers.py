@@ -9,6 +9,7 @@ LAYERS = [
     *("_native", "_extension", "failures", "pass_names", "system", "hosts", "mlir", "targets", "options"),
     *(
         "report",
+        "operators",
         "fx_importer",
         "guards",
         "quantized",

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from torch_mlir_layout.exporter import operators
+from torch_mlir_layout import operators
 
 from .hardships import NONE, Hardships
 from .program import INPUT, LITERALS, Node, Program, Size, Unsuitable, Value, concrete

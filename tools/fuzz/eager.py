@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from torch_mlir_layout.exporter import operators
+from torch_mlir_layout import operators
 
 EAGER_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, AssertionError, ZeroDivisionError)
 """What PyTorch raises for arguments that an op does not take."""

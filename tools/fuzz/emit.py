@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch_mlir.dialects import torch as torch_dialect
 
-from torch_mlir_layout.exporter import operators
+from torch_mlir_layout import operators
 from torch_mlir_layout.fx_importer import to_numpy
 
 from .program import BIND_SHAPE, INPUT, LITERALS, DynamicSize, Node, Program, Query, Value

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from torch_mlir_layout.exporter import operators
+from torch_mlir_layout import operators
 
 from . import eager, table
 from .builder import Builder, inverse

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .operators import DTYPE_CODES, dtype_of
+from ..operators import DTYPE_CODES, dtype_of
 
 aten = torch.ops.aten
 Sizes = list[int]

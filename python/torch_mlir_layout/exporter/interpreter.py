@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch_mlir import ir
 
+from .. import operators
 from .._extension import native
 from ..failures import first_line
 from ..mlir.locations import place_of
 from ..mlir.modules import name_of, text_of
-from . import operators
 
 TENSOR_TYPE = re.compile(r"!torch\.vtensor<\[(.*)\],(.+)>")
 KERNEL = re.compile(r"aten\.(conv(olution|\dd)|b?mm|matmul)$")

@@ -9,9 +9,9 @@ import torch
 from torch import nn
 from torch_mlir import ir
 
+from .. import operators
 from ..mlir.locations import place_of
 from ..mlir.modules import find_ops, name_of
-from . import operators
 from .interpreter import InterpreterError
 from .tracer import MOVES, Tracer
 

@@ -7,8 +7,10 @@ and `fx/`, which the importers apply, in `onnx/table.py` and `aten/table.py`, wh
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -27,7 +29,7 @@ from .resizes import table as _resize_rows  # noqa: F401
 if TYPE_CHECKING:
     from torch_mlir import ir
 
-__all__ = ["Step", "custom_ops_hidden", "every_fault", "repair", "repair_lowered"]
+__all__ = ["Step", "custom_ops_hidden", "decompose_culprit", "every_fault", "repair", "repair_lowered"]
 
 _NEEDS_NO_REPAIR = "torch_layout.needs_no_repair"
 _STAGES = {Step.TO_BACKEND: "lowering to backend torch IR", Step.LOWERING: "lowering to {}"}
@@ -81,6 +83,19 @@ def repair(
 
     visit(find_ops(root, "torch."), ())
     root.verify()  # Otherwise the next pass would get the blame for invalid IR.
+
+
+def decompose_culprit(root: ir.Operation, cause: str, output_type: str | None, to_backend: ToBackend) -> str:
+    """Decomposes the ops that an error names, as PyTorch would. Returns their name, if it could."""
+    from .tracing import replace  # It imports PyTorch, which takes seconds.
+
+    name, found = next(iter(re.findall(r"\baten\.\w+(?:\.\w+)?", cause)), ""), ""
+    for operation in find_ops(root, "torch."):
+        with suppress(CannotRepair, CompileError, Unreadable):
+            if name_of(operation) == name:
+                replace(Op(operation), f"{__name__}.decomposing.decomposed", output_type, to_backend)
+                found = name
+    return found
 
 
 def _replace(

@@ -26,8 +26,9 @@ from ..failures import first_line
 from ..fx_importer import TRACING, new_importer
 from ..hosts import host_of
 from ..mlir.builder import Builder, replace_op
-from ..mlir.modules import find_ops
+from ..mlir.modules import find_ops, public_functions
 from ..mlir.torch_ops import Op, RunTime, Tensor, read_value, tensor_type
+from .decomposing import prims_as_aten
 from .fault import STABLEHLO, CannotRepair, TensorType, ToBackend
 from .fx import default_decompositions, repair_graph
 
@@ -43,7 +44,7 @@ def replace(op: Op, repair: str, output_type: str | None, to_backend: ToBackend)
     text = _traced(call, output_type, to_backend)
     old = op.operation
     holder = host_of(old).ir.Module.parse(text, old.context)
-    body = holder.body.operations[0].regions[0].blocks[0]
+    body = public_functions(holder)["main"].regions[0].blocks[0]
     *operations, end = (inner.operation for inner in body.operations)
     for new, result in zip(end.operands, op.results, strict=False):
         _check_same_type(new, result)
@@ -51,7 +52,13 @@ def replace(op: Op, repair: str, output_type: str | None, to_backend: ToBackend)
         raise CannotRepair("more of its results are used")
     images, build = dict(zip(body.arguments, values, strict=True)), Builder.before(old)
     for inner in operations:
-        copy = build.copy(inner, inner.name, (images[value] for value in inner.operands))
+        if len(inner.regions):
+            for nested in find_ops(copy := inner.clone(host_of(old).ir.InsertionPoint(old)).operation):
+                for index, value in enumerate(nested.operands):
+                    nested.operands[index] = images.get(value, value)
+            build.created += find_ops(copy)
+        else:
+            copy = build.copy(inner, inner.name, (images[value] for value in inner.operands))
         images.update(zip(inner.results, copy.results, strict=True))
     for result, new in zip(old.results, (images[value] for value in end.operands), strict=False):
         if new.type != result.type and list(result.uses):
@@ -63,6 +70,8 @@ def replace(op: Op, repair: str, output_type: str | None, to_backend: ToBackend)
 
 def _check_same_type(value: ir.Value, wanted: Any) -> None:
     got = read_value(value)
+    if wanted is not None and not (isinstance(got, Tensor) and isinstance(wanted, Tensor)):
+        raise CannotRepair("its result is no tensor")
     if wanted is not None and (
         (got.rank, got.dtype) != (wanted.rank, wanted.dtype)
         or any(a != b and None not in (a, b) for a, b in zip(got.shape, wanted.shape, strict=True))
@@ -163,9 +172,10 @@ def _trace(
             torch.empty([_unknown_size(shapes) if s is None else s for s in kind.shape], dtype=kind.dtype)
             for kind in types
         ]
-    table = default_decompositions(output_type or "torch")
+    table = prims_as_aten() | default_decompositions(output_type or "torch")
     graph = make_fx(function, table, tracing_mode="symbolic", _allow_non_fake_inputs=True)(*tensors)
     graph.graph.eliminate_dead_code()
+    graph.recompile()
     return graph
 
 

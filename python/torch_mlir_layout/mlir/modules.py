@@ -25,6 +25,14 @@ def clone(module: ir.Module) -> ir.Module:
     return copy
 
 
+def replace_body(module: ir.Module, source: ir.Module) -> None:
+    """Moves the ops of `source` in place of those of `module`."""
+    for op in list(module.body.operations):
+        op.operation.erase()
+    for op in list(source.body.operations):
+        module.body.append(op)
+
+
 def find_ops(root: ir.Operation, prefix: str = "") -> list[ir.Operation]:
     """The ops whose name starts with `prefix`, from the innermost out to `root` itself."""
     found = []

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import torch
 
-from torch_mlir_layout.exporter import operators
+from torch_mlir_layout import operators
 
 from ..builder import Builder
 from ..program import Value

@@ -5,7 +5,14 @@ from collections.abc import Callable
 from iree.compiler import ir
 
 from ...mlir.modules import find_ops
-from .forms import convert_float64_on_the_host, crop_to_a_lone_window, inline_if_small, keep_sizes_on_the_host
+from .forms import (
+    carry_results_first,
+    convert_float64_on_the_host,
+    crop_to_a_lone_window,
+    inline_if_small,
+    keep_all_sorted,
+    keep_sizes_on_the_host,
+)
 from .functions import mend_function
 from .fusion import add_barrier_before_gather, split_wide_kernels
 from .state import donate_old_state
@@ -34,6 +41,8 @@ WORKAROUNDS: dict[str, Workaround] = {
     "state in place": _for_each("func.func", donate_old_state),
     "gathers from slices": _for_each("tensor.extract", add_barrier_before_gather),
     "lone windows": _for_each("linalg.", crop_to_a_lone_window),
+    "while loops": _for_each("scf.while", carry_results_first),
+    "unread sorts": _for_each("tm_tensor.sort", keep_all_sorted),
     # This comes last, since it erases ops.
     "float64 on the host": _for_each("arith.", convert_float64_on_the_host),
 }

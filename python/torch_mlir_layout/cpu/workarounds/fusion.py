@@ -44,11 +44,14 @@ def _count_readers(tensor: ir.Value) -> int:
 
 def add_barrier_before_gather(read: ir.Operation) -> None:
     """IREE cannot compile a gather from a slice in which the entries of a row are not adjacent."""
-    cut = defining_op(read.operands[0], "tensor.extract_slice")
+    source = read.operands[0]
+    while reshape := defining_op(source, *_RESHAPES):
+        source = reshape.operands[0]
+    cut = defining_op(source, "tensor.extract_slice")
     if cut and read.parent.name == "linalg.generic" and cut.result.type.rank > 1:
         sizes, steps = (list(cut.attributes[name]) for name in ("static_sizes", "static_strides"))
         if steps[-1] != 1 or sizes[-1] == 1 != cut.operands[0].type.shape[-1]:
-            read.operands[0] = _fusion_barrier(Builder.before(read.parent), cut.result)
+            read.operands[0] = _fusion_barrier(Builder.before(read.parent), read.operands[0])
 
 
 def _is_pointwise(op: ir.Operation | None) -> bool:

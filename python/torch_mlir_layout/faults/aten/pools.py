@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ... import operators
 from ..fault import CannotRepair, TensorType
 from .windows import constant_pad
 
@@ -122,3 +123,8 @@ def taps_counted(
     positions = np.add.outer(np.arange(count) * stride, np.arange(taps) * dilation) - pads[0]
     low, high = (-pads[0], size + pads[1]) if counts_pads else (0, size)
     return ((low <= positions) & (positions < high)).sum(1)
+
+
+def in_a_batch(x: Tensor, *settings: Any, name: str) -> list[Tensor]:
+    pooled = operators.call(name, [x[None], *settings])
+    return [one[0] for one in ([pooled] if isinstance(pooled, Tensor) else pooled)]

@@ -1,5 +1,7 @@
 """Samples an image at the points of a grid, as PyTorch's vectorised kernel does."""
 
+from itertools import product
+
 import torch
 from torch import Tensor
 
@@ -12,16 +14,21 @@ _CUBIC_SLOPE = -0.75
 
 def grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners: bool) -> Tensor:
     """An entry outside the image is 0, and keeps its weight. So a point that is not finite gives a NaN."""
-    image, points = widened(x).flatten(2), widened(grid).flatten(1, 2).unsqueeze(1)
-    rows, columns = (
-        _taps(points[..., axis], x.shape[3 - axis], mode, padding, align_corners) for axis in (1, 0)
-    )
+    image, points = widened(x).flatten(2), widened(grid).flatten(1, -2).unsqueeze(1)
+    axes = [
+        _taps(points[..., -1 - dim], size, mode, padding, align_corners)
+        for dim, size in enumerate(x.shape[2:])
+    ]
     terms = []
-    for row, is_a_row, row_weight in rows:
-        for column, is_a_column, weight in columns:
-            values = image.gather(2, (row * x.shape[3] + column).expand(-1, x.shape[1], -1))
-            terms.append(values.where(is_a_row & is_a_column, 0) * (row_weight * weight))
-    return sum(terms[1:], terms[0]).to(x.dtype).unflatten(2, grid.shape[1:3])
+    for (place, is_inside, weight), *others in product(*axes):
+        for (entry, is_an_entry, factor), size in zip(others, x.shape[3:], strict=True):
+            place, is_inside, weight = place * size + entry, is_inside & is_an_entry, weight * factor
+        values = image.gather(2, place.expand(-1, x.shape[1], -1))
+        # The kernel for volumes passes over such an entry.
+        terms.append(
+            values.where(is_inside, 0) * weight if x.dim() == 4 else (values * weight).where(is_inside, 0)
+        )
+    return sum(terms[1:], terms[0]).to(x.dtype).unflatten(2, grid.shape[1:-1])
 
 
 def _taps(

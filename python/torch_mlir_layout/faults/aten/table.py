@@ -555,6 +555,16 @@ def matmul_of_no_rows(op: Op) -> object:
     return op[0].rank > 2 and op[1].rank > 1 and 0 in op.result.shape and not op.result.is_static
 
 
+@conversion_fault(
+    "aten.avg_pool1d aten.avg_pool2d aten.avg_pool3d aten.max_pool2d aten.max_pool3d "
+    "aten.max_pool2d_with_indices aten.max_pool3d_with_indices",
+    "pools.in_a_batch",
+)
+def unbatched_pool(op: Op) -> object:
+    """torch-mlir has no lowering without a batch."""
+    return op[0].rank == 1 + int(op.family.partition("pool")[2][0])
+
+
 @lowering_fault("aten.index_put.hacked_twin", rewiring.as_its_operand, [LINALG])
 def write_to_nothing(op: Op) -> object:
     """torch-mlir crashes if the slices that it writes are empty."""
@@ -586,9 +596,27 @@ def one_hot(op: Op) -> object:
     return op[1] != -1
 
 
-@conversion_fault("aten.index.Tensor")
+@conversion_fault("aten.nonzero aten.masked_select onnx.NonZero onnx.NonMaxSuppression", output_types=[TOSA])
+def size_from_values(op: Op) -> object:
+    """TOSA has no size that depends on values; use `torch.where`, `topk` or `nonzero_static`."""
+    return True
+
+
+@conversion_fault("aten.masked_select", "windows.masked_select")
+def masked_select(op: Op) -> object:
+    """torch-mlir has no lowering for this op."""
+    return True
+
+
+@lowering_fault("aten.sort", "windows.sort", [TOSA])
+def sort(op: Op) -> object:
+    """torch-mlir has no lowering for this op, but for the first few entries of its result."""
+    return True
+
+
+@conversion_fault("aten.index.Tensor", "windows.masked_read")
 def masked_read(op: Op) -> object:
-    """torch-mlir takes a mask for a list of positions, and the size of the result depends on its values."""
+    """torch-mlir takes a mask for a list of positions."""
     return any(index is not None and index.dtype in ("i1", "ui8") for index in op[1])
 
 

@@ -129,6 +129,25 @@ def masked_write(x: Tensor, indices: list[Tensor | None], values: Tensor, accumu
     return torch.where(mask[(..., *[None] * after)], x + values if accumulates else values, x).to(x.dtype)
 
 
+def masked_read(x: Tensor, indices: list[Tensor | None]) -> Tensor:
+    places: list[Tensor | None] = []
+    for index in indices:
+        is_mask = index is not None and index.dtype in (torch.bool, torch.uint8)
+        places += index.nonzero().unbind(1) if index is not None and is_mask else [index]
+    return torch.ops.aten.index(x, places)
+
+
+def masked_select(x: Tensor, mask: Tensor) -> Tensor:
+    x, mask = torch.broadcast_tensors(x, mask)
+    return masked_read(x.reshape(-1), [mask.reshape(-1)])
+
+
+def sort(x: Tensor, dim: int, descending: bool) -> Any:
+    from ..fx.ordering import sorting_network
+
+    return sorting_network(x, dim, descending)
+
+
 def _differ(size: int, other: int) -> bool:
     return isinstance(size, int) and isinstance(other, int) and size != other
 

@@ -1,5 +1,6 @@
 """The workarounds that come before the FX importer: PyTorch's decompositions, and edits of the graph."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -14,7 +15,18 @@ from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 from ..aten import pools
 from ..fault import TOSA, Stage, fault, rows_of
 from ..resizes import pytorch as _resize_rows  # noqa: F401
-from . import attention, decompositions, sizes, spectra  # noqa: F401
+from . import (  # noqa: F401
+    attention,
+    complex_numbers,
+    control_flow,
+    decompositions,
+    detectors,
+    moves,
+    ordering,
+    recurrent,
+    sizes,
+    special,
+)
 
 Decompositions = dict[Any, Callable[..., Any]]
 
@@ -29,19 +41,25 @@ def default_decompositions(output_type: str) -> Decompositions:
         for namespace, name, overload in ((*op.split("."), "default")[:3] for op in row.ops.split()):
             # A quantized op exists only once a quantization library has defined it.
             if packet := getattr(getattr(torch.ops, namespace), name, None):
-                table[getattr(packet, overload)] = row.function
+                table[getattr(packet, overload)] = _named(row.function, f"{namespace}.{name}")
     if output_type == TOSA:
         pool = aten._adaptive_avg_pool2d.default
         table[pool] = partial(_pool_evenly, table[pool])
     return table
 
 
+def _named(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """A row of several ops may ask which it has got."""
+    return partial(function, name=name) if "name" in inspect.signature(function).parameters else function
+
+
 def decompose(program: ExportedProgram, table: Decompositions) -> ExportedProgram:
     """PyTorch decomposes a few ops in their autograd kernels, before it asks the table. Rows go there too."""
     rows, key = {row.function for row in rows_of(Stage.DECOMPOSITIONS)}, torch._C.DispatchKey.Autograd
     with ExitStack() as stack:
+        stack.enter_context(recurrent.as_loops())
         for op, rule in table.items():
-            if rule in rows and key in op.py_kernels and not op._can_decompose():
+            if getattr(rule, "func", rule) in rows and key in op.py_kernels and not op._can_decompose():
                 stack.enter_context(patch.dict(op.py_kernels, {key: rule}))
                 op._dispatch_cache.clear()
                 stack.callback(op._dispatch_cache.clear)
@@ -52,6 +70,9 @@ def repair_graph(module: torch.fx.GraphModule, table: Decompositions, output_typ
     """`table` holds the decompositions that have run on it."""
     for row in rows_of(Stage.FX_GRAPH, output_type):
         row.function(module, table)
+    for body in module.children():
+        if isinstance(body, torch.fx.GraphModule):
+            repair_graph(body, table, output_type)
 
 
 def _pool_evenly(decomposition: Callable[..., Any], x: torch.Tensor, size: Sequence[int]) -> Any:

@@ -116,7 +116,7 @@ def _lost_on_the_way(x: Tensor, dims: list[int], keepdim: bool) -> Tensor:
     return torch.zeros_like(x).masked_fill(is_lost, math.nan).sum(dims, keepdim)
 
 
-@fault(Stage.DECOMPOSITIONS, "aten.grid_sampler_2d")
+@fault(Stage.DECOMPOSITIONS, "aten.grid_sampler_2d aten.grid_sampler_3d")
 def sampled_nan(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners: bool) -> Tensor:
     """PyTorch's decomposition drops a NaN of the grid, and spreads one of the image to points outside it."""
     return grid_sample(x, grid, mode, padding, align_corners)

@@ -1,21 +1,16 @@
-"""Decomposes a Fourier transform into a convolution, and the ops after it into ops on real numbers."""
+"""Decomposes Fourier transforms into convolutions and matmuls of real numbers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch._subclasses import FakeTensor
 from torch.fx import GraphModule, Node, map_arg
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import _disable_current_modes
 
-from ..fault import LINALG, Stage, fault
-
-aten = torch.ops.aten
 # The weights grow with the square of this.
 _LONGEST_FRAME = 4096
 
@@ -39,67 +34,7 @@ def short_time_transform(signals: Tensor, filters: Tensor, hop: int) -> Parts:
     return Parts(*F.conv1d(signals[:, None], filters, stride=hop).chunk(2, 1))
 
 
-@fault(Stage.FX_GRAPH, "aten.stft aten.fft_rfft", output_types=[LINALG])
-def non_finite_signal(module: GraphModule, table: dict[Any, Any]) -> None:
-    """torch-mlir spreads an infinity or a NaN otherwise than a fast transform, so such a call must fail."""
-    for node in list(module.graph.nodes):
-        op = getattr(node.target, "overloadpacket", None)
-        if op in (aten.stft, aten.fft_rfft) and node.args[0].meta["val"].is_floating_point():
-            with module.graph.inserting_before(node):
-                flag = _inline(module, lambda x: (x.abs() < math.inf).all(), node.args[:1], {}, table)
-                holds = module.graph.call_function(aten.Bool.Tensor, (flag,))
-                message = f"{op} has an infinity or a NaN in its signal"
-                check = module.graph.call_function(aten._assert_scalar.default, (holds, message))
-            holds.meta["val"], check.meta["val"] = True, None
-
-
-@fault(Stage.FX_GRAPH, "aten.stft aten.fft_rfft")
-def complex_spectrum(module: GraphModule, table: dict[Any, Any]) -> None:
-    """torch-mlir transforms one frame at a time, in complex numbers, which TOSA lacks.
-
-    The graph stays as it is if nothing is to be decomposed, or if a complex value would be left.
-    """
-    if not table:
-        return
-    nodes = [node for node in module.graph.nodes if any(map(_is_complex, (node, *node.all_input_nodes)))]
-    decompositions = {node: _decomposition_of(module, node) for node in nodes}
-    if not nodes or None in decompositions.values():
-        return
-    parts: dict[Node, Any] = {}
-    for node, decomposition in decompositions.items():
-        with module.graph.inserting_before(node):
-            parts[node] = _inline(
-                module, decomposition, *map_arg((node.args, node.kwargs), lambda n: parts.get(n, n)), table
-            )
-        if not _is_complex(node):
-            node.replace_all_uses_with(parts[node])
-    for node in reversed(nodes):
-        module.graph.erase_node(node)
-
-
-def _is_complex(node: Node) -> bool:
-    return isinstance(value := node.meta.get("val"), Tensor) and value.is_complex() and node.op != "output"
-
-
-def _decomposition_of(module: GraphModule, node: Node) -> Any:
-    op = getattr(node.target, "overloadpacket", None)
-    if op in (aten.stft, aten.fft_rfft):
-        arguments = node.normalized_arguments(module, normalize_to_only_use_kwargs=True)
-        values = (source.meta["val"] for source in node.all_input_nodes)
-        if not arguments or not all(x.dtype.is_floating_point for x in values if isinstance(x, Tensor)):
-            return None
-        return (_stft if op is aten.stft else _rfft)(module, arguments.kwargs)
-    if op in _MOVE_ENTRIES:
-        return lambda z, *rest, **keywords: Parts(*(node.target(part, *rest, **keywords) for part in z))  # type: ignore[operator]
-    if op in (aten.mul, aten.div) and any(isinstance(operand, complex) for operand in node.args):
-        return None
-    sources = [*map(_is_complex, node.all_input_nodes)]
-    if op is aten.div and (node.kwargs or any(sources[1:]) or not sources[0]):
-        return None
-    return _ON_PARTS.get(op)
-
-
-def _stft(module: GraphModule, given: dict[str, Any]) -> Callable[..., Any] | None:
+def stft(module: GraphModule, given: dict[str, Any]) -> Callable[..., Any] | None:
     signal, length = given["input"].meta["val"], given["n_fft"]
     if not isinstance(length, int) or length > _LONGEST_FRAME or given.get("align_to_window"):
         return None
@@ -128,55 +63,93 @@ def _stft(module: GraphModule, given: dict[str, Any]) -> Callable[..., Any] | No
     return decomposed
 
 
-def _rfft(_: GraphModule, given: dict[str, Any]) -> Callable[..., Parts] | None:
-    signal, dim = given["input"].meta["val"], given["dim"]
-    size, length = signal.shape[dim], given["n"] or signal.shape[dim]
-    if not isinstance(size, int) or not isinstance(length, int) or length > _LONGEST_FRAME:
+def istft(module: GraphModule, given: dict[str, Any]) -> Callable[..., Any] | None:
+    length, hop = given["n_fft"], given["hop_length"] or given["n_fft"] // 4
+    bins = given["input"].meta["val"].shape[-2]
+    if not isinstance(length, int) or length > _LONGEST_FRAME or given["return_complex"]:
         return None
-    basis = fourier_basis(length, length // 2 + 1).flatten(0, 1)[:, :size]
-    weight = (basis / {"forward": length, "ortho": math.sqrt(length)}.get(given["norm"], 1)).to(signal.dtype)
 
-    def decomposed(x: Tensor, *_: Any, **__: Any) -> Parts:
-        frames = x.movedim(dim, -1)[..., :length]
-        # The product with a vector would be traced with an op that writes in place.
-        bins = F.linear(frames, weight) if x.dim() > 1 else F.linear(frames[None], weight)[0]
-        return Parts(*bins.movedim(-1, dim).chunk(2, dim))
+    def decomposed(z: Parts, *others: Any, **keywords: Any) -> Tensor:
+        tensors = [item for item in (*others, *keywords.values()) if isinstance(item, Tensor)]
+        window = tensors[0] if tensors else torch.ones(given["win_length"] or length, dtype=z.real.dtype)
+        window = F.pad(window, ((missing := length - window.shape[0]) // 2, missing - missing // 2))
+        basis = _matrix(length, used := length // 2 + 1, True, True, z.real.dtype).flatten(0, 1)
+        basis = basis * (math.sqrt(length) if given["normalized"] else 1) / length
+        spectra = torch.cat([part[..., :used, :] for part in z], -2)
+        spectra = spectra if spectra.dim() == 3 else spectra[None]
+        signal = F.conv_transpose1d(spectra, (basis * window)[:, None], stride=hop)
+        envelope = F.conv_transpose1d(
+            torch.ones_like(spectra[:1, :1]), (window * window)[None, None], stride=hop
+        )
+        start = length // 2 * given["center"]
+        signal = (signal / envelope)[:, 0, start : -start or None if given["length"] is None else None]
+        if given["length"] is not None:
+            signal = F.pad(signal, (0, given["length"]))[:, : given["length"]]
+        return signal if z.real.dim() == 3 else signal[0]
+
+    return decomposed if bins in (length, length // 2 + 1) else None
+
+
+def _matrix(length: int, bins: int, is_inverse: bool, to_real: bool, dtype: torch.dtype) -> Tensor:
+    """The basis. On the way to real numbers, each bin also stands for its mirror image, if it has one."""
+    with _disable_current_modes():
+        basis = fourier_basis(length, bins)
+        if to_real:
+            basis = basis * (1 + (2 * torch.arange(bins) % length != 0))[:, None]
+        # A real result takes the imaginary parts with a minus, which an inverse transform turns round.
+        return (basis * torch.tensor([1, -1 if is_inverse != to_real else 1])[:, None, None]).to(dtype)
+
+
+def _along(x: Parts | Tensor, dim: int, length: int, is_inverse: bool, kind: str) -> Parts | Tensor:
+    """One transform. Its `kind` is "whole", "half" for half of the bins, or "real" for a real result."""
+    parts = [part.movedim(dim, -1) for part in (x if isinstance(x, Parts) else [x])]
+    bins = length if kind == "whole" else length // 2 + 1
+    basis = _matrix(length, bins, is_inverse, kind == "real", parts[0].dtype)
+    with _disable_current_modes():
+        basis = basis if kind == "real" else basis.mT
+        used = min(parts[0].shape[-1], basis.shape[1])
+        cosines, sines = basis[:, :used]
+        rows = (
+            [cosines, sines]
+            if kind == "real"
+            else [torch.cat([cosines, sines], 1), torch.cat([-sines, cosines], 1)]
+        )
+        weight = torch.cat(rows[: len(parts)]).T.contiguous()
+    frames = torch.cat([part[..., :used] for part in parts], -1) if parts[1:] else parts[0][..., :used]
+    # The product with a vector would be traced with an op that writes in place.
+    result = (F.linear(frames, weight) if frames.dim() > 1 else F.linear(frames[None], weight)[0]).movedim(
+        -1, dim
+    )
+    return result if kind == "real" else Parts(*result.chunk(2, dim))
+
+
+def transform(name: str, given: dict[str, Any]) -> Callable[..., Any] | None:
+    """For any of fft, rfft and hfft, with their inverses, along any dims."""
+    x, family = given["input"].meta["val"], name.removeprefix("fft_").rstrip("2n")
+    is_inverse, to_real = family.startswith("i"), family in ("irfft", "hfft")
+    sizes, dims = given.get("s", given.get("n")), given["dim"]
+    sizes = None if sizes is None else sizes if isinstance(sizes, Sequence) else [sizes]
+    dims = (
+        range(-len(sizes or x.shape), 0) if dims is None else dims if isinstance(dims, Sequence) else [dims]
+    )
+    usual = [x.shape[dim] for dim in dims]
+    if not usual or not all(isinstance(size, int) for size in (*usual, *(sizes or ()))):
+        return None
+    usual[-1] = 2 * usual[-1] - 2 if to_real else usual[-1]
+    lengths = [size if size > 0 else old for size, old in zip(sizes or usual, usual, strict=True)]
+    if max(lengths) > _LONGEST_FRAME:
+        return None
+    power = 0.5 if given["norm"] == "ortho" else (given["norm"] == "forward") != is_inverse
+    steps = [(dim, length, "whole") for dim, length in zip(dims, lengths, strict=True)]
+    steps[-1] = (*steps[-1][:2], "real" if to_real else "half" if family in ("rfft", "ihfft") else "whole")
+
+    def decomposed(z: Any, *_: Any, **__: Any) -> Any:
+        z = z if isinstance(z, Parts) or z.is_floating_point() else z.float()
+        for dim, length, kind in steps if to_real else steps[::-1]:
+            z = _along(z, dim, length, is_inverse, kind)
+        return pytree.tree_map(lambda part: part / math.prod(lengths) ** power, z) if power else z
 
     return decomposed
-
-
-def _product(a: Any, b: Any) -> Parts:
-    if isinstance(a, Parts) and isinstance(b, Parts):
-        return Parts(a.real * b.real - a.imaginary * b.imaginary, a.real * b.imaginary + a.imaginary * b.real)
-    z, factor = (a, b) if isinstance(a, Parts) else (b, a)
-    return Parts(z.real * factor, z.imaginary * factor)
-
-
-def _magnitude(z: Parts) -> Tensor:
-    """No square overflows or vanishes."""
-    a, b = z.real.abs(), z.imaginary.abs()
-    large, small = a.maximum(b), a.minimum(b)
-    ratio = torch.where(large == small, 1, small / torch.where(large == 0, 1, large))
-    return large * (1 + ratio * ratio).sqrt()
-
-
-_MOVE_ENTRIES = {
-    *(aten.alias, aten.clone, aten.contiguous, aten.detach, aten.expand, aten.flatten, aten.flip),
-    *(aten.permute, aten.reshape, aten.select, aten.slice, aten.squeeze, aten.t, aten.transpose, aten.mT),
-    *(aten.unflatten, aten.unsqueeze, aten.view, aten._unsafe_view, aten.narrow),
-}
-_ON_PARTS: dict[Any, Callable[..., Any]] = {
-    aten.abs: _magnitude,
-    aten.angle: lambda z: torch.atan2(z.imaginary, z.real),
-    aten._conj: lambda z: Parts(z.real, -z.imaginary),
-    aten.conj: lambda z: Parts(z.real, -z.imaginary),
-    aten.div: lambda z, divisor: Parts(z.real / divisor, z.imaginary / divisor),
-    aten.imag: lambda z: z.imaginary,
-    aten.mul: _product,
-    aten.real: lambda z: z.real,
-    aten.sym_size: lambda z, dim: z.real.shape[dim],
-    aten.view_as_real: lambda z: torch.stack(z, -1),
-}
 
 
 def _constant(module: GraphModule, node: Node) -> Any:
@@ -189,32 +162,3 @@ def _constant(module: GraphModule, node: Node) -> Any:
         return None
     args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
     return node.target(*args, **kwargs)
-
-
-def _inline(module: GraphModule, function: Any, args: Any, kwargs: Any, table: dict[Any, Any]) -> Any:
-    """Add the trace of `function` to the graph. Nodes stand for the tensors that it takes and gives."""
-    leaves, structure = pytree.tree_flatten((tuple(args), dict(kwargs)))
-    nodes = [leaf for leaf in leaves if isinstance(leaf, Node)]
-    shapes: list[pytree.TreeSpec] = []
-
-    def flat(*values: Any) -> list[Any]:
-        remaining = iter(values)
-        args, kwargs = structure.unflatten(
-            [next(remaining) if isinstance(leaf, Node) else leaf for leaf in leaves]
-        )
-        results, shape = pytree.tree_flatten(function(*args, **kwargs))
-        shapes.append(shape)
-        return results
-
-    # A value that stands for two operands would be traced as one.
-    values = pytree.tree_map_only(Tensor, Tensor.detach, [node.meta["val"] for node in nodes])
-    fake_mode = next(value.fake_mode for value in values if isinstance(value, FakeTensor))
-    with patch.object(fake_mode, "allow_non_fake_inputs", True), fake_mode:
-        traced = make_fx(flat, table)(*values)
-    traced.graph.eliminate_dead_code()
-    copies = dict(zip(traced.graph.find_nodes(op="placeholder"), nodes, strict=True))
-    results = module.graph.graph_copy(traced.graph, copies)
-    for read in traced.graph.find_nodes(op="get_attr"):
-        copies[read].target = f"spectrum_{copies[read].name}"
-        setattr(module, str(copies[read].target), getattr(traced, read.target))
-    return shapes[0].unflatten(results)  # type: ignore[arg-type]

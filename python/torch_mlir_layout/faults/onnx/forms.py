@@ -118,11 +118,6 @@ _FORMS = {
     ),
     "GlobalAveragePool GlobalMaxPool": Form(),
     "GlobalLpPool": Form("p"),
-    "RoiAlign": Form(
-        "coordinate_transformation_mode output_height output_width sampling_ratio spatial_scale",
-        inputs=3,
-        mode=["avg"],
-    ),
     "Resize": Form(
         "cubic_coeff_a nearest_mode",
         inputs=4,
@@ -141,7 +136,6 @@ _FORMS = {
     ),
     "ArgMax ArgMin": Form("axis keepdims", select_last_index=[0]),
     "CumSum": Form("reverse", inputs=2, exclusive=[0]),
-    "NonMaxSuppression": Form("center_point_box", inputs=5),
     "Hardmax LogSoftmax Softmax": Form("axis"),
     "TopK": Form("axis largest sorted", inputs=2, outputs=2),
     "BatchNormalization": Form("epsilon momentum training_mode", inputs=5, outputs=3),

@@ -286,6 +286,27 @@ def onnx_stft(op: Op) -> object:
     return departure(op)
 
 
+# Detectors.
+
+
+@conversion_fault("onnx.NonMaxSuppression", "detectors.suppress")
+def onnx_suppression(op: Op) -> object:
+    """torch-mlir takes one class of one image, and fails a call that has a score below the threshold."""
+    return True
+
+
+@conversion_fault("onnx.RoiAlign", "detectors.roi_align")
+def onnx_roi_align(op: Op) -> object:
+    """torch-mlir makes an op of it that has no lowering."""
+    return True
+
+
+@conversion_fault("onnx.DeformConv", "detectors.deformable_convolution")
+def onnx_deformable_convolution(op: Op) -> object:
+    """torch-mlir makes an op of it that has no lowering."""
+    return True
+
+
 # Loops.
 
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -10,8 +11,10 @@ from torch._decomp import get_decompositions
 from torch._decomp.decompositions import upsample_compute_output_size
 from torch._prims_common import suggest_memory_format
 from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.utils._python_dispatch import _disable_current_modes
 
 from ..fault import TOSA, Stage, fault
+from ..onnx.sampling import cubic_weights
 
 aten = torch.ops.aten
 _PYTORCH_RESIZE = get_decompositions([aten.upsample_nearest1d.vec, aten.upsample_nearest2d.vec])
@@ -116,3 +119,46 @@ def _static_output_sizes(
     if not all(isinstance(number, int | float) for number in (*x.shape, *(size or ()), *(scales or ()))):
         return None
     return size or [old * scale for old, scale in zip(x.shape[2:], scales or (), strict=True)]
+
+
+@fault(Stage.DECOMPOSITIONS, "aten._upsample_bilinear2d_aa aten._upsample_bicubic2d_aa")
+def antialiased_resize(
+    x: torch.Tensor, size: Sequence[int], align_corners: bool, *scales: float | None, name: str
+) -> Any:
+    """torch-mlir lacks these ops."""
+    if not x.is_floating_point():
+        return NotImplemented
+    wide, is_cubic = x.to(torch.promote_types(x.dtype, torch.float32)), "cubic" in name
+    for dim, new, scale in reversed(list(zip((2, 3), size, (*scales, None, None), strict=False))):
+        old = x.shape[dim]
+        if statically_known_true(old == new):
+            continue
+        is_static = isinstance(old, int) and isinstance(new, int)
+        with _disable_current_modes() if is_static else nullcontext():
+            places, weights = _antialiased_taps(old, new, scale, align_corners, is_cubic, wide.dtype)
+        taps = aten.index(wide, [*[None] * dim, places])
+        weights = weights[..., None] if dim == 2 else weights
+        wide = (taps * weights).masked_fill(weights == 0, 0).sum(dim + 1)
+    return wide.to(x.dtype).clone()
+
+
+def _antialiased_taps(
+    old: int, new: int, scale: float | None, align_corners: bool, is_cubic: bool, dtype: torch.dtype
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Positions and weights, as [new, taps]. The filter widens with the step, if that is above 1."""
+    first, second = (torch.scalar_tensor(size, dtype=dtype) for size in (old, new))
+    if align_corners:
+        step = torch.where(second > 1, (first - 1) / (second - 1), 0)
+    else:
+        step = torch.scalar_tensor(1 / scale, dtype=dtype) if scale else first / second
+    # No step is longer than this.
+    count = 2 * (1 + is_cubic) * (old // torch.sym_max(new - 1, 1) + 1) + 1
+    width, centres = step.clamp(min=1), (torch.arange(new)[:, None] + 0.5).to(dtype) * step
+    places = (centres - width * (1 + is_cubic) + 0.5).floor().clamp(min=0) + torch.arange(count)
+    distances = ((places + 0.5 - centres) / width).abs()
+    weights = cubic_weights(distances, -0.5) if is_cubic else (1 - distances).clamp(min=0)
+    weights = weights.masked_fill(places >= first, 0)
+    if isinstance(count, int) and isinstance(new, int):
+        is_read = (weights != 0).any(0)
+        places, weights = places[:, is_read], weights[:, is_read]
+    return places.minimum(first - 1).long(), weights / weights.sum(1, True)

@@ -6,7 +6,9 @@ leaves a `Split` of a shape and an initializer that is also an input, and takes 
 
 import math
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count
 
 import numpy as np
 import onnx
@@ -37,22 +39,25 @@ def inline_functions(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def simplify(model: onnx.ModelProto) -> None:
-    """Changes `model`. The graphs within a loop, or an `If` that is decided at run time, stay as they are."""
-    _Simplifier(model).run()
+    """Changes `model`, with the graphs within its loops and branches."""
+    _Simplifier(model, model.graph).run()
 
 
 class _Simplifier:
-    def __init__(self, model: onnx.ModelProto) -> None:
-        self._model, graph = model, model.graph
+    def __init__(
+        self, model: onnx.ModelProto, graph: onnx.GraphProto, outer: "_Simplifier | None" = None
+    ) -> None:
+        self._model, self._graph = model, graph
         self._opset = opset_of(model) or 1
-        self._types = {value.name: value.type for value in (*graph.value_info, *graph.output, *graph.input)}
-        self._constants: dict[str, onnx.TensorProto] = {}
+        self._types: dict[str, onnx.TypeProto] = dict(outer._types) if outer else {}
+        self._types |= {value.name: value.type for value in (*graph.value_info, *graph.output, *graph.input)}
+        self._constants: dict[str, onnx.TensorProto] = dict(outer._constants) if outer else {}
         for tensor in graph.initializer:
             self._note_constant(tensor.name, tensor)
-        self._inlined = 0
+        self._numbers: Iterator[int] = outer._numbers if outer else count(1)
 
     def run(self) -> None:
-        graph = self._model.graph
+        graph = self._graph
         pending, kept = deque(graph.node), []
         while pending:
             node = pending.popleft()
@@ -99,10 +104,10 @@ class _Simplifier:
 
     def _inline(self, node: onnx.NodeProto, body: onnx.GraphProto) -> list[onnx.NodeProto]:
         """`body` reads the names of the graph around it. Those that it defines are made unique."""
-        self._inlined += 1
+        number = next(self._numbers)
         nodes = [helper.make_node("Constant", [], [tensor.name], value=tensor) for tensor in body.initializer]
         nodes += body.node
-        names = {name: f"{name}/{self._inlined}" for inner in nodes for name in inner.output if name}
+        names = {name: f"{name}/{number}" for inner in nodes for name in inner.output if name}
         for inner in nodes:
             rename(inner, names)
         for value, name in zip(body.output, node.output, strict=False):
@@ -115,6 +120,8 @@ class _Simplifier:
     def _infer(self, node: onnx.NodeProto) -> None:
         if node.op_type == "Loop":
             self._infer_carried(node)
+        for graph in graphs_of(node):
+            _Simplifier(self._model, graph, self).run()
         self._types |= result_types(node, self._types)
         if node.domain or all(self._shape_of(name) is not None for name in node.output if name):
             return

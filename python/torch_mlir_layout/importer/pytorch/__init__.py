@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch.export import ExportedProgram
 
+from ...faults.fx.recurrent import as_loops
 from ...fx_importer import TRACING
 from ...guards.conditions import guard_arguments
 from ...mlir.modules import public_functions
@@ -125,7 +126,10 @@ def _export(
                 options["dynamic_shapes"], model, inputs, given
             )
         inputs, options["dynamic_shapes"] = aliases.set_apart(model, inputs, options["dynamic_shapes"])
-        with model.register_forward_hook(partial(_without_opaque_results, bool(given), kept_names)):
+        with (
+            model.register_forward_hook(partial(_without_opaque_results, bool(given), kept_names)),
+            as_loops(),
+        ):
             program = export_watched(model, inputs, **options)
     # PyTorch cannot run a guard of its own that finds an argument within **keywords.
     for parameter in inspect.signature(model.forward).parameters.values():

@@ -69,6 +69,11 @@ def parameters(name: str) -> list[torch.Argument]:
 
 
 def call(name: str, operands: Sequence[Any]) -> Any:
+    positional, keywords = arguments(name, operands)
+    return overload(name)(*positional, **keywords)
+
+
+def arguments(name: str, operands: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
     """The dialect passes every argument by position, and a dtype or a layout as its code."""
     positional, keywords = [], {}
     for parameter, value in zip(parameters(name), operands, strict=True):
@@ -81,4 +86,4 @@ def call(name: str, operands: Sequence[Any]) -> Any:
             keywords[parameter.name] = value
         else:
             positional.append(value)
-    return overload(name)(*positional, **keywords)
+    return positional, keywords

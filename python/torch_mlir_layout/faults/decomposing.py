@@ -1,0 +1,41 @@
+"""Gives an op that a lowering refuses PyTorch's own decomposition. No list names such ops."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch._decomp import decomposition_table
+
+from .. import operators
+from ..mlir.modules import new_context
+from .fault import CannotRepair
+
+
+@cache
+def prims_as_aten() -> dict[Any, Callable[..., Any]]:
+    """PyTorch's decompositions end in its `prims`, of which the torch dialect has only a few."""
+    context, prims = new_context(), torch.ops.prims
+    ops = (getattr(getattr(prims, name), "default", None) for name in list(prims))
+    return {
+        op: op.impl_aten
+        for op in ops
+        if op
+        and hasattr(op, "impl_aten")
+        and not context.is_registered_operation(f"torch.{op.overloadpacket}")
+    }
+
+
+def decomposed(*operands: Any, name: str) -> Any:
+    """A repair for any op."""
+    try:
+        op = operators.overload(name)
+    except (AttributeError, ValueError):
+        raise CannotRepair("PyTorch has no such op") from None
+    if not (rule := decomposition_table.get(op) or (op._can_decompose() and op.decompose)):
+        raise CannotRepair("PyTorch has no decomposition of it")
+    positional, keywords = operators.arguments(name, operands)
+    result = torch.func.functionalize(lambda *given: rule(*given, **keywords))(*positional)
+    if result is NotImplemented:
+        raise CannotRepair("PyTorch has no decomposition of this form")
+    return result
