@@ -313,3 +313,14 @@ def test_a_nest_that_relies_on_equal_sizes_keeps_their_check():
     for first, second in ((3, 4), (4, 3)):
         with pytest.raises(RuntimeError, match=r"residual.shape\[0\] == x.shape\[0\]"):
             function(torch.ones(first, 8), torch.ones(second, 16))
+
+
+def test_a_cat_whose_first_part_is_empty_copies_the_others():
+    class Joining(nn.Linear):
+        def forward(self, old, new):
+            return torch.cat([old, new]), super().forward(new)
+
+    rows, examples = {0: torch.export.Dim.DYNAMIC}, (torch.ones(3, 16), torch.ones(2, 16))
+    function = torch_mlir_layout.build(Joining(16, 8), examples, dynamic_shapes=[rows, rows], verify=False)
+    new = torch.randn(2, 16)
+    assert function(torch.ones(0, 16), new)[0].tolist() == new.tolist()

@@ -72,12 +72,15 @@ class Kernel(Loops):
     def workgroups(self, *grid: Axis, most: int = _MOST_WORKGROUPS) -> Iterator[Point]:
         """Runs over the points of the grid, which the workgroups share out in order."""
         total = count(grid)
-        if not self._has_grid:  # A further grid takes the workgroups of the first.
+        if (
+            not self._has_grid
+        ):  # A further grid takes the workgroups of the first, so an empty one has one too.
             self._has_grid = True
             if isinstance(total, int):
                 self._count = min(total, most)
             else:
-                self._count = Size(self.host("arith.minui", "index", *map(self.host.index, (total, most))))
+                needed = self.host("arith.minui", "index", *map(self.host.index, (total, most)))
+                self._count = Size(self.host("arith.maxui", "index", needed, self.host.index(1)))
         own = self("stream.dispatch.workgroup.id", "index", dimension="0 : index")
         self._id = self.bind(own, self._count)
         first, end = (divide((self._id + i) * total, self._count)[0] for i in (0, 1))
