@@ -164,3 +164,49 @@ def test_a_decoder_is_verified_without_examples(capsys):
 def test_what_no_repair_reads_is_refused():
     with pytest.raises(CompileError, match=r"GroupQueryAttention .* is refused.*smooth softmax"):
         compile(decoder(", smooth_softmax = 1", True), output_type=LINALG)
+
+
+def test_small_integers_times_scales_keep_their_values():
+    numbers, scales = torch.randint(-8, 8, (64, 37), dtype=torch.int8), torch.rand(37)
+
+    class Scaled(nn.Module):
+        def forward(self, x):
+            weight = numbers.float() * scales
+            return x @ weight, x @ weight.bfloat16().float()
+
+    function = build(Scaled(), x := torch.randn(3, 64), verify=False)
+    compare(function(x), [one.numpy() for one in Scaled()(x)], 1e-4)
+
+
+def attention(attributes):
+    layer = f"com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1, {attributes}>"
+    return model_of(
+        f"""(float[b,n,64] x, float[b,1,p,16] past, int32[b] last, int32 total, int64[b,n] places)
+        => (float[b,n,32] y, float[b,1,t,16] k, float[b,1,t,16] v) {{
+        y, k, v = {layer}(x, , , past, past, last, total, c, s, places) }}""",
+        c=normal(20, 8),
+        s=normal(20, 8),
+    )
+
+
+def test_a_first_prompt_reads_only_its_first_position():
+    def call(new, past):
+        lengths = np.full(2, past + new - 1, np.int32), np.array(past + new, np.int32)
+        return normal(2, new, 64), normal(2, 1, past, 16), *lengths, RANDOM.integers(0, 12, (2, new))
+
+    check(attention("do_rotary = 1"), call(3, 0), call(1, 0), call(1, 4))
+
+
+def test_a_window_of_no_positions_is_refused():
+    with pytest.raises(CompileError, match="hides every position"):
+        compile(attention("local_window_size = 0"), output_type=LINALG)
+
+
+@pytest.mark.parametrize(("attributes", "angles"), [(", rotary_embedding_dim = 4", 4), ("", 2)])
+def test_angles_that_do_not_fit_the_heads_are_refused(attributes, angles):
+    node = f"y = com.microsoft.RotaryEmbedding<num_heads = 2{attributes}>(x, p, c, c)"
+    model = model_of(
+        f"(float[1,3,16] x, int64[1,3] p) => (float[1,3,16] y) {{ {node} }}", c=normal(9, angles)
+    )
+    with pytest.raises(CompileError, match=f"its tables have {angles} angles"):
+        compile(model, output_type=LINALG)

@@ -30,8 +30,9 @@ class Nibbles:
     @classmethod
     def of(cls, layer: Contraction) -> Nibbles | None:
         weight = layer.right
-        # A weight of halves is taken as it is before its rounding.
-        while is_op(weight, "arith.extf", "arith.truncf"):
+        # A weight of halves is taken as it is before its rounding, if the other operand is no more precise.
+        is_coarse = is_op(layer.left, "arith.extf")
+        while is_coarse and is_op(weight, "arith.extf", "arith.truncf"):
             weight = weight.operands[0]
         is_matrix = layer.right.variables == {layer.depth, layer.column} and not layer.taps
         if not (is_op(weight, "arith.mulf") and is_matrix and is_constant(weight)) or conditions_in(
@@ -65,7 +66,9 @@ class Nibbles:
                 offsets := lowest - _LOWEST
             ).max() > 127:
                 return None
-        nibbles = (whole - offsets[..., None]).astype(np.uint8).reshape(len(whole), -1) & 2**_BITS - 1
+        nibbles = (whole - offsets[..., None]).astype(np.uint8, order="C").reshape(
+            len(whole), -1
+        ) & 2**_BITS - 1
         words = (nibbles[:, ::2] | nibbles[:, 1::2] << _BITS).view("<i4")
         return cls(words.T, offsets.astype(np.int8).T, scales.T)
 

@@ -135,10 +135,13 @@ def rotary_embedding(
     if x.dim() == 4:
         heads = x.transpose(1, 2)
     else:
-        heads = x.unflatten(-1, (num_heads, -1) if rotary_embedding_dim else (-1, 2 * cos.shape[-1]))
+        heads = x.unflatten(-1, (num_heads, -1) if num_heads else (-1, 2 * cos.shape[-1]))
     if positions.dim() < 2:  # It is that of the first token.
         positions = positions.reshape(1, 1) + torch.arange(heads.shape[1])
     pairs = (rotary_embedding_dim or heads.shape[-1]) // 2
+    # ONNX Runtime refuses a narrower table, and reads a wider one as if its rows were shorter.
+    if isinstance(pairs, int) and isinstance(cos.shape[-1], int) and cos.shape[-1] != pairs:
+        raise CannotRepair(f"its tables have {cos.shape[-1]} angles for {pairs} pairs of entries")
     cos, sin = (F.embedding(positions, table)[..., :pairs] for table in (cos, sin))
     turned = _rotated(widened(heads), cos, sin, interleaved).to(x.dtype)
     return turned.transpose(1, 2) if x.dim() == 4 else turned.flatten(2)
@@ -170,6 +173,8 @@ def grouped_attention(
     """Without `last_positions` an earlier op has checked the lengths, and `total_length` is its cache."""
     if more or sinks is not None or smooth_softmax == 1:
         raise CannotRepair("it has sinks, a smooth softmax, norms or a quantized cache")
+    if local_window_size == 0:
+        raise CannotRepair("its `local_window_size` of 0 hides every position")
     if key is None or value is None:
         counts = [num_heads, kv_num_heads, kv_num_heads]
         q, k, v = query.unflatten(-1, (sum(counts), -1)).split(counts, 2)
@@ -188,6 +193,8 @@ def grouped_attention(
             )
             cos, sin = (table.narrow(0, past, length) for table in (cos, sin))
         else:
+            # With an empty cache, all rows count on from the very first entry.
+            positions = torch.where(places == torch.arange(length), positions[0, 0] + places, positions)
             cos, sin = (F.embedding(positions, table) for table in (cos, sin))
         q, k = (_rotated(widened(x), cos, sin, rotary_interleaved).to(x.dtype) for x in (q, k))
     keys, values = (
