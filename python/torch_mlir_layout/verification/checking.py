@@ -110,7 +110,7 @@ def _compare(
                 try:
                     largest |= compare_one(what, got, wanted, allowed, share)
                 except VerificationError:
-                    moved = _nudged_results(model, trial, dataflow, index, _SLIGHT)
+                    moved = _nudged_results(model, trial, dataflow, index, _SLIGHT, keeps_whole_numbers=True)
                     if tolerance is not None or not is_magnified_rounding(got, wanted, moved):
                         raise
                     largest |= compare_one(what, got, wanted, np.inf)
@@ -138,8 +138,14 @@ def _steady_entries(
 
 
 def _nudged_results(
-    model: Model, trial: Trial, dataflow: Dataflow, index: int, amount: float
+    model: Model,
+    trial: Trial,
+    dataflow: Dataflow,
+    index: int,
+    amount: float,
+    keeps_whole_numbers: bool = False,
 ) -> Iterator[np.ndarray]:
+    """Whole numbers, such as those of a mask, come from no rounding, and a model may rely on that."""
     floats = {
         at for at, x in enumerate(trial.arguments) if x.dtype.kind not in "biu" and x.size
     } - dataflow.indices
@@ -150,6 +156,11 @@ def _nudged_results(
         arguments = [
             _nudged(x, signed, random) if at in floats else x for at, x in enumerate(trial.arguments)
         ]
+        if keeps_whole_numbers:
+            arguments = [
+                np.where(x == np.round(x), x, moved) if at in floats else x
+                for at, (x, moved) in enumerate(zip(trial.arguments, arguments, strict=True))
+            ]
         try:
             yield model.reference.run(*arguments).results[index]
         except ValueError:

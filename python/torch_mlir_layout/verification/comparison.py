@@ -17,6 +17,8 @@ _MEAN_STEPS, _MOST_STEPS = 1.0, 8.0
 _LEVELS, _LEVELS_OF_A_GRID = 255, 5
 # A result may differ so many times as far as a nudge moves the reference.
 _FARTHER = 3
+# A larger mean error is never rounding. A reference that jumps at a nudge would excuse any result at all.
+_LARGEST_MEAN = 0.05
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ def is_magnified_rounding(got: np.ndarray, wanted: np.ndarray, nudged: Iterable[
     if wanted.dtype.kind != "f" or got.shape != wanted.shape:
         return False
     _, ours = _errors(got, wanted)
-    if np.isfinite(ours).all():
+    if ours.mean() <= _LARGEST_MEAN:
         for _, own in (_errors(one, wanted) for one in nudged if one.shape == wanted.shape):
             if np.isfinite(own).all() and all(of(ours) <= _FARTHER * of(own) for of in (np.max, np.mean)):
                 return True
