@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # The pipeline takes these keywords, and the reader all others.
 _OF_THE_PIPELINE = (*OptimizerKeywords.__annotations__, "fold_permutes", "backend_legal_ops", "quantized_io")
 _OF_THE_STOCK_STAGES = ("allow_non_finites", "verbose", "enable_ir_printing")
+_OF_A_WHOLE_FILE = (*_OF_THE_PIPELINE, *_OF_THE_STOCK_STAGES, "layout_target", "verify_tolerance")
 
 
 def compile(
@@ -163,6 +164,8 @@ def _compile(
 def _read_entry(entry: Any, options: Options, shared: Mapping[str, Any]) -> Model:
     match entry if isinstance(entry, tuple) else (entry,):
         case (model, examples, dict(own)):
+            if common := sorted(own.keys() & _OF_A_WHOLE_FILE):
+                raise TypeError(f"{common[0]} holds for all models of a file, so give it to build itself")
             return read(model, examples, output_type=str(options.lowering), **{**shared, **own})
         case (_,) | (_, _) as given:
             return read(*given, output_type=str(options.lowering), **shared)

@@ -198,7 +198,7 @@ def compile_together(
     if not parts:
         raise ValueError("there is no model to compile")
     first, module = parts[0][0], linked([compiled.module for compiled, _ in parts])
-    remarks = [remark for compiled, _ in parts for remark in compiled.remarks]
+    remarks = list(dict.fromkeys(remark for compiled, _ in parts for remark in compiled.remarks))
     whole = replace(first, model=replace(first.model, module=module), remarks=remarks)
     return _finished(whole, [(compiled.model, trials) for compiled, trials in parts], checks, step)
 

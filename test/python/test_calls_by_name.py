@@ -218,3 +218,37 @@ def test_the_command_puts_several_models_in_one_file(tmp_path, monkeypatch, capf
     assert_is_the_model(functions["one_token"], 1)
     assert_is_the_model(functions["five"], 5)
     assert main(["compile", "five.pt2", "five.pt2", "-o", "m.vmfb"]) == 2
+
+
+def test_a_group_of_results_goes_back_in_by_its_names():
+    class Cell(nn.Module):
+        def forward(self, state):
+            return {"state": {"c": state["c"] + 1, "h": state["h"] * 2}, "count": state["c"] - 1}
+
+    first = {"h": torch.ones(1), "c": torch.full((1,), 10.0)}
+    function = runner.load(compile(Cell(), (first,)))
+    results = function(state=function(state=first).state)
+    assert (results.state.h, results.state["c"], results.count) == (4, 12, 10)
+
+
+def test_dicts_with_the_same_keys_give_names_of_their_own():
+    class Heads(nn.Module):
+        def forward(self, x):
+            return {"y": x + 1}, {"y": x + 2}, x + 3
+
+    function = runner.load(compile(Heads(), torch.ones(1)))
+    assert [one.name for one in function.outputs] == ["0.y", "1.y", ""]
+
+
+def test_one_of_several_models_takes_no_option_of_the_file():
+    with pytest.raises(TypeError, match="fast_math holds for all models"):
+        build({"one": (nn.ReLU(), torch.ones(1), {"fast_math": True})})
+
+
+def test_a_file_with_a_wild_offset_is_refused(file, tmp_path):
+    data = bytearray(file.read_bytes())
+    end = data.rindex(b"PK\6\6")  # The offset of the archive's directory ends this record.
+    data[end + 52 : end + 56] = b"\xff" * 4
+    (tmp_path / "damaged.vmfb").write_bytes(data)
+    with pytest.raises(ValueError, match="it is damaged"):
+        runner.load_all(tmp_path / "damaged.vmfb")

@@ -15,6 +15,8 @@ from ..mlir.signature import ValueType
 
 ALIGNMENT = 64
 """IREE reads an argument where it lies if it starts at a multiple of so many bytes."""
+# As in a named tuple, a result hides the method of its name.
+_METHODS = frozenset(("count", "index"))
 
 
 class Results(tuple[np.ndarray, ...]):
@@ -26,6 +28,8 @@ class Results(tuple[np.ndarray, ...]):
     def of(cls, arrays: Sequence[np.ndarray], names: Sequence[str]) -> "Results":
         results = cls(arrays)
         results._names = names
+        for name in _METHODS.intersection(names):
+            setattr(results, name, results[name])
         return results
 
     def __getitem__(self, key: Any) -> Any:
@@ -34,7 +38,7 @@ class Results(tuple[np.ndarray, ...]):
         if key and key in self._names:
             return self[self._names.index(key)]
         if group := _group(key, self._names):
-            return tuple(self[index] for index in group)
+            return Results.of([self[index] for index in group], _within(key, self._names))
         raise KeyError(f"there is no result {key!r}; {_known(self._names)}")
 
     def __getattr__(self, name: str) -> Any:
@@ -81,6 +85,10 @@ def _group(name: str, names: Sequence[str]) -> list[int]:
     return [index for index, other in enumerate(names) if other.startswith(f"{name}.")]
 
 
+def _within(name: str, names: Sequence[str]) -> list[str]:
+    return [names[index].removeprefix(f"{name}.") for index in _group(name, names)]
+
+
 def _known(names: Sequence[str]) -> str:
     return f"the names are {', '.join(filter(None, names))}" if any(names) else "none has a name"
 
@@ -93,10 +101,13 @@ def _places(name: str, value: Any, names: Sequence[str]) -> Iterator[tuple[int, 
     elif isinstance(value, Mapping):
         for key, item in value.items():
             yield from _places(f"{name}.{key}", item, names)
+    elif isinstance(value, Results) and sorted(value._names) == sorted(members := _within(name, names)):
+        # A model may return the members of a group in another order than it takes them.
+        yield from ((index, value[member]) for index, member in zip(group, members, strict=True))
     else:
-        items, members = list(_flat(value)), ", ".join(names[index] for index in group)
+        items, listed = list(_flat(value)), ", ".join(names[index] for index in group)
         if len(items) != len(group):
-            raise ValueError(f"{name} takes {len(group)} values, but got {len(items)}: {members}")
+            raise ValueError(f"{name} takes {len(group)} values, but got {len(items)}: {listed}")
         yield from zip(group, items, strict=True)
 
 

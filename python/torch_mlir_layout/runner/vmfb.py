@@ -22,6 +22,15 @@ _PAGE_BYTES = 4096
 # An entry of a zip archive starts with these, and with the lengths of its name and of its extra field.
 _ENTRY = struct.Struct("<4s22xHH")
 _ZIP, _PROGRAM = b"PK\3\4", "module.fb"
+_DAMAGE = (
+    KeyError,
+    NotImplementedError,
+    OSError,
+    OverflowError,
+    UnicodeError,
+    struct.error,
+    zipfile.BadZipFile,
+)
 
 
 def read_vmfb(path: str | os.PathLike[str], threads: int) -> dict[str, CompiledFunction]:
@@ -63,7 +72,7 @@ def _program_in(file: IO[bytes], binary: memoryview, checks_sums: bool) -> bytes
                 raise zipfile.BadZipFile
             entries[entry.filename] = data
         return bytes(entries[_PROGRAM])
-    except (KeyError, NotImplementedError, OSError, UnicodeError, struct.error, zipfile.BadZipFile):
+    except _DAMAGE:
         raise ValueError("it is damaged or cut short, or is no .vmfb file") from None
 
 

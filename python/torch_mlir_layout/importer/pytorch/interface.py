@@ -32,8 +32,17 @@ def traced_inputs(program: ExportedProgram) -> list[Any]:
     return [node.meta.get("val") for node in user_placeholders(program)]
 
 
-def leaf_names(spec: pytree.TreeSpec, name: str = "") -> Iterator[str]:
+def leaf_names(spec: pytree.TreeSpec, name: str = "") -> list[str]:
     """Each is `name` and the keys that lead to the leaf, with dots between. An index alone is no name."""
+    names = list(_paths(spec, name))
+    given = [one for one in names if one]
+    if name or len(set(given)) == len(given):
+        return names
+    # Only their indices tell two dicts with the same keys apart.
+    return [one and whole.partition(".")[2] for one, whole in zip(names, _paths(spec, "root"), strict=True)]
+
+
+def _paths(spec: pytree.TreeSpec, name: str) -> Iterator[str]:
     if spec.is_leaf():
         yield name
         return
@@ -43,7 +52,7 @@ def leaf_names(spec: pytree.TreeSpec, name: str = "") -> Iterator[str]:
     is_keyed = isinstance(keys, list | tuple) and len(keys) == spec.num_children
     for index, child in enumerate(spec.children()):
         key = keys[index] if is_keyed else index
-        yield from leaf_names(child, f"{name}.{key}" if name else str(key) * is_keyed)
+        yield from _paths(child, f"{name}.{key}" if name else str(key) * is_keyed)
 
 
 def argument_names(program: ExportedProgram) -> list[str]:
