@@ -107,9 +107,8 @@ class Signature:
 
     @property
     def names(self) -> Names:
-        return Names(
-            *([kind.name for kind in side] for side in (self.arguments, self.results)), self.constraints
-        )
+        arguments, results = ([kind.name for kind in side] for side in (self.arguments, self.results))
+        return Names(arguments, results, self.constraints)
 
 
 def _named(kinds: Sequence[ValueType], names: Sequence[str]) -> tuple[ValueType, ...]:

@@ -44,7 +44,8 @@ def copy_nest(program: Program, op: ir.Operation) -> None:
     )
     shape, along = list(shapes[0]), dim.value if dim else 0
     shape[along] = sum(one[along] for one in shapes)
-    kernel, result, offset = Kernel(program, op), Result(element_type(op.result), product(shape)), 0
+    kernel, result = Kernel(program, op), Result(element_type(op.result), product(shape))
+    offset: Index = 0
     for part, sizes in zip(parts, shapes, strict=True):
         indices: list[Index] = [0 if size == 1 else Axis(size) for size in sizes]
         node = _read(reader, part, indices, part == op.result)

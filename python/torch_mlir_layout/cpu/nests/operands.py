@@ -89,9 +89,9 @@ class Weight:
                 panels = weights.keep(Panels.of(values, 0, words.width, 0, kind))
             return panels.load(group, layer.column)
 
+        on_words = replace(layer, right=words.load(group * word.size + word, layer.column))
         return NibbleContraction(
-            **{field.name: getattr(layer, field.name) for field in fields(layer)}
-            | {"right": words.load(group * word.size + word, layer.column)},
+            **{field.name: getattr(on_words, field.name) for field in fields(layer)},
             group=group,
             word=word,
             offsets=by_group(nibbles.offsets, "i8") if nibbles.offsets.any() else None,

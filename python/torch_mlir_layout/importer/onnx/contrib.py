@@ -174,7 +174,7 @@ def with_lengths(constraints: Constraints, graph: onnx.GraphProto, names: Sequen
         while mask in makers and makers[mask].input:
             mask = makers[mask].input[0]
         tokens = node.input[0]
-        sizes = next(
+        sizes: Sequence[Any] = next(
             (v.type.tensor_type.shape.dim for v in (*graph.value_info, *graph.input) if v.name == tokens), []
         )
         lengths = [

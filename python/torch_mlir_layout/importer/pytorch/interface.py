@@ -46,7 +46,7 @@ def _paths(spec: pytree.TreeSpec, name: str) -> Iterator[str]:
     if spec.is_leaf():
         yield name
         return
-    keys = getattr(spec.context, "_fields", spec.context)
+    keys: Any = getattr(spec.context, "_fields", spec.context)
     if isinstance(keys, list) and keys and isinstance(keys[0], list):  # A dataclass also lists its Nones.
         keys = keys[0]
     is_keyed = isinstance(keys, list | tuple) and len(keys) == spec.num_children
