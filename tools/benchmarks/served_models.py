@@ -18,7 +18,7 @@ from torch.export import Dim
 
 from torch_mlir_layout import build, export
 from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
-from torch_mlir_layout.verification.comparison import is_magnified_rounding
+from torch_mlir_layout.verification.comparison import magnified_rounding
 
 from .published_models import PHONEMES, PROMPT, photo, same_text, speech
 
@@ -152,7 +152,7 @@ def _kokoro() -> Job:
         others = (
             _session(path, 1)(**inputs | {"style": inputs["style"] * (1 + x)})[0] for x in (1e-5, -1e-5)
         )
-        is_same = is_magnified_rounding(results[0], expected[0], others)
+        is_same = magnified_rounding(results[0], expected[0], others) is not None
         return is_same, f"{results[0].size:,} samples, as near as a nudge of the style leaves them"
 
     path = hf_hub_download(_KOKORO, "onnx/model.onnx")

@@ -11,7 +11,7 @@ from ..importer.model import Model, Oracle, Trial
 from ..mlir.signature import as_int32
 from ..runner.function import CompiledFunction
 from .boundary import Boundary
-from .comparison import Difference, compare_in_steps, compare_one, default_tolerance, is_magnified_rounding
+from .comparison import Difference, compare_in_steps, compare_one, default_tolerance, magnified_rounding
 from .dataflow import Dataflow
 from .trials import Trials
 
@@ -111,9 +111,9 @@ def _compare(
                     largest |= compare_one(what, got, wanted, allowed, share)
                 except VerificationError:
                     moved = _nudged_results(model, trial, dataflow, index, _SLIGHT, keeps_whole_numbers=True)
-                    if tolerance is not None or not is_magnified_rounding(got, wanted, moved):
+                    if tolerance is not None or not (excused := magnified_rounding(got, wanted, moved)):
                         raise
-                    largest |= compare_one(what, got, wanted, np.inf)
+                    largest |= excused
                 if share and not is_constant and wanted.dtype.kind in "biu" and (got != wanted).any():
                     is_steady = _steady_entries(model, trial, dataflow, index, allowed)
                     compare_one(what, np.where(is_steady, got, wanted), wanted, allowed)

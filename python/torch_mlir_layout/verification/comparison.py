@@ -17,7 +17,7 @@ _MEAN_STEPS, _MOST_STEPS = 1.0, 8.0
 _LEVELS, _LEVELS_OF_A_GRID = 255, 5
 # A result may differ so many times as far as a nudge moves the reference.
 _FARTHER = 3
-# A larger mean error is never rounding. A reference that jumps at a nudge would excuse any result at all.
+# A reference that a nudge moves further on average would excuse any result, so it tells nothing.
 _LARGEST_MEAN = 0.05
 
 
@@ -27,12 +27,21 @@ class Difference:
 
     absolute: float = 0.0
     relative: float = 0.0
+    has_unsteady: bool = False
+    """Whether a result was left out, since rounding alone takes the reference's far away."""
 
     def __or__(self, other: "Difference") -> "Difference":
-        return Difference(max(self.absolute, other.absolute), max(self.relative, other.relative))
+        return Difference(
+            max(self.absolute, other.absolute),
+            max(self.relative, other.relative),
+            self.has_unsteady or other.has_unsteady,
+        )
 
     def __str__(self) -> str:
-        return f"largest error {self.absolute:.3g} (relative {self.relative:.3g})"
+        rest = (
+            ", but a result that rounding alone changes in the reference was not compared" * self.has_unsteady
+        )
+        return f"largest error {self.absolute:.3g} (relative {self.relative:.3g}){rest}"
 
 
 def default_tolerance(arrays: Sequence[np.ndarray]) -> float:
@@ -112,16 +121,21 @@ def compare_in_steps(
     return _float_difference(got, values)
 
 
-def is_magnified_rounding(got: np.ndarray, wanted: np.ndarray, nudged: Iterable[np.ndarray]) -> bool:
-    """Whether the reference itself moves about as far, at worst and on average, on nudged arguments."""
+def magnified_rounding(
+    got: np.ndarray, wanted: np.ndarray, nudged: Iterable[np.ndarray]
+) -> Difference | None:
+    """None unless the reference itself moves about as far, at worst and on average, on nudged arguments."""
     if wanted.dtype.kind != "f" or got.shape != wanted.shape:
-        return False
+        return None
     _, ours = _errors(got, wanted)
-    if ours.mean() <= _LARGEST_MEAN:
-        for _, own in (_errors(one, wanted) for one in nudged if one.shape == wanted.shape):
-            if np.isfinite(own).all() and all(of(ours) <= _FARTHER * of(own) for of in (np.max, np.mean)):
-                return True
-    return False
+    for _, own in (_errors(one, wanted) for one in nudged if one.shape == wanted.shape):
+        if np.isfinite(own).all() and all(of(ours) <= _FARTHER * of(own) for of in (np.max, np.mean)):
+            return (
+                _float_difference(got, wanted)
+                if ours.mean() <= _LARGEST_MEAN
+                else Difference(has_unsteady=True)
+            )
+    return None
 
 
 def _step_of(values: np.ndarray) -> float:
@@ -143,7 +157,8 @@ def _compare_exactly(result: str, got: np.ndarray, wanted: np.ndarray, share: fl
 
 
 def _float_difference(got: np.ndarray, wanted: np.ndarray) -> Difference:
-    return Difference(*(float(errors.max(initial=0)) for errors in _errors(got, wanted)))
+    absolute, relative = (float(errors.max(initial=0)) for errors in _errors(got, wanted))
+    return Difference(absolute, relative)
 
 
 def _errors(got: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ from iree.compiler import ir
 from ...mlir.modules import find_ops
 from .forms import (
     carry_results_first,
+    compute_indices_apart,
     convert_float64_on_the_host,
     crop_to_a_lone_window,
     inline_if_small,
@@ -43,6 +44,7 @@ WORKAROUNDS: dict[str, Workaround] = {
     "lone windows": _for_each("linalg.", crop_to_a_lone_window),
     "while loops": _for_each("scf.while", carry_results_first),
     "unread sorts": _for_each("tm_tensor.sort", keep_all_sorted),
+    "constant indices": _for_each("tm_tensor.scatter", compute_indices_apart),
     # This comes last, since it erases ops.
     "float64 on the host": _for_each("arith.", convert_float64_on_the_host),
 }

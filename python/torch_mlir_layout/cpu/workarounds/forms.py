@@ -112,3 +112,14 @@ def keep_all_sorted(sort: ir.Operation) -> None:
     for result in sort.results:
         if all(use.owner.name == "tensor.dim" for use in result.uses):
             Builder.after(sort)("util.optimization_barrier", result.type, result)
+
+
+def compute_indices_apart(scatter: ir.Operation) -> None:
+    """One op gives both the values and their indices. IREE mixes the two up if they are constant."""
+    both = defining_op(scatter.operands[0], "linalg.generic")
+    if both and len(both.results) == 2 and both == defining_op(scatter.operands[1]):
+        other = both.clone(ir.InsertionPoint(both)).operation
+        scatter.operands[1] = other.results[0]
+        for op, unused in ((both, 0), (other, 1)):
+            body = op.regions[0].blocks[0]
+            body.operations[len(body.operations) - 1].operands[unused] = body.arguments[unused - 2]
