@@ -8,7 +8,7 @@ from torch import nn
 from torch_mlir_layout import compile
 from torch_mlir_layout.failures import VerificationError
 from torch_mlir_layout.runner.function import CompiledFunction
-from torch_mlir_layout.verification.comparison import is_magnified_rounding
+from torch_mlir_layout.verification.comparison import magnified_rounding
 
 
 def test_a_mask_of_floats_excuses_nothing(monkeypatch):
@@ -23,6 +23,8 @@ def test_a_mask_of_floats_excuses_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize(("error", "is_excused"), [(0.01, True), (1, False)])
-def test_a_reference_that_jumps_excuses_nothing(error, is_excused):
+def test_a_reference_that_jumps_is_not_compared_with(error, is_excused):
     wanted, ours, own = np.random.default_rng(0).standard_normal((3, 100))
-    assert is_magnified_rounding(wanted + error * ours, wanted, [wanted + error * own]) == is_excused
+    found = magnified_rounding(wanted + error * ours, wanted, [wanted + error * own])
+    assert ("not compared" not in str(found)) == is_excused
+    assert not magnified_rounding(wanted + 9 * error * ours, wanted, [wanted + error * own])

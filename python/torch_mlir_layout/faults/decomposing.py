@@ -32,8 +32,9 @@ def decomposed(*operands: Any, name: str) -> Any:
         op = operators.overload(name)
     except (AttributeError, ValueError):
         raise CannotRepair("PyTorch has no such op") from None
-    if not (rule := decomposition_table.get(op) or (op._can_decompose() and op.decompose)):
+    if op not in decomposition_table and not op._can_decompose():
         raise CannotRepair("PyTorch has no decomposition of it")
+    rule = decomposition_table.get(op, op.decompose)
     positional, keywords = operators.arguments(name, operands)
     result = torch.func.functionalize(lambda *given: rule(*given, **keywords))(*positional)
     if result is NotImplemented:

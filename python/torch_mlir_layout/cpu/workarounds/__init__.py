@@ -5,8 +5,8 @@ from collections.abc import Callable
 from iree.compiler import ir
 
 from ...mlir.modules import find_ops
+from .control_flow import carry_results_first, hide_offsets
 from .forms import (
-    carry_results_first,
     compute_indices_apart,
     convert_float64_on_the_host,
     crop_to_a_lone_window,
@@ -43,6 +43,7 @@ WORKAROUNDS: dict[str, Workaround] = {
     "gathers from slices": _for_each("tensor.extract", add_barrier_before_gather),
     "lone windows": _for_each("linalg.", crop_to_a_lone_window),
     "while loops": _for_each("scf.while", carry_results_first),
+    "offsets in control flow": hide_offsets,
     "unread sorts": _for_each("tm_tensor.sort", keep_all_sorted),
     "constant indices": _for_each("tm_tensor.scatter", compute_indices_apart),
     # This comes last, since it erases ops.

@@ -91,22 +91,6 @@ def crop_to_a_lone_window(layer: ir.Operation) -> None:
         layer.operands[0] = build.slice(image, shape, sizes)
 
 
-def carry_results_first(loop: ir.Operation) -> None:
-    """IREE takes it that a while loop gives its first operands, in their order."""
-    test, body = (region.blocks[0] for region in loop.regions)
-    arguments, given = list(test.arguments), list(test.operations[len(test.operations) - 1].operands)[1:]
-    order = sorted(range(len(arguments)), key=lambda index: arguments[index] not in given)
-    if order == sorted(order):
-        return
-    for index in order:
-        arguments[index].replace_all_uses_with(test.add_argument(arguments[index].type, loop.location))
-    for _ in order:
-        test.erase_argument(0)
-    for op in (loop, body.operations[len(body.operations) - 1]):
-        for position, value in enumerate([op.operands[index] for index in order]):
-            op.operands[position] = value
-
-
 def keep_all_sorted(sort: ir.Operation) -> None:
     """IREE would put a result that nothing reads on the stack, whatever its size."""
     for result in sort.results:

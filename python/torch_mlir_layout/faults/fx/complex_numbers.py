@@ -65,10 +65,10 @@ def complex_spectrum(module: GraphModule, table: dict[Any, Any]) -> None:
     for node, decomposition in decompositions.items():
         is_given = node.op == "placeholder"
         with module.graph.inserting_before(_first_op(module) if is_given else node):
-            arguments = (
-                ((node,), {}) if is_given else map_arg((node.args, node.kwargs), lambda n: parts.get(n, n))
+            args: Any = (node,) if is_given else map_arg(node.args, lambda n: parts.get(n, n))
+            parts[node] = inline(
+                module, decomposition, args, map_arg(node.kwargs, lambda n: parts.get(n, n)), table
             )
-            parts[node] = inline(module, decomposition, *arguments, table)
         if not _is_complex(node):
             node.replace_all_uses_with(parts[node])
         elif output in node.users:

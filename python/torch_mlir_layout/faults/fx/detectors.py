@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import product
+from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch._library.fake_impl import FakeImplCtx
 
 from ..aten.arithmetic import widened
 from ..fault import Stage, fault
@@ -48,6 +51,11 @@ def suppression(boxes: Tensor, scores: Tensor, most_overlap: float) -> Tensor:
     limit, most = torch.scalar_tensor(most_overlap, dtype=corners[0].dtype), torch.full((), 2**62)
     is_kept = survivors(corners, torch.ones_like(corners[0], dtype=torch.bool), limit, most)[0]
     return order[is_kept.nonzero()[:, 0]]
+
+
+def with_any_count() -> AbstractContextManager[object]:
+    """Torchvision tells the export that at least 2 boxes are kept, and a call with fewer would then fail."""
+    return patch.object(FakeImplCtx, "create_unbacked_symint", FakeImplCtx.new_dynamic_size)
 
 
 def _read(pixels: Tensor, places: Tensor) -> Tensor:

@@ -41,9 +41,9 @@ def scatter_by_comparing(
 ) -> Any:
     """torch-mlir has no lowering for these, and TOSA's scatter may not write one position twice."""
     if not x.dim() or not index.dim():
-        parts = (one.reshape(1) if not one.dim() else one for one in (x, index, source))
+        old, index, source = map(torch.atleast_1d, (x, index, source))
         return scatter_by_comparing(
-            next(parts), 0, *parts, reduce, include_self=include_self, name=name
+            old, 0, index, source, reduce, include_self=include_self, name=name
         ).reshape(x.shape)
     if not isinstance(count := x.numel() * index.shape[dim], int) or count > MOST_COMPARED or not count:
         return NotImplemented

@@ -42,7 +42,7 @@ def _in_wide_floats(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 def _series(name: str, degree: int) -> list[float]:
     """Chebyshev's, of PyTorch's own kernel, less the power by which that falls."""
 
-    def flattened(points: np.ndarray) -> np.ndarray:
+    def flattened(points: Any) -> Any:
         with _disable_current_modes():
             x = torch.from_numpy(_MIDDLE * (1 + points) / (1 - points))
             return (getattr(torch.special, name)(x) / _decay(name, x)).numpy()

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from functools import reduce
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..fault import CannotRepair
 from ..fx import detectors
+from ..fx.ordering import top_by_blocks
 
 
 def suppress(
@@ -86,3 +88,9 @@ def deformable_convolution(
     bias = x.new_zeros(weight.shape[0]) if bias is None else bias
     settings = *strides, *pads[:2], *dilations, group, offset_group, mask is not None
     return detectors.deformable_convolution(x, weight, offsets, x if mask is None else mask, bias, *settings)
+
+
+def top_few(
+    x: Tensor, k: np.ndarray, *, axis: int = -1, largest: int = 1, sorted: int = 1
+) -> tuple[Tensor, Tensor]:
+    return top_by_blocks(x, k.item(), axis)

@@ -6,7 +6,7 @@ A condition says more than `departure(op)` where the fault lies in the values or
 import math
 
 from ...mlir.torch_ops import Op
-from ..fault import STABLEHLO, TOSA, conversion_fault
+from ..fault import LINALG, STABLEHLO, TOSA, conversion_fault
 from ..widening import in_float32
 from . import extents, loops
 from .forms import departure
@@ -293,6 +293,13 @@ def onnx_stft(op: Op) -> object:
 def onnx_suppression(op: Op) -> object:
     """torch-mlir takes one class of one image, and fails a call that has a score below the threshold."""
     return True
+
+
+@conversion_fault("onnx.TopK", "detectors.top_few", [LINALG])
+def onnx_top_few(op: Op) -> object:
+    """torch-mlir sorts all the entries."""
+    count, k = op[0].shape[op.get("axis", -1)], op[1].constant
+    return op.get("largest", 1) and count and k is not None and 0 < 256 * k.item() <= count
 
 
 @conversion_fault("onnx.RoiAlign", "detectors.roi_align")
