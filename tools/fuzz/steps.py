@@ -23,6 +23,7 @@ from torch_mlir_layout.fx_importer import to_numpy
 from torch_mlir_layout.importer import read
 from torch_mlir_layout.importer.pytorch.tensors import from_numpy
 from torch_mlir_layout.mlir.modules import new_context
+from torch_mlir_layout.mlir.names import Names
 from torch_mlir_layout.mlir.stages import run_pipeline
 from torch_mlir_layout.options import PYTORCH, Options
 from torch_mlir_layout.targets import LOWERINGS
@@ -116,8 +117,8 @@ class _AtAnySize(Options):
 
     seed: str = ""
 
-    def to_native(self) -> native.Options:
-        options = super().to_native()
+    def to_native(self, names: Names | None = None) -> native.Options:
+        options = super().to_native(names)
         options.min_matmul_multiplications = options.min_pinned_norm_bytes = 0
         options.min_channels_last_work = 0
         if self.target.base == "linalg" and not self.target.absorb:
