@@ -60,6 +60,11 @@ def test_an_op_that_pytorch_does_not_decompose_either_is_named():
         compile(Function(torch.special.airy_ai), R(3), LINALG)
 
 
+def test_a_decomposition_above_the_rank_of_tosa_is_refused():
+    with pytest.raises(CompileError, match=r"max_pool2d_with_indices.*a rank above TOSA's 6"):
+        compile(Function(lambda x: F.max_pool2d(x, 3, 2, return_indices=True)), R(2, 3, 7, 6), TOSA)
+
+
 @pytest.mark.parametrize("engine", ["jit", pytest.param("iree", marks=slow)])
 @pytest.mark.parametrize("is_centred", [0, 1])
 def test_suppression_of_classes_and_batches(engine, is_centred):

@@ -33,7 +33,13 @@ def outcome(name, is_off):
     tracing._traced.cache_clear()
     # The last row would refuse the form, which would hide what torch-mlir makes of it.
     off = (name, "onnx_unchecked_form") if is_off else ()
-    with patch("torch_mlir_layout.faults.fault.FAULTS", [row for row in FAULTS if row.name not in off]):
+    # So would PyTorch's decomposition of an op that fails.
+    decompose = (lambda *_: "") if is_off else faults.decompose_culprit
+    rows = [row for row in FAULTS if row.name not in off]
+    with (
+        patch("torch_mlir_layout.faults.fault.FAULTS", rows),
+        patch.object(faults, "decompose_culprit", decompose),
+    ):
         try:
             return program.check(output_type)
         except VerificationError as error:

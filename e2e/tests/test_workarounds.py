@@ -133,6 +133,28 @@ def resizes_by_a_fraction():
     return eagerly(resize, R(2, 3, 8, 9), dims={2: FREE, 3: FREE})
 
 
+def loop_with_an_unread_result():
+    def count(x):
+        start = torch.zeros((), dtype=torch.int64), x.clone()
+        return torch.while_loop(lambda steps, _: steps < 3, lambda steps, y: (steps + 1, y.sin()), start)[1]
+
+    return eagerly(count, R(2, 3))
+
+
+def suppression_of_any_size():
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 19]>
+        main (float[b,n,4] x, float[b,c,n] s) => (int64[k,3] y)
+        <int64[1] most = {7}, float[1] overlap = {0.3}, float[1] least = {0.25}> {
+        y = NonMaxSuppression(x, s, most, overlap, least) }""")
+    arguments = R(2, 40, 4).numpy(), torch.rand(2, 3, 40).numpy()
+    return compile(model, (), LINALG), values_of(arguments, onnx_runtime(model).run(*arguments).results)
+
+
+def scatter_at_constant_places():
+    places = torch.tensor([[2], [0], [1]])
+    return eagerly(lambda x: x.scatter(1, places, 5.0), R(3, 4))
+
+
 @dataclass
 class Witness:
     program: Callable
@@ -168,6 +190,10 @@ WITNESSES = {
     ],
     "state in place": [Witness(one_position_of_a_cache, "the cache is copied")],
     "gathers from slices": [Witness(flips_of_slices, "unrealized_conversion_cast")],
+    "while loops": [Witness(loop_with_an_unread_result, "compiling with IREE failed")],
+    "offsets in control flow": [Witness(suppression_of_any_size, "result 0")],
+    "unread sorts": [Witness(lambda: eagerly(lambda x: x.argsort(), R(20_000)), "stack")],
+    "constant indices": [Witness(scatter_at_constant_places, "result 0 differs")],
     "lone windows": [Witness(pools_of_one_channel, "to be 5, but found 4")],
 }
 

@@ -4,6 +4,6 @@ By the row's name, a witness is an output type, a symptom and a program. The sym
 `values.py`, or else a regular expression for the error's message.
 """
 
-from . import aten, onnx
+from . import aten, missing, onnx
 
-WITNESSES = onnx.WITNESSES | aten.WITNESSES
+WITNESSES = onnx.WITNESSES | aten.WITNESSES | missing.WITNESSES

@@ -192,6 +192,16 @@ def _tidy(module: ir.Module, options: Options) -> None:
         activations.check_rank(module.operation, options.target.max_rank)
 
 
+def _check_decomposed_rank(module: ir.Module, failure: CompileError) -> None:
+    from .lowering.activations import check_rank
+    from .lowering.tosa_limits import HIGHEST_RANK
+
+    try:
+        check_rank(module.operation, HIGHEST_RANK)
+    except ValueError:
+        raise CompileError(failure.stage, f"it has a rank above TOSA's {HIGHEST_RANK}") from None
+
+
 def _narrow_float64(module: ir.Module, options: Options) -> None:
     from .lowering.tosa_float64 import narrow_or_refuse
 
@@ -294,6 +304,8 @@ def run(module: ir.Module, options: Options, stages: Slice) -> Report | None:
         saved = clone(module)
         try:
             _run_in_turn(module, options, stages[start:])
+            if first and options.target.base == "tosa":
+                _check_decomposed_rank(module, first)
             return report
         except CompileError as error:
             # Only a lowering can tell what it lacks. That op gets PyTorch's own decomposition.

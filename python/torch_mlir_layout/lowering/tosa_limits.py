@@ -9,7 +9,8 @@ from ..mlir.builder import Builder, replace_op
 from ..mlir.constants import read_elements
 from ..mlir.modules import find_ops
 
-# MAX_TENSOR_LIST_SIZE, at the level 8K.
+# MAX_RANK and MAX_TENSOR_LIST_SIZE, at the level 8K.
+HIGHEST_RANK = 6
 _LONGEST_LIST = 64
 _FEW_ELEMENTS = 1024
 _BROADCAST = {

@@ -45,7 +45,7 @@ def survivors(corners: Sequence[Tensor], is_candidate: Tensor, most_overlap: Ten
 
 @fault(Stage.DECOMPOSITIONS, "torchvision.nms")
 def suppression(boxes: Tensor, scores: Tensor, most_overlap: float) -> Tensor:
-    """torch-mlir has no lowering for this op."""
+    """torch-mlir has no lowering for a dynamic number of boxes."""
     order = scores.sort(0, True)[1]
     corners = [x[None] for x in widened(boxes)[order].unbind(1)]
     limit, most = torch.scalar_tensor(most_overlap, dtype=corners[0].dtype), torch.full((), 2**62)
