@@ -1,6 +1,7 @@
 """Rewrites the generated parts of the docs: two pages, the known faults, and the counts in e2e/published."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -65,11 +66,29 @@ def _faults(rows: list[Fault]) -> str:
     return _markdown(["Ops", "On the way to", "What goes wrong", "It is"], body, "---")
 
 
+def _coverage() -> str:
+    """One row for each set of outputs, which is far shorter than one for each op."""
+    reached: dict[str, set[str]] = defaultdict(set)
+    for row in rows("coverage"):
+        reached[row["op"]] |= {row["output"]} if row["reaches"] == "yes" else set()
+    groups = defaultdict(list)
+    for op, outputs in sorted(reached.items()):
+        source = "ONNX" if op.startswith("onnx.") else "PyTorch"
+        cells = ["yes" if output in outputs else "no" for output in EVERY_OUTPUT]
+        groups[source, *cells].append(op.removeprefix("onnx.").removeprefix("nn.functional."))
+    body = [
+        [*cells, str(len(ops)), ", ".join(f"`{op}`" for op in ops)]
+        for cells, ops in sorted(groups.items(), reverse=True)
+    ]
+    return _markdown(["From", "Linalg", "TOSA", "StableHLO", "Count", "Ops"], body, "---")
+
+
 def pages() -> dict[Path, str]:
     """What each file that is generated, wholly or in part, should hold."""
     tables = {
         "onnx_faults": _faults([fault for fault in every_fault() if fault.name.startswith("onnx_")]),
         "aten_faults": _faults([fault for fault in every_fault() if not fault.name.startswith("onnx_")]),
+        "coverage": _coverage(),
         "headline": _headline(),
         "permutes": _by_model("permutes", "{permutes} ({megabytes})".format),
         "tosa": _by_model(
@@ -80,7 +99,10 @@ def pages() -> dict[Path, str]:
         ),
     }
     found = {ROOT / "docs/ops.md": op_list.page(), ROOT / "docs/rewrites.md": rewrite_list.page()}
-    for path in (ROOT / "README.md", ROOT / "docs/benchmarks.md", ROOT / "docs/faults.md"):
+    for path in (
+        ROOT / "README.md",
+        *(ROOT / f"docs/{name}.md" for name in ("benchmarks", "coverage", "faults")),
+    ):
         found[path] = _GENERATED.sub(
             lambda match: match[1] + tables[match[2]] + match[3], path.read_text("utf-8")
         )

@@ -11,7 +11,7 @@ def _path(table: str) -> Path:
 
 
 def rows(table: str) -> list[dict[str, str]]:
-    """One for each model and optimiser."""
+    """One for each model and optimiser, or for each op and output."""
     return list(csv.DictReader(_path(table).read_text().splitlines()))
 
 
@@ -24,7 +24,7 @@ def published(table: str, figure: str) -> dict[str, Counter[str]]:
 
 
 def publish(table: str, measured: Iterable[Sequence[object]]) -> None:
-    """Replace the rows of these models and optimisers, and keep the others."""
+    """Replace the rows that have the same first two cells as these, and keep the others."""
     old = csv.reader(_path(table).read_text().splitlines())
     merged = {(row[0], row[1]): row for row in (*old, *measured)}
     with _path(table).open("w", newline="") as file:

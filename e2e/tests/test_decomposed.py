@@ -9,7 +9,7 @@ import torchvision
 from torch import nn
 from torch._higher_order_ops.scan import scan
 
-from e2e.programs import LINALG, STABLEHLO, TOSA, Function, TorchProgram
+from e2e.programs import LINALG, STABLEHLO, TOSA, Function, OnnxProgram, TorchProgram
 from torch_mlir_layout import CompileError, compile, export, runner
 from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
 from torch_mlir_layout.importer.pytorch.tensors import to_arrays
@@ -33,8 +33,8 @@ def check(model, *calls, dims=None, engine="jit"):
             compare(function(*arguments), to_arrays(model(*arguments)), 2e-4)
 
 
-def check_file(graph, *calls, engine="jit", **weights):
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 19]> main {graph}')
+def check_file(graph, *calls, engine="jit", opset=19, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}]> main {graph}')
     model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(w), n) for n, w in weights.items())
     function, oracle = runner.load(compile(model, output_type=LINALG), engine=engine), onnx_runtime(model)
     for arrays in map(to_arrays, calls):
@@ -55,14 +55,74 @@ def test_an_op_with_no_lowering_takes_pytorchs_decomposition():
     check(lambda a, m, v: (torch.addmv(a, m, v), torch.dist(a, a * 2), m.isfinite()), (R(3), R(3, 4), R(4)))
 
 
+def test_an_onnx_op_with_no_lowering_takes_its_function_body():
+    graph = "(float[n,6] x) => (float[n,6] y) { z = Swish(x) y = Softsign(z) }"
+    check_file(graph, (R(3, 6),), (R(2, 6),), opset=24)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("graph", "calls", "weights"),
+    [
+        (
+            """(float[3] x) => (float[3] y, float[4,3] all) { y, all = Loop(n, go, x) <body =
+            step (int64 i, bool c, float[3] v) => (bool d, float[3] w, float[3] seen) {
+                d = Identity(c)  w = Add(v, x)  seen = Neg(v) }> }""",
+            [(R(3),)],
+            {"n": 4, "go": True},
+        ),
+        (
+            """(float[5,2,4] x, int32[2] n) => (float[5,1,2,3] y, float[1,2,3] h) {
+            y, h = LSTM<hidden_size = 3, direction = "reverse">(x, w, r, b, n) }""",
+            [(R(5, 2, 4), torch.tensor([5, 3], dtype=torch.int32))],
+            {"w": R(1, 12, 4), "r": R(1, 12, 3), "b": R(1, 24)},
+        ),
+        (
+            "(float[1,2,7,6] x) => (float[1,2,5,4] y) { y = LpPool<kernel_shape = [3,3]>(x) }",
+            [(R(1, 2, 7, 6),)],
+            {},
+        ),
+    ],
+    ids=["a loop that collects", "an LSTM in reverse", "an LpPool of opset 17"],
+)
+def test_an_onnx_op_that_stock_refuses(graph, calls, weights):
+    check_file(graph, *calls, engine="iree", opset=17, **weights)
+
+
+def test_an_onnx_slice_that_reverses_a_dim_on_tosa():
+    x, nodes = R(3, 7).numpy(), "y = Slice(x, start, end, axis, start)"
+    OnnxProgram.of(nodes, x, start=[-1], end=[1 - 2**63], axis=[1]).check(TOSA)
+
+
+@slow
+def test_experts_on_their_own_tokens():
+    gate, experts = R(8, 3), R(3, 8, 8)
+
+    def layer(x):
+        (shares, chosen), total = (x @ gate).softmax(-1).topk(2), torch.zeros_like(x)
+        for number, expert in enumerate(experts):
+            rows, slots = torch.where(chosen == number)
+            total = total.index_add(0, rows, x[rows] @ expert * shares[rows, slots, None])
+        return total
+
+    check(layer, (R(7, 8),), (R(1, 8).expand(7, 8).clone(),), engine="iree")
+
+
 def test_an_op_that_pytorch_does_not_decompose_either_is_named():
     with pytest.raises(CompileError, match=r"aten\.special_airy_ai"):
         compile(Function(torch.special.airy_ai), R(3), LINALG)
 
 
 def test_a_decomposition_above_the_rank_of_tosa_is_refused():
-    with pytest.raises(CompileError, match=r"max_pool2d_with_indices.*a rank above TOSA's 6"):
-        compile(Function(lambda x: F.max_pool2d(x, 3, 2, return_indices=True)), R(2, 3, 7, 6), TOSA)
+    with pytest.raises(CompileError, match=r"aten\.dist.*a rank above TOSA's 6"):
+        compile(Function(lambda x: torch.dist(x, x * 2)), R([2] * 7), TOSA)
+
+
+@pytest.mark.parametrize("rank", [2, 1, 3])
+def test_the_indices_of_a_max_pool_on_tosa(rank):
+    pool = getattr(F, f"max_pool{rank}d")
+    x = with_special_values(R(2, 3, *(9, 7, 6)[:rank]).round())
+    TorchProgram(lambda x: pool(x, 3, 2, 1, 2, ceil_mode=True, return_indices=True), (x,)).check(TOSA)
 
 
 @pytest.mark.parametrize("engine", ["jit", pytest.param("iree", marks=slow)])
@@ -188,7 +248,7 @@ def test_complex_arithmetic(output_type):
 
     def block(x):
         z = torch.fft.rfft2(x, norm="ortho")
-        pairs = torch.view_as_complex(x[..., :8].unflatten(-1, (-1, 2))) * table
+        pairs = torch.view_as_complex(x[..., :8].clone().unflatten(-1, (-1, 2))) * table
         mixed = (pairs / (pairs.conj() + 2j)).exp().sum(1)
         return torch.fft.irfft2(z * z.flip(0) - 1, s=x.shape[1:]), torch.view_as_real(mixed)
 

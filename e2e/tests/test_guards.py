@@ -96,7 +96,7 @@ def test_a_bare_runtime_is_guarded_and_a_saved_program_keeps_its_conditions(tmp_
     ]
     assert "3xf32=2 2 2" in subprocess.check_output([*command, "--input=6xf32=1"], text=True)
     done = subprocess.run([*command, "--input=7xf32=1"], capture_output=True, text=True)
-    assert done.returncode and "exported only for frames_left.shape[0] % 2 == 0" in done.stderr
+    assert done.returncode and "exported only for frames.left.shape[0] % 2 == 0" in done.stderr
 
 
 @pytest.mark.parametrize("engine", ["jit", "iree"])

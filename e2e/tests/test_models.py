@@ -122,11 +122,12 @@ def test_tosa(model):
     before, claimed = stock(model, "tosa"), TOSA_TRANSPOSES[model.name]
     imported = model.imported()
     embeds = bool(find_ops(imported.operation, "torch.aten.embedding"))
+    is_quantized = "quantize" in imported.operation.get_asm(large_resource_limit=0)
     for column, absorb in (("Plugin", "auto"), ("absorb=all", "all")):
         module, report = compiled(model, "tosa", absorb=absorb)
         assert_matches_eager(module, model)
         after = measure(module)
-        assert misprediction(report, after) is None
+        assert misprediction(report, after, is_quantized=is_quantized) is None
         assert after.permutes <= claimed[column]
         assert after.constant_permutes <= TOSA_CONSTANT_TRANSPOSES[model.name][column]
         assert embeds or not find_ops(module.operation, "tosa.gather")

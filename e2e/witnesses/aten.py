@@ -328,6 +328,11 @@ WITNESSES = {
     ),
     "resource_of_one_entry": (TOSA, HANG, _Impatient(_ONE_ENTRY, (floats(1),), lambda _: np.float32([7]))),
     "dynamic_clamp": (STABLEHLO, CRASH, _DynamicClamp()),
+    "indices_of_a_pool": (
+        TOSA,
+        "max_pool2d_with_indices",
+        _torch(lambda x: F.max_pool2d(x, 3, 2, return_indices=True), torch.randn(2, 3, 7, 6)),
+    ),
     "index_in_a_window": (
         STABLEHLO,
         WRONG,

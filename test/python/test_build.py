@@ -115,7 +115,7 @@ def test_each_reader_gives_names_constraints_and_a_reference():
     torch.export.save(program, "model.pt2")
     for model in map(importer.read, (program, "model.pt2")):
         assert (model.argument_names, model.result_names) == (
-            ["x", "rest_0", "extra_mask"],
+            ["x", "rest_0", "extra.mask"],
             ["sum", "others.0"],
         )
         assert "arguments[0].shape[0] <= 32" in model.constraints.conditions

@@ -200,8 +200,8 @@ def test_errors_name_the_stage_and_the_op():
         CompileError, match=r"^lowering to tosa failed: .*layout_tests\.cube.*test_compile\.py"
     ):
         compile(Function(cube), X, "tosa")
-    with pytest.raises(CompileError, match=r"^import failed: .*cond"):
-        compile(Function(lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))), X)
+    with pytest.raises(CompileError, match=r"^import failed: .*map_impl"):
+        compile(Function(lambda x: torch._higher_order_ops.map(torch.sin, x)), X)
     with pytest.raises(CompileError, match=r"^torch\.export failed: .*data-dependent") as failure:
         compile(Function(lambda x: x if x.sum() > 0 else -x), X)
     assert failure.value.stage == "torch.export"

@@ -7,7 +7,7 @@ import signal
 import sys
 import textwrap
 from argparse import ArgumentParser, Namespace
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from pathlib import Path
 from random import Random
 from typing import NoReturn, get_args
 
+from e2e.published import publish
 from torch_mlir_layout.runner import Engine
 from torch_mlir_layout.system.limits import limit_memory
 from torch_mlir_layout.system.processes import end_with_parent
@@ -43,6 +44,8 @@ class Sweep:
     """Gives the verdict on the case of that name. It is pickled for each call."""
     warm_up: Callable[[], object]
     """Loads what the cases need, so that no new sandbox has to."""
+    op_of: Callable[[str], str] = str
+    """The op that the case of that name tries."""
 
 
 def new_parser(description: str | None) -> ArgumentParser:
@@ -67,6 +70,7 @@ def new_parser(description: str | None) -> ArgumentParser:
     add("--jobs", type=int, default=1, help="how many cases run at once")
     add("--deadline", type=float, default=60, help="the seconds of processor time after which a case hangs")
     add("--memory", type=float, default=0.3, help="the share of the machine's memory that a job may take")
+    add("--publish", action="store_true", help="record which ops reach the output, for tools.docs")
     add("--folder", type=Path, default=Path("build/conformance"), help="where results and caches are kept")
     return parser
 
@@ -86,7 +90,18 @@ def run(sweep: Sweep, options: Namespace) -> int:
         _run_jobs(sweep, due, results, build, options)
     saved = {name: result for name in names if (result := results.get(name))}
     _print_summary(sweep.title, saved, len(due), build)
+    if options.publish:
+        publish("coverage", _coverage(sweep, saved, route(options)[0]))
     return int(any(result.verdict.kind.is_fault for result in saved.values()))
+
+
+def _coverage(sweep: Sweep, saved: dict[str, Result], output_type: str) -> Iterator[tuple[str, str, str]]:
+    kinds = defaultdict(set)
+    for name, result in saved.items():
+        if result.verdict.kind != Kind.LEFT_OUT:
+            kinds[sweep.op_of(name)].add(result.verdict.kind)
+    for op, found in kinds.items():
+        yield op, output_type, "yes" if found == {Kind.MATCH} else "no"
 
 
 def _select(names: Collection[str], options: Namespace) -> list[str]:

@@ -112,7 +112,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name in ("relu", "lrn"):
             _judge(options.folder, output_type, "jit", name)
 
-    sweep = campaign.Sweep(f"onnx-{output_type}-{engine}", load_cases(options.folder), judge, warm_up)
+    def op_of(name: str) -> str:
+        return f"onnx.{onnx.load_from_string(cases[name][0]).graph.node[-1].op_type}"
+
+    cases = load_cases(options.folder)
+    sweep = campaign.Sweep(f"onnx-{output_type}-{engine}", cases, judge, warm_up, op_of)
     return campaign.run(sweep, options)
 
 

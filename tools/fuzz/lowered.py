@@ -49,13 +49,15 @@ class Lowered:
         return None
 
 
-def misprediction(report: Report, tosa: Movement, planned: str = "") -> str | None:
+def misprediction(
+    report: Report, tosa: Movement, planned: str = "", is_quantized: bool = False
+) -> str | None:
     """For TOSA, the planner counts the transposes that the lowered module will have.
 
     Given the `planned` torch IR, this allows for what docs/tosa.md says that the count leaves out.
     """
     said, found = (report.permutes_after, report.bytes_after), (tosa.all_permutes, tosa.bytes)
-    if ROUNDING in planned:
+    if ROUNDING in planned or (is_quantized and said == (found[0], 4 * found[1])):
         return None
     narrowed = sum(permute.bytes for permute in report.permutes if permute.dtype == "si64") // 2
     if said[0] == found[0] and said[1] - narrowed <= found[1] <= said[1]:

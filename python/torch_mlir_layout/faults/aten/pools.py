@@ -50,6 +50,43 @@ def max_with_indices(x: Tensor, kernel: Ints, strides: Ints, *rest: Any, name: s
     return plain(x, *windows), last_nan.long().where(last_nan >= 0, indices)
 
 
+def max_by_taps(
+    x: Tensor,
+    kernel: Ints,
+    strides: Ints,
+    pads: Ints,
+    dilations: Ints,
+    _: bool,
+    *,
+    result: TensorType,
+    name: str,
+) -> tuple[Tensor, Tensor]:
+    """Along one dim at a time, from the last, which finds the first maximum or the last NaN of a window."""
+    rank = int(name.partition("pool")[2][0])
+    kernel, strides, pads, dilations = (
+        (one * rank)[:rank] for one in (kernel, strides or kernel, pads, dilations)
+    )
+    counts: Any = result.shape[-rank:]
+    values = padded(x, counts, kernel, strides, pads, dilations, 0)
+    indices = torch.arange(math.prod(x.shape[-rank:]), dtype=torch.int32).view(x.shape[-rank:])
+    indices = padded(indices, counts, kernel, strides, pads, dilations, -1).expand(values.shape)
+    for dim in range(-1, -rank - 1, -1):
+        (best, at), *others = (
+            [
+                torch.ops.aten.slice(
+                    one, dim, start, start + (counts[dim] - 1) * strides[dim] + 1, strides[dim]
+                )
+                for one in (values, indices)
+            ]
+            for start in range(0, kernel[dim] * dilations[dim], dilations[dim])
+        )
+        for value, index in others:
+            wins = (index >= 0) & ((at < 0) | (value > best) | (value != value))
+            best, at = value.where(wins, best), index.where(wins, at)
+        values, indices = best, at
+    return values.clone(), indices.long()
+
+
 def adaptive(x: Tensor, sizes: Ints, *, name: str) -> Tensor:
     """Along one dim at a time, which leaves a few slices in place of a gather for each tap."""
     reduce = torch.amax if "max" in name else torch.mean

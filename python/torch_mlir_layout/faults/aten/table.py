@@ -255,6 +255,16 @@ def index_in_a_window(op: Op) -> object:
     return op[0].is_float
 
 
+@lowering_fault(
+    "aten.max_pool1d_with_indices aten.max_pool2d_with_indices aten.max_pool3d_with_indices",
+    "pools.max_by_taps",
+    [TOSA],
+)
+def indices_of_a_pool(op: Op) -> object:
+    """torch-mlir has no lowering, and PyTorch's decomposition has more dims than TOSA allows."""
+    return True
+
+
 @lowering_fault("aten.mul.Scalar aten.mul.Tensor", "arithmetic.times_zero", [TOSA])
 def product_with_zero(op: Op) -> object:
     """TOSA's folder takes a product with zero for zero, even that of an infinity or a NaN."""

@@ -154,7 +154,8 @@ def log_gamma(x: Tensor, *, name: str) -> Tensor:
     terms = [(2 * k, number * far.pow(-2 * k)) for k, number in enumerate(_BERNOULLI, 1)]
     if name.endswith("digamma"):
         value = far.log() - 0.5 / far - sum(term / n for n, term in terms)
-        value = value - sum(1 / (mirrored + step) for step in range(_SHIFT))
+        # Adding a step of 0 would lose the sign of a zero.
+        value = value - 1 / mirrored - sum(1 / (mirrored + step) for step in range(1, _SHIFT))
         reflected = (value - math.pi * angle.cos() / angle.sin()).masked_fill(angle == 0, math.nan)
         return torch.where(x < 0, reflected, value)
     value = (far - 0.5) * (far.log() - 1) + (math.log(math.tau) - 1) / 2

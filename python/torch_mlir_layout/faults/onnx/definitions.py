@@ -7,7 +7,8 @@ import onnx
 import onnx.inliner
 from onnx import helper
 
-from ..fault import Stage, fault, rows_of
+from ..fault import FAULTS, Stage, fault, rows_of
+from .forms import FORMS
 
 Types = Sequence[onnx.TypeProto]
 
@@ -15,22 +16,22 @@ Types = Sequence[onnx.TypeProto]
 def definition_of(node: onnx.NodeProto, types: Types, opset: int) -> onnx.GraphProto | None:
     """A graph that reads the names of the node's inputs and has its outputs; None for an op that stays."""
     name = f"{node.domain or 'onnx'}.{node.op_type}"
+    if not (node.domain or name in FORMS or any(name in row.ops.split() for row in FAULTS)):
+        name = "onnx.*"
     row = next((row for row in rows_of(Stage.ONNX_GRAPH) if name in row.ops.split()), None)
     return row.function(node, types, opset) if row else None
 
 
-@fault(
-    Stage.ONNX_GRAPH,
-    "onnx.Attention onnx.CenterCropPad onnx.MeanVarianceNormalization onnx.RMSNormalization "
-    "onnx.RotaryEmbedding onnx.Softsign onnx.Swish",
-)
+@fault(Stage.ONNX_GRAPH, "onnx.*")
 def onnx_function(node: onnx.NodeProto, types: Types, opset: int) -> onnx.GraphProto | None:
-    """torch-mlir lacks these ops, which ONNX defines as functions of others."""
+    """An op that has neither a checked form nor a row is lacking, and ONNX may define it by other ops."""
     if not onnx.defs.has(node.op_type, opset):
         return None
     if node.op_type == "Attention" and _has_scores_of_a_dynamic_past(node, types):
         return None
     schema = onnx.defs.get_schema(node.op_type, opset)
+    if not (schema.has_function or schema.has_context_dependent_function):
+        return None
     if schema.has_context_dependent_function:
         version = max(v for v in schema.context_dependent_function_opset_versions if v <= opset)
         text = schema.get_context_dependent_function_with_opset_version(

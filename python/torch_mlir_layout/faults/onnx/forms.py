@@ -83,7 +83,7 @@ _FLOAT32 = [1]
 _FORMS = {
     # Pointwise ops.
     "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Cos Cosh Erf Exp Floor HardSwish Identity IsNaN "
-    "Log Mish Neg Not Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh": Form(),
+    "Log Mish Neg Not Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh": Form(),
     "Add And BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min "
     "Mul Or Pow PRelu Sub Sum Xor": Form(inputs=2),
     "Clip Where": Form(inputs=3),
