@@ -21,7 +21,6 @@ NOT_LOWERED = {
         "unbind_and_stack/undecomposed",
     },
     "stablehlo": {
-        "bilinear_resize_between/undecomposed",
         "nearest_resize_between",
         "shuffle_dynamic_channels",
         "unbind_and_stack/undecomposed",

@@ -21,9 +21,9 @@ damaged = []
     [
         ("onnx_cases", "18 match"),
         ("onnx_forms", "1 left-out, 22 match, 1 refused"),
-        ("operators", "2 left-out, 7 match, 4 refused"),
-        ("operators --dynamic --non-finite --samples=1 --seed=1", "4 left-out, 9 match, 5 refused"),
-        ("operators --dtype=uint8 --samples=1 --seed=2", "2 left-out, 4 match, 2 refused"),
+        ("operators", "2 left-out, 10 match, 1 refused"),
+        ("operators --dynamic --non-finite --samples=1 --seed=1", "4 left-out, 11 match, 3 refused"),
+        ("operators --dtype=uint8 --samples=1 --seed=2", "2 left-out, 6 match"),
     ],
 )
 def test_a_slice_of_the_sweep(sweep, counts, tmp_path):

@@ -228,7 +228,7 @@ def test_it_takes_a_mode():
     ("function", "cause"),
     [
         (lambda x: x + torch.rand_like(x), "rand_like.* random generator"),
-        (lambda x: x.cummax(0)[0], "cummax"),
+        (lambda x: torch.linalg.eigvalsh(x.diag()), "eigh"),
     ],
 )
 def test_a_graph_that_does_not_compile_runs_eagerly_with_one_warning(function, cause):

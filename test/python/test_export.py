@@ -164,6 +164,8 @@ def test_quantized_ops_survive():
     program, written = export(model, X), ops_of(torch.export.export(model, (X,)))
     assert_close(program.module()(X), model(X))
     assert permutes_of(program) == 0
+    # The biases become integers too, as delegates want them.
+    written["dequantize_per_channel"] += 2
     assert {op: count for op, count in ops_of(program).items() if "quantize" in op} == {
         op: count for op, count in written.items() if "quantize" in op
     }

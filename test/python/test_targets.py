@@ -208,7 +208,7 @@ def test_layouts_change_the_signature(layouts, taken, returned, capsys):
     [
         ({0: (0, 0, 1)}, "each dim from 0 up once"),
         ({0: "nhwc"}, "list of whole numbers"),
-        ([(0, 1, 2)], "must map indices"),
+        ([(0, 1, 2)], "must map names, or indices"),
         ({0: (1, 0)}, "argument 0"),
         ({1: "auto"}, "argument 1"),
     ],

@@ -43,7 +43,7 @@ _LEFT_OUT = re.compile(
 )
 _OPERATORS = {op.full_name: op for op in op_db if not _LEFT_OUT.search(op.full_name)}
 # PyTorch does not say which of equal entries these give the index of.
-_BREAK_TIES = ("topk", "kthvalue")
+_BREAK_TIES = ("topk", "kthvalue", "mode")
 _DTYPES = ("float32", "float16", "int64", "uint8", "bool")
 _NOT_IN_NUMPY = (torch.bfloat16, torch.complex32)
 # The samples of an operator take these in turn, since a NaN would hide what a sum makes of an infinity.

@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves
 from torch_mlir import ir
 
 from ..failures import CompileError, first_line
+from ..faults.fx.detectors import with_any_count
 from ..fx_importer import TRACING
 from ..importer.pytorch.origin import Origin, aten
 from ..importer.pytorch.tensors import from_numpy, is_passed, memory_of
@@ -39,7 +40,7 @@ def trace(module: ir.Module, function: str, interface: Interface, origin: Origin
     layers = [*origin.layers()] if origin else []
     raise_linears(module := clone(module), {layer for layer, node in layers if node.target in _MATMULS})
     try:
-        with TRACING:
+        with TRACING, with_any_count():
             restore_quantizes(module)
             model = _as_model(module, function, interface, origin.tensors if origin else {})
             program = _export(model, interface)

@@ -14,7 +14,7 @@ from ..mlir.builder import Builder, replace_op
 from ..mlir.modules import defining_op, find_ops, name_of
 from ..mlir.torch_ops import Op, Tensor, Unreadable, tensor_type
 from ..quantized import FAKE_QUANTIZE, ROUNDING
-from ..quantized.qparams import QParams, as_int8, weight_scales
+from ..quantized.qparams import QParams, as_int8, shift_into_int8, weight_scales
 from ..quantized.reading import literal, rounded
 from .tracer import MOVES, Tracer
 
@@ -164,13 +164,17 @@ class _Function:
         biases = np.abs(bias) / scale if bias is not None else np.zeros(len(rows))
         if len(biases) != len(rows):  # A transposed convolution with groups.
             rows, biases = rows.reshape(1, -1), biases.max(keepdims=True)
-        if (scales := weight_scales(rows, biases)) is not None:
-            steps = np.rint(weight / scales.reshape([-1] + [1] * (weight.ndim - 1 - axis)))
-            op.operation.operands[1] = _dequantized(op, 1, steps, scales, 0, axis)
-        elif found := as_int8(weight):
-            op.operation.operands[1], scales = _dequantized(op, 1, *found), found[1]
+        # Some quantizers take the lowest entry to -128.
+        for most in (127, 128):
+            if (scales := weight_scales(rows, biases, most)) is not None:
+                steps = np.rint(weight / scales.reshape([-1] + [1] * (weight.ndim - 1 - axis)))
+                if shift_into_int8(steps) == 0:
+                    op.operation.operands[1] = _dequantized(op, 1, steps, scales, 0, axis)
+                    break
         else:
-            return
+            if not (found := as_int8(weight)):
+                return
+            op.operation.operands[1], scales = _dequantized(op, 1, *found), found[1]
         if bias is not None and (np.abs(steps := np.rint(bias / (scales * scale))) < 2**31).all():
             op.operation.operands[2] = _dequantized(op, 2, steps, scales * scale, 0, dtype="si32")
 

@@ -70,7 +70,7 @@ def text_of(attribute: ir.StringAttr) -> str:
 def public_functions(module: ir.Module) -> dict[str, ir.OpView]:
     return {
         text_of(op.sym_name): op
-        for op in module.body.operations
+        for op in module.operation.regions[0].blocks[0].operations
         if op.operation.name == "func.func"
         and (op.sym_visibility is None or op.sym_visibility.value == "public")
     }

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch.export import ExportedProgram
 
-from ...faults.fx.detectors import with_any_count
 from ...faults.fx.recurrent import as_loops
 from ...fx_importer import TRACING
 from ...guards.conditions import guard_arguments
@@ -130,7 +129,6 @@ def _export(
         with (
             model.register_forward_hook(partial(_without_opaque_results, bool(given), kept_names)),
             as_loops(),
-            with_any_count(),
         ):
             program = export_watched(model, inputs, **options)
     # PyTorch cannot run a guard of its own that finds an argument within **keywords.

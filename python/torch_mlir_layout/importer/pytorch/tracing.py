@@ -7,13 +7,14 @@ from contextlib import contextmanager
 import torch
 
 from ...failures import CompileError, first_line
+from ...faults.fx.detectors import with_any_count
 from ...fx_importer import TRACING
 
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
     try:
-        with TRACING:
+        with TRACING, with_any_count():
             yield
     except Exception as error:
         raise CompileError(name, _culprit(error) + first_line(error)) from error
