@@ -163,9 +163,14 @@ def _divisor(guard: Guard) -> None:
 
     x, by = cast(op[0]), cast(divisor if number is None else read_value(build.tensor(number, "si64")))
     if number is None or dtype != "si64":
-        guard.require(guard.everywhere(compared(by, "ne", 0)), "divides by zero")
+        holds = guard.everywhere(compared(by, "ne", 0))
     else:
-        guard.require(build.compare(number, "ne", 0), "divides by zero")
+        holds = build.compare(number, "ne", 0)
+    # Nothing is divided if x is empty, as when `nonzero` divides its places by the sizes of an empty tensor.
+    for dim in (dim for dim, size in enumerate(x.shape) if not size):
+        is_empty = build.compare(guard.size(x, dim), "eq", 0)
+        holds = build("torch.aten.__or__.bool", "!torch.bool", build.value(holds), build.value(is_empty))
+    guard.require(holds, "divides by zero")
     # Both divide by 1 instead: IREE may stop only after the division, and PyTorch wraps the overflow around.
     flags = tensor_type(op.result.shape, "i1")
     overflows = build("torch.aten.logical_and", flags, compared(x, "eq", least), compared(by, "eq", -1))
