@@ -11,13 +11,14 @@ from torch._higher_order_ops.scan import scan
 
 from torch_mlir_layout import compile
 
-from ..programs import LINALG, TOSA, Function, OnnxProgram, TorchProgram
-from .values import IMAGE, floats
+from ..programs import LINALG, STABLEHLO, TOSA, Function, OnnxProgram, TorchProgram
+from .values import CRASH, IMAGE, WRONG, floats
 
 _FAILS = "failed"
 _x, _image, _row = map(torch.from_numpy, (floats(3, 4), IMAGE, floats(9)))
 _places, _columns = torch.tensor([2, 0, 2]), torch.tensor([[1, 3], [0, 2], [3, 1]])
 _boxes = torch.tensor([[0, 0, 2, 2], [0, 0.2, 2, 2], [1, 1, 3, 3.5]])
+_flat_boxes = torch.tensor([[0.0, 0, 0, 0], [1, 1, 1, 3], [0, 0, 2, 2]])
 _any_length = {0: torch.export.Dim.DYNAMIC}
 _lstm = torch.nn.LSTM(4, 2).requires_grad_(False)
 
@@ -52,11 +53,20 @@ WITNESSES = {
     "masked_select": _fails(lambda x: x.masked_select(x > 0)),
     "sort": _on_tosa(lambda x: tuple(x.sort())),
     "scan_as_a_loop": _fails(lambda x: scan(lambda sum, row: (sum + row, sum - row), x[0].clone(), x)),
-    "suppression": _fails(
-        lambda *given: torchvision.ops.nms(*given, 0.5),
-        _boxes,
-        _row[:3],
-        dynamic_shapes=((_any_length,) * 2,),
+    "branch_that_chooses": _fails(
+        lambda x: torch.cond(x.sum() > 0, lambda x: x.clone(), lambda x: torch.zeros_like(x), (x,))
+    ),
+    "shift_that_broadcasts": (
+        STABLEHLO,
+        CRASH,
+        TorchProgram(torch.bitwise_right_shift, (torch.tensor(9), _places)),
+    ),
+    "suppression": (
+        LINALG,
+        WRONG,
+        TorchProgram(
+            lambda *given: torchvision.ops.nms(*given, 0.5), (_flat_boxes, torch.tensor([3.0, 2, 1]))
+        ),
     ),
     "roi_align": _fails(lambda x, boxes: torchvision.ops.roi_align(x, [boxes], 2, 1, 2), _image, _boxes),
     "deformable_convolution": _fails(

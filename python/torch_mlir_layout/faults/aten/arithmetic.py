@@ -69,6 +69,15 @@ def shift(x: Tensor, count: Tensor | float, *, name: str, result: TensorType) ->
     return x.to(result.dtype)
 
 
+def broadcast_shift(x: Tensor, count: Tensor, *, name: str, result: TensorType) -> Tensor:
+    return shift(
+        x.to(result.dtype).expand(torch.broadcast_shapes(x.shape, count.shape)),
+        count,
+        name=name,
+        result=result,
+    )
+
+
 def boolean_sum(x: Tensor, *rest: Any, name: str) -> Tensor:
     if name == "aten.add.Scalar":
         return x.logical_or(torch.tensor(all(rest)))

@@ -1,4 +1,4 @@
-"""Repairs of `prim.Loop`. They need no trace."""
+"""Repairs of `prim.Loop` and `prim.If`. They need no trace."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...mlir.builder import Builder, replace_op
 from ...mlir.modules import defining_op
-from ...mlir.torch_ops import Op, read_value, tensor_type
+from ...mlir.torch_ops import Op, Tensor, read_value, tensor_type
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -62,4 +62,38 @@ def with_a_hidden_start(op: Op) -> list[ir.Operation]:
     tensor = build("torch.prim.NumToTensor.Scalar", kind, number)
     total = build("torch.aten.sum", kind, tensor, build.torch_constant(None))
     op.operation.operands[1] = build("torch.aten.Bool.Tensor", "!torch.bool", total)
+    return []
+
+
+def _ends_of(branch: Op) -> list[ir.Operation]:
+    blocks = (region.blocks[0] for region in branch.operation.regions)
+    return [block.operations[len(block.operations) - 1].operation for block in blocks]
+
+
+def only_chosen(branch: Op) -> list[int]:
+    """The positions of the tensors that both sides take from outside."""
+
+    def is_from_outside(value: ir.Value) -> bool:
+        if cast := defining_op(value, "torch.tensor_static_info_cast"):
+            return is_from_outside(cast.operands[0])
+        source = defining_op(value)
+        return not source or source.name == "torch.vtensor.literal" or source.parent != branch.operation
+
+    return [
+        index
+        for index, result in enumerate(branch.results)
+        if isinstance(result, Tensor)
+        and all(is_from_outside(end.operands[index]) for end in _ends_of(branch))
+    ]
+
+
+def with_copies(op: Op) -> list[ir.Operation]:
+    """Let the first side copy those by a `where` on the condition. A plain copy would be folded."""
+    build, end = Builder.before(op.operation), _ends_of(op)[0]
+    number = build("torch.aten.Int.bool", "!torch.int", op.operation.operands[0])
+    tensor = build("torch.prim.NumToTensor.Scalar", tensor_type([], "si64"), number)
+    holds = build("torch.aten.ne.Scalar", tensor_type([], "i1"), tensor, build.torch_constant(0))
+    for index in only_chosen(op):
+        chosen = end.operands[index]
+        end.operands[index] = Builder.before(end)("torch.aten.where.self", chosen.type, holds, chosen, holds)
     return []

@@ -199,6 +199,16 @@ def wide_shift(op: Op) -> object:
     return op.result.is_index and not all(0 <= n < int(op.result.dtype[2:]) for n in _numbers(op[1]) or [-1])
 
 
+@lowering_fault(
+    "aten.bitwise_left_shift.Tensor aten.bitwise_right_shift.Tensor",
+    "arithmetic.broadcast_shift",
+    [STABLEHLO],
+)
+def shift_that_broadcasts(op: Op) -> object:
+    """torch-mlir crashes if what it shifts has to be broadcast."""
+    return op[0].shape != op.result.shape
+
+
 # NaNs and infinities.
 
 
@@ -835,6 +845,12 @@ def counted_while_loop(op: Op) -> object:
 def while_loop(op: Op) -> object:
     """torch-mlir never ends a loop whose condition is known to hold at the start."""
     return not (loops.only_counts(op) or loops.hides_its_start(op))
+
+
+@lowering_fault("prim.If", loops.with_copies, [LINALG])
+def branch_that_chooses(op: Op) -> object:
+    """torch-mlir folds a choice between two given tensors to an op that it then refuses."""
+    return loops.only_chosen(op)
 
 
 @conversion_fault("aten._embedding_bag aten._embedding_bag_forward_only aten.embedding_bag.padding_idx")

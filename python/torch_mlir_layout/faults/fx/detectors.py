@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from itertools import product
 from unittest.mock import patch
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -37,17 +38,22 @@ def survivors(corners: Sequence[Tensor], is_candidate: Tensor, most_overlap: Ten
     def goes_on(is_left: Tensor, _: Tensor, count: Tensor, *others: Tensor) -> Tensor:
         return is_left.any() & (count < others[-1])
 
+    # One more box, which is no candidate, spares the steps an empty row.
+    is_candidate, *corners = (torch.cat([x, x.new_zeros(x.shape[0], 1)], 1) for x in (is_candidate, *corners))
     areas = (corners[2] - corners[0]) * (corners[3] - corners[1])
     places = torch.arange(is_candidate.shape[1]).float()
-    carried = is_candidate.clone(), torch.zeros_like(is_candidate), torch.zeros((), dtype=torch.int64)
-    return while_loop(goes_on, step, carried, *corners, areas, places, most_overlap, most)[1]
+    carried = is_candidate, torch.zeros_like(is_candidate), torch.zeros((), dtype=torch.int64)
+    return while_loop(goes_on, step, carried, *corners, areas, places, most_overlap, most)[1][:, :-1]
 
 
 @fault(Stage.DECOMPOSITIONS, "torchvision.nms")
 def suppression(boxes: Tensor, scores: Tensor, most_overlap: float) -> Tensor:
-    """torch-mlir has no lowering for a dynamic number of boxes."""
+    """torch-mlir drops a box that has no area."""
     order = scores.sort(0, True)[1]
     corners = [x[None] for x in widened(boxes)[order].unbind(1)]
+    if corners[0].dtype == torch.float32 and float(rounded := np.float32(most_overlap)) > most_overlap:
+        # Torchvision compares in float64, where an overlap of 3 / 10 in float32 is above 0.3.
+        most_overlap = float(np.nextafter(rounded, np.float32(-math.inf)))
     limit, most = torch.scalar_tensor(most_overlap, dtype=corners[0].dtype), torch.full((), 2**62)
     is_kept = survivors(corners, torch.ones_like(corners[0], dtype=torch.bool), limit, most)[0]
     return order[is_kept.nonzero()[:, 0]]
