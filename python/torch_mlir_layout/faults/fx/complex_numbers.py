@@ -56,10 +56,17 @@ def complex_spectrum(module: GraphModule, table: dict[Any, Any]) -> None:
         node
         for node in module.graph.nodes
         if node.op != "output"
-        and (_is_a_transform(node) or any(map(_is_complex, (node, *node.all_input_nodes))))
+        and (
+            _is_a_transform(node)
+            or node.target == aten._neg_view.default  # The imaginary part of a conjugate has it.
+            or any(map(_is_complex, (node, *node.all_input_nodes)))
+        )
     ]
     decompositions = {node: _decomposition_of(module, node) for node in nodes}
-    if not nodes or None in decompositions.values():
+    if lacking := [node for node in nodes if decompositions[node] is None]:
+        if any(isinstance(argument, complex) for node in nodes for argument in node.args):
+            # The importer would stop at that number, which is not the cause.
+            raise ValueError(f"{lacking[0].target} on complex numbers has no decomposition into real ones")
         return
     output, parts = module.graph.output_node(), dict[Node, Any]()
     for node, decomposition in decompositions.items():
@@ -109,16 +116,25 @@ def _decomposition_of(module: GraphModule, node: Node) -> Any:
         if name.endswith("stft"):
             return getattr(spectra, name)(module, arguments.kwargs)
         return spectra.transform(name, arguments.kwargs)
+    if target == aten.view.dtype:
+        return None
     if name in _LINEAR and not (
         node.kwargs.get("dtype") or (name == "constant_pad_nd" and any(node.args[2:]))
     ):
         return _on_each_part(target)  # type: ignore[arg-type]
+    if name in _WRITES and _is_complex(node):
+        return lambda z, new, *rest: Parts(
+            *(target(*pair, *rest) for pair in zip(z, _parts(new), strict=True))  # type: ignore[operator]
+        )
     if name in _BILINEAR:
         return lambda a, b: _product(target, a, b)  # type: ignore[arg-type]
     if name in ("_to_copy", "to") and _is_complex(node):
         dtype = node.meta["val"].dtype.to_real()
         return lambda z, *_, **__: Parts(*(part.to(dtype, copy=True) for part in _parts(z)))
-    if name in ("div", "add", "sub") and node.kwargs:
+    if name == "scalar_tensor":
+        dtype = node.meta["val"].dtype.to_real()
+        return lambda z, **_: Parts(*(torch.scalar_tensor(part, dtype=dtype) for part in _parts(z)))
+    if name in ("div", "add", "sub", "rsub") and (node.kwargs or node.args[2:]):
         return None
     return _ON_PARTS.get(name)
 
@@ -127,7 +143,9 @@ def _parts(z: Any) -> Any:
     """Of a tensor or a number, real or not."""
     if isinstance(z, Tensor):
         return Parts(z, torch.zeros_like(z))
-    return z if isinstance(z, Parts) else (z.real, z.imag)
+    if isinstance(z, complex):
+        return z.real, z.imag
+    return z if isinstance(z, Parts) else (z, 0)
 
 
 def _on_each_part(op: Callable[..., Any]) -> Callable[..., Any]:
@@ -153,16 +171,25 @@ def _sum(a: Any, b: Any, sign: int) -> Parts:
 
 
 def _quotient(a: Any, b: Any) -> Parts:
+    """By Smith's method, as PyTorch has it. No square overflows, and a divisor of 0 gives infinities."""
     if not isinstance(b, Parts | complex):
         return Parts(a.real / b, a.imaginary / b)
-    real, imaginary = _parts(b)
-    size = abs(b) if isinstance(b, complex) else hypot(real, imaginary)
-    turn = (
-        complex(real / size, -imaginary / size)
-        if isinstance(b, complex)
-        else Parts(real / size, -imaginary / size)
-    )
-    return Parts(*(part / size for part in _product(torch.mul, a, turn)))
+    (p, q), (r, s) = _parts(a), _parts(b)
+    if isinstance(b, complex):
+        r, s = (torch.scalar_tensor(part, dtype=torch.result_type(p, part)) for part in (r, s))
+    is_flat = r.abs() >= s.abs()
+    large, small = r.where(is_flat, s), s.where(is_flat, r)
+    ratio = torch.where(large == 0, 0, small / large)
+    size = torch.where(large == 0, 0, large + small * ratio)
+    real = torch.where(is_flat, p + q * ratio, p * ratio + q)
+    return Parts(real / size, torch.where(is_flat, q - p * ratio, q * ratio - p) / size)
+
+
+def _exponential(z: Parts) -> Parts:
+    """The size may overflow where a part does not. An infinite size leaves a part of 0 as it is."""
+    root, angle = (z.real / 2).exp(), z.imaginary.where(z.real != -math.inf, 0)
+    real, imaginary = (part * root for part in _polar(root, angle))
+    return Parts(real, imaginary.where(angle != 0, angle))
 
 
 def _polar(size: Tensor, angle: Tensor) -> Parts:
@@ -175,19 +202,23 @@ _LINEAR = {
     *("cat", "stack", "index", "index_select", "gather", "repeat", "roll", "embedding"),
     *("constant_pad_nd", "fft_fftshift", "fft_ifftshift", "neg", "sum", "mean", "cumsum", "lift_fresh_copy"),
 }
+_WRITES = ("copy", "fill", "slice_scatter", "select_scatter")
 _BILINEAR = ("mul", "mm", "bmm", "matmul")
 _ON_PARTS: dict[str, Callable[..., Any]] = {
     "abs": lambda z: hypot(*z),
     "add": lambda a, b: _sum(a, b, 1),
     "sub": lambda a, b: _sum(a, b, -1),
+    "rsub": lambda a, b: _sum(b, a, -1),
+    "reciprocal": lambda z: _quotient(1, z),
     "angle": lambda z: torch.atan2(z.imaginary, z.real),
     **dict.fromkeys(
         ("_conj", "conj", "conj_physical", "_conj_physical"), lambda z: Parts(z.real, -z.imaginary)
     ),
     "complex": lambda real, imaginary: Parts(*torch.broadcast_tensors(real, imaginary)),
     "div": _quotient,
-    "exp": lambda z: _polar(z.real.exp(), z.imaginary),
+    "exp": _exponential,
     "imag": lambda z: z.imaginary,
+    "_neg_view": torch.neg,
     "polar": _polar,
     "real": lambda z: z.real,
     "sym_size": lambda z, dim: z.real.shape[dim],

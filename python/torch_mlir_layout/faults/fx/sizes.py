@@ -115,8 +115,14 @@ def size_as_a_tensor(module: GraphModule, _: object) -> None:
             zip(node.args, node.target._schema.arguments, strict=False)
         ):
             number, result = _value(argument), _value(node)
-            is_size = isinstance(number, torch.SymInt | torch.SymFloat) and str(declared.type) == "Tensor"
-            if is_size and not (index == 1 and node.target in _TAKE_A_NUMBER):
+            # It would also round the number in `1.1 - x` to float32.
+            is_rounded = isinstance(number, float) and result.dtype == torch.float64
+            is_number = is_rounded or isinstance(number, torch.SymInt | torch.SymFloat)
+            if (
+                is_number
+                and str(declared.type) == "Tensor"
+                and not (index == 1 and node.target in _TAKE_A_NUMBER)
+            ):
                 own = torch.int64 if isinstance(number, torch.SymInt) else torch.float32
                 dtype = own if result.dtype == torch.bool else result.dtype
                 empty = result.new_empty((), dtype=dtype)
