@@ -68,6 +68,11 @@ def max_by_taps(
     )
     counts: Any = result.shape[-rank:]
     values = padded(x, counts, kernel, strides, pads, dilations, 0)
+    for size, count, taps, stride, dilation, before in zip(
+        x.shape[-rank:], counts, kernel, strides, dilations, pads, strict=True
+    ):
+        if not taps_counted(size, count, taps, stride, dilation, (before, 0), False).all():
+            raise CannotRepair("one of its windows has only padding, and so no index")
     indices = torch.arange(math.prod(x.shape[-rank:]), dtype=torch.int32).view(x.shape[-rank:])
     indices = padded(indices, counts, kernel, strides, pads, dilations, -1).expand(values.shape)
     for dim in range(-1, -rank - 1, -1):

@@ -87,8 +87,9 @@ def put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> T
 def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """torch-mlir mistakes the shape of a mask that broadcasts."""
     x, mask = torch.broadcast_tensors(x, mask)
-    places = (mask.reshape(-1).long().cumsum(0) - 1).clamp(min=0)
-    return source.reshape(-1)[places].reshape(x.shape).where(mask, x)
+    # The zero is read until the mask first holds, so the source may be empty.
+    places, source = mask.reshape(-1).long().cumsum(0), torch.cat([source.new_zeros(1), source.flatten()])
+    return source[places].reshape(x.shape).where(mask, x)
 
 
 @fault(Stage.DECOMPOSITIONS, "aten._cdist_forward aten._pdist_forward")
@@ -102,6 +103,8 @@ def distances(x: Tensor, *rest: Any, name: str) -> Tensor:
         gaps, p = x[first] - x[second], rest[0] if rest else 2
     if p == 0:
         return (gaps != 0).to(x.dtype).where(gaps == gaps, gaps).sum(-1)
+    if p == math.inf and "cdist" in name:  # Only this kernel passes over a NaN.
+        gaps = gaps.where(gaps == gaps, 0)
     return gaps.abs().amax(-1) if p == math.inf else gaps.abs().pow(p).sum(-1).pow(1 / p)
 
 

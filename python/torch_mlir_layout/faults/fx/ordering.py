@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..aten.arithmetic import widened
 from ..fault import LINALG, STABLEHLO, TOSA, Stage, fault
 
 # A search with no loop compares each value with each entry.
@@ -22,6 +23,8 @@ def sorting_network(x: Tensor, dim: int = -1, descending: bool = False) -> tuple
         return x.clone(), torch.zeros((), dtype=torch.int64)
     if not isinstance(count := x.shape[dim], int):
         raise ValueError("a stable sort, or one on this output, needs a static length")
+    if not count:
+        return x.clone(), torch.zeros_like(x, dtype=torch.int64)
     rows, width = x.movedim(dim, -1), 1 << max(count - 1, 0).bit_length()
     keys = rows.float() if rows.itemsize < 4 else rows
     # These decide among equal keys, so they also set apart infinities, NaNs and the padding.
@@ -93,6 +96,8 @@ def _taken(pair: Any, dim: int, places: Tensor, keepdim: bool) -> tuple[Tensor, 
 def median(x: Tensor, dim: int | None = None, keepdim: bool = False, *, name: str) -> Any:
     """torch-mlir lacks these ops."""
     if dim is None:
+        if 0 in (size for size in x.shape if isinstance(size, int)):
+            raise ValueError("an empty tensor has no median")
         return median(x.flatten(), 0, name=name)[0]
     if not x.dim():
         return sorting_network(x)
@@ -162,23 +167,50 @@ def running_product(x: Tensor, dim: int, *, dtype: torch.dtype | None = None) ->
     dtype = dtype or (x.dtype if x.is_floating_point() or x.is_complex() else torch.int64)
     if x.dim() and not isinstance(x.shape[dim], int):
         return NotImplemented
-    wide = x.to(dtype).float() if dtype.itemsize == 2 and dtype.is_floating_point else x.to(dtype)
-    return (_scan(lambda a, b: [a * b], dim, wide)[0] if x.dim() else wide.clone()).to(dtype)
+    if not x.dim():
+        return x.to(dtype, copy=True)
+    if dtype.is_floating_point:
+        return _scaled_products(widened(x.to(dtype)), dim).to(dtype)
+    return _scan(lambda a, b: [a * b], dim, x.to(dtype))[0]
+
+
+def _scaled_products(x: Tensor, dim: int) -> Tensor:
+    """A run may overflow where no product from the start does, so powers of a unit are set apart."""
+    unit = 2.0 ** (60 if x.dtype == torch.float32 else 500)
+
+    def moved(x: Tensor, powers: Tensor, is_large: Tensor, is_small: Tensor) -> tuple[Tensor, Tensor]:
+        x = torch.where(is_large, x / unit, torch.where(is_small, x * unit, x))
+        return x, powers + is_large.to(x.dtype) - is_small.to(x.dtype)
+
+    def near_one(x: Tensor, powers: Tensor) -> tuple[Tensor, Tensor]:
+        return moved(x, powers, x.abs() > unit**0.5, x.abs() < unit**-0.5)
+
+    firsts = near_one(*near_one(x, torch.zeros_like(x)))
+    x, powers = _scan(lambda a, i, b, j: near_one(a * b, i + j), dim, *firsts)
+    for _ in range(3):  # So many units reach beyond every float.
+        x, powers = moved(x, powers, powers < 0, powers > 0)
+    return x
 
 
 def _below(entries: Tensor, values: Tensor, or_equal: bool) -> Tensor:
-    """For each value, how many entries of its row come before it. A NaN comes last."""
-    if isinstance(count := entries.shape[-1] * values.numel(), int) and count > MOST_COMPARED:
-        found = torch.zeros_like(values, dtype=torch.int64)
-        for step in reversed(range(entries.shape[-1].bit_length())):
-            further = (found + (1 << step)).clamp(max=entries.shape[-1])
-            entry = entries[further - 1] if entries.dim() == 1 else entries.gather(-1, further - 1)
-            found = further.where(~(entry > values if or_equal else entry >= values), found)
+    """For each value, how many entries of its row come before it. PyTorch bisects, and goes on past a NaN."""
+    length, stops_at = entries.shape[-1], torch.gt if or_equal else torch.ge
+    if isinstance(count := length * values.numel(), int) and count > MOST_COMPARED:
+        low, high = (torch.full_like(values, end, dtype=torch.int64) for end in (0, length))
+        for _ in range(length.bit_length()):
+            middle = ((low + high) >> 1).clamp(max=length - 1)
+            stops = stops_at(entries[middle] if entries.dim() == 1 else entries.gather(-1, middle), values)
+            low, high = low.where(stops, middle + 1), middle.where(stops, high)
+        return low
+    entries = entries if entries.dim() == 1 else entries.unsqueeze(-2)
+    stops = stops_at(entries, values[..., None])
+    found = (~stops & (entries == entries)).sum(-1)
+    if not entries.is_floating_point():
         return found
-    entries, values = entries if entries.dim() == 1 else entries.unsqueeze(-2), values[..., None]
-    return (
-        ~(entries > values if or_equal else entries >= values) & ((entries == entries) | (values != values))
-    ).sum(-1)
+    # A bisection reaches the end unless it stops at one of the entries that it tries on its way there.
+    end = torch.scalar_tensor(length, dtype=torch.int64)
+    is_tried = ((end - torch.arange(length))[:, None] == (end + 1) >> torch.arange(1, 32)).any(-1)
+    return found.where((stops & is_tried).any(-1), end)
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.searchsorted.Tensor aten.searchsorted.Scalar")
@@ -205,7 +237,7 @@ def first_nonzeros(x: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
     places, columns = _below(seen, torch.arange(size), True), []
     is_found = places < x.numel()
     for extent in reversed(x.shape):
-        quotient = torch.div(places, extent, rounding_mode="trunc")
+        quotient = torch.div(places, torch.sym_max(extent, 1), rounding_mode="trunc")  # type: ignore[arg-type]
         columns.append(torch.where(is_found, places - quotient * extent, fill_value))
         places = quotient
     return torch.stack(columns[::-1], 1) if columns else places.new_zeros(size, 0)

@@ -162,7 +162,8 @@ def log_gamma(x: Tensor, *, name: str) -> Tensor:
     value = value + far * sum(term / (n * (n - 1)) for n, term in terms)
     value = value - sum((mirrored + step).abs().log() for step in range(_SHIFT))
     value = torch.where(x < 0, math.log(math.pi) - angle.sin().abs().log() - value, value)
-    return value.masked_fill(x.abs() == math.inf, math.inf).masked_fill((x == 1) | (x == 2), 0)
+    is_infinite = (x == math.inf) | ((x < 0) & (x == x.floor()))
+    return value.masked_fill(is_infinite, math.inf).masked_fill((x == 1) | (x == 2), 0)
 
 
 def _log1p(x: Tensor) -> Tensor:

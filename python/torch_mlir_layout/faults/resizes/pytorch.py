@@ -135,30 +135,36 @@ def antialiased_resize(
             continue
         is_static = isinstance(old, int) and isinstance(new, int)
         with _disable_current_modes() if is_static else nullcontext():
-            places, weights = _antialiased_taps(old, new, scale, align_corners, is_cubic, wide.dtype)
+            places, weights, is_read = _antialiased_taps(old, new, scale, align_corners, is_cubic, wide.dtype)
         taps = aten.index(wide, [*[None] * dim, places])
-        weights = weights[..., None] if dim == 2 else weights
-        wide = (taps * weights).masked_fill(weights == 0, 0).sum(dim + 1)
+        weights, is_read = (one[..., None] if dim == 2 else one for one in (weights, is_read))
+        wide = (taps * weights).where(is_read != 0, 0).sum(dim + 1)
     return wide.to(x.dtype).clone()
 
 
 def _antialiased_taps(
     old: int, new: int, scale: float | None, align_corners: bool, is_cubic: bool, dtype: torch.dtype
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Positions and weights, as [new, taps]. The filter widens with the step, if that is above 1."""
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Positions, weights and whether PyTorch reads them, as [new, taps].
+
+    The filter widens with the step, if that is above 1. A NaN that is read spreads, even with a weight of 0.
+    """
     first, second = (torch.scalar_tensor(size, dtype=dtype) for size in (old, new))
     if align_corners:
         step = torch.where(second > 1, (first - 1) / (second - 1), 0)
     else:
         step = torch.scalar_tensor(1 / scale, dtype=dtype) if scale else first / second
+    # PyTorch leaves a dim as it is if its size stays, whatever the scale.
+    step = step.where(first != second, 1)
     # No step is longer than this.
     count = 2 * (1 + is_cubic) * (old // torch.sym_max(new - 1, 1) + 1) + 1
     width, centres = step.clamp(min=1), (torch.arange(new)[:, None] + 0.5).to(dtype) * step
     places = (centres - width * (1 + is_cubic) + 0.5).floor().clamp(min=0) + torch.arange(count)
     distances = ((places + 0.5 - centres) / width).abs()
     weights = cubic_weights(distances, -0.5) if is_cubic else (1 - distances).clamp(min=0)
-    weights = weights.masked_fill(places >= first, 0)
+    ends = (centres + width * (1 + is_cubic) + 0.5).floor().minimum(first)
+    is_read = (places < ends) & ((first != second) | (distances == 0))
+    weights = weights.where(is_read, 0)
     if isinstance(count, int) and isinstance(new, int):
-        is_read = (weights != 0).any(0)
-        places, weights = places[:, is_read], weights[:, is_read]
-    return places.minimum(first - 1).long(), weights / weights.sum(1, True)
+        places, weights, is_read = (one[:, is_read.any(0)] for one in (places, weights, is_read))
+    return places.minimum(first - 1).long(), weights / weights.sum(1, True), is_read.to(dtype)
