@@ -6,8 +6,8 @@ An entry is a case's name, or for one import mode alone, "name/mode".
 from .case import Case
 
 NOT_LOWERED = {
-    "raw": {"bilinear_resize_between/undecomposed", "unbind_and_stack/undecomposed"},
-    "backend": {"unbind_and_stack/undecomposed", "bilinear_resize_between/undecomposed"},
+    "raw": {"unbind_and_stack/undecomposed"},
+    "backend": {"unbind_and_stack/undecomposed"},
     "tosa": {
         "dynamic_cat",
         "dynamic_channels",

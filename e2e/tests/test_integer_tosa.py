@@ -158,7 +158,7 @@ def test_a_tosa_file_is_verified_and_runs(tmp_path, monkeypatch, capfd):
     path = str(ONNX_FORMATS["qdq"](classifier(), x, tmp_path))
     assert main(["compile", path, "-o", "m.TOSA", "--target", "ethos-u85", "--quantized-io"]) == 0
     said = capfd.readouterr().err
-    assert "argument 0 is int8 with the scale" in said and "results match ONNX Runtime" in said
+    assert "argument 0 (x) is int8 with the scale" in said and "results match ONNX Runtime" in said
     assert main(["explain", path, "--target", "tosa", "--quantized-io", "--json"]) == 0
     first, last = (
         json.loads(out)["quantization"][side]["0"]

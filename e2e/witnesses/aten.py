@@ -210,12 +210,29 @@ def _squared(text: str) -> MlirProgram:
     return MlirProgram(text, (np.float32([[1, 2], [3, -4]]),), lambda x: x @ x)
 
 
+def _of_two(name: str, types: tuple[str, str, str], function, *arrays) -> MlirProgram:
+    """An op that only IR can hold, since the import of a model decomposes it."""
+    a, b, result = (f"!torch.vtensor<{one}>" for one in types)
+    text = f"""func.func @main(%a: {a}, %b: {b}) -> {result} {{
+      %y = torch.aten.{name} %a, %b : {a}, {b} -> {result}
+      return %y : {result}
+    }}"""
+    arrays = tuple(map(np.asarray, arrays))
+    return MlirProgram(text, arrays, lambda *given: function(*map(torch.tensor, given)).numpy())
+
+
 _first_is_infinite = np.float32([[[np.inf, 1, 2], [3, 4, 5]]])
 
 WITNESSES = {
     "quantized_type": (STABLEHLO, f"{CRASH}|uniform_quantize", _squared(_QUANTIZED_MATMUL)),
     "unused_quantized_tensor": (STABLEHLO, CRASH, MlirProgram(_UNUSED_QINT8, (np.int8([1, 2]),), np.copy)),
-    "polar": (LINALG, "linalg.generic", _torch(torch.polar, floats(2, 1), floats(1, 3))),
+    "polar": (
+        LINALG,
+        "linalg.generic",
+        _of_two(
+            "polar", ("[2,1],f32", "[1,3],f32", "[2,3],complex<f32>"), torch.polar, floats(2, 1), floats(1, 3)
+        ),
+    ),
     "quantized_tensor": (LINALG, "dequantize.* is refused", _squared(_QUANTIZED_MATMUL)),
     "dequantize_without_a_scale": (LINALG, CRASH, _squared(_TRANSPOSED_FIRST)),
     "comparison_of_integers": (LINALG, CRASH, _torch(lambda x: x + (torch.tensor(2) < 2.5), floats(2))),
@@ -274,7 +291,17 @@ WITNESSES = {
             dynamic_shapes=(({0: _FREE, 2: _FREE}, None),),
         ),
     ),
-    "copysign_of_integers": (LINALG, WRONG, _torch(torch.copysign, np.uint8([3, 200]), np.int64([-1, 1]))),
+    "copysign_of_integers": (
+        LINALG,
+        WRONG,
+        _of_two(
+            "copysign.Tensor",
+            ("[2],ui8", "[2],si64", "[2],f32"),
+            torch.copysign,
+            np.uint8([3, 200]),
+            np.int64([-1, 1]),
+        ),
+    ),
     "grid_sampler": (
         LINALG,
         f"{WRONG}|{OUT_OF_BOUNDS}",

@@ -46,12 +46,10 @@ _on_tosa = partial(_fails, output_type=TOSA)
 _long = floats(1, 20_011)
 
 WITNESSES = {
-    "unbatched_pool": _fails(
-        lambda x: (F.avg_pool3d(x, 2), F.max_pool3d(x, 2), F.avg_pool1d(x[0, 0], 2)), _image
-    ),
+    "unbatched_pool": _fails(lambda x: F.avg_pool2d(x[0], 2), _image),
     "size_from_values": _on_tosa(torch.nonzero),
     "masked_select": _fails(lambda x: x.masked_select(x > 0)),
-    "sort": _on_tosa(lambda x: tuple(x.sort())),
+    "sort": _on_tosa(lambda x: tuple(x.sort()), torch.from_numpy(floats(2, 130))),
     "scan_as_a_loop": _fails(lambda x: scan(lambda sum, row: (sum + row, sum - row), x[0].clone(), x)),
     "branch_that_chooses": _fails(
         lambda x: torch.cond(x.sum() > 0, lambda x: x.clone(), lambda x: torch.zeros_like(x), (x,))

@@ -18,7 +18,7 @@ from torch_mlir_layout import Target, add_passes, build, compile, export, loweri
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.importer import import_model
 from torch_mlir_layout.mlir.modules import clone, find_ops
-from torch_mlir_layout.runner import vmfb
+from torch_mlir_layout.runner import compiling
 
 X = torch.randn(1, 16, 16, 16, generator=torch.Generator().manual_seed(0))
 
@@ -119,8 +119,8 @@ def test_a_model_gives_the_same_module(output_type, disable, capfd):
 
 def test_torch_compile_and_build_hand_iree_the_same_ops(monkeypatch):
     """Dynamo names the weights otherwise, and orders them so too."""
-    model, modules, to_iree = Untidy(), [], vmfb.to_iree
-    monkeypatch.setattr(vmfb, "to_iree", lambda m, *rest: modules.append(clone(m)) or to_iree(m, *rest))
+    model, modules, to_iree = Untidy(), [], compiling.to_iree
+    monkeypatch.setattr(compiling, "to_iree", lambda m, *rest: modules.append(clone(m)) or to_iree(m, *rest))
     build(model, X)
     with torch.no_grad():
         torch.compile(model, backend="torch_mlir_layout", options={"cache_dir": None, "fallback": False})(X)

@@ -579,6 +579,7 @@ def matmul_of_no_rows(op: Op) -> object:
     "aten.avg_pool1d aten.avg_pool2d aten.avg_pool3d aten.max_pool2d aten.max_pool3d "
     "aten.max_pool2d_with_indices aten.max_pool3d_with_indices",
     "pools.in_a_batch",
+    [LINALG, STABLEHLO],
 )
 def unbatched_pool(op: Op) -> object:
     """torch-mlir has no lowering without a batch."""
