@@ -135,8 +135,12 @@ def resizes_by_a_fraction():
 
 def loop_with_an_unread_result():
     def count(x):
-        start = torch.zeros((), dtype=torch.int64), x.clone()
-        return torch.while_loop(lambda steps, _: steps < 3, lambda steps, y: (steps + 1, y.sin()), start)[1]
+        start = torch.zeros((), dtype=torch.int64), x.clone(), x * 2
+        return torch.while_loop(
+            lambda steps, _, total: total.sum() < 1000 - steps * 400,
+            lambda steps, y, total: (steps + 1, y.sin(), total + y),
+            start,
+        )[1]
 
     return eagerly(count, R(2, 3))
 
@@ -151,8 +155,7 @@ def suppression_of_any_size():
 
 
 def scatter_at_constant_places():
-    places = torch.tensor([[2], [0], [1]])
-    return eagerly(lambda x: x.scatter(1, places, 5.0), R(3, 4))
+    return eagerly(lambda x: x.scatter(0, torch.tensor([2]), torch.tensor([7.0])), R(4))
 
 
 @dataclass
@@ -175,7 +178,7 @@ WITNESSES = {
         Witness(
             convolution_of_a_predicted_length,
             "workgroup count",
-            Target(disable=["convolution-nest", "reduction-nest"]),
+            Target(disable=["convolution-nest", "reduction-nest", "copy-nest"]),
         )
     ],
     # Assertions would keep the kernels apart, and iree-compile by itself strips them under O3.
@@ -192,7 +195,9 @@ WITNESSES = {
     "gathers from slices": [Witness(flips_of_slices, "unrealized_conversion_cast")],
     "while loops": [Witness(loop_with_an_unread_result, "compiling with IREE failed")],
     "offsets in control flow": [Witness(suppression_of_any_size, "result 0")],
-    "unread sorts": [Witness(lambda: eagerly(lambda x: x.argsort(), R(20_000)), "stack")],
+    "unread sorts": [
+        Witness(lambda: eagerly(lambda x: x.argsort(), torch.randperm(20_000).float()), "stack")
+    ],
     "constant indices": [Witness(scatter_at_constant_places, "result 0 differs")],
     "lone windows": [Witness(pools_of_one_channel, "to be 5, but found 4")],
 }
