@@ -137,6 +137,17 @@ def test_suppression_of_classes_and_batches(engine, is_centred):
     check_file(graph, *calls, engine=engine, most=[7], overlap=np.float32([0.3]), least=np.float32([0.25]))
 
 
+@pytest.mark.parametrize("engine", ["jit", "iree"])
+def test_a_stable_sort_of_any_length(engine):
+    def orders(x):
+        return [
+            x.argsort(stable=True, descending=down) for x in (x, x.isnan().long()) for down in (False, True)
+        ]
+
+    pool = torch.tensor([0.0, -0.0, 1, torch.nan, torch.inf, -2])
+    check(orders, *((pool[torch.randint(6, (n,))],) for n in (9, 70, 1)), dims=[{0: FREE}], engine=engine)
+
+
 def test_torchvisions_suppression():
     calls = [(boxes(n), torch.rand(n)) for n in (30, 7, 1)]
     check(lambda *given: torchvision.ops.nms(*given, 0.3), *calls, dims=[{0: FREE}] * 2)

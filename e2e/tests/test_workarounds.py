@@ -195,9 +195,7 @@ WITNESSES = {
     "gathers from slices": [Witness(flips_of_slices, "unrealized_conversion_cast")],
     "while loops": [Witness(loop_with_an_unread_result, "compiling with IREE failed")],
     "offsets in control flow": [Witness(suppression_of_any_size, "result 0")],
-    "unread sorts": [
-        Witness(lambda: eagerly(lambda x: x.argsort(), torch.randperm(20_000).float()), "stack")
-    ],
+    "unread sorts": [Witness(lambda: eagerly(lambda x: (x * 2).argsort(), R(50), dims={0: FREE}), "stack")],
     "constant indices": [Witness(scatter_at_constant_places, "result 0 differs")],
     "lone windows": [Witness(pools_of_one_channel, "to be 5, but found 4")],
 }

@@ -79,7 +79,10 @@ WITNESSES = {
     "diagonal_scatter": _fails(lambda x: x.diagonal_scatter(x[0, :3])),
     "empty_strided": _fails(lambda x: torch.block_diag(x, x[0])),
     "unbind_copy": _fails(torch.unbind_copy),
-    "stable_sort": _fails(lambda x: tuple(x.sort(stable=True))),
+    "stable_sort": _on_tosa(lambda x: tuple(x.sort(stable=True))),
+    "stable_sort_of_any_length": _fails(
+        lambda x: tuple(x.sort(stable=True)), _row, dynamic_shapes=((_any_length,),)
+    ),
     "top_few": (
         LINALG,
         "all are sorted",

@@ -22,7 +22,7 @@ def sorting_network(x: Tensor, dim: int = -1, descending: bool = False) -> tuple
     if not x.dim():
         return x.clone(), torch.zeros((), dtype=torch.int64)
     if not isinstance(count := x.shape[dim], int):
-        raise ValueError("a stable sort, or one on this output, needs a static length")
+        raise ValueError("a median, a mode, or a sort on this output needs a static length")
     if not count:
         return x.clone(), torch.zeros_like(x, dtype=torch.int64)
     rows, width = x.movedim(dim, -1), 1 << max(count - 1, 0).bit_length()
@@ -58,6 +58,15 @@ def _ordered_pairs(keys: Tensor, ties: Tensor, distance: int, is_mirrored: bool)
 def stable_sort(x: Tensor, *, stable: bool | None, dim: int = -1, descending: bool = False) -> Any:
     """torch-mlir lacks this op."""
     return sorting_network(x, dim, descending) if stable else torch.sort(x, dim, descending)
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.sort.stable", output_types=[LINALG])
+def stable_sort_of_any_length(
+    x: Tensor, *, stable: bool | None, dim: int = -1, descending: bool = False
+) -> Any:
+    """torch-mlir lacks this op for a dynamic length too. Its plain sort swaps no equal entries."""
+    needs_a_network = stable and (not x.dim() or isinstance(x.shape[dim], int))
+    return sorting_network(x, dim, descending) if needs_a_network else torch.sort(x, dim, descending)
 
 
 def gains_by_blocks(count: Any, k: Any) -> bool:
