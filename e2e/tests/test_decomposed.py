@@ -148,6 +148,15 @@ def test_a_stable_sort_of_any_length(engine):
     check(orders, *((pool[torch.randint(6, (n,))],) for n in (9, 70, 1)), dims=[{0: FREE}], engine=engine)
 
 
+@pytest.mark.parametrize("output_type", [STABLEHLO, TOSA])
+@pytest.mark.parametrize(("pool", "sizes"), [(F.avg_pool3d, (6, 5, 8)), (F.avg_pool2d, (6, 5))])
+def test_an_average_with_a_divisor_or_ceil_mode(pool, sizes, output_type):
+    def pools(x):
+        return pool(x, 3, 2, 1, False, True, -2), pool(x, 3, 2, 1, True, False, 5), pool(x, 3, 2, 1, True)
+
+    TorchProgram(pools, (R(1, 2, *sizes),)).check(output_type)
+
+
 def test_torchvisions_suppression():
     calls = [(boxes(n), torch.rand(n)) for n in (30, 7, 1)]
     check(lambda *given: torchvision.ops.nms(*given, 0.3), *calls, dims=[{0: FREE}] * 2)

@@ -572,6 +572,16 @@ WITNESSES = {
         "legalize .*aten.avg_pool3d",
         _torch(lambda x: F.avg_pool3d(x, 2), floats(1, 2, 4, 4, 6)),
     ),
+    "average_with_a_divisor": (
+        TOSA,
+        "legalize .*aten.avg_pool2d",
+        _torch(lambda x: F.avg_pool2d(x, 3, 2, 1, divisor_override=2), floats(1, 2, 5, 6)),
+    ),
+    "average_with_ceil_mode": (
+        STABLEHLO,
+        "reduce_window",
+        _torch(lambda x: F.avg_pool2d(x, 3, 2, 1, True), floats(1, 2, 5, 6)),
+    ),
     "gapped_write": (
         TOSA,
         "legalize .*aten.index_put",

@@ -175,7 +175,9 @@ def _t5() -> Job:
     def peer(threads: int) -> dict[str, Any]:
         for part, (_, _, keywords) in parts.items():
             if not (path := FILES / f"t5_{part}.onnx").exists():
-                torch.onnx.export(export(model, fold_permutes=False, **keywords), f=path, verbose=False)
+                # ONNX's exporter fails on the strides of fused attention.
+                plain = type(model).from_pretrained(model.name_or_path, attn_implementation="eager")
+                torch.onnx.export(export(plain, fold_permutes=False, **keywords), f=path, verbose=False)
         return {part: _session(FILES / f"t5_{part}.onnx", threads) for part in parts}
 
     def run(functions: Mapping[str, Any]) -> list[int]:

@@ -158,6 +158,18 @@ def average_by_planes(
     return means if divisor is None else means * (math.prod(kernel) / divisor)
 
 
+def average(
+    x: Tensor, kernel: Ints, strides: Ints, pads: Ints, *settings: Any, name: str, result: TensorType
+) -> Tensor:
+    """An image is a volume of one plane."""
+    if name.endswith("3d"):
+        return average_by_planes(x, kernel, strides, pads, *settings, result=result)
+    kernel, strides, pads = ((values * 2)[:2] for values in (kernel, strides or kernel, pads))
+    deep = result._replace(shape=(*result.shape[:-2], 1, *result.shape[-2:]))
+    lists = [1, *kernel], [1, *strides], [0, *pads]
+    return average_by_planes(x.unsqueeze(-3), *lists, *settings, result=deep).squeeze(-3)
+
+
 def taps_counted(
     size: int, count: int, taps: int, stride: int, dilation: int, pads: Sequence[int], counts_pads: object
 ) -> np.ndarray:

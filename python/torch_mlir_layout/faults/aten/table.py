@@ -533,6 +533,18 @@ def average_pool_3d(op: Op) -> object:
     return True
 
 
+@lowering_fault("aten.avg_pool2d aten.avg_pool3d", "pools.average", [TOSA, STABLEHLO])
+def average_with_a_divisor(op: Op) -> object:
+    """torch-mlir has no lowering for a divisor, or ignores it."""
+    return op[6] is not None
+
+
+@lowering_fault("aten.avg_pool2d aten.avg_pool3d", "pools.average", [STABLEHLO])
+def average_with_ceil_mode(op: Op) -> object:
+    """torch-mlir miscounts the windows with `ceil_mode`."""
+    return op[4] is True
+
+
 @lowering_fault("aten.max_pool2d aten.avg_pool2d", output_types=[TOSA])
 def dynamic_windows(op: Op) -> object:
     """torch-mlir miscounts the windows along a dynamic size."""
