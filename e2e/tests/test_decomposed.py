@@ -157,6 +157,12 @@ def test_an_average_with_a_divisor_or_ceil_mode(pool, sizes, output_type):
     TorchProgram(pools, (R(1, 2, *sizes),)).check(output_type)
 
 
+@pytest.mark.parametrize(("output_type", "dims"), [(STABLEHLO, 3), (TOSA, 1)])
+def test_an_average_of_onnx_that_is_of_no_image(output_type, dims):
+    pool = f"y = AveragePool<kernel_shape = {[2] * dims}>(x)"
+    OnnxProgram.of(pool, R(1, 3, *[5] * dims).numpy()).check(output_type)
+
+
 def test_torchvisions_suppression():
     calls = [(boxes(n), torch.rand(n)) for n in (30, 7, 1)]
     check(lambda *given: torchvision.ops.nms(*given, 0.3), *calls, dims=[{0: FREE}] * 2)

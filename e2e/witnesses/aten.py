@@ -582,6 +582,11 @@ WITNESSES = {
         "reduce_window",
         _torch(lambda x: F.avg_pool2d(x, 3, 2, 1, True), floats(1, 2, 5, 6)),
     ),
+    "pool_without_strides": (
+        LINALG,
+        "linalg.pooling",
+        _torch(lambda x: F.avg_pool2d(x, (2, 2), (), (0,)), floats(1, 2, 4, 6)),
+    ),
     "gapped_write": (
         TOSA,
         "legalize .*aten.index_put",

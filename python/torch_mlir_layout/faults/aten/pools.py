@@ -179,6 +179,10 @@ def taps_counted(
     return ((low <= positions) & (positions < high)).sum(1)
 
 
+def with_its_strides(x: Tensor, kernel: Ints, _: Ints, *settings: Any, name: str) -> Any:
+    return operators.call(name, [x, kernel, kernel, *settings])
+
+
 def in_a_batch(x: Tensor, *settings: Any, name: str) -> list[Tensor]:
     pooled = operators.call(name, [x[None], *settings])
     return [one[0] for one in ([pooled] if isinstance(pooled, Tensor) else pooled)]

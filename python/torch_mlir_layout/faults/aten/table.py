@@ -527,6 +527,12 @@ def dynamic_roll(op: Op) -> object:
     )
 
 
+@conversion_fault("aten.avg_pool2d aten.avg_pool3d aten.max_pool2d aten.max_pool3d", "pools.with_its_strides")
+def pool_without_strides(op: Op) -> object:
+    """torch-mlir makes up strides that are left out, when it spreads a list of one entry over the dims."""
+    return op[2] == [] and any(isinstance(one, list) and len(one) == 1 for one in op.operands)
+
+
 @lowering_fault("aten.avg_pool3d", "pools.average_by_planes", [TOSA])
 def average_pool_3d(op: Op) -> object:
     """torch-mlir has no lowering for it."""

@@ -94,7 +94,8 @@ def onnx_conv_transpose(op: Op) -> object:
 @conversion_fault("onnx.AveragePool", "pools.average_pool")
 def onnx_average_pool(op: Op) -> object:
     """torch-mlir miscounts overhanging windows, drops dilations, and pads as if a dynamic size were -1."""
-    return departure(op)
+    # It appends the dilations to the strides, which only its pool of images allows for.
+    return departure(op) or op[0].rank != 4
 
 
 @conversion_fault("onnx.LpPool", "pools.lp_pool")
