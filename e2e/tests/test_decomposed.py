@@ -163,6 +163,11 @@ def test_an_average_of_onnx_that_is_of_no_image(output_type, dims):
     OnnxProgram.of(pool, R(1, 3, *[5] * dims).numpy()).check(output_type)
 
 
+def test_a_transform_of_onnx_whose_last_inputs_are_empty():
+    graph = '(float[n,5,2] x) => (float[n,5,2] y) { y = DFT<inverse = 1>(x, "", "") }'
+    check_file(graph, (R(2, 5, 2),), (R(3, 5, 2),), opset=20)
+
+
 def test_torchvisions_suppression():
     calls = [(boxes(n), torch.rand(n)) for n in (30, 7, 1)]
     check(lambda *given: torchvision.ops.nms(*given, 0.3), *calls, dims=[{0: FREE}] * 2)

@@ -230,6 +230,13 @@ WITNESSES = {
         "legalize .*prim.Loop",
         _onnx("y = GRU<hidden_size = 2>(x, w, r)", floats(3, 1, 4), w=floats(1, 6, 4), r=floats(1, 6, 2)),
     ),
+    "onnx_dft": (TOSA, "failed", _onnx("y = DFT<inverse = 1>(x)", floats(1, 6, 2))),
+    "onnx_dft_axis": (LINALG, WRONG, _onnx("y = DFT(x)", floats(1, 4, 3, 1), opset=17)),
+    "onnx_compress": (
+        LINALG,
+        "failed",
+        _onnx("y = Compress(x, kept)", floats(2, 3), kept=[True, False, True]),
+    ),
     "onnx_stft": (
         TOSA,
         "legalize .*aten.empty",

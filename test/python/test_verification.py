@@ -135,6 +135,13 @@ def test_a_random_result_is_not_compared_and_the_others_are(capsys):
         )
 
 
+def test_magnified_rounding_is_no_mismatch_where_an_argument_gives_indices_too(capsys):
+    path = save_onnx("""g (float[256] x) => (float[256] y, int64[256] whole) <float large = {1e7}> {
+        small = Tanh(x)  phase = Mul(small, large)  y = Sin(phase)  whole = Cast<to = 7>(x) }""")
+    compile(path, verify=True)
+    assert "rounding alone changes" in capsys.readouterr().err
+
+
 def test_a_random_length_is_no_mismatch(capsys):
     path = save_onnx("""g (float[4096] x) => (float[n] y) <int64[1] zero = {0}, float[1] most = {4000}> {
         share = RandomUniform<shape = [1]>()  length = Mul(share, most)  end = Cast<to = 7>(length)

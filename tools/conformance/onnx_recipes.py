@@ -370,6 +370,24 @@ def _suppression(d: Draw) -> Inputs:
     return [d.uniform(0, [batch, count, 4], 1, 5), d.uniform(1, [batch, classes, count], 0, 1), *limits]
 
 
+@recipe("DFT")
+def _dft(d: Draw) -> Inputs:
+    onesided, inverse = _flags(d, "onesided inverse")
+    parts = 1 + inverse if onesided else d.one_of(1, 2)
+    shape = [d.size(), *d.several(d.one_of(1, 2, 3), 3, 4, 5, 8), parts]
+    axis = d.random.randrange(1, len(shape) - 1) - d.one_of(0, len(shape))
+    d.attribute("axis", axis)
+    length = d.optional(1, lambda: d.given(1, d.one_of(4, 7)))
+    return [d.data(0, shape), length, d.optional(2, lambda: d.given(2, axis))][: d.schema.max_input]
+
+
+@recipe("Compress")
+def _compress(d: Draw) -> Inputs:
+    x = d.data(0, d.shape(), _SPECIALS)
+    d.attribute("axis", d.axis(x.ndim))
+    return [x, d.data(1, [d.size()])]
+
+
 @recipe("STFT")
 def _stft(d: Draw) -> Inputs:
     parts = 1 if _flags(d, "onesided")[0] else d.one_of(1, 2)

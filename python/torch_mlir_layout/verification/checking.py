@@ -146,9 +146,8 @@ def _nudged_results(
     keeps_whole_numbers: bool = False,
 ) -> Iterator[np.ndarray]:
     """Whole numbers, such as those of a mask, come from no rounding, and a model may rely on that."""
-    floats = {
-        at for at, x in enumerate(trial.arguments) if x.dtype.kind not in "biu" and x.size
-    } - dataflow.indices
+    floats = {at for at, x in enumerate(trial.arguments) if x.dtype.kind not in "biu" and x.size}
+    floats -= set() if keeps_whole_numbers else dataflow.indices
     if trial.state or not floats or not isinstance(model.reference, Oracle):
         return
     for seed, signed in product(range(_DIRECTIONS), (-amount, amount)):

@@ -120,7 +120,10 @@ class Sampler:
         if index in self._model.constraints.all_ones:
             return np.ones(shape, kind.dtype)
         if example is None and self._is_whole(index):
-            return np.asarray(self._random.random(shape) < ones).astype(kind.dtype)
+            flags = self._random.random(shape) < ones
+            # As an index such a float is 1 too, and otherwise it tries more of the model than a 1 does.
+            fractions = self._random.uniform(0.1, 0.4, shape) if index in self._indices else 0
+            return np.asarray(flags * (1 + fractions)).astype(kind.dtype)
         values = self._random.standard_normal(shape)
         if kind.dtype.kind == "c":
             values = values + 1j * self._random.standard_normal(shape)

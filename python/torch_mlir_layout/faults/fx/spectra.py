@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import _disable_current_modes
 
 # The weights grow with the square of this.
-_LONGEST_FRAME = 4096
+LONGEST_FRAME = 4096
 
 
 class Parts(NamedTuple):
@@ -36,7 +36,7 @@ def short_time_transform(signals: Tensor, filters: Tensor, hop: int) -> Parts:
 
 def stft(module: GraphModule, given: dict[str, Any]) -> Callable[..., Any] | None:
     signal, length = given["input"].meta["val"], given["n_fft"]
-    if not isinstance(length, int) or length > _LONGEST_FRAME or given.get("align_to_window"):
+    if not isinstance(length, int) or length > LONGEST_FRAME or given.get("align_to_window"):
         return None
     window = (
         _constant(module, given["window"]) if given["window"] else torch.ones(given["win_length"] or length)
@@ -66,7 +66,7 @@ def stft(module: GraphModule, given: dict[str, Any]) -> Callable[..., Any] | Non
 def istft(module: GraphModule, given: dict[str, Any]) -> Callable[..., Any] | None:
     length, hop = given["n_fft"], given["hop_length"] or given["n_fft"] // 4
     bins = given["input"].meta["val"].shape[-2]
-    if not isinstance(length, int) or length > _LONGEST_FRAME or given["return_complex"]:
+    if not isinstance(length, int) or length > LONGEST_FRAME or given["return_complex"]:
         return None
 
     def decomposed(z: Parts, *others: Any, **keywords: Any) -> Tensor:
@@ -100,7 +100,7 @@ def _matrix(length: int, bins: int, is_inverse: bool, to_real: bool, dtype: torc
         return (basis * torch.tensor([1, -1 if is_inverse != to_real else 1])[:, None, None]).to(dtype)
 
 
-def _along(x: Parts | Tensor, dim: int, length: int, is_inverse: bool, kind: str) -> Parts | Tensor:
+def transform_along(x: Parts | Tensor, dim: int, length: int, is_inverse: bool, kind: str) -> Parts | Tensor:
     """One transform. Its `kind` is "whole", "half" for half of the bins, or "real" for a real result."""
     parts = [part.movedim(dim, -1) for part in (x if isinstance(x, Parts) else [x])]
     bins = length if kind == "whole" else length // 2 + 1
@@ -137,7 +137,7 @@ def transform(name: str, given: dict[str, Any]) -> Callable[..., Any] | None:
         return None
     usual[-1] = 2 * usual[-1] - 2 if to_real else usual[-1]
     lengths = [size if size > 0 else old for size, old in zip(sizes or usual, usual, strict=True)]
-    if max(lengths) > _LONGEST_FRAME:
+    if max(lengths) > LONGEST_FRAME:
         return None
     power = 0.5 if given["norm"] == "ortho" else (given["norm"] == "forward") != is_inverse
     steps = [(dim, length, "whole") for dim, length in zip(dims, lengths, strict=True)]
@@ -146,7 +146,7 @@ def transform(name: str, given: dict[str, Any]) -> Callable[..., Any] | None:
     def decomposed(z: Any, *_: Any, **__: Any) -> Any:
         z = z if isinstance(z, Parts) or z.is_floating_point() else z.float()
         for dim, length, kind in steps if to_real else steps[::-1]:
-            z = _along(z, dim, length, is_inverse, kind)
+            z = transform_along(z, dim, length, is_inverse, kind)
         return pytree.tree_map(lambda part: part / math.prod(lengths) ** power, z) if power else z
 
     return decomposed

@@ -81,6 +81,15 @@ class Body:
         return self.graph
 
 
+@fault(Stage.ONNX_GRAPH, "onnx.DFT")
+def onnx_dft_axis(node: onnx.NodeProto, _: Types, opset: int) -> onnx.GraphProto | None:
+    """torch-mlir does not write down the default axis, which is another before opset 20."""
+    body = Body(node)
+    if opset >= 20 or "axis" in body.attributes:
+        return None
+    return body.returning(body.add("DFT", *node.input, axis=1, **body.attributes))
+
+
 _ON_QUANTIZED = "Add Mul Sigmoid LeakyRelu Softmax AveragePool GlobalAveragePool Concat Where"
 
 

@@ -44,6 +44,13 @@ def suppress(
     return torch.stack([images, rows - images * classes, order.flatten()[places]], 1)
 
 
+def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
+    x, dim = (x.flatten(), 0) if axis is None else (x, axis)
+    # ONNX Runtime passes over the flags that lie beyond the dim.
+    is_kept = condition & (torch.arange(condition.shape[0]) < x.shape[dim])
+    return x.index_select(dim, is_kept.nonzero()[:, 0])
+
+
 def roi_align(
     x: Tensor,
     boxes: Tensor,

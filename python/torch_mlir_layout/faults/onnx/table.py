@@ -281,6 +281,18 @@ def onnx_loss(op: Op) -> object:
     return departure(op)
 
 
+@conversion_fault("onnx.DFT", "spectra.dft")
+def onnx_dft(op: Op) -> object:
+    """torch-mlir loops over the entries, in complex numbers."""
+    return departure(op)
+
+
+@conversion_fault("onnx.Compress", "detectors.compress")
+def onnx_compress(op: Op) -> object:
+    """torch-mlir has no lowering for the ops that it converts this to."""
+    return departure(op)
+
+
 @conversion_fault("onnx.STFT", "spectra.stft")
 def onnx_stft(op: Op) -> object:
     """torch-mlir loops over the frames, in complex numbers."""

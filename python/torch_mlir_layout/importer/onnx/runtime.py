@@ -46,8 +46,10 @@ def _start(
         model, folder = load(source), folder_of(source)
         load_small_tensors(model, folder)
         model = model if threads else without_mixed_signs(model)
-        for node in () if threads else nodes_in(model.graph):
-            for attribute in node.attribute if node.op_type == "MatMulNBits" else ():
+        for node in nodes_in(model.graph):
+            while node.op_type == "DFT" and not node.input[-1]:  # It would crash on the empty name.
+                node.input.pop()
+            for attribute in node.attribute if node.op_type == "MatMulNBits" and not threads else ():
                 if attribute.name == "accuracy_level":  # It would round the other operand to bytes.
                     attribute.i = 0
         options.add_session_config_entry(
