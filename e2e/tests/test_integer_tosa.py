@@ -9,6 +9,7 @@ import torch
 import torch.ao.quantization.fx._decomposed  # It defines the quantized_decomposed ops.
 import torch.nn.functional as F
 from torch import nn
+from torchvision.models.shufflenetv2 import InvertedResidual
 
 from e2e.models.int8 import ONNX_FORMATS, Layers, classifier, down_and_up
 from e2e.models.quantize import quantize_int8
@@ -123,6 +124,20 @@ def test_shuffles_go_into_quantized_weights(tmp_path):
     program = export(path, layout_target="ethos-u85", verify=True)
     assert "pixel_unshuffle" not in program.graph_module.code
     assert {tensor.dtype for tensor in program.state_dict.values() if tensor.dim() == 4} == {torch.int8}
+
+
+@pytest.mark.parametrize("form", ONNX_FORMATS)
+def test_shuffles_are_routed_through_the_scales_of_their_cats(form, tmp_path):
+    torch.manual_seed(0)
+    units = InvertedResidual(3, 16, 2), *(InvertedResidual(16, 16, 1) for _ in range(2))
+    model, x = nn.Sequential(*units, nn.Conv2d(16, 4, 1)).eval(), torch.randn(IMAGE)
+    # The exporter would share biases that are equal, which the quantizer cannot take.
+    for norm in (layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)):
+        nn.init.normal_(norm.bias, std=0.1)
+    path = ONNX_FORMATS[form](model, x, tmp_path)
+    text = assert_runs_on_integers(path, x, layout_target="ethos-u85", channels_last_io=True)
+    assert "tosa.transpose" not in text
+    export(path, layout_target="ethos-u85", verify=True)
 
 
 def test_a_layer_of_pt2e_with_no_quantize_after_it_still_has_integers():

@@ -1,12 +1,13 @@
 // Removes the shuffles of a network of cats, slices and shuffles along one dim, as in ShuffleNetV2, whose
 // groups no longer divide its channels. Each channel is traced back to where it entered. Where a value leaves
 // the network, its channels are sorted by source, which makes it a cat of contiguous slices, and the weights
-// after it are reordered to match. When: That works for every value that leaves, copies no more, and `absorb`
-// is not "none".
+// after it are reordered to match. A slice is fake quantized as its channels were on their way. When: That
+// works for every value that leaves, copies no more, and `absorb` is not "none".
 #include "torch-layout/Layout/ChannelOrder.h"
 #include "torch-layout/Layout/PlanLayouts.h"
 #include "torch-layout/Torch/Routing.h"
 
+#include <map>
 #include <ranges>
 #include <utility>
 
@@ -19,6 +20,12 @@ constexpr size_t kMaxSlices = 32;
 
 /// A source, and an index along the dimension.
 using Channel = std::pair<int, int>;
+
+struct Source {
+  ir::Value value;
+  /// The fake quantizes that its channels have passed, in order.
+  std::vector<ir::Operation> roundings;
+};
 
 struct Slice {
   int source, begin, end;
@@ -59,6 +66,27 @@ public:
       networks[root(network)].copiedChannels +=
           std::exchange(deadCopies, 0) + (routing.copies ? std::ssize(to.channels) : 0);
     }
+  }
+
+  /// A fake quantize keeps each channel in its place, and makes another source of it.
+  void traceRounding(ir::Operation op) {
+    if (!traced.contains(op.operand(0).key()) || op.operand(0).type() != op.result().type())
+      return;
+    entries.insert(op.key());
+    Traced to = traced.at(op.operand(0).key());
+    std::map<int, int> rounded;
+    for (auto &[source, index] : to.channels) {
+      auto [entry, isNew] = rounded.try_emplace(source, static_cast<int>(sources.size()));
+      if (isNew) {
+        Source next = sources[source];
+        next.roundings.push_back(op);
+        sources.push_back(std::move(next));
+      }
+      source = entry->second;
+    }
+    if (to.network >= 0)
+      networks[root(to.network)].values.push_back(op.result());
+    traced[op.result().key()] = std::move(to);
   }
 
   bool rewrite() {
@@ -111,7 +139,7 @@ private:
       auto extent = static_cast<int>(torch::shapeOf(value)[dim]);
       for (int index = 0; index < extent; ++index)
         entry->second.channels.emplace_back(static_cast<int>(sources.size()), index);
-      sources.push_back(value);
+      sources.push_back({value, {}});
     }
     return entry->second;
   }
@@ -158,7 +186,10 @@ private:
     for (Exit &exit : exits) {
       builder.moveBefore(exit.value.definingOp());
       auto cut = [&](Slice slice) {
-        return builder.slice(sources[slice.source], dim, slice.begin, slice.end);
+        ir::Value part = builder.slice(sources[slice.source].value, dim, slice.begin, slice.end);
+        for (ir::Operation op : sources[slice.source].roundings)
+          part = builder.again(op, {{0, part}}, part.type());
+        return part;
       };
       ir::Value sorted = builder.cat(mapped(exit.slices, cut), dim);
       for (ir::Use use : exit.uses)
@@ -173,7 +204,7 @@ private:
   torch::Lookup &lookup;
   const torch::Constants &constants;
   int dim;
-  std::vector<ir::Value> sources;
+  std::vector<Source> sources;
   std::unordered_map<const void *, Traced> traced;
   /// The ops through which values enter a routing op.
   std::unordered_set<const void *> entries;
@@ -194,6 +225,8 @@ bool routeOnce(torch::Lookup &lookup, const torch::Constants &constants, ir::Blo
       if (std::optional<torch::Routing> routing = torch::readRouting(lookup, op);
           routing && routing->dim == dim)
         router.trace(*routing);
+      else if (op.name() == "torch.aten.fake_quantize_per_tensor_affine")
+        router.traceRounding(op);
     return router.rewrite();
   });
 }

@@ -26,6 +26,10 @@ _MOVE_NAMES = (
     "Squeeze Tile Transpose Unsqueeze"
 )
 _MOVES = {f"onnx.{name}" for name in _MOVE_NAMES.split()}
+_REARRANGE = (
+    *("onnx.Reshape", "onnx.Transpose", "aten.permute", "aten.transpose.int"),
+    *("aten.view", "aten._unsafe_view", "aten.reshape", "aten.clone", "aten.contiguous"),
+)
 _BYTES = ("si8", "ui8")
 _ONNX_FLOAT = 1
 
@@ -90,7 +94,8 @@ def _visit(op: Op, floats: dict[ir.Value, tuple[ir.Value, QParams]]) -> None:
     if op.name.startswith((*_QUANTIZES, *_DEQUANTIZES)) and op[0].is_constant:
         _fold(op)
     elif op.name.startswith(_QUANTIZES) and (qparams := _qparams(op)):
-        floats[op.result.value] = rounded(build, op[0].value, qparams), qparams
+        x = op[0].value
+        floats[op.result.value] = x if _is_rounded(x, qparams) else rounded(build, x, qparams), qparams
         if defining_op(op[0].value):
             # Integers that the function returns are then those that the layer before has rounded to.
             op.operation.operands[0] = floats[op.result.value][0]
@@ -107,6 +112,13 @@ def _visit(op: Op, floats: dict[ir.Value, tuple[ir.Value, QParams]]) -> None:
         op.result.value.replace_all_uses_with(literal(build, op[0].constant * op[1].constant, "f32"))
     elif op.name in _MOVES and op.operation.operands[0] in floats:
         _move_floats(op, floats)
+
+
+def _is_rounded(value: ir.Value, qparams: QParams) -> bool:
+    """Quantizers round again after each step of a shuffle, which would hide it from the rewrites."""
+    while (op := defining_op(value)) and name_of(op) in _REARRANGE:
+        value = op.operands[0]
+    return op is not None and name_of(op) == FAKE_QUANTIZE and QParams.of(Op(op)) == qparams
 
 
 def rounded(build: Builder, value: ir.Value, qparams: QParams) -> ir.Value:

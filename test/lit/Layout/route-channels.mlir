@@ -42,3 +42,28 @@ func.func @through_a_slice(%x: !torch.vtensor<[1,8,2,3],si64>) -> !torch.vtensor
   %result = torch.aten.convolution %half, %weight, %none, %list_1_1, %list_0_0, %list_1_1, %false, %list_0_0, %int1 : !torch.vtensor<[1,4,2,3],si64>, !torch.vtensor<[1,4,1,1],si64>, !torch.none, !torch.list<int>, !torch.list<int>, !torch.list<int>, !torch.bool, !torch.list<int>, !torch.int -> !torch.vtensor<[1,1,2,3],si64>
   return %result : !torch.vtensor<[1,1,2,3],si64>
 }
+
+// Each slice is rounded as the shuffled tensor was.
+// CHECK-LABEL: func.func @through_a_fake_quantize(
+// CHECK: %[[LOW:.*]] = torch.aten.slice.Tensor %arg0,
+// CHECK: torch.aten.fake_quantize_per_tensor_affine %[[LOW]],
+// CHECK: %[[HIGH:.*]] = torch.aten.slice.Tensor %arg0,
+// CHECK: torch.aten.fake_quantize_per_tensor_affine %[[HIGH]],
+// CHECK: torch.aten.convolution
+func.func @through_a_fake_quantize(%x: !torch.vtensor<[1,8,2,3],f32>) -> !torch.vtensor<[1,1,2,3],f32> {
+  %weight = torch.vtensor.literal(dense<[[[[1.0]], [[2.0]], [[3.0]], [[4.0]]]]> : tensor<1x4x1x1xf32>) : !torch.vtensor<[1,4,1,1],f32>
+  %int0 = torch.constant.int 0
+  %int1 = torch.constant.int 1
+  %int2 = torch.constant.int 2
+  %int4 = torch.constant.int 4
+  %scale = torch.constant.float 0.5
+  %shuffled = torch.aten.channel_shuffle %x, %int2 : !torch.vtensor<[1,8,2,3],f32>, !torch.int -> !torch.vtensor<[1,8,2,3],f32>
+  %rounded = torch.aten.fake_quantize_per_tensor_affine %shuffled, %scale, %int1, %int0, %int4 : !torch.vtensor<[1,8,2,3],f32>, !torch.float, !torch.int, !torch.int, !torch.int -> !torch.vtensor<[1,8,2,3],f32>
+  %half = torch.aten.slice.Tensor %rounded, %int1, %int0, %int4, %int1 : !torch.vtensor<[1,8,2,3],f32>, !torch.int, !torch.int, !torch.int, !torch.int -> !torch.vtensor<[1,4,2,3],f32>
+  %none = torch.constant.none
+  %list_1_1 = torch.prim.ListConstruct %int1, %int1 : (!torch.int, !torch.int) -> !torch.list<int>
+  %list_0_0 = torch.prim.ListConstruct %int0, %int0 : (!torch.int, !torch.int) -> !torch.list<int>
+  %false = torch.constant.bool false
+  %result = torch.aten.convolution %half, %weight, %none, %list_1_1, %list_0_0, %list_1_1, %false, %list_0_0, %int1 : !torch.vtensor<[1,4,2,3],f32>, !torch.vtensor<[1,4,1,1],f32>, !torch.none, !torch.list<int>, !torch.list<int>, !torch.list<int>, !torch.bool, !torch.list<int>, !torch.int -> !torch.vtensor<[1,1,2,3],f32>
+  return %result : !torch.vtensor<[1,1,2,3],f32>
+}
