@@ -190,7 +190,7 @@ def resample(b: OnnxBuilder, op: str, x: Value) -> list[Value]:
 @family("MaxPool AveragePool GlobalAveragePool GlobalMaxPool")
 def pool(b: OnnxBuilder, op: str, x: Value) -> list[Value]:
     x = b.image(x)
-    window = [b.random.randint(1, min(size, 2)) for size in x.shape[2:]]
+    window = [b.random.choice(range(1, min(size, 2) + 1)) for size in x.shape[2:]]
     return b.node(op, x) if "Global" in op else b.node(op, x, **b.windows(window), ceil_mode=b.flag())
 
 
@@ -238,7 +238,7 @@ def _contract(
 @family("Conv Conv Conv ConvTranspose QLinearConv ConvInteger")
 def convolve(b: OnnxBuilder, op: str, x: Value) -> list[Value]:
     x = b.image(x)
-    window = [b.random.randint(1, min(size, 3)) for size in x.shape[2:]]
+    window = [b.random.choice(range(1, min(size, 3) + 1)) for size in x.shape[2:]]
     channels, groups = x.shape[1], b.random.choice((1, 1, 1, x.shape[1]))
     filters = b.random.choice((4, 6)) if groups == 1 else channels
     leading = [channels, filters // groups] if op == "ConvTranspose" else [filters, channels // groups]

@@ -96,7 +96,7 @@ def pool(b: FormsBuilder, op: str, x: Value) -> list[Value]:
     x = b.image(x)
     if op == "LRN":
         return b.node(op, x, size=3, alpha=0.5)
-    settings = b.windows([b.random.randint(1, min(size, 3)) for size in x.shape[2:]])
+    settings = b.windows([b.random.choice(range(1, min(size, 3) + 1)) for size in x.shape[2:]])
     settings |= b.some(count_include_pad=(1,)) if op == "AveragePool" else {}
     return b.node(op, x, **settings, **({} if "auto_pad" in settings else b.some(ceil_mode=(1,))))
 
@@ -104,7 +104,7 @@ def pool(b: FormsBuilder, op: str, x: Value) -> list[Value]:
 @family("Conv ConvTranspose ConvTranspose QLinearConv ConvInteger")
 def convolve(b: FormsBuilder, op: str, x: Value) -> list[Value]:
     x = b.image(x)
-    window, channels = [b.random.randint(1, min(size, 3)) for size in x.shape[2:]], x.shape[1]
+    window, channels = [b.random.choice(range(1, min(size, 3) + 1)) for size in x.shape[2:]], x.shape[1]
     groups = b.random.choice((1, 1, channels, b.divisor(channels)))
     filters, settings = groups * b.random.randint(1, 3), b.windows(window) | {"group": groups}
     if op == "ConvTranspose":
