@@ -57,6 +57,17 @@ def test_a_quantized_model_runs_on_the_npu_by_either_route(make, least_gain, tmp
         assert written / cycles(export(source, x, layout_target=U85, verify=True)) >= 0.95 * least_gain
 
 
+def test_the_means_of_a_quantized_file_are_delegated(tmp_path):
+    def pooled(x, stem, head):
+        y = stem(x)
+        return head(y.mean((2, 3))), head(y.flatten(2).mean(2))
+
+    model, x = seeded(lambda: Layers(pooled, stem=nn.Conv2d(3, 16, 3), head=nn.Linear(16, 4)), (1, 3, 9, 11))
+    program = export(ONNX_FORMATS["qdq"](model, x, tmp_path), layout_target=U85, verify=True)
+    estimate = vela.estimate_program(program, U85)
+    assert (estimate.partitions, estimate.on_cpu) == (1, 0)
+
+
 @pytest.mark.parametrize("preset", ethos.CHIPS)
 def test_the_distances_of_boxes_come_back_as_they_were(preset):
     def distances(x, mean):

@@ -3,6 +3,8 @@
 There a quantize and a dequantize lie around every op, and each weight is a dequantize of integers.
 """
 
+import math
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -77,6 +79,12 @@ def _qparams_of(value: ir.Value) -> QParams | None:
     return op and QParams.of(Op(op))
 
 
+def _before_moves(value: ir.Value) -> ir.Value:
+    while (move := defining_op(value)) and name_of(move) in MOVES:
+        value = move.operands[0]
+    return value
+
+
 def _inputs(op: ir.Operation) -> list[ir.Value]:
     items = defining_op(op.operands[0], "torch.prim.ListConstruct")
     return list(items.operands) if items else [op.operands[0]]
@@ -106,6 +114,10 @@ class _Function:
         return [op.operation for op in self._body.operations]
 
     def restore(self) -> None:
+        for op in self._ops():
+            if name_of(op) == "aten.mean.dim" and _qparams_of(_before_moves(op.operands[0])):
+                with suppress(Unreadable):
+                    _mean_as_pool(Op(op))
         for op in self._ops():
             if op.results and not op.regions and all(value in self._folder.values for value in op.operands):
                 with suppress(ArithmeticError, IndexError, RuntimeError, TypeError, ValueError):
@@ -182,9 +194,7 @@ class _Function:
 def _dequantized(
     op: Op, index: int, integers: np.ndarray, scales: np.ndarray, zero: int, axis: int = 0, dtype: str = "si8"
 ) -> ir.Value:
-    source = op[index].value
-    while (move := defining_op(source)) and name_of(move) in MOVES:
-        source = move.operands[0]
+    source = _before_moves(op[index].value)
     # The location of a weight gives its name.
     build, named = Builder.before(op.operation), Builder(ir.InsertionPoint(op.operation), source.location)
     limits = np.iinfo(np.int8 if dtype == "si8" else np.int32)
@@ -196,6 +206,34 @@ def _dequantized(
     rest = map(build.torch_constant, (limits.min, limits.max, DTYPE_CODES[dtype], None))
     name = f"torch.quantized_decomposed.dequantize_per_{kind}"
     return build(name, op[index].value.type, literal(named, integers, dtype), *mapping, *rest)
+
+
+def _mean_as_pool(mean: Op) -> None:
+    """ExecuTorch fails on a mean that its own quantizer has not decomposed."""
+    x, build = mean[0], Builder.before(mean.operation)
+    if not (x.is_static and x.rank and mean[1] and all(isinstance(dim, int) for dim in mean[1])):
+        return
+    first, last = (end(dim % x.rank for dim in mean[1]) for end in (min, max))
+    if last - first >= len(mean[1]) or mean.result.dtype != x.dtype:
+        return
+    outer, inner = math.prod(x.shape[:first]), math.prod(x.shape[last + 1 :])
+    if x.rank == 4 and (first, last) == (2, 3):
+        shape, kernel = list(x.shape), list(x.shape[2:])
+    else:
+        kernel = [math.prod(x.shape[first : last + 1]), 1]
+        shape = [1, outer, kernel[0], inner]
+
+    def ints(numbers: Sequence[int]) -> ir.Value:
+        return build.torch_list("int", map(build.torch_constant, numbers))
+
+    def viewed(value: ir.Value, sizes: Sequence[int]) -> ir.Value:
+        kind = tensor_type(sizes, x.dtype)
+        return value if str(value.type) == kind else build("torch.aten.view", kind, value, ints(sizes))
+
+    settings = *map(ints, (kernel, [1, 1], [0, 0])), *map(build.torch_constant, (False, True, None))
+    kind = tensor_type([*shape[:2], 1, shape[3] // kernel[1]], x.dtype)
+    pooled = build("torch.aten.avg_pool2d", kind, viewed(x.value, shape), *settings)
+    replace_op(mean.operation, viewed(pooled, mean.result.shape))
 
 
 def _as_pair(fake_quantize: ir.Operation) -> None:
