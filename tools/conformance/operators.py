@@ -44,6 +44,8 @@ _LEFT_OUT = re.compile(
 _OPERATORS = {op.full_name: op for op in op_db if not _LEFT_OUT.search(op.full_name)}
 # PyTorch does not say which of equal entries these give the index of.
 _BREAK_TIES = ("topk", "kthvalue", "mode")
+# The argument that has to stay sorted.
+_IN_ORDER = {"bucketize": 1, "searchsorted": 0}
 _DTYPES = ("float32", "float16", "int64", "uint8", "bool")
 _NOT_IN_NUMPY = (torch.bfloat16, torch.complex32)
 # The samples of an operator take these in turn, since a NaN would hide what a sum makes of an infinity.
@@ -105,8 +107,8 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
             for leaf in filter(torch.is_tensor, leaves)
         )
         arguments = tuple(map(_grown, examples)) if settings.dynamic else examples
-        if op.name == "bucketize":  # Growing has put its boundaries out of order.
-            arguments = (arguments[0], arguments[1].sort().values)
+        if op.name in _IN_ORDER:
+            arguments = _in_order(arguments, _IN_ORDER[op.name], sample.kwargs.get("sorter") is not None)
         expected = model(*arguments)
         if not arguments or any(not t.numel() or t.dtype in _NOT_IN_NUMPY for t in (*arguments, *expected)):
             return Verdict(Kind.LEFT_OUT)
@@ -119,8 +121,8 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
         function = runner.load(module, engine=settings.engine, cache_dir=settings.iree_cache)
         # Eager PyTorch gets these only once the operator has compiled, since it crashes on some.
         if settings.non_finite:
-            count = 1 if op.name == "bucketize" else len(arguments)  # Its boundaries must stay in order.
-            arguments = _with_non_finites(arguments[:count], index) + arguments[count:]
+            spoilt, ordered = _with_non_finites(arguments, index), _IN_ORDER.get(op.name)
+            arguments = tuple(arguments[at] if at == ordered else x for at, x in enumerate(spoilt))
             if (answer := _answer(model, arguments)) is None:
                 return Verdict(Kind.LEFT_OUT)
             expected = answer
@@ -162,6 +164,12 @@ def _grown(tensor: torch.Tensor) -> torch.Tensor:
     """Add 2 to each size above 1, and repeat the elements to fill the room."""
     shape = torch.Size(size + 2 if size > 1 else size for size in tensor.shape)
     return tensor.flatten()[torch.arange(shape.numel()) % tensor.numel()].view(shape)
+
+
+def _in_order(arguments: Tensors, index: int, has_sorter: bool) -> Tensors:
+    """Growing puts the sequence of a search out of order. Its sorter is the last argument."""
+    values, order = arguments[index].sort()
+    return (*arguments[:-1], order) if has_sorter else (*arguments[:index], values, *arguments[index + 1 :])
 
 
 def _with_non_finites(arguments: Tensors, index: int) -> Tensors:
