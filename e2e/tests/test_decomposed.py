@@ -168,6 +168,21 @@ def test_a_transform_of_onnx_whose_last_inputs_are_empty():
     check_file(graph, (R(2, 5, 2),), (R(3, 5, 2),), opset=20)
 
 
+def test_a_distance_in_half_precision_does_not_overflow():
+    TorchProgram(lambda x, y: torch.dist(x, y, 4), (R(5, 5).half() * 20, R(5).half())).check(LINALG)
+
+
+def test_writes_at_indices_that_may_be_empty():
+    def writes(x):
+        rows, columns = torch.where(x > 0)
+        values = x[rows, columns]
+        added = x.index_put((rows, columns), values, accumulate=True)
+        return added, x.index_put((rows, torch.tensor([1])), torch.ones(())), x.index_add(0, rows, x[rows])
+
+    for x in (R(3, 4), -R(3, 4).abs(), torch.eye(1, 12).view(3, 4)):
+        TorchProgram(writes, (x,)).check(LINALG)
+
+
 def test_torchvisions_suppression():
     calls = [(boxes(n), torch.rand(n)) for n in (30, 7, 1)]
     check(lambda *given: torchvision.ops.nms(*given, 0.3), *calls, dims=[{0: FREE}] * 2)

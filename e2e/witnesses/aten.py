@@ -264,6 +264,11 @@ WITNESSES = {
         "gives a result",
         _FailsItsCall(lambda x: torch.fft.rfft(x).real, torch.from_numpy(_nans[0])),
     ),
+    "write_at_no_index": (
+        LINALG,
+        f"{WRONG}|{OUT_OF_BOUNDS}",
+        _torch(lambda x: x.index_add(0, rows := (x[:, 0] > 99).nonzero()[:, 0], x[rows]), floats(3, 2)),
+    ),
     "masked_read": (LINALG, "arith.cmpi", _torch(lambda x: x[x > 0], floats(3))),
     "narrow_index": (LINALG, "arith.cmpi", _torch(lambda x, i: x[i], floats(4, 3), np.int32([-1, 2]))),
     "dynamic_indices": (

@@ -21,7 +21,7 @@ from .mlir.locations import place_of
 from .mlir.modules import clone, replace_body
 from .mlir.names import Names
 from .mlir.passes import Step, native_steps
-from .mlir.stages import has_onnx_ops, stage
+from .mlir.stages import has_onnx_ops, run_pipeline, stage
 from .options import PYTORCH, Options
 from .pass_names import DECOMPOSE_SHUFFLE, FOLD_PERMUTES, REPAIR
 from .targets import Target
@@ -169,6 +169,9 @@ def _lower(module: ir.Module, options: Options) -> None:
     from .lowering.culprits import naming_the_op_left
 
     with naming_the_op_left(module), stage(f"lowering to {options.output_type}", module.context):
+        scatters = f"func.func(convert-torch-to-tmtensor{{{options.lowering_options}}})"
+        to_scatters = partial(run_pipeline, module, f"lowering to {options.output_type}", scatters)
+        faults.repair_scatters(module.operation, str(options.lowering), to_scatters)
         _run_passes(_lowering, module, options)
 
 

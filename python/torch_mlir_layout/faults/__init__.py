@@ -2,7 +2,8 @@
 
 Each workaround is a row; see `fault.py`. In the order of their stages, the rows are in `onnx/definitions.py`
 and `fx/`, which the importers apply, in `onnx/table.py` and `aten/table.py`, which `repair` applies, in
-`custom_ops.py` and in `aten/lowered.py`. Those of resizes are together in `resizes/`.
+`custom_ops.py`, `aten/scatters.py` and `aten/lowered.py`.
+Those of resizes are together in `resizes/`.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from ..mlir.modules import find_ops, name_of
 from ..mlir.torch_ops import Op, Unreadable
 from .aten import table as _aten_rows  # noqa: F401
 from .aten.lowered import repair_lowered
+from .aten.scatters import repair_scatters
 from .custom_ops import custom_ops_hidden
 from .fault import FAULTS, CannotRepair, Fault, Step, ToBackend, rows_of
 from .onnx import table as _onnx_rows  # noqa: F401
@@ -29,7 +31,15 @@ from .resizes import table as _resize_rows  # noqa: F401
 if TYPE_CHECKING:
     from torch_mlir import ir
 
-__all__ = ["Step", "custom_ops_hidden", "decompose_culprit", "every_fault", "repair", "repair_lowered"]
+__all__ = [
+    "Step",
+    "custom_ops_hidden",
+    "decompose_culprit",
+    "every_fault",
+    "repair",
+    "repair_lowered",
+    "repair_scatters",
+]
 
 _NEEDS_NO_REPAIR = "torch_layout.needs_no_repair"
 _STAGES = {Step.TO_BACKEND: "lowering to backend torch IR", Step.LOWERING: "lowering to {}"}

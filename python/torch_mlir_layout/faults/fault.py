@@ -35,6 +35,7 @@ class Stage(Enum):
     DECOMPOSITIONS = "PyTorch's decompositions"
     FX_GRAPH = "importing the FX graph"
     BACKEND_PIPELINE = "the backend pipeline"
+    WITHIN_LOWERING = "within the lowering"
     LOWERED = "after the lowering"
 
 
