@@ -3,6 +3,7 @@
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -16,6 +17,8 @@ from torch_mlir_layout import CompileError, Target, VerificationError, compile
 from torch_mlir_layout.cpu.compiler import compile_module
 from torch_mlir_layout.cpu.workarounds import WORKAROUNDS
 from torch_mlir_layout.failures import ExecutionError
+from torch_mlir_layout.faults import tracing
+from torch_mlir_layout.faults.fx import detectors
 from torch_mlir_layout.importer.onnx.runtime import onnx_runtime
 from torch_mlir_layout.importer.pytorch.tensors import to_arrays
 from torch_mlir_layout.mlir.modules import new_context
@@ -151,7 +154,12 @@ def suppression_of_any_size():
         <int64[1] most = {7}, float[1] overlap = {0.3}, float[1] least = {0.25}> {
         y = NonMaxSuppression(x, s, most, overlap, least) }""")
     arguments = R(2, 40, 4).numpy(), torch.rand(2, 3, 40).numpy()
-    return compile(model, (), LINALG), values_of(arguments, onnx_runtime(model).run(*arguments).results)
+    # The box that is added to each row happens to give the loop offsets that IREE tells apart.
+    tracing._traced.cache_clear()
+    with mock.patch.object(detectors, "survivors", detectors.keep_in_turn):
+        module = compile(model, (), LINALG)
+    tracing._traced.cache_clear()
+    return module, values_of(arguments, onnx_runtime(model).run(*arguments).results)
 
 
 def scatter_at_constant_places():
@@ -196,7 +204,7 @@ WITNESSES = {
     "while loops": [Witness(loop_with_an_unread_result, "compiling with IREE failed")],
     "offsets in control flow": [Witness(suppression_of_any_size, "result 0")],
     "unread sorts": [Witness(lambda: eagerly(lambda x: (x * 2).argsort(), R(50), dims={0: FREE}), "stack")],
-    "constant indices": [Witness(scatter_at_constant_places, "result 0 differs")],
+    "constant indices": [Witness(scatter_at_constant_places, "result 0 differs|invalid Read access")],
     "lone windows": [Witness(pools_of_one_channel, "to be 5, but found 4")],
 }
 

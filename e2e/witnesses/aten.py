@@ -626,8 +626,8 @@ WITNESSES = {
     ),
     "wide_integer_windows": (TOSA, "AVG_POOL2D", _torch(lambda x: F.avg_pool2d(x, 2), np.int64(IMAGE * 9))),
     "masked_write": (
-        LINALG,
-        f"{WRONG}|{CRASH}|out-of-bounds",
+        TOSA,
+        f"failed|{CRASH}",
         _torch(lambda x, mask: x.index_put((mask,), x[0], True), floats(2, 3), [False, False]),
     ),
     "integer_mean": (

@@ -674,7 +674,7 @@ def dynamic_indices(op: Op) -> object:
 
 @conversion_fault("aten.index_put", "windows.masked_write")
 def masked_write(op: Op) -> object:
-    """torch-mlir writes an entry, or crashes, when a mask selects none."""
+    """torch-mlir lists the places of a mask, whose number depends on its values."""
     return any(index is not None and index.dtype in ("i1", "ui8") for index in op[1])
 
 

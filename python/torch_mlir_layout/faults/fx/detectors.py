@@ -18,10 +18,16 @@ from .control_flow import while_loop
 
 
 def survivors(corners: Sequence[Tensor], is_candidate: Tensor, most_overlap: Tensor, most: Tensor) -> Tensor:
-    """Which boxes no better one suppresses. Each tensor is [row, box], with the best box of a row first.
+    """Which boxes no better one suppresses. Each tensor is [row, box], with the best box of a row first."""
+    # One more box, which is no candidate, spares the steps an empty row.
+    is_candidate, *corners = (torch.cat([x, x.new_zeros(x.shape[0], 1)], 1) for x in (is_candidate, *corners))
+    return keep_in_turn(corners, is_candidate, most_overlap, most)[:, :-1]
 
-    A step keeps the best that is left of each row, so the loop runs as often as a row keeps boxes.
-    """
+
+def keep_in_turn(
+    corners: Sequence[Tensor], is_candidate: Tensor, most_overlap: Tensor, most: Tensor
+) -> Tensor:
+    """A step keeps the best that is left of each row, so the loop runs as often as a row keeps boxes."""
 
     def step(is_left: Tensor, is_kept: Tensor, count: Tensor, *others: Tensor) -> list[Tensor]:
         *corners, areas, places, limit, _ = others
@@ -38,12 +44,10 @@ def survivors(corners: Sequence[Tensor], is_candidate: Tensor, most_overlap: Ten
     def goes_on(is_left: Tensor, _: Tensor, count: Tensor, *others: Tensor) -> Tensor:
         return is_left.any() & (count < others[-1])
 
-    # One more box, which is no candidate, spares the steps an empty row.
-    is_candidate, *corners = (torch.cat([x, x.new_zeros(x.shape[0], 1)], 1) for x in (is_candidate, *corners))
     areas = (corners[2] - corners[0]) * (corners[3] - corners[1])
     places = torch.arange(is_candidate.shape[1]).float()
-    carried = is_candidate, torch.zeros_like(is_candidate), torch.zeros((), dtype=torch.int64)
-    return while_loop(goes_on, step, carried, *corners, areas, places, most_overlap, most)[1][:, :-1]
+    carried = is_candidate.clone(), torch.zeros_like(is_candidate), torch.zeros((), dtype=torch.int64)
+    return while_loop(goes_on, step, carried, *corners, areas, places, most_overlap, most)[1]
 
 
 @fault(Stage.DECOMPOSITIONS, "torchvision.nms")
