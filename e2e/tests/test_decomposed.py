@@ -172,6 +172,11 @@ def test_a_distance_in_half_precision_does_not_overflow():
     TorchProgram(lambda x, y: torch.dist(x, y, 4), (R(5, 5).half() * 20, R(5).half())).check(LINALG)
 
 
+def test_a_frobenius_norm_in_half_precision_does_not_overflow():
+    x = (R(2, 2, 2) + 1000).half()
+    TorchProgram(lambda x: torch.ops.aten.frobenius_norm.dim(x, [0, 1]), (x,)).check(LINALG)
+
+
 def test_writes_at_indices_that_may_be_empty():
     def writes(x):
         rows, columns = torch.where(x > 0)

@@ -38,7 +38,7 @@ _LARGEST = {"f16": 65504, "bf16": 3.38e38, "f32": 3.4e38, "f64": 3.4e38}
     "aten.mean aten.mean.dim aten.rms_norm aten.layer_norm aten.native_layer_norm aten.group_norm "
     "aten._softmax aten.softmax.int aten._log_softmax aten.log_softmax.int aten.logsumexp aten.mse_loss "
     "aten.adaptive_avg_pool1d aten.adaptive_avg_pool2d aten.linalg_vector_norm aten.norm.ScalarOpt_dim "
-    "aten.dist",
+    "aten.dist aten.frobenius_norm.dim",
     in_float32,
 )
 def half_means(op: Op) -> object:
