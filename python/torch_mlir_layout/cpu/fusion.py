@@ -9,7 +9,7 @@ from functools import partial, reduce
 
 from iree.compiler import ir
 
-from ..mlir.modules import defining_op
+from ..mlir.modules import defining_op, terminator
 from .expressions import BITS, Node, Padded, Position, loads_in, walk
 from .indices import Axis, Index, NoMatch, delinearize, lane_stride, linearize, product, variables
 from .kernel import Result
@@ -78,7 +78,7 @@ def _first(ops: Collection[ir.Operation]) -> ir.Operation | None:
 def _in_block(op: ir.Operation, block: ir.Block) -> ir.Operation:
     while op.block != block and op.parent.parent:
         op = op.parent
-    return op if op.block == block else block.operations[len(block.operations) - 1].operation
+    return op if op.block == block else terminator(block)
 
 
 def _next_entry(

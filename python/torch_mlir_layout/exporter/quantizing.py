@@ -223,14 +223,18 @@ def _mean_as_pool(mean: Op) -> None:
         kernel = [math.prod(x.shape[first : last + 1]), 1]
         shape = [1, outer, kernel[0], inner]
 
-    def ints(numbers: Sequence[int]) -> ir.Value:
-        return build.torch_list("int", map(build.torch_constant, numbers))
-
     def viewed(value: ir.Value, sizes: Sequence[int]) -> ir.Value:
         kind = tensor_type(sizes, x.dtype)
-        return value if str(value.type) == kind else build("torch.aten.view", kind, value, ints(sizes))
+        return (
+            value
+            if str(value.type) == kind
+            else build("torch.aten.view", kind, value, build.torch_ints(sizes))
+        )
 
-    settings = *map(ints, (kernel, [1, 1], [0, 0])), *map(build.torch_constant, (False, True, None))
+    settings = (
+        *map(build.torch_ints, (kernel, [1, 1], [0, 0])),
+        *map(build.torch_constant, (False, True, None)),
+    )
     kind = tensor_type([*shape[:2], 1, shape[3] // kernel[1]], x.dtype)
     pooled = build("torch.aten.avg_pool2d", kind, viewed(x.value, shape), *settings)
     replace_op(mean.operation, viewed(pooled, mean.result.shape))

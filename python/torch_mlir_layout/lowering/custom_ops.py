@@ -38,7 +38,7 @@ def _permuted(build: Builder, x: Tensor, order: Sequence[int]) -> ir.Value:
         x, order = earlier[0], [earlier[1][dim] % x.rank for dim in order]
     if list(order) == sorted(order):
         return x.value
-    dims = build.torch_list("int", map(build.torch_constant, order))
+    dims = build.torch_ints(order)
     return build("torch.aten.permute", tensor_type([x.shape[dim] for dim in order], x.dtype), x.value, dims)
 
 
@@ -70,7 +70,7 @@ def give_orders(module: ir.Operation, target: Target) -> None:
 def _return_in_order(result: Tensor, order: Sequence[int]) -> None:
     build, value = Builder.after(result.value.owner.operation), result.value
     inverse = sorted(range(result.rank), key=order.__getitem__)
-    build.interpose("torch.aten.permute", value, build.torch_list("int", map(build.torch_constant, inverse)))
+    build.interpose("torch.aten.permute", value, build.torch_ints(inverse))
     value.set_type(build.type(tensor_type([result.shape[dim] for dim in order], result.dtype)))
     written = build.created[-1].result
     for user in [Op(use.owner.operation) for use in written.uses if use.owner.name == "torch.aten.permute"]:

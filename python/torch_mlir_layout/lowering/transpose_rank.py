@@ -31,10 +31,10 @@ class _TorchMoves(Builder):
         return self(f"torch.aten.{name}", tensor_type(shape, read_value(like).dtype), *operands)
 
     def reshape(self, x: ir.Value, shape: Sequence[int]) -> ir.Value:
-        return self._op("view", x, shape, x, self.torch_list("int", map(self.torch_constant, shape)))
+        return self._op("view", x, shape, x, self.torch_ints(shape))
 
     def transpose(self, x: ir.Value, order: Sequence[int]) -> ir.Value:
-        dims = self.torch_list("int", map(self.torch_constant, order))
+        dims = self.torch_ints(order)
         return self._op("permute", x, [read_value(x).shape[dim] for dim in order], x, dims)
 
     def rows(self, x: ir.Value) -> list[ir.Value]:

@@ -116,6 +116,9 @@ class Builder:
     def torch_list(self, element_type: str, items: Iterable[ir.Value]) -> ir.Value:
         return self("torch.prim.ListConstruct", f"!torch.list<{element_type}>", *items)
 
+    def torch_ints(self, numbers: Iterable[int]) -> ir.Value:
+        return self.torch_list("int", map(self.torch_constant, numbers))
+
 
 def replace_op(op: ir.Operation, *values: ir.Value) -> None:
     for result, value in zip(op.results, values, strict=True):

@@ -53,6 +53,10 @@ def defining_op(value: ir.Value, *names: str) -> ir.Operation | None:
     return op if op is not None and (not names or op.name in names) else None
 
 
+def terminator(block: ir.Block) -> ir.Operation:
+    return block.operations[len(block.operations) - 1].operation
+
+
 def name_of(op: ir.Operation) -> str:
     """The name without "torch.", as in "aten.add.Tensor" or, for a `torch.operator`, "onnx.Resize"."""
     return (text_of(op.attributes["name"]) if op.name == "torch.operator" else op.name).removeprefix("torch.")

@@ -11,7 +11,7 @@ from torch_mlir import ir
 
 from ..failures import CompileError, ExecutionError
 from ..lowering.activations import float64_in_tosa
-from ..mlir.modules import clone, defining_op, public_functions
+from ..mlir.modules import clone, defining_op, public_functions, terminator
 from ..mlir.signature import Signature, as_int32
 from ..system.processes import run_tool
 
@@ -66,7 +66,7 @@ class _Graph:
 
         # In a flatbuffer a tensor has one name, so it cannot be two results, or an argument and a result.
         body = function.regions[0].blocks[0]
-        end = body.operations[len(body.operations) - 1]
+        end = terminator(body)
         results = list(map(_before_widening, end.operands))
         values = list(dict.fromkeys((*body.arguments, *results)))
         self.sources = [values.index(value) for value in results]

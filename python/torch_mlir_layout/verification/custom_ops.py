@@ -13,7 +13,7 @@ import numpy as np
 from torch_mlir import ir
 
 from ..mlir.builder import Builder
-from ..mlir.modules import clone, find_ops, public_functions, text_of
+from ..mlir.modules import clone, find_ops, public_functions, terminator, text_of
 from ..mlir.signature import Signature, ValueType
 from ..runner import Engine
 from ..runner.declaration import Declaration
@@ -61,7 +61,7 @@ def _in_pytorch(op: ir.Operation, target: Target) -> Kernel:
 def _outline(function: ir.OpView, target: Target) -> list[tuple[Kernel, int, int]]:
     """Returns each op's kernel, with the number of its operands and of its results."""
     body, steps = function.regions[0].blocks[0], []
-    end = body.operations[len(body.operations) - 1].operation
+    end = terminator(body)
     for op in find_ops(function.operation, "tosa.custom"):
         if op.parent != function.operation:
             raise NoReference("an op of the chip's own lies in a loop or a branch")

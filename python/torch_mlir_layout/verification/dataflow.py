@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from ..mlir.modules import defining_op, find_ops, name_of
+from ..mlir.modules import defining_op, find_ops, name_of, terminator
 from ..mlir.torch_ops import Op, Tensor, Unreadable
 from .comparison import tolerance_for
 
@@ -36,7 +36,7 @@ class Dataflow:
     @classmethod
     def of(cls, function: ir.OpView) -> "Dataflow":
         ops, body = find_ops(function.operation), function.regions[0].blocks[0]
-        results = list(body.operations[len(body.operations) - 1].operands)
+        results = list(terminator(body).operands)
 
         def results_after(is_source: Callable[[ir.Operation], object]) -> frozenset[int]:
             reached = _after(value for op in ops if is_source(op) for value in op.results)

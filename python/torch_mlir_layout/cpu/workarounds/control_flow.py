@@ -3,12 +3,13 @@
 from iree.compiler import ir
 
 from ...mlir.builder import Builder
+from ...mlir.modules import terminator
 
 
 def carry_results_first(loop: ir.Operation) -> None:
     """IREE takes it that a while loop gives its first operands, in their order."""
     test, body = (region.blocks[0] for region in loop.regions)
-    arguments, given = list(test.arguments), list(test.operations[len(test.operations) - 1].operands)[1:]
+    arguments, given = list(test.arguments), list(terminator(test).operands)[1:]
     order = sorted(range(len(arguments)), key=lambda index: arguments[index] not in given)
     if order == sorted(order):
         return
@@ -16,7 +17,7 @@ def carry_results_first(loop: ir.Operation) -> None:
         arguments[index].replace_all_uses_with(test.add_argument(arguments[index].type, loop.location))
     for _ in order:
         test.erase_argument(0)
-    for op in (loop, body.operations[len(body.operations) - 1]):
+    for op in (loop, terminator(body)):
         for position, value in enumerate([op.operands[index] for index in order]):
             op.operands[position] = value
 
@@ -31,7 +32,7 @@ def hide_offsets(operations: list[ir.Operation]) -> None:
     if not joins or all(kind.has_static_shape for kind in kinds if isinstance(kind, ir.RankedTensorType)):
         return
     for join in joins:
-        ends = [block.operations[len(block.operations) - 1] for one in join.regions for block in one.blocks]
+        ends = [terminator(block) for one in join.regions for block in one.blocks]
         for op in (join, *(end for end in ends if end.name == "scf.yield")):
             for index, value in enumerate(op.operands):
                 if isinstance(value.type, ir.RankedTensorType):

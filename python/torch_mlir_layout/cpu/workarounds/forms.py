@@ -8,7 +8,7 @@ from iree.compiler import ir
 from ...lowering.linalg import KERNELS
 from ...mlir.builder import Builder, replace_op
 from ...mlir.constants import read_resource
-from ...mlir.modules import defining_op
+from ...mlir.modules import defining_op, terminator
 
 # IREE moves a constant of up to so many bytes into the kernel that reads it.
 _INLINED_BYTES = 256
@@ -106,4 +106,4 @@ def compute_indices_apart(scatter: ir.Operation) -> None:
         scatter.operands[1] = other.results[0]
         for op, unused in ((both, 0), (other, 1)):
             body = op.regions[0].blocks[0]
-            body.operations[len(body.operations) - 1].operands[unused] = body.arguments[unused - 2]
+            terminator(body).operands[unused] = body.arguments[unused - 2]

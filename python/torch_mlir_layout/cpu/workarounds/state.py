@@ -2,7 +2,7 @@
 
 from iree.compiler import ir
 
-from ...mlir.modules import defining_op
+from ...mlir.modules import defining_op, terminator
 from ...mlir.state import state_names
 from .writes import RESHAPES, is_sum, readers_of
 
@@ -23,7 +23,7 @@ def donate_old_state(op: ir.Operation) -> None:
     body = function.body.blocks[0]
     given = function.attributes.get("arg_attrs", [()] * len(body.arguments))
     tables = [{entry.name: entry.attr for entry in table} for table in given]
-    results = list(body.operations[len(body.operations) - 1].operands)[-count:]
+    results = list(terminator(body).operands)[-count:]
     for index in range(-count, 0):
         old, others = body.arguments[index], results[:index] + results[index:][1:]
         # Two states in one buffer would see each other's writes.

@@ -158,7 +158,7 @@ def writing_rows(op: Op) -> list[ir.Operation]:
         shapes = [shape[:-1] for shape in shapes[:-1]]
 
     def resized(name: str, value: ir.Value, shape: list[int]) -> ir.Value:
-        sizes = build.torch_list("int", map(build.torch_constant, shape))
+        sizes = build.torch_ints(shape)
         return build(f"torch.aten.{name}", tensor_type(shape, read_value(value).dtype), value, sizes)
 
     def listed(value: ir.Value, row: list[int]) -> ir.Value:

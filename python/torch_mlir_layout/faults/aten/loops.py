@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...mlir.builder import Builder, replace_op
-from ...mlir.modules import defining_op
+from ...mlir.modules import defining_op, terminator
 from ...mlir.torch_ops import Op, Tensor, read_value, tensor_type
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def with_a_hidden_start(op: Op) -> list[ir.Operation]:
 
 def _ends_of(branch: Op) -> list[ir.Operation]:
     blocks = (region.blocks[0] for region in branch.operation.regions)
-    return [block.operations[len(block.operations) - 1].operation for block in blocks]
+    return [terminator(block) for block in blocks]
 
 
 def only_chosen(branch: Op) -> list[int]:

@@ -12,11 +12,10 @@ from torch.fx.traceback import get_current_meta
 from ..aten.arithmetic import widened
 from ..aten.sampling import grid_sample
 from ..fault import TOSA, Stage, fault
+from .ordering import MOST_COMPARED
 
 aten = torch.ops.aten
 _NONE, _MEAN = 0, 1
-# An unpool with no scatter compares each entry of a plane with each position.
-_MOST_COMPARED = 2**24
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.bilinear")
@@ -126,7 +125,7 @@ def sampled_nan(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners:
 def max_unpool(x: Tensor, indices: Tensor, sizes: Sequence[int], *_: Any) -> Tensor:
     """PyTorch's decomposition is a scatter, which TOSA forbids to write one position twice."""
     values, places = x.flatten(-len(sizes)), torch.arange(math.prod(sizes))
-    if not isinstance(count := x.numel() * places.numel(), int) or count > _MOST_COMPARED:
+    if not isinstance(count := x.numel() * places.numel(), int) or count > MOST_COMPARED:
         raise ValueError(
             "TOSA has no scatter for windows that overlap, and this unpool is too large for a gather"
         )
