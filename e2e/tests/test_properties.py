@@ -25,6 +25,7 @@ SEEDS_THAT_WERE_WRONG = [
     *(30260, 31349, 31384, 31459, 31724, 32264, 32804, 32863, 50905, 51981, 54210, 55436, 56163),
     *(50823, 51348, 52823, 52988, 54535, 55708),  # The oracle was at fault.
 ]
+SEEDS_THAT_SPREAD_AN_INFINITY = [11000742, 11001868]
 
 
 def seeded(examples):
@@ -108,3 +109,9 @@ def test_ops_put_in_random_layouts_come_back_with_no_permute(checker, random):
     assert_no_plugin_fault(verdict)
     assert verdict.interpreted, str(verdict.fault)
     assert verdict.optimized.after.permutes == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS_THAT_SPREAD_AN_INFINITY)
+def test_no_added_zero_meets_an_infinity(checker, seed):
+    sound_verdict(checker, seed, Mix(iree_share=0.55))

@@ -259,6 +259,24 @@ WITNESSES = {
     ),
     "open_ended_write": (STABLEHLO, "updates bound is 2", _OpenEndedWrite()),
     "one_hot": (LINALG, "gives a result", _FailsItsCall(lambda x: F.one_hot(x, 3), torch.tensor([0, 3]))),
+    "mode_with_a_nan": (
+        LINALG,
+        "gives a result",
+        _FailsItsCall(lambda x: x.mode()[0], torch.from_numpy(_nans[0])),
+    ),
+    "tensor_assertion": (
+        LINALG,
+        "gives a result",
+        _FailsItsCall(lambda x: torch._assert_async(x.sum() < 1, "too large") or -x, torch.ones(2)),
+    ),
+    "linear_resize_to_a_size": (
+        LINALG,
+        WRONG,
+        _torch(
+            lambda x: torch.ops.aten.upsample_bilinear2d(x, [4, 4], False),
+            np.float32([[[[np.inf, 1], [2, 3]], [[1, 2], [3, np.inf]]]]),
+        ),
+    ),
     "non_finite_signal": (
         LINALG,
         "gives a result",

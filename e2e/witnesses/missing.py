@@ -89,7 +89,7 @@ WITNESSES = {
         _SortsFew(Function(lambda x: x.topk(4)[0]), (torch.from_numpy(_long),)),
     ),
     "median": _fails(torch.median),
-    "mode": _fails(lambda x: x.round().mode()[0]),
+    "mode": _on_tosa(lambda x: x.round().mode()[0]),
     "kth_value_by_sort": _on_tosa(lambda x: tuple(x.kthvalue(2))),
     "running_extreme": _fails(lambda x: tuple(x.cummax(1))),
     "running_product": _on_tosa(lambda x: x.cumprod(1)),

@@ -4,6 +4,7 @@
 // of three dims is beyond `max_rank`.
 #include "torch-layout/Legalize/Legalize.h"
 #include "torch-layout/Torch/Convolution.h"
+#include "torch-layout/Torch/Movement.h"
 
 namespace torch_layout {
 
@@ -48,7 +49,8 @@ ir::Value directWeight(torch::Builder &builder, const torch::Convolution &transp
 ir::Value asDirect(torch::Lookup &lookup, torch::Builder &builder, ir::Operation op) {
   std::optional<torch::Convolution> transposed = torch::Convolution::read(lookup, op);
   if (!transposed || !isLacking(lookup.target(), *transposed) ||
-      lookup.tensorType(transposed->input)->quantized)
+      lookup.tensorType(transposed->input)->quantized ||
+      torch::isNonFiniteLiteral(lookup, transposed->weight))
     return {};
   Shape input = torch::shapeOf(transposed->input);
   int rank = transposed->spatialRank();

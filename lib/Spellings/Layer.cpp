@@ -2,6 +2,7 @@
 
 #include "torch-layout/Torch/Casts.h"
 #include "torch-layout/Torch/ChannelsLast.h"
+#include "torch-layout/Torch/Movement.h"
 
 namespace torch_layout {
 
@@ -17,6 +18,8 @@ std::optional<Layer> readLayer(Workspace &work, ir::Operation op) {
   auto isAlike = [&](ir::Value tensor) { return !tensor || tensor.type().tensorDtype() == found->dtype; };
   if (!(isHalf(found->dtype) || found->dtype.str() == "f32") ||
       !std::ranges::all_of(std::array{found->input, found->weight, found->bias}, isAlike))
+    return std::nullopt;
+  if (found->transposed && isNonFiniteLiteral(work.lookup, found->weight))
     return std::nullopt;
   if (!work.lookup.fused.contains(op.key()))
     return Layer{*found};

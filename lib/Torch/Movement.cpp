@@ -1,5 +1,8 @@
 #include "torch-layout/Torch/Movement.h"
 
+#include <array>
+#include <bit>
+
 namespace torch_layout::torch {
 
 namespace {
@@ -107,6 +110,22 @@ ir::Operation producerBeforeReshapes(Lookup &lookup, ir::Value tensor) {
   while (readReshape(lookup, op))
     op = op.operand(0).definingOp();
   return op;
+}
+
+bool isNonFiniteLiteral(Lookup &lookup, ir::Value tensor) {
+  const ir::Elements *literal = literalBehind(lookup, tensor);
+  ir::Type dtype = tensor.type().tensorDtype();
+  if (literal == nullptr || !dtype.isFloat() || literal->elementBytes() < 2)
+    return false;
+  // The highest two bytes of a float hold its whole exponent.
+  unsigned exponent = 0x7F80;
+  if (std::string name = dtype.str(); name == "f16" || name == "f64")
+    exponent = name == "f16" ? 0x7C00 : 0x7FF0;
+  std::vector<char> bytes = literal->bytes();
+  for (int64_t end = literal->elementBytes(); end <= std::ssize(bytes); end += literal->elementBytes())
+    if ((std::bit_cast<uint16_t>(std::array{bytes[end - 2], bytes[end - 1]}) & exponent) == exponent)
+      return true;
+  return false;
 }
 
 std::optional<Shuffle> readShuffle(Lookup &lookup, ir::Operation op) {

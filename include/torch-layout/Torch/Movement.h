@@ -24,6 +24,8 @@ ir::Operation producerBeforeReshapes(Lookup &lookup, ir::Value tensor);
 inline const ir::Elements *literalBehind(Lookup &lookup, ir::Value tensor) {
   return lookup.elementsOf(producerBeforeReshapes(lookup, tensor));
 }
+/// Whether that literal holds an infinity or a NaN, which a product with an added zero would spread.
+bool isNonFiniteLiteral(Lookup &lookup, ir::Value tensor);
 
 /// A channel or pixel shuffle: a reshape to `split`, a permute, and a reshape to the result.
 struct Shuffle {

@@ -1,7 +1,7 @@
 """Gives an op that a lowering refuses PyTorch's own decomposition. No list names such ops."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -10,6 +10,7 @@ from torch._decomp import decomposition_table
 from .. import operators
 from ..mlir.modules import new_context
 from .fault import CannotRepair
+from .fx import default_decompositions
 
 
 @cache
@@ -26,17 +27,18 @@ def prims_as_aten() -> dict[Any, Callable[..., Any]]:
     }
 
 
-def decomposed(*operands: Any, name: str) -> Any:
-    """A repair for any op."""
+def decomposed(*operands: Any, name: str, output_type: str | None) -> Any:
+    """A repair for any op. A row of ours comes before PyTorch's decomposition."""
     try:
         op = operators.overload(name)
     except (AttributeError, ValueError):
         raise CannotRepair("PyTorch has no such op") from None
     if op not in decomposition_table and not op._can_decompose():
         raise CannotRepair("PyTorch has no decomposition of it")
-    rule = decomposition_table.get(op, op.decompose)
     positional, keywords = operators.arguments(name, operands)
-    result = torch.func.functionalize(lambda *given: rule(*given, **keywords))(*positional)
-    if result is NotImplemented:
-        raise CannotRepair("PyTorch has no decomposition of this form")
-    return result
+    ours = default_decompositions(output_type or "torch").get(op)
+    for rule in filter(None, (ours, decomposition_table.get(op, op.decompose))):
+        result = torch.func.functionalize(partial(rule, **keywords))(*positional)
+        if result is not NotImplemented:
+            return result
+    raise CannotRepair("PyTorch has no decomposition of this form")

@@ -49,3 +49,21 @@ func.func @plain_stays(%x: !torch.vtensor<[1,4,3,5],f32>, %w: !torch.vtensor<[4,
   %y = torch.aten.convolution %x, %w, %none, %stride, %zeros, %dilation, %transposed, %zeros, %int1 : !torch.vtensor<[1,4,3,5],f32>, !torch.vtensor<[4,3,2,2],f32>, !torch.none, !torch.list<int>, !torch.list<int>, !torch.list<int>, !torch.bool, !torch.list<int>, !torch.int -> !torch.vtensor<[1,3,6,10],f32>
   return %y : !torch.vtensor<[1,3,6,10],f32>
 }
+
+// An infinite weight would make a NaN of each zero between the pixels.
+// CHECK-LABEL: func.func @infinite_weight(
+// CHECK-NOT: torch.aten.flip
+// CHECK: torch.aten.convolution {{.*}}, %true
+func.func @infinite_weight(%x: !torch.vtensor<[1,2,3,5],f32>) -> !torch.vtensor<[1,2,5,9],f32> {
+  %w = torch.vtensor.literal(dense<[[[[1.0]]], [[[0xFF800000]]]]> : tensor<2x1x1x1xf32>) : !torch.vtensor<[2,1,1,1],f32>
+  %none = torch.constant.none
+  %transposed = torch.constant.bool true
+  %int0 = torch.constant.int 0
+  %int1 = torch.constant.int 1
+  %int2 = torch.constant.int 2
+  %stride = torch.prim.ListConstruct %int2, %int2 : (!torch.int, !torch.int) -> !torch.list<int>
+  %zeros = torch.prim.ListConstruct %int0, %int0 : (!torch.int, !torch.int) -> !torch.list<int>
+  %dilation = torch.prim.ListConstruct %int1, %int1 : (!torch.int, !torch.int) -> !torch.list<int>
+  %y = torch.aten.convolution %x, %w, %none, %stride, %zeros, %dilation, %transposed, %zeros, %int2 : !torch.vtensor<[1,2,3,5],f32>, !torch.vtensor<[2,1,1,1],f32>, !torch.none, !torch.list<int>, !torch.list<int>, !torch.list<int>, !torch.bool, !torch.list<int>, !torch.int -> !torch.vtensor<[1,2,5,9],f32>
+  return %y : !torch.vtensor<[1,2,5,9],f32>
+}

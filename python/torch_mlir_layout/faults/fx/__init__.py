@@ -13,7 +13,7 @@ from torch.export import ExportedProgram
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 from ..aten import pools
-from ..fault import TOSA, Stage, fault, rows_of
+from ..fault import FAULTS, TOSA, Stage, fault, rows_of
 from ..resizes import pytorch as _resize_rows  # noqa: F401
 from . import (  # noqa: F401
     attention,
@@ -55,7 +55,7 @@ def _named(function: Callable[..., Any], name: str) -> Callable[..., Any]:
 
 def decompose(program: ExportedProgram, table: Decompositions) -> ExportedProgram:
     """PyTorch decomposes a few ops in their autograd kernels, before it asks the table. Rows go there too."""
-    rows, key = {row.function for row in rows_of(Stage.DECOMPOSITIONS)}, torch._C.DispatchKey.Autograd
+    rows, key = {row.function for row in FAULTS}, torch._C.DispatchKey.Autograd
     with ExitStack() as stack:
         stack.enter_context(recurrent.as_loops())
         for op, rule in table.items():

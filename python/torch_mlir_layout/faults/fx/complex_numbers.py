@@ -11,6 +11,7 @@ from torch.utils import _pytree as pytree
 
 from ..fault import LINALG, Stage, fault
 from . import spectra
+from .control_flow import require
 from .inlining import inline
 from .special import hypot
 from .spectra import Parts
@@ -38,10 +39,7 @@ def non_finite_signal(module: GraphModule, table: dict[Any, Any]) -> None:
         if (signal := node.args[0].meta["val"]).is_floating_point() or signal.is_complex():
             with module.graph.inserting_before(node):
                 flag = inline(module, is_finite, node.args[:1], {}, table)
-                holds = module.graph.call_function(aten.Bool.Tensor, (flag,))
-                message = f"{node.target.overloadpacket} has an infinity or a NaN in its signal"
-                check = module.graph.call_function(aten._assert_scalar.default, (holds, message))
-            holds.meta["val"], check.meta["val"] = True, None
+                require(module, flag, f"{node.target.overloadpacket} has an infinity or a NaN in its signal")
 
 
 @fault(Stage.FX_GRAPH, "aten.stft aten.istft aten.fft_*")

@@ -1,13 +1,13 @@
-"""Takes PyTorch's scans to while loops, which the importer has."""
+"""Takes PyTorch's scans and checks of tensors to the loops and checks that the importer has."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 
-from ..fault import Stage, fault
+from ..fault import LINALG, Stage, fault
 from .inlining import inline
 
 Step = Callable[..., Sequence[Tensor]]
@@ -66,3 +66,21 @@ def scan_as_a_loop(module: GraphModule, table: dict[Any, Any]) -> None:
         module.graph.erase_node(node)
         module.graph.erase_node(graph)
         delattr(module, graph.target)
+
+
+def require(module: GraphModule, flag: Node, message: str) -> None:
+    """A call fails with the message unless the tensor `flag` is true."""
+    holds = module.graph.call_function(torch.ops.aten.Bool.Tensor, (flag,))
+    check = module.graph.call_function(torch.ops.aten._assert_scalar.default, (holds, message))
+    holds.meta["val"], check.meta["val"] = True, None
+
+
+@fault(Stage.FX_GRAPH, "aten._assert_async", output_types=[LINALG])
+def tensor_assertion(module: GraphModule, table: dict[Any, Any]) -> None:
+    """torch-mlir drops this check."""
+    for node in list(module.graph.nodes):
+        if getattr(node.target, "overloadpacket", None) is torch.ops.aten._assert_async:
+            with module.graph.inserting_before(node):
+                flag = inline(module, lambda x: (x != 0).all(), node.args[:1], {}, table)
+                require(module, flag, (*node.args, "a torch._assert_async does not hold")[1])
+            module.graph.erase_node(node)

@@ -136,6 +136,14 @@ def mode(x: Tensor, dim: int = -1, keepdim: bool = False) -> Any:
     return _taken((values.movedim(-1, dim), indices.movedim(-1, dim)), dim, last.movedim(-1, dim), keepdim)
 
 
+@fault(Stage.DECOMPOSITIONS, "aten.mode", output_types=[LINALG])
+def mode_with_a_nan(x: Tensor, dim: int = -1, keepdim: bool = False) -> Any:
+    """PyTorch's answer for a row with a NaN is an accident of its sort, so such a call must fail."""
+    if x.is_floating_point() and x.dim():
+        torch.ops.aten._assert_async.msg((x == x).all(), "aten.mode has a NaN among its entries")
+    return mode(x, dim, keepdim)
+
+
 @fault(Stage.DECOMPOSITIONS, "aten.kthvalue", output_types=[TOSA, STABLEHLO])
 def kth_value_by_sort(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
     """torch-mlir has no lowering for it."""

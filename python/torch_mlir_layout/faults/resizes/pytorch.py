@@ -13,7 +13,7 @@ from torch._prims_common import suggest_memory_format
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ..fault import TOSA, Stage, fault
+from ..fault import LINALG, STABLEHLO, TOSA, Stage, fault
 from ..onnx.sampling import cubic_weights
 
 aten = torch.ops.aten
@@ -29,7 +29,7 @@ def linear_resize(
 ) -> Any:
     """PyTorch's decomposition makes a NaN of an infinity, and resamples a dim that keeps its size."""
     wide, rank = x.to(torch.promote_types(x.dtype, torch.float32)), x.dim() - 2
-    sizes, neighbours, weights = upsample_compute_output_size(x.shape, size, scales), [], []
+    sizes, neighbours, weights = size or upsample_compute_output_size(x.shape, size, scales), [], []
     for dim, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True)):
         points = _sampled_points(old, new, scales[dim] if scales else None, align_corners, wide.dtype)
         points = points[(..., *[None] * (rank - 1 - dim))]
@@ -45,6 +45,16 @@ def linear_resize(
     return corners[0].to(x.dtype).contiguous(memory_format=suggest_memory_format(x))
 
 
+@fault(
+    Stage.DECOMPOSITIONS,
+    "aten.upsample_linear1d aten.upsample_bilinear2d aten.upsample_trilinear3d",
+    output_types=[LINALG, STABLEHLO],
+)
+def linear_resize_to_a_size(x: torch.Tensor, size: Sequence[int], align_corners: bool, *scales: Any) -> Any:
+    """PyTorch's decomposition makes a NaN of an infinity in these overloads too."""
+    return linear_resize(x, size, align_corners, (*scales, None, None, None))
+
+
 def _sampled_points(
     old: int, new: int, scale: float | None, align_corners: bool, dtype: torch.dtype
 ) -> torch.Tensor:
@@ -52,7 +62,8 @@ def _sampled_points(
     if statically_known_true(old == new):
         return counts
     if align_corners:
-        return counts.mul((old - 1) / torch.sym_max(new - 1, 1))
+        # The clamp keeps this product from fusing with a later subtraction, which would spoil a weight of 0.
+        return counts.mul((old - 1) / torch.sym_max(new - 1, 1)).clamp(min=0)
     points = ((counts + 0.5) * (1 / scale if scale else old / new) - 0.5).clamp(min=0)
     if isinstance(old, int) or not scale or not 1 < scale < 2:
         return points
