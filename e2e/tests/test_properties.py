@@ -25,7 +25,6 @@ SEEDS_THAT_WERE_WRONG = [
     *(30260, 31349, 31384, 31459, 31724, 32264, 32804, 32863, 50905, 51981, 54210, 55436, 56163),
     *(50823, 51348, 52823, 52988, 54535, 55708),  # The oracle was at fault.
 ]
-SEEDS_THAT_SPREAD_AN_INFINITY = [11000742, 11001868]
 
 
 def seeded(examples):
@@ -112,6 +111,6 @@ def test_ops_put_in_random_layouts_come_back_with_no_permute(checker, random):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", SEEDS_THAT_SPREAD_AN_INFINITY)
-def test_no_added_zero_meets_an_infinity(checker, seed):
-    sound_verdict(checker, seed, Mix(iree_share=0.55))
+@pytest.mark.parametrize(("seed", "mix"), [(11000742, Mix(iree_share=1)), (11001868, Mix(compile_share=0))])
+def test_no_added_zero_meets_an_infinity(checker, seed, mix):
+    sound_verdict(checker, seed, mix)
