@@ -39,15 +39,17 @@ def check(model, *calls, engine="jit"):
 
 
 @pytest.mark.parametrize(
-    ("inputs", "outputs", "block", "bits", "zeros"),
+    ("inputs", "outputs", "block", "bits", "zeros", "level"),
     [
-        (256, 203, 32, 4, None),
-        (192, 200, 64, 4, "packed"),
-        (40, 9, 16, 4, "float"),
-        (64, 24, 32, 8, "packed"),
+        (256, 203, 32, 4, None, 4),
+        (256, 203, 32, 4, None, 0),
+        (192, 200, 64, 4, "packed", 4),
+        (192, 200, 16, 4, "packed", 1),
+        (40, 9, 16, 4, "float", 4),
+        (64, 24, 32, 8, "packed", 4),
     ],
 )
-def test_a_matmul_of_few_bits(inputs, outputs, block, bits, zeros, tmp_path):
+def test_a_matmul_of_few_bits(inputs, outputs, block, bits, zeros, level):
     blocks = -(-inputs // block)
     weights = {
         "w": packed(outputs, blocks, block * bits // 8),
@@ -58,18 +60,19 @@ def test_a_matmul_of_few_bits(inputs, outputs, block, bits, zeros, tmp_path):
         weights["z"] = (
             packed(outputs * -(-blocks * bits // 8)) if zeros == "packed" else normal(outputs * blocks) + 8
         )
-    node = (
-        f"MatMulNBits<K = {inputs}, N = {outputs}, bits = {bits}, block_size = {block}, accuracy_level = 4>"
-    )
-    node = f"com.microsoft.{node}(x, w, s, {'z' * bool(zeros)}, , b)"
+    sizes = f"K = {inputs}, N = {outputs}, bits = {bits}, block_size = {block}, accuracy_level = {level}"
+    node = f"com.microsoft.MatMulNBits<{sizes}>(x, w, s, {'z' * bool(zeros)}, , b)"
     graph = f"(float[n,{inputs}] x) => (float[n,{outputs}] y) {{ y = {node} }}"
-    special = normal(2, inputs)
-    special[:, 5] = np.nan, 0
-    calls = [[normal(rows, inputs)] for rows in (1, 2, 13)] + [[special]]
+    special = normal(5, inputs) * np.float32([[1], [1], [1e30], [1e-30], [0]])
+    special[:2, 5] = np.nan, np.inf
+    calls = (
+        [[normal(rows, inputs)] for rows in (1, 2, 13)] + [[row[None]] for row in special] + [[special[:2]]]
+    )
     check(model := model_of(graph, **weights), *calls, engine="iree")
     if bits == 4 and zeros != "float":
-        constants = compile(model, output_type="iree").operation.get_asm(large_resource_limit=0)
-        assert f"tensor<{inputs // 8 * 208}xi32>" in constants
+        text = compile(model, output_type="iree").operation.get_asm(large_resource_limit=0)
+        assert f"tensor<{inputs // 8 * 208}xi32>" in text
+        assert level == 4 or "xi16>" not in text
 
 
 @pytest.mark.parametrize("is_symmetric", [True, False])

@@ -23,9 +23,11 @@ class NoMatch(Exception):
 
 class _Arithmetic:
     def __add__(self: Any, other: Index) -> Index:
-        return _sum([*terms(self), *terms(other)])
+        return _sum([*terms(self), *terms(other)]) if other else self
 
     def __mul__(self: Any, other: Index) -> Index:
+        if isinstance(other, int):
+            return self if other == 1 else _sum([(atoms, factor * other) for atoms, factor in terms(self)])
         return _sum((_ordered(a + b), m * n) for a, m in terms(self) for b, n in terms(other))
 
     def __sub__(self, other: Index) -> Index:
@@ -95,12 +97,12 @@ def _ordered(atoms: Iterable[Atom]) -> tuple[Atom, ...]:
 
 
 def _sum(parts: Iterable[Term]) -> Index:
-    total: Counter[tuple[Atom, ...]] = Counter()
+    total: dict[tuple[Atom, ...], int] = {}
     for atoms, factor in parts:
-        total[atoms] += factor
-    match [(atoms, factor) for atoms, factor in total.items() if factor]:
+        total[atoms] = total.get(atoms, 0) + factor
+    match [term for term in total.items() if term[1]]:
         case [] | [((), _)]:
-            return total[()]
+            return total.get((), 0)
         case [((atom,), 1)]:
             return atom
         case left:
@@ -127,6 +129,9 @@ def variables(*indices: Index) -> frozenset[Size | Axis]:
 
 
 def substitute(index: Index, point: Point) -> Index:
+    if isinstance(index, int):
+        return index
+
     def replaced(atom: Atom) -> Index:
         if isinstance(atom, Division):
             return divide(substitute(atom.dividend, point), substitute(atom.divisor, point))[
@@ -183,9 +188,9 @@ def _split(index: Index, divisor: Term) -> tuple[Index, Index]:
     """The terms that `divisor` divides, divided by it, and the others."""
     needed, step = Counter(divisor[0]), divisor[1]
     divided = [
-        (_ordered((Counter(atoms) - needed).elements()), factor // step)
+        (_ordered((Counter(atoms) - needed).elements()) if needed else atoms, factor // step)
         for atoms, factor in terms(index)
-        if factor % step == 0 and needed <= Counter(atoms)
+        if factor % step == 0 and (not needed or needed <= Counter(atoms))
     ]
     quotient = _sum(divided)
     return quotient, index - quotient * _sum([divisor])

@@ -13,7 +13,7 @@ from iree.compiler import ir
 
 from ..mlir.builder import Builder
 from .expressions import Condition
-from .indices import Axis, Division, Index, Point, Size, divide, is_within, terms
+from .indices import Axis, Division, Index, Point, Size, divide, is_within, substitute, terms
 
 # These are predicates of arith.cmpi.
 _UNSIGNED_LESS = "6 : i64"
@@ -34,6 +34,10 @@ class Vector:
     @property
     def lanes(self) -> Any:
         return self.lane.size
+
+    def start_of(self, index: Index) -> Index:
+        """What an index is in the first lane."""
+        return substitute(substitute(index, self.point), {self.lane: 0})
 
     def at(self, point: Point) -> Vector:
         return replace(self, point={**self.point, **point})

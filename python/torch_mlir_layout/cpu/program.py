@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from iree.compiler import ir
 
 from ..mlir.locations import Place
-from ..mlir.modules import find_ops, public_functions
+from ..mlir.modules import MAY_ROUND_ACTIVATIONS, find_ops, public_functions
 from ..targets import Target
 from .indices import NoMatch
 from .machine import Machine
@@ -60,7 +60,9 @@ class Program:
         self.cats: dict[ir.Value, Cat] = {}
         self._symbols: dict[str, str] = {}
         self.weights = Weights()
-        self.has_several_functions = len(public_functions(module)) > 1
+        functions = public_functions(module).values()
+        self.has_several_functions = len(functions) > 1
+        self.may_round = all(MAY_ROUND_ACTIVATIONS in one.attributes for one in functions)
 
     @property
     def layer(self) -> Layer:

@@ -17,6 +17,7 @@ from .indices import Index, NoMatch, is_within, largest, product, stride, substi
 from .kernel import Kernel, Scratch, stored_type
 from .loops import Vector
 
+LINE_BYTES = 64
 # The most entries of the buffer that a load reads in place of a pad.
 _LONGEST_FILL = 1 << 13
 
@@ -92,8 +93,24 @@ def write(kernel: Kernel, value: ir.Value, target: Any, address: Index, vector: 
         )
 
 
+def prefetch(kernel: Kernel, load: Load, address: Index) -> None:
+    """The address may lie outside the load's array."""
+    place = kernel.buffer(load.source, load.type)[0], kernel.index(address)
+    kernel.create("memref.prefetch", [], *place, isWrite="false", localityHint="2 : i32", isDataCache="true")
+
+
 def first_lane(kernel: Kernel, value: ir.Value) -> ir.Value:
     return kernel("vector.extract", value.type.element_type, value, static_position="array<i64: 0>")
+
+
+def bitcast(kernel: Kernel, kind: ir.Type | str, words: ir.Value) -> ir.Value:
+    """IREE would drop the signs in extending the result of a `vector.bitcast`."""
+    return kernel("llvm.bitcast", kind, words)
+
+
+def repeated_word(kernel: Kernel, entries: ir.Value, lanes: int) -> ir.Value:
+    """The 32 bits of a short vector, in each lane."""
+    return splat(kernel, first_lane(kernel, kernel("vector.bitcast", "vector<1xi32>", entries)), lanes)
 
 
 def _split_lanes(index: Index, vector: Vector) -> tuple[Index, Index]:

@@ -9,6 +9,9 @@ from ..hosts import TORCH_MLIR, host_of
 if TYPE_CHECKING:
     from torch_mlir import ir
 
+MAY_ROUND_ACTIVATIONS = "torch_layout.may_round_activations"
+"""A function has this attribute if its model lets matmuls with weights of 4 bits round their activations."""
+
 
 def new_context() -> ir.Context:
     return TORCH_MLIR.new_context()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from ..mlir.modules import defining_op, find_ops, name_of, terminator
+from ..mlir.modules import MAY_ROUND_ACTIVATIONS, defining_op, find_ops, name_of, terminator
 from ..mlir.torch_ops import Op, Tensor, Unreadable
 from .comparison import tolerance_for
 
@@ -44,14 +44,15 @@ class Dataflow:
 
         indices = {value for op in ops if _makes_indices(op) for value in op.results}
         types = {str(kind) for op in ops for kind in op.results.types}
+        floats = [name for short, name in _FLOATS.items() if any(f",{short}>" in kind for kind in types)]
+        if MAY_ROUND_ACTIVATIONS in function.attributes:
+            floats.append("float16")
         return cls(
             frozenset(i for i, value in enumerate(body.arguments) if indices and indices & _after([value])),
             results_after(_draws),
             results_after(_quantizes_a_result),
             results_after(_rounds_a_result),
-            tolerance_for(
-                name for short, name in _FLOATS.items() if any(f",{short}>" in kind for kind in types)
-            ),
+            tolerance_for(floats),
         )
 
 

@@ -28,7 +28,7 @@ from ..indices import Axis, count, divide, divide_up, product, stride
 from ..kernel import Kernel
 from ..loops import Vector
 from ..nest import Nest
-from ..vectors import evaluate, filled, first_lane, splat
+from ..vectors import bitcast, evaluate, filled, repeated_word
 from .contraction import Contraction, is_contiguous
 from .operands import copy
 
@@ -98,19 +98,17 @@ class ByteContraction(Contraction):
         first, lane = row.point[self.depth] * size, Axis(size)
         valid = None if self.has_slack or self.entries.size % size == 0 else self.entries.size - first
         entries = evaluate(kernel, self.left, Vector({**row.point, self.entries: first + lane}, lane, valid))
-        words = splat(
-            kernel, first_lane(kernel, kernel("vector.bitcast", "vector<1xi32>", entries)), row.lanes
-        )
+        words = repeated_word(kernel, entries, row.lanes)
         if self.instruction and self.offset:
             words = kernel("arith.xori", words.type, words, filled(kernel, "i32", -0x7F7F7F80, row.lanes))
-        return _bitcast(kernel, f"vector<{size * row.lanes}x{self.left.type}>", words)
+        return bitcast(kernel, f"vector<{size * row.lanes}x{self.left.type}>", words)
 
     def vector(self, kernel: Kernel, column: Vector) -> Any:
         size = _per_word(self.instruction)
         stored, wanted = (
             f"vector<{size * column.lanes}xi{bits // size}>" for bits in (BITS[self.right.type], 32)
         )
-        entries = _bitcast(kernel, stored, super().vector(kernel, column))
+        entries = bitcast(kernel, stored, super().vector(kernel, column))
         return entries if stored == wanted else kernel("arith.extsi", wanted, entries)
 
     def multiply_add(self, kernel: Kernel, number: Any, vector: Any, total: ir.Value) -> ir.Value:
@@ -123,11 +121,6 @@ class ByteContraction(Contraction):
         products = kernel("arith.muli", wide, *(kernel("arith.extsi", wide, one) for one in (number, vector)))
         halves = kernel.create("vector.deinterleave", [total.type] * 2, products).results
         return self.add(kernel, total, self.add(kernel, *halves))
-
-
-def _bitcast(kernel: Kernel, kind: str, words: ir.Value) -> ir.Value:
-    """IREE would drop the signs in extending the result of a `vector.bitcast`."""
-    return kernel("llvm.bitcast", kind, words)
 
 
 def _per_word(instruction: str | None) -> int:

@@ -30,7 +30,7 @@ from ..nest import Domain, Nest
 from ..program import Program
 from ..reader import Scope
 from ..schedule import Tile, assumed, lanes_for, product_tiles, tiles_in_a_block
-from ..vectors import Store, evaluate, store, write
+from ..vectors import LINE_BYTES, Store, evaluate, prefetch, store, write
 from .contraction import Contraction, is_plain, read_product
 from .integers import ByteContraction, as_bytes
 from .microkernel import Rows, finish_tile, multiply, multiply_along_depth
@@ -38,7 +38,6 @@ from .nibbles import NibbleContraction
 from .operands import Weight, copy, readable, runs_along_depth
 from .winograd import Winograd
 
-_LINE_BYTES = 64
 # A smaller weight comes from the cache in time without being asked for.
 _FEWEST_PREFETCHED_BYTES = 1 << 17
 
@@ -81,7 +80,7 @@ def matmul_nest(program: Program, domain: Domain) -> None:
     coarse = [Axis(divide_up(axis.size, layer.phases.get(axis, 1))) for axis in layer.rows]
     program.layer.multiplications = divide(program.layer.multiplications, product(layer.phases.values()))[0]
     is_packed = is_constant(layer.right) and isinstance(count([*layer.summed, layer.column]), int)
-    weight = Weight(program, layer) if is_packed else None
+    weight = Weight(nest, layer, lanes) if is_packed else None
     layer = layer if weight else replace(layer, right=readable(nest, layer, lanes))
 
     def tiles_for(rows: Index) -> Sequence[Tile]:
@@ -144,6 +143,7 @@ class _Blocks:
                             ahead = (
                                 partial(self._prefetch, columns[0].at(points[0]), slot) if size > 1 else None
                             )
+                            self._prefetch_ends(stores, points, columns)
                             if isinstance(layer, NibbleContraction):
                                 sums = layer.multiply(kernel, points, columns)
                             else:
@@ -178,6 +178,22 @@ class _Blocks:
                 write(kernel, value, scratch, place.index, vector)
         return totals
 
+    def _prefetch_ends(self, stores: list[Store], rows: Sequence[Point], columns: Sequence[Vector]) -> None:
+        """Asks for what the epilogue reads and writes, which then arrives while the tile is summed."""
+        layer, entries = self.layer, count(self.layer.total.axes)
+        if (
+            isinstance(entries, int)
+            and entries * BITS[layer.total.type] // 8 < self.kernel.machine.cache_bytes
+        ):
+            return
+        written = (Load(one.target.type, one.address, one.target) for one in stores)
+        for load in (*loads_in(*(one.node for one in stores)), *written):
+            axes = {one for one in load.variables if isinstance(one, Axis)}
+            if stride(load.index, layer.column) == 1 and {layer.column} < axes <= {*layer.total.axes}:
+                in_a_line = max(8 * LINE_BYTES // (max(BITS[load.type], 8) * self.tile.lanes), 1)
+                for vector in (column.at(row) for row in rows for column in columns[::in_a_line]):
+                    prefetch(self.kernel, load, vector.start_of(load.index))
+
     def _prefetch(self, corner: Vector, slot: Index, step: Point) -> None:
         """Each tile of a block asks for another part of the weights that come after this chunk."""
         kernel, axes, width = self.kernel, [*self.layer.taps, self.chunk], self.tile.columns
@@ -186,13 +202,7 @@ class _Blocks:
                 first = substitute(
                     substitute(load.index, corner.point), dict.fromkeys([*axes, corner.lane], 0)
                 )
-                line = min(_LINE_BYTES // load.source.itemsize, width)
+                line = min(LINE_BYTES // load.source.itemsize, width)
                 lines = kernel.at_most(slot, width // line - 1) * count(axes)
                 lines += linearize([step[axis] for axis in axes], [axis.size for axis in axes])
-                place = (
-                    kernel.buffer(load.source, load.type)[0],
-                    kernel.index(first + count(axes) * width + lines * line),
-                )
-                kernel.create(
-                    "memref.prefetch", [], *place, isWrite="false", localityHint="2 : i32", isDataCache="true"
-                )
+                prefetch(kernel, load, first + count(axes) * width + lines * line)

@@ -15,8 +15,10 @@ from ..loops import Values, Vector
 from ..vectors import evaluate, filled
 from .contraction import Contraction
 
-_BITS, _IN_A_WORD = 4, 8
+NIBBLE_BITS, IN_A_WORD = 4, 8
 _LOWEST, _HIGHEST = -8, 7
+# The entry that each place of a word holds. Its two halves hold neighbours, for a product of shorts.
+_ENTRIES = (0, 2, 4, 6, 1, 3, 5, 7)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class Nibbles:
     words: np.ndarray
     offsets: np.ndarray
     scales: np.ndarray
+    group: Axis
+    word: Axis
+    """It runs within a group."""
 
     @classmethod
     def of(cls, layer: Contraction) -> Nibbles | None:
@@ -44,7 +49,7 @@ class Nibbles:
             size = min(
                 (n for index in indices for n in _divisors(index, layer.depth)), default=layer.depth.size
             )
-            if size % _IN_A_WORD or layer.depth.size % size:
+            if size % IN_A_WORD or layer.depth.size % size:
                 continue
             group, entry = Axis(layer.depth.size // size), Axis(size)
             numbers, scales = (moved(one, {layer.depth: group * size + entry}) for one in (numbers, scales))
@@ -66,11 +71,11 @@ class Nibbles:
                 offsets := lowest - _LOWEST
             ).max() > 127:
                 return None
-        nibbles = (whole - offsets[..., None]).astype(np.uint8, order="C").reshape(
-            len(whole), -1
-        ) & 2**_BITS - 1
-        words = (nibbles[:, ::2] | nibbles[:, 1::2] << _BITS).view("<i4")
-        return cls(words.T, offsets.astype(np.int8).T, scales.T)
+        in_order = (whole - offsets[..., None]).astype(np.uint8, order="C").reshape(-1, IN_A_WORD)
+        nibbles = in_order.take(_ENTRIES, 1).reshape(len(whole), -1) & 2**NIBBLE_BITS - 1
+        words = (nibbles[:, ::2] | nibbles[:, 1::2] << NIBBLE_BITS).view("<i4")
+        _, groups, size = whole.shape
+        return cls(words.T, offsets.astype(np.int8).T, scales.T, Axis(groups), Axis(size // IN_A_WORD))
 
 
 def _divisors(index: Index, axis: Axis) -> list[int]:
@@ -91,27 +96,32 @@ class NibbleContraction(Contraction):
         zeros = [filled(kernel, "f32", 0, columns[0].lanes)] * (len(rows) * len(columns))
 
         def add_word(point: Point, sums: Values) -> Values:
-            first = (point[self.group] * self.word.size + point[self.word]) * _IN_A_WORD
-            for place in range(_IN_A_WORD):
-                node, totals = self._number(place), iter(sums)
+            for place, entry in enumerate(_ENTRIES):
+                node, totals, depth = self._number(place), iter(sums), self.first_of(point) + entry
                 vectors = [evaluate(kernel, node, column.at(point)) for column in columns]
                 numbers = (
-                    self.number(kernel, Vector({**row, self.depth: first + place}, columns[0].lane))
-                    for row in rows
+                    self.number(kernel, Vector({**row, self.depth: depth}, columns[0].lane)) for row in rows
                 )
                 sums = [self.multiply_add(kernel, a, b, next(totals)) for a in numbers for b in vectors]
             return sums
 
         def add_group(outer: Point, totals: Values) -> Values:
             sums = kernel.fold([self.word], zeros, lambda inner, old: add_word({**outer, **inner}, old))
-            scales = [evaluate(kernel, self.scales, column.at(outer)) for column in columns] * len(rows)
-            return [self.multiply_add(kernel, *terms) for terms in zip(sums, scales, totals, strict=True)]
+            return self.add_scaled(kernel, [column.at(outer) for column in columns], sums, totals)
 
         return kernel.fold([self.group], zeros, add_group)
 
+    def first_of(self, point: Point) -> Index:
+        """The depth at which a word starts."""
+        return (point[self.group] * self.word.size + point[self.word]) * IN_A_WORD
+
+    def add_scaled(self, kernel: Kernel, columns: Sequence[Vector], sums: Values, totals: Values) -> Values:
+        scales = [evaluate(kernel, self.scales, column) for column in columns] * (len(sums) // len(columns))
+        return [self.multiply_add(kernel, *terms) for terms in zip(sums, scales, totals, strict=True)]
+
     def _number(self, place: int) -> Node:
-        highest = apply("arith.shli", self.right, Constant("i32", _BITS * (_IN_A_WORD - 1 - place)))
-        number = apply("arith.shrsi", highest, Constant("i32", _BITS * (_IN_A_WORD - 1)))
+        highest = apply("arith.shli", self.right, Constant("i32", NIBBLE_BITS * (IN_A_WORD - 1 - place)))
+        number = apply("arith.shrsi", highest, Constant("i32", NIBBLE_BITS * (IN_A_WORD - 1)))
         if self.offsets:
             number = apply("arith.addi", number, apply("arith.extsi", self.offsets, to="i32"))
         return apply("arith.sitofp", number, to="f32")

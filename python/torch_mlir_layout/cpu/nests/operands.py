@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from ..vectors import Store, store
 from ..weights import Panels
 from .contraction import Contraction, is_contiguous, is_plain
 from .nibbles import NibbleContraction, Nibbles
+from .shorts import Rounded, ShortContraction
 
 # Up to so many rows, a matmul spends its time reading its right operand.
 _FEW_ROWS = 8
@@ -30,13 +32,14 @@ _FEWEST_NARROWED = 1 << 14
 class Weight:
     """A constant right operand. If an earlier layer has packed the same values, it is read as that lies."""
 
-    def __init__(self, program: Program, layer: Contraction) -> None:
-        self._program, self._layer = program, layer
+    def __init__(self, nest: Nest, layer: Contraction, lanes: int) -> None:
+        self._program, self._layer = (program := nest.program), layer
         self._axes = [*(a for a in layer.batch if a in layer.right.variables), *layer.summed, layer.column]
         self._nibbles = Nibbles.of(layer) if program.allows("narrow-weights") else None
         self._values = self._nibbles.words if self._nibbles else to_array(layer.right, self._axes)
         self._earlier: Panels | None = None
-        self.spare_registers = layer.spare_registers + bool(self._nibbles)
+        self._rounded = self._nibbles and Rounded.of(nest, layer, self._nibbles, lanes)
+        self.spare_registers = layer.spare_registers + bool(self._nibbles) + 2 * bool(self._rounded)
 
     def fitting(self, tiles: Sequence[Tile]) -> Sequence[Tile]:
         """Those whose vectors each lie in one panel, at a place that is known."""
@@ -72,30 +75,29 @@ class Weight:
                 _narrowest(self._program, layer, self._values),
             )
         )
-        load = self._earlier.load(*self._axes)
-        right = load if load.type == layer.right.type else apply("arith.extf", load, to=layer.right.type)
-        return replace(layer, right=right), chunk
+        return replace(layer, right=_widened(self._earlier.load(*self._axes), layer.right.type)), chunk
 
     def _on_nibbles(self, nibbles: Nibbles, tile: Tile) -> Contraction:
         layer, weights = self._layer, self._program.weights
         self._earlier = words = self._earlier or weights.keep(
             Panels.of(self._values, 0, tile.columns, 0, "i32")
         )
-        group, word = Axis(len(nibbles.scales)), Axis(len(nibbles.words) // len(nibbles.scales))
+        group, word = nibbles.group, nibbles.word
 
         def by_group(values: np.ndarray, kind: str) -> Node:
             panels = weights.panels_of(values, 0)
             if not (panels and panels.width == words.width):
                 panels = weights.keep(Panels.of(values, 0, words.width, 0, kind))
-            return panels.load(group, layer.column)
+            return _widened(panels.load(group, layer.column), "f32" if "f" in kind else kind)
 
         on_words = replace(layer, right=words.load(group * word.size + word, layer.column))
-        return NibbleContraction(
+        kind = partial(ShortContraction, rounded=self._rounded) if self._rounded else NibbleContraction
+        return kind(
             **{field.name: getattr(on_words, field.name) for field in fields(layer)},
             group=group,
             word=word,
             offsets=by_group(nibbles.offsets, "i8") if nibbles.offsets.any() else None,
-            scales=by_group(nibbles.scales, "f32"),
+            scales=by_group(nibbles.scales, _lossless_type(self._program, nibbles.scales)),
         )
 
 
@@ -106,13 +108,22 @@ def _narrowest(program: Program, layer: Contraction, weight: np.ndarray) -> str:
     has_few_rows = assumed(layer.height) <= _NARROW_ROWS or (program.has_several_functions and not layer.taps)
     is_streamed = has_few_rows and weight.size >= _FEWEST_NARROWED
     if layer.right.type == "f32" and program.allows("narrow-weights") and (was_narrow or is_streamed):
-        with np.errstate(all="ignore"):
-            for kind in ("bf16", "f16")[: 1 + program.machine.converts_halves]:
-                # A first row tells most weights apart, and costs nothing.
-                parts = (weight[(0,) * (weight.ndim - 1)], weight)
-                if all((part.astype(DTYPES[kind]).astype(np.float32) == part).all() for part in parts):
-                    return kind
+        return _lossless_type(program, weight)
     return layer.right.type
+
+
+def _lossless_type(program: Program, values: np.ndarray) -> str:
+    with np.errstate(all="ignore"):
+        for kind in ("bf16", "f16")[: 1 + program.machine.converts_halves]:
+            # A first row tells most weights apart, and costs nothing.
+            parts = (values[(0,) * (values.ndim - 1)], values)
+            if all((part.astype(DTYPES[kind]).astype(np.float32) == part).all() for part in parts):
+                return kind
+    return "f32"
+
+
+def _widened(load: Load, kind: str) -> Node:
+    return load if load.type == kind else apply("arith.extf", load, to=kind)
 
 
 def runs_along_depth(layer: Contraction, lanes: int) -> bool:

@@ -120,7 +120,7 @@ class Winograd:
         )
         left = self._transform_image(nest, rows, number, point, row)
         products = Contraction(left, right, Total("f32", ()), [], [], layer.column, [point], layer.depth)
-        products = replace(Weight(program, products).packed(tile, is_reused=False)[0], taps=[])
+        products = replace(Weight(nest, products, self.lanes).packed(tile, is_reused=False)[0], taps=[])
 
         size, within = tiles_in_a_block(rows.tiles, 8), Axis(1 << 30)
         apart = _apart(size * tile.rows * tile.columns)

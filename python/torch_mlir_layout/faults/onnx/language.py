@@ -44,7 +44,7 @@ def matmul_n_bits(
     bits: int = 4,
     accuracy_level: int = 0,
 ) -> Tensor:
-    """`accuracy_level` only allows `x` to be rounded."""
+    """`accuracy_level` only allows `x` to be rounded, which is left to the back end."""
     if groups is not None:
         raise CannotRepair("its `g_idx` reorders the blocks")
     blocks = _unpacked(weight.reshape(N, -1, block_size * bits // 8), bits)

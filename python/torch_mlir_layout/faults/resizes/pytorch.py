@@ -52,7 +52,8 @@ def linear_resize(
 )
 def linear_resize_to_a_size(x: torch.Tensor, size: Sequence[int], align_corners: bool, *scales: Any) -> Any:
     """PyTorch's decomposition makes a NaN of an infinity in these overloads too."""
-    return linear_resize(x, size, align_corners, (*scales, None, None, None))
+    unset: Any = (None,) * len(size)
+    return linear_resize(x, size, align_corners, scales + unset)
 
 
 def _sampled_points(

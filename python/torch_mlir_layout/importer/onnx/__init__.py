@@ -14,7 +14,7 @@ from torch_mlir import ir
 from torch_mlir.extras import onnx_importer
 
 from ...failures import CompileError, first_line
-from ...mlir.modules import new_context, public_functions
+from ...mlir.modules import MAY_ROUND_ACTIVATIONS, new_context, public_functions
 from ...mlir.names import Names, with_names
 from ...mlir.stages import stage
 from ...system.files import FileError
@@ -77,6 +77,7 @@ def read_onnx(source: str | onnx.ModelProto, sizes: Sizes) -> Model:
     ]
     constraints = contrib.with_lengths(Constraints(declared), model.graph, arguments)
     contrib.check_lengths_once(model.graph)
+    may_round = contrib.allows_bytes(model.graph)
     module = _import(model)
     conditions = [
         *_equal_sizes(arguments, declared),
@@ -84,6 +85,8 @@ def read_onnx(source: str | onnx.ModelProto, sizes: Sizes) -> Model:
     ]
     for function in public_functions(module).values():
         Names(arguments, results, conditions).write(function)
+        if may_round:
+            function.attributes[MAY_ROUND_ACTIVATIONS] = ir.UnitAttr.get(module.context)
     return Model(module, onnx_runtime(source), arguments, results, constraints, data_files=files)
 
 

@@ -189,3 +189,13 @@ def with_lengths(constraints: Constraints, graph: onnx.GraphProto, names: Sequen
                 constraints.shapes, [f"arguments[{index}].shape[1] == {lengths[0]}{old}"], [index]
             )
     return constraints
+
+
+def allows_bytes(graph: onnx.GraphProto) -> bool:
+    """Whether it has matmuls with weights of few bits, and each may round its activations to bytes."""
+    levels = {
+        next((one.i for one in node.attribute if one.name == "accuracy_level"), 0)
+        for node in nodes_in(graph)
+        if node.op_type == "MatMulNBits"
+    }
+    return levels == {4}
