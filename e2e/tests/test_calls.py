@@ -139,3 +139,10 @@ def test_a_child_does_not_wait_for_a_call_that_was_under_way_at_the_fork():
             finally:
                 os._exit(not isinstance(sys.exception(), ExecutionError))
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_gradient_of_zeros_without_memory_is_taken():
+    x = torch.randn(64, requires_grad=True)
+    (zeros,) = torch.autograd.grad(x.sgn().sum(), x)
+    function = runner.load(compile(nn.Sigmoid(), x.detach(), LINALG))
+    assert (function(zeros)[0] == 0.5).all()

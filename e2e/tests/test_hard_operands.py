@@ -11,6 +11,7 @@ from torch_mlir import ir
 
 from e2e.programs import LINALG, STABLEHLO, TOSA, Function
 from torch_mlir_layout import CompileError, compile, lowering, runner
+from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.faults.aten.sampling import grid_sample
 from torch_mlir_layout.mlir.modules import new_context
 
@@ -237,6 +238,21 @@ def test_resizes_at_dynamic_sizes():
     last = floats(1, 2, 6, 21)
     last[0, 0, 2, 3] = inf
     check(function, floats(1, 2, 8, 12), floats(1, 2, 11, 7), last, dynamic=(2, 3), atol=1e-5)
+
+
+def test_a_resize_whose_scale_disagrees_with_its_size():
+    def function(x):
+        return [torch.ops.aten.upsample_linear1d(x, [7], False, scale) for scale in (None, -1.0, 1.0, 2.0)]
+
+    same = tensor([[[0, 1, inf, 3, 4, 5, 6]]])
+    check(function, floats(1, 1, 4), floats(1, 1, 9), same, dynamic=(2,), atol=1e-5)
+
+
+def test_an_assertion_without_a_message_is_kept():
+    function = Function(lambda x: torch._assert_async(x.sum() > 0) or x + 1)
+    run = runner.load(compile(function, torch.ones(4), LINALG))
+    with pytest.raises(ExecutionError, match="does not hold"):
+        run(-torch.ones(4))
 
 
 def test_a_resize_to_the_same_size_keeps_an_infinity_in_its_place():

@@ -213,3 +213,13 @@ def test_angles_that_do_not_fit_the_heads_are_refused(attributes, angles):
     )
     with pytest.raises(CompileError, match=f"its tables have {angles} angles"):
         compile(model, output_type=LINALG)
+
+
+def test_only_what_the_file_allows_is_rounded():
+    nodes = """y = com.microsoft.MatMulNBits<K = 64, N = 24, block_size = 32, accuracy_level = 4>(x, w, s)
+        d = DequantizeLinear<axis = 0, block_size = 32>(q, t)  z = MatMul(x, d)"""
+    q, x = RANDOM.integers(-8, 8, (64, 24), np.int8), normal(2, 64)
+    q[0], x[:, 0] = 0, 1e4
+    weights = {"w": packed(24, 2, 16), "s": normal(48), "q": q, "t": normal(2, 24)}
+    graph = f"(float[n,64] x) => (float[n,24] y, float[n,24] z) {{ {nodes} }}"
+    check(model_of(graph, **weights), [x], engine="iree")

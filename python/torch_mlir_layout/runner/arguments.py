@@ -16,7 +16,7 @@ from ..mlir.signature import ValueType
 ALIGNMENT = 64
 """IREE reads an argument where it lies if it starts at a multiple of so many bytes."""
 # As in a named tuple, a result hides the method of its name.
-_METHODS = frozenset(("count", "index"))
+_METHODS = frozenset(("count", "index", "of"))
 
 
 class Results(tuple[np.ndarray, ...]):
@@ -124,6 +124,7 @@ def _without_a_copy(value: Any) -> Any:
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
         # DLPack cannot say that a tensor has a gradient or a pending sign, and NumPy's has no bfloat16.
         value = value.detach().resolve_conj().resolve_neg()
+        value = value.clone() if value._is_zerotensor() else value  # Such a gradient has no memory.
         if value.dtype == torch.bfloat16:
             return np.from_dlpack(value.view(torch.int16)).view(ml_dtypes.bfloat16)
         return np.from_dlpack(value)

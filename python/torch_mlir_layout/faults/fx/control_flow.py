@@ -75,6 +75,10 @@ def require(module: GraphModule, flag: Node, message: str) -> None:
     holds.meta["val"], check.meta["val"] = True, None
 
 
+# PyTorch would take the overload without a message for dead code.
+torch.fx.node.has_side_effect(torch.ops.aten._assert_async.default)
+
+
 @fault(Stage.FX_GRAPH, "aten._assert_async", output_types=[LINALG])
 def tensor_assertion(module: GraphModule, table: dict[Any, Any]) -> None:
     """torch-mlir drops this check."""

@@ -31,12 +31,17 @@ def linear_resize(
     wide, rank = x.to(torch.promote_types(x.dtype, torch.float32)), x.dim() - 2
     sizes, neighbours, weights = size or upsample_compute_output_size(x.shape, size, scales), [], []
     for dim, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True)):
-        points = _sampled_points(old, new, scales[dim] if scales else None, align_corners, wide.dtype)
-        points = points[(..., *[None] * (rank - 1 - dim))]
-        before = points.long()
-        after = before if statically_known_true(old == new) else (before + 1).clamp(max=old - 1)
-        neighbours.append((before, after))
-        weights.append(points - before)
+        scale = scales[dim] if scales and (scales[dim] or 0) > 0 else None
+        points = _sampled_points(old, new, scale, align_corners, wide.dtype)
+        points = _unless_the_size_stays(old, new, points, torch.arange(new).to(wide.dtype))
+        # A scale beside a size may lead past the end.
+        is_loose = bool(size and scale)
+        before = points.long().clamp(max=old - 1) if is_loose else points.long()
+        after = _unless_the_size_stays(old, new, (before + 1).clamp(max=old - 1), before)
+        weight = (points - before).clamp(max=1) if is_loose else points - before
+        along = (..., *[None] * (rank - 1 - dim))
+        neighbours.append((before[along], after[along]))
+        weights.append(weight[along])
     corners = [aten._unsafe_index(wide, [None, None, *corner]) for corner in itertools.product(*neighbours)]
     for weight in reversed(weights):
         corners = [a * (1 - weight) + b * weight for a, b in zip(corners[::2], corners[1::2], strict=True)]
@@ -60,15 +65,18 @@ def _sampled_points(
     old: int, new: int, scale: float | None, align_corners: bool, dtype: torch.dtype
 ) -> torch.Tensor:
     counts = torch.arange(new).to(dtype)
-    if statically_known_true(old == new):
-        return counts
     if align_corners:
         # The clamp keeps this product from fusing with a later subtraction, which would spoil a weight of 0.
         return counts.mul((old - 1) / torch.sym_max(new - 1, 1)).clamp(min=0)
-    points = ((counts + 0.5) * (1 / scale if scale else old / new) - 0.5).clamp(min=0)
-    if isinstance(old, int) or not scale or not 1 < scale < 2:
-        return points
-    return torch.where(torch.scalar_tensor(new - old, dtype=torch.int64) == 0, counts, points)
+    return ((counts + 0.5) * (1 / scale if scale else old / new) - 0.5).clamp(min=0)
+
+
+def _unless_the_size_stays(old: int, new: int, resized: torch.Tensor, kept: torch.Tensor) -> torch.Tensor:
+    if statically_known_true(old == new):
+        return kept
+    if statically_known_true(old != new):
+        return resized
+    return torch.where(torch.scalar_tensor(new - old, dtype=torch.int64) == 0, kept, resized)
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.upsample_bilinear2d.vec", output_types=[TOSA])

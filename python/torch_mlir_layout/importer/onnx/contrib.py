@@ -1,5 +1,6 @@
 """What ONNX does not know of ONNX Runtime's own ops: that they exist, and the types of their results."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -9,6 +10,7 @@ from onnx import helper
 
 from ..sizes import Constraints
 from .graphs import nodes_in
+from .tensors import tensors_in
 
 DOMAIN = "com.microsoft"
 # ONNX Runtime has put this one in ONNX's own domain.
@@ -63,6 +65,8 @@ _RESULT_TYPES: dict[str, Callable[..., list[Type]]] = {
     "GroupQueryAttention": _attention,
     **dict.fromkeys(("RotaryEmbedding", "BiasGelu", "FastGelu", "QuickGelu"), lambda _, x, *__: [x]),
 }
+_READ_PACKED = ("MatMulNBits", "GatherBlockQuantized")
+_SHORTEST_GROUP = 8
 
 
 def is_repaired(node: onnx.NodeProto) -> bool:
@@ -192,10 +196,17 @@ def with_lengths(constraints: Constraints, graph: onnx.GraphProto, names: Sequen
 
 
 def allows_bytes(graph: onnx.GraphProto) -> bool:
-    """Whether it has matmuls with weights of few bits, and each may round its activations to bytes."""
+    """Whether each matmul that may have a weight of few bits may round its activations to bytes."""
     levels = {
         next((one.i for one in node.attribute if one.name == "accuracy_level"), 0)
         for node in nodes_in(graph)
         if node.op_type == "MatMulNBits"
     }
-    return levels == {4}
+    packed = {name for node in nodes_in(graph) if node.op_type in _READ_PACKED for name in node.input}
+    others = {name for node in nodes_in(graph) if node.op_type not in _READ_PACKED for name in node.input}
+    return levels == {4} and all(
+        tensor.name in packed - others
+        for tensor in tensors_in(graph)
+        if "INT" in onnx.TensorProto.DataType.Name(tensor.data_type)
+        and math.prod(tensor.dims) >= _SHORTEST_GROUP
+    )
