@@ -202,10 +202,13 @@ def allows_bytes(graph: onnx.GraphProto) -> bool:
         for node in nodes_in(graph)
         if node.op_type == "MatMulNBits"
     }
-    packed = {name for node in nodes_in(graph) if node.op_type in _READ_PACKED for name in node.input}
-    others = {name for node in nodes_in(graph) if node.op_type not in _READ_PACKED for name in node.input}
+    read = {name for node in nodes_in(graph) for name in node.input}
+    others: set[str] = set()
+    for node in reversed(list(nodes_in(graph))):
+        if node.op_type not in _READ_PACKED and (node.op_type != "Reshape" or node.output[0] in others):
+            others.update(node.input)
     return levels == {4} and all(
-        tensor.name in packed - others
+        tensor.name in read - others
         for tensor in tensors_in(graph)
         if "INT" in onnx.TensorProto.DataType.Name(tensor.data_type)
         and math.prod(tensor.dims) >= _SHORTEST_GROUP
