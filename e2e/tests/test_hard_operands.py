@@ -179,6 +179,14 @@ def test_the_repair_of_grid_sampling_in_each_mode(mode):
         torch.testing.assert_close(grid_sample(*call), torch.grid_sampler(*call), equal_nan=True)
 
 
+def test_the_repair_of_grid_sampling_in_a_volume():
+    hard = tensor([[nan, 0.1, 0.3], [0.1, nan, 0.3], [inf, 0.1, 0.3], [0.1, 0.3, -inf]])
+    grid, volume = torch.cat([hard, floats(4, 3) * 1.5]).view(1, 2, 2, 2, 3), floats(1, 2, 3, 4, 5)
+    for x, mode, padding, aligns in product((volume, volume[..., 1:2]), range(2), range(3), (False, True)):
+        call = x, grid, mode, padding, aligns
+        torch.testing.assert_close(grid_sample(*call), torch.grid_sampler(*call), equal_nan=True)
+
+
 @pytest.mark.slow
 def test_a_group_norm_at_a_dynamic_batch():
     weight, bias = floats(4), floats(4).flip(0)

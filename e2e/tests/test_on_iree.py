@@ -229,3 +229,8 @@ def test_lanes_past_the_end_divide_by_no_zero():
     sizes = (2, 3, 9), (1, 3, 9), (3, 5, 11), (2, 4, 14), (2, 2, 27)
     first, *others = ((torch.randint(-9, 9, size),) for size in sizes)
     assert_matches(Function(pool), *first, dynamic=({0: AUTO, 1: AUTO, 2: AUTO},), also=others[1:])
+
+
+def test_two_short_sums_of_a_dynamic_batch_each_start_from_zero():
+    norm = Function(lambda x: F.layer_norm(x, [3], eps=0.01))
+    assert_matches(norm, R(5, 3), dynamic=({0: FREE},), also=[(R(19, 3),)])

@@ -111,6 +111,13 @@ def test_ops_put_in_random_layouts_come_back_with_no_permute(checker, random):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seed", "mix"), [(11000742, Mix(iree_share=1)), (11001868, Mix(compile_share=0))])
-def test_no_added_zero_meets_an_infinity(checker, seed, mix):
+@pytest.mark.parametrize(
+    ("seed", "mix"),
+    [
+        *((seed, Mix(iree_share=1)) for seed in (11000742, 12000026, 12000741, 12002860)),
+        (11001868, Mix(compile_share=0)),
+        *((seed, Mix()) for seed in (12000117, 12001839)),
+    ],
+)
+def test_a_program_of_any_source_that_was_wrong_stays_right(checker, seed, mix):
     sound_verdict(checker, seed, mix)

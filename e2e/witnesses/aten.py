@@ -257,6 +257,11 @@ WITNESSES = {
         f"{CRASH}|{HANG}",
         _torch(lambda x: x + torch.cat([torch.tensor([1.0]), torch.tensor([2.0])] * 4)[::3], floats(3)),
     ),
+    "folded_choice": (
+        LINALG,
+        "doesn't match function result",
+        _torch(lambda x: torch.where(torch.tensor(False), x, torch.tensor(0.5)), floats(3), **_dynamic(0)),
+    ),
     "open_ended_write": (STABLEHLO, "updates bound is 2", _OpenEndedWrite()),
     "one_hot": (LINALG, "gives a result", _FailsItsCall(lambda x: F.one_hot(x, 3), torch.tensor([0, 3]))),
     "mode_with_a_nan": (

@@ -46,6 +46,11 @@ def _of_onnx_runtime(node: str, results: str = "y", **weights: np.ndarray) -> tu
 _blocks = {"w": random_bytes(32, 1, 16, dtype=np.uint8), "s": floats(32, 1)}
 
 WITNESSES = {
+    "onnx_folded_choice": (
+        LINALG,
+        "doesn't match function result",
+        _onnx("y = Where(c, x, k)", floats(3), dynamic=[0], c=np.array(False), k=np.array(0.5, np.float32)),
+    ),
     "onnx_matmul_n_bits": _of_onnx_runtime(
         "com.microsoft.MatMulNBits<K = 32, N = 32, block_size = 32>(x, w, s)", **_blocks
     ),

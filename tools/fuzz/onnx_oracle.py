@@ -55,6 +55,9 @@ def execute(op: str, arguments: Sequence[Any]) -> list[Tensor]:
         defined = [results[0].nan_to_num(math.nan, math.nan, math.nan)]
     elif name in _FIND_THE_LARGEST + _FIND_THE_SMALLEST:
         defined = _extremes(kernel, x, _LARGEST if name in _FIND_THE_LARGEST else -_LARGEST)
+    elif name == "ReduceLogSumExp":
+        # ONNX Runtime overlooks a NaN beside an infinity.
+        defined = [results[0].masked_fill(kernel(x.isnan() * _LARGEST / 2)[0] > _LARGEST / 4, math.nan)]
     elif name == "LRN":
         # ONNX Runtime keeps a running sum, so that a NaN spoils every later channel.
         settings = {"k" if key == "bias" else key: value for key, value in signature.attributes.items()}

@@ -152,6 +152,9 @@ class Kernel(Loops):
     def _dispatch(self, name: str) -> dict[Result, ir.Value]:
         if len(self._entry.arguments) > _MOST_ARGUMENTS:
             raise NoMatch("it reads more tensors and sizes than a dispatch takes")
+        if not any(map(is_tensor, self._arguments)):
+            # IREE would let all the ops that write in place to its result share one buffer.
+            raise NoMatch("it reads no tensor")
         # IREE passes the buffers of new results last.
         for result, binding in self._results.items():
             if result.into is None:

@@ -16,7 +16,7 @@ def grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners:
     """An entry outside the image is 0, and keeps its weight. So a point that is not finite gives a NaN."""
     image, points = widened(x).flatten(2), widened(grid).flatten(1, -2).unsqueeze(1)
     axes = [
-        _taps(points[..., -1 - dim], size, mode, padding, align_corners)
+        _taps(points[..., -1 - dim], size, mode, padding, align_corners, x.dim() == 5)
         for dim, size in enumerate(x.shape[2:])
     ]
     terms = []
@@ -32,7 +32,7 @@ def grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners:
 
 
 def _taps(
-    coordinate: Tensor, length: int, mode: int, padding: int, align_corners: bool
+    coordinate: Tensor, length: int, mode: int, padding: int, align_corners: bool, is_volume: bool
 ) -> list[tuple[Tensor, Tensor, Tensor | float]]:
     """For each entry that is read along one axis: its index, whether it is in the image, and its weight."""
     size = torch.scalar_tensor(length, dtype=coordinate.dtype)
@@ -43,8 +43,9 @@ def _taps(
             past, period = (position - low).abs(), 2 * span
             past = past - (past / period).floor() * period
             position = low + torch.minimum(past, period - past)
-        # A NaN becomes 0, as does the reflection in a span of 0.
-        return position if padding == _ZEROS else position.where(position > 0, 0).minimum(size - 1)
+        # A NaN becomes the last position of a volume, and the first of an image.
+        inside = position.where(position < size, size) if is_volume else position
+        return position if padding == _ZEROS else inside.where(inside > 0, 0).minimum(size - 1)
 
     position = (coordinate + 1) * (span / 2) + low
     taps: list[tuple[Tensor, Tensor | float]]

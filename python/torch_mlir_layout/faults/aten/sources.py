@@ -32,6 +32,14 @@ def may_fold(tensor: Tensor) -> bool:
     return all(map(defining_op, _sources(tensor)))
 
 
+def may_be_one_constant(mask: Tensor) -> bool:
+    """Whether it may fold to a literal whose entries are all alike."""
+    if not (mask.is_static and may_fold(mask)):
+        return False
+    values = mask.constant
+    return math.prod(mask.shape) == 1 or (values is not None and values.all() == values.any())
+
+
 def may_be_non_finite(tensor: Tensor) -> bool:
     """Whether it is computed from floats that only a call can tell, or from an infinity or a NaN."""
 

@@ -624,6 +624,12 @@ def folded_slice(op: Op) -> object:
     return 2 * len(taken) % step
 
 
+@conversion_fault("aten.where.self aten.where.ScalarSelf aten.where.ScalarOther", "windows.broadcast_choice")
+def folded_choice(op: Op) -> object:
+    """torch-mlir folds a choice by one constant to a literal, also where that would have a dynamic size."""
+    return not op.result.is_static and sources.may_be_one_constant(op[0])
+
+
 @lowering_fault("aten.grid_sampler", "sampling.grid_sample")
 def grid_sampler(op: Op) -> object:
     """torch-mlir ignores the padding mode, and reads outside the image."""

@@ -25,3 +25,7 @@ def scatter_elements(
     if reduction == "none":
         return x.scatter(axis, indices, updates)
     return x.scatter_reduce(axis, indices, updates, _REDUCTIONS[reduction])
+
+
+def where(condition: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
+    return torch.where(torch.broadcast_tensors(condition, chosen, other)[0], chosen, other)

@@ -6,12 +6,19 @@ A condition says more than `departure(op)` where the fault lies in the values or
 import math
 
 from ...mlir.torch_ops import Op
+from ..aten.sources import may_be_one_constant
 from ..fault import LINALG, STABLEHLO, TOSA, conversion_fault
 from ..widening import in_float32
 from . import extents, loops
 from .forms import departure
 
 # Pads, slices and other moves.
+
+
+@conversion_fault("onnx.Where", "indexing.where")
+def onnx_folded_choice(op: Op) -> object:
+    """torch-mlir folds a choice by one constant to a literal, also where that would have a dynamic size."""
+    return not op.result.is_static and may_be_one_constant(op[0])
 
 
 @conversion_fault("onnx.Pad", extents.pad)

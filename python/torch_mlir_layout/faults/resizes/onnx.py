@@ -283,6 +283,12 @@ def _taps(points: Tensor, axis: _Axis, sampling: _Sampling) -> tuple[Tensor, Ten
         weights = weights.where((positions >= 0) & (positions < _float(axis.old)), 0)
     total = weights.sum(0)
     weights = weights / total.where(total != 0, 1)
+    if is_cubic and sampling.antialias:
+        # Taps that read one edge share their weight, since an infinity would meet both of its signs.
+        last = _float(axis.old) - 1
+        for edge in (torch.zeros_like(last), last):
+            reads = torch.minimum(positions.clamp(min=0), last) == edge
+            weights = weights.where(~reads, (weights * reads).sum(0) / reads.sum(0).clamp(min=1))
     if axis.is_static:
         is_read = (weights != 0).any(1) | (weights == 0).all()
         positions, weights = positions[is_read], weights[is_read]
