@@ -37,7 +37,7 @@ def may_be_one_constant(mask: Tensor) -> bool:
     if not (mask.is_static and may_fold(mask)):
         return False
     values = mask.constant
-    return math.prod(mask.shape) == 1 or (values is not None and values.all() == values.any())
+    return set(mask.shape) <= {1} or (values is not None and values.all() == values.any())
 
 
 def may_be_non_finite(tensor: Tensor) -> bool:

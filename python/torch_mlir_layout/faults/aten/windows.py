@@ -31,9 +31,11 @@ def slice_in_two(x: Tensor, dim: int, start: int | None, end: int | None, step: 
     return torch.cat([torch.ops.aten.slice(x, dim, first, last, step), tail], dim) if first < last else tail
 
 
-def broadcast_choice(condition: Tensor, *choices: Any) -> Tensor:
-    condition, *_ = torch.broadcast_tensors(condition, *(one for one in choices if isinstance(one, Tensor)))
-    return torch.where(condition, *choices)
+def broadcast_choice(condition: Tensor, chosen: Any, other: Any) -> Tensor:
+    condition, *_ = torch.broadcast_tensors(
+        condition, *(one for one in (chosen, other) if isinstance(one, Tensor))
+    )
+    return torch.where(condition, chosen, other)
 
 
 def overlapping_sums(
