@@ -348,3 +348,10 @@ def test_an_op_that_a_condition_cannot_read_is_refused():
         CompileError, match=r"aten.expm1 .*is refused: .* a tensor of the type !torch.vtensor"
     ):
         lowering.to_backend(ir.Module.parse(text, new_context()))
+
+
+def test_a_flatbuffer_takes_a_constant_of_64_bits_only_as_a_bound():
+    x, options = tensor([7, -9]), {"output_type": TOSA, "engine": "tosa"}
+    check(lambda x: (x.minimum(tensor(2**40)), x > -(2**40)), x, **options)
+    with pytest.raises(CompileError, match="only 32 bits"):
+        check(lambda x: (x.where(x > 5, 2**40),), x, **options)

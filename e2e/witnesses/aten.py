@@ -425,6 +425,7 @@ WITNESSES = {
     "fmod": (LINALG, WRONG, _torch(torch.fmod, *np.float32([[1, 0.5], [0.1, 0.1]]))),
     "integer_floor_division": (LINALG, WRONG, _torch(lambda x: x // 3 - 2**58, [3 * 2**58 + 4])),
     "trunc_division": (TOSA, WRONG, _torch(lambda x: x.div(41.0, rounding_mode="trunc"), _multiples)),
+    "integers_by_a_fraction": (TOSA, WRONG, _torch(lambda x: x / 2.1, np.int32([7, -9]))),
     "float_remainder": (TOSA, WRONG, _torch(lambda x: x % 41.0, _multiples)),
     "sign_of_a_quotient": (
         TOSA,

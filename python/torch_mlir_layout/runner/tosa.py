@@ -11,12 +11,14 @@ from torch_mlir import ir
 
 from ..failures import CompileError, ExecutionError
 from ..lowering.activations import float64_in_tosa
-from ..mlir.modules import clone, defining_op, public_functions, terminator
+from ..mlir.constants import read_elements
+from ..mlir.modules import clone, defining_op, find_ops, public_functions, terminator
 from ..mlir.signature import Signature, as_int32
 from ..system.processes import run_tool
 
 _CONVERTER, _REFERENCE_MODEL = "model-converter", "tosa_reference_model"
 _STAGE = "converting to a TOSA flatbuffer"
+_COMPARISONS = ("tosa.equal", "tosa.greater", "tosa.greater_equal")
 
 
 def _check_tools(*tools: str) -> None:
@@ -55,7 +57,7 @@ class TosaEngine:
 
 class _Graph:
     def __init__(self, module: ir.Module, name: str) -> None:
-        if cause := float64_in_tosa(module.operation):
+        if cause := float64_in_tosa(module.operation) or _too_wide_a_constant(module):
             raise CompileError(_STAGE, cause)
         functions = public_functions(module)
         function = functions.pop(name)
@@ -105,6 +107,19 @@ class _Graph:
             if cause := _failure_of([_REFERENCE_MODEL, *words], folder):
                 raise ExecutionError(f"the TOSA reference model refuses {name}: {cause}")
             return [np.load(f"{folder}/{tensor}.npy") for tensor in outputs]
+
+
+def _too_wide_a_constant(module: ir.Module) -> str | None:
+    """The converter would saturate it, which does no harm only to a bound."""
+    for op in find_ops(module.operation, "tosa.const"):
+        if op.name != "tosa.const" or not str(op.result.type).endswith("i64>"):
+            continue
+        values, users = read_elements(op.attributes["values"]), {use.owner.name for use in op.result.uses}
+        for number in () if values is None or not values.size else (values.min(), values.max()):
+            harmless = {*_COMPARISONS, "tosa.minimum" if number > 0 else "tosa.maximum"}
+            if not -(2**31) <= number < 2**31 and users - harmless:
+                return f"a {min(users - harmless)} takes the constant {number}, but has only 32 bits"
+    return None
 
 
 def _before_widening(result: ir.Value) -> ir.Value:

@@ -137,6 +137,12 @@ def trunc_division(op: Op) -> object:
     return op[2] == "trunc" and op.result.is_float
 
 
+@lowering_fault("aten.div.Scalar", promoted, [TOSA])
+def integers_by_a_fraction(op: Op) -> object:
+    """torch-mlir cuts the divisor of an integer tensor to a whole number."""
+    return op.result.is_float and not op[0].is_float
+
+
 @conversion_fault("aten.fmod.Tensor", "division.fmod")
 def fmod(op: Op) -> object:
     """torch-mlir subtracts a rounded product, so that fmod(1, 0.1) is 0."""
