@@ -355,3 +355,8 @@ def test_a_flatbuffer_takes_a_constant_of_64_bits_only_as_a_bound():
     check(lambda x: (x.minimum(tensor(2**40)), x > -(2**40)), x, **options)
     with pytest.raises(CompileError, match="only 32 bits"):
         check(lambda x: (x.where(x > 5, 2**40),), x, **options)
+
+
+def test_a_bilinear_layer_of_bytes_gives_bytes():
+    x, weight = torch.arange(8).byte() * 9, torch.arange(192).byte().view(3, 8, 8)
+    check(lambda x, weight: (F.bilinear(x, x, weight),), (x, weight))

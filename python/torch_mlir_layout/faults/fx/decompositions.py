@@ -22,7 +22,7 @@ _NONE, _MEAN = 0, 1
 def bilinear(left: Tensor, right: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """PyTorch's decomposition multiplies all three before it sums, which makes a NaN of an infinity."""
     weighted = (left[..., None, :, None] * weight).sum(-2)
-    result = (weighted * right.unsqueeze(-2)).sum(-1)
+    result = (weighted * right.unsqueeze(-2)).sum(-1).to(left.dtype)
     return result if bias is None else result + bias
 
 
