@@ -13,6 +13,7 @@ from e2e.programs import LINALG, STABLEHLO, TOSA, Function
 from torch_mlir_layout import CompileError, compile, lowering, runner
 from torch_mlir_layout.failures import ExecutionError
 from torch_mlir_layout.faults.aten.sampling import grid_sample
+from torch_mlir_layout.faults.fx import special
 from torch_mlir_layout.mlir.modules import new_context
 
 FREE = torch.export.Dim.DYNAMIC
@@ -360,3 +361,13 @@ def test_a_flatbuffer_takes_a_constant_of_64_bits_only_as_a_bound():
 def test_a_bilinear_layer_of_bytes_gives_bytes():
     x, weight = torch.arange(8).byte() * 9, torch.arange(192).byte().view(3, 8, 8)
     check(lambda x, weight: (F.bilinear(x, x, weight),), (x, weight))
+
+
+def test_a_series_that_is_first_fitted_for_torch_ir():
+    special._series.cache_clear()
+    kind, x = "!torch.vtensor<[9],f32>", torch.linspace(-0.9, 0.9, 9)
+    text = f"""func.func @main(%x: {kind}) -> {kind} {{
+        %y = torch.aten.erfinv %x : {kind} -> {kind}
+        return %y : {kind} }}"""
+    run = runner.load(compile(ir.Module.parse(text, new_context()), output_type=LINALG))
+    torch.testing.assert_close(tensor(run(x)[0]), x.erfinv())

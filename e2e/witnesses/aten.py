@@ -223,6 +223,13 @@ def _of_two(name: str, types: tuple[str, str, str], function, *arrays) -> MlirPr
 
 _first_is_infinite = np.float32([[[np.inf, 1, 2], [3, 4, 5]]])
 
+_HIDDEN_QUERY = _torch(
+    lambda x, y: F.scaled_dot_product_attention(x, -y, y),
+    np.float32([[[[np.inf], [1]]]]),
+    np.float32([[[[1], [2]]]]),
+    decomposition_table={},
+)
+
 WITNESSES = {
     "quantized_type": (STABLEHLO, f"{CRASH}|uniform_quantize", _squared(_QUANTIZED_MATMUL)),
     "unused_quantized_tensor": (STABLEHLO, CRASH, MlirProgram(_UNUSED_QINT8, (np.int8([1, 2]),), np.copy)),
@@ -396,16 +403,8 @@ WITNESSES = {
             np.float32([[[[1, np.nan, -np.inf, -np.inf], [3, 2, -np.inf, -np.inf]]]]),
         ),
     ),
-    "hidden_attention": (
-        TOSA,
-        WRONG,
-        _torch(
-            lambda x, y: F.scaled_dot_product_attention(x, -y, y),
-            np.float32([[[[np.inf], [1]]]]),
-            np.float32([[[[1], [2]]]]),
-            decomposition_table={},
-        ),
-    ),
+    "hidden_attention": (TOSA, WRONG, _HIDDEN_QUERY),
+    "plain_attention": (LINALG, WRONG, _HIDDEN_QUERY),
     "attention": (
         LINALG,
         WRONG,

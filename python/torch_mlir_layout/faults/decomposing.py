@@ -1,7 +1,7 @@
 """Gives an op that a lowering refuses PyTorch's own decomposition. No list names such ops."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import torch
@@ -37,8 +37,9 @@ def decomposed(*operands: Any, name: str, output_type: str | None) -> Any:
         raise CannotRepair("PyTorch has no decomposition of it")
     positional, keywords = operators.arguments(name, operands)
     ours = default_decompositions(output_type or "torch").get(op)
-    for rule in filter(None, (ours, decomposition_table.get(op, op.decompose))):
-        result = torch.func.functionalize(partial(rule, **keywords))(*positional)
+    # Ours write nothing in place, and under `functionalize` their constants would read as garbage in NumPy.
+    for rule in filter(None, (ours, torch.func.functionalize(decomposition_table.get(op, op.decompose)))):
+        result = rule(*positional, **keywords)
         if result is not NotImplemented:
             return result
     raise CannotRepair("PyTorch has no decomposition of this form")

@@ -806,6 +806,12 @@ def attention(op: Op) -> object:
     return True
 
 
+@conversion_fault("aten.scaled_dot_product_attention", "arithmetic.attention", [LINALG])
+def plain_attention(op: Op) -> object:
+    """torch-mlir decomposes it where it has no mask, and then gives NaN if all scores are minus infinity."""
+    return op[3] is None and not (op[4] or op[5] or op[7])
+
+
 @conversion_fault("aten.scaled_dot_product_attention", "arithmetic.attention", [TOSA, STABLEHLO])
 def hidden_attention(op: Op) -> object:
     """torch-mlir gives NaN, and not 0, for a query from which every key is hidden."""
