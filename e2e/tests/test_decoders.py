@@ -96,6 +96,7 @@ def test_a_static_cache_on_tosa():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("family", "flags"), [("gpt2", "default"), ("llama", "O3")])
 def test_a_growing_cache_is_arguments_and_results(family, flags):
     model = tiny(family)

@@ -125,6 +125,7 @@ def test_the_indices_of_a_max_pool_on_tosa(rank):
     TorchProgram(lambda x: pool(x, 3, 2, 1, 2, ceil_mode=True, return_indices=True), (x,)).check(TOSA)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["jit", pytest.param("iree", marks=slow)])
 @pytest.mark.parametrize("is_centred", [0, 1])
 def test_suppression_of_classes_and_batches(engine, is_centred):
@@ -177,6 +178,7 @@ def test_a_frobenius_norm_in_half_precision_does_not_overflow():
     TorchProgram(lambda x: torch.ops.aten.frobenius_norm.dim(x, [0, 1]), (x,)).check(LINALG)
 
 
+@pytest.mark.slow
 def test_writes_at_indices_that_may_be_empty():
     def writes(x):
         rows, columns = torch.where(x > 0)
@@ -193,6 +195,7 @@ def test_torchvisions_suppression():
     check(lambda *given: torchvision.ops.nms(*given, 0.3), *calls, dims=[{0: FREE}] * 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ratio", "is_aligned"), [(2, False), (0, True)])
 def test_roi_align(ratio, is_aligned):
     calls = [(R(2, 3, 9, 8), torch.cat([torch.randint(2, (n, 1)), boxes(n) * 2], 1)) for n in (6, 3)]
@@ -203,6 +206,7 @@ def test_roi_align(ratio, is_aligned):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["avg", "max"])
 def test_roi_align_of_onnx(mode):
     graph = f"""(float[2,3,9,8] x, float[n,4] r, int64[n] i) => (float[n,3,2,3] y) {{
@@ -210,6 +214,7 @@ def test_roi_align_of_onnx(mode):
     check_file(graph, *((R(2, 3, 9, 8), boxes(n), torch.randint(2, (n,))) for n in (5, 1)))
 
 
+@pytest.mark.slow
 def test_deformable_convolution():
     layer = torchvision.ops.DeformConv2d(4, 6, (3, 2), (2, 1), (1, 2), (1, 2), groups=2)
     check(layer, (R(2, 4, 7, 5), R(2, 24, 4, 7) * 2, R(2, 12, 4, 7)))
@@ -218,6 +223,7 @@ def test_deformable_convolution():
     check_file(graph, (R(1, 4, 5, 6), R(1, 12, 4, 4), R(1, 6, 4, 4)), w=R(3, 4, 3, 2), b=R(3))
 
 
+@pytest.mark.slow
 def test_rows_chosen_by_a_mask():
     def chosen(x, scores):
         return x[scores > 0.3], x[:, x[0] > 0], x.masked_select(scores[:, None] > 0.5)
@@ -227,6 +233,7 @@ def test_rows_chosen_by_a_mask():
         compile(Function(chosen), (R(9, 4), torch.rand(9)), TOSA)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output_type", [LINALG, TOSA])
 def test_a_sort_is_stable_and_puts_nans_last(output_type):
     def both(x):
@@ -249,6 +256,7 @@ def test_the_top_few_need_no_whole_sort():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "layer",
     [
@@ -278,12 +286,14 @@ class Scanning(nn.Module):
         return scan(lambda total, row: (total * 0.5 + row, (total - row).tanh()), x[0].clone(), x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["jit", pytest.param("iree", marks=slow)])
 def test_branches_and_loops(engine):
     check(Flow(), (x := torch.rand(2, 3, 4),), (-x,), engine=engine)
     check(Scanning(), (R(5, 3),), (R(2, 3),), dims=[{0: FREE}], engine=engine)
 
 
+@pytest.mark.slow
 def test_export_gives_branches_and_loops_back():
     model, x = Flow().eval(), torch.rand(2, 3, 4)
     program = export(model, x)
@@ -306,6 +316,7 @@ def test_complex_arithmetic(output_type):
     TorchProgram(block, (R(2, 5, 9) / 2,)).check(output_type)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("length", "is_centred"), [(None, True), (70, True), (50, False)])
 def test_an_inverse_short_time_transform(length, is_centred):
     window = torch.hamming_window(12 if is_centred else 16)
@@ -319,6 +330,7 @@ def test_an_inverse_short_time_transform(length, is_centred):
     check(restored, *calls, dims=None if length else [{2: FREE}] * 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
 def test_an_antialiased_resize(mode):
     def resized(x):
@@ -328,6 +340,7 @@ def test_an_antialiased_resize(mode):
     check(resized, (R(1, 2, 17, 9),), (R(1, 2, 8, 31),), dims=[{2: FREE, 3: FREE}])
 
 
+@pytest.mark.slow
 def test_special_functions_far_from_zero():
     sizes = torch.tensor([0, 1e-20, 1e-4, 0.05, 0.3, 0.9999, 1, 2.5, 9, 30.5, 1e4, torch.inf, torch.nan])
     names = ("erfc", "erfcx", "erfinv", "ndtri", "i0e", "i1e", "gammaln", "digamma")

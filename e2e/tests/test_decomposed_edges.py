@@ -26,6 +26,7 @@ def test_an_overlap_that_rounds_to_above_the_threshold():
     )
 
 
+@pytest.mark.slow
 def test_suppression_of_no_boxes():
     calls = (boxes(9), torch.rand(9)), (boxes(9), torch.zeros(9))
     check(lambda x, scores: torchvision.ops.nms(x[scores > 0.5], scores[scores > 0.5], 0.5), *calls)

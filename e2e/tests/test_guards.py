@@ -195,6 +195,7 @@ def test_positions_past_a_table_name_their_layer():
         function(ramp(9, 4).numpy())
 
 
+@pytest.mark.slow
 def test_a_write_at_negative_positions_that_are_computed():
     model = Function(
         lambda x, y: (x * 2).index_put((torch.arange(-2, 0),), y).index_put((torch.arange(2) - 4,), -y)

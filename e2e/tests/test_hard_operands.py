@@ -199,6 +199,7 @@ def test_a_write_of_as_many_rows_as_a_mask_selects():
     check(lambda x, mask, rows: (x.index_put((mask,), rows),), (floats(2, 3, 4), mask, floats(3, 4)))
 
 
+@pytest.mark.slow
 def test_a_resize_and_a_pool_of_dynamic_sizes_on_iree():
     def function(x):
         return F.interpolate(x, scale_factor=0.5, mode="bilinear"), F.adaptive_avg_pool3d(x, (None, 2, None))
@@ -206,6 +207,7 @@ def test_a_resize_and_a_pool_of_dynamic_sizes_on_iree():
     check(function, floats(1, 2, 8, 12), floats(1, 2, 11, 7), dynamic=(2, 3), engine="iree")
 
 
+@pytest.mark.slow
 def test_adaptive_pools_at_dynamic_sizes():
     def function(x):
         means = (
@@ -233,6 +235,7 @@ def test_rolls_and_pads_at_dynamic_sizes():
     check(function, floats(1, 3, 16), floats(1, 3, 4), floats(1, 3, 5), dynamic=(2,))
 
 
+@pytest.mark.slow
 def test_resizes_at_dynamic_sizes():
     def function(x):
         return (
@@ -285,6 +288,7 @@ def test_long_sums_at_dynamic_sizes():
     )
 
 
+@pytest.mark.slow
 def test_while_loops_end():
     def function(x):
         counted = torch.while_loop(lambda i, x: i < 3, lambda i, x: (i + 1, x * 2), (tensor(0), x))

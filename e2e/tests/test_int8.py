@@ -40,6 +40,7 @@ def by_onnx_runtime(network, x, per_channel, folder):
     return importer.import_model(path), expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("per_channel", [False, True], ids=["per_tensor", "per_channel"])
 @pytest.mark.parametrize("quantized", [by_pt2e, by_onnx_runtime])
 def test_tosa_has_transposes_only_at_the_ends(name, quantized, per_channel, tmp_path):

@@ -103,6 +103,7 @@ def test_each_kind_of_layer(kind):
     assert "tosa.rescale" in assert_runs_on_integers(model, x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", _FUNCTIONS)
 def test_each_kind_of_op(kind):
     torch.manual_seed(0)
@@ -126,6 +127,7 @@ def test_shuffles_go_into_quantized_weights(tmp_path):
     assert {tensor.dtype for tensor in program.state_dict.values() if tensor.dim() == 4} == {torch.int8}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ONNX_FORMATS)
 def test_shuffles_are_routed_through_the_scales_of_their_cats(form, tmp_path):
     torch.manual_seed(0)

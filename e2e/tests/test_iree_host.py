@@ -57,6 +57,7 @@ def file(external, tmp_path):
     return tmp_path / "model.mlir"
 
 
+@pytest.mark.slow
 def test_weights_in_the_module_are_rewritten():
     exported = iree_route.export(Block(), [X], external=False)
     report = optimize(exported.module)
@@ -76,6 +77,7 @@ def test_immutable_globals_are_weights_and_mutable_ones_are_not(external):
     assert [5, 6, 4] in [list(permute.shape[-3:]) for permute in optimize(mutable).permutes]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["torch-layout compile", "torch-layout-opt --torch-fold-permutes"])
 def test_a_commands_output_compiles_and_equals_eager(command, file, external):
     name, *words = command.split()
@@ -136,6 +138,7 @@ def test_an_unknown_dialect_suggests_no_flag(tmp_path, capfd):
     assert "unregistered dialect" in message and "-allow" not in message
 
 
+@pytest.mark.slow
 def test_iree_import_onnx_with_external_parameters(tmp_path):
     model = onnx.parser.parse_model("""
         <ir_version: 9, opset_import: ["": 17]>

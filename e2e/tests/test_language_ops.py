@@ -38,6 +38,7 @@ def check(model, *calls, engine="jit"):
     return function
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("inputs", "outputs", "block", "bits", "zeros", "level"),
     [
@@ -192,6 +193,7 @@ def attention(attributes):
     )
 
 
+@pytest.mark.slow
 def test_a_first_prompt_reads_only_its_first_position():
     def call(new, past):
         lengths = np.full(2, past + new - 1, np.int32), np.array(past + new, np.int32)

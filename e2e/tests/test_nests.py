@@ -40,6 +40,7 @@ def from_text(text):
     return to_iree(IREE.ir.Module.parse(text, IREE.new_context()), HOST)
 
 
+@pytest.mark.slow
 def test_a_layer_is_right_without_the_checks_of_bounds():
     assert find_faults([draw_case("convolution", 3)], "host", checks_bounds=False) == []
 

@@ -105,6 +105,7 @@ def test_layers_whose_results_are_read_twice():
     assert_matches(Function(forks), R(1, 16, 7, 6))
 
 
+@pytest.mark.slow
 def test_a_cast_to_uint8_with_avx2():
     flags = ["--iree-llvmcpu-target-cpu=x86-64-v3"] if "avx2" in " ".join(processor_lines()) else []
     assert_matches(
@@ -176,6 +177,7 @@ SPEECH = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SPEECH)
 def test_signals_of_a_dynamic_length(name):
     module, expected = SPEECH[name].compiled(LINALG)
@@ -199,6 +201,7 @@ def test_integer_matmuls_are_exact(dtype, dynamic, flags):
     np.testing.assert_array_equal(result, (x - weights["z"]) @ (weights["w"] - weights["wz"]))
 
 
+@pytest.mark.slow
 def test_half_precision_is_rounded_between_layers():
     first, second = nn.Conv2d(32, 64, 1), nn.Conv2d(64, 64, 3, padding=1, groups=64)
     model = nn.Sequential(first, nn.ReLU(), second).half()
@@ -231,6 +234,7 @@ def test_lanes_past_the_end_divide_by_no_zero():
     assert_matches(Function(pool), *first, dynamic=({0: AUTO, 1: AUTO, 2: AUTO},), also=others[1:])
 
 
+@pytest.mark.slow
 def test_two_short_sums_of_a_dynamic_batch_each_start_from_zero():
     norm = Function(lambda x: F.layer_norm(x, [3], eps=0.01))
     assert_matches(norm, R(5, 3), dynamic=({0: FREE},), also=[(R(19, 3),)])

@@ -70,6 +70,7 @@ def test_static_quantization(exported, tmp_path, form, activations, weights, per
         assert integer_kernels(module) >= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output_type", [TOSA, LINALG])
 @pytest.mark.parametrize("per_channel", [True, False], ids=["per_channel", "per_tensor"])
 @pytest.mark.parametrize("weights", [SIGNED, UNSIGNED])

@@ -49,6 +49,7 @@ def between_convolutions(function):
     return model, torch.randn(1, 3, 12, 16)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["tosa", "jit"])
 def test_kernels_reach_tosa_in_their_layouts_and_are_verified(engine, capsys):
     model, x = between_convolutions(lambda x: cube(running_sum(blur(blur(x, 3), 5), 0.5, 3)))
@@ -105,6 +106,7 @@ def test_an_op_that_the_chip_lacks_is_named(output_type, name):
         compile(model, torch.ones(3), output_type, layout_target=Target("tosa", unsupported_ops=[name]))
 
 
+@pytest.mark.slow
 def test_the_plan_brings_in_no_op_that_the_chip_lacks():
     model, x = nn.Sequential(nn.Conv2d(3, 64, 1), nn.PixelShuffle(2)), torch.randn(1, 3, 8, 8)
     assert "tosa.concat" in str(compile(model, x, TOSA, layout_target="ethos-u85"))

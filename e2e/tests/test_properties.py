@@ -52,6 +52,7 @@ def sound_verdict(checker, seed, mix=WHEN_THE_SEEDS_WERE_FOUND):
     return verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("absorb", ABSORB_LEVELS)
 @pytest.mark.parametrize("form", FORMS)
 def test_values_stay_bytes_never_rise_and_a_second_run_changes_nothing(checker, form, absorb):

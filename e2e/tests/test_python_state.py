@@ -197,6 +197,7 @@ def test_a_strict_export_is_watched_too():
         compile(Keeping(last_frame, None), torch.zeros(3), strict=True)
 
 
+@pytest.mark.slow
 def test_what_no_later_call_reads_is_no_state():
     for step, kept in [
         (table_made_once, None),

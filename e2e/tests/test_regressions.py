@@ -66,6 +66,7 @@ def test_a_fill_with_a_resource_of_one_entry_has_its_value(tmp_path):
     assert function(torch.ones(2).numpy(), torch.tensor([True, False]).numpy())[0].tolist() == [7, 1]
 
 
+@pytest.mark.slow
 def test_an_onnx_prelu_keeps_its_slopes_on_the_last_dim(tmp_path):
     """The conversion makes an `aten.prelu` of it, whose slopes would lie along dim 1."""
     model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 19]>

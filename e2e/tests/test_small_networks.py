@@ -60,6 +60,7 @@ def assert_runs(model, **options):
         assert_matches(function(one.numpy()), [model.network(one).detach().numpy()], model.tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "fast_math"),
     # It changes only 3x3 convolutions of 16 channels or more.
@@ -70,6 +71,7 @@ def test_a_network_matches_eager(model, fast_math):
     assert_runs(model, fast_math=fast_math)
 
 
+@pytest.mark.slow
 def test_bfloat16_is_computed_in_float32():
     model = replace(HALF, dtype=torch.bfloat16)
     text = str(compile(model.network, model.inputs, "iree", verify=True))

@@ -90,6 +90,7 @@ def wrong_writes(names, computed, flags="default", dynamic=False):
     return wrong_among(names, function, model, 13 if dynamic else 12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("computed", "flags", "dynamic"),
     [(True, "default", False), (False, "O3", False), (False, "default", True)],
@@ -130,6 +131,7 @@ class Buffers(torch.nn.Module):
         return torch.cat([self.sliding, self.running, late, x])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", ["default", "O3"])
 def test_state_that_is_written_from_itself(flags):
     model = Buffers()

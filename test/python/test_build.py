@@ -58,6 +58,7 @@ def test_a_saved_function_starts_with_its_first_state_and_keeps_its_signs():
     )
 
 
+@pytest.mark.slow
 def test_a_wrong_function_is_not_returned_unless_asked_for():
     model, wrong = Function(lambda x: x.flip(0)), {torch.ops.aten.flip.default: lambda x, dims: x.clone()}
     with pytest.raises(VerificationError, match="on seeded inputs"):

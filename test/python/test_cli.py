@@ -88,6 +88,7 @@ def permutes(run):
     return permutes
 
 
+@pytest.mark.slow
 def test_the_installed_command_reads_standard_input():
     command = [INSTALLED, "explain", "-"]
     assert "Permutes: 2 -> 0" in subprocess.check_output(command, input=sandwich(), text=True)
@@ -133,6 +134,7 @@ def test_bin_dir(run):
     assert Path(run("bin-dir").strip(), "torch-mlir-opt").exists()
 
 
+@pytest.mark.slow
 def test_text_in_any_dress_and_bytecode(run, permutes):
     dressed = write("\ufeff" + sandwich().replace("\n", "\r\n"), "mon modèle.mlir")
     for path in (dressed, write(bytecode(sandwich()), "model.mlirbc")):
@@ -162,6 +164,7 @@ def test_verify_catches_an_op_wrongly_declared_pointwise(run):
     )
 
 
+@pytest.mark.slow
 def test_pt2_supplies_its_own_integers_and_sizes(run, permutes):
     class Model(torch.nn.Module):
         def __init__(self):
@@ -203,6 +206,7 @@ def save_nhwc_onnx(path, layers=3):
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
 
 
+@pytest.mark.slow
 def test_onnx_keeps_only_the_outer_transposes(run, permutes):
     save_nhwc_onnx("nhwc.onnx")
     assert permutes("nhwc.onnx")[1] == 2
@@ -330,6 +334,7 @@ def test_sizes_of_one_name_must_agree(run):
     assert "--shape" in run("compile", "m.onnx", "-o", "out", "--output-type=tosa", status=2)
 
 
+@pytest.mark.slow
 def test_the_limits_of_explain(run):
     save_nhwc_onnx("m.onnx")
     words = ["explain", "m.onnx", "-o", "report"]

@@ -169,6 +169,7 @@ def test_verify_takes_keywords_and_keys_in_any_order(exported, capsys):
     assert "results match" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_threads_can_compile_one_model_at_once():
     model = torch.nn.Sequential(torch.nn.Conv2d(6, 3, 1), SANDWICH)
     with ThreadPoolExecutor(4) as pool:

@@ -49,6 +49,7 @@ def on_jit(function, dynamic=None, **options):
     )
 
 
+@pytest.mark.slow
 def test_it_is_found_by_name_and_runs_the_optimised_model_on_iree(loaded):
     model, x = Block().eval(), torch.randn(1, 4, 5, 6)
     torch.testing.assert_close(torch.compile(model, backend="torch_mlir_layout")(x), model(x))
@@ -70,6 +71,7 @@ def test_its_options_reach_the_nests(loaded):
     assert threads == 2 and all(word in text for word in ("@winograd", "linalg.pooling", flags[0]))
 
 
+@pytest.mark.slow
 def test_it_follows_changing_shapes_and_compiles_each_once(loaded):
     def function(x, scale):
         return x.t().reshape(x.shape[0], -1) * scale, x.shape[0] * 2
@@ -280,6 +282,7 @@ def test_a_call_that_only_the_compiled_code_refuses_is_named(monkeypatch):
         assert compiled(torch.tensor([99.0])) == 198
 
 
+@pytest.mark.slow
 def test_iree_gets_its_flags_and_compiles_no_graph_twice(monkeypatch, tmp_path):
     flags, run = [], iree_compiler._run_compiler
 

@@ -119,6 +119,7 @@ def test_a_changed_op_is_a_barrier_and_the_others_still_work(build):
     ], result.stderr
 
 
+@pytest.mark.slow
 def test_a_missing_function_is_named_with_the_hosts_that_work(build):
     with library_of(build) as library:
         exchange(library, b"mlirRegionTakeBody", b"mlirRegionTakeNone")

@@ -111,6 +111,7 @@ def test_bert():
     assert_matches_eager(compile(model, ids, attention_mask=mask), model, ids, attention_mask=mask)
 
 
+@pytest.mark.slow
 def test_llama_with_its_cache_left_out():
     config = transformers.LlamaConfig(**TINY, vocab_size=32, num_key_value_heads=2)
     model, ids = transformers.LlamaForCausalLM(config).eval(), torch.randint(32, (1, 6))
@@ -135,6 +136,7 @@ def test_wav2vec2_conformer():
     assert_matches_eager(compile(model, audio), model, audio)
 
 
+@pytest.mark.slow
 def test_swin_block():
     block = torchvision.models.swin_transformer.SwinTransformerBlock(8, 2, [2, 2], shift_size=[1, 1]).eval()
     x = torch.randn(1, 4, 4, 8)

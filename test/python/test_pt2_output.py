@@ -42,6 +42,7 @@ def model(tmp_path, monkeypatch):
     return model
 
 
+@pytest.mark.slow
 def test_it_runs_where_the_package_is_missing(model, capfd):
     assert main(["compile", "model.pt2", "-o", "out.pt2", "--verify"]) == 0
     assert "permutes 2 -> 0; results match eager PyTorch" in capfd.readouterr().err

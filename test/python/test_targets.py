@@ -138,6 +138,7 @@ def test_a_target_must_fit_the_other_options():
         compile(UNSHUFFLE, X, layout_target="tosa", fold_permutes=False)
 
 
+@pytest.mark.slow
 def test_a_target_reaches_the_passes_from_python_and_both_commands(capfd):
     target = load('base = "tosa"\nmax_rank = 4')
     assert highest_rank(compile(UNSHUFFLE, X, "tosa")) > 4

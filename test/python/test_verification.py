@@ -55,6 +55,7 @@ def broken_softmax(monkeypatch):
     monkeypatch.setattr(faults, "repair", break_it)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["m.vmfb", "m.pt2"])
 def test_a_finished_file_is_verified_unless_told_not_to(output, broken_softmax, capfd):
     path = save_onnx("""g (float[n,4] x) => (float[n,4] y) {
@@ -150,6 +151,7 @@ def test_a_random_length_is_no_mismatch(capsys):
     assert capsys.readouterr().err.startswith("what depends on random numbers")
 
 
+@pytest.mark.slow
 def test_a_quantized_model_is_judged_in_its_steps(capsys):
     torch.manual_seed(0)
     layers = [layer for _ in range(4) for layer in (nn.Conv2d(16, 16, 3, padding=1), nn.ReLU())]

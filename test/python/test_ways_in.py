@@ -77,6 +77,7 @@ def assert_all_same(modules):
         assert text_of(module).strip() == text_of(modules["compile"]).strip(), way
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("output_type", "disable"),
     [
@@ -117,6 +118,7 @@ def test_a_model_gives_the_same_module(output_type, disable, capfd):
     assert ("linalg.conv_2d_nchw_fchw" in str(modules["compile"])) == bool(disable)
 
 
+@pytest.mark.slow
 def test_torch_compile_and_build_hand_iree_the_same_ops(monkeypatch):
     """Dynamo names the weights otherwise, and orders them so too."""
     model, modules, to_iree = Untidy(), [], compiling.to_iree
@@ -219,6 +221,7 @@ def test_an_op_that_was_left_whole_is_repaired_for_a_stock_lowering():
     torch.testing.assert_close(torch.from_numpy(result), x, atol=0, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_driver_leaves_a_targets_legal_ops_to_a_stock_pipeline():
     Path("npu.toml").write_text('legal_ops = ["aten.channel_shuffle"]')
     model = Function(lambda x: F.channel_shuffle(x, 2).maximum(x))
