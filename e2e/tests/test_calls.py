@@ -6,6 +6,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -16,8 +17,11 @@ from torch import nn
 
 from e2e.programs import LINALG
 from torch_mlir_layout import compile, runner
+from torch_mlir_layout.cpu.compiler import compile_module
 from torch_mlir_layout.failures import ExecutionError
+from torch_mlir_layout.runner.iree import IreeEngine
 from torch_mlir_layout.runner.lock import CallLock
+from torch_mlir_layout.runner.vmfb import page_aligned
 
 ENGINES = ["iree", "jit"]
 
@@ -146,3 +150,13 @@ def test_a_gradient_of_zeros_without_memory_is_taken():
     (zeros,) = torch.autograd.grad(x.sgn().sum(), x)
     function = runner.load(compile(nn.Sigmoid(), x.detach(), LINALG))
     assert (function(zeros)[0] == 0.5).all()
+
+
+def test_an_engine_ends_only_after_its_workers_have_dropped_the_arguments():
+    binary = compile_module(compile(nn.ReLU(), torch.ones(4), "iree"), ())
+    engine, held = IreeEngine(page_aligned(binary), threads=2), [np.ones(4)]
+    # The timer stands for a worker that is late, which a real one seldom is.
+    engine._borrowed[0] = held[0]
+    threading.Timer(0.2, held.clear).start()
+    del engine
+    assert not held

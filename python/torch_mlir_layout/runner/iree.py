@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import time
 import weakref
+from collections.abc import Sized
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -22,6 +24,7 @@ _WORKER_STACK_BYTES = 8 << 20
 _SPIN_MICROSECONDS = 20
 # It keeps a few buffers for the next call. A large one from malloc would fault on each of its pages anew.
 _ALLOCATOR = "caching:*=*;1gib;8"
+_SECONDS_TO_RETURN = 5
 _STATUS_ERRORS = (RuntimeError, ValueError, IndexError)
 _ELEMENT_TYPES = {
     "bool": "BOOL_8",
@@ -79,6 +82,15 @@ def _element_type(dtype: np.dtype) -> Any:
     return getattr(import_runtime().HalElementType, name)
 
 
+def _wait_until_returned(borrowed: Sized) -> None:
+    """A worker may drop an argument after its call, which takes the GIL. A device that ends holds the GIL,
+    and would wait for that worker for ever.
+    """
+    deadline = time.monotonic() + _SECONDS_TO_RETURN
+    while len(borrowed) and time.monotonic() < deadline:
+        time.sleep(1e-4)
+
+
 class IreeEngine:
     """A loaded binary. A context of IREE's runs one call at a time, so it has one for each call under way."""
 
@@ -91,6 +103,8 @@ class IreeEngine:
         usage = runtime.BufferUsage.DEFAULT | runtime.BufferUsage.MAPPING
         self._placement = {"memory_type": runtime.MemoryType.DEVICE_LOCAL, "allowed_usage": usage}
         self._idle, self._lock, self._threads = [self._new_context()], CallLock(), threads
+        self._borrowed = weakref.WeakValueDictionary[int, Any]()
+        weakref.finalize(self, _wait_until_returned, self._borrowed)
         _engines.add(self)
 
     def _new_context(self) -> Any:
@@ -153,6 +167,7 @@ class IreeEngine:
             memory = (
                 (ctypes.c_char * array.nbytes).from_address(address) if not array.flags.writeable else items
             )
+            self._borrowed[id(memory)] = memory
             buffer = allocator.import_host_allocation(memory, **self._placement)
             return self._runtime.HalBufferView(buffer, array.shape, kind)
         return allocator.allocate_buffer_copy(
