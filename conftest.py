@@ -1,9 +1,12 @@
 """The options of the tests, and their two tiers."""
 
+import os
 from collections import defaultdict
 
 import pytest
 
+# Tests import ONNX Runtime themselves, and fork afterwards.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 pytest.register_assert_rewrite("e2e.values")
 
 

@@ -1,5 +1,6 @@
 """Runs an ONNX file with ONNX Runtime, for its values or for its speed."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
@@ -28,6 +29,8 @@ def _start(
     source: str | onnx.ModelProto, threads: int | None = None
 ) -> Callable[[Sequence[np.ndarray]], Any]:
     """With a number of threads it runs as fast as it can, and otherwise op by op."""
+    # Otherwise its import starts a thread that reports to its makers, and that a later fork would cut off.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         import onnxruntime
     except ImportError as error:
