@@ -149,9 +149,9 @@ def running_in_session(session):
 
 def wait_until(condition):
     deadline = time.monotonic() + 120
-    while not condition() and time.monotonic() < deadline:
+    while not (holds := condition()) and time.monotonic() < deadline:
         time.sleep(0.02)
-    return condition()
+    return holds
 
 
 @pytest.mark.slow
