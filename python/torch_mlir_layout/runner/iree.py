@@ -167,7 +167,8 @@ class IreeEngine:
             memory = (
                 (ctypes.c_char * array.nbytes).from_address(address) if not array.flags.writeable else items
             )
-            self._borrowed[id(memory)] = memory
+            if self._threads > 1:
+                self._borrowed[id(memory)] = memory
             buffer = allocator.import_host_allocation(memory, **self._placement)
             return self._runtime.HalBufferView(buffer, array.shape, kind)
         return allocator.allocate_buffer_copy(

@@ -199,9 +199,7 @@ class _Blocks:
         kernel, axes, width = self.kernel, [*self.layer.taps, self.chunk], self.tile.columns
         for load in loads_in(self.layer.right):
             if getattr(load.source, "nbytes", 0) >= _FEWEST_PREFETCHED_BYTES:
-                first = substitute(
-                    substitute(load.index, corner.point), dict.fromkeys([*axes, corner.lane], 0)
-                )
+                first = substitute(corner.start_of(load.index), dict.fromkeys(axes, 0))
                 line = min(LINE_BYTES // load.source.itemsize, width)
                 lines = kernel.at_most(slot, width // line - 1) * count(axes)
                 lines += linearize([step[axis] for axis in axes], [axis.size for axis in axes])

@@ -22,7 +22,7 @@ from .microkernel import keep_unused_lanes
 _MOST_UNROLLED_TAPS = 7
 _KINDS = {"addf": "add", "addi": "add", "andi": "and", "ori": "or"}
 # These are predicates of arith.cmpf.
-_GREATER, _LESS, _UNORDERED = "2 : i64", "4 : i64", "14 : i64"
+_GREATER, LESS, _UNORDERED = "2 : i64", "4 : i64", "14 : i64"
 
 
 def stages(stores: Sequence[Store], known: Known) -> list[list[Reduce]]:
@@ -47,7 +47,7 @@ def _combine(kernel: Kernel, reduction: Reduce, factors: Values, old: ir.Value) 
         return kernel(reduction.name, old.type, old, new)
     # A NaN stays. The op itself takes twice the instructions on x86, to order the two zeros.
     truth = f"vector<{old.type.shape[0]}xi1>"
-    beats = kernel("arith.cmpf", truth, new, old, predicate=_GREATER if "max" in reduction.name else _LESS)
+    beats = kernel("arith.cmpf", truth, new, old, predicate=_GREATER if "max" in reduction.name else LESS)
     is_nan = kernel.pure("arith.cmpf", truth, new, new, predicate=_UNORDERED)
     return kernel("arith.select", old.type, is_nan, new, kernel("arith.select", old.type, beats, new, old))
 

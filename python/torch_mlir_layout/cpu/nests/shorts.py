@@ -17,6 +17,7 @@ from ..nest import Nest
 from ..vectors import LINE_BYTES, bitcast, evaluate, filled, prefetch, repeated_word, splat, write
 from .contraction import Contraction
 from .nibbles import IN_A_WORD, NIBBLE_BITS, NibbleContraction, Nibbles
+from .passes import LESS
 
 # So many products of a short with a weight, less its zero point, fit 32 bits.
 _LONGEST_GROUP = 256
@@ -25,8 +26,6 @@ _LARGEST_SHORT = 2**15 - 1
 _SMALLEST_STEP = 2.0**-126
 # A float's sum with this has the nearest integer in its lowest bits.
 _ROUNDER = 1.5 * 2**23
-# This is a predicate of arith.cmpf.
-_LESS = "4 : i64"
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Rounded:
 
     @classmethod
     def of(cls, nest: Nest, layer: Contraction, weight: Nibbles, lanes: int) -> Rounded | None:
-        program, size = nest.program, len(weight.words) // len(weight.scales) * IN_A_WORD
+        program, size = nest.program, weight.word.size * IN_A_WORD
         instruction = program.machine.short_dot(lanes)
         if instruction and size <= _LONGEST_GROUP and program.may_round and program.allows("integer-dots"):
             return cls(*_round_left(nest, layer, weight.group, size), instruction)
@@ -103,7 +102,7 @@ class ShortContraction(NibbleContraction):
             "vector.reduction", "f32", reduce(partial(self.add, kernel), sums), kind="#vector.kind<add>"
         )
         bounds = kernel("math.absf", "f32", total), kernel.constant("f32", math.inf)
-        is_finite = kernel("arith.cmpf", "i1", *bounds, predicate=_LESS)
+        is_finite = kernel("arith.cmpf", "i1", *bounds, predicate=LESS)
         return kernel.choose(is_finite, sums, lambda: sums, partial(super().multiply, kernel, rows, columns))
 
     def _add_word(

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from ..aten.windows import broadcast_choice
+
 _REDUCTIONS = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin"}
 
 
@@ -28,4 +30,4 @@ def scatter_elements(
 
 
 def where(condition: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
-    return torch.where(torch.broadcast_tensors(condition, chosen, other)[0], chosen, other)
+    return broadcast_choice(condition, chosen, other)

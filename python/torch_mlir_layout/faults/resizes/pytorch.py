@@ -33,7 +33,6 @@ def linear_resize(
     for dim, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True)):
         scale = scales[dim] if scales and (scales[dim] or 0) > 0 else None
         points = _sampled_points(old, new, scale, align_corners, wide.dtype)
-        points = _unless_the_size_stays(old, new, points, torch.arange(new).to(wide.dtype))
         # A scale beside a size may lead past the end.
         is_loose = bool(size and scale)
         before = points.long().clamp(max=old - 1) if is_loose else points.long()
@@ -67,8 +66,10 @@ def _sampled_points(
     counts = torch.arange(new).to(dtype)
     if align_corners:
         # The clamp keeps this product from fusing with a later subtraction, which would spoil a weight of 0.
-        return counts.mul((old - 1) / torch.sym_max(new - 1, 1)).clamp(min=0)
-    return ((counts + 0.5) * (1 / scale if scale else old / new) - 0.5).clamp(min=0)
+        points = counts.mul((old - 1) / torch.sym_max(new - 1, 1)).clamp(min=0)
+    else:
+        points = ((counts + 0.5) * (1 / scale if scale else old / new) - 0.5).clamp(min=0)
+    return _unless_the_size_stays(old, new, points, counts)
 
 
 def _unless_the_size_stays(old: int, new: int, resized: torch.Tensor, kept: torch.Tensor) -> torch.Tensor:

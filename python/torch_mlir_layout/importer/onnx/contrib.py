@@ -202,13 +202,15 @@ def allows_bytes(graph: onnx.GraphProto) -> bool:
         for node in nodes_in(graph)
         if node.op_type == "MatMulNBits"
     }
-    read = {name for node in nodes_in(graph) for name in node.input}
-    others: set[str] = set()
-    for node in reversed(list(nodes_in(graph))):
+    if levels != {4}:
+        return False
+    nodes, others = list(nodes_in(graph)), set[str]()
+    for node in reversed(nodes):
         if node.op_type not in _READ_PACKED and (node.op_type != "Reshape" or node.output[0] in others):
             others.update(node.input)
-    return levels == {4} and all(
-        tensor.name in read - others
+    only_packed = {name for node in nodes for name in node.input} - others
+    return all(
+        tensor.name in only_packed
         for tensor in tensors_in(graph)
         if "INT" in onnx.TensorProto.DataType.Name(tensor.data_type)
         and math.prod(tensor.dims) >= _SHORTEST_GROUP
