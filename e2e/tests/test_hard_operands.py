@@ -272,6 +272,48 @@ def test_a_resize_to_the_same_size_keeps_an_infinity_in_its_place():
     check(lambda x: (F.interpolate(x, (2, 3), mode="bilinear"), F.interpolate(x, (4, 3), mode="bilinear")), x)
 
 
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("old", [(4, 3), (1, 1), (8, 1), (8, 3)])
+def test_tosa_resizes_spread_an_infinity_as_pytorch_does(old, align_corners):
+    # Each channel has its infinity at another place.
+    x = floats(1, math.prod(old), *old) + torch.zeros(math.prod(old)).add(inf).diag().view(-1, *old)
+    check(
+        lambda x: (F.interpolate(x, (8, 6), mode="bilinear", align_corners=align_corners),),
+        x,
+        output_type=TOSA,
+        engine="tosa",
+    )
+
+
+@pytest.mark.parametrize(("output_type", "engine"), ENGINES)
+def test_a_resize_of_bytes_is_exact(output_type, engine):
+    def function(x):
+        return [
+            F.interpolate(x, **size, mode="bilinear", align_corners=align_corners)
+            for size in ({"size": (23, 5)}, {"size": (3, 31)}, {"scale_factor": 1.7}, {"scale_factor": 0.6})
+            for align_corners in (False, True)
+        ]
+
+    first, second = (floats(2, 5, *size).mul(999).long().byte() for size in ((11, 13), (7, 17)))
+    if output_type == TOSA:
+        check(function, first, output_type=TOSA, engine=engine)
+    else:
+        check(function, first, second, engine=engine, dynamic=(2, 3))
+
+
+@pytest.mark.parametrize("length", [1, 5, 16, 17])
+def test_the_mean_of_a_norm_whose_row_ends_in_an_infinity(length):
+    def function(x):
+        return (
+            *torch.native_layer_norm(x, [length], None, None, 0.5),
+            *torch.native_group_norm(x, None, None, 2, 3, length, 3, 0.5),
+        )
+
+    x = floats(2, 3, length)
+    x[0, 1, -1] = x[1, 0, 0] = inf
+    check(function, x, atol=1e-5)
+
+
 def test_a_function_of_sizes_that_has_no_op_is_named():
     with pytest.raises(CompileError, match=r"import failed: .*sqrt of a dynamic size .* has no op"):
         compile(Function(lambda x: x * torch.sym_sqrt(x.shape[0])), floats(4), dynamic_shapes=(({0: FREE},),))

@@ -712,6 +712,11 @@ WITNESSES = {
     "dim_of_a_scalar": (LINALG, "legalize .*aten.cumsum", _torch(lambda x: x.cumsum(0), np.float32(3))),
     "custom_op": ("torch", "witnesses.opaque: failed to legalize", _CustomOp()),
     "bilinear_resize": (TOSA, "the resize is decomposed", _BilinearResize()),
+    "resize_of_one_dim": (
+        TOSA,
+        WRONG,
+        _torch(lambda x: F.interpolate(x, (2, 5), mode="bilinear"), np.float32([[[[1, 2], [np.nan, 4]]]])),
+    ),
     "nearest_resize": (TOSA, "legalize .*__interpolate", _torch(lambda x: F.interpolate(x, (7, 9)), IMAGE)),
     "dequantize_per_channel": (
         TOSA,

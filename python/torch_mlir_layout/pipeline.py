@@ -176,7 +176,7 @@ def _lower(module: ir.Module, options: Options) -> None:
 
 
 def _tidy(module: ir.Module, options: Options) -> None:
-    from .lowering import activations, channels_last, integers, linalg, tosa, tosa_limits
+    from .lowering import activations, channels_last, integers, linalg, tosa, tosa_limits, tosa_resizes
 
     channels_last.move_channels_last(module.operation)
     faults.repair_lowered(module.operation, str(options.output_type))
@@ -186,6 +186,7 @@ def _tidy(module: ir.Module, options: Options) -> None:
         integers.compute_on_integers(
             module.operation, options.quantized_io, options.target.has_floats is not False
         )
+        tosa_resizes.pad_leading_edges(module.operation)
     _check_ops(module, options.target)
     if options.target.base == "tosa":
         tosa_limits.keep_within_limits(module.operation)

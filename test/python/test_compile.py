@@ -121,8 +121,8 @@ def test_tosa_resizes_stay_whole_only_where_they_sample_as_pytorch_does(options,
 @pytest.mark.parametrize(
     ("old", "new", "align_corners", "legal"),
     [
-        (1, 256, False, True),
-        (1, 300, False, False),
+        (2, 512, False, True),
+        (2, 600, False, False),
         (30, 2, False, True),
         (32, 2, False, False),
         (224, 7, False, False),
@@ -134,7 +134,7 @@ def test_tosa_resizes_stay_whole_only_where_they_sample_as_pytorch_does(options,
     ],
 )
 def test_a_resize_past_the_limits_of_tosa_is_decomposed(old, new, align_corners, legal):
-    model = Function(lambda x: F.interpolate(x, (2, new), mode="bilinear", align_corners=align_corners))
+    model = Function(lambda x: F.interpolate(x, (3, new), mode="bilinear", align_corners=align_corners))
     module = compile(model, torch.randn(1, 1, 2, old), "tosa")
     assert count(module, "tosa.resize") == legal
 

@@ -47,6 +47,7 @@ _BREAK_TIES = ("topk", "kthvalue", "mode")
 # The argument that has to stay sorted.
 _IN_ORDER = {"bucketize": 1, "searchsorted": 0}
 _DTYPES = ("float32", "float16", "int64", "uint8", "bool")
+_LINALG = "linalg-on-tensors"
 _NOT_IN_NUMPY = (torch.bfloat16, torch.complex32)
 # The samples of an operator take these in turn, since a NaN would hide what a sum makes of an infinity.
 _NON_FINITES = ((math.nan, math.inf, -math.inf), (math.inf,), (math.nan,), (-math.inf,))
@@ -139,6 +140,11 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
     for answer in _other_answers(model, arguments, expected, results):
         if answer is not None and _mismatch(results[kept], answer[kept]) is None:
             return Verdict(Kind.MATCH)
+    if settings.output_type != _LINALG and _mismatch(results, _with_nans_of(results, expected)) is None:
+        try:
+            runner.load(torch_mlir_layout.compile(program, output_type=_LINALG))(*arguments)
+        except ExecutionError as error:
+            return Verdict(Kind.UNGUARDED, str(error))
     shapes = [tuple(argument.shape) for argument in arguments]
     others = [leaf for leaf in leaves if not torch.is_tensor(leaf)]
     return Verdict(Kind.WRONG, f"on {shapes} with {others} {list(sample.kwargs)}: {mismatch}")
@@ -193,6 +199,17 @@ def _mismatch(results: Sequence[np.ndarray], expected: Tensors) -> Exception | N
     return None
 
 
+def _with_nans_of(results: Sequence[np.ndarray], expected: Tensors) -> Tensors:
+    """`expected`, with each result's entries wherever that has a NaN, or neither is finite."""
+
+    def merged(result: np.ndarray, theirs: torch.Tensor) -> torch.Tensor:
+        if (ours := torch.tensor(result)).shape != theirs.shape:
+            return theirs
+        return ours.where(ours.isnan() | ~(ours.isfinite() | theirs.isfinite()), theirs)
+
+    return tuple(map(merged, results, expected))
+
+
 def _other_answers(
     model: torch.nn.Module, arguments: Tensors, expected: Tensors, results: Sequence[np.ndarray]
 ) -> Iterator[Tensors | None]:
@@ -210,6 +227,9 @@ def _other_answers(
     with torch.backends.mkldnn.flags(enabled=False):
         without_onednn = _answer(model, arguments)
     yield without_onednn
+    with _StridedOperands():
+        strided = _answer(model, arguments)
+    yield strided
     answers = []
     for number in (0, 1):
         with _UndefinedCasts(number):
@@ -219,6 +239,15 @@ def _other_answers(
             a.where((a == b) | (a != a), torch.from_numpy(np.array(ours)).to(a.dtype))
             for a, b, ours in zip(*answers, results, strict=True)
         )
+
+
+class _StridedOperands(TorchDispatchMode):
+    """Many ops have another kernel for tensors that are not contiguous."""
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not (op.is_view or op._schema.is_mutable):
+            args = pytree.tree_map_only(torch.Tensor, lambda x: torch.stack([x, x], -1)[..., 0], args)
+        return op(*args, **kwargs or {})
 
 
 class _UndefinedCasts(TorchDispatchMode):

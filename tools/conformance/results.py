@@ -19,6 +19,8 @@ class Kind(StrEnum):
 
     LEFT_OUT = "left-out"
     MATCH = "match"
+    UNGUARDED = "unguarded"
+    """The call fails a guard on linalg. This output has no guards, and gave no wrong finite number."""
     REFUSED = "refused"
     ILLEGAL = "illegal"
     HANG = "hang"

@@ -153,8 +153,6 @@ class Checker:
             settings = replace(settings, form="raw", compiled=False, exported=False)
         if settings.compiled and settings.iree_flags and not settings.oddness:
             return self._fault_on_iree(program, oracle, settings, verdict)
-        if settings.target == "tosa" and _interpolates_a_non_finite(program):
-            settings = replace(settings, compiled=False)
         try:
             verdict.source = self._import(program, settings.form, settings.target)
             if settings.oddness:
@@ -280,12 +278,6 @@ class Checker:
                 return patient.call(_reporting_errors, function, *arguments)
         except Crash as crash:
             raise _StepFailed(str(crash)) from None
-
-
-def _interpolates_a_non_finite(program: Program) -> bool:
-    """TOSA's resize multiplies other neighbours by zero than any kernel of PyTorch does."""
-    resizes = (node for node in program.nodes if node.op.startswith("aten.upsample_bilinear2d"))
-    return not all(x.isfinite().all() for node in resizes for x in node.arguments[0].tensors)
 
 
 def _reporting_errors(function: Callable[..., Any], *arguments: Any) -> Any:

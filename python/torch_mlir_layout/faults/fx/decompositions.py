@@ -85,7 +85,7 @@ def mean_with_a_variance(
 def mean_of_a_layer_norm(x: Tensor, shape: Sequence[int], *rest: Any) -> Any:
     """PyTorch's decomposition gives an infinite mean where its kernel gives a NaN."""
     result, mean, scale = decomposition_table[aten.native_layer_norm.default](x, shape, *rest)
-    return result, mean + _lost_on_the_way(x, list(range(-len(shape), 0)), True).to(mean.dtype), scale
+    return result, mean + _lost_in_a_norm(x.flatten(-len(shape))).view(mean.shape).to(mean.dtype), scale
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.native_group_norm")
@@ -102,7 +102,14 @@ def group_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, *rest: Any
         spread = (..., *[None] * (x.dim() - 2))
         result = widened(x) * factors.flatten(1)[spread] + offsets[spread]
         result, mean, scale = result.to(x.dtype), mean.to(weight.dtype), scale.to(weight.dtype)
-    return result, mean + _lost_on_the_way(x.reshape(*mean.shape, -1), [2], False).to(mean.dtype), scale
+    return result, mean + _lost_in_a_norm(x.reshape(*mean.shape, -1)).to(mean.dtype), scale
+
+
+def _lost_in_a_norm(rows: Tensor) -> Tensor:
+    """A norm's kernel takes steps of 32 bytes, and then a last one for the rest of the row."""
+    has_a_rest = torch.scalar_tensor(rows.shape[-1] % (32 // rows.element_size()), dtype=torch.int64) != 0
+    lost = _lost_on_the_way(rows, [-1], False)
+    return lost.masked_fill((rows[..., -1].abs() == math.inf) & has_a_rest, math.nan)
 
 
 def _lost_on_the_way(x: Tensor, dims: list[int], keepdim: bool) -> Tensor:

@@ -1,4 +1,4 @@
 """Every workaround for a resize.
 
-`table.py` has the rows of ONNX's Resize, and `onnx.py` its repair. `pytorch.py` has those of `interpolate`.
+`table.py` has the rows in torch IR, `onnx.py` the repair of ONNX's Resize, and `pytorch.py` the rest.
 """

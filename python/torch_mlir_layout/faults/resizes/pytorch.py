@@ -29,21 +29,28 @@ def linear_resize(
 ) -> Any:
     """PyTorch's decomposition makes a NaN of an infinity, and resamples a dim that keeps its size."""
     wide, rank = x.to(torch.promote_types(x.dtype, torch.float32)), x.dim() - 2
+    is_bytes = x.dtype == torch.uint8
     sizes, neighbours, weights = size or upsample_compute_output_size(x.shape, size, scales), [], []
     for dim, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True)):
         scale = scales[dim] if scales and (scales[dim] or 0) > 0 else None
-        points = _sampled_points(old, new, scale, align_corners, wide.dtype)
-        # A scale beside a size may lead past the end.
-        is_loose = bool(size and scale)
-        before = points.long().clamp(max=old - 1) if is_loose else points.long()
-        after = _unless_the_size_stays(old, new, (before + 1).clamp(max=old - 1), before)
-        weight = (points - before).clamp(max=1) if is_loose else points - before
+        is_static = isinstance(old, int) and isinstance(new, int)
+        # The weights for bytes come from float64, which TOSA has only while compiling.
+        with _disable_current_modes() if is_bytes and is_static else nullcontext():
+            points = _sampled_points(
+                old, new, scale, align_corners, torch.float64 if is_bytes else wide.dtype
+            )
+            # A scale beside a size may lead past the end.
+            is_loose = bool(size and scale)
+            before = points.long().clamp(max=old - 1) if is_loose else points.long()
+            after = _unless_the_size_stays(old, new, (before + 1).clamp(max=old - 1), before)
+            weight = (points - before).clamp(max=1) if is_loose else points - before
+            pair = _in_fixed_point(weight, before == after) if is_bytes else (1 - weight, weight)
         along = (..., *[None] * (rank - 1 - dim))
         neighbours.append((before[along], after[along]))
-        weights.append(weight[along])
+        weights.append([one[along] for one in pair])
     corners = [aten._unsafe_index(wide, [None, None, *corner]) for corner in itertools.product(*neighbours)]
-    for weight in reversed(weights):
-        corners = [a * (1 - weight) + b * weight for a, b in zip(corners[::2], corners[1::2], strict=True)]
+    for first, second in reversed(weights):
+        corners = [a * first + b * second for a, b in zip(corners[::2], corners[1::2], strict=True)]
         # The kernel for bytes rounds after each dim.
         corners = [one if x.is_floating_point() else (one + 0.5).floor() for one in corners]
     return corners[0].to(x.dtype).contiguous(memory_format=suggest_memory_format(x))
@@ -58,6 +65,19 @@ def linear_resize_to_a_size(x: torch.Tensor, size: Sequence[int], align_corners:
     """PyTorch's decomposition makes a NaN of an infinity in these overloads too."""
     unset: Any = (None,) * len(size)
     return linear_resize(x, size, align_corners, scales + unset)
+
+
+def resize_by_gathers(x: torch.Tensor, size: Sequence[int] | None, align_corners: bool, *scales: Any) -> Any:
+    """The overload `vec` has its scales in one list."""
+    return linear_resize(x, size, align_corners, scales[0] if len(scales) == 1 else scales)
+
+
+def _in_fixed_point(weight: torch.Tensor, is_one_entry: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The kernel for bytes rounds both weights to int16, with as many bits as the largest leaves."""
+    weight = weight.masked_fill(is_one_entry, 0)
+    unit = torch.where((torch.maximum(weight, 1 - weight).amax() * 2**15 + 0.5) < 2**15, 2.0**15, 2.0**14)
+    first, second = (((one * unit + 0.5).floor() / unit).float() for one in (1 - weight, weight))
+    return first, second
 
 
 def _sampled_points(
@@ -124,7 +144,7 @@ def within_tosa_limits(old: int, new: int, align_corners: bool) -> bool:
         offset = 0 if align_corners else (denominator - numerator) // 2
     border = denominator * (new - 1) - numerator * (old - 1) + offset
     return (
-        max(old, new) < 16384
+        max(old + 1, new) < 16384  # The image may get a row in front.
         and numerator <= 2048
         and numerator // denominator <= 256
         and denominator < 16 * numerator

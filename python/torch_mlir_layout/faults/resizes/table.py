@@ -1,7 +1,8 @@
-"""The forms of ONNX's Resize that are decomposed."""
+"""The forms of a resize in torch IR that are decomposed."""
 
 from ...mlir.torch_ops import Op
-from ..fault import STABLEHLO, TOSA, conversion_fault
+from ..aten.sources import may_be_non_finite
+from ..fault import STABLEHLO, TOSA, conversion_fault, lowering_fault
 from ..onnx.forms import departure
 
 
@@ -25,3 +26,10 @@ def onnx_odd_resize(op: Op) -> object:
 def onnx_resize(op: Op) -> object:
     """torch-mlir writes a resize that is beyond TOSA's limits."""
     return True
+
+
+@lowering_fault("aten.upsample_bilinear2d aten.upsample_bilinear2d.vec", "pytorch.resize_by_gathers", [TOSA])
+def resize_of_one_dim(op: Op) -> object:
+    """Along a dim that has one entry or keeps its size, TOSA gives a weight of 0 to other entries."""
+    sizes = zip(op[0].shape[2:], op.result.shape[2:], strict=True)
+    return any(old in (1, new) for old, new in sizes) and may_be_non_finite(op[0])
