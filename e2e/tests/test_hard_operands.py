@@ -314,6 +314,23 @@ def test_the_mean_of_a_norm_whose_row_ends_in_an_infinity(length):
     check(function, x, atol=1e-5)
 
 
+@pytest.mark.parametrize(("output_type", "engine"), ENGINES)
+def test_a_whole_power_survives_a_cast(output_type, engine):
+    def function(x):
+        return [power.int() for power in (2**x, 10 ** (x % 6), x.exp2(), (-x) ** (x % 4))]
+
+    check(function, torch.arange(18.0), output_type=output_type, engine=engine)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+def test_whole_powers_and_their_logarithms_are_exact_on_iree(dtype):
+    def function(x, twos, tens):
+        return 2**x, x.exp2(), twos.log2(), tens.log10()
+
+    x = torch.arange(-100, 101).to(dtype)
+    check(function, (x, 2**x, 10 ** x[100:105]), engine="iree", rtol=0, atol=0)
+
+
 def test_a_function_of_sizes_that_has_no_op_is_named():
     with pytest.raises(CompileError, match=r"import failed: .*sqrt of a dynamic size .* has no op"):
         compile(Function(lambda x: x * torch.sym_sqrt(x.shape[0])), floats(4), dynamic_shapes=(({0: FREE},),))

@@ -21,6 +21,8 @@ _TURNS = (
 _SMALL_ANGLE, _LARGE = 32.0, 1e9
 # IREE multiplies these out, or takes a root, as PyTorch does.
 _PLAIN_EXPONENTS = (0, 0.5, -0.5, 1, -1, 2, -2, 3)
+# They reach each power of 2 that a float32 holds.
+_EXPONENT_BITS = 8
 _PREDICATES = {"==": 1, ">": 2, "<": 4}
 
 Number: TypeAlias = ir.Value | float
@@ -48,9 +50,30 @@ class _Scalars:
         return self.build("arith.select", self.kind, holds, self.value(then), self.value(otherwise))
 
 
+def _by_squaring(f: _Scalars, size: Number, y: ir.Value, otherwise: ir.Value) -> ir.Value:
+    """The power, if `y` is small and whole. An exponential would give 15.999999 for 2**4, and a cast 15."""
+    wide, rest, base = _Scalars(f.build, f.build.type("f64")), f("absf", y), f.value(size)
+    square = base if f.kind == wide.kind else f.build("arith.extf", wide.kind, base)
+    product: Number = 1.0
+    for _ in range(_EXPONENT_BITS):
+        half = f("floor", f("mulf", rest, 0.5))
+        product = wide.where(rest, ">", f("addf", half, half), wide("mulf", product, square), product)
+        rest, square = half, wide("mulf", square, square)
+    power = wide.where(y, "<", f.value(0), wide("divf", 1, product), product)
+    power = power if f.kind == wide.kind else f.build("arith.truncf", f.kind, power)
+    return f.where(f("floor", y), "==", y, f.where(rest, "==", 0, power, otherwise), otherwise)
+
+
+def _logarithm(base: int, f: _Scalars, x: ir.Value) -> ir.Value:
+    """It is whole for a power of the base."""
+    near = f("mulf", f("log", x), 1 / math.log(base))
+    whole = f("floor", f("addf", near, 0.5))
+    return f.where(_by_squaring(f, base, whole, f.value(math.nan)), "==", x, whole, near)
+
+
 def _power(f: _Scalars, x: ir.Value, y: ir.Value) -> ir.Value:
     size, half = f("absf", x), f("mulf", y, 0.5)
-    plain = f.where(size, "==", 1, f.where(y, "==", y, 1, y), f("powf", size, y))
+    plain = f.where(size, "==", 1, f.where(y, "==", y, 1, y), _by_squaring(f, size, y, f("powf", size, y)))
     whole = f.where(f("floor", half), "==", half, plain, f("copysign", plain, x))
     broken = f.where(x, "<", 0, f.where(size, "==", math.inf, plain, math.nan), plain)
     return f.where(y, "==", 0, 1, f.where(x, "==", 1, 1, f.where(f("floor", y), "==", y, whole, broken)))
@@ -100,7 +123,8 @@ _FUNCTIONS: dict[str, Callable[..., ir.Value]] = {
     "math.atan2": _atan2,
     "math.asinh": _asinh,
     "math.acosh": _acosh,
-    "math.log10": lambda f, x: f("mulf", f("log", x), 1 / math.log(10)),
+    "math.exp2": lambda f, y: _by_squaring(f, 2, y, f("exp2", y)),
+    **{f"math.log{base}": partial(_logarithm, base) for base in (2, 10)},
     **{f"math.{name}": partial(_of_an_angle, name) for name in ("sin", "cos", "tan")},
     # These only lose digits, if their expansions are left to run in half precision.
     **{f"math.{name}": partial(_as_it_is, name) for name in ("asin", "acos", "atanh", "sinh", "cosh")},

@@ -96,10 +96,18 @@ def power(base: Tensor | float, exponent: Tensor | float, *, result: TensorType)
         for operand in (base, exponent)
     )
     size, is_finite = x.abs(), y.abs() < torch.inf
+
+    def rounded(value: Tensor) -> Tensor:
+        """A whole power of a whole number is whole, so that a cast of 2**4 does not give 15."""
+        if any(not isinstance(number, Tensor) and number % 1 for number in (base, exponent)):
+            return value
+        is_whole = (x.floor() == x) & (y.abs().floor() == y) & (value * torch.finfo(value.dtype).eps < 1)
+        return torch.where(is_whole, (value + 0.5).floor(), value)
+
     if not isinstance(base, Tensor) and 0 < base < torch.inf and base != 1:
-        return torch.where(is_finite, x ** y.masked_fill(~is_finite, 1), (y * math.log(base)).exp())
+        return torch.where(is_finite, rounded(x ** y.masked_fill(~is_finite, 1)), (y * math.log(base)).exp())
     is_plain = (size > 0) & (size < torch.inf)
-    plain = size.masked_fill(~is_plain, 1) ** y.masked_fill(~is_finite, 1)
+    plain = rounded(size.masked_fill(~is_plain, 1) ** y.masked_fill(~is_finite, 1))
     value = torch.where(is_plain & is_finite, plain, (y * size.log()).exp())
     value = value.masked_fill((y == 0) | (x == 1) | ((x == -1) & (y.abs() == torch.inf)), 1)
     is_whole = y.floor() == y
