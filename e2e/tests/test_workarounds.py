@@ -166,6 +166,14 @@ def scatter_at_constant_places():
     return eagerly(lambda x: x.scatter(0, torch.tensor([2]), torch.tensor([7.0])), R(4))
 
 
+def maxima_in_pairs():
+    def pairs(x):
+        largest = x.amax(1)
+        return largest[:, None] - largest
+
+    return eagerly(pairs, R(3, 3))
+
+
 @dataclass
 class Witness:
     program: Callable
@@ -195,6 +203,7 @@ WITNESSES = {
             sum_of_many_tensors, "constants exceeds", Target(iree_flags=[O3, "--iree-opt-strip-assertions"])
         )
     ],
+    "crossed reads": [Witness(maxima_in_pairs, "result 0 differs")],
     "small constants": [
         Witness(small_weight_in_bfloat16, "have same type"),
         Witness(weight_of_one_entry, "does not provide iteration", Target(iree_flags=[O3])),

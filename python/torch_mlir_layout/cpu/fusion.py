@@ -130,6 +130,12 @@ def bind_loops(
                     return None
             if len({*op.loops(position)} - {None}) < sum(loop is not None for loop in op.loops(position)):
                 return None
+    # Two tensors that run along one axis in different loops, as in `s[:, None] + s`, meet only on a diagonal.
+    spans = [set(op.loops(position)) for position, value in enumerate(op.op.operands) if value in entries]
+    for axis in variables(*loops.values()):
+        along = {loop for loop, index in loops.items() if axis in variables(index)}
+        if isinstance(axis, Axis) and not any(along <= span for span in spans):
+            return None
     if free := [loop for loop in range(op.count) if loop not in loops]:
         sizes = [extents[loop] for loop in free]
         if not spare or spare in variables(*loops.values()) or spare.size != product(sizes):

@@ -15,7 +15,7 @@ from .forms import (
     keep_sizes_on_the_host,
 )
 from .functions import mend_function
-from .fusion import add_barrier_before_gather, split_wide_kernels
+from .fusion import add_barrier_before_gather, separate_crossed_reads, split_wide_kernels
 from .state import donate_old_state
 from .writes import separate_reads_from_writes
 
@@ -38,6 +38,7 @@ WORKAROUNDS: dict[str, Workaround] = {
     "reads before writes": separate_reads_from_writes,
     "sizes on the host": keep_sizes_on_the_host,
     "wide kernels": split_wide_kernels,
+    "crossed reads": separate_crossed_reads,
     "small constants": _for_each("arith.constant", inline_if_small),
     "state in place": _for_each("func.func", donate_old_state),
     "gathers from slices": _for_each("tensor.extract", add_barrier_before_gather),

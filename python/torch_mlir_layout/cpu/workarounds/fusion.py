@@ -1,6 +1,7 @@
 """Decides for IREE which ops of linalg share a kernel, where its own choice fails."""
 
 import math
+from collections import defaultdict
 
 from iree.compiler import ir
 
@@ -32,6 +33,47 @@ def split_wide_kernels(operations: list[ir.Operation]) -> None:
                 reads[i] = {op.operands[i]}
         if _count_readers(op.result) == 1:
             read_for[op.result] = set().union(*reads.values())
+
+
+def separate_crossed_reads(operations: list[ir.Operation]) -> None:
+    """IREE fuses a reduction into an op that reads it along two loops, as `s[:, None] - s` does."""
+    # For each reduction behind a tensor, which of its dims each long dim of the tensor follows.
+    views: dict[ir.Value, dict[ir.Value, tuple[object, ...]]] = defaultdict(dict)
+    for op in operations:
+        if op.name in ("tensor.cast", *_RESHAPES):
+            old, new = _long_dims(op.operands[0]), _long_dims(op.result)
+            for root, view in views[op.operands[0]].items():
+                views[op.result][root] = (
+                    view if len(old) == len(new) else tuple((view, dim) for dim in range(len(new)))
+                )
+        elif loops := _loops_of_operands(op):
+            found: dict[ir.Value, set[tuple[object, ...]]] = defaultdict(set)
+            for value, dims in zip(op.operands, loops[:-1], strict=False):
+                for root, view in views[value].items():
+                    follows = {dims[dim]: one for dim, one in zip(_long_dims(value), view, strict=True)}
+                    found[root].add(tuple(follows.get(loops[-1][dim]) for dim in _long_dims(op.result)))
+            if all(len(ways) == 1 for ways in found.values()):
+                views[op.result] = {root: ways.pop() for root, ways in found.items()}
+                continue
+            for index in [index for index in range(len(loops) - 1) if views[op.operands[index]]]:
+                _add_barrier_before(op, index)
+        elif op.name.startswith("linalg.") and op.name != "linalg.fill":
+            for result in (one for one in op.results if isinstance(one.type, ir.RankedTensorType)):
+                views[result][op.results[0]] = tuple(range(len(_long_dims(result))))
+
+
+def _long_dims(tensor: ir.Value) -> list[int]:
+    return [dim for dim, size in enumerate(tensor.type.shape) if size != 1]
+
+
+def _loops_of_operands(op: ir.Operation) -> list[list[str]] | None:
+    """For each operand of a pointwise op or a transpose, the loop that each dim follows."""
+    if op.name == "linalg.transpose":
+        order = list(op.attributes["permutation"])
+        return [list(map(str, sorted(order))), list(map(str, order))]
+    if _is_pointwise(op):
+        return [list(map(str, one.value.results)) for one in op.attributes["indexing_maps"]]
+    return None
 
 
 def _count_free_dims(value: ir.Value) -> int:
