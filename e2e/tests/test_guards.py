@@ -211,6 +211,7 @@ def test_a_write_at_negative_positions_that_are_computed():
         ("y = Concat<axis = 1>(a, b)", [(3, 2), (3, 5)], [(3, 2), (4, 5)], "sizes differ in dim 0"),
         ("s = Shape(b)  y = Reshape(a, s)", [(3, 2), (2, 3)], [(3, 2), (2, 4)], "that many elements"),
         ("s = Constant<value_ints=[-1,4]>()  y = Reshape(a, s)", [(6, 2), (1, 1)], [(5, 2), (1, 1)], "many"),
+        ("s = Shape(b)  y = Expand(a, s)", [(1, 2), (6, 2)], [(2, 2), (6, 2)], "cannot expand dim 0"),
         ("i = Cast<to = 7>(b)  y = Gather(a, i)", [(3, 2), (1, 3)], [(2, 2), (1, 3)], "out of bounds"),
         (
             "i = Cast<to = 7>(b)  y = GatherElements<axis = 1>(a, i)",
@@ -228,6 +229,58 @@ def test_the_sizes_that_an_onnx_graph_needs(nodes, right, wrong, cause):
     np.testing.assert_array_equal(function(*arguments)[0], model.reference.run(*arguments).results[0])
     with pytest.raises(ExecutionError, match=cause):
         function(*(ramp(*shape).numpy() for shape in wrong))
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("graph", "right", "wrong", "cause"),
+    [
+        (
+            "(float[m,3,4] a, float[n,4,2] b) => (float[?,3,2] y) { y = MatMul(a, b) }",
+            (ones(1, 3, 4), ones(5, 4, 2)), (ones(2, 3, 4), ones(5, 4, 2)), "cannot expand dim 0",
+        ),
+        (
+            "(float[n,3,4] a, float[n,4,2] b) => (float[?,3,2] y) { y = MatMul(a, b) }",
+            (ones(5, 3, 4), ones(5, 4, 2)), (ones(2, 3, 4), ones(5, 4, 2)), "sizes differ",
+        ),
+        (
+            "(float[1,c,5] a, float[2,3,3] b) => (float[1,2,3] y) { y = Conv(a, b) }",
+            (ones(1, 3, 5), ones(2, 3, 3)), (ones(1, 4, 5), ones(2, 3, 3)), "other channels",
+        ),
+        (
+            "(float[2,4] a, int64[1,2] b) => (float[1] y) { y = GatherND(a, b) }",
+            (ramp(2, 4).numpy(), [[1, -4]]), (ones(2, 4), [[0, 5]]), "out of bounds for a size of 4",
+        ),
+        (
+            "(float[2,4] a, int64[1,2] b, float[1] c) => (float[2,4] y) { y = ScatterND(a, b, c) }",
+            (ones(2, 4), [[1, 3]], -ones(1)), (ones(2, 4), [[0, 5]], ones(1)), "out of bounds",
+        ),
+        (
+            "(float[n] a, int64[2] b) => (float[?] y, float[?] z) { y, z = Split(a, b) }",
+            (ones(5), [4, 1]), (ones(5), [4, 4]), "do not add up",
+        ),
+        (
+            "(float[n] a, int64[1] b) => (float[?] y) { y, z = TopK(a, b) }",
+            (ones(5), [5]), (ones(5), [6]), "k above",
+        ),
+        (
+            "(float[4,2] a, int64[2] b) => (float[4,2] y) { y = ReverseSequence(a, b) }",
+            (ramp(4, 2).numpy(), [4, 0]), (ones(4, 2), [5, 1]), "out of bounds",
+        ),
+        ("(int64 a, int64 b) => (int64[?] y) { y = Range(a, b, a) }", (-2, -9), (0, 5), "step of 0"),
+        ("(int64 a, int64 b) => (int64[?] y) { y = Range(a, b, a) }", (3, 1), (0, 5), "step of 0"),
+    ],
+)  # fmt: skip
+def test_a_call_that_onnx_runtime_refuses_fails(graph, right, wrong, cause):
+    proto = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 19]> main {graph}')
+    function, right = runner.load(compile(proto, (), LINALG), engine="iree"), [*map(np.asarray, right)]
+    np.testing.assert_array_equal(function(*right)[0], importer.read(proto).reference.run(*right).results[0])
+    with pytest.raises(ExecutionError, match=cause):
+        function(*map(np.asarray, wrong))
 
 
 @pytest.mark.parametrize("engine", ["jit", pytest.param("iree", marks=pytest.mark.slow)])

@@ -331,6 +331,19 @@ def test_whole_powers_and_their_logarithms_are_exact_on_iree(dtype):
     check(function, (x, 2**x, 10 ** x[100:105]), engine="iree", rtol=0, atol=0)
 
 
+@pytest.mark.parametrize(("output_type", "engine"), ENGINES)
+def test_a_nearest_resize_reads_the_entries_that_pytorch_reads(output_type, engine):
+    def function(x):
+        options = [{"size": (46, 22)}, *({"scale_factor": scale} for scale in (1.1, 2.1, 3, (1, 41)))]
+        return [F.interpolate(x, **one) for one in options]
+
+    calls = floats(1, 2, 14, 26), floats(1, 2, 8, 9), floats(1, 2, 8, 130)
+    if output_type == TOSA:
+        check(function, calls[1], output_type=TOSA, engine=engine)
+    else:
+        check(function, *calls, engine=engine, dynamic=(2, 3))
+
+
 def test_a_function_of_sizes_that_has_no_op_is_named():
     with pytest.raises(CompileError, match=r"import failed: .*sqrt of a dynamic size .* has no op"):
         compile(Function(lambda x: x * torch.sym_sqrt(x.shape[0])), floats(4), dynamic_shapes=(({0: FREE},),))

@@ -488,6 +488,32 @@ WITNESSES = {
         "sym_float of a dynamic size",
         _torch(lambda x: F.interpolate(x, scale_factor=0.5, mode="bilinear"), IMAGE, **_dynamic(3)),
     ),
+    "uneven_nearest_resize": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: F.interpolate(x, (46, 22)), floats(2, 1, 14, 26), **_dynamic(0)),
+    ),
+    "dynamic_range_of_floats": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: torch.arange(0, x.shape[0], 0.7), floats(21), **_dynamic(0)),
+    ),
+    "split_at_dynamic_sizes": (
+        LINALG,
+        "split_with_sizes",
+        _torch(lambda x: x.split([x.shape[0] - 2, 2])[1], floats(6, 3), **_dynamic(0)),
+    ),
+    "variance_of_too_few": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: x.var(0, correction=3), floats(2, 3), **_dynamic(0)),
+    ),
+    "extreme_of_nothing": (LINALG, "gives a result", _FailsItsCall(lambda x: x[x < 1].max(), torch.ones(2))),
+    "cropping_edge_pad": (
+        STABLEHLO,
+        CRASH,
+        _torch(lambda x: F.pad(x, (1, -1), "reflect"), floats(2, 2, 6), decomposition_table={}),
+    ),
     "remainder_of_sizes": (LINALG, "fmod", _torch(lambda x: x + -x.shape[3] % 4, IMAGE, **_dynamic(3))),
     "size_as_a_tensor": (
         LINALG,
@@ -717,7 +743,7 @@ WITNESSES = {
         WRONG,
         _torch(lambda x: F.interpolate(x, (2, 5), mode="bilinear"), np.float32([[[[1, 2], [np.nan, 4]]]])),
     ),
-    "nearest_resize": (TOSA, "legalize .*__interpolate", _torch(lambda x: F.interpolate(x, (7, 9)), IMAGE)),
+    "nearest_resize": (TOSA, "legalize .*__interpolate", _torch(lambda x: F.interpolate(x, None, 2), IMAGE)),
     "dequantize_per_channel": (
         TOSA,
         "legalize .*dequantize_per_channel",

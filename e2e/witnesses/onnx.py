@@ -287,6 +287,18 @@ WITNESSES = {
         ),
     ),
     "onnx_many_operands": (LINALG, "failed", _onnx("y = Mean(x, x, x, w)", floats(3), w=floats(2, 3))),
+    "onnx_range": (
+        LINALG,
+        f"{CRASH}|negative|{WRONG}",
+        _onnx("y = Range(first, x, step)", np.array(1), first=3, step=1),
+    ),
+    "onnx_reverse_sequence": (
+        TOSA,
+        "failed",
+        _onnx("y = ReverseSequence(x, lengths)", floats(4, 3), lengths=[4, 0, 3]),
+    ),
+    "onnx_whole_power": (LINALG, "fpowi", _onnx("y = Pow(x, k)", np.int64([3, -2, 2**20]), k=2)),
+    "onnx_cast_to_int16": (LINALG, "onnx.Cast: failed", _onnx("y = Cast<to = 5>(x)", floats(4) * 999)),
     "onnx_squeeze": (LINALG, WRONG, _Guarded.of("y = Squeeze(x)", floats(2, 1), dynamic=[0, 1])),
     "onnx_loss": (
         LINALG,

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from . import faults
 from ._extension import native
 from .failures import CompileError, first_line
+from .guards.onnx import guard_onnx_ops
 from .guards.operands import guard_sizes, guard_values
 from .guards.scalars import drop_guards
 from .hosts import IREE, host_of
@@ -69,6 +70,12 @@ def _repair(step: faults.Step, module: ir.Module, options: Options) -> None:
 
 def _decompose_repair(module: ir.Module, output_type: str | None) -> None:
     run(module, Options.of(output_type), named("repair", "to-backend"))
+
+
+def _guard_and_repair(module: ir.Module, options: Options) -> None:
+    if options.target.base == "linalg" and options.output_type != PYTORCH:
+        guard_onnx_ops(module.operation)
+    _repair(faults.Step.TO_BACKEND, module, options)
 
 
 def _repair_all(module: ir.Module, options: Options) -> None:
@@ -228,7 +235,7 @@ def _decomposing(name: str, prelus: bool) -> Stage:
 _TO_BACKEND, _LOWERING = "lowering to backend torch IR", "lowering to {}"
 STAGES = (
     Stage("fake-quantize", _TO_BACKEND, _fake_quantize, applies=lambda o: o.output_type in ("tosa", PYTORCH)),
-    Stage("repair", _TO_BACKEND, partial(_repair, faults.Step.TO_BACKEND), REPAIR),
+    Stage("repair", _TO_BACKEND, _guard_and_repair, REPAIR),
     # Ours come first, or the stock patterns would take these ops.
     _decomposing("decompose", prelus=True),
     Stage("to-backend", _TO_BACKEND, _to_backend),

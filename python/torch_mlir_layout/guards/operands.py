@@ -230,12 +230,50 @@ def _reaches(op: Op) -> Iterator[tuple[int, int]]:
             yield dim, (numbers[0] - 1) * numbers[2] + 1 - 2 * numbers[1]
 
 
-def _by_op(table: dict[str, Callable[[Guard], None]]) -> dict[str, Callable[[Guard], None]]:
-    return {f"aten.{name}": check for names, check in table.items() for name in names.split()}
+def _channels(guard: Guard) -> None:
+    build, (x, weight, bias), (is_transposed, _, groups) = (
+        guard.build,
+        guard.op.operands[:3],
+        guard.op.operands[6:],
+    )
+    inputs, outputs = build.compute("aten.mul", guard.size(weight, 1), groups), guard.size(weight, 0)
+    inputs, outputs = (outputs, inputs) if is_transposed else (inputs, outputs)
+    guard.require(build.compare(guard.size(x, 1), "eq", inputs), "has other channels than its weight")
+    if bias is not None:
+        guard.require(build.compare(guard.size(bias, 0), "eq", outputs), "has other channels than its bias")
+    _windows(guard)
+
+
+def _product(guard: Guard) -> None:
+    left, right = guard.op.operands
+    dims = [(-1, -min(right.rank, 2))]
+    dims += [
+        (d, d) for d in range(-min(left.rank, right.rank), -2) if 1 not in (left.shape[d], right.shape[d])
+    ]
+    for first, second in dims:
+        agree = guard.build.compare(guard.size(left, first), "eq", guard.size(right, second))
+        guard.require(agree, "multiplies tensors whose sizes differ")
+
+
+def _broadcast(guard: Guard) -> None:
+    build, (x, sizes) = guard.build, guard.op.operands
+    for dim in range(-x.rank, 0):
+        if x.shape[dim] != 1 and sizes[dim] != -1:
+            size, wanted = guard.size(x, dim), integer(sizes[dim])
+            ways = [build.compare(size, "eq", one) for one in (wanted, 1)] + [build.compare(wanted, "eq", -1)]  # type: ignore[arg-type]
+            if not any(way is True for way in ways):
+                guard.require(
+                    build.logic("or", *ways), f"cannot expand dim {x.rank + dim}, whose size is not 1"
+                )
+
+
+def by_op(namespace: str, table: dict[str, Callable[[Guard], None]]) -> dict[str, Callable[[Guard], None]]:
+    return {f"{namespace}.{name}": check for names, check in table.items() for name in names.split()}
 
 
 _SCATTERS = "gather scatter.src scatter_add scatter_reduce.two"
-_OF_VALUES = _by_op(
+_OF_VALUES = by_op(
+    "aten",
     {
         f"index_select {_SCATTERS}": _along_a_dim,
         "embedding": _rows,
@@ -244,20 +282,24 @@ _OF_VALUES = _by_op(
         "bincount": _counted,
         "div.Tensor div.Tensor_mode div.Scalar_mode remainder.Tensor remainder.Scalar fmod.Tensor": _divisor,
         "slice.Tensor slice_scatter": _slice,
-    }
+    },
 )
-_OF_SIZES = _by_op(
+_OF_SIZES = by_op(
+    "aten",
     {
         "cat": _cat,
         "view": _view,
         _SCATTERS: _within_the_others,
-        "convolution max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d": _windows,
-    }
+        "convolution": _channels,
+        "matmul bmm mm": _product,
+        "broadcast_to": _broadcast,
+        "max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d": _windows,
+    },
 )
 
 
 def guard_values(module: ir.Operation) -> None:
-    _guard(module, _OF_VALUES)
+    guard_ops(module, _OF_VALUES)
     join_reads(module)
 
 
@@ -265,11 +307,13 @@ def guard_sizes(module: ir.Operation) -> None:
     """For IR that no export has traced, as that of an ONNX file."""
     for function in find_ops(module, "func.func"):
         if TRACED not in function.attributes:
-            _guard(function, _OF_SIZES)
+            guard_ops(function, _OF_SIZES)
 
 
-def _guard(root: ir.Operation, checks: dict[str, Callable[[Guard], None]]) -> None:
-    for operation in find_ops(root, "torch.aten."):
+def guard_ops(
+    root: ir.Operation, checks: dict[str, Callable[[Guard], None]], prefix: str = "torch.aten."
+) -> None:
+    for operation in find_ops(root, prefix):
         if check := checks.get(name_of(operation)):
             # The lowering refuses an op whose operands are unknown, or of another kind than usual.
             with suppress(Unreadable, AttributeError, TypeError):

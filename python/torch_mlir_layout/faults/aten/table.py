@@ -7,7 +7,7 @@ from ...guards.bounds import MOVES, before
 from ...mlir.torch_ops import Op, RunTime, Tensor
 from ..fault import LINALG, STABLEHLO, TOSA, conversion_fault, lowering_fault
 from ..widening import bytes_in_int32, in_float32, in_float64, promoted, widened
-from . import indices, loops, quantized_types, rewiring, sources
+from . import indices, loops, quantized_types, ranges, rewiring, sources
 
 # They do the same on signed and on unsigned bytes, and on booleans.
 _MOVE_BITS = (
@@ -499,10 +499,26 @@ def dynamic_view(op: Op) -> object:
     return op[0].shape.count(None) > 1 and op.result.shape.count(None) == 1
 
 
+@lowering_fault("aten.arange.start_step", ranges.arange_of_floats, [LINALG])
+def dynamic_range_of_floats(op: Op) -> object:
+    """torch-mlir counts the entries in the dtype of the result, and PyTorch in float64."""
+    has_floats = any(str(number.type) == "!torch.float" for number in list(op.operation.operands)[:3])
+    return op.result.is_float and not op.result.is_static and (has_floats or op.result.is_half)
+
+
 @lowering_fault("aten.constant_pad_nd", "windows.constant_pad")
 def cropping_pad(op: Op) -> object:
     """torch-mlir writes invalid ops for a pad that crops."""
     return isinstance(op[1], list) and any(isinstance(width, int) and width < 0 for width in op[1])
+
+
+@lowering_fault(
+    " ".join(f"aten.{mode}_pad{rank}d" for mode in ("reflection", "replication") for rank in (1, 2, 3)),
+    "windows.edge_pad",
+)
+def cropping_edge_pad(op: Op) -> object:
+    """torch-mlir may crash on a pad that crops."""
+    return cropping_pad(op)
 
 
 @lowering_fault("aten.max_pool1d aten.max_pool2d aten.max_pool3d", "pools.max_with_ceil_mode", [STABLEHLO])

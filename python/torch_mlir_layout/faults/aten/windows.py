@@ -24,6 +24,15 @@ def constant_pad(x: Tensor, widths: list[int], value: Any) -> Tensor:
     return x
 
 
+def edge_pad(x: Tensor, widths: list[int], *, name: str) -> Tensor:
+    for index in range(len(widths) // 2):
+        dim, (before, after) = x.dim() - 1 - index, widths[2 * index : 2 * index + 2]
+        last, places = x.shape[dim] - 1, torch.arange(x.shape[dim] + before + after) - before
+        mirrored = -(places.abs() - last).abs() + last
+        x = x.index_select(dim, mirrored if "reflection" in name else places.clamp(0, last))
+    return x
+
+
 def slice_in_two(x: Tensor, dim: int, start: int | None, end: int | None, step: int) -> Tensor:
     """Without its last entry, the slice spans a multiple of its step."""
     first, *_, last = [*range(x.shape[dim])[start:end:step]] * 2

@@ -81,6 +81,21 @@ def mean_with_a_variance(
     return spread(x, dim, correction=correction, keepdim=keepdim), mean
 
 
+@fault(Stage.DECOMPOSITIONS, "aten.var.correction")
+def variance_of_too_few(
+    x: Tensor, dim: Sequence[int] | None = None, *, correction: float | None = None, keepdim: bool = False
+) -> Any:
+    """torch-mlir divides by a negative number if the correction exceeds the count, where PyTorch takes 0."""
+    correction = 1 if correction is None else correction
+    count = math.prod(x.shape[one] for one in dim or range(x.dim())) if x.dim() else 1
+    if correction <= 0 or not x.is_floating_point() or (isinstance(count, int) and count >= correction):
+        return NotImplemented
+    wide = widened(x)
+    counts = torch.scalar_tensor(count, dtype=wide.dtype)
+    factor = counts / (counts - correction).clamp(min=0)
+    return (torch.var(wide, dim, correction=0, keepdim=keepdim) * factor).to(x.dtype)
+
+
 @fault(Stage.DECOMPOSITIONS, "aten.native_layer_norm")
 def mean_of_a_layer_norm(x: Tensor, shape: Sequence[int], *rest: Any) -> Any:
     """PyTorch's decomposition gives an infinite mean where its kernel gives a NaN."""

@@ -128,3 +128,11 @@ def empty_strided(size: Any, _strides: Any, *, dtype: torch.dtype | None = None,
 def unbind_copy(x: Tensor, dim: int = 0) -> list[Tensor]:
     """torch-mlir has no lowering for this op."""
     return [part.clone() for part in x.unbind(dim)]
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.split_with_sizes")
+def split_at_dynamic_sizes(x: Tensor, sizes: list[int], dim: int = 0) -> Any:
+    """torch-mlir splits only at sizes that are constants."""
+    if all(isinstance(size, int) for size in sizes):
+        return NotImplemented
+    return [torch.ops.aten.slice(x, dim, sum(sizes[:at]), sum(sizes[: at + 1])) for at in range(len(sizes))]

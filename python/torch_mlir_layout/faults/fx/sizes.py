@@ -9,7 +9,7 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import has_free_symbols, statically_known_true, sym_eq
 
-from ..fault import Stage, fault
+from ..fault import LINALG, Stage, fault
 
 aten, prim = torch.ops.aten, torch.ops.prim
 # A product with a fraction of at most this denominator is exact in float64.
@@ -56,6 +56,28 @@ def idle_expand(module: GraphModule, _: object) -> None:
             if has_free_symbols(after[dim]) and statically_known_true(sym_eq(before[dim], after[dim])):
                 sizes[dim] = -1
         node.update_arg(1, sizes)
+
+
+_EXTREMES = ("amax", "amin", "argmax", "argmin", "max", "min")
+
+
+@fault(Stage.FX_GRAPH, " ".join(f"aten.{name}" for name in _EXTREMES), output_types=[LINALG])
+def extreme_of_nothing(module: GraphModule, _: object) -> None:
+    """torch-mlir gives a number if a dynamic size is 0, where PyTorch raises."""
+    for node in list(module.graph.nodes):
+        packet = getattr(node.target, "overloadpacket", None)
+        # Within a softmax it may be empty.
+        origin = getattr(node.meta.get("original_aten"), "overloadpacket", packet)
+        if not all(getattr(one, "__name__", "") in _EXTREMES for one in (packet, origin)):
+            continue
+        x, dims = node.args[0], (*node.args, node.kwargs.get("dim"))[1]
+        if isinstance(dims, Node) or not (shape := _value(x).shape):
+            continue
+        for dim in [dims] if isinstance(dims, int) else cast(Any, dims) or range(len(shape)):
+            if not isinstance(shape[dim], int):
+                size = _before(node, aten.sym_size.int, shape[dim], x, dim % len(shape))
+                holds = _before(node, aten.gt.int, True, size, 0)
+                _before(node, aten._assert_scalar.default, None, holds, f"{packet} has no entry to choose")
 
 
 @fault(Stage.FX_GRAPH, "torch.sym_max torch.sym_min")

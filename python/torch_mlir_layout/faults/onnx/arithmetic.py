@@ -50,6 +50,10 @@ def equal(a: Tensor, b: Tensor) -> Tensor:
     return (a <= b).logical_and(a >= b)
 
 
+def cast(x: Tensor, *, result: TensorType, **_: object) -> Tensor:
+    return x.to(result.dtype)
+
+
 def sign(x: Tensor) -> Tensor:
     return torch.where(x > 0, 1, torch.where(x < 0, -1, x))
 

@@ -71,7 +71,9 @@ class Editor:
 
     def require(self, how: str, first: Int, second: Int | int, message: str) -> None:
         """A call fails with the message unless the comparison holds."""
-        holds = self.op(f"aten.{how}.int", "!torch.bool", first, second)
+        self.check(self.op(f"aten.{how}.int", "!torch.bool", first, second), message)
+
+    def check(self, holds: ir.Value, message: str) -> None:
         self.build.create("torch.runtime.assert", [], holds, message=f'"{message}"')
 
     def size(self, x: Tensor, dim: int) -> Int:

@@ -154,7 +154,6 @@ _FORMS = {
     "Pad": Form(inputs=4, constants=[1, 3], mode=["constant"]),
     "Reshape": Form("allowzero", inputs=2),
     "ScatterElements": Form("axis", inputs=3, reduction=["none", "add", "mul"]),
-    "ReverseSequence": Form("batch_axis time_axis", inputs=2),
     "Shape": Form("start end"),
     "Slice": Form(inputs=5, constants=[3, 4]),
     "Split": Form("axis num_outputs", inputs=2, outputs=len(_MANY)),

@@ -29,5 +29,12 @@ def scatter_elements(
     return x.scatter_reduce(axis, indices, updates, _REDUCTIONS[reduction])
 
 
+def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int = 1, time_axis: int = 0) -> Tensor:
+    times = torch.arange(x.shape[time_axis]).unsqueeze(batch_axis)
+    rows, lengths = torch.arange(x.shape[batch_axis]).unsqueeze(time_axis), lengths.unsqueeze(time_axis)
+    sources = torch.where(times < lengths, lengths - 1 - times, times)
+    return x[rows, sources] if time_axis else x[sources, rows]
+
+
 def where(condition: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
     return broadcast_choice(condition, chosen, other)

@@ -5,7 +5,9 @@ A condition says more than `departure(op)` where the fault lies in the values or
 
 import math
 
+from ...guards.bounds import before
 from ...mlir.torch_ops import Op
+from ..aten import ranges
 from ..aten.sources import may_be_one_constant
 from ..fault import LINALG, STABLEHLO, TOSA, conversion_fault
 from ..widening import in_float32
@@ -57,6 +59,22 @@ def onnx_reversal(op: Op) -> object:
 def onnx_expand(op: Op) -> object:
     """torch-mlir takes it that a dynamic size is not 1, and that the shape has every dim."""
     return departure(op) or not op[0].is_static or op[1].shape != (op.result.rank,)
+
+
+@conversion_fault("onnx.Range", ranges.onnx_range)
+def onnx_range(op: Op) -> object:
+    """torch-mlir gives an empty range a negative length, and may miscount one of floats."""
+    if op[0].constant == 0 and op[2].constant == 1 and not op.result.is_float:
+        source = before(op[1], ("Gather", "Slice", "Squeeze", "Reshape", "Cast")).producer
+        if source and source.name == "onnx.Shape":
+            return False
+    return not op.result.is_static
+
+
+@conversion_fault("onnx.ReverseSequence", "indexing.reverse_sequence")
+def onnx_reverse_sequence(op: Op) -> object:
+    """torch-mlir's slices of computed lengths cannot be compiled."""
+    return True
 
 
 @conversion_fault("onnx.Squeeze", extents.squeeze)
@@ -218,6 +236,19 @@ def onnx_sign(op: Op) -> object:
 def onnx_integer_power(op: Op) -> object:
     """torch-mlir computes a power of integers in float64."""
     return not op[0].is_float
+
+
+@conversion_fault("onnx.Pow", "arithmetic.integer_power")
+def onnx_whole_power(op: Op) -> object:
+    """torch-mlir raises integers to a constant power in float64, by an op that is invalid."""
+    exponent = op[1].constant
+    return not (op[0].is_float or op[1].is_float) and exponent is not None and (exponent >= 0).all()
+
+
+@conversion_fault("onnx.Cast", "arithmetic.cast")
+def onnx_cast_to_int16(op: Op) -> object:
+    """torch-mlir lacks this type."""
+    return op.result.dtype == "si16"
 
 
 @conversion_fault("onnx.Gemm", "arithmetic.gemm")

@@ -258,7 +258,8 @@ def _points(axis: _Axis, grid: str, start: float, end: float) -> Tensor:
         case "pytorch_half_pixel":
             points = ((index + 0.5) / scale - 0.5).where(new > 1, 0)
         case "half_pixel_symmetric":
-            points = old / 2 * (1 - new / (scale * old)) + (index + 0.5) / scale - 0.5
+            # For this grid alone it takes the last steps in float64.
+            points = (old / 2 * (1 - new / (scale * old)) + (index.double() + 0.5) / scale - 0.5).float()
         case _:
             raise CannotRepair(f"it has the grid {grid}")
     return points.where(scale != 1, index)
@@ -283,7 +284,7 @@ def _taps(points: Tensor, axis: _Axis, sampling: _Sampling) -> tuple[Tensor, Ten
         weights = weights.where((positions >= 0) & (positions < _float(axis.old)), 0)
     total = weights.sum(0)
     weights = weights / total.where(total != 0, 1)
-    if is_cubic and sampling.antialias:
+    if is_cubic:
         # Taps that read one edge share their weight, since an infinity would meet both of its signs.
         last = _float(axis.old) - 1
         for edge in (torch.zeros_like(last), last):

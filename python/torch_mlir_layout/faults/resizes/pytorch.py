@@ -7,7 +7,6 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
-from torch._decomp import get_decompositions
 from torch._decomp.decompositions import upsample_compute_output_size
 from torch._prims_common import suggest_memory_format
 from torch.fx.experimental.symbolic_shapes import statically_known_true
@@ -17,7 +16,10 @@ from ..fault import LINALG, STABLEHLO, TOSA, Stage, fault
 from ..onnx.sampling import cubic_weights
 
 aten = torch.ops.aten
-_PYTORCH_RESIZE = get_decompositions([aten.upsample_nearest1d.vec, aten.upsample_nearest2d.vec])
+# PyTorch has another kernel for an image whose two sides add up to at most this.
+_SMALL_IMAGE = 128
+# The positions along a dynamic dim are checked this far.
+_LONGEST_SIDE = 2**14
 
 
 @fault(
@@ -118,20 +120,67 @@ def bilinear_resize(
     return linear_resize(x, size, align_corners, scales)
 
 
-@fault(Stage.DECOMPOSITIONS, "aten.upsample_nearest1d.vec aten.upsample_nearest2d.vec", output_types=[TOSA])
+_NEAREST = "aten.upsample_nearest1d.vec aten.upsample_nearest2d.vec"
+
+
+@fault(Stage.DECOMPOSITIONS, _NEAREST)
+def uneven_nearest_resize(x: torch.Tensor, size: Sequence[int] | None, scales: Sequence[float] | None) -> Any:
+    """torch-mlir rounds the positions otherwise than PyTorch, unless each entry is simply repeated."""
+    if _repeats(x, size, scales):
+        return NotImplemented
+    sizes, indices = size or upsample_compute_output_size(x.shape, size, scales), []
+    is_static = all(isinstance(number, int) for number in (*x.shape[2:], *sizes))
+    with _disable_current_modes() if is_static else nullcontext():
+        for dim, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True)):
+            places = _nearest_places(old, new, scales and scales[dim])
+            # The kernel for small images passes over a scale that rounds to 1 or 2.
+            for count in (1, 2) if scales and len(sizes) == 2 else ():
+                gap = torch.sym_max(sum(sizes) - _SMALL_IMAGE, 0) + torch.sym_max(
+                    new - old * count, old * count - new
+                )
+                places = places.where(
+                    torch.scalar_tensor(gap, dtype=torch.int64) != 0, torch.arange(new) // count
+                )
+            indices.append(places[(..., *[None] * (len(sizes) - 1 - dim))])
+    return aten._unsafe_index(x, [None, None, *indices]).contiguous(memory_format=suggest_memory_format(x))
+
+
+@fault(Stage.DECOMPOSITIONS, _NEAREST, output_types=[TOSA])
 def nearest_resize(x: torch.Tensor, size: Sequence[int] | None, scales: Sequence[float] | None) -> Any:
     """torch-mlir turns it into an op that has no lowering.
 
     Enlarge by whole factors with interleaves, which a layout can cross; otherwise gather.
     """
-    exact_sizes = _static_output_sizes(x, size, scales)
-    if exact_sizes is None or any(new % old for new, old in zip(exact_sizes, x.shape[2:], strict=True)):
-        op = aten.upsample_nearest1d.vec if x.dim() == 3 else aten.upsample_nearest2d.vec
-        return _PYTORCH_RESIZE[op](x, size, scales)
-    for dim, new in enumerate(exact_sizes, start=2):
-        if new != x.shape[dim]:
-            x = x.repeat_interleave(int(new) // x.shape[dim], dim)
+    if not (repeats := _repeats(x, size, scales)):
+        return uneven_nearest_resize(x, size, scales)
+    for dim, count in enumerate(repeats, start=2):
+        x = x.repeat_interleave(count, dim) if count > 1 else x
     return x.clone()
+
+
+def _nearest_places(old: int, new: int, scale: float | None) -> torch.Tensor:
+    step = 1 / scale if scale else old / new
+    return (torch.arange(new).float() * step).long().clamp(max=old - 1)
+
+
+def _repeats(x: torch.Tensor, size: Sequence[int] | None, scales: Sequence[float] | None) -> list[int] | None:
+    """How often a nearest resize repeats each entry along each dim, if that is all that it does."""
+    repeats = []
+    for dim, old in enumerate(x.shape[2:]):
+        count = scales[dim] if scales else size[dim] // old  # type: ignore[index]
+        if not isinstance(count, int | float) or count < 1 or count % 1:
+            return None
+        if size and not statically_known_true(size[dim] == old * count):
+            return None
+        length, count = old if isinstance(old, int) else _LONGEST_SIDE, int(count)
+        with _disable_current_modes():
+            # In float32, 41 times the reciprocal of 41 is less than 1.
+            if not _nearest_places(length, length * count, count).equal(
+                torch.arange(length * count) // count
+            ):
+                return None
+        repeats.append(count)
+    return repeats
 
 
 def within_tosa_limits(old: int, new: int, align_corners: bool) -> bool:

@@ -1,6 +1,7 @@
 """Infers the shapes of an ONNX model's values, and trusts those that the file declares only so far."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import onnx
 from onnx import helper
@@ -12,6 +13,7 @@ _BROADCASTING = (
     "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less LessOrEqual Max "
     "Mean Min Mod Mul Or Pow Sub Sum Where Xor"
 )
+_PRODUCTS = ("MatMul", "MatMulInteger")
 
 
 def _dims(value: onnx.ValueInfoProto) -> Sequence[onnx.TensorShapeProto.Dimension]:
@@ -82,23 +84,43 @@ def expand_free_sizes(graph: onnx.GraphProto) -> None:
     }
     shapes |= {tensor.name: list(tensor.dims) for tensor in graph.initializer}
 
-    def may_grow(name: str, other: str) -> bool:
+    def may_grow(name: str, other: str, skipped: int) -> bool:
+        pairs = zip(shapes.get(name, [])[::-1], shapes.get(other, [])[::-1], strict=False)
         return any(
             size in free and size != wanted and (wanted in free or (isinstance(wanted, int) and wanted > 1))
-            for size, wanted in zip(shapes.get(name, [])[::-1], shapes.get(other, [])[::-1], strict=False)
+            for size, wanted in list(pairs)[skipped:]
+        )
+
+    def add(op: str, inputs: list[str], output: str, **attributes: Any) -> str:
+        nodes.append(helper.make_node(op, inputs, [output], node.name, **attributes))
+        return output
+
+    def constant(name: str, numbers: Sequence[int]) -> str:
+        return add(
+            "Constant",
+            [],
+            name,
+            value=helper.make_tensor("", onnx.TensorProto.INT64, [len(numbers)], numbers),
         )
 
     for node in graph.node:
-        operands = list(node.input) if not node.domain and node.op_type in _BROADCASTING.split() else []
+        # A product broadcasts all but its last two dims.
+        skipped = 2 * (node.op_type in _PRODUCTS)
+        broadcasts = not node.domain and (skipped or node.op_type in _BROADCASTING.split())
+        operands = list(node.input[: skipped or None]) if broadcasts else []
         for index, name in enumerate(operands):
             for place, other in enumerate(operands):
-                if may_grow(name, other):
+                if may_grow(name, other, skipped):
                     new = f"{node.output[0]}/{index}/{place}"
-                    nodes.append(helper.make_node("Shape", [other], [f"{new}/shape"], node.name))
-                    nodes.append(
-                        helper.make_node("Expand", [node.input[index], f"{new}/shape"], [new], node.name)
-                    )
-                    node.input[index] = new
+                    shape = add("Shape", [other], f"{new}/shape")
+                    if skipped:
+                        dims = constant(f"{new}/dims", range(len(shapes[other]) - skipped))
+                        parts = [
+                            add("Gather", [shape, dims], f"{new}/batch"),
+                            constant(f"{new}/ones", [1, 1]),
+                        ]
+                        shape = add("Concat", parts, f"{new}/sizes", axis=0)
+                    node.input[index] = add("Expand", [node.input[index], shape], new)
         nodes.append(node)
     if len(nodes) > len(graph.node):
         replace_nodes(graph, nodes)
