@@ -130,6 +130,20 @@ def test_explain_says_which_layers_get_a_nest(run):
     assert json.loads(run("explain", "m.onnx", "--json", "--target", "tosa"))["layers"] is None
 
 
+def test_choices_are_taken_in_any_letter_case(run):
+    run(
+        "compile",
+        write(sandwich()),
+        "-o",
+        "out.mlir",
+        "--output-type",
+        "Linalg-On-Tensors",
+        "--engine",
+        "JIT",
+    )
+    assert "linalg.generic" in Path("out.mlir").read_text()
+
+
 def test_bin_dir(run):
     assert Path(run("bin-dir").strip(), "torch-mlir-opt").exists()
 

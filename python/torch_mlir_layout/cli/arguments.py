@@ -96,6 +96,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     compile.add_argument(
         "--output-type",
+        type=str.lower,
         choices=(*OUTPUT_TYPES, IREE_INPUT),
         help="default: that of --target, or torch if there is none",
     )
@@ -185,6 +186,7 @@ def _options(arguments: argparse.Namespace) -> Options:
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--engine",
+        type=str.lower,
         choices=get_args(Engine),
         help="what runs it; default: iree for linalg if it is installed, or jit",
     )
