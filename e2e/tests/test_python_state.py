@@ -1,7 +1,13 @@
 """A model that keeps state in Python is refused, and one that only writes there is compiled."""
 
+import array
+import ctypes
 import itertools
+import os
+import queue
+import threading
 from collections import OrderedDict, deque
+from contextvars import ContextVar
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -11,7 +17,7 @@ import torch
 from torch import nn
 
 from e2e.programs import LINALG
-from torch_mlir_layout import CompileError, compile, runner
+from torch_mlir_layout import CompileError, VerificationError, build, compile, runner
 
 CALLS = 0
 
@@ -168,6 +174,91 @@ def test_state_is_refused_by_name_and_the_model_stays_as_it_was():
         ):
             compile(model, torch.zeros(3))
         assert what_it_keeps(model) == before, step
+
+
+def in_a_thread(model, x):
+    model.kept.total = getattr(model.kept, "total", 0) + x
+    return model.kept.total
+
+
+def in_a_queue(model, x):
+    model.kept.put(total := x if model.kept.empty() else model.kept.get() + x)
+    return total
+
+
+def in_a_context(model, x):
+    model.kept.set(model.kept.get(0) + x)
+    return model.kept.get()
+
+
+def first_in_a_context(model, x):
+    model.kept.set(model.kept.get(x))
+    return model.kept.get() + x
+
+
+def in_a_buffer(model, x):
+    model.kept[0] += 1
+    return x * (model.kept[0] // 100)
+
+
+@pytest.mark.parametrize(
+    ("step", "kept", "is_untouched"),
+    [
+        (in_a_thread, threading.local(), lambda kept: not vars(kept)),
+        (in_a_queue, queue.SimpleQueue(), lambda kept: kept.empty()),
+        (in_a_context, ContextVar("total", default=0), lambda kept: kept.get(None) is None),
+        (first_in_a_context, ContextVar("first"), lambda kept: kept.get(None) is None),
+        *(
+            (in_a_buffer, kept, lambda kept: kept[0] == 0)
+            for kept in (array.array("f", [0]), bytearray(1), memoryview(bytearray(1)), (ctypes.c_int * 1)())
+        ),
+    ],
+)
+def test_state_in_the_standard_librarys_containers_is_refused(step, kept, is_untouched):
+    with pytest.raises(CompileError, match=r"keeps kept\S* from one call to the next"):
+        compile(Keeping(step, kept), torch.zeros(3))
+    assert is_untouched(kept)
+
+
+@pytest.mark.slow
+def test_a_queue_as_a_log_and_a_context_that_is_reset_are_no_state():
+    def step(model, x):
+        log, scale = model.kept.values()
+        token = scale.set(2)
+        log.put(y := x * scale.get())
+        scale.reset(token)
+        return y
+
+    compile(Keeping(step, {0: queue.SimpleQueue(), 1: ContextVar("scale")}), torch.zeros(3), verify=True)
+
+
+@pytest.mark.slow
+def test_verification_refuses_state_that_is_out_of_sight(monkeypatch):
+    """The variables of Python's own modules are not watched."""
+
+    def total(model, x):
+        os.kept = os.kept + x
+        return os.kept
+
+    def count(model, x):
+        os.kept += 1
+        return x * os.kept
+
+    for step, error, words in [
+        (total, CompileError, "that the export left in Python"),
+        (count, VerificationError, "the reference's own on the same arguments"),
+    ]:
+        monkeypatch.setattr(os, "kept", 0, raising=False)
+        with pytest.raises(error, match=words):
+            build(Keeping(step, None), torch.randn(3))
+
+
+def test_a_write_to_buffers_that_overlap_is_refused_by_name():
+    model = Keeping(lambda model, x: (model.part.add_(x[:2]), model.whole * 1)[1], None)
+    model.register_buffer("whole", torch.zeros(3))
+    model.register_buffer("part", model.whole[:2])
+    with pytest.raises(CompileError, match="shared by whole and part"):
+        compile(model, torch.zeros(3))
 
 
 def test_an_iterator_is_state():

@@ -18,6 +18,7 @@ from torch_mlir_layout import VerificationError, build, compile, compiler, fault
 from torch_mlir_layout.cli import main
 from torch_mlir_layout.mlir.modules import find_ops
 from torch_mlir_layout.options import Options
+from torch_mlir_layout.runner.function import CompiledFunction
 from torch_mlir_layout.verification.comparison import compare_in_steps
 from torch_mlir_layout.verification.trials import Checks, run_reference
 
@@ -121,7 +122,7 @@ def test_it_says_so_if_the_reference_takes_nothing(capfd):
 
 def test_a_column_of_indices_stays_valid():
     model = Function(lambda x, boxes: x[boxes[:, 0].long()] * boxes[:, 1:])
-    boxes = torch.tensor([[1, 0.5, 2], [0, 1.5, 2.5]])
+    boxes = torch.tensor([[1, 1.5, 2], [0, 1.5, 2.5]])
     (_, given), (_, seeded) = calls_of(model, (torch.ones(2, 2), boxes))
     assert seeded[:, 0].tolist() == [1, 0] and (seeded[:, 1:] != given[:, 1:]).all()
 
@@ -218,7 +219,149 @@ def test_one_in_500_choices_may_tip_if_it_is_close(first, count, complaint):
         compile(model, example, verify=True, decomposition_table=table)
 
 
-def test_a_reference_that_the_export_has_spoilt_is_not_run():
+def test_a_memo_that_the_export_has_filled_is_made_again(capsys):
     table = lru_cache(lambda n: torch.arange(n) * 0.5)
-    with pytest.raises(ValueError, match="tensors with no values"):
-        compile(Function(lambda x: x * table(x.shape[0])), torch.ones(4), verify=True)
+    compile(Function(lambda x: x * table(x.shape[0])), torch.ones(4), verify=True)
+    assert "results match" in capsys.readouterr().err
+
+
+def peaks(heat, sizes):
+    """CenterNet's decoding, with fewer peaks than it takes."""
+    heat = heat.sigmoid()
+    scores, places = (heat * (F.max_pool2d(heat, 5, 1, 2) == heat)).flatten(1).topk(40)
+    return scores, places % 16, sizes.flatten(1).gather(1, places)
+
+
+def routed(x, router, experts):
+    weights, chosen = (F.silu(F.layer_norm(x, [64])) @ router / 8).float().softmax(-1).topk(2)
+    return (experts[chosen] * weights[..., None].to(x.dtype)).sum(1)
+
+
+def with_nans(x):
+    return x.masked_fill(x > 0.5, torch.nan).relu()
+
+
+TIES = {
+    "masked": (lambda x: x.masked_fill(x < 1, -torch.inf).topk(8), [(3, 20)], torch.float32),
+    "relu": (lambda x: x.relu().topk(30, 0, largest=False), [(50, 3)], torch.float32),
+    "by blocks": (lambda x: (x - 3).relu().topk(4), [(3, 2000)], torch.float32),
+    "argsort": (lambda x: (x > 0).long().argsort(1, descending=True), [(3, 50)], torch.float32),
+    "kthvalue": (lambda x: x.round().kthvalue(20), [(3, 50)], torch.float32),
+    "mode": (lambda x: x.round().mode(), [(3, 50)], torch.float32),
+    "pool": (
+        lambda x: F.max_pool2d(with_nans(x), 3, 2, 1, return_indices=True),
+        [(1, 2, 9, 9)],
+        torch.float32,
+    ),
+    "branch": (
+        lambda x: torch.cond(x.sum() < 1e9, lambda x: x.relu().topk(40)[1], lambda x: x.topk(40)[1], (x,)),
+        [(3, 50)],
+        torch.float32,
+    ),
+    "peaks": (peaks, [(2, 1, 16, 16)] * 2, torch.float32),
+    "half": (lambda x: x.sigmoid().topk(100).indices, [(1, 5000)], torch.float16),
+    "half sort": (lambda x, y: y[(x.sigmoid() * 3 + x.tanh()).argsort()], [(3000,)] * 2, torch.float16),
+    "router": (routed, [(2000, 64), (64, 16), (16, 8)], torch.bfloat16),
+}
+
+
+def tied(name):
+    torch.manual_seed(0)
+    function, shapes, dtype = TIES[name]
+    return Function(function), [torch.randn(shape).to(dtype) for shape in shapes]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TIES)
+def test_ties_are_no_mismatch(name, capsys):
+    build(*tied(name))
+    assert "results match" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["masked", "argsort", "peaks", "half", "half sort", "router"])
+@pytest.mark.parametrize("spoil", [lambda x: x[..., ::-1], lambda x: x + 1], ids=["reversed", "one more"])
+def test_ties_excuse_no_wrong_result(name, spoil, monkeypatch):
+    def spoilt(*given):
+        *others, last = call(*given)
+        return [*others, spoil(last)]
+
+    call = CompiledFunction.__call__
+    monkeypatch.setattr(CompiledFunction, "__call__", spoilt)
+    monkeypatch.setattr(compiler, "_first_wrong_layer", lambda *_: "")
+    with pytest.raises(VerificationError, match="on the example inputs"):
+        build(*tied(name))
+
+
+@pytest.mark.slow
+def test_ties_in_state_are_no_mismatch():
+    class Counting(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.zeros(40))
+
+        def forward(self, x):
+            return self.total.add_(x.relu().topk(40).indices) * 2
+
+    build(Counting(), torch.randn(50))
+
+
+@pytest.mark.slow
+def test_ties_are_no_mismatch_for_torch_compile():
+    model, examples = tied("argsort")
+    with torch.inference_mode():
+        torch.compile(model, backend="torch_mlir_layout")(*examples)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "op"), [("float", "Relu"), ("float16", "Sigmoid")])
+def test_ties_of_onnx_are_no_mismatch(kind, op):
+    build(
+        save_onnx(f"""g ({kind}[2,900] x) => ({kind}[2,600] y, int64[2,600] i) <int64[1] k = {{600}}> {{
+            a = {op}(x)  y, i = TopK(a, k) }}""")
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("function", "examples", "is_defined"),
+    [
+        (torch.bucketize, (torch.randn(50), torch.linspace(-1, 1, 20)), True),
+        (torch.searchsorted, (torch.rand(3, 20).cumsum(1), torch.randn(3, 50)), True),
+        (torch.bucketize, (torch.randn(50).bfloat16(), torch.linspace(-1, 1, 20).bfloat16()), True),
+        (torch.searchsorted, (torch.zeros(20), torch.randn(50)), False),
+        (lambda x: (x * 32767).to(torch.int16), (torch.rand(300) * 2 - 1,), True),
+        (lambda x: (x * 255).to(torch.uint8), (torch.zeros(300),), True),
+        (lambda x: (x * 32767).clamp(min=0).to(torch.int16), (torch.rand(300),), False),
+    ],
+)
+def test_seeded_values_keep_what_an_argument_means(function, examples, is_defined, capsys):
+    build(Function(function), examples)
+    assert ("undefined" not in capsys.readouterr().err) == is_defined
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", [torch.ones(4, 6).long(), torch.ones(4, 6).bool(), torch.arange(6.0)])
+def test_a_fault_that_a_blank_or_sorted_example_hides_is_found(example):
+    only_the_last = {aten.amax.default: lambda x, *_: x[..., -1] + 0}
+    with pytest.raises(VerificationError, match="on varied inputs"):
+        compile(
+            Function(lambda x: x.float().amax(-1)), example, verify=True, decomposition_table=only_the_last
+        )
+
+
+@pytest.mark.slow
+def test_varied_integers_raise_no_false_alarm():
+    x, ones = torch.randn(2, 5, 8), torch.ones(2, 5).long()
+    build(Function(lambda n: 7 // n), ones)
+    # Only the compiled function has this check.
+    checks = Function(
+        lambda n: (torch.compiler.is_exporting() and torch._assert_async(n.all(), "0"), n + 1)[1]
+    )
+    build(checks, ones)
+
+    class Encoder(nn.TransformerEncoder):
+        def forward(self, x, mask):
+            return super().forward(x, src_key_padding_mask=mask == 0)
+
+    build(Encoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1).eval(), (x, ones))

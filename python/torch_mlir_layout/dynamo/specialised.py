@@ -18,7 +18,7 @@ from ..verification.boundary import Boundary
 from ..verification.checking import check
 from ..verification.dataflow import Dataflow
 from ..verification.samples import Sampler, Wishes
-from ..verification.trials import Calls
+from ..verification.trials import Calls, varied_calls
 from .settings import Settings
 from .views import Views
 
@@ -99,11 +99,11 @@ def _calls_to_check(model: Model, first: Trial) -> Calls:
     assert isinstance(model.reference, Oracle)
     (function,) = public_functions(model.module).values()
     dataflow, trials = Dataflow.of(function), [("the first call's arguments", first)]
-    sampler = Sampler(model, Signature.of(function), Wishes(), dataflow.indices)
+    sampler = Sampler(model, Signature.of(function), Wishes(), dataflow.indices, dataflow.narrowed)
     arrays = sampler.seeded([array.shape for array in first.arguments], sampler.guesses()[0])
     with suppress(ValueError):  # The model may need more of them, such as a positive definite matrix.
         trials.append(("seeded values", model.reference.run(*arrays)))
-    return Calls(trials, dataflow)
+    return Calls([*trials, *varied_calls(model.reference.run, sampler)], dataflow)
 
 
 class _Geometry:

@@ -29,18 +29,22 @@ class Difference:
     relative: float = 0.0
     has_unsteady: bool = False
     """Whether a result was left out, since rounding alone takes the reference's far away."""
+    has_undefined: bool = False
+    """Whether a seeded call was left out, since the model's results are not defined for it."""
 
     def __or__(self, other: "Difference") -> "Difference":
         return Difference(
             max(self.absolute, other.absolute),
             max(self.relative, other.relative),
             self.has_unsteady or other.has_unsteady,
+            self.has_undefined or other.has_undefined,
         )
 
     def __str__(self) -> str:
         rest = (
             ", but a result that rounding alone changes in the reference was not compared" * self.has_unsteady
         )
+        rest += ", but a seeded call with undefined results was not compared" * self.has_undefined
         return f"largest error {self.absolute:.3g} (relative {self.relative:.3g}){rest}"
 
 
@@ -138,6 +142,37 @@ def magnified_rounding(
     return None
 
 
+def entries_apart(got: np.ndarray, wanted: np.ndarray, tolerance: float) -> np.ndarray:
+    """Where `compare_one` would object. The shapes must be equal."""
+    if wanted.dtype.kind in "biu":
+        return np.asarray(got != wanted)
+    got, wanted = (x.astype(np.complex128 if wanted.dtype.kind == "c" else np.float64) for x in (got, wanted))
+    floor = _floor(np.abs(wanted[np.isfinite(wanted)]))
+    return np.asarray(~np.isclose(got, wanted, tolerance, tolerance * floor, equal_nan=True))
+
+
+def nearest_answer(
+    got: np.ndarray, wanted: np.ndarray, others: Sequence[np.ndarray], tolerance: float
+) -> tuple[np.ndarray, bool]:
+    """`wanted`, with the entries of `others`, which are answers as right, that explain those of `got`.
+
+    Where an entry has many right values, a few answers cannot show all. Then the first is held out, and `got`
+    may be unexplained as often as that is. The flag says whether this was needed.
+    """
+    if any(x.shape != wanted.shape for x in (got, *others)):
+        return wanted, False
+    nearest, left = wanted, entries_apart(got, wanted, tolerance)
+    own = moves = entries_apart(others[0], wanted, tolerance)
+    for other in others[1:]:
+        explains = left & ~entries_apart(got, other, tolerance)
+        nearest, left = np.where(explains, other, nearest), left & ~explains
+        own = own & entries_apart(others[0], other, tolerance)
+        moves = moves | entries_apart(other, wanted, tolerance)
+    if 0 < left.sum() <= own.sum():
+        return np.where(left & moves, got, nearest).astype(wanted.dtype), True
+    return nearest, False
+
+
 def _step_of(values: np.ndarray) -> float:
     """The scale of a result that was dequantized, or else that of eight bits over its range."""
     levels = np.unique(np.append(values, 0))
@@ -169,5 +204,9 @@ def _errors(got: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray
     if not np.array_equal(got[~finite], wanted[~finite], equal_nan=True):
         return np.array(np.inf), np.array(np.inf)
     errors, magnitudes = np.abs(got[finite] - wanted[finite]), np.abs(wanted[finite])
+    return errors, errors / (magnitudes + _floor(magnitudes))
+
+
+def _floor(magnitudes: np.ndarray) -> float:
     typical = float(np.median(magnitudes[magnitudes > 0])) if magnitudes.any() else 0.0
-    return errors, errors / (magnitudes + max(typical, _SMALLEST_SCALE))
+    return max(typical, _SMALLEST_SCALE)

@@ -18,18 +18,24 @@ _QUANTIZES = re.compile(r"[._]quantize_per_|onnx\.(QuantizeLinear|QLinear|QGemm|
 _FLOATS = {"bf16": "bfloat16", "f16": "float16", "f32": "float32"}
 _READS_ONLY_SIZES = re.compile(r"onnx\.(Shape|Size|EyeLike)$|_like$|aten\.(new_|_shape_as_tensor)")
 _TO_INDICES = re.compile(r"aten\.(to\.|_to_copy|type_as)|prims\.convert_element_type|onnx\.Cast")
+_CLAMPS = re.compile(r"aten\.clamp|onnx\.Clip")
+_PICKS = ("onnx.TopK", "onnx.ArgMax", "onnx.ArgMin")
 
 
 @dataclass(frozen=True)
 class Dataflow:
     indices: frozenset[int]
     """The arguments that may hold indices, though they are floats."""
+    narrowed: frozenset[int]
+    """The arguments from which floats are made that become integers of 8 or 16 bits, and may overflow."""
     random: frozenset[int]
     """The results that depend on random numbers, counted from the last as -1, with the state."""
     quantized: frozenset[int]
     """The results, counted so too, for which a rounding error may have grown to a whole step."""
     rounded: frozenset[int]
     """The results, counted so too, that follow a choice among computed floats, which a rounding may tip."""
+    picked: frozenset[int]
+    """The results, counted so too, that follow an ONNX op which picks entries by their order."""
     tolerance: float
     """That of the least precise float type in which it computes."""
 
@@ -42,16 +48,21 @@ class Dataflow:
             reached = _after(value for op in ops if is_source(op) for value in op.results)
             return frozenset(i for i, value in enumerate(results, -len(results)) if value in reached)
 
-        indices = {value for op in ops if _makes_indices(op) for value in op.results}
+        def arguments_before(is_end: Callable[[ir.Operation], object]) -> frozenset[int]:
+            ends = {value for op in ops if is_end(op) for value in op.results}
+            return frozenset(i for i, value in enumerate(body.arguments) if ends and ends & _after([value]))
+
         types = {str(kind) for op in ops for kind in op.results.types}
         floats = [name for short, name in _FLOATS.items() if any(f",{short}>" in kind for kind in types)]
         if MAY_ROUND_ACTIVATIONS in function.attributes:
             floats.append("float16")
         return cls(
-            frozenset(i for i, value in enumerate(body.arguments) if indices and indices & _after([value])),
+            arguments_before(_makes_indices),
+            arguments_before(_may_overflow),
             results_after(_draws),
             results_after(_quantizes_a_result),
             results_after(_rounds_a_result),
+            results_after(lambda op: name_of(op) in _PICKS),
             tolerance_for(floats),
         )
 
@@ -94,6 +105,15 @@ def _rounds_a_result(operation: ir.Operation) -> bool:
             isinstance(one, Tensor) and one.is_float and one.producer and not one.is_constant
             for one in op.operands
         )
+    return False
+
+
+def _may_overflow(operation: ir.Operation) -> bool:
+    with suppress(Unreadable):
+        if _TO_INDICES.match(name_of(operation)):
+            source, result = Op(operation)[0], Op(operation).result
+            if isinstance(source, Tensor) and source.is_float and result.dtype.endswith(("i8", "i16")):
+                return not (source.producer and _CLAMPS.match(source.producer.name))
     return False
 
 

@@ -36,10 +36,15 @@ class Wishes:
 
 class Sampler:
     def __init__(
-        self, model: Model, signature: Signature, wishes: Wishes, indices: Container[int] = ()
+        self,
+        model: Model,
+        signature: Signature,
+        wishes: Wishes,
+        indices: Container[int] = (),
+        narrowed: Container[int] = (),
     ) -> None:
-        """`indices` are the arguments that may hold indices, though they are floats."""
-        self._indices = indices
+        """`indices` and `narrowed` are those of `Dataflow`."""
+        self._indices, self._narrowed = indices, narrowed
         self._model, self._kinds, self._wishes = model, signature.arguments, wishes
         self._random, self._examples = np.random.default_rng(wishes.seed), model.examples()
         count = len(self._kinds)
@@ -111,9 +116,35 @@ class Sampler:
     def seeded(self, shapes: Shapes, ones: float) -> list[np.ndarray]:
         pairs = enumerate(zip(self._kinds, shapes, strict=True))
         return [
-            self._given[index] if index in self._given else self._draw(index, kind, shape, ones)
+            self._given[index]
+            if index in self._given
+            else self._in_order(index, self._draw(index, kind, shape, ones))
             for index, (kind, shape) in pairs
         ]
+
+    def varied(self) -> list[np.ndarray] | None:
+        """Seeded values that keep less of the examples, so the model may refuse them. None if all is kept.
+
+        Sorted floats lose their order. Integers that are all 1 or all 0 end each row with the other, as a
+        padded mask does. Any other integers may be a permutation or offsets, so they stay.
+        """
+        arguments, is_new = [], False
+        for index, (kind, example) in enumerate(zip(self._kinds, self.examples() or (), strict=False)):
+            values = self._draw(index, kind, example.shape, 1)
+            if kind.dtype.kind not in "biu":
+                is_new |= self._is_sorted(index)
+            elif _is_blank(example) and index not in self._model.constraints.all_ones:
+                lengths = self._random.integers(1, example.shape[-1], (*example.shape[:-1], 1))
+                values, is_new = values ^ (np.arange(example.shape[-1]) >= lengths), True
+            arguments.append(values)
+        return arguments if is_new else None
+
+    def _is_sorted(self, index: int) -> bool:
+        """Then it may hold the edges of a search. A column of indices has to stay where it is."""
+        return bool(self._examples) and index not in self._indices and _ascends(self._examples[index])
+
+    def _in_order(self, index: int, values: np.ndarray) -> np.ndarray:
+        return np.sort(values) if self._is_sorted(index) else values
 
     def _draw(self, index: int, kind: ValueType, shape: tuple[int, ...], ones: float) -> np.ndarray:
         example = self._examples[index] if self._examples and self._examples[index].size else None
@@ -125,6 +156,8 @@ class Sampler:
             fractions = self._random.uniform(0.1, 0.4, shape) if index in self._indices else 0
             return np.asarray(flags * (1 + fractions)).astype(kind.dtype)
         values = self._random.standard_normal(shape)
+        if index in self._narrowed and kind.dtype.kind not in "biuc":
+            values = self._random.uniform(*_range_of(example), shape)
         if kind.dtype.kind == "c":
             values = values + 1j * self._random.standard_normal(shape)
         elif example is not None:
@@ -184,3 +217,19 @@ class Sampler:
         with suppress(ArithmeticError, AttributeError, NameError, TypeError):
             return int(eval(expression, {"arguments": arguments, "math": math}))
         return None
+
+
+def _ascends(x: np.ndarray) -> bool:
+    if not x.ndim or x.dtype.kind in "bc":
+        return False
+    return bool((x[..., :-1] <= x[..., 1:]).all() and (x[..., :-1] < x[..., 1:]).any())
+
+
+def _is_blank(x: np.ndarray) -> bool:
+    return bool(x.ndim and x.size and x.shape[-1] > 1 and ((x == 1).all() or not x.any()))
+
+
+def _range_of(example: np.ndarray | None) -> tuple[float, float]:
+    """Where no example shows one, it is a range that suits both audio and pixels."""
+    values = np.empty(0) if example is None else example[np.isfinite(example)].astype(np.float64)
+    return (values.min(), values.max()) if values.size and np.ptp(values) else (0, 1)

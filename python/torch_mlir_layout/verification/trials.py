@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
 from torch_mlir import ir
 
 from .. import runner
@@ -24,6 +25,8 @@ from .samples import Sampler, Wishes
 _CALLS_WITH_STATE = 4
 _OTHER_SIZES = 2
 _REFUSALS = (ExecutionError, ValueError)
+VARIED = "varied inputs"
+"""The words for a call that the compiled function may refuse, though the reference takes it."""
 
 
 class NoReference(ValueError):
@@ -71,7 +74,9 @@ def run_reference(model: Model, checks: Checks, name: str | None, options: Optio
         functions = {name: functions[name]}
     flows = {name: Dataflow.of(function) for name, function in functions.items()}
     samplers = {
-        name: Sampler(model, Signature.without_state(function), checks.wishes, flows[name].indices)
+        name: Sampler(
+            model, Signature.without_state(function), checks.wishes, flows[name].indices, flows[name].narrowed
+        )
         for name, function in functions.items()
     }
     try:
@@ -87,6 +92,8 @@ def run_reference(model: Model, checks: Checks, name: str | None, options: Optio
             for name, function in functions.items()
         }
     except (ImportError, RuntimeError, ValueError) as error:
+        if isinstance(error, CompileError) and isinstance(model.reference, Oracle):
+            raise  # It has found a reason to refuse the model.
         raise NoReference(first_line(error)) from error
 
 
@@ -103,6 +110,14 @@ def _load_original(module: ir.Module, checks: Checks, options: Options) -> dict[
 
     functions = load_checked(original, "iree" if checks.engine == "iree" else "jit")
     return {name: as_reference(function) for name, function in functions.items()}
+
+
+def varied_calls(reference: Callable[..., Trial], sampler: Sampler) -> list[tuple[str, Trial]]:
+    """One or none. With a mask of ones alone, a function that ignores its mask would pass."""
+    with suppress(*_REFUSALS):
+        if arguments := sampler.varied():
+            return [(VARIED, reference(*arguments))]
+    return []
 
 
 def _calls(reference: Callable[..., Trial], sampler: Sampler, has_state: bool) -> Iterator[tuple[str, Trial]]:
@@ -126,11 +141,15 @@ def _calls(reference: Callable[..., Trial], sampler: Sampler, has_state: bool) -
         (f"the shapes {str(list(map(list, other)))[1:-1]}", other) for other in sampler.other_shapes(shapes)
     )
     for words, sizes in planned:
+        arguments = sampler.seeded(sizes, ones)
         try:
-            yield words, reference(*sampler.seeded(sizes, ones))
+            if has_state or not all(map(np.array_equal, arguments, first.arguments)):
+                yield words, reference(*arguments)
         except _REFUSALS:
             if has_state:  # A cache may be full by now, and the refusal may have changed the state.
                 return
         else:
             if not (wanted := wanted - 1):
-                return
+                break
+    if not has_state:
+        yield from varied_calls(reference, sampler)

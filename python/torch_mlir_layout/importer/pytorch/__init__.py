@@ -73,9 +73,10 @@ def read_program(
     """
     with stage("import"):
         aliases.check_traced_apart(program)
-    origin = Origin.of(program, importing.get("decomposition_table")) if output_type == PYTORCH else None
-    with TRACING, watching_sizes():
-        module = origin.imported() if origin else import_program(program, output_type, **importing)
+    with aliases.naming_shared_buffers(program):
+        origin = Origin.of(program, importing.get("decomposition_table")) if output_type == PYTORCH else None
+        with TRACING, watching_sizes():
+            module = origin.imported() if origin else import_program(program, output_type, **importing)
     function = public_functions(module)[importing.get("func_name", "main")]
     # Keywords and dictionaries take the order that they had at export, which the compiled function has.
     own, flatten = program.example_inputs, program.call_spec.in_spec.flatten_up_to

@@ -1,11 +1,14 @@
 """Keeps apart the arguments whose examples share memory. `torch.export` takes one tensor for one argument."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram, ShapesCollection
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from ...failures import CompileError
 from .caches import Inputs
 from .interface import user_placeholders
 from .tensors import memory_of
@@ -20,6 +23,26 @@ def set_apart(model: torch.nn.Module, inputs: Inputs, dynamic_shapes: Any) -> tu
     if isinstance(dynamic_shapes, ShapesCollection):  # It knows a tensor by its identity.
         dynamic_shapes = dynamic_shapes.dynamic_shapes(model, *inputs)
     return tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), inputs), dynamic_shapes
+
+
+@contextmanager
+def naming_shared_buffers(program: ExportedProgram) -> Iterator[None]:
+    """PyTorch cannot follow a write to one of two buffers that overlap, and says only what it got instead."""
+    try:
+        yield
+    except CompileError as error:
+        sharing: dict[int, dict[int, str]] = {}
+        for name, tensor in {**program.state_dict, **program.constants}.items():
+            if torch.is_tensor(tensor):
+                sharing.setdefault(id(memory_of(tensor)), {})[id(tensor)] = name
+        groups = [" and ".join(names.values()) for names in sharing.values() if len(names) > 1]
+        if not groups or "expected compiled_fn" not in error.cause:
+            raise
+        raise CompileError(
+            error.stage,
+            f"the model writes to memory that is shared by {', or by '.join(groups)}; "
+            "keep one buffer, and take the view of it in forward",
+        ) from error.__cause__
 
 
 def check_traced_apart(program: ExportedProgram) -> None:

@@ -9,6 +9,7 @@ import io
 import random
 import re
 from collections.abc import Collection, Hashable, Iterable, Iterator
+from contextvars import copy_context
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from .caches import Inputs
 from .dataflow import ValueNumbering
 from .interface import traced_inputs
-from .snapshot import PLAIN_VALUES, SEQUENCES, Place, Snapshot
+from .snapshot import BUFFERS, PLAIN_VALUES, SEQUENCES, Place, Snapshot
 
 _GENERATORS = (Iterator, random.Random, np.random.Generator, np.random.RandomState)
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -41,14 +42,14 @@ def export_watched(model: torch.nn.Module, inputs: Inputs, **options: Any) -> Ex
     try:
         with Snapshot(model) as start:
             tensors = {place.path for place in start.places if issubclass(type(place.value), torch.Tensor)}
-            program = torch.export.export(model, *inputs, **options)
+            program = copy_context().run(torch.export.export, model, *inputs, **options)
             writes = is_strict or written or start.is_memory_written()
     finally:
         if hook:
             hook.remove()
     if writes or any(_is_generator(place.value) for place in start.places):
         with Snapshot(model) as start, torch.random.fork_rng(devices=[]):
-            _Probe(model, inputs, start).check(numbers, _at_other_sizes(inputs, program))
+            copy_context().run(_Probe(model, inputs, start).check, numbers, _at_other_sizes(inputs, program))
     return program
 
 
@@ -63,8 +64,9 @@ class _Probe:
     def check(self, numbers: Collection[str], earlier: Inputs) -> None:
         """`numbers` are the paths at which the model has put a number that it took from a tensor."""
         at_start = self._restart()
-        first = self._call("now")
-        after_one = self._describe(Snapshot(self._model))
+        context = copy_context()
+        first = context.run(self._call, "now")
+        after_one = self._describe(context.run(Snapshot, self._model))
         self._restart()
         try:
             self._call("earlier", earlier)
@@ -169,6 +171,8 @@ class _Probe:
             return repr(value)
         if issubclass(kind, np.ndarray):
             return value.shape, value.tobytes()
+        if issubclass(kind, BUFFERS):
+            return bytes(value)
         if issubclass(kind, dict):
             return kind, *map(self._token, dict.keys(value))
         if issubclass(kind, SEQUENCES):
@@ -193,7 +197,7 @@ class _WriteOnly:
         self._report()
         raise TypeError("the value comes from an earlier call")
 
-    append = appendleft = extend = add = update = __setitem__ = _write
+    append = appendleft = extend = add = update = put = put_nowait = __setitem__ = _write
     __add__ = __radd__ = __sub__ = __mul__ = __rmul__ = __truediv__ = _count
     __getattr__ = __getitem__ = __iter__ = __next__ = __len__ = __contains__ = __call__ = _read
     __bool__ = __index__ = __float__ = __hash__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _read

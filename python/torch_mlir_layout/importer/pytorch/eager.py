@@ -1,16 +1,19 @@
 """Runs a model in eager PyTorch, on the flat arguments that its compiled function takes."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+import gc
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import copy_context
+from functools import _lru_cache_wrapper, cached_property
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import torch
-from torch._subclasses.fake_tensor import is_fake
+from torch._subclasses.fake_tensor import FakeTensor, is_fake
 from torch.export import ExportedProgram
+from torch.utils._pytree import tree_leaves
 
-from ...failures import first_line
+from ...failures import CompileError, first_line
 from ...fx_importer import TRACING, to_numpy
 from ..model import Oracle, Trial
 from .caches import caches_in, flattened_results
@@ -43,20 +46,36 @@ class _Eager:
         written = {name: attrgetter(name)(self._model) for name in self._state}
         return {name: x.detach().clone() for name, x in (written | dict(self._model.named_buffers())).items()}
 
-    def run(self, *arrays: np.ndarray) -> Trial:
+    def run(self, *arrays: np.ndarray, state: Mapping[str, np.ndarray] | None = None) -> Trial:
+        """With `state` it starts from there, and from the first value of each buffer that is left out."""
+        if state is not None:
+            vars(self).pop("_tensors", None)
+            self._tensors.update({name: from_numpy(values) for name, values in state.items()})
+        leaves = self._call(arrays)
+        if any(map(is_fake, leaves)):
+            _clear_spoilt_memos()
+            del self._tensors
+            leaves = self._call(arrays)
+        if any(map(is_fake, leaves)):
+            raise CompileError(
+                "running eager PyTorch",
+                "the model reads a tensor that the export left in Python, as in a library's global variable, "
+                "so it may keep state there, and only a buffer can be state; use register_buffer",
+            )
+        results = to_arrays(list(filter(is_passed, leaves)))
+        return Trial(arrays, results, {name: to_numpy(self._tensors[name]) for name in self._state})
+
+    def _call(self, arrays: Sequence[np.ndarray]) -> list[Any]:
         inputs = self._nested(arrays)
         try:
             with TRACING, torch.no_grad(), Snapshot(self._model):
-                returned = torch.func.functional_call(self._model, self._tensors, *inputs)
+                returned = copy_context().run(torch.func.functional_call, self._model, self._tensors, *inputs)
                 # A list that the model keeps loses its items at the end of this block.
                 leaves, _ = flattened_results(returned, bool(caches_in(inputs)))
         except (AssertionError, IndexError, RuntimeError, ValueError) as error:
             cause = first_line(error)
             raise ValueError(f"eager PyTorch cannot run the model on these arguments: {cause}") from error
-        if any(map(is_fake, leaves)):
-            raise ValueError("the export has left tensors with no values in a cache of the model's")
-        results = to_arrays(list(filter(is_passed, leaves)))
-        return Trial(arrays, results, {name: to_numpy(self._tensors[name]) for name in self._state})
+        return list(leaves)
 
     def at_full_speed(self, arrays: Sequence[np.ndarray], threads: int) -> Callable[[], object]:
         torch.set_num_threads(threads)
@@ -84,3 +103,12 @@ class _Eager:
 
         leaves = [value_of(leaf) if is_passed(leaf) else leaf for leaf in traced_inputs(self._program)]
         return self._program.call_spec.in_spec.unflatten(leaves)
+
+
+def _clear_spoilt_memos() -> None:
+    """An `lru_cache` that the export has filled holds tensors with no values, and can make them again."""
+    for memo in gc.get_objects():
+        if type(memo) is _lru_cache_wrapper and any(
+            type(leaf) is FakeTensor for leaf in tree_leaves(gc.get_referents(memo))
+        ):
+            memo.cache_clear()

@@ -1,13 +1,18 @@
 """Records the Python objects that a model can reach, to tell what it has written and to undo that."""
 
+import array
+import ctypes
 import functools
 import os
+import queue
 import sys
 import sysconfig
+import threading
 import types
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
@@ -18,7 +23,8 @@ import torch
 from .tensors import bytes_of
 
 PLAIN_VALUES = (type(None), Number, str, bytes, range, slice, np.generic, torch.dtype, torch.device)
-SEQUENCES = (list, tuple, deque, set, frozenset, bytearray)
+SEQUENCES = (list, tuple, deque, set, frozenset)
+BUFFERS = (bytearray, array.array, memoryview, ctypes.Array, ctypes.Structure, ctypes._SimpleCData)
 _LIBRARY_FOLDERS = (
     *{sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")},
     __file__.rpartition("importer")[0],
@@ -135,6 +141,44 @@ class _Closure(_Variables):
         del self.owner[key].cell_contents
 
 
+class _Queued(Holder):
+    """The items of a `SimpleQueue`, which shows them only by giving them up."""
+
+    def read(self) -> list[tuple[Any, Any]]:
+        self._fill(items := self._drain())
+        return items
+
+    def restore(self, items: list[tuple[Any, Any]]) -> None:
+        self._drain()
+        self._fill(items)
+
+    def _drain(self) -> list[tuple[Any, Any]]:
+        items = []
+        with suppress(queue.Empty):
+            for index in range(self.owner.qsize()):
+                items.append((index, self.owner.get_nowait()))
+        return items
+
+    def _fill(self, items: list[tuple[Any, Any]]) -> None:
+        for _, item in items:
+            self.owner.put(item)
+
+
+class _InContext(_Variables):
+    """The value of a `ContextVar`."""
+
+    def read(self) -> list[tuple[Any, Any]]:
+        with suppress(LookupError):
+            return [("get()", self.owner.get())]
+        return []
+
+    def put(self, key: Any, value: Any) -> None:
+        self.owner.set(value)
+
+    def remove(self, key: Any) -> None:
+        """Nothing unsets one, so the model is run in a copy of the context."""
+
+
 class _TensorElements:
     def __init__(self, tensor: torch.Tensor) -> None:
         self._tensor, self._alias, self._bytes = tensor, tensor.detach(), self._span(tensor).copy()
@@ -167,6 +211,26 @@ class _ArrayElements:
         self._array[...] = self._saved
 
 
+class _BufferElements:
+    """It keeps no view, which would stop the buffer from growing."""
+
+    def __init__(self, buffer: Any) -> None:
+        self._buffer, self._saved = buffer, bytes(buffer)
+
+    def are_written(self) -> bool:
+        return bytes(self._buffer) != self._saved
+
+    def restore(self) -> None:
+        buffer = self._buffer
+        if isinstance(buffer, array.array):
+            buffer[:] = array.array(buffer.typecode, self._saved)
+        elif isinstance(buffer, bytearray):
+            buffer[:] = self._saved
+        else:
+            view = np.asarray(memoryview(buffer))
+            view[...] = np.frombuffer(self._saved, view.dtype).reshape(view.shape)
+
+
 @dataclass(frozen=True)
 class Place:
     """Where a value was found."""
@@ -184,7 +248,7 @@ class Snapshot:
     def __init__(self, model: torch.nn.Module) -> None:
         self.places = [Place("", model)]
         self._contents: list[tuple[Place, Holder, list[tuple[Any, Any]]]] = []
-        self._elements: list[_TensorElements | _ArrayElements] = []
+        self._elements: list[_TensorElements | _ArrayElements | _BufferElements] = []
         # Export and the reference both run on copies of the model's own tensors.
         seen = {id(tensor) for tensor in (*model.parameters(), *model.buffers())}
         for place in self.places:
@@ -199,6 +263,8 @@ class Snapshot:
                 self._elements.append(_TensorElements(place.value))
             elif issubclass(type(place.value), np.ndarray) and place.value.flags.writeable:
                 self._elements.append(_ArrayElements(place.value))
+            elif issubclass(type(place.value), BUFFERS):
+                self._elements.append(_BufferElements(place.value))
             for holder in _holders_of(place.value):
                 self._contents.append((place, holder, items := holder.read()))
                 self.places += (
@@ -258,6 +324,10 @@ def _holders_of(value: Any) -> Iterator[Holder]:
         yield _Entries(value)
     elif issubclass(kind, SEQUENCES):
         yield Holder(value)
+    elif issubclass(kind, queue.SimpleQueue):
+        yield _Queued(value)
+    elif kind is ContextVar:
+        yield _InContext(value)
     if issubclass(kind, type):
         if _is_users(value.__module__):
             yield _Attributes(value)
@@ -267,7 +337,8 @@ def _holders_of(value: Any) -> Iterator[Holder]:
             yield _Variables(vars(value), {name for name in vars(value) if not name.startswith("__")})
     elif issubclass(kind, torch.nn.Module) or str(kind.__module__).split(".")[0] not in _UNWATCHED_PACKAGES:
         with suppress(AttributeError):
-            yield _Variables(object.__getattribute__(value, "__dict__"))
+            base: Any = threading.local if issubclass(kind, threading.local) else object
+            yield _Variables(base.__getattribute__(value, "__dict__"))
         if names := _attributes_outside_dict(kind):
             yield _Attributes(value, names)
         if kind is types.FunctionType:
