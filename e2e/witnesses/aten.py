@@ -743,7 +743,11 @@ WITNESSES = {
         WRONG,
         _torch(lambda x: F.interpolate(x, (2, 5), mode="bilinear"), np.float32([[[[1, 2], [np.nan, 4]]]])),
     ),
-    "nearest_resize": (TOSA, "legalize .*__interpolate", _torch(lambda x: F.interpolate(x, None, 2), IMAGE)),
+    "nearest_resize": (
+        TOSA,
+        "legalize .*__interpolate",
+        _torch(lambda x: F.interpolate(x, None, 2), IMAGE, fold_permutes=False),
+    ),
     "dequantize_per_channel": (
         TOSA,
         "legalize .*dequantize_per_channel",

@@ -289,7 +289,7 @@ WITNESSES = {
     "onnx_many_operands": (LINALG, "failed", _onnx("y = Mean(x, x, x, w)", floats(3), w=floats(2, 3))),
     "onnx_range": (
         LINALG,
-        f"{CRASH}|negative|{WRONG}",
+        r"the sizes \[-2\]",
         _onnx("y = Range(first, x, step)", np.array(1), first=3, step=1),
     ),
     "onnx_reverse_sequence": (

@@ -260,7 +260,7 @@ def _broadcast(guard: Guard) -> None:
     for dim in range(-x.rank, 0):
         if x.shape[dim] != 1 and sizes[dim] != -1:
             size, wanted = guard.size(x, dim), integer(sizes[dim])
-            ways = [build.compare(size, "eq", one) for one in (wanted, 1)] + [build.compare(wanted, "eq", -1)]  # type: ignore[arg-type]
+            ways = [build.compare(size, "eq", one) for one in (wanted, 1)] + [build.compare(wanted, "eq", -1)]
             if not any(way is True for way in ways):
                 guard.require(
                     build.logic("or", *ways), f"cannot expand dim {x.rank + dim}, whose size is not 1"

@@ -93,7 +93,7 @@ def variance_of_too_few(
     wide = widened(x)
     counts = torch.scalar_tensor(count, dtype=wide.dtype)
     factor = counts / (counts - correction).clamp(min=0)
-    return (torch.var(wide, dim, correction=0, keepdim=keepdim) * factor).to(x.dtype)
+    return (aten.var(wide, dim, correction=0, keepdim=keepdim) * factor).to(x.dtype)
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.native_layer_norm")

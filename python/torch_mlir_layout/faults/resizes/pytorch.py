@@ -132,7 +132,7 @@ def uneven_nearest_resize(x: torch.Tensor, size: Sequence[int] | None, scales: S
     is_static = all(isinstance(number, int) for number in (*x.shape[2:], *sizes))
     with _disable_current_modes() if is_static else nullcontext():
         for dim, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True)):
-            places = _nearest_places(old, new, scales and scales[dim])
+            places = _nearest_places(old, new, scales[dim] if scales else None)
             # The kernel for small images passes over a scale that rounds to 1 or 2.
             for count in (1, 2) if scales and len(sizes) == 2 else ():
                 gap = torch.sym_max(sum(sizes) - _SMALL_IMAGE, 0) + torch.sym_max(
