@@ -344,6 +344,22 @@ def test_a_nearest_resize_reads_the_entries_that_pytorch_reads(output_type, engi
         check(function, *calls, engine=engine, dynamic=(2, 3))
 
 
+@pytest.mark.parametrize(("output_type", "engine"), ENGINES)
+def test_the_index_of_a_window_of_minus_infinities_is_not_in_the_padding(output_type, engine):
+    def function(x):
+        return (
+            *F.max_pool1d(x[0], 3, 2, 1, return_indices=True),
+            *F.max_pool2d(x, 3, 2, 1, return_indices=True),
+            *F.max_pool2d(F.pad(x, (2, 2, 2, 2)), 2, return_indices=True),
+            *F.max_pool2d(x, 2, 1, 1, 2, return_indices=True),
+            *F.max_pool3d(x[None], 3, 2, 1, ceil_mode=True, return_indices=True),
+        )
+
+    x = floats(1, 3, 6, 7)
+    dynamic = (3,) * (engine == "iree")
+    check(function, x.masked_fill(x < 1.5, -inf), output_type=output_type, engine=engine, dynamic=dynamic)
+
+
 def test_a_function_of_sizes_that_has_no_op_is_named():
     with pytest.raises(CompileError, match=r"import failed: .*sqrt of a dynamic size .* has no op"):
         compile(Function(lambda x: x * torch.sym_sqrt(x.shape[0])), floats(4), dynamic_shapes=(({0: FREE},),))

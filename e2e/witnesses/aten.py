@@ -514,6 +514,14 @@ WITNESSES = {
         CRASH,
         _torch(lambda x: F.pad(x, (1, -1), "reflect"), floats(2, 2, 6), decomposition_table={}),
     ),
+    "view_of_other_strides": (
+        LINALG,
+        "Cannot view",
+        _torch(
+            lambda x: F.scaled_dot_product_attention(*[x.transpose(1, 2)] * 3).transpose(1, 2).view(6, 8),
+            floats(2, 3, 2, 4),
+        ),
+    ),
     "remainder_of_sizes": (LINALG, "fmod", _torch(lambda x: x + -x.shape[3] % 4, IMAGE, **_dynamic(3))),
     "size_as_a_tensor": (
         LINALG,

@@ -80,6 +80,13 @@ def test_a_mismatch_names_the_first_layer_that_differs():
         )
 
 
+@pytest.mark.slow
+def test_a_mismatch_names_an_op_with_several_results():
+    table = {aten.topk.default: lambda x, k: (x.sort(-1, True)[0][:k], x.sort()[1][:k])}
+    with pytest.raises(VerificationError, match=r"differs is topk \(its result 1\)$"):
+        compile(Function(lambda x: x.topk(2)), torch.randn(9), verify=True, decomposition_table=table)
+
+
 def test_a_fault_at_other_sizes_than_the_examples_is_found():
     only_for_two = {aten.flip.default: lambda x, _: x.roll(1, 0)}
     with pytest.raises(VerificationError, match=r"on the shapes \[3, 4\].*differs is flip"):

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # arith::CmpFPredicate
 _OEQ, _OGT, _OGE, _OLT, _OLE, _ORD, _UGT, _ULT, _UNO = 1, 2, 3, 4, 5, 7, 9, 11, 14
+# arith::CmpIPredicate
+_SGE = 5
 
 
 def repair_lowered(module: ir.Operation, output_type: str) -> None:
@@ -58,12 +60,19 @@ def index_of_a_nan(generic: ir.Operation) -> None:
 
 @fault(Stage.LOWERED, "aten.max_pool2d_with_indices aten.max_pool3d_with_indices", output_types=[LINALG])
 def pooled_nan(comparison: ir.Operation) -> None:
-    """torch-mlir gives a window with a NaN the index -1."""
+    """torch-mlir gives a window with a NaN the index -1, and one of minus infinities that of its padding."""
     entry, parent = comparison.operands[0], comparison.parent
     is_a_search = parent.name == "linalg.generic" and "reduction" in str(parent.attributes["iterator_types"])
     if _predicate(comparison) == _OEQ and defining_op(entry, "tensor.extract") and is_a_search:
-        build = Builder.after(comparison)
-        build.interpose("arith.ori", comparison.result, _compared(build, _UNO, entry, entry))
+        build, matches = Builder.after(comparison), comparison.result
+        # It takes the first match, so only the padding in front matters. That is subtracted from a place.
+        places = filter(lambda one: defining_op(one, "arith.addi", "linalg.index"), entry.owner.operands)
+        uses = [use for place in places for use in place.uses if not use.operand_number]
+        for shift in [use.owner for use in uses if use.owner.name == "arith.subi"]:
+            is_inside = build("arith.cmpi", "i1", *shift.operands, predicate=f"{_SGE} : i64")
+            build.interpose("arith.andi", matches, is_inside)
+            matches = build.created[-1].result
+        build.interpose("arith.ori", matches, _compared(build, _UNO, entry, entry))
 
 
 @fault(Stage.LOWERED, "aten.reciprocal", output_types=[LINALG])

@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._prims_common import is_contiguous_or_false
+from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
 from torch.utils._python_dispatch import _disable_current_modes
 
 from ..aten.arithmetic import widened
@@ -136,3 +138,16 @@ def split_at_dynamic_sizes(x: Tensor, sizes: list[int], dim: int = 0) -> Any:
     if all(isinstance(size, int) for size in sizes):
         return NotImplemented
     return [torch.ops.aten.slice(x, dim, sum(sizes[:at]), sum(sizes[: at + 1])) for at in range(len(sizes))]
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.view")
+def view_of_other_strides(x: Tensor, size: list[int]) -> Any:
+    """PyTorch's decomposition of attention has other strides than its kernel, so a later view may fail."""
+    if is_contiguous_or_false(x):
+        return NotImplemented
+    try:
+        with disable_proxy_modes_tracing():
+            x.view(size)
+    except (RuntimeError, ValueError):
+        return x.clone(memory_format=torch.contiguous_format).view(size)
+    return NotImplemented

@@ -1,5 +1,6 @@
 """A model that returns what each op of another computes, so that the first wrong one can be found."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,5 +47,11 @@ class _Recorder(torch.fx.Interpreter):
         if node.op == "call_function" and isinstance(result, torch.Tensor):
             path = next(reversed(node.meta.get("nn_module_stack", {}).values()), [""])[0]
             # A later op may write to it.
-            self.results[node.name + f" in layer {path}" * bool(path)] = result.clone()
+            self.results[_name_of(node) + f" in layer {path}" * bool(path)] = result.clone()
         return result
+
+
+def _name_of(node: Any) -> str:
+    """A `getitem` only takes one result of an op that has several."""
+    is_a_part = node.target is operator.getitem
+    return f"{node.args[0].name} (its result {node.args[1]})" if is_a_part else str(node.name)
