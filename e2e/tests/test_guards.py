@@ -272,6 +272,32 @@ def ones(*shape):
             (ramp(4, 2).numpy(), [4, 0]), (ones(4, 2), [5, 1]), "out of bounds",
         ),
         ("(int64 a, int64 b) => (int64[?] y) { y = Range(a, b, a) }", (-2, -9), (0, 5), "step of 0"),
+        (
+            "(int16 a, int16 b, int16 c) => (int16[?] y) { y = Range(a, b, c) }",
+            np.int16([-20000, 20000, 5000]), np.int16([0, 5, 0]), "step of 0",
+        ),
+        (
+            "(float[1,2,h,w] a) => (float[1,2,?,?] y)"
+            "{ y = MaxPool<kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1>(a) }",
+            [ones(1, 2, 2, 5)], [ones(1, 2, 1, 1)], "at least 2 in dim 2",
+        ),
+        (
+            "(float[1,1,h] a) => (float[1,1,?] y) <float[1,1,3] b = {1, 2, 3}>"
+            "{ y = ConvTranspose<pads = [3, 3]>(a, b) }",
+            [ones(1, 1, 5)], [ones(1, 1, 2)], "pads away",
+        ),
+        (
+            "(float[1,2,5] a, float[2,2,k] b) => (float[1,2,?] y) { y = Conv(a, b) }",
+            (ones(1, 2, 5), ones(2, 2, 5)), (ones(1, 2, 5), ones(2, 2, 7)), "room for its kernel",
+        ),
+        (
+            "(float[2,4] a, int64[1,1] b, float[n,m] c) => (float[2,4] y) { y = ScatterND(a, b, c) }",
+            (ones(2, 4), [[1]], -ones(1, 4)), (ones(2, 4), [[1]], ones(1, 5)), "sizes differ",
+        ),
+        (
+            "(float[n] a, int64[1] b) => (float[?] y) { y = Tile(a, b) }",
+            (ones(2), [3]), (ones(2), [-1]), "negative count",
+        ),
         ("(int64 a, int64 b) => (int64[?] y) { y = Range(a, b, a) }", (3, 1), (0, 5), "step of 0"),
     ],
 )  # fmt: skip

@@ -360,6 +360,20 @@ def test_the_index_of_a_window_of_minus_infinities_is_not_in_the_padding(output_
     check(function, x.masked_fill(x < 1.5, -inf), output_type=output_type, engine=engine, dynamic=dynamic)
 
 
+@pytest.mark.parametrize("shape", [(1, 70, 80, 8), (1, 70, 80, 3), (1, 6, 7, 5, 4)])
+def test_a_nearest_resize_with_channels_last(shape):
+    check(lambda x: [F.interpolate(x.movedim(-1, 1), None, scale) for scale in (1.01, 2.01)], floats(*shape))
+
+
+def test_an_odd_power_of_minus_zero_on_tosa():
+    check(
+        lambda x, y: [x**y],
+        (tensor([-0.0, 0, -0.0]), tensor([-3.0, -3, -2])),
+        output_type=TOSA,
+        engine="tosa",
+    )
+
+
 def test_a_function_of_sizes_that_has_no_op_is_named():
     with pytest.raises(CompileError, match=r"import failed: .*sqrt of a dynamic size .* has no op"):
         compile(Function(lambda x: x * torch.sym_sqrt(x.shape[0])), floats(4), dynamic_shapes=(({0: FREE},),))

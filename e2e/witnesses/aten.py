@@ -371,7 +371,7 @@ WITNESSES = {
         WRONG,
         _torch(lambda x: torch.native_group_norm(x, None, None, 1, 2, 3, 2, 1e-5), _first_is_infinite),
     ),
-    "empty_variance": (LINALG, WRONG, _torch(lambda x: x.var(1), floats(2, 0))),
+    "empty_variance": (LINALG, WRONG, _torch(lambda x: x.var(1), floats(2, 0), decomposition_table={})),
     "half_means": (LINALG, WRONG, _torch(lambda x: x.mean((2, 3)), HALVES)),
     "half_sums": (LINALG, WRONG, _torch(lambda x: x.flatten(2).cumsum(2), HALVES / 16)),
     "half_number": (LINALG, WRONG, _torch(lambda x: x / 1e5, HALVES[0, 0, 0] * 1000)),

@@ -256,7 +256,7 @@ WITNESSES = {
     "onnx_integer_power": (
         TOSA,
         "computes in float64",
-        _onnx("y = Pow(x, e)", np.int32([3, -7, 11]), e=np.int32([19, 3, 0])),
+        _onnx("y = Pow(x, e)", np.int32([3, -7, 11]), e=np.float32([19, 3, 0])),
     ),
     "onnx_last_extreme": (
         LINALG,

@@ -28,6 +28,12 @@ def _entries(guard: Guard, vector: Tensor) -> list[Int]:
 def _coordinates(guard: Guard) -> None:
     """The conversion makes one index of them, which may be within the tensor though one of them is not."""
     build, (x, indices) = guard.build, guard.op.operands[:2]
+    for dim in range(guard.op.get("batch_dims", 0)):
+        _same_size(guard, x, dim, indices, dim)
+    updates = guard.op[2]
+    for dim in range(updates.rank if updates else 0):
+        is_indexed = dim < indices.rank - 1
+        _same_size(guard, updates, dim, *((indices, dim) if is_indexed else (x, dim - updates.rank)))
     for place in range(indices.shape[-1]):
         size = guard.size(x, guard.op.get("batch_dims", 0) + place)
         if indices.constant is None:
@@ -44,6 +50,20 @@ def _split(guard: Guard) -> None:
         guard.require(build.compare(build.compute("prim.min", *sizes), "ge", 0), "has a negative size")
         fits = build.compare(build.compute("aten.add", *sizes), "eq", guard.size(op[0], op.get("axis", 0)))
         guard.require(fits, "has sizes that do not add up to that of its input")
+    elif op.get("num_outputs") is None:
+        size, count = guard.size(op[0], op.get("axis", 0)), len(op.results)
+        whole = build.compute("aten.mul", build.compute("aten.floordiv", size, count), count)
+        guard.require(build.compare(whole, "eq", size), f"cannot make {count} equal parts")
+
+
+def _repeats(guard: Guard) -> None:
+    for count in _entries(guard, guard.op[1]):
+        guard.require(guard.build.compare(count, "ge", 0), "has a negative count")
+
+
+def _same_size(guard: Guard, first: Tensor, first_dim: int, second: Tensor, second_dim: int) -> None:
+    agree = guard.build.compare(guard.size(first, first_dim), "eq", guard.size(second, second_dim))
+    guard.require(agree, "has operands whose sizes differ")
 
 
 def _top_k(guard: Guard) -> None:
@@ -65,7 +85,9 @@ _CHECKS = by_op(
     "onnx",
     {
         "GatherND ScatterND": _coordinates,
+        "GridSample": lambda guard: _same_size(guard, guard.op[0], 0, guard.op[1], 0),
         "Split": _split,
+        "Tile": _repeats,
         "TopK": _top_k,
         "GRU LSTM RNN ReverseSequence": _lengths,
     },

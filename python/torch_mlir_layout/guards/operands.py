@@ -5,7 +5,7 @@ The stock lowering has some assertions within its loops, but IREE removes those.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -212,22 +212,31 @@ def _within_the_others(guard: Guard) -> None:
 
 
 def _windows(guard: Guard) -> None:
-    for dim, reach in _reaches(guard.op):
-        fits = guard.build.compare(guard.size(guard.op[0], dim), "ge", reach)
-        guard.require(fits, f"needs a size of at least {reach} in dim {dim}")
-
-
-def _reaches(op: Op) -> Iterator[tuple[int, int]]:
-    """For each dynamic dim along which a window slides, the least size that holds one."""
+    """The lowering would give a result a negative size."""
+    op, build = guard.op, guard.build
+    is_transposed = is_rounded_up = False
     if op.family == "convolution":
-        kernel, padding, dilation, is_rounded_up = op[1].shape[2:], op[4], op[5], op[6]
+        kernel = [guard.size(op[1], dim) for dim in range(2, op[1].rank)]
+        strides, padding, dilations, is_transposed, extras = op.operands[3:8]
     elif op.family.startswith("max"):
-        kernel, _, padding, dilation, is_rounded_up = op.operands[1:6]
+        kernel, strides, padding, dilations, is_rounded_up = op.operands[1:6]
     else:
-        kernel, padding, dilation, is_rounded_up = op[1], op[3], [1] * len(op[1]), op[4]
-    for dim, numbers in enumerate(zip(kernel, padding, dilation, strict=False), op[0].rank - len(kernel)):
-        if op[0].shape[dim] is None and is_rounded_up is False and all(isinstance(n, int) for n in numbers):
-            yield dim, (numbers[0] - 1) * numbers[2] + 1 - 2 * numbers[1]
+        (kernel, strides, padding, is_rounded_up), dilations = op.operands[1:5], [1] * len(op[1])
+    for dim, (taps, *numbers) in enumerate(
+        zip(kernel, strides or kernel, padding, dilations, strict=False), op[0].rank - len(kernel)
+    ):
+        if isinstance(taps, RunTime) or not all(isinstance(number, int) for number in numbers):
+            continue
+        (stride, pad, dilation), size = numbers, guard.size(op[0], dim)
+        reach = build.compute("aten.add", build.compute("aten.mul", taps, dilation), 1 - dilation - 2 * pad)
+        if is_transposed:
+            extra = extras[dim - op[0].rank] if extras else 0
+            length = build.compute("aten.add", build.compute("aten.mul", size, stride), reach, extra - stride)
+            guard.require(build.compare(length, "ge", 1), f"pads away all of dim {dim}")
+        else:
+            least = build.compute("aten.sub", reach, (stride - 1) * is_rounded_up)
+            need = f"a size of at least {least}" if isinstance(least, int) else "room for its kernel"
+            guard.require(build.compare(size, "ge", least), f"needs {need} in dim {dim}")
 
 
 def _channels(guard: Guard) -> None:

@@ -111,7 +111,8 @@ def power(base: Tensor | float, exponent: Tensor | float, *, result: TensorType)
     value = torch.where(is_plain & is_finite, plain, (y * size.log()).exp())
     value = value.masked_fill((y == 0) | (x == 1) | ((x == -1) & (y.abs() == torch.inf)), 1)
     is_whole = y.floor() == y
-    value = torch.where((x < 0) & is_whole & ((y * 0.5).floor() * 2 < y), -value, value)
+    is_negative = (x < 0) | (x.reciprocal() < 0)  # So is -0.
+    value = torch.where(is_negative & is_whole & ((y * 0.5).floor() * 2 < y), -value, value)
     return value.masked_fill((x < 0) & is_plain & ~is_whole, torch.nan)
 
 

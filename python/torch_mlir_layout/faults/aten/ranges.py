@@ -41,19 +41,23 @@ def arange_of_floats(edit: Editor, op: Op) -> list[Tensor]:
 
 @edited
 def onnx_range(edit: Editor, op: Op, *, stash_type: int = 1) -> list[Tensor]:
-    """ONNX Runtime subtracts the ends in their own type, and divides in float64."""
     kind = "!torch.float" if op.result.is_float else "!torch.int"
-    span = edit.tensor("aten.sub.Tensor", op[0].shape, op[0].dtype, op[1], op[0], 1)
-    start, span_value, step = (edit.op("aten.item", kind, one) for one in (op[0], span, op[2]))
+    start, end, step = (edit.op("aten.item", kind, one) for one in op.operands)
     if op.result.is_float:
+        # ONNX Runtime subtracts the ends in their own type, and divides in float64.
+        span = edit.op(
+            "aten.item", kind, edit.tensor("aten.sub.Tensor", op[0].shape, op[0].dtype, op[1], op[0], 1)
+        )
         edit.check(edit.op("aten.ne.float_int", "!torch.bool", step, 0), "a Range has a step of 0")
-        return [_progression(edit, op.result, start, step, _count(edit, span_value, step))]
+        return [_progression(edit, op.result, start, step, _count(edit, span, step))]
+    first, last = Int(edit, start), Int(edit, end)
     if op[2].constant is not None and op[2].constant > 0 and op.result.dtype == "si64":
-        end = edit.integer("aten.item", op[1]).at_least(Int(edit, start))
-        return [edit.tensor("aten.arange.start_step", [None], "si64", start, end, step, *[None] * 4)]
+        return [
+            edit.tensor(
+                "aten.arange.start_step", [None], "si64", start, last.at_least(first), step, *[None] * 4
+            )
+        ]
     edit.require("ne", whole := Int(edit, step), 0, "a Range has a step of 0")
     # IREE may stop only after the division.
-    count = (
-        edit.integer("aten.floordiv.int", Int(edit, span_value) * -1, whole + whole.compared("eq", 0)) * -1
-    )
+    count = edit.integer("aten.floordiv.int", first - last, whole + whole.compared("eq", 0)) * -1
     return [_progression(edit, op.result, start, step, count.at_least(0))]

@@ -123,21 +123,21 @@ def bilinear_resize(
 _NEAREST = "aten.upsample_nearest1d.vec aten.upsample_nearest2d.vec"
 
 
-@fault(Stage.DECOMPOSITIONS, _NEAREST)
+@fault(Stage.DECOMPOSITIONS, f"{_NEAREST} aten.upsample_nearest3d.vec")
 def uneven_nearest_resize(x: torch.Tensor, size: Sequence[int] | None, scales: Sequence[float] | None) -> Any:
     """torch-mlir rounds the positions otherwise than PyTorch, unless each entry is simply repeated."""
-    if _repeats(x, size, scales):
+    if x.dim() < 5 and _repeats(x, size, scales):
         return NotImplemented
     sizes, indices = size or upsample_compute_output_size(x.shape, size, scales), []
     is_static = all(isinstance(number, int) for number in (*x.shape[2:], *sizes))
+    has_channels_last = suggest_memory_format(x) != torch.contiguous_format and bool(x.shape[1] > 3)
     with _disable_current_modes() if is_static else nullcontext():
         for dim, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True)):
             places = _nearest_places(old, new, scales[dim] if scales else None)
-            # The kernel for small images passes over a scale that rounds to 1 or 2.
-            for count in (1, 2) if scales and len(sizes) == 2 else ():
-                gap = torch.sym_max(sum(sizes) - _SMALL_IMAGE, 0) + torch.sym_max(
-                    new - old * count, old * count - new
-                )
+            # The kernel for small images and for channels last passes over a scale that rounds to 1 or 2.
+            for count in (1, 2) if scales and (len(sizes) == 2 or has_channels_last) else ():
+                gap = torch.sym_max(new - old * count, old * count - new)
+                gap += 0 if has_channels_last else torch.sym_max(sum(sizes) - _SMALL_IMAGE, 0)
                 places = places.where(
                     torch.scalar_tensor(gap, dtype=torch.int64) != 0, torch.arange(new) // count
                 )

@@ -11,7 +11,7 @@ from .graphs import graphs_in, nodes_in, replace_nodes, values_of
 
 _BROADCASTING = (
     "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less LessOrEqual Max "
-    "Mean Min Mod Mul Or Pow Sub Sum Where Xor"
+    "Mean Min Mod Mul Or Pow PRelu Sub Sum Where Xor"
 )
 _PRODUCTS = ("MatMul", "MatMulInteger")
 
