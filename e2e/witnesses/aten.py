@@ -198,6 +198,22 @@ class _BilinearResize:
             raise ValueError("the resize is decomposed")
 
 
+class _PadOfNothing:
+    def check(self, output_type: str) -> None:
+        model = Function(lambda x: F.pad(x, (2, 1, 0, 2), value=3).double().sum((1, 2)))
+        compile(model, torch.ones(1, 0, 4), output_type, verify="iree", **_dynamic(2))
+
+
+class _DynamicSignalPool:
+    def check(self, output_type: str) -> None:
+        model = Function(lambda x: F.max_pool1d(x, 2, 1) + F.avg_pool1d(x, 2, 1))
+        module = compile(model, torch.randn(3, 4, 5), output_type, decomposition_table={}, **_dynamic(0))
+        if "<-1x" in str(module):
+            raise ValueError("a type has a size of -1")
+        x = floats(6, 4, 5)
+        compare(runner.load(module, engine="jit")(x), [model(torch.from_numpy(x)).numpy()], 1e-5)
+
+
 class _WriteOfOnePosition:
     def check(self, output_type: str) -> None:
         write = _torch(lambda x, i: x.index_copy(1, i, x[:, :1] * 2), floats(4, 3), [2])
@@ -520,6 +536,17 @@ WITNESSES = {
         _torch(
             lambda x: F.scaled_dot_product_attention(*[x.transpose(1, 2)] * 3).transpose(1, 2).view(6, 8),
             floats(2, 3, 2, 4),
+        ),
+    ),
+    "pad_of_nothing": (LINALG, WRONG, _PadOfNothing()),
+    "dynamic_signal_pool": (TOSA, "a size of -1", _DynamicSignalPool()),
+    "empty_layer_norm": (
+        LINALG,
+        WRONG,
+        _torch(
+            lambda x: torch.native_layer_norm(x, [0], None, None, 0.1)[1],
+            floats(2, 0),
+            decomposition_table={},
         ),
     ),
     "remainder_of_sizes": (LINALG, "fmod", _torch(lambda x: x + -x.shape[3] % 4, IMAGE, **_dynamic(3))),

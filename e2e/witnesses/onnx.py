@@ -299,6 +299,11 @@ WITNESSES = {
     ),
     "onnx_whole_power": (LINALG, "fpowi", _onnx("y = Pow(x, k)", np.int64([3, -2, 2**20]), k=2)),
     "onnx_cast_to_int16": (LINALG, "onnx.Cast: failed", _onnx("y = Cast<to = 5>(x)", floats(4) * 999)),
+    "onnx_selu_defaults": (
+        LINALG,
+        WRONG,
+        _onnx("s = Selu(x)  y = Sub(s, k)", np.float32([2**20]), k=np.float32(2**20 * 1.05070102)),
+    ),
     "onnx_squeeze": (LINALG, WRONG, _Guarded.of("y = Squeeze(x)", floats(2, 1), dynamic=[0, 1])),
     "onnx_loss": (
         LINALG,

@@ -216,7 +216,8 @@ def _with_noise(
     if not result.is_floating_point() or not result.numel():
         return result
     read = torch.cat([torch.zeros(1), *(o.flatten().double() for o in operands if o.is_floating_point())])
-    if torch.isin(result.double().nan_to_num(), read.nan_to_num()).all():
+    # A long row in half precision holds nearly every number, so there a sample only seems to be picked.
+    if op != "aten.grid_sampler" and torch.isin(result.double().nan_to_num(), read.nan_to_num()).all():
         return result  # The op only moved or picked elements, which rounds nothing.
     # A sum that cancels is off by a share of its terms, not of its result.
     scale = result.double().abs().nan_to_num(0, 0, 0) + read.abs().nan_to_num(0, 0, 0).median()
@@ -227,6 +228,9 @@ def _with_noise(
         scale = (scale + result.double().abs().nan_to_num(0, 0, 0).median()) * (
             2 * longest if op == "onnx.Resize" else longest**0.5 / 2
         )
+    # A weight of an interpolation is off in the last bit of 1, however small it is.
+    if op == "onnx.Resize" and result.element_size() > 2:
+        scale = scale + read.abs().nan_to_num(0, 0, 0).max()
     # The mean is rounded as its terms are, and the generator's epsilon lets a norm magnify that tenfold.
     if op.endswith("Normalization"):
         scale = scale + 10 * read.abs().nan_to_num(0, 0, 0).max() * (result.element_size() > 2)

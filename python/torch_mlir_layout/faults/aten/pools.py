@@ -183,6 +183,13 @@ def with_its_strides(x: Tensor, kernel: Ints, _: Ints, *settings: Any, name: str
     return operators.call(name, [x, kernel, kernel, *settings])
 
 
+def as_one_row(x: Tensor, kernel: Ints, strides: Ints, pads: Ints, *rest: Any, name: str) -> Tensor:
+    windows = x.unsqueeze(-2), [1, *kernel], [1, *(strides or kernel)], [0, *pads]
+    if name == "aten.avg_pool1d":
+        return F.avg_pool2d(*windows, *rest).squeeze(-2)
+    return F.max_pool2d(*windows, [1, *rest[0]], rest[1]).squeeze(-2)
+
+
 def in_a_batch(x: Tensor, *settings: Any, name: str) -> list[Tensor]:
     pooled = operators.call(name, [x[None], *settings])
     return [one[0] for one in ([pooled] if isinstance(pooled, Tensor) else pooled)]

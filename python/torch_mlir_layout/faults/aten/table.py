@@ -506,6 +506,12 @@ def dynamic_range_of_floats(op: Op) -> object:
     return op.result.is_float and not op.result.is_static and (has_floats or op.result.is_half)
 
 
+@lowering_fault("aten.constant_pad_nd", "windows.only_padding", [LINALG])
+def pad_of_nothing(op: Op) -> object:
+    """IREE drops a kernel that reads an empty tensor, with the pad of that."""
+    return 0 in op[0].shape and 0 not in op.result.shape
+
+
 @lowering_fault("aten.constant_pad_nd", "windows.constant_pad")
 def cropping_pad(op: Op) -> object:
     """torch-mlir writes invalid ops for a pad that crops."""
@@ -572,6 +578,12 @@ def average_with_a_divisor(op: Op) -> object:
 def average_with_ceil_mode(op: Op) -> object:
     """torch-mlir miscounts the windows with `ceil_mode`."""
     return op[4] is True
+
+
+@lowering_fault("aten.max_pool1d aten.avg_pool1d", "pools.as_one_row", [TOSA])
+def dynamic_signal_pool(op: Op) -> object:
+    """torch-mlir writes a type with a size of -1."""
+    return not op[0].is_static
 
 
 @lowering_fault("aten.max_pool2d aten.avg_pool2d", output_types=[TOSA])
@@ -926,6 +938,12 @@ def padded_bag(op: Op) -> object:
 def empty_variance(op: Op) -> object:
     """torch-mlir gives a number for the variance of nothing."""
     return 0 in op[0].shape and 0 not in op.result.shape
+
+
+@conversion_fault("aten.native_layer_norm")
+def empty_layer_norm(op: Op) -> object:
+    """torch-mlir gives an empty row the mean NaN, and PyTorch 0."""
+    return 0 in op[0].shape and 0 not in op.results[1].shape and list(op.operation.results[1].uses)
 
 
 @conversion_fault("aten.*", rewiring.with_a_dim)

@@ -24,6 +24,13 @@ def constant_pad(x: Tensor, widths: list[int], value: Any) -> Tensor:
     return x
 
 
+def only_padding(x: Tensor, widths: list[int], value: Any) -> Tensor:
+    sizes = list(x.shape)
+    for index, width in enumerate(widths):
+        sizes[-1 - index // 2] += width
+    return torch.full(sizes, value, dtype=x.dtype)
+
+
 def edge_pad(x: Tensor, widths: list[int], *, name: str) -> Tensor:
     for index in range(len(widths) // 2):
         dim, (before, after) = x.dim() - 1 - index, widths[2 * index : 2 * index + 2]

@@ -100,6 +100,8 @@ def variance_of_too_few(
 def mean_of_a_layer_norm(x: Tensor, shape: Sequence[int], *rest: Any) -> Any:
     """PyTorch's decomposition gives an infinite mean where its kernel gives a NaN."""
     result, mean, scale = decomposition_table[aten.native_layer_norm.default](x, shape, *rest)
+    if any(isinstance(size, int) and not size for size in shape):
+        return result, torch.zeros_like(mean), scale
     return result, mean + _lost_in_a_norm(x.flatten(-len(shape))).view(mean.shape).to(mean.dtype), scale
 
 

@@ -54,6 +54,10 @@ def cast(x: Tensor, *, result: TensorType, **_: object) -> Tensor:
     return x.to(result.dtype)
 
 
+def selu(x: Tensor, *, alpha: float = 1.6732632, gamma: float = 1.050701) -> Tensor:
+    return torch.ops.aten.elu(x, alpha, gamma)
+
+
 def sign(x: Tensor) -> Tensor:
     return torch.where(x > 0, 1, torch.where(x < 0, -1, x))
 

@@ -226,6 +226,12 @@ def onnx_equal(op: Op) -> object:
     return op[0].is_float and not (op[0].is_constant or op[1].is_constant)
 
 
+@conversion_fault("onnx.Selu", "arithmetic.selu")
+def onnx_selu_defaults(op: Op) -> object:
+    """torch-mlir's default factors have only six digits."""
+    return None in (op.get("alpha"), op.get("gamma"))
+
+
 @conversion_fault("onnx.Sign", "arithmetic.sign")
 def onnx_sign(op: Op) -> object:
     """torch-mlir gives a NaN the sign 0, which ONNX Runtime does only in half precision."""
