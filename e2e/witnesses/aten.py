@@ -549,6 +549,7 @@ WITNESSES = {
             decomposition_table={},
         ),
     ),
+    "boolean_comparison": (LINALG, WRONG, _torch(lambda x: x >= -1, [False, True])),
     "remainder_of_sizes": (LINALG, "fmod", _torch(lambda x: x + -x.shape[3] % 4, IMAGE, **_dynamic(3))),
     "size_as_a_tensor": (
         LINALG,

@@ -58,8 +58,9 @@ def _context(generation: int) -> ir.Context:
     """A context is slow to make but never frees a constant, so each serves for a while."""
     context = new_context()
     context.enable_multithreading(False)
-    # Only a pass loads StableHLO's dialects, and the module that is parsed next may be in them.
-    run_pipeline(ir.Module.parse("", context), "loading dialects", "func.func(convert-torch-to-stablehlo)")
+    # Only a pass loads these dialects, and the module that is parsed next may be in them.
+    passes = "func.func(convert-torch-to-stablehlo,convert-torch-to-tmtensor)"
+    run_pipeline(ir.Module.parse("", context), "loading dialects", passes)
     return context
 
 

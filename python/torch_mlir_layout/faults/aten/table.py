@@ -456,6 +456,12 @@ def boolean_arithmetic(op: Op) -> object:
     return all(operand.dtype == "i1" for operand in op.operands if isinstance(operand, Tensor))
 
 
+@lowering_fault(_COMPARISONS, partial(widened, {"i1": "si32"}), [LINALG, STABLEHLO])
+def boolean_comparison(op: Op) -> object:
+    """torch-mlir casts the number to a boolean, or compares it without its sign."""
+    return op[0].dtype == "i1" and op[1] not in (0, 1)
+
+
 @lowering_fault(
     "aten.scatter_add aten.scatter_reduce.two aten.index_put.hacked_twin", partial(widened, {"i1": "si32"})
 )
