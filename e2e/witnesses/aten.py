@@ -674,7 +674,7 @@ WITNESSES = {
     ),
     "pool_without_strides": (
         LINALG,
-        "linalg.pooling",
+        f"lowering to .* failed|{WRONG}|{CRASH}",  # The strides come from stray memory.
         _torch(lambda x: F.avg_pool2d(x, (2, 2), (), (0,)), floats(1, 2, 4, 6)),
     ),
     "gapped_write": (
