@@ -11,6 +11,8 @@ from .scalars import Int
 if TYPE_CHECKING:
     from torch_mlir import ir
 
+_SIZES_DIFFER = "has operands whose sizes differ"
+
 
 def _column(guard: Guard, x: Tensor, place: int) -> Tensor:
     numbers = map(guard.build.value, (x.rank - 1, place))
@@ -29,11 +31,12 @@ def _coordinates(guard: Guard) -> None:
     """The conversion makes one index of them, which may be within the tensor though one of them is not."""
     build, (x, indices) = guard.build, guard.op.operands[:2]
     for dim in range(guard.op.get("batch_dims", 0)):
-        _same_size(guard, x, dim, indices, dim)
+        guard.same_size(x, dim, indices, dim, _SIZES_DIFFER)
     updates = guard.op[2]
     for dim in range(updates.rank if updates else 0):
         is_indexed = dim < indices.rank - 1
-        _same_size(guard, updates, dim, *((indices, dim) if is_indexed else (x, dim - updates.rank)))
+        other, other_dim = (indices, dim) if is_indexed else (x, dim - updates.rank)
+        guard.same_size(updates, dim, other, other_dim, _SIZES_DIFFER)
     for place in range(indices.shape[-1]):
         size = guard.size(x, guard.op.get("batch_dims", 0) + place)
         if indices.constant is None:
@@ -61,11 +64,6 @@ def _repeats(guard: Guard) -> None:
         guard.require(guard.build.compare(count, "ge", 0), "has a negative count")
 
 
-def _same_size(guard: Guard, first: Tensor, first_dim: int, second: Tensor, second_dim: int) -> None:
-    agree = guard.build.compare(guard.size(first, first_dim), "eq", guard.size(second, second_dim))
-    guard.require(agree, "has operands whose sizes differ")
-
-
 def _top_k(guard: Guard) -> None:
     (k,), size = _entries(guard, guard.op[1]), guard.size(guard.op[0], guard.op.get("axis", -1))
     guard.require(guard.build.compare(k, "ge", 0), "has a negative k")
@@ -85,7 +83,7 @@ _CHECKS = by_op(
     "onnx",
     {
         "GatherND ScatterND": _coordinates,
-        "GridSample": lambda guard: _same_size(guard, guard.op[0], 0, guard.op[1], 0),
+        "GridSample": lambda guard: guard.same_size(guard.op[0], 0, guard.op[1], 0, _SIZES_DIFFER),
         "Split": _split,
         "Tile": _repeats,
         "TopK": _top_k,

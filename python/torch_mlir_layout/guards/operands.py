@@ -43,6 +43,9 @@ class Guard:
     def size(self, x: Tensor, dim: int) -> Int:
         return self.build.size(x.value, dim % x.rank, x.shape[dim]) if x.rank else 1
 
+    def same_size(self, x: Tensor, dim: int, other: Tensor, other_dim: int, failure: str) -> None:
+        self.require(self.build.compare(self.size(x, dim), "eq", self.size(other, other_dim)), failure)
+
     def index(self, index: Tensor, size: Int, *, counts_from_the_end: bool = False) -> ir.Value:
         """Returns what to read in its place. That is clamped, since IREE may stop only after the access."""
         build, source = self.build, before(index)
@@ -184,8 +187,7 @@ def _cat(guard: Guard) -> None:
     (first, *others), along = guard.op.operands
     for other in others:
         for dim in set(range(first.rank * (other.rank == first.rank))) - {along % first.rank}:
-            agree = guard.build.compare(guard.size(other, dim), "eq", guard.size(first, dim))
-            guard.require(agree, f"joins tensors whose sizes differ in dim {dim}")
+            guard.same_size(other, dim, first, dim, f"joins tensors whose sizes differ in dim {dim}")
 
 
 def _view(guard: Guard) -> None:
@@ -260,8 +262,7 @@ def _product(guard: Guard) -> None:
         (d, d) for d in range(-min(left.rank, right.rank), -2) if 1 not in (left.shape[d], right.shape[d])
     ]
     for first, second in dims:
-        agree = guard.build.compare(guard.size(left, first), "eq", guard.size(right, second))
-        guard.require(agree, "multiplies tensors whose sizes differ")
+        guard.same_size(left, first, right, second, "multiplies tensors whose sizes differ")
 
 
 def _broadcast(guard: Guard) -> None:
