@@ -176,6 +176,9 @@ def test_every_index(engine):
                 function(*(a.numpy() for a in (TABLE, *before, torch.tensor([bad, 0]), *after)))
         if name in FROM_THE_END:
             assert_right(function, model, TABLE, *before, torch.tensor([-5, -1]), *after)
+        elif name != "computed":
+            with pytest.raises(ExecutionError, match="index out of bounds"):
+                function(*(a.numpy() for a in (TABLE, *before, torch.tensor([-1, 0]), *after)))
     assert_right(function, model, TABLE, *good)
 
 
@@ -254,6 +257,10 @@ def ones(*shape):
         (
             "(float[2,4] a, int64[1,2] b) => (float[1] y) { y = GatherND(a, b) }",
             (ramp(2, 4).numpy(), [[1, -4]]), (ones(2, 4), [[0, 5]]), "out of bounds for a size of 4",
+        ),
+        (
+            "(float[1] a, int64[1] b) => (float[1] y) { y = Gather(a, b) }",
+            (ones(1), [-1]), (ones(1), [1]), "out of bounds for a size of 1",
         ),
         (
             "(float[2,4] a, int64[1,2] b, float[1] c) => (float[2,4] y) { y = ScatterND(a, b, c) }",
@@ -428,3 +435,34 @@ def test_a_broken_condition_leaves_the_state():
     with pytest.raises(ExecutionError, match=r"<= 32$"):
         step(ones, np.array([1]))
     assert step(ones[:5], np.array([1]))[0].tolist() == [9] * 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["jit", "iree"])
+def test_each_form_of_a_bag_at_other_sizes(engine):
+    def bags(table, indices, offsets):
+        ends = torch.cat([offsets, torch.full((1,), indices.shape[0])])
+        return (
+            *(F.embedding_bag(indices, table, offsets, mode=mode, padding_idx=2) for mode in ("mean", "max")),
+            F.embedding_bag(indices, table, ends, mode="sum", include_last_offset=True),
+            F.embedding_bag(indices, table, offsets, mode="sum", per_sample_weights=indices * 0.5),
+        )
+
+    model, table = Function(bags), -TABLE
+    table[1, 0], table[2, 1], table[3, 2] = math.nan, math.inf, -math.inf
+    example = table, torch.tensor([0, 1, 2, 3]), torch.tensor([0, 1, 2])
+    module = compile(model, example, LINALG, dynamic_shapes=((None, [AUTO], [AUTO]),))
+    function = runner.load(module, engine=engine)
+    for indices, offsets in ([2, 1, 0, 4, 1, 2, 3], [0, 3, 3, 5, 6, 7]), ([3, 3], [0, 0]):
+        assert_right(function, model, table, torch.tensor(indices), torch.tensor(offsets))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["jit", "iree"])
+def test_repeats_that_only_a_call_can_tell(engine):
+    model = Function(lambda x, repeats: x.t().repeat_interleave(repeats, 1) * 2)
+    function = runner.load(compile(model, (TABLE, torch.ones(5, dtype=torch.int64)), LINALG), engine=engine)
+    for repeats in ([0, 3, 0, 2, 0], [1, 0, 0, 0, 7], [0] * 5):
+        assert_right(function, model, TABLE, torch.tensor(repeats))
+    with pytest.raises(ExecutionError, match="negative number of repeats"):
+        function(TABLE.numpy(), np.array([2, -1, 0, 0, 1]))

@@ -166,6 +166,13 @@ def scatter_at_constant_places():
     return eagerly(lambda x: x.scatter(0, torch.tensor([2]), torch.tensor([7.0])), R(4))
 
 
+def maxima_of_any_number():
+    def maxima(x):
+        return torch.zeros(2).scatter_reduce(0, (x > 0).long(), x, "amax", include_self=False)
+
+    return eagerly(maxima, R(9), dims={0: FREE})
+
+
 def maxima_in_pairs():
     def pairs(x):
         largest = x.amax(1)
@@ -214,6 +221,7 @@ WITNESSES = {
     "offsets in control flow": [Witness(suppression_of_any_size, "result 0")],
     "unread sorts": [Witness(lambda: eagerly(lambda x: (x * 2).argsort(), R(50), dims={0: FREE}), "stack")],
     "constant indices": [Witness(scatter_at_constant_places, "result 0 differs|invalid Read access")],
+    "scattered fills": [Witness(maxima_of_any_number, "stack")],
     "lone windows": [Witness(pools_of_one_channel, "to be 5, but found 4")],
 }
 

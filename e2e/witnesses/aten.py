@@ -168,6 +168,19 @@ class _FailsItsCall:
             raise ValueError("the call gives a result")
 
 
+class _LogarithmsOfZero:
+    """Only IREE's runtime takes subnormal numbers for 0."""
+
+    def check(self, output_type: str) -> None:
+        def logarithms(x):
+            floors = x + 1e-45, x.clamp(min=1e-38), x.where(x > 0, 1e-40), x + torch.tensor([[1e-41]])
+            return *(floor.log() for floor in floors), x / (x + 1e-39)
+
+        x = torch.tensor([0, 1, 3e-30, np.inf, np.nan])
+        function = runner.load(compile(Function(logarithms), x, output_type), engine="iree")
+        compare(function(x.numpy()), [y.numpy() for y in logarithms(x)], 1e-5)
+
+
 class _OpenEndedWrite:
     """The JIT runs no scatter of StableHLO's. This end is near, so that it takes little memory."""
 
@@ -285,8 +298,19 @@ WITNESSES = {
         "doesn't match function result",
         _torch(lambda x: torch.where(torch.tensor(False), x, torch.tensor(0.5)), floats(3), **_dynamic(0)),
     ),
+    "subnormal_floor": (LINALG, WRONG, _LogarithmsOfZero()),
     "open_ended_write": (STABLEHLO, "updates bound is 2", _OpenEndedWrite()),
     "one_hot": (LINALG, "gives a result", _FailsItsCall(lambda x: F.one_hot(x, 3), torch.tensor([0, 3]))),
+    **{
+        name: (LINALG, "gives a result", _FailsItsCall(function, torch.tensor(indices)))
+        for name, (function, indices) in {
+            "folded_selection": (lambda i: i.neg().index_select(0, i), [1]),
+            "negative_index_of_a_write": (lambda i: torch.ones(3).index_add(0, i, i.float()), [-1]),
+            "index_of_an_unpool": (lambda i: F.max_unpool2d(i.float(), i, 2), [[[4]], [[1]]]),
+            "label_out_of_bounds": (lambda i: F.multilabel_margin_loss(i.float(), i), [-1, 2]),
+            "repeats_in_a_tensor": (lambda i: i.repeat_interleave(i + 1, output_size=2), [0, 1]),
+        }.items()
+    },
     "mode_with_a_nan": (
         LINALG,
         "gives a result",
@@ -321,11 +345,6 @@ WITNESSES = {
         LINALG,
         "legalize|no lowering",
         _torch(lambda x: x[torch.arange(x.shape[0]), x.argmax(1)], floats(4, 3), **_dynamic(0)),
-    ),
-    "padded_bag": (
-        LINALG,
-        f"{WRONG}|cast incompatible",
-        _torch(lambda i, table: F.embedding_bag(i, table, mode="sum", padding_idx=2), _index, floats(4, 3)),
     ),
     "non_finite_transposed_weight": (
         LINALG,
@@ -593,7 +612,7 @@ WITNESSES = {
         CRASH,
         _torch(lambda x, i, s: x.scatter_add(-1, i, s), floats(5, 4), _index, floats(2, 2)),
     ),
-    "weighted_bag": (
+    "embedding_bag": (
         LINALG,
         WRONG,
         _torch(

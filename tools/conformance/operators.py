@@ -9,7 +9,7 @@ import re
 import sys
 import typing
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -47,6 +47,7 @@ _BREAK_TIES = ("topk", "kthvalue", "mode")
 # The argument that has to stay sorted.
 _IN_ORDER = {"bucketize": 1, "searchsorted": 0}
 _DTYPES = ("float32", "float16", "int64", "uint8", "bool")
+_INDEX_TYPES = (torch.int32, torch.int64)
 _LINALG = "linalg-on-tensors"
 _NOT_IN_NUMPY = (torch.bfloat16, torch.complex32)
 # The samples of an operator take these in turn, since a NaN would hide what a sum makes of an infinity.
@@ -62,6 +63,7 @@ class Settings:
     dtype: torch.dtype
     dynamic: bool
     non_finite: bool
+    stray_indices: bool
     samples: int
     offset: int
     iree_cache: Path
@@ -113,6 +115,9 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
         expected = model(*arguments)
         if not arguments or any(not t.numel() or t.dtype in _NOT_IN_NUMPY for t in (*arguments, *expected)):
             return Verdict(Kind.LEFT_OUT)
+        has_indices = op.name not in _IN_ORDER and any(x.dtype in _INDEX_TYPES for x in arguments)
+        if settings.stray_indices and not has_indices:
+            return Verdict(Kind.LEFT_OUT)
         program = _export(model, examples, settings.dynamic)
     except Exception:
         return Verdict(Kind.LEFT_OUT)
@@ -120,6 +125,8 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
     try:
         module = torch_mlir_layout.compile(program, output_type=settings.output_type)
         function = runner.load(module, engine=settings.engine, cache_dir=settings.iree_cache)
+        if settings.stray_indices:
+            return _judge_strays(model, function, arguments)
         # Eager PyTorch gets these only once the operator has compiled, since it crashes on some.
         if settings.non_finite:
             spoilt, ordered = _with_non_finites(arguments, index), _IN_ORDER.get(op.name)
@@ -148,6 +155,33 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
     shapes = [tuple(argument.shape) for argument in arguments]
     others = [leaf for leaf in leaves if not torch.is_tensor(leaf)]
     return Verdict(Kind.WRONG, f"on {shapes} with {others} {list(sample.kwargs)}: {mismatch}")
+
+
+def _judge_strays(model: torch.nn.Module, function: Callable[..., Any], arguments: Tensors) -> Verdict:
+    """A call may always fail a guard. If it returns, eager PyTorch must return the same."""
+    for strays in _with_strays(arguments):
+        try:
+            results = function(*(argument.numpy() for argument in strays))
+        except ExecutionError:
+            continue
+        expected = _answer(model, strays)
+        if mismatch := "PyTorch refuses it" if expected is None else _mismatch(results, expected):
+            indices = [x.flatten()[-1].item() for x in strays if x.dtype in _INDEX_TYPES]
+            shapes = [tuple(x.shape) for x in strays]
+            return Verdict(Kind.WRONG, f"on {shapes} with last integers of {indices}: {mismatch}")
+    return Verdict(Kind.MATCH)
+
+
+def _with_strays(arguments: Tensors) -> Iterator[Tensors]:
+    """End each integer argument in turn on the numbers around each size, and on one that 32 bits make 0."""
+    sizes = {1, *(size for x in arguments for size in (*x.shape, x.numel()))}
+    numbers = sorted({number for size in sizes for number in (size, -size, -size - 1)})
+    for at, tensor in enumerate(arguments):
+        if tensor.dtype in _INDEX_TYPES:
+            for number in numbers + [2**32] * (tensor.dtype == torch.int64):
+                stray = tensor.clone()
+                stray.view(-1)[-1] = number
+                yield (*arguments[:at], stray, *arguments[at + 1 :])
 
 
 def _answer(model: torch.nn.Module, arguments: Sequence[torch.Tensor]) -> Tensors | None:
@@ -285,6 +319,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--dtype", choices=_DTYPES, default="float32")
     add("--dynamic", action="store_true", help="export with every size free, and call with larger sizes")
     add("--non-finite", action="store_true", help="plant NaN and infinity in the float arguments")
+    add("--stray-indices", action="store_true", help="plant indices that are out of range")
     add("--samples", type=int, default=4, help="how many samples of each operator to take, evenly spaced")
     add("--offset", type=int, default=0, help="how many samples to skip before the first")
     options = parser.parse_intermixed_args(argv)
@@ -298,14 +333,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         dtype,
         options.dynamic,
         options.non_finite,
+        options.stray_indices,
         options.samples,
         options.offset,
         options.folder / "cache",
     )
     words = ["operators", output_type, engine, options.dtype, "dynamic" if options.dynamic else "static"]
-    words += ["non-finite"] * options.non_finite + [f"{options.samples}-from-{options.offset}"]
+    words += ["non-finite"] * options.non_finite + ["stray-indices"] * options.stray_indices
+    words += [f"{options.samples}-from-{options.offset}"]
     names = [name for name, op in _OPERATORS.items() if op.supports_dtype(dtype, "cpu")]
-    warm_up = partial(_judge, replace(settings, engine="jit", dtype=torch.float32, samples=1), "abs")
+    plain = replace(settings, engine="jit", dtype=torch.float32, stray_indices=False, samples=1)
+    warm_up = partial(_judge, plain, "abs")
     sweep = campaign.Sweep("-".join(words), names, partial(_judge, settings), warm_up)
     with warnings.catch_warnings(action="ignore"), _cheaper_decompositions():
         return campaign.run(sweep, options)

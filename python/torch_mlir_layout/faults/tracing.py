@@ -29,8 +29,9 @@ from ..mlir.builder import Builder, replace_op
 from ..mlir.modules import find_ops, public_functions
 from ..mlir.torch_ops import Op, RunTime, Tensor, read_value, tensor_type
 from .decomposing import prims_as_aten
-from .fault import STABLEHLO, CannotRepair, TensorType, ToBackend
+from .fault import LINALG, STABLEHLO, CannotRepair, TensorType, ToBackend
 from .fx import default_decompositions, repair_graph
+from .fx.control_flow import tensor_assertion
 
 _DTYPES = {name: dtype for dtype, name in TORCH_DTYPE_TO_MLIR_TYPE_ASM.items()}
 _OF_NUMBERS = {"!torch.int": "si64", "!torch.float": "f64"}
@@ -144,6 +145,8 @@ def _traced(call: bytes, output_type: str | None, to_backend: ToBackend) -> str:
         with TRACING, _disable_current_modes(), torch.inference_mode(False), torch.no_grad():
             graph = _trace(on_tensors, types, output_type)
         repair_graph(graph, {})
+        if output_type == LINALG:
+            tensor_assertion(graph, {})
         importer = new_importer(None)
         importer.import_graph_module(graph)
         if output_type != STABLEHLO:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..mlir.torch_ops import Tensor, read_value, tensor_type
-from .operands import Guard, by_op, guard_ops
+from .operands import Guard, by_op, guard_ops, hides_its_index
 from .scalars import Int
 
 if TYPE_CHECKING:
@@ -46,6 +46,12 @@ def _coordinates(guard: Guard) -> None:
             guard.require(build.compare(size, "ge", reach), "has an index out of bounds")
 
 
+def _folded_gather(guard: Guard) -> None:
+    (x, index), axis = guard.op.operands, guard.op.get("axis", 0)
+    if hides_its_index(x, axis):
+        guard.index(index, guard.size(x, axis), counts_from_the_end=True)
+
+
 def _split(guard: Guard) -> None:
     build, op = guard.build, guard.op
     if op[1] is not None:
@@ -82,6 +88,7 @@ def _lengths(guard: Guard) -> None:
 _CHECKS = by_op(
     "onnx",
     {
+        "Gather": _folded_gather,
         "GatherND ScatterND": _coordinates,
         "GridSample": lambda guard: guard.same_size(guard.op[0], 0, guard.op[1], 0, _SIZES_DIFFER),
         "Split": _split,

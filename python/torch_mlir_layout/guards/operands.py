@@ -84,6 +84,11 @@ class Guard:
         return compute("aten.floordiv", compute("aten.add", span, step - 1), step)
 
 
+def hides_its_index(x: Tensor, dim: int) -> bool:
+    """Whether torch-mlir folds a selection along this dim, since every index within it gives the same."""
+    return not x.rank or x.shape[dim] == 1 or x.is_splat
+
+
 def _along_a_dim(guard: Guard) -> None:
     x, dim, index = guard.op.operands[:3]
     if isinstance(dim, int):
@@ -92,29 +97,6 @@ def _along_a_dim(guard: Guard) -> None:
 
 def _rows(guard: Guard) -> None:
     guard.op.operation.operands[1] = guard.index(guard.op[1], guard.size(guard.op[0], 0))
-
-
-def _bags(guard: Guard) -> None:
-    _rows(guard)
-    build, (_, indices, offsets) = guard.build, guard.op.operands[:3]
-    count, length = offsets.shape[0], build.value(guard.size(indices, 0))
-
-    def part(start: int, end: int) -> tuple[ir.Value, str]:
-        shape = [count and len(range(count)[start:end])]
-        numbers = map(build.value, (0, start, end, 1))
-        value = build("torch.aten.slice.Tensor", tensor_type(shape, offsets.dtype), offsets.value, *numbers)
-        return value, tensor_type(shape, "i1")
-
-    (first, of_first), (earlier, of_pairs), (later, _) = part(0, 1), part(0, -1), part(1, 2**63 - 1)
-    checks = {
-        "has a first offset that is not 0": build("torch.aten.eq.Scalar", of_first, first, build.value(0)),
-        "has offsets that are out of order": build("torch.aten.le.Tensor", of_pairs, earlier, later),
-        "has an offset out of bounds": build(
-            "torch.aten.le.Scalar", tensor_type([count], "i1"), offsets.value, length
-        ),
-    }
-    for failure, flags in checks.items():
-        guard.require(guard.everywhere(flags), failure)
 
 
 def _each_dim(guard: Guard) -> None:
@@ -287,7 +269,6 @@ _OF_VALUES = by_op(
     {
         f"index_select {_SCATTERS}": _along_a_dim,
         "embedding": _rows,
-        "embedding_bag.padding_idx": _bags,
         "index.Tensor_hacked_twin index_put.hacked_twin": _each_dim,
         "bincount": _counted,
         "div.Tensor div.Tensor_mode div.Scalar_mode remainder.Tensor remainder.Scalar fmod.Tensor": _divisor,

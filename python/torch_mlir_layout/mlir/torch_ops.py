@@ -65,6 +65,10 @@ class Tensor:
     def is_constant(self) -> bool:
         return self._elements is not None
 
+    @property
+    def is_splat(self) -> bool:
+        return getattr(self._elements, "is_splat", False)
+
     @cached_property
     def constant(self) -> np.ndarray | None:
         from .constants import read_elements  # NumPy would slow the start of the driver.

@@ -10,6 +10,7 @@ from .forms import (
     compute_indices_apart,
     convert_float64_on_the_host,
     crop_to_a_lone_window,
+    fill_apart,
     inline_if_small,
     keep_all_sorted,
     keep_sizes_on_the_host,
@@ -47,6 +48,7 @@ WORKAROUNDS: dict[str, Workaround] = {
     "offsets in control flow": hide_offsets,
     "unread sorts": _for_each("tm_tensor.sort", keep_all_sorted),
     "constant indices": _for_each("tm_tensor.scatter", compute_indices_apart),
+    "scattered fills": _for_each("tm_tensor.scatter", fill_apart),
     # This comes last, since it erases ops.
     "float64 on the host": _for_each("arith.", convert_float64_on_the_host),
 }

@@ -36,10 +36,10 @@ def hide_offsets(operations: list[ir.Operation]) -> None:
         for op in (join, *(end for end in ends if end.name == "scf.yield")):
             for index, value in enumerate(op.operands):
                 if isinstance(value.type, ir.RankedTensorType):
-                    op.operands[index] = _hidden(Builder.before(op), value)
+                    op.operands[index] = hidden_from_iree(Builder.before(op), value)
 
 
-def _hidden(build: Builder, tensor: ir.Value) -> ir.Value:
+def hidden_from_iree(build: Builder, tensor: ir.Value) -> ir.Value:
     free = [dim for dim, size in enumerate(tensor.type.shape) if size < 0]
     numbers = [build("arith.constant", "index", value=f"{dim} : index") for dim in free]
     sizes = [build("tensor.dim", "index", tensor, number) for number in numbers]

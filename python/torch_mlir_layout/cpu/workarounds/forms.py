@@ -9,6 +9,7 @@ from ...lowering.linalg import KERNELS
 from ...mlir.builder import Builder, replace_op
 from ...mlir.constants import read_resource
 from ...mlir.modules import defining_op, terminator
+from .control_flow import hidden_from_iree
 
 # IREE moves a constant of up to so many bytes into the kernel that reads it.
 _INLINED_BYTES = 256
@@ -107,3 +108,9 @@ def compute_indices_apart(scatter: ir.Operation) -> None:
         for op, unused in ((both, 0), (other, 1)):
             body = op.regions[0].blocks[0]
             terminator(body).operands[unused] = body.arguments[unused - 2]
+
+
+def fill_apart(scatter: ir.Operation) -> None:
+    """IREE would fill the values within the scatter's kernel, on the stack, whatever their number."""
+    if defining_op(scatter.operands[0], "linalg.fill"):
+        scatter.operands[0] = hidden_from_iree(Builder.before(scatter), scatter.operands[0])

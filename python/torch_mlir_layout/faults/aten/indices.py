@@ -81,6 +81,12 @@ def with_checked_classes(op: Op) -> list[ir.Operation]:
     return []
 
 
+def with_a_checked_index(op: Op) -> list[ir.Operation]:
+    guard = Guard(op)
+    op.operation.operands[2] = guard.index(op[2], guard.size(op[0], op[1]))
+    return []
+
+
 def in_int64(op: Op) -> list[ir.Operation]:
     build = Builder.before(op.operation)
     op.operation.operands[1] = build.torch_list("vtensor", (cast(build, index, "si64") for index in op[1]))

@@ -4,10 +4,11 @@ import math
 from functools import partial
 
 from ...guards.bounds import MOVES, before
+from ...guards.operands import hides_its_index
 from ...mlir.torch_ops import Op, RunTime, Tensor
 from ..fault import LINALG, STABLEHLO, TOSA, conversion_fault, lowering_fault
 from ..widening import bytes_in_int32, in_float32, in_float64, promoted, widened
-from . import indices, loops, quantized_types, ranges, rewiring, sources
+from . import indices, loops, quantized_types, ranges, rewiring, sources, subnormals
 
 # They do the same on signed and on unsigned bytes, and on booleans.
 _MOVE_BITS = (
@@ -32,6 +33,16 @@ _LARGEST = {"f16": 65504, "bf16": 3.38e38, "f32": 3.4e38, "f64": 3.4e38}
 
 
 # Half precision, and values near zero or far from it.
+
+
+@lowering_fault(
+    "aten.add.Scalar aten.add.Tensor aten.clamp aten.clamp.Tensor aten.maximum aten.where.self",
+    subnormals.with_its_readers_in_float64,
+    [LINALG],
+)
+def subnormal_floor(op: Op) -> object:
+    """IREE takes a number such as the one in `log(x + 1e-40)` for 0."""
+    return subnormals.subnormals_of(op) and subnormals.readers_of(op)
 
 
 @conversion_fault(
@@ -682,6 +693,12 @@ def one_hot(op: Op) -> object:
     return op[1] != -1
 
 
+@conversion_fault("aten.index_select", indices.with_a_checked_index, [LINALG])
+def folded_selection(op: Op) -> object:
+    """torch-mlir folds it, whatever the index, if the dim has one entry or all entries are equal."""
+    return hides_its_index(op[0], op[1])
+
+
 @conversion_fault("aten.nonzero aten.masked_select onnx.NonZero onnx.NonMaxSuppression", output_types=[TOSA])
 def size_from_values(op: Op) -> object:
     """TOSA has no size that depends on values; use `torch.where`, `topk` or `nonzero_static`."""
@@ -925,16 +942,16 @@ def branch_that_chooses(op: Op) -> object:
     return loops.only_chosen(op)
 
 
-@conversion_fault("aten._embedding_bag aten._embedding_bag_forward_only aten.embedding_bag.padding_idx")
-def weighted_bag(op: Op) -> object:
-    """torch-mlir ignores the weights of the samples."""
-    return op[6]
+@lowering_fault("aten.embedding_bag.padding_idx", "segments.embedding_bag")
+def embedding_bag(op: Op) -> object:
+    """torch-mlir has only the sum, checks no offset, and ignores weights and the index of padding."""
+    return True
 
 
-@conversion_fault("aten._embedding_bag aten._embedding_bag_forward_only aten.embedding_bag.padding_idx")
-def padded_bag(op: Op) -> object:
-    """torch-mlir ignores the index that stands for padding."""
-    return op[8] not in (None, -1)
+@conversion_fault("aten.repeat_interleave.Tensor", "segments.repeated_indices", [LINALG])
+def repeats_in_a_tensor(op: Op) -> object:
+    """torch-mlir needs an `output_size`, and fills it whatever the repeats add up to."""
+    return True
 
 
 @conversion_fault(

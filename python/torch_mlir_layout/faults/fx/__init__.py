@@ -21,6 +21,7 @@ from . import (  # noqa: F401
     control_flow,
     decompositions,
     detectors,
+    indices,
     moves,
     ordering,
     recurrent,
