@@ -11,10 +11,9 @@ import numpy as np
 import torch
 from torch_mlir import ir
 
-from ..faults.widening import DTYPE_CODES
 from ..mlir.builder import Builder, replace_op
 from ..mlir.modules import defining_op, find_ops, name_of
-from ..mlir.torch_ops import Op, Tensor, Unreadable, tensor_type
+from ..mlir.torch_ops import DTYPE_CODES, Op, Tensor, Unreadable, tensor_type
 from ..quantized import FAKE_QUANTIZE, ROUNDING
 from ..quantized.qparams import QParams, as_int8, shift_into_int8, weight_scales
 from ..quantized.reading import literal, rounded

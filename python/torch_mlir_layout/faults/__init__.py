@@ -1,7 +1,7 @@
 """Repairs, or refuses by name, each op that a stock conversion or lowering is known to get wrong.
 
 Each workaround is a row; see `fault.py`. In the order of their stages, the rows are in `onnx/definitions.py`
-and `fx/`, which the importers apply, in `onnx/table.py` and `aten/table.py`, which `repair` applies, in
+and `fx/`, which the importers apply, in `onnx/table.py` and `aten/table/`, which `repair` applies, in
 `custom_ops.py`, `aten/scatters.py` and `aten/lowered.py`.
 Those of resizes are together in `resizes/`.
 """
@@ -119,7 +119,7 @@ def _replace(
         if isinstance(fault.repair, str):
             from .tracing import replace  # It imports PyTorch, which takes seconds.
 
-            folder = fault.function.__module__.rpartition(".")[0]
+            folder = fault.function.__module__.partition(".table")[0]
             return replace(op, f"{folder}.{fault.repair}", output_type, to_backend)
         if fault.repair and not doubt:
             return fault.repair(op)

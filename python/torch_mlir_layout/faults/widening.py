@@ -9,14 +9,11 @@ from typing import TYPE_CHECKING
 from ..guards.bounds import integer
 from ..guards.scalars import Scalars
 from ..mlir.builder import Builder
-from ..mlir.torch_ops import Op, Tensor, tensor_type
+from ..mlir.torch_ops import DTYPE_CODES, Op, Tensor, tensor_type
 
 if TYPE_CHECKING:
     from torch_mlir import ir
 
-# c10::ScalarType
-_FIRST_CODES = ("ui8", "si8", "si16", "si32", "si64", "f16", "f32", "f64")
-DTYPE_CODES = {name: code for code, name in enumerate(_FIRST_CODES)} | {"i1": 11, "bf16": 15}
 _GIVE_BOOLEANS = ("eq", "ne", "lt", "le", "gt", "ge", "any", "all")
 _READ_HIGH_BITS = (*_GIVE_BOOLEANS[:6], "div", "remainder", "fmod", "maximum", "minimum", "clamp")
 # The least value of each, and the number of its values.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ..mlir.builder import replace_op
 from ..mlir.locations import place_of
 from ..mlir.modules import find_ops, name_of
-from ..mlir.torch_ops import Op, RunTime, Tensor, Unreadable, read_value, tensor_type
+from ..mlir.torch_ops import DTYPE_CODES, Op, RunTime, Tensor, Unreadable, read_value, tensor_type
 from .bounds import before, ends_of, integer, is_picked_within
 from .reads import join_reads
 from .scalars import TRACED, Bool, Int, Scalars
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 CLAMPED = "torch_layout.checked_index"
 """The attribute of the op that gives an index which has been checked."""
-# c10::ScalarType
-_INDEX_CODES = {"si32": 3, "si64": 4}
 
 
 class Guard:
@@ -138,9 +136,9 @@ def _divisor(guard: Guard) -> None:
         return
 
     def cast(x: Tensor) -> Tensor:
-        if x.dtype == dtype or dtype not in _INDEX_CODES:
+        if x.dtype == dtype or dtype not in ("si32", "si64"):
             return x
-        options = map(build.torch_constant, (_INDEX_CODES[dtype], False, False, None))
+        options = map(build.torch_constant, (DTYPE_CODES[dtype], False, False, None))
         return read_value(build("torch.aten.to.dtype", tensor_type(x.shape, dtype), x.value, *options))
 
     def compared(x: Tensor, name: str, number: int) -> ir.Value:

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     import numpy as np
     from torch_mlir import ir
 
+# c10::ScalarType
+_FIRST_CODES = ("ui8", "si8", "si16", "si32", "si64", "f16", "f32", "f64")
+DTYPE_CODES = {name: code for code, name in enumerate(_FIRST_CODES)} | {"i1": 11, "bf16": 15}
 _TENSOR = re.compile(r"!torch\.vtensor<\[([\d?,]*)\],([^,]+)>")
 _CONSTANTS = {
     "torch.constant.int": int,

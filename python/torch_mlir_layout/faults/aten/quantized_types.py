@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...mlir.builder import Builder, replace_op
-from ...mlir.torch_ops import Op, Tensor, tensor_type
+from ...mlir.torch_ops import DTYPE_CODES, Op, Tensor, tensor_type
 from ..fault import CannotRepair
-from ..widening import DTYPE_CODES
 
 if TYPE_CHECKING:
     from torch_mlir import ir

@@ -2,11 +2,8 @@
 
 from typing import Any
 
-from ...mlir.torch_ops import Op, RunTime, Tensor
+from ...mlir.torch_ops import DTYPE_CODES, Op, RunTime, Tensor
 from ..onnx.editing import Editor, Int, edited
-
-# c10::ScalarType
-_CODES = {"ui8": 0, "si8": 1, "si16": 2, "si32": 3, "si64": 4, "f16": 5, "f32": 6, "f64": 7, "bf16": 15}
 
 
 def _as_float(edit: Editor, number: Any) -> Any:
@@ -25,10 +22,12 @@ def _progression(edit: Editor, result: Tensor, start: Any, step: Any, count: Int
         return edit.tensor(f"aten.{name}", [None], dtype, *operands)
 
     def cast(x: Tensor, dtype: str) -> Tensor:
-        return vector("to.dtype", dtype, x, _CODES[dtype], False, False, None)
+        return vector("to.dtype", dtype, x, DTYPE_CODES[dtype], False, False, None)
 
     wide = "f64" if result.is_float else "si64"
-    places = cast(vector("arange.start_step", "si64", 0, count, 1, _CODES["si64"], None, None, None), wide)
+    places = cast(
+        vector("arange.start_step", "si64", 0, count, 1, DTYPE_CODES["si64"], None, None, None), wide
+    )
     return cast(vector("add.Scalar", wide, vector("mul.Scalar", wide, places, step), start, 1), result.dtype)
 
 

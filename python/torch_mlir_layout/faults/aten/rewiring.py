@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 from ...guards.scalars import Scalars
 from ...hosts import host_of
 from ...mlir.builder import Builder, replace_op
-from ...mlir.torch_ops import Op, RunTime, tensor_type
+from ...mlir.torch_ops import DTYPE_CODES, Op, RunTime, tensor_type
 from ..fault import CannotRepair
-from ..widening import DTYPE_CODES
 
 if TYPE_CHECKING:
     from torch_mlir import ir

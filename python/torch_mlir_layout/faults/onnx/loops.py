@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from ...hosts import host_of
 from ...mlir.builder import Builder
-from ...mlir.torch_ops import Op, Tensor, read_value, tensor_type
+from ...mlir.torch_ops import DTYPE_CODES, Op, Tensor, read_value, tensor_type
 from ..fault import CannotRepair
-from ..widening import DTYPE_CODES
 from .editing import END, Editor, Int, Shape, edited
 
 if TYPE_CHECKING:
