@@ -56,8 +56,8 @@ class Fault:
     ops: str
     """Their names, with spaces between. "aten.*" stands for all of a kind."""
     repair: str | Callable[[Any], list[Any]] | None = None
-    """The name of a function to trace, as "file.function" beside the row's table; or a function that edits the
-    `Op` and returns the ops to look at again. Without one, the op is refused."""
+    """The name of a function to trace, as "file.function" beside the row's table; or a function that edits
+    the `Op` and returns the ops to look at again. Without one, the op is refused."""
     output_types: Collection[str] = EVERY_OUTPUT
 
     @property
