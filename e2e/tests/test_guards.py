@@ -466,3 +466,20 @@ def test_repeats_that_only_a_call_can_tell(engine):
         assert_right(function, model, TABLE, torch.tensor(repeats))
     with pytest.raises(ExecutionError, match="negative number of repeats"):
         function(TABLE.numpy(), np.array([2, -1, 0, 0, 1]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["jit", "iree"])
+def test_writes_at_a_tensor_of_rank_0(engine):
+    def writes(x, position):
+        y = x.clone()
+        y[position] = 7
+        return y, x.index_put((position,), x[0], accumulate=True), x.index_add(0, position.abs(), x[:1])
+
+    model = Function(writes)
+    function = runner.load(compile(model, (TABLE, torch.tensor(1)), LINALG), engine=engine)
+    for position in (4, -2):
+        assert_right(function, model, TABLE, torch.tensor(position))
+    for position in (5, -6):
+        with pytest.raises(ExecutionError, match="run-time check"):
+            function(TABLE.numpy(), np.array(position))

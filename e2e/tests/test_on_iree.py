@@ -238,3 +238,37 @@ def test_lanes_past_the_end_divide_by_no_zero():
 def test_two_short_sums_of_a_dynamic_batch_each_start_from_zero():
     norm = Function(lambda x: F.layer_norm(x, [3], eps=0.01))
     assert_matches(norm, R(5, 3), dynamic=({0: FREE},), also=[(R(19, 3),)])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dynamic", [None, (None, {0: FREE}, {0: FREE})])
+def test_scatters_that_share_their_indices_and_values(dynamic):
+    def scatters(x, index, values):
+        reductions = "sum", "prod", "mean", "amax", "amin"
+        return (
+            *(x.scatter_reduce(0, index, values, one, include_self=False) for one in reductions),
+            *(y.scatter_add(0, index, values) for y in (x, -x)),
+            *(y.scatter(0, index[:2], values) for y in (x, -x)),
+        )
+
+    index, values = torch.tensor([3, 1, 3, 4, 1, 3]), -R(6).abs()
+    others = [(R(6), index[1:5], values[1:5])] if dynamic else []
+    assert_matches(Function(scatters), R(6), index, values, dynamic=dynamic, also=others)
+
+
+@pytest.mark.slow
+def test_subnormal_floors_keep_what_pytorch_keeps():
+    def floored(x, y):
+        p, q = x + 1e-40, y.clamp(min=1e-39)
+        return (
+            *(
+                one.log()
+                for one in (p**0.5, p / q, p * 1e-20, p[None], p.double(), x.fmax(torch.tensor(1e-40)))
+            ),
+            torch.div(x, p, rounding_mode="floor"),
+            p[:2] / p[:2].sum(),
+            y / 1e-40,
+        )
+
+    x, y = torch.tensor([[0, 0, 1, 3e-30, np.inf, np.nan], [0, 1, 0, 2, 1, 0]])
+    assert_matches(Function(floored), x, y)

@@ -181,6 +181,20 @@ class _LogarithmsOfZero:
         compare(function(x.numpy()), [y.numpy() for y in logarithms(x)], 1e-5)
 
 
+class _ScatterOfNothing:
+    def check(self, output_type: str) -> None:
+        arguments = torch.arange(3.0), torch.zeros(0, dtype=torch.int64), torch.zeros(0)
+        module = compile(Function(lambda x, i, y: x.scatter(0, i, y)), arguments, output_type)
+        results = runner.load(module, engine="iree")(*(x.numpy() for x in arguments))
+        compare(results, [arguments[0].numpy()], 0)
+
+
+def _write_at(x: torch.Tensor, position: torch.Tensor) -> torch.Tensor:
+    y = x.clone()
+    y[:, position] += 1
+    return y
+
+
 class _OpenEndedWrite:
     """The JIT runs no scatter of StableHLO's. This end is near, so that it takes little memory."""
 
@@ -630,6 +644,16 @@ WITNESSES = {
         _torch(lambda x: x.view(x.shape[0], 2, 0), floats(3, 2, 5, 0), **_dynamic(0)),
     ),
     "write_to_nothing": (LINALG, CRASH, _torch(lambda x, i: x.index_put([i], x[:1]), floats(2, 2, 0), [1])),
+    "scatter_of_nothing": (LINALG, "compiling with IREE failed", _ScatterOfNothing()),
+    "write_at_scalars": (LINALG, CRASH, _torch(lambda x, i: x.index_put([i], x[0]), floats(3), np.array(-2))),
+    "write_at_a_computed_position": (LINALG, "u0 < 0", _torch(_write_at, floats(2, 3), np.array(-1))),
+    "joined_conditions": (LINALG, "and_ of a dynamic", _torch(_write_at, floats(2, 3), np.array(1))),
+    "gather_of_a_scalar": (LINALG, "aten.gather", _torch(lambda x, i: x[1].gather(0, i), floats(3), [0, 0])),
+    "negative_index_of_a_fill": (
+        LINALG,
+        "index out of bounds",
+        _torch(lambda x, i: x.index_fill(1, i, 2), floats(2, 3), [-1, 0]),
+    ),
     "lerp": (
         LINALG,
         WRONG,

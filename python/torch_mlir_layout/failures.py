@@ -1,6 +1,8 @@
 """The errors that compiling, running and verifying raise, and the wording of messages."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 BROKEN_CONDITION = "the model was exported only for"
@@ -45,3 +47,21 @@ def first_line(error: BaseException) -> str:
 def numbered(what: str, index: int, names: Sequence[str]) -> str:
     """How a message names an argument or a result: "argument 1 (mask)"."""
     return f"{what} {index}" + (f" ({names[index]})" if any(names[index : index + 1]) else "")
+
+
+@contextmanager
+def logged_errors(name: str) -> Iterator[list[BaseException]]:
+    """Collect what a logger would print. PyTorch logs a failed load or trace, with a traceback."""
+    errors = []
+
+    def collect(record: logging.LogRecord) -> bool:
+        if record.exc_info and record.exc_info[1]:
+            errors.append(record.exc_info[1])
+        return False
+
+    logger = logging.getLogger(name)
+    logger.addFilter(collect)
+    try:
+        yield errors
+    finally:
+        logger.removeFilter(collect)

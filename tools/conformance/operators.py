@@ -52,6 +52,12 @@ _LINALG = "linalg-on-tensors"
 _NOT_IN_NUMPY = (torch.bfloat16, torch.complex32)
 # The samples of an operator take these in turn, since a NaN would hide what a sum makes of an infinity.
 _NON_FINITES = ((math.nan, math.inf, -math.inf), (math.inf,), (math.nan,), (-math.inf,))
+# What one of a sample's tensors has to be.
+_SHAPES: dict[str, Callable[[torch.Tensor], bool] | None] = {
+    "any": None,
+    "empty": lambda x: not x.numel(),
+    "scalar": lambda x: not x.dim(),
+}
 
 Tensors = tuple[torch.Tensor, ...]
 
@@ -64,6 +70,7 @@ class Settings:
     dynamic: bool
     non_finite: bool
     stray_indices: bool
+    shapes: str
     samples: int
     offset: int
     iree_cache: Path
@@ -94,6 +101,8 @@ def _judge(settings: Settings, name: str) -> Verdict:
     torch.manual_seed(0)
     # The last samples are the least plain ones.
     samples = list(op.sample_inputs("cpu", settings.dtype))[::-1]
+    if is_wanted := _SHAPES[settings.shapes]:
+        samples = [one for one in samples if any(map(is_wanted, filter(torch.is_tensor, _leaves(one))))]
     first, step = settings.offset % max(len(samples), 1), max(len(samples) // settings.samples, 1)
     verdicts = [
         _judge_sample(op, sample, index, settings)
@@ -102,8 +111,12 @@ def _judge(settings: Settings, name: str) -> Verdict:
     return max(verdicts, key=lambda verdict: verdict.kind.severity, default=Verdict(Kind.LEFT_OUT))
 
 
+def _leaves(sample: SampleInput) -> list[Any]:
+    return pytree.tree_leaves((sample.input, sample.args, sample.kwargs))
+
+
 def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Settings) -> Verdict:
-    model, leaves = _Call(op, sample), pytree.tree_leaves((sample.input, sample.args, sample.kwargs))
+    model, leaves = _Call(op, sample), _leaves(sample)
     try:
         examples = tuple(
             leaf.detach().clone(memory_format=torch.contiguous_format)
@@ -113,7 +126,9 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
         if op.name in _IN_ORDER:
             arguments = _in_order(arguments, _IN_ORDER[op.name], sample.kwargs.get("sorter") is not None)
         expected = model(*arguments)
-        if not arguments or any(not t.numel() or t.dtype in _NOT_IN_NUMPY for t in (*arguments, *expected)):
+        if not arguments or any(t.dtype in _NOT_IN_NUMPY for t in (*arguments, *expected)):
+            return Verdict(Kind.LEFT_OUT)
+        if settings.shapes != "empty" and not all(t.numel() for t in (*arguments, *expected)):
             return Verdict(Kind.LEFT_OUT)
         has_indices = op.name not in _IN_ORDER and any(x.dtype in _INDEX_TYPES for x in arguments)
         if settings.stray_indices and not has_indices:
@@ -158,18 +173,20 @@ def _judge_sample(op: OpInfo, sample: SampleInput, index: int, settings: Setting
 
 
 def _judge_strays(model: torch.nn.Module, function: Callable[..., Any], arguments: Tensors) -> Verdict:
-    """A call may always fail a guard. If it returns, eager PyTorch must return the same."""
+    """A call that returns must give what eager PyTorch gives. One that fails alone is a refusal."""
+    verdict = Verdict(Kind.MATCH)
     for strays in _with_strays(arguments):
+        expected = _answer(model, strays)
         try:
             results = function(*(argument.numpy() for argument in strays))
-        except ExecutionError:
+        except ExecutionError as error:
+            verdict = verdict if expected is None else refusal(str(error))
             continue
-        expected = _answer(model, strays)
         if mismatch := "PyTorch refuses it" if expected is None else _mismatch(results, expected):
             indices = [x.flatten()[-1].item() for x in strays if x.dtype in _INDEX_TYPES]
             shapes = [tuple(x.shape) for x in strays]
             return Verdict(Kind.WRONG, f"on {shapes} with last integers of {indices}: {mismatch}")
-    return Verdict(Kind.MATCH)
+    return verdict
 
 
 def _with_strays(arguments: Tensors) -> Iterator[Tensors]:
@@ -320,6 +337,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--dynamic", action="store_true", help="export with every size free, and call with larger sizes")
     add("--non-finite", action="store_true", help="plant NaN and infinity in the float arguments")
     add("--stray-indices", action="store_true", help="plant indices that are out of range")
+    add("--shapes", choices=_SHAPES, default="any", help="take only samples that have such a tensor")
     add("--samples", type=int, default=4, help="how many samples of each operator to take, evenly spaced")
     add("--offset", type=int, default=0, help="how many samples to skip before the first")
     options = parser.parse_intermixed_args(argv)
@@ -334,15 +352,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         options.dynamic,
         options.non_finite,
         options.stray_indices,
+        options.shapes,
         options.samples,
         options.offset,
         options.folder / "cache",
     )
     words = ["operators", output_type, engine, options.dtype, "dynamic" if options.dynamic else "static"]
     words += ["non-finite"] * options.non_finite + ["stray-indices"] * options.stray_indices
-    words += [f"{options.samples}-from-{options.offset}"]
+    words += [options.shapes, f"{options.samples}-from-{options.offset}"]
     names = [name for name, op in _OPERATORS.items() if op.supports_dtype(dtype, "cpu")]
-    plain = replace(settings, engine="jit", dtype=torch.float32, stray_indices=False, samples=1)
+    plain = replace(settings, engine="jit", dtype=torch.float32, stray_indices=False, shapes="any", samples=1)
     warm_up = partial(_judge, plain, "abs")
     sweep = campaign.Sweep("-".join(words), names, partial(_judge, settings), warm_up)
     with warnings.catch_warnings(action="ignore"), _cheaper_decompositions():

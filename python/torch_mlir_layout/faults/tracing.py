@@ -22,7 +22,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import TORCH_DTYPE_TO_MLIR_TYPE_ASM
 
-from ..failures import first_line
+from ..failures import first_line, logged_errors
 from ..fx_importer import TRACING, new_importer
 from ..hosts import host_of
 from ..mlir.builder import Builder, replace_op
@@ -142,7 +142,13 @@ def _traced(call: bytes, output_type: str | None, to_backend: ToBackend) -> str:
 
     types = list(filter(is_type, tree_leaves(arguments, is_leaf=is_type)))
     try:
-        with TRACING, _disable_current_modes(), torch.inference_mode(False), torch.no_grad():
+        with (
+            TRACING,
+            _disable_current_modes(),
+            torch.inference_mode(False),
+            torch.no_grad(),
+            logged_errors(FakeTensorMode.__module__),
+        ):
             graph = _trace(on_tensors, types, output_type)
         repair_graph(graph, {})
         if output_type == LINALG:

@@ -1,11 +1,9 @@
 """Reads a program saved by `torch.export.save` as torch-dialect IR."""
 
 import json
-import logging
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sympy
@@ -17,7 +15,7 @@ from torch._guards import detect_fake_mode
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
-from ..failures import CompileError, first_line, numbered
+from ..failures import CompileError, first_line, logged_errors, numbered
 from ..system.files import FileError
 from .model import Model
 from .pytorch import read_program
@@ -32,8 +30,8 @@ def read_export(path: str, output_type: str, sizes: Sizes) -> Model:
     try:
         _register_unknown_containers(path)
         with (
-            _logged_errors("torch.export") as causes,
-            _logged_errors("torch._export.serde.serialize"),
+            logged_errors("torch.export") as causes,
+            logged_errors("torch._export.serde.serialize"),
             # Given a path, PyTorch insists on the suffix .pt2.
             open(path, "rb") as file,
         ):
@@ -141,21 +139,3 @@ def _with_derived_sizes(
         return name if size.free_symbols else int(size)
 
     return [tuple(map(value_of, shape)) for shape in declared]
-
-
-@contextmanager
-def _logged_errors(name: str) -> Iterator[list[BaseException]]:
-    """Collect what a logger would print. PyTorch logs a failed load's real cause, with a traceback."""
-    errors = []
-
-    def collect(record: logging.LogRecord) -> bool:
-        if record.exc_info and record.exc_info[1]:
-            errors.append(record.exc_info[1])
-        return False
-
-    logger = logging.getLogger(name)
-    logger.addFilter(collect)
-    try:
-        yield errors
-    finally:
-        logger.removeFilter(collect)

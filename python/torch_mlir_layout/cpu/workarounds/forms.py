@@ -104,7 +104,7 @@ def compute_indices_apart(scatter: ir.Operation) -> None:
     both = defining_op(scatter.operands[0], "linalg.generic")
     if both and len(both.results) == 2 and both == defining_op(scatter.operands[1]):
         other = both.clone(ir.InsertionPoint(both)).operation
-        scatter.operands[1] = other.results[0]
+        both.results[0].replace_all_uses_with(other.results[0])  # Other scatters may share them.
         for op, unused in ((both, 0), (other, 1)):
             body = op.regions[0].blocks[0]
             terminator(body).operands[unused] = body.arguments[unused - 2]

@@ -93,6 +93,16 @@ def in_int64(op: Op) -> list[ir.Operation]:
     return [op.operation]
 
 
+def with_listed_indices(op: Op) -> list[ir.Operation]:
+    build = Builder.before(op.operation)
+    listed = [
+        build("torch.aten.unsqueeze", tensor_type([1], index.dtype), index.value, build.torch_constant(0))
+        for index in op[1]
+    ]
+    op.operation.operands[1] = build.torch_list("vtensor", listed)
+    return [op.operation]
+
+
 def share_a_dynamic_dim(indices: list[Tensor]) -> bool:
     return any(sizes.count(None) > 1 for sizes in _sizes_by_dim(*indices))
 

@@ -29,7 +29,14 @@ def negative_index_of_a_write(
 ) -> Any:
     """PyTorch's decomposition counts a negative index from the end, which its kernel refuses."""
     require_all(index >= 0, f"{name} has an index out of bounds")
-    return decomposition_table[operators.overload(name)](x, dim, index, *rest, **keywords)
+    return decomposition_table[operators.overload(name)](x, dim, torch.atleast_1d(index), *rest, **keywords)
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.index_fill.int_Scalar aten.index_fill.int_Tensor", output_types=[LINALG])
+def negative_index_of_a_fill(x: Tensor, dim: int, index: Tensor, value: Any) -> Any:
+    """PyTorch's decomposition is an `index_copy`, which does not count a negative index from the end."""
+    places = index.where(index >= 0, index + torch.atleast_1d(x).shape[dim])
+    return decomposition_table[aten.index_fill.int_Scalar](x, dim, places, value)
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.max_unpool2d aten.max_unpool3d", output_types=[LINALG])

@@ -5,8 +5,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp import decomposition_table
 from torch._prims_common import is_contiguous_or_false
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._python_dispatch import _disable_current_modes
 
 from ..aten.arithmetic import widened
@@ -77,6 +79,14 @@ def scatter_by_comparing(
     return new.to(x.dtype).where(counts > 0, old.to(x.dtype)).movedim(-1, dim)
 
 
+@fault(Stage.DECOMPOSITIONS, "aten.gather")
+def gather_of_a_scalar(x: Tensor, dim: int, index: Tensor, **_: Any) -> Any:
+    """torch-mlir has no lowering if the tensor or the index has rank 0."""
+    if x.dim() and index.dim():
+        return NotImplemented
+    return torch.atleast_1d(x).gather(0, torch.atleast_1d(index)).reshape(index.shape)
+
+
 @fault(Stage.DECOMPOSITIONS, "aten.put")
 def put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """torch-mlir lacks this op."""
@@ -118,6 +128,15 @@ def diagonal_scatter(x: Tensor, values: Tensor, offset: int = 0, first: int = 0,
     before = max(-offset, 0)
     by_row = torch.constant_pad_nd(values, (before, planes.shape[-2]))[..., : planes.shape[-2], None]
     return by_row.to(x.dtype).where(columns - rows == offset, planes).movedim((-2, -1), (first, second))
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.select_scatter")
+def write_at_a_computed_position(x: Tensor, values: Tensor, dim: int, index: Any) -> Any:
+    """PyTorch's decomposition asks for the sign of the position, which in a tensor only a call can tell."""
+    if not free_unbacked_symbols(index):
+        return decomposition_table[torch.ops.aten.select_scatter.default](x, values, dim, index)
+    places = [None] * (dim % x.dim()) + [torch.full((1,), index, dtype=torch.int64)]
+    return torch.ops.aten.index_put(x, places, values.to(x.dtype).unsqueeze(dim))
 
 
 @fault(Stage.DECOMPOSITIONS, "aten.empty_strided")

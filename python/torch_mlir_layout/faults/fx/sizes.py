@@ -89,6 +89,15 @@ def extreme_of_sizes(module: GraphModule, _: object) -> None:
             node.target = ops[node.target]
 
 
+@fault(Stage.FX_GRAPH, "operator.and_ operator.or_")
+def joined_conditions(module: GraphModule, _: object) -> None:
+    """torch-mlir's importer knows neither, and PyTorch checks a computed position with them."""
+    ops: dict[Any, Any] = {operator.and_: aten.__and__.bool, operator.or_: aten.__or__.bool}
+    for node in module.graph.nodes:
+        if node.target in ops and isinstance(_value(node), torch.SymBool | bool):
+            node.target = ops[node.target]
+
+
 @fault(Stage.FX_GRAPH, "torch.sym_float torch.sym_int math.trunc math.floor math.ceil")
 def rounded_size(module: GraphModule, _: object) -> None:
     """torch-mlir's importer knows none of these, which a resize by a fraction needs."""

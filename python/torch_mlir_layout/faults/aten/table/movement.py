@@ -133,7 +133,7 @@ def scatter(op: Op) -> object:
     )
 
 
-@lowering_fault("aten.view aten.broadcast_to", "windows.nothing", [LINALG])
+@lowering_fault("aten.view aten.broadcast_to aten.gather", "windows.nothing", [LINALG])
 def empty_reshape(op: Op) -> object:
     """torch-mlir crashes on an empty tensor."""
     return op.result.is_static and 0 in op.result.shape
@@ -162,10 +162,16 @@ def unbatched_pool(op: Op) -> object:
     return op[0].rank == 1 + int(op.family.partition("pool")[2][0])
 
 
-@lowering_fault("aten.index_put.hacked_twin", rewiring.as_its_operand, [LINALG])
+@lowering_fault("aten.index_put.hacked_twin", rewiring.as_its_operand)
 def write_to_nothing(op: Op) -> object:
-    """torch-mlir crashes if the slices that it writes are empty."""
-    return 0 in op[0].shape[len(op[1]) :]
+    """torch-mlir crashes if the slices that it writes are empty, or if an index is."""
+    return 0 in op[0].shape[len(op[1]) :] or any(0 in index.shape for index in op[1])
+
+
+@lowering_fault("aten.scatter.src aten.scatter_add aten.scatter_reduce.two", rewiring.as_its_operand)
+def scatter_of_nothing(op: Op) -> object:
+    """IREE's compiler crashes on a scatter whose index is empty."""
+    return 0 in op[2].shape
 
 
 @conversion_fault("aten.slice.Tensor", "windows.slice_in_two")
@@ -233,6 +239,12 @@ def masked_read(op: Op) -> object:
 def narrow_index(op: Op) -> object:
     """torch-mlir writes invalid ops for an index of int32."""
     return any(index.dtype == "si32" for index in op[1])
+
+
+@lowering_fault("aten.index_put.hacked_twin", indices.with_listed_indices, [LINALG, STABLEHLO])
+def write_at_scalars(op: Op) -> object:
+    """torch-mlir crashes if each index has rank 0."""
+    return not any(index.rank for index in op[1])
 
 
 @lowering_fault("aten.index.Tensor_hacked_twin", indices.as_one_index, [LINALG])

@@ -12,14 +12,10 @@ from .operands import LARGEST
 _LONGEST_PLAIN_SUM = 2**14
 
 
-@lowering_fault(
-    "aten.add.Scalar aten.add.Tensor aten.clamp aten.clamp.Tensor aten.maximum aten.where.self",
-    subnormals.with_its_readers_in_float64,
-    [LINALG],
-)
+@lowering_fault("aten.*", subnormals.in_float64, [LINALG])
 def subnormal_floor(op: Op) -> object:
     """IREE takes a number such as the one in `log(x + 1e-40)` for 0."""
-    return subnormals.subnormals_of(op) and subnormals.readers_of(op)
+    return subnormals.loses_a_floor(op)
 
 
 @conversion_fault(
