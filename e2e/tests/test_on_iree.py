@@ -272,3 +272,29 @@ def test_subnormal_floors_keep_what_pytorch_keeps():
 
     x, y = torch.tensor([[0, 0, 1, 3e-30, np.inf, np.nan], [0, 1, 0, 2, 1, 0]])
     assert_matches(Function(floored), x, y)
+
+
+def _summed_over_steps(x, count):
+    def step(index, total):
+        return index + 1, total + x.index_fill(0, index[None], 0)
+
+    return torch.while_loop(lambda index, _: index < count, step, (torch.tensor(0), x * 2))[1]
+
+
+def _written_after_a_branch(x, count):
+    y = torch.cond(count > 1, lambda: x.clone(), lambda: x * 2).clone()
+    y[1:3] = 0
+    return y + x
+
+
+def _one_of_two_equal_results(x, count):
+    first, second = torch.cond(count > 1, lambda: (x * 3, x * 3), lambda: (x + 1, x + 2))
+    return first.index_copy(0, torch.tensor([2, 0]), x[:2]) + second
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dynamic", [None, ({0: AUTO}, None)])
+@pytest.mark.parametrize("program", [_summed_over_steps, _written_after_a_branch, _one_of_two_equal_results])
+def test_a_write_spares_what_control_flow_shares(program, dynamic):
+    others = [(R(7 if dynamic else 5), torch.tensor(count)) for count in (3, 0)]
+    assert_matches(Function(program), R(5), torch.tensor(1), dynamic=dynamic, also=others)

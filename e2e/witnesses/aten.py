@@ -654,6 +654,7 @@ WITNESSES = {
         "index out of bounds",
         _torch(lambda x, i: x.index_fill(1, i, 2), floats(2, 3), [-1, 0]),
     ),
+    "bits_of_a_number": (LINALG, "bitwise_", _torch(lambda i: (i ^ 1, 5 | i, (i > 0) ^ True), [0, 3, -4])),
     "lerp": (
         LINALG,
         WRONG,

@@ -3,7 +3,7 @@
 IREE writes in place if no reader of the destination comes later. But it may then read the source from the
 memory that it is writing, and it may move the write ahead of any reader that the write does not depend on.
 So a write gets a copy of its destination, unless it depends on all the readers. If it does, it stays in
-place and gets a copy of its source.
+place and gets a copy of its source. In a loop, the next step reads all that comes from outside again.
 """
 
 import itertools
@@ -20,6 +20,7 @@ from ...mlir.modules import defining_op, find_ops
 RESHAPES = ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape", "flow.tensor.reshape")
 # These write to their last operands, one for each result.
 _WRITES = ("tensor.insert_slice", "tm_tensor.", "iree_linalg_ext.")
+_LOOPS = ("scf.for", "scf.while")
 _IN_PART = (".insert_slice", ".scatter")
 
 
@@ -55,6 +56,9 @@ def _operands_to_copy(write: ir.Operation, positions: dict[ir.Operation, int]) -
     for operand in tensors[-len(write.results) :]:
         destination = _unreshaped(write.operands[operand])
         origin = defining_op(destination)
+        if _outlives_a_step(destination, write):
+            copied.add(operand)
+            continue
         if origin and origin.name in ("tensor.empty", "linalg.fill"):
             continue  # IREE makes it anew for each user.
         is_its_own_source = [_unreshaped(write.operands[i]) for i in tensors].count(destination) > 1
@@ -71,6 +75,15 @@ def _operands_to_copy(write: ir.Operation, positions: dict[ir.Operation, int]) -
     return copied
 
 
+def _outlives_a_step(tensor: ir.Value, write: ir.Operation) -> bool:
+    """Whether it comes from outside a loop around the write, whose next step then reads it again."""
+    origin = defining_op(tensor)
+    scope, around = origin.parent if origin else tensor.owner.owner.operation, write.parent
+    while around != scope and around.name not in _LOOPS:
+        around = around.parent
+    return bool(around != scope)
+
+
 def _unreshaped(tensor: ir.Value) -> ir.Value:
     while reshape := defining_op(tensor, *RESHAPES):
         tensor = reshape.operands[0]
@@ -82,7 +95,12 @@ def _tensor_operands(op: ir.Operation) -> list[int]:
 
 
 def _may_be_another_tensor(op: ir.Operation) -> bool:
-    """IREE may fold what is computed to an operand, or merge it with an equal tensor that has readers."""
+    """IREE may fold what is computed to an operand, or merge it with an equal tensor that has readers.
+
+    A branch may give any tensor from outside it.
+    """
+    if op.name == "scf.if":
+        return True
     if op.name == "tensor.insert_slice":
         return bool(op.operands[0].type == op.result.type)
     return bool(_tensor_operands(op)) and not op.name.startswith(_WRITES)

@@ -184,3 +184,10 @@ def dequantize_in_blocks(
     spread = [size for count in counts for size in (count, 1)]
     blocks = blocks if zero_point is None else blocks - zero_point.reshape(spread).to(output_dtype)
     return (blocks * scale.reshape(spread)).reshape(x.shape).to(output_dtype)
+
+
+@fault(Stage.DECOMPOSITIONS, "aten.bitwise_or.Scalar aten.bitwise_xor.Scalar")
+def bits_of_a_number(x: torch.Tensor, number: int, *, name: str) -> Any:
+    """torch-mlir lacks these ops."""
+    other = torch.full((), number, dtype=torch.result_type(x, number))
+    return getattr(torch, name.removeprefix("aten."))(x.to(other.dtype), other)
