@@ -115,9 +115,15 @@ def test_ops_put_in_random_layouts_come_back_with_no_permute(checker, random):
 @pytest.mark.parametrize(
     ("seed", "mix"),
     [
-        *((seed, Mix(iree_share=1)) for seed in (11000742, 12000026, 12000741, 12002860, 13002050, 15002706)),
+        *(
+            (seed, Mix(iree_share=1))
+            for seed in (11000742, 12000026, 12000741, 12002860, 13002050, 15002706, 17000024)
+        ),
         (11001868, Mix(compile_share=0)),
-        *((seed, Mix()) for seed in (12000117, 12001839, 14000344, 14001372, 15000471, 15001695, 16001616)),
+        *(
+            (seed, Mix())
+            for seed in (12000117, 12001839, 14000344, 14001372, 15000471, 15001695, 16001616, 17000725)
+        ),
     ],
 )
 def test_a_program_of_any_source_that_was_wrong_stays_right(checker, seed, mix):

@@ -173,6 +173,14 @@ def maxima_of_any_number():
     return eagerly(maxima, R(9), dims={0: FREE})
 
 
+def centred_odd_columns():
+    def centred(x):
+        rows = x.t().float()[1::2]
+        return rows - rows.mean(0)
+
+    return eagerly(centred, R(4, 6).half())
+
+
 def maxima_in_pairs():
     def pairs(x):
         largest = x.amax(1)
@@ -222,6 +230,7 @@ WITNESSES = {
     "unread sorts": [Witness(lambda: eagerly(lambda x: (x * 2).argsort(), R(50), dims={0: FREE}), "stack")],
     "constant indices": [Witness(scatter_at_constant_places, "result 0 differs|invalid Read access")],
     "scattered fills": [Witness(maxima_of_any_number, "stack")],
+    "slices with steps": [Witness(centred_odd_columns, "result 0 differs")],
     "lone windows": [Witness(pools_of_one_channel, "to be 5, but found 4")],
 }
 

@@ -140,6 +140,10 @@ def _add_with_other_kernels(program: Program, node: Node) -> list[Value]:
             # For a contiguous tensor PyTorch folds the mean into the bias, and so subtracts infinite weights.
             x, *rest = concrete(node.arguments, run)
             results[0].tensors[run] = eager.execute(node.op, [torch.stack([x, x], -1)[..., 0], *rest])
+        elif re.match(r"aten\.conv", node.op) and results[0].dtype == torch.float16:
+            # PyTorch's transposed convolution adds up in half precision, and may overflow on the way.
+            operands = [x.float() if torch.is_tensor(x) else x for x in concrete(node.arguments, run)]
+            results[0].tensors[run] = eager.execute(node.op, operands).half()
         elif "max_pool" in node.op and len(results) == 2 and results[0].dtype.is_floating_point:
             # The first of several NaNs, where PyTorch takes the last.
             x, *rest = concrete(node.arguments, run)

@@ -16,7 +16,12 @@ from .forms import (
     keep_sizes_on_the_host,
 )
 from .functions import mend_function
-from .fusion import add_barrier_before_gather, separate_crossed_reads, split_wide_kernels
+from .fusion import (
+    add_barrier_before_gather,
+    add_barrier_before_steps,
+    separate_crossed_reads,
+    split_wide_kernels,
+)
 from .state import donate_old_state
 from .writes import separate_reads_from_writes
 
@@ -43,6 +48,7 @@ WORKAROUNDS: dict[str, Workaround] = {
     "small constants": _for_each("arith.constant", inline_if_small),
     "state in place": _for_each("func.func", donate_old_state),
     "gathers from slices": _for_each("tensor.extract", add_barrier_before_gather),
+    "slices with steps": _for_each("tensor.extract_slice", add_barrier_before_steps),
     "lone windows": _for_each("linalg.", crop_to_a_lone_window),
     "while loops": _for_each("scf.while", carry_results_first),
     "offsets in control flow": hide_offsets,

@@ -96,6 +96,16 @@ def add_barrier_before_gather(read: ir.Operation) -> None:
             read.operands[0] = _fusion_barrier(Builder.before(read.parent), read.operands[0])
 
 
+def add_barrier_before_steps(cut: ir.Operation) -> None:
+    """IREE may compute a tensor in the kernel that reads a slice of it, and then lose the slice's steps."""
+    source = cut.operands[0]
+    while view := defining_op(source, "tensor.cast", "tensor.extract_slice", *_RESHAPES):
+        source = view.operands[0]
+    has_steps = set(cut.attributes["static_strides"]) - {1}
+    if has_steps and defining_op(source, "linalg.generic", "linalg.transpose"):
+        _add_barrier_before(cut, 0)
+
+
 def _is_pointwise(op: ir.Operation | None) -> bool:
     return (
         op is not None
@@ -114,8 +124,13 @@ def _fusion_barrier(build: Builder, tensor: ir.Value) -> ir.Value:
     kind, dims = tensor.type, range(tensor.type.rank)
     numbers = [build("arith.constant", "index", value=f"{dim} : index") for dim in dims]
     sizes = [build("tensor.dim", "index", tensor, number) for number in numbers]
+    if len(dims) == 1:  # A reshape to its own rank would be folded.
+        one = build("arith.constant", "index", value="1 : index")
+        shape = build("tensor.from_elements", "tensor<2xindex>", one, *sizes)
+        row = build("tensor.reshape", str(kind).replace("<", "<1x", 1), tensor, shape)
+        return build("tensor.collapse_shape", kind, row, reassociation="[[0, 1]]")
     shape = build("tensor.from_elements", f"tensor<{len(dims)}xindex>", *sizes)
-    if len(dims) > 1:
+    if dims:
         flat = f"tensor<{math.prod(kind.shape) if kind.has_static_shape else '?'}x{kind.element_type}>"
         tensor = build("tensor.collapse_shape", flat, tensor, reassociation=str([[*dims]]))
     return build("tensor.reshape", kind, tensor, shape)
