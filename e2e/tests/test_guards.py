@@ -382,6 +382,13 @@ def test_the_host_reads_the_checks_of_all_embeddings_at_once():
         (lambda x: x + 1 if x.numel() > 1 else x, ["rows >= 2 or columns >= 2"]),
         (lambda x: x.mean(0) if x.shape[0] > 1 else x[0], []),
         (lambda x: x.squeeze(1), ["columns != 1"]),
+        (lambda x: x * 3 if x.shape[0] == 1 and x.shape[1] == 1 else x, ["rows >= 2 or columns >= 2"]),
+        (lambda x: x.relu() if x.shape[0] > 1 else x, ["rows >= 2"]),
+        (lambda x: x[-2:].mean(0), ["rows >= 2"]),
+        (lambda x: x[1] + x[:, -1].sum(), ["rows >= 2"]),
+        (lambda x: x.topk(2).values, ["columns >= 2"]),
+        (lambda x: F.pad(x, (0, 1), mode="reflect"), ["columns >= 2"]),
+        (lambda x: F.pad(x, (2, 1), mode="circular"), ["columns >= 2"]),
         (lambda x: x if x[::2].relu().shape[0] == 1 else -x, ["(1 + rows) // 2 != 1", "rows >= 2"]),
     ],
 )
@@ -466,6 +473,8 @@ def test_repeats_that_only_a_call_can_tell(engine):
         assert_right(function, model, TABLE, torch.tensor(repeats))
     with pytest.raises(ExecutionError, match="negative number of repeats"):
         function(TABLE.numpy(), np.array([2, -1, 0, 0, 1]))
+    with pytest.raises(ExecutionError):
+        function(TABLE.numpy(), np.array([2**55, 0, 0, 0, 1]))
 
 
 @pytest.mark.slow
@@ -483,3 +492,35 @@ def test_writes_at_a_tensor_of_rank_0(engine):
     for position in (5, -6):
         with pytest.raises(ExecutionError, match="run-time check"):
             function(TABLE.numpy(), np.array(position))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("program", "size", "cause"),
+    [
+        (lambda x: x[:1] * 2, 0, "index out of bounds"),
+        (lambda x: torch.cat([x, -x])[-4:] * 2, 1, ">= 4"),
+        (lambda x: F.avg_pool1d(x.expand(1, 3, -1), 2), 1, "at least 2|>= "),
+    ],
+)
+def test_nothing_is_read_past_a_size_that_pytorch_rules_out(program, size, cause):
+    model = Function(program)
+    function = runner.load(compile(model, ramp(9), LINALG, dynamic_shapes=(([AUTO],),)))
+    assert_right(function, model, ramp(7))
+    with pytest.raises(ExecutionError, match=cause):
+        function(ramp(size).numpy())
+
+
+@pytest.mark.slow
+def test_a_branch_on_one_token_that_shows_only_under_a_mask():
+    model = Function(lambda x, mask: x.masked_fill(mask == 0, 0) if x.shape[0] > 1 else x)
+    example = ramp(4), torch.ones(4, dtype=torch.int64)
+    conditions = importer.read(model, example, dynamic_shapes=(([AUTO], [AUTO]),)).constraints.conditions
+    assert "arguments[0].shape[0] >= 2" in conditions
+
+
+@pytest.mark.slow
+def test_a_factor_that_is_too_small_for_a_fraction_is_refused():
+    model = Function(lambda x: -x if x.shape[0] * 1e-7 < 1e-6 else x)
+    with pytest.raises(CompileError, match="cannot check"):
+        compile(model, ramp(4), LINALG, dynamic_shapes=(([AUTO],),))

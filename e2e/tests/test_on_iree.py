@@ -298,3 +298,9 @@ def _one_of_two_equal_results(x, count):
 def test_a_write_spares_what_control_flow_shares(program, dynamic):
     others = [(R(7 if dynamic else 5), torch.tensor(count)) for count in (3, 0)]
     assert_matches(Function(program), R(5), torch.tensor(1), dynamic=dynamic, also=others)
+
+
+@pytest.mark.slow
+def test_a_huge_number_rounds_the_result_of_a_matmul():
+    weight = torch.randint(-9, 9, (32, 16)) / 4
+    assert_matches(Function(lambda x: x @ weight + 1.5 * 2**23 - 1.5 * 2**23), R(8, 32).round())

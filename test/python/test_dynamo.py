@@ -155,6 +155,17 @@ def test_a_view_at_a_computed_position_moves(function):
         torch.testing.assert_close(compiled(x, index), function(x, index))
 
 
+@pytest.mark.slow
+def test_a_view_that_counts_from_the_start_of_the_storage():
+    def function(x):
+        return x.as_strided((2, 2), (1, 1), 1) * 2
+
+    compiled, storage = on_jit(function), torch.arange(9.0)
+    torch.testing.assert_close(compiled(storage[:4]), function(storage[:4]))
+    with pytest.warns(UserWarning, match="runs in eager PyTorch"):
+        torch.testing.assert_close(compiled(storage[1:5]), function(storage[1:5]))
+
+
 def test_a_view_of_attention_at_a_batch_of_two():
     def function(x):
         heads = x.view(2, 5, 2, 4).transpose(1, 2)

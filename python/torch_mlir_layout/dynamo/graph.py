@@ -41,6 +41,8 @@ class CompiledGraph:
         self._graph, self._weights, self._settings = graph, weights, settings
         self._slot_for: Callable[[Any], list[Specialised]] = lru_cache(_KEPT_SHAPES)(lambda shapes: [])
         self._is_eager = False
+        # Such an op counts from the start of its argument's storage.
+        self._reads_storage = any("as_strided" in str(node.target) for node in graph.graph.nodes)
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:
         if self._is_eager:
@@ -65,7 +67,7 @@ class CompiledGraph:
         warnings.warn(f"{NAME} {words}. It runs in eager PyTorch", stacklevel=1)
 
     def _specialised_for(self, arguments: Sequence[Any]) -> Specialised:
-        slot = self._slot_for(tuple(map(_shape_of, arguments)))
+        slot = self._slot_for(tuple(_shape_of(argument, self._reads_storage) for argument in arguments))
         specialised = next(iter(slot), None)
         # A weight that has changed will change again, so it becomes an argument.
         if specialised and (changed := specialised.changed_weights(arguments)):
@@ -101,7 +103,7 @@ class _NotCompiled(Exception):
     pass
 
 
-def _shape_of(argument: Any) -> Any:
+def _shape_of(argument: Any, with_offset: bool) -> Any:
     if not isinstance(argument, torch.Tensor) or argument.layout != torch.strided:
         return argument
-    return argument.shape, argument.stride(), argument.dtype
+    return argument.shape, argument.stride(), argument.dtype, with_offset and argument.storage_offset()

@@ -1,6 +1,7 @@
 """Starts a function with checks of the conditions on its arguments for which it was traced."""
 
 import ast
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -75,7 +76,9 @@ class _Checker:
         build = self._build
         match node:
             case ast.Constant(int(value) | float(value)):
-                return _Ratio(*Fraction(value).limit_denominator(_LARGEST_DENOMINATOR).as_integer_ratio())
+                fraction = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
+                if math.isclose(fraction, value, rel_tol=1 / _LARGEST_DENOMINATOR):
+                    return _Ratio(*fraction.as_integer_ratio())
             case ast.Subscript(ast.Name("arguments"), ast.Constant(int(index))):
                 given = self._arguments[index]
                 is_flag = str(given.type) == "!torch.bool"

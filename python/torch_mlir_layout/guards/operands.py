@@ -115,8 +115,8 @@ def _slice(guard: Guard) -> None:
     """A slice is clamped to its tensor, so one that is out of range has fewer entries than its type says."""
     op, writes = guard.op, guard.op.family == "slice_scatter"
     dim, start, end, step = op.operands[1 + writes :]
-    is_computed = RunTime in (type(start), type(end))
-    if isinstance(step, int) and (writes or (is_computed and op.result.shape[dim] is not None)):
+    may_be_clamped = RunTime in (type(start), type(end)) or op[0].shape[dim] is None
+    if isinstance(step, int) and (writes or (may_be_clamped and op.result.shape[dim] is not None)):
         wanted = guard.size(op[1] if writes else op.result, dim)
         length = guard.slice_length(op[0], dim, start, end, step)
         guard.require(guard.build.compare(length, "eq", wanted), "has an index out of bounds")
@@ -271,6 +271,7 @@ _OF_VALUES = by_op(
         "bincount": _counted,
         "div.Tensor div.Tensor_mode div.Scalar_mode remainder.Tensor remainder.Scalar fmod.Tensor": _divisor,
         "slice.Tensor slice_scatter": _slice,
+        "max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d": _windows,
     },
 )
 _OF_SIZES = by_op(
@@ -282,7 +283,6 @@ _OF_SIZES = by_op(
         "convolution": _channels,
         "matmul bmm mm": _product,
         "broadcast_to": _broadcast,
-        "max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d": _windows,
     },
 )
 

@@ -80,6 +80,7 @@ class JitEngine:
             run_pipeline(module, _STAGE, "generate-runtime-verification{verbose-level=0}")
             _excuse_unused_strides(module)
             run_pipeline(module, _STAGE, "canonicalize")
+        _check_allocations(module)
         self._weights = extract_weights(module)
         _narrow_doubles_in_two_steps(module)
         run_pipeline(module, _STAGE, ",".join(_TO_LLVM))
@@ -128,6 +129,16 @@ def _excuse_unused_strides(module: ir.Module) -> None:
                 with check.location, ir.InsertionPoint(check):
                     unused = arith.cmpi(arith.CmpIPredicate.sle, size, arith.constant(size.type, 1))
                     check.operands[0] = arith.ori(check.operands[0], unused)
+
+
+def _check_allocations(module: ir.Module) -> None:
+    """A call may ask for more than there is, and the code would then write to a null pointer."""
+    for allocation in filter(lambda op: len(op.operands), find_ops(module.operation, "memref.alloc")):
+        build = Builder.after(allocation)
+        address = build("memref.extract_aligned_pointer_as_index", "index", allocation.result)
+        null = build("arith.constant", "index", value="0 : index")
+        exists = build("arith.cmpi", "i1", address, null, predicate="1 : i64")
+        build.create("cf.assert", [], exists, msg='"there is no memory for a tensor of that size"')
 
 
 def _export_functions(module: ir.Module) -> dict[str, str]:

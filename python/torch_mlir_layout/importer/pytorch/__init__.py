@@ -23,11 +23,12 @@ from .attributes import export_watched
 from .eager import eager_pytorch
 from .interface import argument_names, constraints_of, leaf_names, result_names, traced_inputs
 from .layers import with_every_layer
+from .least_sizes import needed_sizes
 from .origin import Origin
 from .program import import_program
 from .tensors import is_passed, to_arrays
 from .tracing import stage
-from .unit_sizes import branches_on_one, squeezed_sizes, watching_sizes
+from .unit_sizes import branches_on_one, watching_sizes
 
 _OF_THE_IMPORT = list(inspect.signature(import_program).parameters)[2:]
 
@@ -89,7 +90,7 @@ def read_program(
     def oracles() -> tuple[Oracle, Oracle]:
         return eager_pytorch(eager, program, state), eager_pytorch(program, program, state)
 
-    at_one = squeezed_sizes(program) + branches_on_one(program, questions, examples, oracles)
+    at_one = needed_sizes(program) + branches_on_one(program, questions, examples, oracles)
     constraints = constraints_of(program, flatten(own) if own else traced_inputs(program), at_one)
     # A program keeps its own constraints, and the other lowerings have no assertions.
     if output_type not in (PYTORCH, "tosa", "stablehlo"):

@@ -122,7 +122,7 @@ def constraints_of(program: ExportedProgram, examples: Sequence[Any], more: Sequ
     # A decomposition adds to these alone. In a program that was loaded, it also records what tracing assumes.
     for environment in filter(None, {node.shape_env for node in dynamic.values()}):
         added = (guard.expr for guard in environment.guards if guard.expr.free_symbols <= {*symbols})
-        conditions += (in_words(one) for one in added if not _is_assumed(one))
+        conditions += (in_words(one) for one in added if not is_assumed(one))
     # A compiled function takes contiguous tensors, whatever the strides of the examples were.
     conditions = [one for one in conditions if not re.search(r"\.(stride|storage_offset)\(", one)]
     plain = [ast.unparse(ast.parse(condition)) for condition in conditions]
@@ -134,10 +134,10 @@ def constraints_of(program: ExportedProgram, examples: Sequence[Any], more: Sequ
     return Constraints(list(map(declared_shape, passed)), list(distinct.values()))
 
 
-def _is_assumed(condition: Any) -> bool:
+def is_assumed(condition: Any) -> bool:
     """Whether it holds for all sizes from 2 up, as `batch * length != batch` does."""
     if isinstance(condition, sympy.Or | sympy.And):
-        return (any if isinstance(condition, sympy.Or) else all)(map(_is_assumed, condition.args))
+        return (any if isinstance(condition, sympy.Or) else all)(map(is_assumed, condition.args))
     if not condition.is_Relational:
         return False
     excess = {size: sympy.Dummy(integer=True, nonnegative=True) for size in condition.free_symbols}

@@ -16,7 +16,6 @@ import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
-from torch.utils._pytree import tree_leaves
 
 from ..model import Oracle
 from .interface import traced_inputs
@@ -33,7 +32,7 @@ def watching_sizes() -> Iterator[set[Any]]:
     """Collects what the model's own code asks about sizes, and leaves out the guards that 1 does not need.
 
     Where PyTorch's own code has a default for a size that it cannot tell, that holds for 1 too. Only a
-    squeeze is an exception, which `squeezed_sizes` sees to.
+    squeeze is an exception, which `least_sizes.py` sees to.
     """
     questions: set[Any] = set()
     evaluate, thread = ShapeEnv.evaluate_sym_node, threading.get_ident()
@@ -61,27 +60,6 @@ def _asks_for_one(question: Any) -> bool:
     return isinstance(question, sympy.Eq | sympy.Ne) and 1 in question.args
 
 
-def squeezed_sizes(program: ExportedProgram) -> list[Any]:
-    """The conditions that no squeeze meets a dynamic size of 1, at which its result would lose a dim."""
-    conditions = []
-    for module in filter(
-        lambda module: isinstance(module, torch.fx.GraphModule), program.graph_module.modules()
-    ):
-        for node in module.graph.nodes:
-            if getattr(node.target, "__name__", "").partition(".")[0] in (
-                "squeeze",
-                "squeeze_",
-                "squeeze_copy",
-            ):
-                shape = node.args[0].meta["val"].shape
-                dims = tree_leaves((node.args[1:], node.kwargs)) if node.args[1:] or node.kwargs else None
-                sizes = shape if dims is None or not shape else [shape[dim] for dim in dims]
-                conditions += [
-                    sympy.Ne(size.node.expr, 1) for size in sizes if isinstance(size, torch.SymInt)
-                ]
-    return conditions
-
-
 def branches_on_one(
     program: ExportedProgram,
     questions: Collection[Any],
@@ -103,15 +81,18 @@ def branches_on_one(
             for ones in (question.free_symbols, *({symbol} for symbol in question.free_symbols)):
                 if _answer(question, hints | dict.fromkeys(ones, sympy.S.One)) != question.xreplace(hints):
                     points.add(frozenset(ones))
+    # At such a point the model may go on to ask about another size, as in `batch == 1 and length == 1`.
+    joint = {point | more for point in points for more in ({*hints}, *({symbol} for symbol in hints))}
     failed: list[frozenset[Any]] = []
-    for point in sorted(points, key=lambda point: (len(point), sorted(map(str, point)))):
+    for point in sorted(points | joint, key=lambda point: (len(point), sorted(map(str, point)))):
         is_allowed = all(
             program.range_constraints[one].lower <= 2 for one in point & {*program.range_constraints}
         )
         if is_allowed and not any(earlier <= point for earlier in failed):
             sizes = hints | dict.fromkeys(point, sympy.S.One)
             pairs = zip(examples(), leaves, strict=False)
-            if not _agree([_at_sizes(array, leaf, sizes) for array, leaf in pairs], oracles):
+            trials = list(_agreements([_at_sizes(array, leaf, sizes) for array, leaf in pairs], oracles))
+            if not all(trials) or (not trials and point in points):
                 failed.append(point)
     return [sympy.Or(*(symbol >= 2 for symbol in point)) for point in failed]
 
@@ -130,17 +111,12 @@ def _at_sizes(array: np.ndarray, traced: Any, sizes: dict[Any, Any]) -> np.ndarr
     if not isinstance(traced, torch.Tensor):
         return np.asarray(value_of(traced))
     part: Any = (*(slice(value_of(size)) for size in traced.shape), ...)
-    array = array[part]
-    if traced.is_floating_point() and array.size and (array == array.flat[0]).all():
-        # Two branches may agree on zeros or ones alone.
-        return np.random.default_rng(0).uniform(0.1, 0.9, array.shape).astype(array.dtype)
-    return array
+    return array[part]
 
 
-def _agree(arrays: Sequence[np.ndarray], oracles: Callable[[], tuple[Oracle, Oracle]]) -> bool:
-    """They do not if they cannot be run. An integer may be an index past the new size, so 0 is tried too."""
-    zeroed = [np.zeros_like(x) if x.dtype.kind == "i" and x.ndim else x for x in arrays]
-    for arguments in (arrays, zeroed):
+def _agreements(arrays: Sequence[np.ndarray], oracles: Callable[[], tuple[Oracle, Oracle]]) -> Iterator[bool]:
+    """Whether they agree, for each set of values that both can run."""
+    for arguments in _varied(arrays):
         outcomes = []
         try:
             for oracle in oracles():
@@ -149,8 +125,20 @@ def _agree(arrays: Sequence[np.ndarray], oracles: Callable[[], tuple[Oracle, Ora
                 outcomes.append([*trial.results, *trial.state.values()])
         except Exception:  # The model's own code may raise anything.
             continue
-        return len(outcomes[0]) == len(outcomes[1]) and all(map(_are_close, *outcomes))
-    return False
+        yield len(outcomes[0]) == len(outcomes[1]) and all(map(_are_close, *outcomes))
+
+
+def _varied(arrays: Sequence[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    """Two branches may agree on one sign alone, or under a mask of ones. An index may be too large."""
+    random = np.random.default_rng(0)
+
+    def varied(x: np.ndarray, sign: int, zeroes_integers: bool) -> np.ndarray:
+        if x.ndim and x.dtype.kind == "f":
+            return (sign * random.uniform(0.1, 0.9, x.shape)).astype(x.dtype)
+        return np.zeros_like(x) if x.ndim and x.dtype.kind in "ib" and zeroes_integers else x
+
+    for sign, zeroes_integers in ((1, False), (-1, False), (1, True)):
+        yield [varied(x, sign, zeroes_integers) for x in arrays]
 
 
 def _are_close(a: np.ndarray, b: np.ndarray) -> bool:
