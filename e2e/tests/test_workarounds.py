@@ -148,6 +148,24 @@ def loop_with_an_unread_result():
     return eagerly(count, R(2, 3))
 
 
+def scatters_at_an_inner_counter():
+    # The ops around the first inner loop make its flag and its next counter share a register.
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 18]>
+        main (float[k] x, int64 n) => (float[k] p, float[k] q) {
+        axes = Constant<value = int64[2] {0, 1}>()  nine = Constant<value = float[1] {9}>()
+        shape = Shape(x)  square = Mul(x, x)  sum = Add(square, x)
+        last = Unsqueeze(n, axes)  start = ScatterND<reduction = "add">(sum, last, nine)
+        p, q = Loop(n, "", square, sum) <body = outer (int64 j, bool c, float[k] a, float[k] b)
+            => (bool c2, float[k] a2, float[k] b2) {
+          c2 = Identity(c)
+          a2 = Loop(j, "", start) <body = add (int64 i, bool d, float[k] u) => (bool d2, float[k] u2) {
+            d2 = Identity(d)  at = Unsqueeze(i, axes)  u2 = ScatterND<reduction = "add">(u, at, nine) }>
+          b2 = Loop(n, "", b) <body = clear (int64 h, bool e, float[k] v) => (bool e2, float[k] v2) {
+            e2 = Identity(e)  v2 = ConstantOfShape(shape) }> }> }""")
+    arguments = R(7).numpy(), np.array(6)
+    return compile(model, (), LINALG), values_of(arguments, onnx_runtime(model).run(*arguments).results)
+
+
 def suppression_of_any_size():
     model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 19]>
         main (float[b,n,4] x, float[b,c,n] s) => (int64[k,3] y)
@@ -226,6 +244,7 @@ WITNESSES = {
     "state in place": [Witness(one_position_of_a_cache, "the cache is copied")],
     "gathers from slices": [Witness(flips_of_slices, "unrealized_conversion_cast")],
     "while loops": [Witness(loop_with_an_unread_result, "compiling with IREE failed")],
+    "scalars in control flow": [Witness(scatters_at_an_inner_counter, "result 0 differs")],
     "offsets in control flow": [Witness(suppression_of_any_size, "result 0")],
     "unread sorts": [Witness(lambda: eagerly(lambda x: (x * 2).argsort(), R(50), dims={0: FREE}), "stack")],
     "constant indices": [Witness(scatter_at_constant_places, "result 0 differs|invalid Read access")],
@@ -246,3 +265,35 @@ def test_a_row_is_still_needed(row, monkeypatch):
         with monkeypatch.context() as patch, pytest.raises(failures, match=witness.symptom):
             patch.setitem(WORKAROUNDS, row, lambda operations: None)
             check(compile_module(for_iree(module, witness.target).module, ()))
+
+
+@pytest.mark.parametrize(
+    ("kind", "add", "dtype"),
+    [("i8", "addi", np.int8), ("i32", "addi", np.int32), ("f32", "addf", np.float32)],
+)
+def test_a_narrow_scalar_keeps_its_value_in_control_flow(kind, add, dtype):
+    text = """func.func @main(%x: tensor<T>, %count: tensor<i64>) -> tensor<T> {
+      %step = tensor.extract %x[] : tensor<T>
+      %n = tensor.extract %count[] : tensor<i64>
+      %zero = arith.constant 0 : i64
+      %one = arith.constant 1 : i64
+      %total = scf.for %i = %zero to %n step %one iter_args(%a = %step) -> T : i64 {
+        %is_later = arith.cmpi sgt, %i, %one : i64
+        %b = scf.if %is_later -> T {
+          %w:2 = scf.while (%j = %zero, %u = %a) : (i64, T) -> (i64, T) {
+            %goes_on = arith.cmpi slt, %j, %i : i64
+            scf.condition(%goes_on) %j, %u : i64, T
+          } do { ^body(%j: i64, %u: T):
+            %next = arith.addi %j, %one : i64
+            %v = arith.ADD %u, %step : T
+            scf.yield %next, %v : i64, T
+          }
+          scf.yield %w#1 : T
+        } else { scf.yield %a : T }
+        scf.yield %b : T
+      }
+      %y = tensor.from_elements %total : tensor<T>
+      return %y : tensor<T> }"""
+    module = ir.Module.parse(text.replace("T", kind).replace("ADD", add), new_context())
+    check = values_of([dtype(-3), np.int64(4)], [dtype(-18)])
+    check(compile_module(for_iree(module, Target()).module, ()))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from iree.compiler import ir
 
 from ...mlir.modules import find_ops
-from .control_flow import carry_results_first, hide_offsets
+from .control_flow import carry_results_first, hide_offsets, widen_scalars
 from .forms import (
     compute_indices_apart,
     convert_float64_on_the_host,
@@ -51,6 +51,7 @@ WORKAROUNDS: dict[str, Workaround] = {
     "slices with steps": _for_each("tensor.extract_slice", add_barrier_before_steps),
     "lone windows": _for_each("linalg.", crop_to_a_lone_window),
     "while loops": _for_each("scf.while", carry_results_first),
+    "scalars in control flow": _for_each("scf.", widen_scalars),
     "offsets in control flow": hide_offsets,
     "unread sorts": _for_each("tm_tensor.sort", keep_all_sorted),
     "constant indices": _for_each("tm_tensor.scatter", compute_indices_apart),
