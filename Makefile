@@ -99,7 +99,7 @@ OPERATOR_MATRIX := $(foreach dtype,float32 float16 int64 uint8 bool, \
 conformance: install
 	status=0; for sweep in onnx_cases "onnx_cases --engine tosa" onnx_forms "onnx_forms --engine tosa --share 0.12 --seed 1" \
 		"onnx_forms --engine iree --share 0.06 --seed 2" "operators --stray-indices --samples 12" \
-		$(if $(WHOLE_MATRIX),$(OPERATOR_MATRIX),operators); do \
+		"operators --shapes empty --samples 2" "operators --shapes scalar --samples 2" $(if $(WHOLE_MATRIX),$(OPERATOR_MATRIX),operators); do \
 		$(BIN)/python -m tools.conformance.$$sweep --jobs $(JOBS) $(CONFORMANCE_FLAGS) || status=1; \
 	done; exit $$status
 

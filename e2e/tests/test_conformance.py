@@ -24,17 +24,13 @@ damaged = []
         ("operators", "2 left-out, 10 match, 1 refused"),
         ("operators --dynamic --non-finite --samples=1 --seed=1", "4 left-out, 11 match, 3 refused"),
         ("operators --dtype=uint8 --samples=1 --seed=2", "2 left-out, 6 match"),
+        ("operators --stray-indices --samples=1 --seed=3 --share=0.15", "88 left-out, 4 match"),
+        ("operators --shapes=empty --samples=1 --seed=4 --share=0.05", "22 left-out, 3 match, 4 refused"),
     ],
 )
 def test_a_slice_of_the_sweep(sweep, counts, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        *f"tools.conformance.{sweep}".split(),
-        "--share=0.02",
-        "--folder",
-        tmp_path,
-    ]
+    module, *options = f"tools.conformance.{sweep}".split()
+    command = [sys.executable, "-m", module, "--share=0.02", *options, "--folder", tmp_path]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert f": {counts}\n" in done.stdout
