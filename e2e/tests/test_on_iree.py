@@ -304,3 +304,10 @@ def test_a_write_spares_what_control_flow_shares(program, dynamic):
 def test_a_huge_number_rounds_the_result_of_a_matmul():
     weight = torch.randint(-9, 9, (32, 16)) / 4
     assert_matches(Function(lambda x: x @ weight + 1.5 * 2**23 - 1.5 * 2**23), R(8, 32).round())
+
+
+@pytest.mark.slow
+def test_two_pads_before_a_transposed_convolution():
+    weight = R(3, 2, 4)
+    model = Function(lambda x: F.conv_transpose1d(F.pad(F.pad(x, (2, 0)), (0, 1)), weight, stride=2))
+    assert_matches(model, R(2, 3, 9), dynamic=({0: AUTO, 2: AUTO},), also=[(R(3, 3, 5),)])

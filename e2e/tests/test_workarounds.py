@@ -191,6 +191,15 @@ def maxima_of_any_number():
     return eagerly(maxima, R(9), dims={0: FREE})
 
 
+def cats_with_one_start():
+    def joined(x):
+        first, flipped = x[:1].expand(4, -1), x.flip(0)
+        pairs = (first, flipped), (first, x[1:].expand(2, -1)), (flipped, x[1:].expand(4, -1))
+        return sum(torch.cat(pair) * factor for factor, pair in enumerate(pairs, 2))
+
+    return eagerly(joined, R(2, 150))
+
+
 def centred_odd_columns():
     def centred(x):
         rows = x.t().float()[1::2]
@@ -221,7 +230,10 @@ WITNESSES = {
         Witness(lambda: eagerly(torch.log10, R(9).abs()), "undefined symbol"),
     ],
     "float64 on the host": [Witness(resizes_by_a_fraction, "failed to legalize")],
-    "reads before writes": [Witness(shifted_columns, "result 0 differs")],
+    "reads before writes": [
+        Witness(shifted_columns, "result 0 differs"),
+        Witness(cats_with_one_start, "result 0 differs"),
+    ],
     # A convolution reaches IREE as linalg on any other device than a CPU.
     "sizes on the host": [
         Witness(

@@ -22,6 +22,7 @@ _FREE = torch.export.Dim.DYNAMIC
 _nans = np.float32([np.nan, 1, -2, np.inf]), np.float32([3, np.nan, 0, 1])
 _multiples = np.arange(5, dtype=np.float32) * 41
 _index = np.int64([[2, 0], [1, 3]])
+_kernel = torch.from_numpy(floats(2, 2, 2, 2))
 _projections = [torch.from_numpy(floats(*shape)) for shape in ((12, 4), (12,), (4, 4), (4,))]
 _QUINT8 = """func.func @main(%x: !torch.vtensor<[9],ui8>) -> !torch.vtensor<[9],f32> {
   %scale = torch.constant.float 0.5
@@ -655,6 +656,11 @@ WITNESSES = {
         _torch(lambda x, i: x.index_fill(1, i, 2), floats(2, 3), [-1, 0]),
     ),
     "bits_of_a_number": (LINALG, "bitwise_", _torch(lambda i: (i ^ 1, 5 | i, (i > 0) ^ True), [0, 3, -4])),
+    "spread_pad": (
+        LINALG,
+        WRONG,
+        _torch(lambda x: F.conv_transpose2d(F.pad(x, (1, 0, 2, 1)), _kernel, stride=3), IMAGE),
+    ),
     "lerp": (
         LINALG,
         WRONG,

@@ -3,12 +3,14 @@
 import math
 
 import ml_dtypes
+import numpy as np
 from torch_mlir import ir
 
 from ..lowering import lower, to_backend
+from ..lowering.integers.ops import Ops, dtype_of, tensor_of
 from ..lowering.linalg import guard_divisions
 from ..mlir.builder import Builder
-from ..mlir.constants import DTYPES
+from ..mlir.constants import DTYPES, read_elements
 from ..mlir.modules import defining_op, dialects_in, find_ops
 from ..mlir.stages import run_pipeline
 
@@ -35,6 +37,7 @@ def to_linalg(module: ir.Module) -> ir.Module:
     if "torch" in dialects:
         lower(to_backend(module, output_type="linalg-on-tensors"), "linalg-on-tensors")
     elif "tosa" in dialects:
+        _spread_images(module)
         run_pipeline(module, "lowering TOSA to linalg", _TOSA_TO_LINALG)
         _start_extremes_from_infinity(module)
         guard_divisions(module.operation)
@@ -43,6 +46,35 @@ def to_linalg(module: ir.Module) -> ir.Module:
         run_pipeline(module, "lowering StableHLO to linalg", _STABLEHLO_TO_LINALG)
         guard_divisions(module.operation)
     return module
+
+
+def _spread_images(module: ir.Module) -> None:
+    """The lowering pads the weights of a transposed convolution with zeros, which an infinity makes NaNs."""
+    for op in find_ops(module.operation, "tosa.transpose_conv2d"):
+        build, image, steps = Ops.before(op), op.operands[0], list(op.attributes["stride"])
+        if "f" not in dtype_of(image) or not image.type.has_static_shape or not _is_finite(op.operands[1]):
+            continue
+        (batch, rows, columns, channels), dtype = image.type.shape, dtype_of(image)
+        cells = tensor_of([batch, rows, steps[0], columns, steps[1], channels], dtype)
+        widths = build.shape([0, 0, 0, 0, 0, steps[0] - 1, 0, 0, 0, steps[1] - 1, 0, 0])
+        zero = build(
+            "tosa.const", kind := f"tensor<1x{image.type.element_type}>", values=f"dense<0.0> : {kind}"
+        )
+        spread = build(
+            "tosa.pad", cells, build.reshape(image, [batch, rows, 1, columns, 1, channels]), widths, zero
+        )
+        whole = build.reshape(spread, [batch, rows * steps[0], columns * steps[1], channels])
+        kept = [batch, (rows - 1) * steps[0] + 1, (columns - 1) * steps[1] + 1, channels]
+        op.operands[0] = build(
+            "tosa.slice", tensor_of(kept, dtype), whole, build.shape([0] * 4), build.shape(kept)
+        )
+        op.attributes["stride"] = ir.Attribute.parse("array<i64: 1, 1>", op.context)
+
+
+def _is_finite(weight: ir.Value) -> bool:
+    constant = defining_op(weight, "tosa.const")
+    values = constant and read_elements(constant.attributes["values"])
+    return values is None or bool(np.isfinite(values).all())
 
 
 def _start_extremes_from_infinity(module: ir.Module) -> None:

@@ -30,8 +30,20 @@ def separate_reads_from_writes(operations: list[ir.Operation]) -> None:
     for write in operations:
         if write.name.startswith(_WRITES) and write.results:
             copied += ((write, operand) for operand in _operands_to_copy(write, positions))
+    copied += ((cat, 0) for cat in _cats_that_start_alike(operations))
     for write, operand in copied:
         write.operands[operand] = _copy(Builder.before(write), write.operands[operand], next(paddings))
+
+
+def _cats_that_start_alike(operations: list[ir.Operation]) -> Iterator[ir.Operation]:
+    """A cat is a chain of writes. IREE merges the equal ones of two cats, and the rest share one tensor."""
+    seen = set()
+    for cat in (op for op in operations if op.name == "tensor.concat"):
+        kind = cat.result.type
+        start = _unreshaped(cat.operands[0]), math.prod(kind.shape) if kind.has_static_shape else None
+        if start in seen:
+            yield cat
+        seen.add(start)
 
 
 def readers_of(tensor: ir.Value, is_last: Callable[[ir.Operation], bool]) -> Iterator[ir.Operation]:

@@ -18,6 +18,16 @@ if TYPE_CHECKING:
     from torch_mlir import ir
 
 _MOST_FOLLOWED = 12
+_MAY_FOLD_AWAY = (
+    *MOVES,
+    "transpose.int",
+    "clone",
+    "constant_pad_nd",
+    "slice.Tensor",
+    "static_info_cast",
+    "quantized_tensor",
+    "dequantize",
+)
 
 
 def may_be_negative_in(op: Op) -> bool:
@@ -141,6 +151,20 @@ def written_range(op: Op) -> range | None:
     if size is not None:
         return range(size)[start:end:step]
     return None if count is None or (start or 0) < 0 else range(start or 0, (start or 0) + count * step, step)
+
+
+def is_written_with_steps(tensor: ir.Value) -> bool:
+    """Whether the lowering writes it so, if the ops that only move, pad or retype it fold away."""
+
+    def writes(reader: Op, place: int) -> bool:
+        if reader.name == "aten.convolution":
+            return place == 0 and reader[6] is True and set(reader[3]) != {1}
+        if reader.name == "aten.slice_scatter":
+            return place == 1 and reader[5] != 1
+        passes_it_on = place == 0 and any(word in reader.name for word in _MAY_FOLD_AWAY)
+        return passes_it_on and is_written_with_steps(reader.operation.result)
+
+    return any(writes(Op(use.owner.operation), use.operand_number) for use in tensor.uses)
 
 
 def within_its_dim(op: Op) -> list[ir.Operation]:

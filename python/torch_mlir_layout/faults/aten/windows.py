@@ -24,6 +24,15 @@ def constant_pad(x: Tensor, widths: list[int], value: Any) -> Tensor:
     return x
 
 
+def pad_by_joining(x: Tensor, widths: list[int], value: Any) -> Tensor:
+    for index, width in enumerate(widths):
+        if width:
+            dim = x.dim() - 1 - index // 2
+            edge = x.new_full([*x.shape[:dim], width, *x.shape[dim + 1 :]], value)
+            x = torch.cat([x, edge] if index % 2 else [edge, x], dim)
+    return x
+
+
 def only_padding(x: Tensor, widths: list[int], value: Any) -> Tensor:
     sizes = list(x.shape)
     for index, width in enumerate(widths):

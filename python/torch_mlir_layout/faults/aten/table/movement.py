@@ -41,6 +41,13 @@ def cropping_pad(op: Op) -> object:
     return isinstance(op[1], list) and any(isinstance(width, int) and width < 0 for width in op[1])
 
 
+@lowering_fault("aten.constant_pad_nd", "windows.pad_by_joining", [LINALG, STABLEHLO])
+def spread_pad(op: Op) -> object:
+    """MLIR folds a pad into a write with steps, such as a transposed convolution's, and forgets the steps."""
+    pads_the_front = isinstance(op[1], RunTime) or any(width != 0 for width in op[1][::2])
+    return pads_the_front and indices.is_written_with_steps(op.operation.result)
+
+
 @lowering_fault(
     " ".join(f"aten.{mode}_pad{rank}d" for mode in ("reflection", "replication") for rank in (1, 2, 3)),
     "windows.edge_pad",
