@@ -600,7 +600,7 @@ WITNESSES = {
         WRONG,
         _torch(F.bilinear, np.float32([[2, -1]]), np.float32([[np.inf]]), np.ones((1, 2, 1), np.float32)),
     ),
-    "multilabel_margin_loss": (LINALG, WRONG, _torch(F.multilabel_margin_loss, _nans[1], [2, 3, -1, 0])),
+    "multilabel_margin_loss": (TOSA, WRONG, _torch(F.multilabel_margin_loss, _nans[1], [2, 3, -1, 0])),
     "fmod_by_a_number": (
         LINALG,
         "aten.fmod.Scalar .* has no lowering",
