@@ -46,10 +46,10 @@ def _scale_and_shift(
     else:
         number = apply("arith.negf", number) if is_op(node, "arith.subf") else number
         shift = apply("arith.addf", shift, number) if shift else number
-    is_finite = all(np.isfinite(to_array(one, list(one.variables))).all() for one in (scale, shift) if one)  # type: ignore[arg-type]
     # A model adds a huge number so as to round, or to hide a value, and so must lose the digits.
-    is_small = not shift or (abs(to_array(shift, list(shift.variables))) < 2**20).all()  # type: ignore[arg-type]
-    return (scale, shift) if is_finite and is_small else None
+    bounded = ((one, limit) for one, limit in ((scale, np.inf), (shift, 2**20)) if one)
+    fits = all((abs(to_array(one, list(one.variables))) < limit).all() for one, limit in bounded)  # type: ignore[arg-type]
+    return (scale, shift) if fits else None
 
 
 def _squared(node: Node) -> Node:

@@ -63,8 +63,9 @@ def needed_sizes(program: ExportedProgram) -> list[Any]:
     for module in program.graph_module.modules():
         for node in module.graph.nodes if isinstance(module, torch.fx.GraphModule) else ():
             name = node.target._opname if getattr(node.target, "namespace", "") == "aten" else ""
-            if name in _NEEDS and any(isinstance(size, torch.SymInt) for size in _sizes(node)):
-                shape = [size.node.expr if isinstance(size, torch.SymInt) else size for size in _sizes(node)]
+            sizes = node.args[0].meta["val"].shape if name in _NEEDS else ()
+            if any(isinstance(size, torch.SymInt) for size in sizes):
+                shape = [size.node.expr if isinstance(size, torch.SymInt) else size for size in sizes]
                 named: Any = normalize_function(
                     node.target, node.args, node.kwargs, normalize_to_only_use_kwargs=True
                 )
@@ -72,7 +73,3 @@ def needed_sizes(program: ExportedProgram) -> list[Any]:
                 # PyTorch has recorded the other bounds, or traced a slice as it is clamped.
                 conditions += [one for one in needs if isinstance(one, sympy.Ne) or is_assumed(one)]
     return conditions
-
-
-def _sizes(node: Any) -> Sequence[Any]:
-    return node.args[0].meta["val"].shape
